@@ -1,0 +1,21 @@
+"""Write the descriptor set and the stub of every schema in protos/: generate_protos.py [OUT]."""
+
+import sys
+from pathlib import Path
+
+from grpc_tools import protoc
+
+PROTOS = Path(__file__).resolve().parents[1] / "protos"
+
+
+def generate(out: Path) -> None:
+    for schema in sorted(PROTOS.glob("*.proto")):
+        descriptors = out / f"{schema.stem}.binpb"
+        flags = [f"-I{PROTOS}", "--include_imports", f"--descriptor_set_out={descriptors}", f"--pyi_out={out}"]
+        if protoc.main(["protoc", *flags, schema.name]):
+            sys.exit(f"protoc refused {schema}")
+        (out / f"{schema.stem}_pb2.pyi").replace(out / f"{schema.stem}.pyi")
+
+
+if __name__ == "__main__":
+    generate(Path(sys.argv[1]) if len(sys.argv) > 1 else PROTOS)
