@@ -1,0 +1,25 @@
+"""Serve ONNX models over the Open Inference Protocol.
+
+A call comes in through `grpc_endpoint` (or its `fast_path`) to the `service`, which checks it against the
+model's `signature` and queues it on the model's `worker`. That thread runs the `model` and answers.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from graphferry.server.settings import Settings
+
+if TYPE_CHECKING:
+    from graphferry.server.client import Client
+    from graphferry.server.lifecycle import Server
+
+__all__ = ["Client", "Server", "Settings"]
+
+# Imported on first use: the command line's help needs neither, and a client needs no onnxruntime.
+_MODULES = {"Client": "client", "Server": "lifecycle"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

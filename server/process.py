@@ -1,0 +1,42 @@
+"""Settings of the whole process, for a server that has the process to itself."""
+
+import contextlib
+import ctypes
+import signal
+import time
+from collections.abc import Callable, Iterator
+
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse tensor-sized blocks, instead of mapping and faulting them in for every call."""
+    with contextlib.suppress(OSError):  # another C library
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextlib.contextmanager
+def until_signalled() -> Iterator[Callable[[], None]]:
+    """Leave the block quietly at the first SIGTERM or SIGINT. Yields a function that waits for that.
+
+    Later signals are ignored, so that they cannot cut the block's clean-up short.
+    """
+    signalled = False
+
+    def on_signal(*_: object) -> None:
+        nonlocal signalled
+        if not signalled:
+            signalled = True
+            raise KeyboardInterrupt
+
+    def wait() -> None:
+        while not signalled:  # Python drops an exception that is raised inside a finalizer
+            time.sleep(1)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
+    with contextlib.suppress(KeyboardInterrupt):
+        yield wait

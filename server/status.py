@@ -1,0 +1,43 @@
+"""How a call fails."""
+
+import logging
+from collections.abc import Iterable
+
+from grpc import StatusCode
+
+from graphferry.errors import GraphferryError
+
+log = logging.getLogger(__name__)
+
+# Details travel percent-encoded, up to three bytes for one, and clients drop trailers over 8 KiB.
+_MAX_DETAILS_BYTES = 2000
+_MAX_QUOTED_CHARACTERS = 200
+
+
+class Refusal(GraphferryError):
+    """A call's status when it has no answer. The message goes to the caller."""
+
+    def __init__(self, code: StatusCode, message: str) -> None:
+        super().__init__(message.encode(errors="replace")[:_MAX_DETAILS_BYTES].decode(errors="ignore"))
+        self.code = code
+
+
+def invalid(message: str) -> Refusal:
+    return Refusal(StatusCode.INVALID_ARGUMENT, message)
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """Return the status for any error. One that we did not raise on purpose goes to the log instead."""
+    if isinstance(error, Refusal):
+        return error
+    log.error("a call failed inside the server", exc_info=error)
+    return Refusal(StatusCode.INTERNAL, f"the server failed with {type(error).__name__}; see its log")
+
+
+def quote(text: str) -> str:
+    """Quote a caller's text, cut short enough to leave room for the rest of a message."""
+    return repr(text[:_MAX_QUOTED_CHARACTERS]) + "..." * (len(text) > _MAX_QUOTED_CHARACTERS)
+
+
+def listing(names: Iterable[str]) -> str:
+    return ", ".join(map(quote, names)) or "none"
