@@ -1,0 +1,45 @@
+"""Operators that ONNX lacks, as a library for onnxruntime. `catalog` describes them.
+
+The server imports this module, so it must not import onnx, onnx_ir or onnxruntime.
+"""
+
+import ctypes
+import sys
+from importlib import resources
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+
+__all__ = ["describe_library", "has_library", "library_path"]
+
+_FILE_NAME = "libgraphferry_ops" + (".dll" if sys.platform == "win32" else ".so")
+
+
+def has_library() -> bool:
+    """Return whether the package was installed with its native library."""
+    return _location().is_file()
+
+
+def library_path() -> Path:
+    """Return the file to pass to `SessionOptions.register_custom_ops_library`."""
+    if not has_library():
+        raise GraphferryError(
+            "graphferry was installed without its custom-op library, because the library could not be built. "
+            "Install a C++17 compiler and reinstall graphferry (pip's -v shows the build's errors), or leave "
+            "the library out: exported models then run the standard-ONNX bodies of their custom ops."
+        )
+    return _location()
+
+
+def describe_library() -> str:
+    """Return one line that says which devices the library was built for, and by which compilers."""
+    if not has_library():
+        return "not installed"
+    describe_build = ctypes.CDLL(str(library_path())).gf_describe_build
+    describe_build.restype = ctypes.c_char_p
+    return str(describe_build(), "utf-8")
+
+
+def _location() -> Path:
+    # In an editable install the library is not beside this file.
+    return Path(str(resources.files(__name__) / _FILE_NAME))
