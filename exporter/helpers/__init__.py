@@ -1,0 +1,1 @@
+"""Arithmetic that the rules of every framework share. Images are channels-first here."""

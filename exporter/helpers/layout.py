@@ -1,0 +1,42 @@
+"""Moving and adding axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.value import Value
+
+
+def channels_first(op: Emitter, x: Value, channels_last: bool, compute: Callable[[Value], Value]) -> Value:
+    """Run `compute` on a channels-first view of `x`. onnxruntime cancels neighbouring transposes."""
+    if not channels_last or x.rank < 3:
+        return compute(x)
+    spatial = range(1, x.rank - 1)
+    y = compute(op.Transpose(x, perm=[0, x.rank - 1, *spatial]))
+    return op.Transpose(y, perm=[0, *(axis + 1 for axis in spatial), 1])
+
+
+def with_trailing_axes(op: Emitter, x: Value, count: int) -> Value:
+    """Append axes of size 1, so that `x` broadcasts against earlier axes of another tensor."""
+    return op.Unsqueeze(x, list(range(-count, 0))) if count > 0 else x
+
+
+def swap_last_axes(op: Emitter, x: Value) -> Value:
+    return op.Transpose(x, perm=[*range(x.rank - 2), x.rank - 1, x.rank - 2]) if x.rank > 1 else x
+
+
+def reshape(op: Emitter, x: Value, *sizes: Value | int | list[int]) -> Value:
+    """Reshape to sizes that are meant as they stand: 0 is an empty axis, not a copy of the old one."""
+    return op.Reshape(x, op.ints(*sizes), allowzero=1)
+
+
+def merge_axes(op: Emitter, x: Value, start: int, stop: int) -> Value:
+    """Make one axis of the axes from `start` up to `stop`."""
+    if stop == start + 1:
+        return x
+    if (start, stop) == (1, x.rank):
+        return op.Flatten(x, axis=1)
+    # The product, not -1, which is ambiguous when another axis is empty.
+    merged = op.ReduceProd(op.Shape(x, start=start, end=stop), keepdims=1)
+    return reshape(op, x, op.Shape(x, end=start), merged, op.Shape(x, start=stop))

@@ -1,0 +1,98 @@
+"""Pooling over sliding, adaptive and global windows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from graphferry.exporter.helpers.layout import with_trailing_axes
+from graphferry.exporter.helpers.padding import Window, lowest, pad_spatial
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.value import Value
+from graphferry.ir.types import Shape
+
+
+def rounded_up(window: Window, sizes: Shape) -> Window:
+    """Return the window whose end padding lets a last, partial step happen (`ceil_mode`).
+
+    ONNX's own flag is no use: it drops a step that starts in the padding, and its inference disagrees.
+    """
+    if window.pads is None:
+        return window
+    starts, ends = window.pads[: len(sizes)], list(window.pads[len(sizes) :])
+    for axis, (size, span, stride) in enumerate(zip(sizes, window.spans, window.strides, strict=True)):
+        room = size + starts[axis] + ends[axis] - span if isinstance(size, int) else -1
+        ends[axis] += -room % stride if room >= 0 else stride - 1
+    return replace(window, pads=[*starts, *ends])
+
+
+def max_pool(op: Emitter, x: Value, window: Window) -> Value:
+    if padding := _native_padding(x, window):
+        return op.MaxPool(x, **_sliding(window), **padding)
+    return op.MaxPool(pad_spatial(op, x, window.computed_pads(op, x), lowest(x.dtype)), **_sliding(window))
+
+
+def average_pool(op: Emitter, x: Value, window: Window, counted: Value | None = None) -> Value:
+    """`counted` is the part of the padding that counts towards the divisor, as pads; by default none."""
+    pads = window.computed_pads(op, x)
+    counted = op.ints([0] * 2 * len(window.kernel)) if counted is None else counted
+    if (padding := _native_padding(x, window)) and counted.constant is not None:
+        counts_all = counted.constant.tolist() == padding.get("pads")
+        if counts_all or not counted.constant.any():
+            return op.AveragePool(x, count_include_pad=counts_all, **_sliding(window), **padding)
+    ones = op.Expand(op.constant(1, x.dtype), op.ints([1, 1], op.Shape(x, start=2)))
+    counts = pad_spatial(op, pad_spatial(op, ones, counted, 1), pads - counted)
+    return op.AveragePool(pad_spatial(op, x, pads), **_sliding(window)) / op.AveragePool(
+        counts, **_sliding(window)
+    )
+
+
+def _sliding(window: Window) -> dict[str, Any]:
+    dilations = window.dilations if max(window.dilations) > 1 else None
+    return {"kernel_shape": window.kernel, "strides": window.strides, "dilations": dilations}
+
+
+def _native_padding(x: Value, window: Window) -> dict[str, Any] | None:
+    """Return the padding as attributes, if onnxruntime's kernels take it."""
+    pads = window.known_pads(x.shape[2:])
+    if pads is None:
+        is_plain = max(window.dilations) == 1 and all(map(int.__ge__, window.kernel, window.strides))
+        return {"auto_pad": "SAME_UPPER"} if is_plain else None
+    return (
+        {"pads": pads}
+        if all(0 <= pad < size for pad, size in zip(pads, [*window.kernel] * 2, strict=True))
+        else None
+    )
+
+
+def global_pool(op: Emitter, x: Value, *, average: bool) -> Value:
+    return op.GlobalAveragePool(x) if average else op.GlobalMaxPool(x)
+
+
+def adaptive_pool(op: Emitter, x: Value, counts: Sequence[int], *, average: bool) -> Value:
+    """Pool each spatial axis of size n to m: window i runs from floor(i n / m) to ceil((i + 1) n / m)."""
+    if set(counts) == {1}:
+        return global_pool(op, x, average=average)
+    pairs = list(zip(x.shape[2:], counts, strict=True))
+    kernel = [size // count for size, count in pairs if isinstance(size, int) and size % count == 0]
+    if len(kernel) == len(counts):
+        window = Window(kernel, kernel, [1] * len(kernel), [0] * 2 * len(kernel))
+        return average_pool(op, x, window) if average else max_pool(op, x, window)
+    for axis, count in enumerate(counts, 2):
+        x = _adaptive_axis(op, x, axis, count, average)
+    return x
+
+
+def _adaptive_axis(op: Emitter, x: Value, axis: int, count: int, average: bool) -> Value:
+    size, steps = op.size(x, axis), op.constant([[i] for i in range(count)])
+    starts, ends = steps * size / count, ((steps + 1) * size + (count - 1)) / count
+    positions = starts + op.Range(0, op.ReduceMax(ends - starts, keepdims=0), 1)
+    # A short window repeats its last element, which a maximum ignores and an average masks.
+    windows = op.Gather(x, op.Min(positions, ends - 1), axis=axis)
+    if not average:
+        return op.ReduceMax(windows, [axis + 1], keepdims=0)
+    later_axes = x.rank - axis - 1
+    inside = with_trailing_axes(op, positions < ends, later_axes)
+    lengths = with_trailing_axes(op, op.Reshape(ends - starts, [count]), later_axes)
+    return op.ReduceSum(op.Where(inside, windows, 0), [axis + 1], keepdims=0) / op.cast(lengths, x.dtype)

@@ -1,0 +1,71 @@
+"""Resizing images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.value import Value
+
+# (axis, positions in the output) -> the positions that they copy, before rounding down
+SourceOf = Callable[[int, Value], Value]
+
+
+def interpolate(op: Emitter, x: Value, sizes: Value, scales: Value | None, **attributes: object) -> Value:
+    """Resize the spatial axes to `sizes`. `scales`, where given, led to those sizes and set the coordinates."""
+    if scales is not None:
+        return op.Resize(x, None, op.Concat([1.0, 1.0], op.cast(scales, "float32"), axis=0), **attributes)
+    return op.Resize(x, None, None, op.ints(op.Shape(x, end=2), sizes), **attributes)
+
+
+def scaled_sizes(op: Emitter, x: Value, scales: Value) -> Value:
+    return op.cast(op.cast(op.Shape(x, start=2), scales.dtype) * scales, "int64")
+
+
+def repeat_pixels(op: Emitter, x: Value, factors: Value) -> Value:
+    return interpolate(
+        op,
+        x,
+        factors,
+        factors,
+        mode="nearest",
+        coordinate_transformation_mode="asymmetric",
+        nearest_mode="floor",
+    )
+
+
+def are_powers_of_two(scales: Value | None) -> bool:
+    """Whether dividing by these scales is exact, so that every framework picks the same pixels."""
+    known = None if scales is None else scales.constant
+    return known is not None and all(scale >= 1 and math.log2(scale).is_integer() for scale in known.tolist())
+
+
+def nearest(op: Emitter, x: Value, sizes: Value, source_of: SourceOf) -> Value:
+    """Copy the pixels that `source_of` names.
+
+    Where a position falls exactly between two pixels, rounding picks one, and ONNX's Resize does not
+    round as the frameworks do. So the caller repeats its framework's arithmetic, and we gather.
+    """
+    indices = []
+    for axis in range(2, x.rank):
+        positions = op.Range(0, op.Gather(sizes, axis - 2), 1)
+        indices.append(op.Min(op.cast(source_of(axis, positions), "int64"), op.size(x, axis) - 1))
+    factors = [_repeats(index, size) for index, size in zip(indices, x.shape[2:], strict=True)]
+    if all(factors) and are_powers_of_two(op.constant(factors, "float32")):
+        return repeat_pixels(op, x, op.constant(factors, "float32"))
+    for axis, index in reversed(
+        list(enumerate(indices, 2))
+    ):  # the last axis is the slow one, so while x is small
+        x = op.Gather(x, index, axis=axis)
+    return x
+
+
+def _repeats(index: Value, size: object) -> int:
+    """Return n if `index` names each of `size` pixels n times in a row, and otherwise 0."""
+    if index.constant is None or not isinstance(size, int) or size == 0:
+        return 0
+    count = len(index.constant) // size
+    return count if np.array_equal(index.constant, np.repeat(np.arange(size), count)) else 0

@@ -1,0 +1,29 @@
+"""Find the model at a path, and hand it to the reader of its format."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter import paddle
+from graphferry.ir.program import Program
+
+
+def load(path: str | os.PathLike[str]) -> Program:
+    """Read a model, given any of its files, its folder or its files' common prefix. Nothing is dropped."""
+    path = Path(path)
+    try:
+        files = paddle.find(path)
+        if files is None:
+            raise GraphferryError(_why_not_a_model(path))
+        return paddle.read(files)
+    except OSError as error:
+        raise GraphferryError(f"cannot read {error.filename or path}: {error.strerror}") from None
+
+
+def _why_not_a_model(path: Path) -> str:
+    if not path.exists():
+        return f"{path} does not exist"
+    what = "holds no model" if path.is_dir() else "is not a model"
+    return f"{path} {what} that graphferry reads: expected Paddle's NAME.pdmodel, NAME.json or __model__"

@@ -1,0 +1,75 @@
+"""How a rule's annotations turn operands and attributes into its arguments.
+
+    x: Value                   a tensor
+    xs: list[Value]            several tensors
+    shape: Ints                an int64 vector, whether it came as numbers, a tensor or a list of tensors
+    axes: Const[list[int]]     Python numbers; the operand must be constant
+
+Any of them may be optional (`| None`). Any other annotation takes an attribute as it is.
+"""
+
+from __future__ import annotations
+
+import types
+import typing
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.problems import Unsupported
+from graphferry.exporter.lowering.value import Value
+
+T = TypeVar("T")
+Const: TypeAlias = Annotated[T, "constant"]
+Ints: TypeAlias = Annotated[Value, "integers"]
+
+Converter = Callable[[Emitter, Any], Any]
+
+
+def converter(name: str, annotation: Any) -> Converter:
+    """Return the function that prepares an argument, other than None, for the parameter `name`."""
+    if typing.get_origin(annotation) in (typing.Union, types.UnionType):
+        annotation = typing.get_args(annotation)[0]
+    if annotation == Ints:
+        return lambda op, given: op.ints(*given) if _holds_values(given) else op.ints(given)
+    if annotation is Value:
+        return lambda op, given: _tensor(op, name, given)
+    if annotation == list[Value]:
+        return lambda op, given: list(given) if isinstance(given, list | tuple) else [given]
+    if typing.get_origin(annotation) is Annotated:
+        wanted = typing.get_args(annotation)[0]
+        if typing.get_origin(wanted) is list:
+            return lambda op, given: [typing.get_args(wanted)[0](n) for n in _numbers(name, given)]
+        return lambda op, given: wanted(_only(name, _numbers(name, given)))
+    return lambda op, given: given
+
+
+def _holds_values(given: Any) -> bool:
+    return isinstance(given, list | tuple) and any(isinstance(item, Value) for item in given)
+
+
+def _tensor(op: Emitter, name: str, given: Any) -> Value:
+    if _holds_values(given):
+        given = _only(name, given)
+    return given if isinstance(given, Value) else op.constant(np.asarray(given))  # a double stays a double
+
+
+def _numbers(name: str, given: Any) -> list[Any]:
+    if isinstance(given, list | tuple):
+        return [number for item in given for number in _numbers(name, item)]
+    if not isinstance(given, Value):
+        return [given]
+    if given.constant is None:
+        raise Unsupported(
+            f"needs a constant `{name}`",
+            "Fix what it depends on:  --bind NAME=VALUE  or  --shape NAME=1,3,224,224",
+        )
+    return list(given.constant.ravel().tolist())
+
+
+def _only(name: str, items: list[T]) -> T:
+    if len(items) != 1:
+        raise Unsupported(f"takes one value for `{name}`, not {len(items)}")
+    return items[0]

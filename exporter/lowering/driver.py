@@ -1,0 +1,149 @@
+"""Walk a single-assignment program, and apply each operator's rule."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import onnx_ir
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.lowering import control_flow
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.graph import GraphWriter
+from graphferry.exporter.lowering.problems import Problems, Unsupported
+from graphferry.exporter.lowering.rules import Dialect, Rule
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.lowering.value import Value
+from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator
+from graphferry.ir.program import Program
+
+
+class _Blocked(Exception):
+    """An input comes from an operator that has been refused."""
+
+
+@dataclass(frozen=True)
+class _NotProduced:
+    """Stands for an output that a rule does not compute, which is a problem only if it is read."""
+
+    operator: Operator
+    position: int
+
+
+def lower(
+    program: Program, dialects: Mapping[str, Dialect], signature: Signature, *, portable: bool
+) -> onnx_ir.Model:
+    """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
+    op = Emitter(GraphWriter(signature.public_names()), portable=portable)
+    driver = _Driver(program, dialects, op)
+    inputs, driver.values = signature.declare_inputs(op)
+    driver.run(program.main)
+    results = []
+    for output in program.outputs:
+        try:
+            results.append(driver.read(output.variable))
+        except _Blocked:
+            continue
+    driver.problems.raise_if_any(
+        {*program.inputs, *(name for o in program.main.operators for name in o.outputs)}
+    )
+    return op.graph.model(inputs, signature.name_outputs(results))
+
+
+class _Driver:
+    def __init__(self, program: Program, dialects: Mapping[str, Dialect], op: Emitter) -> None:
+        self.values: dict[str, Any] = {}
+        self.problems = Problems()
+        self._program, self._dialects, self._op = program, dialects, op
+
+    def read(self, name: str) -> Any:
+        if name not in self.values:
+            weight = self._program[name].weight
+            if weight is None:
+                raise _Blocked
+            self.values[name] = self._op.weight(name, weight)
+        value = self.values[name]
+        if isinstance(value, _NotProduced):
+            slots = value.operator.meta.get("output_slots")
+            which = slots[value.position] if slots else value.position
+            self.problems.add(
+                value.operator, Unsupported(f"has its output {which} read, which is for training")
+            )
+            raise _Blocked
+        return value
+
+    def run(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
+        self.values.update(zip(block.parameters, arguments, strict=True))
+        for operator in block.operators:
+            try:
+                self._lower(operator)
+            except _Blocked:
+                self._check_without_running(operator)
+            except GraphferryError as error:
+                self.problems.add(operator, error)
+        return [self.read(name) for name in block.results]
+
+    def _check_without_running(self, operator: Operator) -> None:
+        for inner in (inner for block in operator.blocks for inner in block.walk()):
+            try:
+                self._checked_rule(inner)
+            except Unsupported as error:
+                self.problems.add(inner, error)
+
+    def _checked_rule(self, operator: Operator) -> Rule | None:
+        if operator.dialect in (CORE, ONNX, CUSTOM):
+            return None
+        dialect = self._dialects.get(operator.dialect)
+        rule = dialect and dialect.rule_for(operator)
+        if rule is None:
+            raise Unsupported("has no rule")
+        rule.check(operator)
+        return rule
+
+    def _lower(self, operator: Operator) -> None:
+        rule = self._checked_rule(operator)
+        inputs = [self.read(name) if name else None for name in operator.inputs]
+        if operator.dialect != CORE:
+            for name, value in zip(operator.inputs, inputs, strict=True):
+                if name and value is None:
+                    raise Unsupported(f"reads {name!r} before anything writes it")
+        self._op.graph.scope = operator.meta.get("scope", "")
+        results = rule.apply(self._op, operator, inputs) if rule else self._lower_own(operator, inputs)
+        for position, name in enumerate(operator.outputs):
+            result = results[position] if position < len(results) else None
+            if result is None and rule:
+                self.values[name] = _NotProduced(operator, position)
+            elif name:
+                self.values[name] = self._with_recorded_rank(result, name)
+
+    def _lower_own(self, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
+        op = self._op
+        if operator.dialect == ONNX:
+            if operator.type == "Identity":
+                return inputs
+            return op.several(operator.type, len(operator.outputs), *inputs, **operator.attributes)
+        if operator.dialect == CUSTOM:
+            return op.custom(operator.type, *inputs, **operator.attributes)
+        blocks = [functools.partial(self.run, block) for block in operator.blocks]
+        match operator.type:
+            case "copy":
+                return inputs
+            case "constant":
+                return [op.weight("constant", operator.attributes["value"])]
+            case "undefined":
+                return [None]
+            case "if" if inputs[0] is not None:
+                return control_flow.branch(op, inputs[0], *blocks)
+            case "while" if inputs[0] is not None:
+                return control_flow.loop(op, inputs[0], inputs[1:], *blocks)
+        raise Unsupported("reads a variable before anything writes it")
+
+    def _with_recorded_rank(self, value: Any, name: str) -> Any:
+        """Where inference has lost the rank, take the source's. Recorded sizes can be false, so not those."""
+        recorded = self._program[name].shape
+        if isinstance(value, Value) and value.type.shape is None and recorded is not None:
+            return replace(value, type=replace(value.type, shape=(None,) * len(recorded)))
+        return value

@@ -1,0 +1,142 @@
+"""The `op` of every rule: it adds ONNX nodes, infers their types and folds constants."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy.typing as npt
+import onnx_ir
+
+from graphferry.custom_ops.catalog import OPS
+from graphferry.exporter.lowering.graph import GraphWriter
+from graphferry.exporter.lowering.kernel_gaps import wider_dtype
+from graphferry.exporter.lowering.problems import Unsupported
+from graphferry.exporter.lowering.value import Value
+from graphferry.ir import weights
+from graphferry.ir.onnx import custom
+from graphferry.ir.onnx.inference import SMALL, hashable, infer
+from graphferry.ir.onnx.schemas import Schema, schema_of
+from graphferry.ir.types import Type, as_array, as_dtype
+
+
+class Emitter:
+    """`op.Add(x, 1)` emits ONNX's Add. A literal takes the dtype that the schema ties it to."""
+
+    def __init__(self, graph: GraphWriter, *, portable: bool) -> None:
+        self.graph = graph
+        self.portable = portable  # whether custom ops give way to their standard bodies
+        self._constants: dict[Hashable, Value] = {}
+
+    def __getattr__(self, op_type: str) -> Callable[..., Value]:
+        if not op_type[0].isupper():
+            raise AttributeError(op_type)
+        return functools.partial(self._single, op_type)
+
+    def _single(self, op_type: str, /, *operands: Any, **attributes: Any) -> Value:
+        return self.several(op_type, 1, *operands, **attributes)[0]
+
+    def several(self, op_type: str, count: int, /, *operands: Any, **attributes: Any) -> list[Value]:
+        """Emit an operator with `count` results."""
+        schema = schema_of(op_type)
+        attributes = schema.typed_attributes(attributes)
+        inputs = self._inputs(schema, operands)
+        if widened := self._widened(schema, count, inputs, attributes):
+            return widened
+        types = infer(op_type, [None if x is None else x.type for x in inputs], attributes, count)
+        if all(result.constant is not None for result in types):
+            return [self.constant(result.constant) for result in types]
+        typed = [onnx_ir.from_proto(proto) for proto in schema.attribute_protos(attributes)]
+        return self.node("", op_type, inputs, typed, types)
+
+    def _inputs(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
+        dtypes = [x.type.dtype if isinstance(x, Value) else None for x in operands]
+        inputs: list[Value | None] = []
+        for position, x in enumerate(operands):
+            is_literal = x is not None and not isinstance(x, Value)
+            inputs.append(self.constant(schema.literal(position, x, dtypes)) if is_literal else x)
+            if is_literal:
+                dtypes[position] = inputs[-1].dtype  # type: ignore[union-attr]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        return inputs
+
+    def _widened(
+        self, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+    ) -> list[Value] | None:
+        data = [i for i, x in enumerate(inputs) if x is not None and schema.input_constraint(i) == "T"]
+        first = inputs[data[0]] if data else None
+        if first is None or (wider := wider_dtype(schema.name, first.dtype)) is None:
+            return None
+        wide = [self.cast(x, wider) if x is not None and i in data else x for i, x in enumerate(inputs)]
+        results = self.several(schema.name, count, *wide, **attributes)
+        return [
+            self.cast(y, first.dtype) if schema.output_constraint(i) == "T" else y
+            for i, y in enumerate(results)
+        ]
+
+    def node(
+        self,
+        domain: str,
+        op_type: str,
+        inputs: Sequence[Value | None],
+        attributes: Sequence[Any],
+        types: Sequence[Type],
+        overload: str = "",
+    ) -> list[Value]:
+        """Add a node whose result types the caller knows."""
+        handles = [None if x is None else x.handle for x in inputs]
+        outputs = self.graph.node(domain, op_type, handles, attributes, len(types), overload)
+        return [Value(self, handle, result) for handle, result in zip(outputs, types, strict=True)]
+
+    def custom(self, name: str, /, *inputs: Value, **attributes: Any) -> list[Value]:
+        """Emit one of our own ops, with its standard body where it has one."""
+        declaration, input_types = OPS[name], [x.type for x in inputs]
+        attributes = custom.typed_attributes(declaration, attributes)
+        types = custom.infer(declaration, input_types, attributes)
+        body = custom.standard_body(declaration, input_types, attributes)
+        if isinstance(body, str) and self.portable:
+            raise Unsupported(f"has no form in standard ONNX: {body}", "Export without --portable")
+        outputs = self.graph.custom_node(
+            name, [x.handle for x in inputs], attributes, types, body, self.portable
+        )
+        return [Value(self, handle, result) for handle, result in zip(outputs, types, strict=True)]
+
+    def constant(self, value: Any, dtype: npt.DTypeLike | None = None) -> Value:
+        array = as_array(value, None if dtype is None else as_dtype(dtype))
+        key = hashable(array)
+        if key not in self._constants:
+            self._constants[key] = Value(self, self.graph.initializer("constant", array), Type.of(array))
+        return self._constants[key]
+
+    def weight(self, name: str, weight: weights.Weight) -> Value:
+        """Return a stored value. Only a small one is read now, so that it can be folded."""
+        value_type = Type(weight.dtype, weight.shape)
+        if (value_type.element_count or 0) <= SMALL:
+            weight = weights.read(weight)
+            value_type = Type.of(weight)
+        return Value(self, self.graph.initializer(name, weight), value_type)
+
+    def cast(self, x: Value, dtype: npt.DTypeLike) -> Value:
+        return x if x.dtype == as_dtype(dtype) else self.Cast(x, to=dtype)
+
+    def scalar(self, x: Value, dtype: npt.DTypeLike | None = None) -> Value:
+        """Return a tensor of one element with rank 0."""
+        x = x if x.type.shape == () else self.Reshape(x, [])
+        return x if dtype is None else self.cast(x, dtype)
+
+    def ints(self, *parts: Value | int | Sequence[int]) -> Value:
+        """Join integers, lists and tensors into one int64 vector."""
+        vectors = [self._vector(part) for part in parts or [[]]]
+        return vectors[0] if len(vectors) == 1 else self.Concat(*vectors, axis=0)
+
+    def _vector(self, part: Value | int | Sequence[int]) -> Value:
+        if not isinstance(part, Value):
+            return self.constant(as_array(part, as_dtype("int64")).ravel())
+        part = self.cast(part, "int64")
+        return part if part.type.shape is not None and part.rank == 1 else self.Reshape(part, [-1])
+
+    def size(self, x: Value, axis: int) -> Value:
+        """Return the size of one axis, as an int64 scalar."""
+        return self.Gather(self.Shape(x), axis)

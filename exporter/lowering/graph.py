@@ -1,0 +1,147 @@
+"""The ONNX model under construction."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import onnx
+import onnx_ir
+
+from graphferry.custom_ops.declaration import DOMAIN
+from graphferry.errors import GraphferryError
+from graphferry.ir import weights
+from graphferry.ir.names import Names
+from graphferry.ir.onnx.runtime import OPSETS
+from graphferry.ir.onnx.schemas import IR_VERSION, element_type, type_to_proto
+from graphferry.ir.types import STRING, Type
+
+INLINE = "graphferry.inline"  # in the `meta` of a function that takes the place of its calls
+
+
+def declare(value: onnx_ir.Value, value_type: Type) -> onnx_ir.Value:
+    """Write a type into the model. Other values get none: onnxruntime infers them for itself."""
+    proto = type_to_proto(value_type)
+    value.type = onnx_ir.serde.deserialize_type_proto_for_type(proto)
+    value.shape = onnx_ir.serde.deserialize_type_proto_for_shape(proto)
+    return value
+
+
+class GraphWriter:
+    """Collects nodes, initializers and functions, and gives each a name of its own."""
+
+    def __init__(self, public_names: Sequence[str]) -> None:
+        self.scope = ""  # goes before the names of new nodes
+        self.node_metadata: Mapping[str, str] = {}
+        self._nodes: list[onnx_ir.Node] = []
+        self._initializers: list[onnx_ir.Value] = []
+        self._functions: dict[tuple[bytes, bool], onnx_ir.Function] = {}
+        self._value_names, self._node_names = Names(public_names), Names()
+
+    def initializer(self, name: str, weight: weights.Weight) -> onnx_ir.Value:
+        dtype = onnx_ir.DataType(element_type(weight.dtype))
+        tensor = onnx_ir.LazyTensor(lambda: _tensor(weight), dtype, onnx_ir.Shape(weight.shape))
+        value = onnx_ir.Value(name=self._value_names.unique(name))
+        value.const_value = _tensor(weight) if weight.dtype == STRING else tensor
+        self._initializers.append(value)
+        return value
+
+    def parameter(self, value_type: Type) -> onnx_ir.Value:
+        return declare(onnx_ir.Value(name=self._value_names.unique("state")), value_type)
+
+    def node(
+        self,
+        domain: str,
+        op_type: str,
+        inputs: Sequence[onnx_ir.Value | None],
+        attributes: Sequence[onnx_ir.Attr],
+        output_count: int,
+        overload: str = "",
+    ) -> Sequence[onnx_ir.Value]:
+        name = self._node_names.unique(f"{self.scope}/{op_type}" if self.scope else op_type)
+        outputs = [onnx_ir.Value(name=self._value_names.unique(f"{name}:{i}")) for i in range(output_count)]
+        node = onnx_ir.Node(
+            domain, op_type, inputs, attributes, overload=overload, outputs=outputs, name=name
+        )
+        if self.node_metadata:
+            node.metadata_props.update(self.node_metadata)
+        self._nodes.append(node)
+        return outputs
+
+    def custom_node(
+        self,
+        op_type: str,
+        inputs: Sequence[onnx_ir.Value],
+        attributes: Mapping[str, Any],
+        types: Sequence[Type],
+        body: onnx.FunctionProto | str,
+        inline: bool,
+    ) -> Sequence[onnx_ir.Value]:
+        overload = "" if isinstance(body, str) else self._function(body, inline).overload
+        typed = onnx_ir.convenience.convert_attributes(attributes)
+        outputs = self.node(DOMAIN, op_type, inputs, typed, len(types), overload)
+        return [declare(value, result) for value, result in zip(outputs, types, strict=True)]
+
+    def _function(self, body: onnx.FunctionProto, inline: bool) -> onnx_ir.Function:
+        key = body.SerializeToString(), inline
+        if key not in self._functions:
+            function = self._functions[key] = onnx_ir.serde.deserialize_function(body)
+            function.overload = f"body_{len(self._functions)}"
+            function.meta[INLINE] = inline
+        return self._functions[key]
+
+    @contextlib.contextmanager
+    def nested(self) -> Iterator[list[onnx_ir.Node]]:
+        """Collect the nodes that are added meanwhile, for a subgraph."""
+        outer, self._nodes = self._nodes, []
+        try:
+            yield self._nodes
+        finally:
+            self._nodes = outer
+
+    def subgraph(
+        self,
+        nodes: list[onnx_ir.Node],
+        parameters: Sequence[onnx_ir.Value],
+        results: Sequence[tuple[onnx_ir.Value, Type]],
+    ) -> onnx_ir.Graph:
+        # A subgraph may not give an outer value, or one value twice, so each result gets a node of its own.
+        with self.nested() as copies:
+            outputs = [
+                declare(self.node("", "Identity", [value], (), 1)[0], result) for value, result in results
+            ]
+        return onnx_ir.Graph(parameters, outputs, nodes=nodes + copies, name=self._node_names.unique("block"))
+
+    def model(
+        self, inputs: Sequence[onnx_ir.Value], results: Sequence[tuple[str, onnx_ir.Value, Type]]
+    ) -> onnx_ir.Model:
+        """Finish, with outputs of these names."""
+        public = {value.name: value for value in inputs}
+        sources: dict[str | None, onnx_ir.Value] = dict(public)
+        for name, value, result in results:
+            if sources.setdefault(name, value) is not value:
+                raise GraphferryError(
+                    f"{name!r} names both an input and a different output, which ONNX forbids"
+                )
+            if name not in public:
+                is_free = value.producer() is not None and value.name not in public
+                output = value if is_free else self.node("", "Identity", [value], (), 1)[0]
+                output.name = name
+                public[name] = declare(output, result)
+        graph = onnx_ir.Graph(
+            inputs,
+            [public[name] for name, _, _ in results],
+            nodes=self._nodes,
+            initializers=[value for value in self._initializers if value.uses()],
+            opset_imports=dict(OPSETS),
+            name="main",
+        )
+        return onnx_ir.Model(graph, ir_version=IR_VERSION, functions=list(self._functions.values()))
+
+
+def _tensor(weight: weights.Weight) -> onnx_ir.TensorProtocol:
+    array = weights.read(weight)
+    if array.dtype == STRING:
+        return onnx_ir.serde.deserialize_tensor(onnx.numpy_helper.from_array(array))
+    return onnx_ir.Tensor(array)

@@ -1,0 +1,58 @@
+"""Why an operator cannot be exported, and the one message that lists every such reason."""
+
+from __future__ import annotations
+
+from graphferry.errors import GraphferryError
+from graphferry.ir.operator import Operator
+
+
+class Unsupported(GraphferryError):
+    """Raised by a rule for what it cannot translate exactly. `reason` follows the operator's type."""
+
+    def __init__(self, reason: str, way_out: str | None = None) -> None:
+        super().__init__(reason)
+        self.way_out = way_out
+
+
+class Problems:
+    """The operators that were refused, grouped by cause."""
+
+    def __init__(self) -> None:
+        self._by_cause: dict[str, list[tuple[Operator, str | None]]] = {}
+
+    def add(self, operator: Operator, error: GraphferryError) -> None:
+        if isinstance(error, Unsupported):
+            cause, way_out = f"{operator.full_type} {error}", error.way_out
+        else:
+            cause, way_out = f"{operator.full_type}: {error}", None
+        refused = self._by_cause.setdefault(cause, [])
+        if all(operator is not other for other, _ in refused[-64:]):  # a loop's body can be lowered twice
+            refused.append((operator, way_out))
+
+    def raise_if_any(self, computed: set[str]) -> None:
+        """`computed` names the variables at which the model can be cut."""
+        if not self._by_cause:
+            return
+        paragraphs = [_count(len(self._by_cause), "problem")]
+        for cause, refused in self._by_cause.items():
+            first, way_out = refused[0]
+            which = (
+                f"{_count(len(refused), 'operator')}{', first' if len(refused) > 1 else ''}: {first.label}"
+            )
+            paragraphs.append(f"  {cause} ({which})\n    {way_out or _cut_around(first, computed)}")
+        raise GraphferryError("\n\n".join(paragraphs))
+
+
+def _cut_around(operator: Operator, computed: set[str]) -> str:
+    before, after = (
+        ",".join(n for n in names if n in computed) for names in (operator.inputs, operator.outputs[:1])
+    )
+    if not after:
+        return "It is inside a branch or loop: cut the model around that, with --inputs or --outputs"
+    if not before:
+        return f"Start the model after it:  --inputs {after}"
+    return f"Start the model after it:  --inputs {after}   or end it before:  --outputs {before}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

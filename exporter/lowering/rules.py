@@ -1,0 +1,133 @@
+"""Rules, and the dialects that hold them.
+
+A rule is a function from values to values. Its first parameter is the emitter, its other positional
+parameters are the operands (or `*values`, alone, takes them all), and its keyword parameters are the attributes, with the framework's
+defaults. An attribute or operand that it neither takes nor declares irrelevant is refused.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from graphferry.exporter.lowering.arguments import Converter, converter
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.problems import Unsupported
+from graphferry.exporter.lowering.slots import Slots
+from graphferry.ir.operator import Operator
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class _Parameter:
+    name: str
+    is_operand: bool
+    is_required: bool
+    takes_the_rest: bool
+    convert: Converter
+
+
+@dataclass(frozen=True)
+class Rule:
+    dialect: Dialect
+    function: Callable[..., Any]
+    slots: Slots | None  # None where operands and results go by position
+    spelling: Mapping[str, str]  # parameter -> attribute, where their names differ
+    ignores: Collection[str]
+
+    @functools.cached_property
+    def _parameters(self) -> list[_Parameter]:
+        _, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
+        return [
+            _Parameter(
+                p.name,
+                p.kind is not p.KEYWORD_ONLY,
+                p.default is p.empty,
+                p.kind is p.VAR_POSITIONAL,
+                converter(p.name, p.annotation),
+            )
+            for p in parameters
+        ]
+
+    @functools.cached_property
+    def _known_attributes(self) -> set[str]:
+        taken = (self.spelling.get(p.name, p.name) for p in self._parameters if not p.is_operand)
+        return {*taken, *self.ignores, *self.dialect.irrelevant, *(self.slots.sources if self.slots else ())}
+
+    def check(self, operator: Operator) -> None:
+        """Refuse what the rule would otherwise drop in silence."""
+        for name, value in operator.attributes.items():
+            is_neutral = name in self.dialect.neutral and value == self.dialect.neutral[name]
+            if name not in self._known_attributes and not is_neutral:
+                raise Unsupported(f"has the attribute {name}={value!r:.60}, which its rule does not handle")
+        if self.slots:
+            extra = [
+                s
+                for s in operator.meta.get("input_slots", ())
+                if s not in {*self.slots.sources, *self.ignores}
+            ]
+        elif any(parameter.takes_the_rest for parameter in self._parameters):
+            extra = []
+        else:
+            taken = sum(parameter.is_operand for parameter in self._parameters)
+            extra = [str(i) for i, name in enumerate(operator.inputs) if name and i >= taken]
+        if extra:
+            raise Unsupported(f"has the input {extra[0]}, which its rule does not handle")
+
+    def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Return a value, or None, for each of the operator's first outputs."""
+        operands = iter(self.slots.operands(operator, inputs) if self.slots else inputs)
+        arguments, rest = {}, []
+        for parameter in self._parameters:
+            name = parameter.name
+            if parameter.takes_the_rest:
+                rest = [parameter.convert(op, given) for given in operands]
+                continue
+            given = (
+                next(operands, None)
+                if parameter.is_operand
+                else operator.attributes.get(self.spelling.get(name, name))
+            )
+            if given is not None:
+                arguments[name] = parameter.convert(op, given)
+            elif parameter.is_required:
+                raise Unsupported(f"lacks its `{name}`")
+        returned = self.function(op, *rest, **arguments)
+        results = returned if isinstance(returned, tuple) else (returned,)
+        return self.slots.outputs(operator, results) if self.slots else results
+
+
+@dataclass
+class Dialect:
+    """The rules for one framework's operators."""
+
+    name: str
+    irrelevant: Collection[str] = ()  # attributes that never change a result
+    neutral: Mapping[str, Any] = field(default_factory=dict)  # attributes that change nothing at this value
+    rules: dict[str, Rule] = field(default_factory=dict)
+
+    def rule(
+        self, types: str, slots: str | None = None, /, *, ignores: str = "", **spelling: str
+    ) -> Callable[[Function], Function]:
+        """Register a function for the operator types in `types`, which spaces separate.
+
+        `slots` is for dialects that name their operands (see `Slots`). `ignores` lists attributes and
+        slots that cannot change this result. Other keywords give the attribute for a parameter.
+        """
+
+        def register(function: Function) -> Function:
+            for op_type in types.split():
+                if op_type in self.rules:
+                    raise ValueError(f"{self.name}.{op_type} already has a rule")
+                parsed = None if slots is None else Slots.parse(slots)
+                self.rules[op_type] = Rule(self, function, parsed, spelling, ignores.split())
+            return function
+
+        return register
+
+    def rule_for(self, operator: Operator) -> Rule | None:
+        return self.rules.get(operator.type)

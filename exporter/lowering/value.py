@@ -1,0 +1,55 @@
+"""The values that rules compute with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import onnx_ir
+
+from graphferry.exporter.lowering.problems import Unsupported
+from graphferry.ir.arithmetic import Arithmetic
+from graphferry.ir.types import Array, DType, Shape, Type
+
+if TYPE_CHECKING:
+    from graphferry.exporter.lowering.emitter import Emitter
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value(Arithmetic):
+    """A value of the ONNX graph, with all that is known of it."""
+
+    emitter: Emitter
+    handle: onnx_ir.Value
+    type: Type
+
+    @property
+    def dtype(self) -> DType:
+        if self.type.dtype is None:
+            raise Unsupported("needs to know its input's dtype")
+        return self.type.dtype
+
+    @property
+    def shape(self) -> Shape:
+        if self.type.shape is None:
+            raise Unsupported(
+                "needs to know its input's rank", "Fix the inputs' shapes:  --shape NAME=1,3,-1,-1"
+            )
+        return self.type.shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def constant(self) -> Array | None:
+        return self.type.constant
+
+    def axis(self, axis: int) -> int:
+        """Return the axis counted from the front."""
+        if not -self.rank <= axis < self.rank:
+            raise Unsupported(f"names axis {axis} of a tensor of rank {self.rank}")
+        return axis % self.rank
+
+    def _apply(self, op_type: str, *operands: Any) -> Value:
+        return self.emitter.several(op_type, 1, *operands)[0]

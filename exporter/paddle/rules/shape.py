@@ -1,0 +1,117 @@
+"""Operators that read shapes, or rearrange elements without computing."""
+
+from graphferry.exporter.helpers import layout, slicing
+from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
+from graphferry.exporter.paddle.dialects import builtin, legacy, pir
+
+
+@builtin.rule("combine")
+def combine(op: Emitter, *values: Value) -> list[Value]:
+    return list(values)
+
+
+@builtin.rule("split")
+def open_list(op: Emitter, values: list[Value]) -> tuple[Value, ...]:
+    return tuple(values)
+
+
+@pir.rule("shape")
+@legacy.rule("shape", "Input -> Out")
+def shape32(op: Emitter, x: Value) -> Value:
+    return op.cast(op.Shape(x), "int32")
+
+
+@pir.rule("shape64")
+def shape64(op: Emitter, x: Value) -> Value:
+    return op.Shape(x)
+
+
+@pir.rule("reshape")
+@legacy.rule("reshape2", "X, ShapeTensor|Shape|shape -> Out")
+def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
+    return op.Reshape(x, shape)  # 0 copies a size, in Paddle as in ONNX
+
+
+@pir.rule("flatten")
+@legacy.rule("flatten_contiguous_range", "X -> Out")
+def flatten(op: Emitter, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
+    if x.rank == 0:
+        return op.Reshape(x, [1])
+    return layout.merge_axes(op, x, x.axis(start_axis), x.axis(stop_axis) + 1)
+
+
+@pir.rule("squeeze")
+@legacy.rule("squeeze2", "X, axes -> Out")
+def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Value:
+    if x.rank == 0:
+        return x
+    if not axes and not all(isinstance(size, int) for size in x.shape):
+        raise Unsupported(
+            "has a rank that depends on its input's sizes", "Fix them:  --shape NAME=1,3,224,224"
+        )
+    # Paddle leaves alone an axis that is not 1. An unknown size is taken to be 1, and fails at run time otherwise.
+    named = sorted({x.axis(axis) for axis in axes or range(x.rank)})
+    ones = [axis for axis in named if x.shape[axis] == 1 or not isinstance(x.shape[axis], int)]
+    return op.Squeeze(x, ones) if ones else x
+
+
+@pir.rule("unsqueeze")
+@legacy.rule("unsqueeze2", "X, AxesTensorList|AxesTensor|axes -> Out")
+def unsqueeze(op: Emitter, x: Value, axes: Const[list[int]]) -> Value:
+    is_new = [False] * x.rank
+    for axis in axes:  # one after another, each counted in the result so far
+        is_new.insert(axis if axis >= 0 else axis + len(is_new) + 1, True)
+    return op.Unsqueeze(x, [axis for axis, new in enumerate(is_new) if new]) if axes else x
+
+
+@pir.rule("transpose")
+@legacy.rule("transpose2", "X -> Out", ignores="data_format", perm="axis")
+def transpose(op: Emitter, x: Value, *, perm: list[int]) -> Value:
+    return op.Transpose(x, perm=[x.axis(axis) for axis in perm]) if perm else x
+
+
+@pir.rule("concat")
+@legacy.rule("concat", "X, AxisTensor|axis -> Out")
+def concat(op: Emitter, parts: list[Value], axis: Const[int] = 0) -> Value:
+    return op.Concat(*parts, axis=axis)
+
+
+@pir.rule("stack")
+@legacy.rule("stack", "X -> Y")
+def stack(op: Emitter, parts: list[Value], *, axis: int = 0) -> Value:
+    return op.Concat(*(op.Unsqueeze(part, [axis]) for part in parts), axis=axis)
+
+
+@pir.rule("split")
+@legacy.rule("split", "X, SectionsTensorList|sections, AxisTensor|axis -> Out")
+def split(
+    op: Emitter, x: Value, sections: Ints | None = None, axis: Const[int] = 0, *, num: int = 0
+) -> list[Value]:
+    if sections is None or sections.shape == (0,):
+        return split_with_num(op, x, axis, num=num)
+    return slicing.split(op, x, x.axis(axis), sections)
+
+
+@pir.rule("split_with_num")
+def split_with_num(op: Emitter, x: Value, axis: Const[int], *, num: int) -> list[Value]:
+    if num < 1:
+        raise Unsupported(f"cannot split into {num} parts")
+    return slicing.split_evenly(op, x, x.axis(axis), num)
+
+
+@pir.rule("tile")
+@legacy.rule("tile", "X, RepeatTimes|repeat_times_tensor|repeat_times -> Out")
+def tile(op: Emitter, x: Value, repeats: Ints) -> Value:
+    (count,) = repeats.shape
+    if not isinstance(count, int):
+        raise Unsupported("needs to know the length of `repeat_times`")
+    if count > x.rank:
+        x = op.Unsqueeze(x, list(range(count - x.rank)))
+    return op.Tile(x, op.ints([1] * (x.rank - count), repeats)) if x.rank else x
+
+
+@pir.rule("flip")
+@legacy.rule("flip", "X -> Out")
+def flip(op: Emitter, x: Value, *, axis: list[int]) -> Value:
+    axes = sorted({x.axis(a) for a in axis}) if x.rank else []
+    return op.Slice(x, [-1] * len(axes), [-(2**63)] * len(axes), axes, [-1] * len(axes)) if axes else x

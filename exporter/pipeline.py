@@ -1,0 +1,76 @@
+"""The whole path from a model to an exported folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx_ir
+
+from graphferry.custom_ops.declaration import DOMAIN
+from graphferry.errors import GraphferryError
+from graphferry.exporter import folder
+from graphferry.exporter.loading import load
+from graphferry.exporter.lowering.driver import lower
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.paddle import DIALECTS
+from graphferry.exporter.simplify import simplify
+from graphferry.ir.onnx.schemas import type_from_proto
+from graphferry.ir.passes.report import PruneReport
+from graphferry.ir.program import Program, Reference, name_of
+from graphferry.ir.types import Dim, Type
+
+
+@dataclass(frozen=True)
+class Export:
+    """What `export` wrote."""
+
+    path: Path
+    inputs: Mapping[str, Type]
+    outputs: Mapping[str, Type]
+    custom_ops: tuple[str, ...]
+    report: PruneReport | None
+
+
+def export(
+    source: str | os.PathLike[str] | Program,
+    out_dir: str | os.PathLike[str],
+    *,
+    inputs: Sequence[Reference] | None = None,
+    outputs: Sequence[Reference] | None = None,
+    bind: Mapping[Any, Any] | None = None,
+    shapes: Mapping[Any, Sequence[Dim]] | None = None,
+    portable: bool = False,
+) -> Export:
+    """Prune a model or a program for inference and write `out_dir/model.onnx`.
+
+    `inputs`, `outputs` and `bind` are those of `Program.prune`. `shapes` narrows the inputs' shapes.
+    `portable` writes standard operators only. If anything is refused, `out_dir` stays as it was.
+    """
+    program = source if isinstance(source, Program) else load(source)
+    try:
+        pruned = program.prune(outputs, inputs, bind)
+        signature = Signature(pruned, {name_of(name): shape for name, shape in (shapes or {}).items()})
+        model = to_onnx(signature, portable=portable)
+        path = folder.write(model, Path(out_dir))
+    except GraphferryError as error:
+        raise GraphferryError(
+            f"cannot export {'the program' if source is program else source}: {error}"
+        ) from None
+    custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN})
+    return Export(
+        path, _types(model.graph.inputs), _types(model.graph.outputs), tuple(custom_ops), pruned.report
+    )
+
+
+def to_onnx(signature: Signature, *, portable: bool) -> onnx_ir.Model:
+    model = lower(signature.program, DIALECTS, signature, portable=portable)
+    simplify(model)
+    return model
+
+
+def _types(values: Sequence[onnx_ir.Value]) -> dict[str, Type]:
+    return {str(value.name): type_from_proto(onnx_ir.serde.serialize_value(value).type) for value in values}

@@ -1,0 +1,87 @@
+"""Running ONNX in onnxruntime, with its failures as ours."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxruntime
+from onnx import helper
+from onnxruntime.capi import onnxruntime_pybind11_state as native
+
+from graphferry import custom_ops
+from graphferry.custom_ops.declaration import DOMAIN, DOMAIN_VERSION, OPSET
+from graphferry.errors import GraphferryError
+from graphferry.ir.onnx.schemas import IR_VERSION, type_to_proto
+from graphferry.ir.types import Array, Kind, Type
+
+OPSETS = {"": OPSET, DOMAIN: DOMAIN_VERSION}
+_FAILURES = (
+    RuntimeError,
+    *(c for c in vars(native).values() if isinstance(c, type) and issubclass(c, Exception)),
+)
+_FATAL_ONLY = 4  # failures reach the user as exceptions, so logging them would say everything twice
+
+
+class RuntimeFailure(GraphferryError):
+    """onnxruntime could not load or run a model."""
+
+
+@contextlib.contextmanager
+def _failures_as_ours() -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        raise RuntimeFailure(
+            re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error)).strip()
+        ) from None
+
+
+class Runner:
+    """A model, loaded on the CPU."""
+
+    def __init__(self, model: bytes | Path, *, library: bool, once: bool = False) -> None:
+        """`library` registers the custom kernels, if they are installed. `once` favours a quick start."""
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if once:
+            options.intra_op_num_threads = 1
+        with _failures_as_ours():
+            if library and custom_ops.has_library():
+                options.register_custom_ops_library(str(custom_ops.library_path()))
+            self.session = onnxruntime.InferenceSession(
+                model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+
+    def run(self, outputs: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Any]:
+        with _failures_as_ours():
+            return list(self.session.run(outputs, feeds))
+
+
+def evaluate(
+    node: onnx.NodeProto,
+    inputs: Sequence[Array | list[Array] | None],
+    functions: Sequence[onnx.FunctionProto] = (),
+) -> list[Any]:
+    """Run one node. An input or a result that is a list is a tensor array."""
+    feeds = {name: value for name, value in zip(node.input, inputs, strict=True) if value is not None}
+    graph = helper.make_graph(
+        [node],
+        "evaluate",
+        [helper.make_value_info(name, type_to_proto(type_of(value))) for name, value in feeds.items()],
+        [onnx.ValueInfoProto(name=name) for name in node.output],
+    )
+    opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, functions=functions)
+    return Runner(model.SerializeToString(), library=node.domain == DOMAIN, once=True).run(None, feeds)
+
+
+def type_of(value: Array | list[Array]) -> Type:
+    if isinstance(value, list):
+        return Type(value[0].dtype, None, Kind.TENSOR_ARRAY)
+    return Type.of(value)

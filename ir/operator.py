@@ -1,0 +1,108 @@
+"""Operators and blocks. Both are immutable and name their variables, so programs can share them."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+ABSENT = ""  # in place of a variable's name: an optional input or output that is left out
+MAX_NESTING = 64  # of blocks
+
+ONNX = "onnx"
+CUSTOM = "graphferry"
+
+# The dialect of the few operators that passes must understand:
+#   copy(x) -> x
+#   constant() -> the attribute `value`
+#   undefined() -> a variable that nothing has set yet on this path
+#   if(condition) -> the results of the first block, or else of the second
+#   while(condition, *state) -> state; its block takes the state and gives (condition, *state)
+#   call(*arguments) -> the results of the program's function named by the attribute `function`
+#   components(x) -> the dense tensors that make up a sparse or ragged value
+# A block may also read and write the variables of the blocks around it.
+CORE = "core"
+
+
+class Role(enum.StrEnum):
+    """The part of training that an operator belongs to."""
+
+    FORWARD = "forward"
+    LOSS = "loss"
+    BACKWARD = "backward"
+    OPTIMIZE = "optimize"
+    SCHEDULE = "schedule"
+    RPC = "rpc"
+    DISTRIBUTED = "distributed"
+
+    @property
+    def is_training(self) -> bool:
+        return self not in (Role.FORWARD, Role.LOSS)
+
+
+class OperatorMeta(TypedDict, total=False):
+    """Optional facts. Through these a reader tells `prune` what it must know of a framework's operator."""
+
+    scope: str  # a path such as "encoder/layer_1"
+    location: str  # the file and line that built it
+    input_slots: tuple[str, ...]  # for each input, the name of its slot, where a framework names them
+    output_slots: tuple[str, ...]
+    inference: Operator  # what takes its place in inference mode
+    note: str  # reported if it survives pruning
+    refusal: str  # why it must not survive pruning
+    source: tuple[int, int]  # its block and position in the program that it was pruned from
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Operator:
+    """One step of a program, in any dialect, whether or not we can export it."""
+
+    dialect: str
+    type: str
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    blocks: tuple[Block, ...] = ()
+    role: Role = Role.FORWARD
+    meta: OperatorMeta = field(default_factory=OperatorMeta)
+
+    @property
+    def full_type(self) -> str:
+        return f"{self.dialect}.{self.type}"
+
+    @property
+    def label(self) -> str:
+        """How a message points a user to this operator."""
+        name = next(filter(None, self.outputs), self.type)
+        where = self.meta.get("location") or self.meta.get("scope")
+        return f"{name} at {where}" if where else name
+
+    def is_core(self, type: str) -> bool:
+        return self.type == type and self.dialect == CORE
+
+    def writes(self) -> list[str]:
+        """Return its outputs, and the outer variables that its blocks may write."""
+        inner = (name for block in self.blocks for name in block.outer_writes())
+        return [*filter(None, self.outputs), *inner]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Block:
+    """Operators in the order in which they run. `local` names the variables that live only here."""
+
+    operators: tuple[Operator, ...] = ()
+    parameters: tuple[str, ...] = ()
+    results: tuple[str, ...] = ()
+    local: frozenset[str] = frozenset()
+
+    def walk(self) -> Iterator[Operator]:
+        """Yield every operator, each followed by those of its blocks."""
+        for operator in self.operators:
+            yield operator
+            for block in operator.blocks:
+                yield from block.walk()
+
+    def outer_writes(self) -> list[str]:
+        names = (name for operator in self.operators for name in operator.writes())
+        return [name for name in dict.fromkeys(names) if name not in self.local]

@@ -1,0 +1,1 @@
+"""Transformations of programs. Each leaves its input alone."""

@@ -1,0 +1,186 @@
+"""The program: variables, and the operators that run over them."""
+
+from __future__ import annotations
+
+import copy
+import secrets
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from graphferry.errors import GraphferryError, suggest
+from graphferry.ir import scopes
+from graphferry.ir.names import Names
+from graphferry.ir.operator import Block, Operator
+from graphferry.ir.variable import Variable
+
+if TYPE_CHECKING:
+    from graphferry.ir.passes.report import PruneReport
+
+Reference = Variable | str
+
+
+def name_of(reference: Reference) -> str:
+    if not isinstance(reference, Variable | str):
+        raise GraphferryError(f"expected a variable or its name, not {reference!r:.80}")
+    return reference if isinstance(reference, str) else reference.name
+
+
+def names_of(references: Reference | Iterable[Reference]) -> list[str]:
+    many = [references] if isinstance(references, Variable | str) else references
+    return [name_of(reference) for reference in many]
+
+
+class Output(NamedTuple):
+    """A result of the program: the name that callers use, and the variable behind it."""
+
+    name: str
+    variable: str
+
+
+class Program:
+    """A computation that is built or read, then pruned, run or exported.
+
+    `with program:` makes it the one that the builder adds to, in this thread.
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.seed = secrets.randbits(63) if seed is None else seed
+        self.inputs: tuple[str, ...] = ()  # the signature, where a file or `prune` gave one
+        self.outputs: tuple[Output, ...] = ()
+        self.passes: tuple[str, ...] = ()  # those that made this program, oldest first
+        self.report: PruneReport | None = None
+        self.meta: dict[str, Any] = {}
+        self.lock = threading.RLock()  # held for each change, and by passes while they read
+        self._variables: dict[str, Variable] = {}
+        self._operators: list[Operator] = []
+        self._names = Names()
+        self._scope_names = Names()
+        self._version = 0
+        self._finalized = False
+
+    def __enter__(self) -> Self:
+        scopes.enter_program(self)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        scopes.leave_program()
+
+    # Reading
+
+    @property
+    def version(self) -> int:
+        """A number that grows with every change to the graph."""
+        return self._version
+
+    @property
+    def finalized(self) -> bool:
+        return self._finalized
+
+    @property
+    def main(self) -> Block:
+        return Block(tuple(self._operators))
+
+    def operators(self) -> list[Operator]:
+        """Return the operators of every block."""
+        return list(self.main.walk())
+
+    def variables(self) -> list[Variable]:
+        return list(self._variables.values())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self._variables))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._variables
+
+    def __getitem__(self, reference: Reference) -> Variable:
+        name = name_of(reference)
+        if name not in self._variables:
+            raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, self)}")
+        return self._variables[name]
+
+    def __str__(self) -> str:
+        from graphferry.ir.text import to_text
+
+        return to_text(self)
+
+    # Changing
+
+    def _will_change(self) -> None:
+        if self._finalized:
+            raise GraphferryError("the program is finalized: change a copy, made with clone()")
+        self._version += 1
+
+    def unique_name(self, wanted: str) -> str:
+        with self.lock:
+            return self._names.unique(wanted)
+
+    def unique_scope(self, wanted: str) -> str:
+        with self.lock:
+            return self._scope_names.unique(wanted)
+
+    def add(self, variable: Variable) -> Variable:
+        """Declare a variable. Declaring a name again, with the same type, returns the first."""
+        with self.lock:
+            self._will_change()
+            first = self._variables.setdefault(variable.name, variable)
+            if first is not variable and str(first.type) != str(variable.type):
+                raise GraphferryError(
+                    f"{first.name!r} is already {first.type}, so it cannot be {variable.type}"
+                )
+            self._names.reserve(first.name)
+            return first
+
+    def append(self, *operators: Operator) -> None:
+        """Add operators to the end of the main block."""
+        with self.lock:
+            self._will_change()
+            self._operators += operators
+
+    def finalize(self) -> Self:
+        """Refuse all further changes, so that threads can share the program."""
+        self._finalized = True
+        return self
+
+    # Deriving
+
+    def blank_copy(self, applied: str | None = None) -> Program:
+        """Return a program with this one's seed, names and metadata, but no variables or operators."""
+        with self.lock:
+            result = Program(self.seed)
+            result.passes = (*self.passes, applied) if applied else self.passes
+            result.meta = copy.deepcopy(self.meta)
+            result._names, result._scope_names = Names(self._names), Names(self._scope_names)
+            return result
+
+    def clone(self) -> Program:
+        """Return a copy that can be changed."""
+        with self.lock:
+            result = self.blank_copy()
+            result.inputs, result.outputs = self.inputs, self.outputs
+            for variable in self.variables():
+                variable.copy_to(result)
+            result.append(*self._operators)
+            return result
+
+    def prune(
+        self,
+        outputs: Sequence[Reference] | None = None,
+        inputs: Sequence[Reference] | None = None,
+        bind: Mapping[Any, Any] | None = None,
+    ) -> Program:
+        """Return the smallest finalized program that computes `outputs` in inference mode.
+
+        `outputs` defaults to the signature's. Any variable may be one of `inputs`, and `bind` gives
+        variables fixed values. The result's `report` says what went.
+        """
+        from graphferry.ir.passes.prune import prune
+
+        with self.lock:
+            return prune(
+                self,
+                None if outputs is None else names_of(outputs),
+                None if inputs is None else names_of(inputs),
+                {name_of(reference): value for reference, value in (bind or {}).items()},
+            )
