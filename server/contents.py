@@ -37,10 +37,10 @@ def from_raw(raw: bytes, datatype: Datatype, shape: Sequence[int]) -> Array:
 
 def from_typed(contents: InferTensorContents, datatype: Datatype, shape: Sequence[int]) -> Array:
     expected = datatype.typed_field or "raw_input_contents"
-    values: Sequence[object] = ()
-    for field, values in contents.ListFields():  # noqa: B007
+    for field, _ in contents.ListFields():
         if field.name != expected:
             raise BadContents(f"has {field.name}; expected {expected} for {datatype.name}")
+    values = getattr(contents, expected, ())
     if len(values) != (count := math.prod(shape)):
         raise BadContents(f"has {len(values)} elements in {expected}; expected {count} for {list(shape)}")
     try:

@@ -25,6 +25,7 @@ MAX_REQUEST_BYTES = 256 << 20
 _SERVICE = pb.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 _INFER = "ModelInfer"
 _SPARE_THREADS = 8
+_CLOSE_TIMEOUT_S = 3
 _OPTIONS = [
     ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
     ("grpc.max_send_message_length", -1),
@@ -73,8 +74,8 @@ class GrpcEndpoint:
         self._server.stop(timeout).wait(timeout)
 
     def close(self) -> None:
-        self._server.stop(None).wait()
-        if self._fast_path:
+        """Free the threads. The models must have stopped, so that no call is still held."""
+        if self._server.stop(0).wait(_CLOSE_TIMEOUT_S) and self._fast_path:
             self._fast_path.close()
         self._threads.shutdown()
 

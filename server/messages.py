@@ -1,17 +1,26 @@
 """ModelInfer's messages: a request checked and turned into arrays, and arrays into a response."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
-from graphferry.protos.inference import InferParameter, ModelInferRequest, ModelInferResponse
+from graphferry.protos.inference import (
+    InferParameter,
+    InferTensorContents,
+    ModelInferRequest,
+    ModelInferResponse,
+)
 from graphferry.server.contents import BadContents, from_raw, from_typed, to_raw
-from graphferry.server.datatypes import Array
+from graphferry.server.datatypes import Array, Datatype
 from graphferry.server.signature import Signature, TensorSpec
-from graphferry.server.status import Refusal, invalid, quote
+from graphferry.server.status import Refusal, invalid, listing, quote
+from graphferry.server.wire import split_request
 
 MAX_RESPONSE_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the names
+_MAX_KNOWN_HEADER_BYTES = 4096  # larger ones hold typed contents, and do not come again
 
 # A request's other parameters are hints or labels, which an ONNX graph cannot see.
 _SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
@@ -19,53 +28,98 @@ _SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
 _HARMLESS_TENSOR_PARAMETERS = frozenset({"binary_data", "binary_data_size"})
 
 
-def parse_request(payload: bytes) -> ModelInferRequest:
-    try:
-        request = ModelInferRequest.FromString(payload)
-    except DecodeError:
-        raise invalid("the message is not a ModelInferRequest") from None
-    if parameters := request.parameters:
-        for name in _SEQUENCE_PARAMETERS:
-            if name in parameters and any(value for _, value in parameters[name].ListFields()):
-                raise invalid(f"the parameter {name!r} is not supported: models keep no state between calls")
-    return request
+class Request:
+    """A ModelInfer request. Callers repeat the same names and shapes, so those are checked only once."""
 
+    __slots__ = ("_header", "_raw", "id", "model_name", "model_version")
 
-def read_inputs(request: ModelInferRequest, signature: Signature) -> dict[str, Array]:
-    tensors, raw = request.inputs, request.raw_input_contents
-    feeds = {}
-    for index, tensor in enumerate(tensors):
-        name, shape = tensor.name, tensor.shape[:]
-        spec = signature.input(name)
-        spec.check(tensor.datatype, shape)
-        if name in feeds:
-            raise invalid(f"input {name!r} is given twice; expected it once")
-        if parameters := tensor.parameters:
-            _refuse_parameters(f"input {name!r}", parameters)
+    def __init__(self, payload: bytes) -> None:
         try:
-            if not raw:
-                feeds[name] = from_typed(tensor.contents, spec.datatype, shape)
-            elif tensor.HasField("contents") and tensor.contents.ListFields():
-                raise BadContents("has typed contents in a request with raw contents; expected one kind")
-            elif index < len(raw):
-                feeds[name] = from_raw(raw[index], spec.datatype, shape)
-            else:
-                raise BadContents("has no raw_input_contents; expected one entry for each input")
-        except BadContents as problem:
-            raise invalid(f"input {name!r} {problem}") from None
-    signature.require_inputs(feeds)
-    if len(raw) > len(feeds):
-        raise invalid(f"there are {len(raw)} raw_input_contents; expected {len(feeds)}, one for each input")
-    return feeds
+            header, self.id, self._raw = split_request(payload)
+            self._header = (_known_header if len(header) <= _MAX_KNOWN_HEADER_BYTES else _Header)(header)
+        except DecodeError:
+            raise invalid("the message is not a ModelInferRequest") from None
+        self.model_name, self.model_version = self._header.model
+
+    def read(self, signature: Signature) -> tuple[dict[str, Array], list[TensorSpec]]:
+        """Return the inputs, and the outputs that are wanted."""
+        plan, raw = self._header.plan(signature), self._raw
+        if raw and len(raw) != len(plan.inputs):
+            names = listing(name for name, *_ in plan.inputs)
+            raise invalid(f"there are {len(raw)} raw_input_contents; expected one for each of {names}")
+        feeds = {}
+        for index, (name, datatype, shape, typed) in enumerate(plan.inputs):
+            try:
+                if not raw:
+                    feeds[name] = from_typed(typed or InferTensorContents(), datatype, shape)
+                elif typed is None:
+                    feeds[name] = from_raw(raw[index], datatype, shape)
+                else:
+                    raise BadContents("has typed contents in a request with raw contents; expected one kind")
+            except BadContents as problem:
+                raise invalid(f"input {name!r} {problem}") from None
+        return feeds, plan.outputs
 
 
-def read_outputs(request: ModelInferRequest, signature: Signature) -> list[TensorSpec]:
-    names = []
-    for tensor in request.outputs:
-        names.append(tensor.name)
-        if parameters := tensor.parameters:
-            _refuse_parameters(f"output {quote(tensor.name)}", parameters)
-    return signature.select_outputs(names)
+class _Input(NamedTuple):
+    name: str
+    datatype: Datatype
+    shape: tuple[int, ...]
+    typed: InferTensorContents | None
+
+
+class _Plan(NamedTuple):
+    signature: Signature
+    inputs: list[_Input]
+    outputs: list[TensorSpec]
+
+
+class _Header:
+    """A request without its id and raw contents."""
+
+    def __init__(self, serialized: bytes) -> None:
+        self._message = message = ModelInferRequest.FromString(serialized)
+        self._plan: _Plan | None = None
+        self.model = message.model_name, message.model_version
+        for name in _SEQUENCE_PARAMETERS:
+            if name in message.parameters and any(
+                value for _, value in message.parameters[name].ListFields()
+            ):
+                raise invalid(f"the parameter {name!r} is not supported: models keep no state between calls")
+
+    def plan(self, signature: Signature) -> _Plan:
+        plan = self._plan
+        if plan is None or plan.signature is not signature:
+            plan = self._plan = _Plan(
+                signature, self._check_inputs(signature), self._check_outputs(signature)
+            )
+        return plan
+
+    def _check_inputs(self, signature: Signature) -> list[_Input]:
+        inputs = {}
+        for tensor in self._message.inputs:
+            spec = signature.input(tensor.name)
+            spec.check(tensor.datatype, tensor.shape)
+            _refuse_parameters(f"input {spec.name!r}", tensor.parameters)
+            if spec.name in inputs:
+                raise invalid(f"input {spec.name!r} is given twice; expected it once")
+            typed = tensor.contents if tensor.contents.ListFields() else None
+            inputs[spec.name] = _Input(spec.name, spec.datatype, tuple(tensor.shape), typed)
+        signature.require_inputs(inputs)
+        return list(inputs.values())
+
+    def _check_outputs(self, signature: Signature) -> list[TensorSpec]:
+        outputs = {}
+        for tensor in self._message.outputs:
+            spec = signature.output(tensor.name)
+            _refuse_parameters(f"output {spec.name!r}", tensor.parameters)
+            if spec.name in outputs:
+                raise invalid(f"output {spec.name!r} is requested twice; expected it once")
+            outputs[spec.name] = spec
+        return list((outputs or signature.outputs).values())
+
+
+_known_header = lru_cache(maxsize=256)(_Header)
 
 
 def write_response(

@@ -44,6 +44,8 @@ class Interrupt:
 class Model:
     def __init__(self, file: Path, device: Device, threads: int) -> None:
         self._session = open_session(file, device, threads)
+        # The wrapper repeats checks that we have made, and they cost more than a small model does.
+        self._run = getattr(self._session, "_sess", self._session).run
         self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
         self.signature = _read_signature(self._session, file)
 
@@ -63,7 +65,7 @@ class Model:
             if self._needs_conversion:
                 arrays = self._run_converted(feeds, names, interrupt.run_options)
             else:
-                arrays = self._session.run(names, feeds, interrupt.run_options)
+                arrays = self._run(names, feeds, interrupt.run_options)
         except Refusal:
             raise
         except Exception as error:  # onnxruntime's errors share no other base

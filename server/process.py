@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,16 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL("libc.so.6")
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def take_longer_turns() -> None:
+    """Ask Linux that threads started from now on do not preempt others when they wake.
+
+    On busy cores, each of a call's threads then handles several calls in a turn instead of one.
+    """
+    with contextlib.suppress(AttributeError, OSError):  # another system, or a sandbox
+        if os.sched_getscheduler(0) == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 @contextlib.contextmanager
@@ -39,4 +50,8 @@ def until_signalled() -> Iterator[Callable[[], None]]:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, on_signal)
     with contextlib.suppress(KeyboardInterrupt):
-        yield wait
+        try:
+            yield wait
+        except ImportError:  # what the interrupt becomes inside an extension module's import
+            if not signalled:
+                raise

@@ -68,10 +68,9 @@ class Service:
 
         If this raises, `reply` is never called. Call what it returns when the caller has gone.
         """
-        request = messages.parse_request(payload)
+        request = messages.Request(payload)
         worker = self._repository.worker(request.model_name, request.model_version)
-        feeds = messages.read_inputs(request, worker.model.signature)
-        outputs = messages.read_outputs(request, worker.model.signature)
+        feeds, outputs = request.read(worker.model.signature)
         response = pb.ModelInferResponse(model_name=worker.name, model_version=worker.version, id=request.id)
 
         def finish(result: list[Array] | Refusal) -> None:

@@ -35,12 +35,9 @@ class TensorSpec:
 
 
 def _fits(shape: Sequence[int], pattern: Sequence[int]) -> bool:
-    if len(shape) != len(pattern):
-        return False
-    for size, expected in zip(shape, pattern, strict=True):  # noqa: SIM110 (a generator costs more)
-        if expected not in (size, ANY_SIZE):
-            return False
-    return True
+    return len(shape) == len(pattern) and all(
+        expected in (size, ANY_SIZE) for size, expected in zip(shape, pattern, strict=True)
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,13 +59,7 @@ class Signature:
                 expected = f"{spec.datatype.name} {list(spec.advertised_shape)}"
                 raise invalid(f"input {name!r} is missing; expected {expected}")
 
-    def select_outputs(self, names: Sequence[str]) -> list[TensorSpec]:
-        """Return the outputs named, in that order, or all of them if none is."""
-        selected = {}
-        for name in names:
-            if name not in self.outputs:
-                raise invalid(f"there is no output {quote(name)}; expected {listing(self.outputs)}")
-            if name in selected:
-                raise invalid(f"output {name!r} is requested twice; expected it once")
-            selected[name] = self.outputs[name]
-        return list((selected or self.outputs).values())
+    def output(self, name: str) -> TensorSpec:
+        if spec := self.outputs.get(name):
+            return spec
+        raise invalid(f"there is no output {quote(name)}; expected {listing(self.outputs)}")

@@ -42,10 +42,11 @@ def serve(path: Path | None, demo: bool, name: str | None, **settings: Any) -> N
     if demo == (path is not None):
         raise click.UsageError("Give either PATH or --demo.")
 
-    from graphferry.server.process import keep_freed_memory, until_signalled
+    from graphferry.server.process import keep_freed_memory, take_longer_turns, until_signalled
 
     _log_to_stderr()
     keep_freed_memory()
+    take_longer_turns()
     with until_signalled() as wait, ExitStack() as stack:
         from graphferry.server import Server
 
