@@ -1,0 +1,88 @@
+"""`graphferry serve` as a process."""
+
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from graphferry import GraphferryError
+from graphferry.cli.serve import serve as command
+from graphferry.server import Client
+from support.serving import PATIENCE_S, SERVE, adder, serve, write_model
+
+ZEROS = {"x": np.zeros((1, 2), np.float32)}
+
+
+def error_of(*arguments):
+    """Return the one message, besides the log, of a server that exits with status 1."""
+    done = subprocess.run([*SERVE, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.returncode == 1, done.stderr
+    (message,) = (line for line in done.stderr.splitlines() if " INFO " not in line)
+    return message
+
+
+def modules_after(code):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True, timeout=PATIENCE_S).split())
+
+
+def test_a_corrupt_model_stops_only_itself_and_a_config_is_not_silently_ignored(tmp_path):
+    write_model(tmp_path / "good/1/model.onnx", adder(1))
+    (tmp_path / "good/config.pbtxt").write_text("max_batch_size: 8")
+    write_model(tmp_path / "bad/1/model.onnx", adder(2))
+    write_model(tmp_path / "bad/2/model.onnx", adder(3)).write_bytes(b"half a file")
+    with serve(tmp_path, ready=False) as server, Client(server.grpc_address) as client:
+        assert client.infer("good", ZEROS)["y"].tolist() == [[1, 1]]
+        with pytest.raises(GraphferryError, match="UNAVAILABLE: model 'bad' failed to load"):
+            client.infer("bad", ZEROS)
+        assert server.http_status("/v2/models/good/ready") == 200
+        assert server.http_status("/v2/models/bad/ready") == 400
+        assert "ERROR cannot load model 'bad'" in server.log
+        assert "config.pbtxt' is not read" in server.log
+
+
+def test_nothing_to_serve(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(b"half a file")
+    message = error_of(tmp_path, "--name=bad", "--grpc-port=0", "--http-port=0")
+    assert message.startswith("error: cannot load model 'bad': ")
+
+
+@pytest.mark.parametrize(("protocol", "other"), [("gRPC", "http"), ("HTTP", "grpc")])
+def test_a_taken_port(repository, protocol, other):
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        port = taken.getsockname()[1]
+        message = error_of(repository, f"--{protocol.lower()}-port={port}", f"--{other}-port=0")
+    assert message == f"error: cannot listen for {protocol} on 127.0.0.1:{port}: Address already in use"
+
+
+def test_flags_are_also_variables(repository):
+    env = {"GRAPHFERRY_NAME": "mine", "GRAPHFERRY_THREADS": "3", "GRAPHFERRY_FAST_PATH": "0"}
+    with serve(repository / "add", env=env) as server, Client(server.grpc_address) as client:
+        assert client.infer("mine", ZEROS)["y"].tolist() == [[10, 10]]
+        assert "with 3 thread(s)" in server.log
+        assert "(fallback)" in server.log
+
+
+@pytest.mark.parametrize("arguments", [[], ["model", "--demo"]])
+def test_it_takes_either_a_path_or_the_demo(arguments):
+    result = CliRunner().invoke(command, arguments)
+    assert result.exit_code == 2
+    assert "either PATH or --demo" in result.output
+
+
+def test_serving_onnx_imports_no_exporter(repository):
+    modules = modules_after(
+        "from graphferry.server import Client, Server, Settings\n"
+        f"with Server(Settings({str(repository / 'count')!r}, grpc_port=0, http_port=0)) as server:\n"
+        "    assert Client(server.grpc_address).infer('count', {'steps': 4})['total'] == 4"
+    )
+    assert "onnxruntime" in modules
+    assert not modules & {"onnx", "onnx_ir", "ml_dtypes", "graphferry.exporter", "graphferry.ir"}
+
+
+def test_help_and_the_client_stay_light():
+    assert not modules_after("import graphferry.cli.serve") & {"onnxruntime", "grpc", "numpy", "aiohttp"}
+    assert not modules_after("from graphferry.server import Client") & {"onnxruntime", "aiohttp"}

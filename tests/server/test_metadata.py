@@ -1,0 +1,83 @@
+"""Health, metadata and configuration."""
+
+from importlib.metadata import version
+
+import pytest
+from tritonclient.grpc import model_config_pb2, service_pb2
+from tritonclient.utils import InferenceServerException
+
+from graphferry.protos import inference
+
+
+def described(tensors):
+    return [(tensor.name, tensor.datatype, list(tensor.shape)) for tensor in tensors]
+
+
+def test_server(client, server):
+    assert client.is_server_live()
+    assert client.is_server_ready()
+    assert server.http_status("/v2/health/live") == 200
+    metadata = client.get_server_metadata()
+    assert (metadata.name, metadata.version) == ("graphferry", version("graphferry"))
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "ready"),
+    [("add", "", True), ("add", "10", True), ("add", "2", False), ("no", "", False)],
+)
+def test_model_readiness(client, server, name, version, ready):
+    assert client.is_model_ready(name, version) == ready
+    route = f"/v2/models/{name}/versions/{version}/ready" if version else f"/v2/models/{name}/ready"
+    assert server.http_status(route) == (200 if ready else 400)
+
+
+def test_model_metadata(client):
+    metadata = client.get_model_metadata("add")
+    assert (metadata.name, metadata.versions, metadata.platform) == ("add", ["10"], "onnxruntime_onnx")
+    assert described(metadata.inputs) == [("x", "FP32", [-1, 2])]
+    assert described(metadata.outputs) == [("y", "FP32", [-1, 2])]
+
+
+def test_a_scalar_is_told_from_an_unknown_rank(client):
+    assert described(client.get_model_metadata("scale").inputs) == [
+        ("x", "FP32", [-1]),
+        ("factor", "FP32", []),
+    ]
+
+
+def test_model_config(client):
+    config = client.get_model_config("flip_string").config
+    assert (config.name, config.max_batch_size) == ("flip_string", 0)
+    tensors = [(t.name, t.data_type, list(t.dims)) for t in (*config.input, *config.output)]
+    assert tensors == [(name, model_config_pb2.TYPE_STRING, [-1, -1]) for name in "xy"]
+
+
+def test_weights_and_sequences_are_not_advertised(client, server):
+    config = client.get_model_config("extras").config
+    assert [(tensor.name, tensor.optional) for tensor in config.input] == [("x", False), ("hint", True)]
+    assert [tensor.name for tensor in config.output] == ["y", "hinted"]
+    assert "output 'list' is left out" in server.log
+
+
+@pytest.mark.parametrize(
+    ("name", "version"), [("no", ""), ("add", "2"), ("add/10", ""), ("add", "../add/10")]
+)
+def test_unknown_models_and_versions(client, name, version):
+    for call in (client.get_model_metadata, client.get_model_config):
+        with pytest.raises(InferenceServerException, match="NOT_FOUND"):
+            call(name, version)
+
+
+def test_our_schema_is_a_part_of_tritonclients():
+    def outline(field):
+        kind = field.message_type or field.enum_type
+        return field.number, field.type, field.is_repeated, kind and kind.full_name
+
+    theirs = service_pb2.DESCRIPTOR.pool
+    messages = list(inference.DESCRIPTOR.message_types_by_name.values())
+    for message in messages:
+        messages += message.nested_types
+        fields = theirs.FindMessageTypeByName(message.full_name).fields_by_name
+        for field in message.fields:
+            assert outline(field) == outline(fields[field.name]), field.full_name
+    assert dict(inference.DataType.items()) == dict(model_config_pb2.DataType.items())
