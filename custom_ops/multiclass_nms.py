@@ -148,9 +148,9 @@ class _Writer:
             ids, worst = op.Compress(ids, stays, axis=0), op.Compress(worst, stays, axis=0)
             return [op.Size(ids) > 0, ids, worst, threshold, op.Concat(survivors, winners, axis=0)]
 
-        state = [ids, op.filled(op.Shape(ids), -math.inf), float(settings.nms_threshold)]
-        nobody = op.Slice(ids, [0], [0])
-        *_, survivors = op.loop(_limit(settings.keep_top_k), op.Size(ids) > 0, turn, *state, nobody)
+        worst, nobody = op.filled(op.Shape(ids), -math.inf), op.Slice(ids, [0], [0])
+        state = ids, worst, float(settings.nms_threshold), nobody
+        *_, survivors = op.loop(_limit(settings.keep_top_k), op.Size(ids) > 0, turn, *state)
         return self.sort(survivors, by=survivors)
 
     def overlap(self, kept: _Boxes, box: _Boxes) -> Value:

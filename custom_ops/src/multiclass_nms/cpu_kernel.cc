@@ -3,6 +3,7 @@
 #include "multiclass_nms/cpu_kernel.h"
 
 #include <algorithm>
+#include <numeric>
 #include <queue>
 #include <utility>
 
@@ -11,13 +12,26 @@ namespace {
 
 constexpr int64_t kScoresPerTask = 1 << 16;
 
+// Orders by falling score, a byte at a time. Ties stay as they were.
+void radix_sort(SortKey* keys, int32_t size) {
+  std::vector<SortKey> spare(size);
+  SortKey *from = keys, *to = spare.data();
+  for (int shift = 32; shift < 64; shift += 8, std::swap(from, to)) {
+    auto bucket = [shift](SortKey key) { return static_cast<uint8_t>(~key >> shift); };
+    int32_t starts[257] = {};
+    for (int32_t i = 0; i < size; ++i) ++starts[bucket(from[i]) + 1];
+    std::partial_sum(starts, starts + 256, starts);
+    for (int32_t i = 0; i < size; ++i) to[starts[bucket(from[i])]++] = from[i];
+  }
+}
+
 // A row's candidates, handed out best first.
 class Candidates {
  public:
   Candidates() = default;
 
   // `storage` has room for a key for every box.
-  Candidates(const Problem& problem, int32_t row, SortKey* storage) : heap_(storage) {
+  Candidates(const Problem& problem, int32_t row, SortKey* storage) : keys_(storage) {
     const int32_t end = (row + 1) * problem.box_count;
     int32_t next = row * problem.box_count;
     // Few scores pass, so whole runs are ruled out with vector comparisons.
@@ -25,20 +39,31 @@ class Candidates {
       if (any_above(problem.scores + next, problem.score_threshold)) collect(problem, next, next + kRun);
     }
     collect(problem, next, end);
-    std::make_heap(heap_, heap_ + size_);
     remaining_ = std::min(size_, problem.max_candidates);
+
+    // A heap costs little until it is popped, so it wins unless most of a long row will be visited.
+    sorted_ = !problem.limits_detections() && remaining_ >= kLongRow && remaining_ > size_ / 4;
+    if (sorted_) {
+      radix_sort(keys_, size_);
+    } else {
+      for (int32_t parent = size_ / 2 - 1; parent >= 0; --parent) sink(parent, keys_[parent]);
+    }
   }
 
   bool empty() const { return remaining_ == 0; }
 
+  SortKey best() const { return keys_[0]; }
+
   SortKey pop() {
-    --remaining_;
-    std::pop_heap(heap_, heap_ + size_);
-    return heap_[--size_];
+    --remaining_, --size_;
+    if (sorted_) return *keys_++;
+    const SortKey popped = best();
+    sink(0, keys_[size_]);
+    return popped;
   }
 
  private:
-  static constexpr int kRun = 32;
+  static constexpr int kRun = 32, kLongRow = 128;
 
   static bool any_above(const float* scores, float threshold) {
     int above = 0;
@@ -54,11 +79,24 @@ class Candidates {
       passed[count] = i;
       count += problem.scores[i] > problem.score_threshold;
     }
-    for (int i = 0; i < count; ++i) heap_[size_++] = make_key(problem.scores[passed[i]], passed[i]);
+    for (int i = 0; i < count; ++i) keys_[size_++] = make_key(problem.scores[passed[i]], passed[i]);
   }
 
-  SortKey* heap_ = nullptr;
+  // Unlike the standard library's heap, this picks the better child without a branch.
+  void sink(int32_t hole, SortKey key) {
+    const int32_t last = size_ - 1;
+    for (int32_t child = 2 * hole + 1; child <= last; child = 2 * hole + 1) {
+      if (child < last) child += keys_[child + 1] > keys_[child];
+      if (keys_[child] < key) break;
+      keys_[hole] = keys_[child];
+      hole = child;
+    }
+    keys_[hole] = key;
+  }
+
+  SortKey* keys_ = nullptr;
   int32_t size_ = 0, remaining_ = 0;
+  bool sorted_ = false;
 };
 
 // A row's surviving boxes, laid out so that a candidate is compared with several at once.
@@ -68,9 +106,7 @@ class Survivors {
 
   // Adds the box unless an earlier one suppresses it.
   bool admit(const Problem& problem, const Box& box) {
-    for (const Pack& pack : packs_) {
-      if (pack.any_suppresses(box, problem.margin, threshold_)) return false;
-    }
+    if (any_suppresses(box, problem.margin)) return false;
     const int lane = count_++ % kLanes;
     if (lane == 0) packs_.emplace_back();
     packs_.back().fill_from(lane, box);
@@ -92,14 +128,17 @@ class Survivors {
       }
     }
 
-    bool any_suppresses(const Box& box, float margin, float threshold) const {
-      int count = 0;
-      for (int i = 0; i < kLanes; ++i) {
-        count += suppresses({left[i], top[i], right[i], bottom[i], area[i]}, box, margin, threshold);
-      }
-      return count != 0;
-    }
+    Box operator[](int i) const { return {left[i], top[i], right[i], bottom[i], area[i]}; }
   };
+
+  bool any_suppresses(Box box, float margin) const {
+    for (const Pack& pack : packs_) {
+      int count = 0;
+      for (int i = 0; i < kLanes; ++i) count += suppresses(pack[i], box, margin, threshold_);
+      if (count != 0) return true;
+    }
+    return false;
+  }
 
   std::vector<Pack> packs_;
   int32_t count_ = 0;
@@ -111,19 +150,23 @@ void select_among(const Problem& problem, int32_t first_row, int32_t count, Cand
                   std::vector<SortKey>* detections) {
   std::vector<Survivors> survivors(count, Survivors(problem));
   std::priority_queue<std::pair<SortKey, int32_t>> leaders;  // the best unvisited candidate of each row
-  auto advance = [&](int32_t row) {
-    if (!candidates[row].empty()) leaders.emplace(candidates[row].pop(), row);
+  auto enqueue = [&](int32_t row) {
+    if (!candidates[row].empty()) leaders.emplace(candidates[row].best(), row);
   };
-  for (int32_t row = first_row; row < first_row + count; ++row) advance(row);
+  for (int32_t row = first_row; row < first_row + count; ++row) enqueue(row);
 
-  for (int32_t found = 0; found < problem.max_detections && !leaders.empty();) {
-    const auto [key, row] = leaders.top();
+  int32_t allowance = problem.max_detections;
+  while (!leaders.empty()) {
+    const int32_t row = leaders.top().second;
     leaders.pop();
-    if (survivors[row - first_row].admit(problem, problem.box(row, key))) {
+    const SortKey runner_up = leaders.empty() ? 0 : leaders.top().first;
+    while (!candidates[row].empty() && candidates[row].best() > runner_up) {
+      const SortKey key = candidates[row].pop();
+      if (!survivors[row - first_row].admit(problem, problem.box(row, key))) continue;
       detections[row].push_back(key);
-      ++found;
+      if (--allowance == 0) return;
     }
-    advance(row);
+    enqueue(row);
   }
 }
 
