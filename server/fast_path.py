@@ -4,7 +4,6 @@ That costs a fraction of the CPU of an ordinary handler, and no thread waits for
 grpcio's private binding, which no other module touches and `rehearse` tries before we rely on it.
 """
 
-import contextlib
 import logging
 import threading
 from collections.abc import Callable
@@ -37,6 +36,9 @@ class FastPath:
         self._events = self._core.CompletionQueue()
         self._server.register_completion_queue(self._events)
         self._server.register_method(method)
+        # gRPC aborts the process if an operation is posted to a server or a queue that has shut down.
+        self._posting = threading.Lock()
+        self._accepting = self._open = True
         self._thread = threading.Thread(target=self._poll, name="grpc fast path", daemon=True)
 
     def start(self) -> None:
@@ -45,23 +47,31 @@ class FastPath:
             self._accept()
         self._thread.start()
 
+    def stop_accepting(self) -> None:
+        """Call this before stopping the server."""
+        with self._posting:
+            self._accepting = False
+
     def close(self) -> None:
-        """End the thread. The server must have stopped, so that no call is left to post an operation."""
-        self._events.shutdown()
+        """End the thread. The server must have stopped, and so must every thread that sends replies."""
+        with self._posting:
+            self._open = False
+            self._events.shutdown()
         self._thread.join()
 
     def _poll(self) -> None:
         shut_down = self._core.CompletionType.queue_shutdown
         while (event := self._events.poll()).completion_type != shut_down:
-            if event.tag is not None:
-                try:
-                    event.tag(event)
-                except Exception:  # every model's calls depend on this thread
-                    log.exception("a call was dropped")
-            del event  # it may hold a call open, and gRPC does not shut down while one is
+            try:
+                with self._posting:
+                    if event.tag is not None and self._open:
+                        event.tag(event)
+            except Exception:  # every model's calls depend on this thread
+                log.exception("a call was dropped")
+            del event  # or an idle server would keep the last call and its message
 
     def _accept(self) -> None:
-        with contextlib.suppress(ValueError):  # shutdown has begun
+        if self._accepting:
             self._server.request_registered_call(self._events, self._events, self._method, self._on_call)
 
     def _on_call(self, event: Any) -> None:
@@ -115,6 +125,7 @@ def rehearse() -> None:
             call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
             answer = call(message, timeout=_REHEARSAL_TIMEOUT_S)
     finally:
+        fast_path.stop_accepting()
         stopped = server.stop(0).wait(_REHEARSAL_TIMEOUT_S)
     if answer != message or not stopped:
         raise RuntimeError("a trial call went wrong")

@@ -71,10 +71,12 @@ class GrpcEndpoint:
 
     def drain(self, timeout: float) -> None:
         """Take no more calls, and wait for those accepted. Any that outlast `timeout` are cancelled."""
+        if self._fast_path:
+            self._fast_path.stop_accepting()
         self._server.stop(timeout).wait(timeout)
 
     def close(self) -> None:
-        """Free the threads. The models must have stopped, so that no call is still held."""
+        """Free the threads. The models must have stopped, so that nothing sends another reply."""
         if self._server.stop(0).wait(_CLOSE_TIMEOUT_S) and self._fast_path:
             self._fast_path.close()
         self._threads.shutdown()

@@ -29,7 +29,7 @@ def invalid(message: str) -> Refusal:
 def as_refusal(error: Exception) -> Refusal:
     """Return the status for any error. One that we did not raise on purpose goes to the log instead."""
     if isinstance(error, Refusal):
-        return Refusal(error.code, str(error))  # without the traceback, whose frames hold the call open
+        return Refusal(error.code, str(error))  # without the traceback, whose frames hold the tensors
     log.error("a call failed inside the server", exc_info=error)
     return Refusal(StatusCode.INTERNAL, f"the server failed with {type(error).__name__}; see its log")
 

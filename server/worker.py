@@ -64,7 +64,7 @@ class Worker:
     def _work(self) -> None:
         while job := self._queue.get():
             self._complete(job)
-            del job  # it holds its call open, and gRPC does not shut down while one is
+            del job  # or an idle model would keep the last call and its tensors
 
     def _complete(self, job: Job) -> None:
         result = self._run(job)

@@ -113,7 +113,9 @@ def test_models_that_the_protocol_cannot_carry(tmp_path, graph, message):
 
 @pytest.mark.skipif(not custom_ops.has_library(), reason="installed without the library")
 def test_a_custom_op_with_no_standard_body_runs_from_the_library(tmp_path):
-    onnx.save(one_node_model(MULTICLASS_NMS, {"background_label": -1}), tmp_path / "nms.onnx")
+    attributes = {"score_threshold": 0.1, "nms_threshold": 0.5, "nms_eta": 1.0, "normalized": 1}
+    attributes |= {"nms_top_k": -1, "keep_top_k": -1, "background_label": -1}
+    onnx.save(one_node_model(MULTICLASS_NMS, attributes), tmp_path / "nms.onnx")
     twins = np.array([[[0, 0, 1, 1], [0, 0, 1, 1]]], np.float32)
     scores = np.array([[[0.5, 0.75]]], np.float32)
     with start(tmp_path / "nms.onnx") as server, Client(server.grpc_address) as client:

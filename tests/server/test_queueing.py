@@ -5,6 +5,8 @@ import queue
 import signal
 import socket
 import struct
+import subprocess
+import sys
 import threading
 import time
 
@@ -111,7 +113,7 @@ def test_a_call_that_never_ends_does_not_prevent_shutdown(repository, path_flag,
 
 
 def test_a_failed_call_is_released_without_the_garbage_collector(repository):
-    """gRPC does not finish shutting down while any call is still referred to."""
+    """A cycle would keep its tensors, however large, until enough small objects had piled up."""
     gc.collect()
     gc.disable()
     try:
@@ -124,6 +126,19 @@ def test_a_failed_call_is_released_without_the_garbage_collector(repository):
         assert not any(type(thing) is worker.Job for thing in gc.get_objects())
     finally:
         gc.enable()
+
+
+def test_the_fast_path_can_close_just_after_an_answer():
+    """The polling thread is held up between a call's answer and its last operation. A mistake aborts."""
+    script = """if True:
+        import time
+        from graphferry.server import fast_path
+
+        send = fast_path.FastPath._send
+        fast_path.FastPath._send = lambda *arguments: (send(*arguments), time.sleep(0.3))
+        fast_path.rehearse()
+    """
+    assert subprocess.run([sys.executable, "-c", script], timeout=PATIENCE_S).returncode == 0
 
 
 class GatedModel:
