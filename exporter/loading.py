@@ -8,12 +8,15 @@ from pathlib import Path
 from graphferry.errors import GraphferryError
 from graphferry.exporter import paddle
 from graphferry.ir.program import Program
+from graphferry.ir.storage import reader as saved
 
 
 def load(path: str | os.PathLike[str]) -> Program:
     """Read a model, given any of its files, its folder or its files' common prefix. Nothing is dropped."""
     path = Path(path)
     try:
+        if saved.is_saved_program(path):
+            return saved.load(path)
         files = paddle.find(path)
         if files is None:
             raise GraphferryError(_why_not_a_model(path))
@@ -26,4 +29,4 @@ def _why_not_a_model(path: Path) -> str:
     if not path.exists():
         return f"{path} does not exist"
     what = "holds no model" if path.is_dir() else "is not a model"
-    return f"{path} {what} that graphferry reads: expected Paddle's NAME.pdmodel, NAME.json or __model__"
+    return f"{path} {what} that graphferry reads: expected Paddle's NAME.pdmodel, NAME.json or __model__, or a saved program"

@@ -67,7 +67,7 @@ def export(
 
 
 def to_onnx(signature: Signature, *, portable: bool) -> onnx_ir.Model:
-    model = lower(signature.program, DIALECTS, signature, portable=portable)
+    model = lower(signature, DIALECTS, portable=portable)
     simplify(model)
     return model
 

@@ -15,6 +15,9 @@ class Names:
     def reserve(self, name: str) -> None:
         self._taken.add(name)
 
+    def release(self, name: str) -> None:
+        self._taken.discard(name)
+
     def unique(self, wanted: str) -> str:
         name = wanted
         while name in self._taken:

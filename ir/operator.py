@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypedDict, cast
 
 ABSENT = ""  # in place of a variable's name: an optional input or output that is left out
 MAX_NESTING = 64  # of blocks
@@ -19,8 +19,7 @@ CUSTOM = "graphferry"
 #   undefined() -> a variable that nothing has set yet on this path
 #   if(condition) -> the results of the first block, or else of the second
 #   while(condition, *state) -> state; its block takes the state and gives (condition, *state)
-#   call(*arguments) -> the results of the program's function named by the attribute `function`
-#   components(x) -> the dense tensors that make up a sparse or ragged value
+#   call(*arguments) -> the results of its block, which other calls may share
 # A block may also read and write the variables of the blocks around it.
 CORE = "core"
 
@@ -51,7 +50,15 @@ class OperatorMeta(TypedDict, total=False):
     inference: Operator  # what takes its place in inference mode
     note: str  # reported if it survives pruning
     refusal: str  # why it must not survive pruning
+    serves: tuple[str, str]  # the parameter and the gradient that it updates or computes
+    device: str
+    precision: str  # "fp32" keeps it out of a conversion to fp16
+    kernel: str  # "standard" exports a custom op as its standard body
+    gradient: str  # the rule that differentiates it, in place of its own
     source: tuple[int, int]  # its block and position in the program that it was pruned from
+
+
+_OF_THE_TRAINING_FORM = ("inference", "input_slots", "output_slots", "note")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -81,6 +88,28 @@ class Operator:
     def is_core(self, type: str) -> bool:
         return self.type == type and self.dialect == CORE
 
+    def for_inference(self) -> Operator:
+        """Return what takes its place in inference mode."""
+        form = self.meta.get("inference")
+        if form is None:
+            return self
+        inherited = {key: value for key, value in self.meta.items() if key not in _OF_THE_TRAINING_FORM}
+        return replace(form, role=self.role, meta=cast(OperatorMeta, inherited) | form.meta)
+
+    def reads(self) -> list[str]:
+        """Return its inputs, and the outer variables that its blocks may read."""
+        inner = (name for block in self.blocks for name in block.outer_reads())
+        return [*filter(None, self.inputs), *inner]
+
+    def renamed(self, names: Mapping[str, str]) -> Operator:
+        """Return the same operator over other variables."""
+        meta = self.meta.copy()
+        if "inference" in meta:
+            meta["inference"] = meta["inference"].renamed(names)
+        inputs, outputs = _renamed(self.inputs, names), _renamed(self.outputs, names)
+        blocks = tuple(block.renamed(names) for block in self.blocks)
+        return replace(self, inputs=inputs, outputs=outputs, blocks=blocks, meta=meta)
+
     def writes(self) -> list[str]:
         """Return its outputs, and the outer variables that its blocks may write."""
         inner = (name for block in self.blocks for name in block.outer_writes())
@@ -106,3 +135,16 @@ class Block:
     def outer_writes(self) -> list[str]:
         names = (name for operator in self.operators for name in operator.writes())
         return [name for name in dict.fromkeys(names) if name not in self.local]
+
+    def outer_reads(self) -> list[str]:
+        names = [*(name for operator in self.operators for name in operator.reads()), *self.results]
+        return [name for name in dict.fromkeys(names) if name not in self.local]
+
+    def renamed(self, names: Mapping[str, str]) -> Block:
+        operators = tuple(operator.renamed(names) for operator in self.operators)
+        local = frozenset(_renamed(self.local, names))
+        return Block(operators, _renamed(self.parameters, names), _renamed(self.results, names), local)
+
+
+def _renamed(old: Iterable[str], names: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(names.get(name, name) for name in old)

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
+import os
 import secrets
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from graphferry.errors import GraphferryError, suggest
-from graphferry.ir import scopes
 from graphferry.ir.names import Names
 from graphferry.ir.operator import Block, Operator
+from graphferry.ir.scopes import enter_program, leave_program
+from graphferry.ir.types import Type, as_array
 from graphferry.ir.variable import Variable
 
 if TYPE_CHECKING:
+    from graphferry.ir.control_flow import Trace
     from graphferry.ir.passes.report import PruneReport
 
 Reference = Variable | str
@@ -51,6 +56,7 @@ class Program:
         self.passes: tuple[str, ...] = ()  # those that made this program, oldest first
         self.report: PruneReport | None = None
         self.meta: dict[str, Any] = {}
+        self.traces: dict[tuple[object, str], Trace] = {}  # of `ir.function`s, by function and argument types
         self.lock = threading.RLock()  # held for each change, and by passes while they read
         self._variables: dict[str, Variable] = {}
         self._operators: list[Operator] = []
@@ -60,11 +66,11 @@ class Program:
         self._finalized = False
 
     def __enter__(self) -> Self:
-        scopes.enter_program(self)
+        enter_program(self)
         return self
 
     def __exit__(self, *error: object) -> None:
-        scopes.leave_program()
+        leave_program()
 
     # Reading
 
@@ -87,6 +93,33 @@ class Program:
 
     def variables(self) -> list[Variable]:
         return list(self._variables.values())
+
+    def scopes(self) -> list[str]:
+        return sorted(self._scope_names)
+
+    def parameters(self) -> list[Variable]:
+        """Return the weights that training changes by their gradients."""
+        return [v for v in self.variables() if v.persistable and not v.stop_gradient]
+
+    def collection(self, name: str, scope: str = "") -> list[Variable]:
+        """Return a collection's variables, or those of them that lie in a name scope."""
+        members = self.meta.get("collections", {}).get(name, ())
+        prefix = f"{scope.rstrip('/')}/" if scope else ""
+        return [self[member] for member in members if member in self and member.startswith(prefix)]
+
+    def verify(self) -> None:
+        """Raise a GraphferryError if any operator is malformed, ill-typed, or reads what nothing wrote."""
+        from graphferry.ir.passes.verify import verify
+
+        with self.lock:
+            verify(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph, the weights and the optimizer's state to one file, for `graphferry.load`."""
+        from graphferry.ir.storage.writer import save
+
+        with self.lock:
+            save(self, Path(path))
 
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._variables))
@@ -138,6 +171,48 @@ class Program:
             self._will_change()
             self._operators += operators
 
+    def rewrite(self, operators: Iterable[Operator]) -> None:
+        """Replace the main block's operators."""
+        with self.lock:
+            self._will_change()
+            self._operators = list(operators)
+
+    @contextlib.contextmanager
+    def tentatively(self) -> Iterator[Callable[[], None]]:
+        """Make one change of many steps. An error takes it all back, as does the function that is yielded."""
+        with self.lock:
+            operators, traces = self._operators, dict(self.traces)
+            operator_count, variable_count = len(operators), len(self._variables)
+
+            def undo() -> None:
+                self._operators, self.traces = operators[:operator_count], traces
+                for name in list(self._variables)[variable_count:]:
+                    del self._variables[name]
+                    self._names.release(name)
+
+            try:
+                yield undo
+            except BaseException:
+                undo()
+                raise
+
+    def set_weight(self, reference: Reference, value: Any) -> None:
+        """Give a weight another value, of the same dtype and shape."""
+        with self.lock:
+            variable = self[reference]
+            array = as_array(value, variable.dtype)
+            if not variable.persistable or not variable.type.admits(array.shape):
+                what = variable.type if variable.persistable else "no weight"
+                raise GraphferryError(f"{variable.name!r} is {what}, so it cannot hold {Type.of(array)}")
+            self._will_change()
+            variable.weight = array
+
+    def add_to_collection(self, collection: str, *references: Reference) -> None:
+        with self.lock:
+            names = [self[reference].name for reference in references]
+            self._will_change()
+            self.meta.setdefault("collections", {}).setdefault(collection, []).extend(names)
+
     def finalize(self) -> Self:
         """Refuse all further changes, so that threads can share the program."""
         self._finalized = True
@@ -154,14 +229,21 @@ class Program:
             result._names, result._scope_names = Names(self._names), Names(self._scope_names)
             return result
 
-    def clone(self) -> Program:
-        """Return a copy that can be changed."""
+    def clone(self, for_test: bool = False) -> Program:
+        """Return a copy that can be changed, with the weights as they are now.
+
+        `for_test` leaves out training and switches to inference mode. Unlike `prune` it keeps every
+        forward operator, the loss too.
+        """
+        from graphferry.ir.passes.for_test import operators_for_test
+
         with self.lock:
-            result = self.blank_copy()
+            result = self.blank_copy("for_test" if for_test else None)
+            result.traces = dict(self.traces)
             result.inputs, result.outputs = self.inputs, self.outputs
             for variable in self.variables():
                 variable.copy_to(result)
-            result.append(*self._operators)
+            result.append(*(operators_for_test(self) if for_test else self._operators))
             return result
 
     def prune(

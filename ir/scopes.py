@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.operator import Operator, OperatorMeta, Role
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from graphferry.ir.program import Program
 
 
-@dataclass
+@dataclass(eq=False)
 class OpenBlock:
     """A sub-block that is being built."""
 
@@ -32,6 +33,8 @@ class Scope:
     path: str = ""
     role: Role = Role.FORWARD
     meta: OperatorMeta = field(default_factory=OperatorMeta)
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    gradients: Mapping[str, str] = field(default_factory=dict)
 
     def qualify(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
@@ -77,3 +80,38 @@ def name_scope(name: str) -> AbstractContextManager[None]:
 def role_scope(role: Role) -> AbstractContextManager[None]:
     """Give new operators this role."""
     return changed(role=Role(role))
+
+
+def attribute_scope(**defaults: Any) -> AbstractContextManager[None]:
+    """Set defaults for the `ir.ops` and `ir.nn` functions that have attributes of these names."""
+    return changed(attributes={**current().attributes, **defaults})
+
+
+def gradient_override(rules: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Differentiate new operators of these types by other rules, as in {"Round": "Identity"}."""
+    return changed(gradients={**current().gradients, **rules})
+
+
+def device_scope(device: str) -> AbstractContextManager[None]:
+    """Record the device that new operators are meant for. It reaches their ONNX nodes as metadata."""
+    return _with_meta({"device": _one_of("device", device, r"cpu|cuda(:\d+)?")})
+
+
+def precision_scope(precision: Literal["fp32", "any"]) -> AbstractContextManager[None]:
+    """With "fp32", new operators keep their precision in an fp16 export."""
+    return _with_meta({"precision": _one_of("precision", precision, "fp32|any")})
+
+
+def kernel_scope(kernel: Literal["custom", "standard"]) -> AbstractContextManager[None]:
+    """With "standard", new custom ops are exported as their standard-ONNX bodies."""
+    return _with_meta({"kernel": _one_of("kernel", kernel, "custom|standard")})
+
+
+def _with_meta(meta: OperatorMeta) -> AbstractContextManager[None]:
+    return changed(meta=current().meta | meta)
+
+
+def _one_of(what: str, given: str, pattern: str) -> str:
+    if not re.fullmatch(pattern, given):
+        raise GraphferryError(f"{given!r} is not a {what}: expected {pattern}")
+    return given

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
@@ -12,6 +12,15 @@ from graphferry.ir.types import Array, DType, Kind, Shape, Type
 
 if TYPE_CHECKING:
     from graphferry.ir.program import Program
+    from graphferry.ir.scopes import OpenBlock
+
+
+class VariableMeta(TypedDict, total=False):
+    """Optional facts."""
+
+    optimizer: str  # the one that owns this state
+    clip: float  # the largest magnitude that an optimizer lets each element of its gradient have
+    components: tuple[str, ...]  # the dense inputs that stand for a sparse or ragged one
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -26,7 +35,8 @@ class Variable(Arithmetic):
     persistable: bool = False  # it keeps its value from one run to the next
     stop_gradient: bool = False
     weight: weights.Weight | None = None  # never changed in place: copies of a program share it
-    meta: dict[str, Any] = field(default_factory=dict)
+    block: OpenBlock | None = None  # the sub-block in which the builder made it
+    meta: VariableMeta = field(default_factory=VariableMeta)
 
     @property
     def dtype(self) -> DType:
@@ -55,7 +65,7 @@ class Variable(Arithmetic):
         return weights.read(self.weight)
 
     def copy_to(self, program: Program, name: str | None = None) -> Variable:
-        return program.add(replace(self, program=program, name=name or self.name, meta=dict(self.meta)))
+        return program.add(replace(self, program=program, name=name or self.name, meta=self.meta.copy()))
 
     def _apply(self, op_type: str, *operands: Any) -> Variable:
         from graphferry.ir.builder import apply

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-import math
+import contextlib
 import os
+import threading
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,35 +15,51 @@ from graphferry.errors import GraphferryError
 from graphferry.ir.types import Array, DType
 
 
-def fingerprint(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
+class WeightFile:
+    """A file as it is now. Reading it after a change is refused, since the offsets would be another model's."""
+
+    def __init__(self, path: Path, *, keep_open: bool = False) -> None:
+        """With `keep_open`, the weights stay readable after a new file has taken this one's name."""
+        self.path = path.absolute()
+        self._lock = threading.Lock()
+        self._file = self.path.open("rb") if keep_open else None
+        if self._file:
+            weakref.finalize(self, self._file.close)
+        status = os.fstat(self._file.fileno()) if self._file else self.path.stat()
+        self.size, self._modified = status.st_size, status.st_mtime_ns
+
+    def read(self, offset: int, dtype: DType, shape: tuple[int, ...]) -> Array:
+        array = np.empty(shape, dtype)
+        try:
+            with (
+                self._lock,
+                contextlib.nullcontext(self._file) if self._file else self.path.open("rb") as file,
+            ):
+                file.seek(offset)
+                count = file.readinto(array.reshape(-1).view(np.uint8).data)
+                status = os.fstat(file.fileno())
+        except OSError as error:
+            raise GraphferryError(f"cannot read the weights in {self.path}: {error.strerror}") from None
+        if (count, status.st_size, status.st_mtime_ns) != (array.nbytes, self.size, self._modified):
+            raise GraphferryError(f"{self.path} has changed since the model was loaded: load it again")
+        array.flags.writeable = False
+        return array
 
 
 @dataclass(frozen=True, slots=True)
 class StoredArray:
     """Little-endian, row-major elements at an offset in a file."""
 
-    path: Path
-    file_fingerprint: tuple[int, int]
+    file: WeightFile
     offset: int
     dtype: DType
     shape: tuple[int, ...]
-
-    def read(self) -> Array:
-        try:
-            with self.path.open("rb") as file:
-                if fingerprint(os.fstat(file.fileno())) != self.file_fingerprint:
-                    raise GraphferryError(
-                        f"{self.path} has changed since the model was loaded: load it again"
-                    )
-                array = np.fromfile(file, self.dtype, math.prod(self.shape), offset=self.offset)
-        except OSError as error:
-            raise GraphferryError(f"cannot read the weights in {self.path}: {error.strerror}") from None
-        return array.reshape(self.shape)
 
 
 Weight = Array | StoredArray
 
 
 def read(weight: Weight) -> Array:
-    return weight.read() if isinstance(weight, StoredArray) else weight
+    if isinstance(weight, StoredArray):
+        return weight.file.read(weight.offset, weight.dtype, weight.shape)
+    return weight

@@ -11,7 +11,12 @@ PROTOS = Path(__file__).resolve().parents[1] / "protos"
 def generate(out: Path) -> None:
     for schema in sorted(PROTOS.glob("*.proto")):
         descriptors = out / f"{schema.stem}.binpb"
-        flags = [f"-I{PROTOS}", "--include_imports", f"--descriptor_set_out={descriptors}", f"--pyi_out={out}"]
+        flags = [
+            f"-I{PROTOS}",
+            "--include_imports",
+            f"--descriptor_set_out={descriptors}",
+            f"--pyi_out={out}",
+        ]
         if protoc.main(["protoc", *flags, schema.name]):
             sys.exit(f"protoc refused {schema}")
         (out / f"{schema.stem}_pb2.pyi").replace(out / f"{schema.stem}.pyi")

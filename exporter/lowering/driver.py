@@ -33,10 +33,9 @@ class _NotProduced:
     position: int
 
 
-def lower(
-    program: Program, dialects: Mapping[str, Dialect], signature: Signature, *, portable: bool
-) -> onnx_ir.Model:
+def lower(signature: Signature, dialects: Mapping[str, Dialect], *, portable: bool) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
+    program = signature.program
     op = Emitter(GraphWriter(signature.public_names()), portable=portable)
     driver = _Driver(program, dialects, op)
     inputs, driver.values = signature.declare_inputs(op)
@@ -110,8 +109,8 @@ class _Driver:
             for name, value in zip(operator.inputs, inputs, strict=True):
                 if name and value is None:
                     raise Unsupported(f"reads {name!r} before anything writes it")
-        self._op.graph.scope = operator.meta.get("scope", "")
-        results = rule.apply(self._op, operator, inputs) if rule else self._lower_own(operator, inputs)
+        with self._op.graph.on_behalf_of(operator):
+            results = rule.apply(self._op, operator, inputs) if rule else self._lower_own(operator, inputs)
         for position, name in enumerate(operator.outputs):
             result = results[position] if position < len(results) else None
             if result is None and rule:
@@ -126,7 +125,12 @@ class _Driver:
                 return inputs
             return op.several(operator.type, len(operator.outputs), *inputs, **operator.attributes)
         if operator.dialect == CUSTOM:
-            return op.custom(operator.type, *inputs, **operator.attributes)
+            return op.custom(
+                operator.type,
+                *inputs,
+                standard=operator.meta.get("kernel") == "standard",
+                **operator.attributes,
+            )
         blocks = [functools.partial(self.run, block) for block in operator.blocks]
         match operator.type:
             case "copy":

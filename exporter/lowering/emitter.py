@@ -51,16 +51,8 @@ class Emitter:
         return self.node("", op_type, inputs, typed, types)
 
     def _inputs(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
-        dtypes = [x.type.dtype if isinstance(x, Value) else None for x in operands]
-        inputs: list[Value | None] = []
-        for position, x in enumerate(operands):
-            is_literal = x is not None and not isinstance(x, Value)
-            inputs.append(self.constant(schema.literal(position, x, dtypes)) if is_literal else x)
-            if is_literal:
-                dtypes[position] = inputs[-1].dtype  # type: ignore[union-attr]
-        while inputs and inputs[-1] is None:
-            inputs.pop()
-        return inputs
+        operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Value) else None for x in operands])
+        return [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
 
     def _widened(
         self, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
@@ -90,17 +82,18 @@ class Emitter:
         outputs = self.graph.node(domain, op_type, handles, attributes, len(types), overload)
         return [Value(self, handle, result) for handle, result in zip(outputs, types, strict=True)]
 
-    def custom(self, name: str, /, *inputs: Value, **attributes: Any) -> list[Value]:
-        """Emit one of our own ops, with its standard body where it has one."""
+    def custom(self, name: str, /, *inputs: Value, standard: bool = False, **attributes: Any) -> list[Value]:
+        """Emit one of our own ops, with its standard body where it has one. With `standard`, only the body."""
+        inline = standard or self.portable
         declaration, input_types = OPS[name], [x.type for x in inputs]
         attributes = custom.typed_attributes(declaration, attributes)
         types = custom.infer(declaration, input_types, attributes)
         body = custom.standard_body(declaration, input_types, attributes)
-        if isinstance(body, str) and self.portable:
-            raise Unsupported(f"has no form in standard ONNX: {body}", "Export without --portable")
-        outputs = self.graph.custom_node(
-            name, [x.handle for x in inputs], attributes, types, body, self.portable
-        )
+        if isinstance(body, str) and inline:
+            raise Unsupported(
+                f"has no form in standard ONNX: {body}", "Use the custom kernel: export without --portable"
+            )
+        outputs = self.graph.custom_node(name, [x.handle for x in inputs], attributes, types, body, inline)
         return [Value(self, handle, result) for handle, result in zip(outputs, types, strict=True)]
 
     def constant(self, value: Any, dtype: npt.DTypeLike | None = None) -> Value:

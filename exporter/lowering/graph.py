@@ -15,6 +15,7 @@ from graphferry.ir import weights
 from graphferry.ir.names import Names
 from graphferry.ir.onnx.runtime import OPSETS
 from graphferry.ir.onnx.schemas import IR_VERSION, element_type, type_to_proto
+from graphferry.ir.operator import Operator, OperatorMeta
 from graphferry.ir.types import STRING, Type
 
 INLINE = "graphferry.inline"  # in the `meta` of a function that takes the place of its calls
@@ -32,12 +33,19 @@ class GraphWriter:
     """Collects nodes, initializers and functions, and gives each a name of its own."""
 
     def __init__(self, public_names: Sequence[str]) -> None:
-        self.scope = ""  # goes before the names of new nodes
-        self.node_metadata: Mapping[str, str] = {}
+        self._meta = OperatorMeta()  # of the operator that new nodes come from
         self._nodes: list[onnx_ir.Node] = []
         self._initializers: list[onnx_ir.Value] = []
         self._functions: dict[tuple[bytes, bool], onnx_ir.Function] = {}
         self._value_names, self._node_names = Names(public_names), Names()
+
+    @contextlib.contextmanager
+    def on_behalf_of(self, operator: Operator) -> Iterator[None]:
+        outer, self._meta = self._meta, operator.meta
+        try:
+            yield
+        finally:
+            self._meta = outer
 
     def initializer(self, name: str, weight: weights.Weight) -> onnx_ir.Value:
         dtype = onnx_ir.DataType(element_type(weight.dtype))
@@ -59,13 +67,15 @@ class GraphWriter:
         output_count: int,
         overload: str = "",
     ) -> Sequence[onnx_ir.Value]:
-        name = self._node_names.unique(f"{self.scope}/{op_type}" if self.scope else op_type)
+        scope = self._meta.get("scope")
+        name = self._node_names.unique(f"{scope}/{op_type}" if scope else op_type)
         outputs = [onnx_ir.Value(name=self._value_names.unique(f"{name}:{i}")) for i in range(output_count)]
         node = onnx_ir.Node(
             domain, op_type, inputs, attributes, overload=overload, outputs=outputs, name=name
         )
-        if self.node_metadata:
-            node.metadata_props.update(self.node_metadata)
+        for key in ("device", "precision"):
+            if key in self._meta:
+                node.metadata_props[f"graphferry.{key}"] = self._meta[key]
         self._nodes.append(node)
         return outputs
 

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.paddle.dtypes import known_dtype
-from graphferry.ir.weights import StoredArray, fingerprint
+from graphferry.ir.weights import StoredArray, WeightFile
 from graphferry.protos import paddle
 
 _LONGEST_DESCRIPTION = 1024  # bytes; a dtype and some sizes
@@ -20,12 +20,12 @@ _LONGEST_DESCRIPTION = 1024  # bytes; a dtype and some sizes
 
 def read_records(path: Path) -> list[StoredArray]:
     """Return where each tensor lies in the file."""
-    records = []
+    records: list[StoredArray] = []
+    source = WeightFile(path)
     with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        while file.tell() < status.st_size:
+        while file.tell() < source.size:
             try:
-                records.append(_record(file, path, status))
+                records.append(_record(file, source))
             except (EOFError, struct.error):
                 raise GraphferryError(
                     f"{path} ends inside weight {len(records) + 1}: it has been cut off"
@@ -37,9 +37,9 @@ def read_records(path: Path) -> list[StoredArray]:
     return records
 
 
-def _record(file: BinaryIO, path: Path, status: os.stat_result) -> StoredArray:
+def _record(file: BinaryIO, source: WeightFile) -> StoredArray:
     def skip(length: int) -> None:
-        if file.tell() + length > status.st_size:
+        if file.tell() + length > source.size:
             raise EOFError
         file.seek(length, os.SEEK_CUR)
 
@@ -57,4 +57,4 @@ def _record(file: BinaryIO, path: Path, status: os.stat_result) -> StoredArray:
         raise ValueError
     offset = file.tell()
     skip(math.prod(shape) * dtype.itemsize)
-    return StoredArray(path.absolute(), fingerprint(status), offset, dtype, shape)
+    return StoredArray(source, offset, dtype, shape)

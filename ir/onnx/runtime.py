@@ -16,7 +16,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as native
 from graphferry import custom_ops
 from graphferry.custom_ops.declaration import DOMAIN, DOMAIN_VERSION, OPSET
 from graphferry.errors import GraphferryError
-from graphferry.ir.onnx.schemas import IR_VERSION, type_to_proto
+from graphferry.ir.onnx.schemas import IR_VERSION, tensor_dtype, type_to_proto
 from graphferry.ir.types import Array, Kind, Type
 
 OPSETS = {"": OPSET, DOMAIN: DOMAIN_VERSION}
@@ -54,13 +54,25 @@ class Runner:
         with _failures_as_ours():
             if library and custom_ops.has_library():
                 options.register_custom_ops_library(str(custom_ops.library_path()))
-            self.session = onnxruntime.InferenceSession(
+            self._session = onnxruntime.InferenceSession(
                 model, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
 
+    def input_types(self) -> dict[str, Type]:
+        types = {}
+        for given in self._session.get_inputs():
+            dtype = tensor_dtype(given.type) if given.type.startswith("tensor(") else None
+            types[given.name] = Type(
+                dtype, tuple(given.shape) or None
+            )  # a scalar and an unknown rank look alike
+        return types
+
+    def output_names(self) -> list[str]:
+        return [output.name for output in self._session.get_outputs()]
+
     def run(self, outputs: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Any]:
         with _failures_as_ours():
-            return list(self.session.run(outputs, feeds))
+            return list(self._session.run(outputs, feeds))
 
 
 def evaluate(

@@ -91,8 +91,20 @@ class Schema:
             wanted = AttributeProto.AttributeType.Name(self.attribute_types[name])  # type: ignore[arg-type]
             raise GraphferryError(f"{self.name}'s `{name}` takes {wanted}, not {value!r:.80}") from None
 
-    def literal(self, position: int, value: Any, dtypes: Sequence[DType | None]) -> Array:
-        """Return a literal input as an array. `dtypes` are those of the inputs that have one already."""
+    def with_arrays(self, operands: Sequence[Any], dtypes: Sequence[DType | None]) -> list[Any]:
+        """Make an array of each literal operand. `dtypes` has None for those, and for absent operands."""
+        result, known = list(operands), list(dtypes)
+        literals = [i for i, x in enumerate(operands) if x is not None and dtypes[i] is None]
+        for i in sorted(
+            literals, key=lambda i: not hasattr(operands[i], "dtype")
+        ):  # arrays decide before numbers
+            result[i] = self._literal(i, operands[i], known)
+            known[i] = result[i].dtype
+        while result and result[-1] is None:
+            result.pop()
+        return result
+
+    def _literal(self, position: int, value: Any, dtypes: Sequence[DType | None]) -> Array:
         if position >= self.native.max_input:
             raise GraphferryError(f"{self.name} takes at most {self.native.max_input} inputs")
         constraint = self.input_constraint(position)
@@ -101,7 +113,7 @@ class Schema:
                 return as_array(value, dtype)
         allowed = self.allowed.get(constraint, [constraint])
         if len(allowed) == 1:
-            return as_array(value, _tensor_dtype(allowed[0]))
+            return as_array(value, tensor_dtype(allowed[0]))
         if isinstance(value, list | tuple) and not value and "tensor(int64)" in allowed:
             return as_array(value, as_dtype("int64"))
         array = as_array(value)
@@ -147,7 +159,7 @@ def schema_of(op_type: str) -> Schema:
     )
 
 
-def _tensor_dtype(type_string: str) -> DType:
+def tensor_dtype(type_string: str) -> DType:
     name = type_string.removeprefix("tensor(").removesuffix(")")
     return helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(name.upper()))
 

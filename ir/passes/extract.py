@@ -30,7 +30,7 @@ def extract(
         if name in written:
             variable = origin.copy_to(into, name)
             variable.is_data = variable.need_check_feed = variable.persistable = False
-            variable.weight = None
+            variable.weight = variable.block = None
         elif value in live and name not in into:
             if origin.weight is None:
                 raise GraphferryError(

@@ -23,7 +23,8 @@ def prune(
     program: Program, outputs: Sequence[str] | None, inputs: Sequence[str] | None, bind: Mapping[str, Any]
 ) -> Program:
     signature_outputs = [output.name for output in program.outputs]
-    outputs = signature_outputs if outputs is None else outputs
+    outputs = signature_outputs if outputs is None else as_dense(program, outputs)
+    inputs = None if inputs is None else as_dense(program, inputs)
     if not outputs:
         raise GraphferryError(
             f"name the outputs to keep (--outputs). The forward pass ends in: {_listed(_loose_ends(program))}"
@@ -59,6 +60,12 @@ def prune(
     unread = [form.origin[value].name for value in given if value not in live]
     result.report = _report(program, form, result, unread)
     return result.finalize()
+
+
+def as_dense(program: Program, names: Sequence[str]) -> list[str]:
+    """Put the components of each sparse or ragged variable in its place."""
+    parts = (program[name].meta.get("components", [name]) if name in program else [name] for name in names)
+    return [name for part in parts for name in part]
 
 
 def _bound_value(variable: Variable, value: Any) -> Array:

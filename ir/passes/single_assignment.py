@@ -109,14 +109,14 @@ class SingleAssignment:
             )
 
     def _visit(self, path: _Path, source: Operator) -> None:
-        operator = source
-        if self._inference and "inference" in source.meta:
-            operator = replace(source.meta["inference"], role=source.role)
+        operator = source.for_inference() if self._inference else source
         operator = replace(operator, meta={**operator.meta, "source": self.position[source]})
         if operator.is_core("if"):
             self._visit_branch(path, operator)
         elif operator.is_core("while"):
             self._visit_loop(path, operator)
+        elif operator.is_core("call"):
+            self._inline(path, operator, operator.blocks[0], self._read(path, operator.inputs))
         else:
             self._visit_plain(path, operator)
 
@@ -168,7 +168,7 @@ class SingleAssignment:
 
     def _seen_writes(self, path: _Path, block: Block) -> list[str]:
         """Return the outer variables that a loop's body writes, less those that only training writes."""
-        forms = ((op, op.meta.get("inference", op) if self._inference else op) for op in block.walk())
+        forms = ((op, op.for_inference() if self._inference else op) for op in block.walk())
         seen = {name for op, form in forms for name in form.outputs if name and self._is_seen(path, op, name)}
         return [name for name in block.outer_writes() if name in seen]
 

@@ -1,0 +1,17 @@
+"""Reverse-mode differentiation. Gradients are ordinary operators, so they can be differentiated in turn."""
+
+from graphferry.ir.autodiff import elementwise, layers, movement, reductions, windows
+from graphferry.ir.autodiff.backward import gradients
+from graphferry.ir.autodiff.registry import RULES, Step, register_gradient
+
+__all__ = [
+    "RULES",
+    "Step",
+    "elementwise",
+    "gradients",
+    "layers",
+    "movement",
+    "reductions",
+    "register_gradient",
+    "windows",
+]

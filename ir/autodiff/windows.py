@@ -1,0 +1,87 @@
+"""Gradients of convolution and pooling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphferry.errors import GraphferryError
+from graphferry.ir import builder, ops
+from graphferry.ir.autodiff.movement import summed_into
+from graphferry.ir.autodiff.registry import Step, filled_like, register_gradient, shaped_like
+from graphferry.ir.types import static
+from graphferry.ir.variable import Variable
+
+
+class _Window:
+    """A kernel sliding over a large image to make a small one. Each method is one side of that product."""
+
+    def __init__(self, s: Step, kernel: Sequence[int] | None) -> None:
+        if kernel is None:
+            raise GraphferryError("the size of its kernel is not known")
+        if s.attributes.get("auto_pad", "NOTSET").startswith("SAME") or "output_shape" in s.attributes:
+            raise GraphferryError("its padding must be given as `pads`")
+        self.kernel, self.rank = list(kernel), len(kernel)
+        self.strides = list(s.attributes.get("strides", [1] * self.rank))
+        self.dilations = list(s.attributes.get("dilations", [1] * self.rank))
+        self.pads = list(s.attributes.get("pads", [0] * 2 * self.rank))
+        self.groups = s.attributes.get("group", 1)
+
+    def _covered(self, large: Variable, small: Variable) -> Variable:
+        """Return the pads that make `large` exactly the area that the kernel visits."""
+        spans = (np.array(self.kernel) - 1) * self.dilations + 1
+        area = (ops.shape(small, start=2) - 1) * self.strides + spans
+        starts = self.pads[: self.rank]
+        return ops.concat([0, 0, *starts, 0, 0], area - starts - ops.shape(large, start=2), axis=0)
+
+    def to_small(self, large: Variable, weight: Variable, like: Variable) -> Variable:
+        padded = ops.pad(large, self._covered(large, like))
+        return ops.conv(padded, weight, strides=self.strides, dilations=self.dilations, group=self.groups)
+
+    def to_large(self, small: Variable, weight: Variable, like: Variable) -> Variable:
+        spread = ops.conv_transpose(
+            small, weight, strides=self.strides, dilations=self.dilations, group=self.groups
+        )
+        return ops.pad(spread, -self._covered(like, small))
+
+    def to_weight(self, large: Variable, small: Variable) -> Variable:
+        """Slide `small` over `large`, with the batch in the place of the channels."""
+        padded, swap = ops.pad(large, self._covered(large, small)), [1, 0, *range(2, self.rank + 2)]
+        spatial = ops.shape(padded, start=2)
+        grouped = ops.reshape(padded, ops.concat([0, self.groups, -1], spatial, axis=0))
+        by_channel = ops.transpose(grouped, perm=[2, 1, 0, *range(3, self.rank + 3)])
+        images = ops.reshape(by_channel, ops.concat([0, -1], spatial, axis=0))
+        filters = ops.transpose(small, perm=swap)
+        result = ops.conv(images, filters, strides=self.dilations, dilations=self.strides, group=self.groups)
+        return ops.transpose(result, perm=swap)
+
+
+@register_gradient("Conv", "ConvTranspose")
+def _convolution(s: Step) -> Variable:
+    if s.wrt == 2:
+        return ops.reduce_sum(s.g, [0, *range(2, s.x.rank)], keepdims=0)
+    weight = s.input(1)
+    window = _Window(s, static((weight.shape or ())[2:]))
+    if s.op_type == "Conv":
+        return window.to_weight(s.x, s.g) if s.wrt else window.to_large(s.g, weight, s.x)
+    return window.to_weight(s.g, s.x) if s.wrt else window.to_small(s.g, weight, s.x)
+
+
+@register_gradient("AveragePool")
+def _average_pool(s: Step) -> Variable:
+    if s.attributes.get("ceil_mode"):
+        raise GraphferryError("ceil_mode=1 has no gradient")
+    window = _Window(s, s.attributes["kernel_shape"])
+    ones = builder.constant(np.ones((1, 1, *window.kernel)), s.x.dtype)
+    x, g = (ops.reshape(v, ops.concat([-1, 1], ops.shape(v, start=2), axis=0)) for v in (s.x, s.g))
+    counts_padding = s.attributes.get("count_include_pad") or not any(window.pads)
+    counts = math.prod(window.kernel) if counts_padding else window.to_small(filled_like(x[:1], 1), ones, g)
+    return shaped_like(window.to_large(g / counts, ones, x), s.x)
+
+
+@register_gradient("MaxPool")
+def _max_pool(s: Step) -> Variable:
+    _, positions = ops.max_pool(s.x, outputs=2, **{**s.attributes, "storage_order": 0})
+    return summed_into(s.x, positions, s.g)

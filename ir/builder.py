@@ -1,0 +1,219 @@
+"""Adding variables and operators to a program. A mistake is refused by the call that makes it."""
+
+from __future__ import annotations
+
+import re
+import sys
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from graphferry.custom_ops.catalog import OPS
+from graphferry.errors import GraphferryError
+from graphferry.ir import scopes
+from graphferry.ir.onnx import custom
+from graphferry.ir.onnx.inference import infer
+from graphferry.ir.onnx.schemas import RANDOM, schema_of
+from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
+from graphferry.ir.program import Program
+from graphferry.ir.types import Dim, Type, as_array, as_dtype, as_shape, is_float
+from graphferry.ir.variable import Variable
+
+
+def data(name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32") -> Variable:
+    """Declare an input. A name in `shape` is a size that must be the same wherever it appears."""
+    program = scopes.default_program()
+    wanted = Type(as_dtype(dtype), as_shape(shape))
+    variable = program.add(Variable(program, _checked(name), wanted, is_data=True, need_check_feed=True))
+    if not variable.is_data:
+        raise GraphferryError(f"{name!r} is already a variable, and not an input")
+    return variable
+
+
+def parameter(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Variable:
+    """Declare a weight, with its first value. Declaring it again, just the same, returns the same weight."""
+    program, value = scopes.default_program(), as_array(array)
+    is_fixed = not (trainable and is_float(value.dtype))
+    name = scopes.current().qualify(_checked(name))
+    wanted = Variable(
+        program, name, Type(value.dtype, value.shape), persistable=True, stop_gradient=is_fixed, weight=value
+    )
+    variable = program.add(wanted)
+    if variable is not wanted and not (variable.persistable and np.array_equal(variable.numpy(), value)):
+        raise GraphferryError(f"{name!r} is already declared, with another value")
+    return variable
+
+
+def new_weight(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Variable:
+    """Declare a weight under the first free name like `name`."""
+    unique = scopes.default_program().unique_name(scopes.current().qualify(name))
+    with scopes.changed(path=""):
+        return parameter(unique, array, trainable=trainable)
+
+
+def constant(
+    value: npt.ArrayLike, dtype: npt.DTypeLike | None = None, *, name: str | None = None
+) -> Variable:
+    return _constant(
+        scopes.default_program(), as_array(value, None if dtype is None else as_dtype(dtype)), name
+    )
+
+
+def _constant(program: Program, array: Any, name: str | None = None) -> Variable:
+    return emit(program, CORE, "constant", (), [Type.of(array)], {"value": array}, name=name)[0]
+
+
+def assign(target: Variable, value: Variable | npt.ArrayLike) -> None:
+    """Overwrite a variable: operators added after this read the new value, and a weight keeps it."""
+    program = program_of([target, value])
+    source = value if isinstance(value, Variable) else _constant(program, as_array(value, target.dtype))
+    if target.type.constant is not None or target.type.sizes is not None:
+        raise GraphferryError(f"{target.name!r} is a constant, which cannot be assigned to")
+    fits = source.shape is not None and target.type.admits(source.shape)
+    if not fits or (source.dtype, source.kind) != (target.dtype, target.kind):
+        raise GraphferryError(f"{target.name!r} is {target.type}, so it cannot be assigned {source.type}")
+    append(program, Operator(CORE, "copy", (source.name,), (target.name,)))
+
+
+def apply(
+    op_type: str,
+    operands: Sequence[Any],
+    attributes: Mapping[str, Any] | None = None,
+    *,
+    count: int = 1,
+    name: str | None = None,
+    inference: Operator | None = None,
+) -> list[Variable]:
+    """Add an ONNX operator. `inference` takes its place in inference mode, and gets its first output."""
+    program, schema = program_of(operands), schema_of(op_type)
+    typed = schema.typed_attributes(attributes or {})
+    operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Variable) else None for x in operands])
+    types = [x.type if isinstance(x, Variable) else None if x is None else Type.of(x) for x in operands]
+    results = infer(op_type, types, typed, count)
+    inputs = [x if x is None or isinstance(x, Variable) else _constant(program, x) for x in operands]
+    meta = OperatorMeta()
+    if op_type in RANDOM and "seed" not in typed:
+        seed = zlib.crc32(f"{program.seed} {program.version}".encode()) >> 8  # a float32 holds 24 bits
+        typed |= schema.typed_attributes({"seed": seed})
+    if op_type == "Dropout" and inputs[0] is not None:
+        inference = Operator(ONNX, op_type, (inputs[0].name,)) if count > 1 else copy_of(inputs[0])
+    elif op_type == "BatchNormalization" and typed.get("training_mode"):
+        inference = Operator(ONNX, op_type, _names(inputs), attributes={**typed, "training_mode": 0})
+    elif op_type in RANDOM:
+        meta["note"] = "is random, so answers differ from call to call"
+    if inference:
+        meta["inference"] = inference
+    return emit(program, ONNX, op_type, inputs, results, typed, name=name, meta=meta)
+
+
+def apply_custom(
+    op_type: str, operands: Sequence[Any], attributes: Mapping[str, Any], *, name: str | None = None
+) -> list[Variable]:
+    program, declaration = program_of(operands), OPS[op_type]
+    pairs = zip(operands, declaration.inputs.values(), strict=True)
+    inputs = [
+        x if isinstance(x, Variable) else _constant(program, as_array(x, as_dtype(dtype)))
+        for x, dtype in pairs
+    ]
+    typed = custom.typed_attributes(declaration, attributes)
+    results = custom.infer(declaration, [x.type for x in inputs], typed)
+    return emit(program, CUSTOM, op_type, inputs, results, typed, name=name)
+
+
+def copy_of(x: Variable) -> Operator:
+    """Return the inference form of an operator that then only passes `x` on."""
+    return Operator(CORE, "copy", (x.name,))
+
+
+def emit(
+    program: Program,
+    dialect: str,
+    op_type: str,
+    inputs: Sequence[Variable | None],
+    results: Sequence[Type],
+    attributes: Mapping[str, Any] | None = None,
+    *,
+    blocks: Sequence[Block] = (),
+    name: str | None = None,
+    meta: OperatorMeta | None = None,
+) -> list[Variable]:
+    """Add an operator whose result types are known, and return its outputs."""
+    outputs = [
+        temporary(program, snake_case(op_type) if name is None else _checked(name), t) for t in results
+    ]
+    names, meta = _names(outputs), (meta or OperatorMeta()).copy()
+    if form := meta.get("inference"):
+        meta["inference"] = replace(form, outputs=names if form.type == "Dropout" else names[:1])
+    append(
+        program, Operator(dialect, op_type, _names(inputs), names, attributes or {}, tuple(blocks), meta=meta)
+    )
+    return outputs
+
+
+def temporary(program: Program, name: str, value_type: Type) -> Variable:
+    """Declare a variable of the block that is being built."""
+    scope = scopes.current()
+    variable = program.add(Variable(program, program.unique_name(scope.qualify(name)), value_type))
+    if scope.blocks:
+        scope.blocks[-1].local.add(variable.name)
+        variable.block = scope.blocks[-1]
+    return variable
+
+
+def append(program: Program, operator: Operator) -> None:
+    """Add an operator to the block that is being built, with all that the scopes around it say."""
+    scope = scopes.current()
+    meta = scope.meta | operator.meta | {"location": _users_line()}
+    if scope.path:
+        meta["scope"] = scope.path
+    if operator.type in scope.gradients:
+        meta["gradient"] = scope.gradients[operator.type]
+    operator = replace(operator, role=scope.role, meta=meta)
+    if scope.blocks:
+        scope.blocks[-1].operators.append(operator)
+    else:
+        program.append(operator)
+
+
+def program_of(operands: Sequence[Any]) -> Program:
+    """Return the one program that these operands belong to, if they can be read from here."""
+    variables = [x for x in operands if isinstance(x, Variable)]
+    program = scopes.current().program or (variables[0].program if variables else scopes.default_program())
+    for variable in variables:
+        if variable.program is not program:
+            raise GraphferryError(
+                f"{variable.name!r} belongs to another program: look it up with program[name]"
+            )
+        if variable.block and variable.block not in scopes.current().blocks:
+            raise GraphferryError(
+                f"{variable.name!r} lives inside a branch, loop or function: return it from there"
+            )
+    return program
+
+
+def snake_case(op_type: str) -> str:
+    return _WORD_START.sub("_", op_type.replace("NaN", "Nan")).lower()
+
+
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+def _names(variables: Sequence[Variable | None]) -> tuple[str, ...]:
+    return tuple(ABSENT if variable is None else variable.name for variable in variables)
+
+
+def _checked(name: str) -> str:
+    if not isinstance(name, str) or not name:
+        raise GraphferryError(f"{name!r:.80} is not a name")
+    return name
+
+
+def _users_line() -> str:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("graphferry.ir", "contextlib")):
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"

@@ -1,0 +1,77 @@
+"""Sparse and ragged inputs. ONNX and the protocol carry only dense tensors, so each is fed as several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+from graphferry.errors import GraphferryError
+from graphferry.ir import builder, ops, scopes
+from graphferry.ir.types import Dim, Kind, Type, as_dtype, as_shape
+from graphferry.ir.variable import Variable
+
+
+def sparse_data(name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32") -> Variable:
+    """Declare a sparse input, fed as `NAME.indices` [entries, rank], `NAME.values` and `NAME.shape`."""
+    entries = f"{name}.entries"
+    parts = {
+        "indices": ((entries, len(shape)), "int64"),
+        "values": ((entries,), dtype),
+        "shape": ((len(shape),), "int64"),
+    }
+    return _declare(name, Type(as_dtype(dtype), as_shape(shape), Kind.SPARSE), parts)
+
+
+def ragged_data(
+    name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32", *, lod_level: int = 1
+) -> Variable:
+    """Declare a ragged input, fed as `NAME.values`, of this shape, and `NAME.offsets_0` and so on.
+
+    Row i of a level holds items `offsets[i]` up to `offsets[i + 1]` of the next level, or of the values.
+    """
+    if lod_level < 1 or not shape:
+        raise GraphferryError("a ragged input has at least one level and one axis")
+    parts = {"values": (shape, dtype)} | {
+        f"offsets_{level}": ((None,), "int64") for level in range(lod_level)
+    }
+    return _declare(name, Type(as_dtype(dtype), as_shape(shape), Kind.RAGGED, lod_level), parts)
+
+
+def _declare(name: str, whole: Type, parts: dict[str, tuple[Sequence[Dim], npt.DTypeLike]]) -> Variable:
+    program = scopes.default_program()
+    variable = program.add(Variable(program, name, whole))
+    variable.meta["components"] = tuple(
+        builder.data(f"{name}.{part}", *how).name for part, how in parts.items()
+    )
+    return variable
+
+
+def components(x: Variable) -> tuple[Variable, ...]:
+    """Return the dense inputs of a sparse or ragged one, in the documented order."""
+    if "components" not in x.meta:
+        raise GraphferryError(f"{x.name!r} is {x.type}, which has no components")
+    return tuple(x.program[name] for name in x.meta["components"])
+
+
+def to_dense(x: Variable) -> Variable:
+    """Fill a sparse value's gaps, or the ends of a ragged one's rows, with zeros (or empty strings)."""
+    parts = components(x)
+    with x.program:
+        zero = builder.constant("" if x.dtype == "object" else 0, x.dtype)
+        if x.kind is Kind.SPARSE:
+            indices, values, shape = parts
+            dense = ops.scatter_nd(ops.expand(zero, shape), indices, values)
+            dense.type = Type(x.dtype, x.shape)
+            return dense
+        dense, *levels = parts
+        for offsets in reversed(levels):
+            starts, ends = offsets[:-1, None], offsets[1:, None]
+            longest = ops.max(ops.reduce_max(ends - starts, keepdims=0), 0)
+            positions = starts + ops.range(0, longest, 1)
+            blank_row = ops.expand(zero, ops.concat(np.array([1]), ops.shape(dense, start=1), axis=0))
+            dense = ops.gather(
+                ops.concat(dense, blank_row, axis=0), ops.where(positions < ends, positions, -1)
+            )
+        return dense

@@ -1,0 +1,146 @@
+"""Branches, loops and functions: operators that hold blocks."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from graphferry.errors import GraphferryError
+from graphferry.ir import builder, scopes
+from graphferry.ir.operator import CORE, MAX_NESTING, Block
+from graphferry.ir.program import Program
+from graphferry.ir.types import Type
+from graphferry.ir.variable import Variable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A Python function, run once on variables and recorded as a block."""
+
+    block: Block
+    types: tuple[Type, ...]  # of its results
+    is_single: bool  # it returned one value, not a sequence
+
+    def shaped(self, outputs: list[Variable]) -> Any:
+        return outputs[0] if self.is_single else tuple(outputs)
+
+
+def _trace(
+    function: Callable[..., Any], parameters: Sequence[Type] = (), *, sees_blocks: bool = True
+) -> Trace:
+    program, outer, block = scopes.default_program(), scopes.current().blocks, scopes.OpenBlock()
+    if len(outer) >= MAX_NESTING:
+        raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
+    with scopes.changed(blocks=(*outer, block) if sees_blocks else (block,)):
+        arguments = [builder.temporary(program, "argument", parameter) for parameter in parameters]
+        returned = function(*arguments)
+        is_single = returned is not None and not isinstance(returned, list | tuple)
+        results = _variables([returned] if is_single else returned or ())
+        builder.program_of(results)
+    finished = Block(tuple(block.operators), _names(arguments), _names(results), frozenset(block.local))
+    return Trace(finished, tuple(result.type.without_value() for result in results), is_single)
+
+
+def _variables(values: Sequence[Any]) -> list[Variable]:
+    return [value if isinstance(value, Variable) else builder.constant(value) for value in values]
+
+
+def _names(variables: Sequence[Variable]) -> tuple[str, ...]:
+    return tuple(variable.name for variable in variables)
+
+
+def _condition(value: Any) -> Variable:
+    (condition,) = _variables([value])
+    if condition.dtype != "bool" or any(
+        isinstance(size, int) and size != 1 for size in condition.shape or ()
+    ):
+        raise GraphferryError(f"a condition is one bool, not {condition.type}")
+    return condition
+
+
+def _merged(what: str, first: Sequence[Type], second: Sequence[Type]) -> list[Type]:
+    if len(first) != len(second):
+        raise GraphferryError(f"{what}: one has {len(first)} values and the other {len(second)}")
+    try:
+        return [a.merged(b) for a, b in zip(first, second, strict=True)]
+    except GraphferryError as error:
+        raise GraphferryError(f"{what}: {error}") from None
+
+
+def cond(pred: Variable | bool, then_fn: Callable[[], Any], else_fn: Callable[[], Any] | None = None) -> Any:
+    """Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables."""
+    with builder.program_of([pred]) as program:
+        condition = _condition(pred)
+        then, otherwise = _trace(then_fn), _trace(else_fn or (lambda: None))
+        types = _merged("the branches differ", then.types, otherwise.types)
+        return then.shaped(
+            builder.emit(program, CORE, "if", [condition], types, blocks=[then.block, otherwise.block])
+        )
+
+
+def while_loop(
+    cond_fn: Callable[..., Any], body_fn: Callable[..., Any], values: Sequence[Any]
+) -> list[Variable]:
+    """While `cond_fn(*values)` holds, replace the values with `body_fn(*values)`. Return the last ones."""
+
+    def step(*state: Variable) -> list[Variable]:
+        returned = body_fn(*state)
+        following = _variables(returned if isinstance(returned, list | tuple) else [returned])
+        _merged(
+            "the loop's values and its body's differ", [v.type for v in state], [v.type for v in following]
+        )
+        return [_condition(cond_fn(*following)), *following]
+
+    with builder.program_of(values):
+        state = _variables(values)
+        return repeat(cond_fn(*state), state, step)
+
+
+def repeat(condition: Any, values: Sequence[Any], step: Callable[..., Sequence[Variable]]) -> list[Variable]:
+    """Add a loop whose `step` maps the values to (condition, *values)."""
+    program = scopes.default_program()
+    first, state = _condition(condition), _variables(values)
+    types = [variable.type.without_value() for variable in state]
+    while True:  # Assume that no shape changes; give up each size that does, and trace again.
+        with program.tentatively() as undo:
+            body = _trace(step, types)
+            widened = _merged("the loop's values and its body's differ", types, body.types[1:])
+            if widened == types:
+                return builder.emit(program, CORE, "while", [first, *state], types, blocks=[body.block])
+            types = widened
+            undo()
+
+
+def function(python_function: Function) -> Function:
+    """Make a reusable block: it is built once for each set of argument types, and its weights are shared."""
+
+    @functools.wraps(python_function)
+    def call(*arguments: Any) -> Any:
+        with builder.program_of(arguments) as program:
+            inputs = _variables(arguments)
+            trace = _trace_once(program, python_function, [x.type.without_value() for x in inputs])
+            attributes = {"function": python_function.__name__}
+            return trace.shaped(
+                builder.emit(program, CORE, "call", inputs, trace.types, attributes, blocks=[trace.block])
+            )
+
+    return call  # type: ignore[return-value]
+
+
+def _trace_once(program: Program, python_function: Callable[..., Any], types: Sequence[Type]) -> Trace:
+    key = python_function, ", ".join(map(str, types))
+    if key not in program.traces:
+        with program.tentatively(), scopes.name_scope(python_function.__name__):
+            weights_before = len(program.parameters())
+            trace = _trace(python_function, types, sees_blocks=False)
+            earlier = [signature for traced, signature in program.traces if traced is python_function]
+            if earlier and len(program.parameters()) > weights_before:
+                raise GraphferryError(
+                    f"{python_function.__name__} made its weights for ({earlier[0]}), so it cannot take ({key[1]})"
+                )
+        program.traces[key] = trace
+    return program.traces[key]

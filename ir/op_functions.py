@@ -1,0 +1,193 @@
+"""Make the functions of `ir.ops` from ONNX's schemas and our own declarations."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+from collections.abc import Callable, Mapping, Sequence
+from inspect import Parameter
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+from onnx.defs import OpSchema
+
+from graphferry.custom_ops.catalog import OPS
+from graphferry.custom_ops.declaration import DOMAIN, OPSET, CustomOp
+from graphferry.errors import GraphferryError
+from graphferry.ir import builder, graph_ops, scopes
+from graphferry.ir.onnx import custom, runtime
+from graphferry.ir.onnx.inference import infer
+from graphferry.ir.onnx.schemas import Schema, schema_of
+from graphferry.ir.types import Type, as_array, as_dtype
+from graphferry.ir.variable import Variable
+
+Function = Callable[..., Any]
+_OPTIONAL, _VARIADIC = OpSchema.FormalParameterOption.Optional, OpSchema.FormalParameterOption.Variadic
+
+# The spellings that NumPy and every framework use, beside the strict snake case.
+ALIASES = {
+    "argmax": "arg_max", "argmin": "arg_min", "cumsum": "cum_sum", "matmul": "mat_mul", "nonzero": "non_zero",
+    "prelu": "p_relu", "topk": "top_k",
+}  # fmt: skip
+WITH_GRAPHS = {
+    "if_": graph_ops.if_,
+    "loop": graph_ops.loop,
+    "scan": graph_ops.scan,
+    "sequence_map": graph_ops.sequence_map,
+}
+
+
+def python_name(name: str) -> str:
+    snake = builder.snake_case(name)
+    return f"{snake}_" if keyword.iskeyword(snake) else snake
+
+
+def plain_schemas() -> list[Schema]:
+    """Return the schemas of our opset's operators, less those that hold graphs."""
+    names = {
+        s.name for s in onnx.defs.get_all_schemas_with_history() if not s.domain and s.since_version <= OPSET
+    }
+    schemas = (schema_of(name) for name in sorted(names) if python_name(name) not in WITH_GRAPHS)
+    return [schema for schema in schemas if not schema.native.deprecated]
+
+
+def all_functions() -> dict[str, Function]:
+    functions = {python_name(schema.name): _onnx_function(schema) for schema in plain_schemas()}
+    functions |= {python_name(op.name): _custom_function(op) for op in OPS.values()}
+    return functions | WITH_GRAPHS | {alias: functions[name] for alias, name in ALIASES.items()}  # type: ignore[return-value]
+
+
+def signature_of(schema: Schema) -> inspect.Signature:
+    parameters = []
+    attributes = {name: a for name, a in sorted(schema.native.attributes.items())}
+    for formal in schema.native.inputs:
+        name = python_name(formal.name)
+        kind = Parameter.VAR_POSITIONAL if formal.option == _VARIADIC else Parameter.POSITIONAL_OR_KEYWORD
+        is_optional = formal.option == _OPTIONAL or any(p.default is None for p in parameters)
+        parameters.append(Parameter(name, kind, default=None if is_optional else Parameter.empty))
+    for name, attribute in attributes.items():
+        parameters.append(
+            Parameter(name, Parameter.KEYWORD_ONLY, default=Parameter.empty if attribute.required else None)
+        )
+    return inspect.Signature(parameters)
+
+
+def usual_output_count(schema: Schema) -> int | None:
+    """Return how many outputs a call gives unless it asks; None where its arguments decide."""
+    options = [formal.option for formal in schema.native.outputs]
+    return None if _VARIADIC in options else (len(options) - options.count(_OPTIONAL)) or len(options)
+
+
+def _onnx_function(schema: Schema) -> Function:
+    signature = signature_of(schema)
+
+    def function(*args: Any, name: str | None = None, outputs: int | None = None, **kwargs: Any) -> Any:
+        operands, attributes = _bind(function, signature, args, kwargs)
+        usual = usual_output_count(schema)
+        count = outputs or usual or _split_count(operands, attributes)
+        if _is_eager(operands):
+            results = _run_onnx(schema, operands, schema.typed_attributes(attributes), count)
+        else:
+            results = builder.apply(schema.name, operands, attributes, count=count, name=name)
+        return results[0] if usual == 1 and outputs is None else tuple(results)
+
+    return _named(function, schema.name, signature, f"ONNX's {schema.name}, at opset {OPSET}.")
+
+
+def custom_signature(op: CustomOp) -> inspect.Signature:
+    inputs = [Parameter(name, Parameter.POSITIONAL_OR_KEYWORD) for name in op.inputs]
+    attributes = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in op.attributes.items()
+    ]
+    return inspect.Signature(inputs + attributes)
+
+
+def _custom_function(op: CustomOp) -> Function:
+    signature = custom_signature(op)
+
+    def function(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
+        operands, attributes = _bind(function, signature, args, kwargs)
+        if _is_eager(operands):
+            results = _run_custom(op, operands, custom.typed_attributes(op, attributes))
+        else:
+            results = builder.apply_custom(op.name, operands, attributes, name=name)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    return _named(function, op.name, signature, f"Our {op.name}. Returns {', '.join(op.outputs)}.")
+
+
+def _named(function: Function, op_type: str, signature: inspect.Signature, doc: str) -> Function:
+    function.__name__ = function.__qualname__ = python_name(op_type)
+    function.__module__, function.__doc__ = "graphferry.ir.ops", doc
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
+
+
+def _bind(
+    function: Function, signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    parameters = signature.parameters
+    keywords = {name for name, parameter in parameters.items() if parameter.kind is Parameter.KEYWORD_ONLY}
+    defaults = {name: value for name, value in scopes.current().attributes.items() if name in keywords}
+    try:
+        bound = signature.bind(*args, **{**defaults, **kwargs})
+    except TypeError as error:
+        raise GraphferryError(f"{function.__name__}{signature}: {error}") from None
+    bound.apply_defaults()
+    operands = list(bound.args)
+    if len(operands) == 1 and isinstance(operands[0], list | tuple) and _is_variadic(signature):
+        operands = list(operands[0])  # concat([a, b]) as well as concat(a, b)
+    return operands, bound.kwargs
+
+
+def _is_variadic(signature: inspect.Signature) -> bool:
+    return any(parameter.kind is Parameter.VAR_POSITIONAL for parameter in signature.parameters.values())
+
+
+def _split_count(operands: Sequence[Any], attributes: Mapping[str, Any]) -> int:
+    sizes = operands[1]
+    count = (
+        attributes["num_outputs"]
+        if sizes is None
+        else sizes.type.element_count
+        if isinstance(sizes, Variable)
+        else len(sizes)
+    )
+    if not count:
+        raise GraphferryError("split needs `num_outputs`, or sizes of a known length")
+    return int(count)
+
+
+def _is_eager(operands: Sequence[Any]) -> bool:
+    return scopes.current().program is None and not any(isinstance(x, Variable) for x in operands)
+
+
+def _run_onnx(
+    schema: Schema, operands: Sequence[Any], attributes: Mapping[str, Any], count: int
+) -> list[Any]:
+    def is_tensor_array(position: int, x: Any) -> bool:
+        takes_only_those = all(
+            t.startswith("seq") for t in schema.allowed.get(schema.input_constraint(position), "?")
+        )
+        return takes_only_those and isinstance(x, list) and bool(x)
+
+    dtypes = [np.asarray(x[0]).dtype if is_tensor_array(i, x) else None for i, x in enumerate(operands)]
+    arrays = schema.with_arrays(operands, dtypes)
+    infer(
+        schema.name,
+        [None if x is None else runtime.type_of(x).without_value() for x in arrays],
+        attributes,
+        count,
+    )
+    return runtime.evaluate(schema.node([x is not None for x in arrays], attributes, count), arrays)
+
+
+def _run_custom(op: CustomOp, operands: Sequence[Any], attributes: Mapping[str, Any]) -> list[Any]:
+    arrays = [as_array(x, as_dtype(dtype)) for x, dtype in zip(operands, op.inputs.values(), strict=True)]
+    types = [Type.of(array) for array in arrays]
+    custom.infer(op, types, attributes)
+    body = custom.standard_body(op, types, attributes)
+    node = helper.make_node(op.name, list(op.inputs), list(op.outputs), domain=DOMAIN, **attributes)
+    return runtime.evaluate(node, arrays, [] if isinstance(body, str) else [body])

@@ -1,0 +1,119 @@
+"""Run an exported model, or any program, in this process."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graphferry.errors import GraphferryError, suggest
+from graphferry.exporter import folder
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.pipeline import to_onnx
+from graphferry.ir.feeds import checked_feeds
+from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
+from graphferry.ir.passes.step import Step, plan_step
+from graphferry.ir.program import Program, Reference, name_of, names_of
+from graphferry.ir.types import Array, Type
+
+
+class Session:
+    """Runs `source`, an exported folder or a program, through onnxruntime on the CPU.
+
+    A program runs whole, so a run of one that has an optimizer is a training step and changes its weights.
+    """
+
+    def __init__(self, source: str | os.PathLike[str] | Program) -> None:
+        self._source = _ProgramRuns(source) if isinstance(source, Program) else _ExportedRuns(Path(source))
+
+    def run(self, feeds: Mapping[Any, Any], fetch: Sequence[Reference] | None = None) -> list[Any]:
+        """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
+        named = {name_of(reference): value for reference, value in feeds.items()}
+        return self._source.run(named, None if fetch is None else names_of(fetch))
+
+
+class _ExportedRuns:
+    def __init__(self, path: Path) -> None:
+        file = path / folder.MODEL_FILE if path.is_dir() else path
+        if not file.is_file():
+            raise GraphferryError(
+                f"{file} does not exist: export the model first, or pass graphferry.load(path)"
+            )
+        try:
+            self._runner = Runner(file, library=True)
+        except RuntimeFailure as error:
+            raise GraphferryError(f"cannot load {file}: {error}") from None
+        self._inputs, self._outputs = self._runner.input_types(), self._runner.output_names()
+
+    def run(self, feeds: Mapping[str, Any], fetch: Sequence[str] | None) -> list[Any]:
+        for name in fetch or ():
+            if name not in self._outputs:
+                raise GraphferryError(f"the model has no output {name!r}.{suggest(name, self._outputs)}")
+        arrays = checked_feeds(feeds, self._inputs, required=self._inputs)
+        return self._runner.run(self._outputs if fetch is None else fetch, arrays) if fetch != [] else []
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    step: Step
+    runner: Runner | None  # None where there is nothing to compute
+    inputs: Mapping[str, Type]  # all that may be fed
+
+    def run(self, arrays: Mapping[str, Array]) -> list[Any]:
+        return (
+            self.runner.run(None, {name: arrays[name] for name in self.step.program.inputs})
+            if self.runner
+            else []
+        )
+
+
+class _ProgramRuns:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._version = -1
+        self._compiled: dict[tuple[str, ...] | None, _Compiled] = {}
+
+    def run(self, feeds: Mapping[str, Any], fetch: Sequence[str] | None) -> list[Any]:
+        program = self._program
+        with program.lock:
+            compiled = self._compile(fetch)
+            step = compiled.step
+            missing = [name for name in step.for_training_only if name not in feeds]
+            if missing:
+                raise GraphferryError(
+                    f"each run of this program is a training step, which needs {missing[0]!r}. "
+                    "For predictions, run program.prune(outputs) or program.clone(for_test=True)"
+                )
+            arrays = checked_feeds(feeds, compiled.inputs, required=step.fed)
+            if step.state:  # Steps take turns, or one's update would be lost.
+                arrays |= {name: program[name].numpy() for name in step.state}
+                results = compiled.run(arrays)
+                for name, value in zip(step.state, results[step.fetch_count :], strict=True):
+                    value.flags.writeable = False
+                    program[name].weight = value
+                return results[: step.fetch_count]
+        return compiled.run(arrays)
+
+    def _compile(self, fetch: Sequence[str] | None) -> _Compiled:
+        program, key = self._program, None if fetch is None else tuple(fetch)
+        if self._version != program.version:
+            self._version, self._compiled = program.version, {}
+        if key not in self._compiled:
+            step = plan_step(program, fetch)
+            inputs = {v.name: v.type for v in program.variables() if v.is_data}
+            self._compiled[key] = _Compiled(
+                step, _load(step.program) if step.program.outputs else None, inputs
+            )
+        return self._compiled[key]
+
+
+def _load(program: Program) -> Runner:
+    try:
+        model = to_onnx(Signature(program), portable=False)
+        with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
+            return Runner(folder.save(model, Path(directory)), library=True)
+    except GraphferryError as error:
+        raise GraphferryError(f"cannot run the program: {error}") from None
