@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import tempfile
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,7 +21,7 @@ _LARGEST_EMBEDDED = 1_800_000_000  # bytes of weights; a protobuf message ends a
 
 
 def save(model: onnx_ir.Model, folder: Path) -> Path:
-    """Write the model into an existing folder, with its weights beside it if they are too large to go inside."""
+    """Write the model into an existing folder. Weights that are too large to go inside go beside it."""
     model.producer_name, model.producer_version = "graphferry", version("graphferry")
     model.metadata_props[FORMAT_KEY] = str(FORMAT_VERSION)
     size = sum(v.const_value.nbytes for v in model.graph.initializers.values() if v.const_value is not None)
@@ -30,14 +31,14 @@ def save(model: onnx_ir.Model, folder: Path) -> Path:
     return folder / MODEL_FILE
 
 
-def write(model: onnx_ir.Model, destination: Path) -> Path:
+def write(model: onnx_ir.Model, destination: Path, libraries: Sequence[Path]) -> Path:
     """Save, check and move into place. Return the path of the model file."""
     # Stage on the destination's file system, but create nothing lasting until the check has passed.
     nearest = next(folder for folder in (destination, *destination.absolute().parents) if folder.exists())
     try:
         with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=nearest) as staging:
             staged = save(model, Path(staging))
-            _check(staged)
+            _check(staged, libraries)
             destination.mkdir(parents=True, exist_ok=True)
             outdated = list(destination.glob(_WEIGHT_FILES))
             for file in (*Path(staging).glob(_WEIGHT_FILES), staged):
@@ -49,12 +50,12 @@ def write(model: onnx_ir.Model, destination: Path) -> Path:
     return destination / MODEL_FILE
 
 
-def _check(path: Path) -> None:
+def _check(path: Path, libraries: Sequence[Path]) -> None:
     try:
         onnx.checker.check_model(path, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise GraphferryError(f"the ONNX checker refuses the result: {str(error).strip()}") from None
     try:
-        Runner(path, library=True, once=True)
+        Runner(path, libraries, once=True)
     except RuntimeFailure as error:
         raise GraphferryError(f"onnxruntime cannot load the result: {error}") from None

@@ -10,7 +10,6 @@ from typing import Any
 
 import onnx_ir
 
-from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError
 from graphferry.exporter import folder
 from graphferry.exporter.loading import load
@@ -18,6 +17,7 @@ from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.paddle import DIALECTS
 from graphferry.exporter.simplify import simplify
+from graphferry.ir.onnx.runtime import with_our_library
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program, Reference, name_of
@@ -44,23 +44,25 @@ def export(
     bind: Mapping[Any, Any] | None = None,
     shapes: Mapping[Any, Sequence[Dim]] | None = None,
     portable: bool = False,
+    op_libraries: Sequence[str | os.PathLike[str]] = (),
 ) -> Export:
     """Prune a model or a program for inference and write `out_dir/model.onnx`.
 
     `inputs`, `outputs` and `bind` are those of `Program.prune`. `shapes` narrows the inputs' shapes.
-    `portable` writes standard operators only. If anything is refused, `out_dir` stays as it was.
+    `portable` writes standard operators only. `op_libraries` hold the kernels of the user's own ops,
+    for the check that the result loads. If anything is refused, `out_dir` stays as it was.
     """
     program = source if isinstance(source, Program) else load(source)
     try:
         pruned = program.prune(outputs, inputs, bind)
         signature = Signature(pruned, {name_of(name): shape for name, shape in (shapes or {}).items()})
         model = to_onnx(signature, portable=portable)
-        path = folder.write(model, Path(out_dir))
+        path = folder.write(model, Path(out_dir), with_our_library(op_libraries))
     except GraphferryError as error:
         raise GraphferryError(
             f"cannot export {'the program' if source is program else source}: {error}"
         ) from None
-    custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN})
+    custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
     return Export(
         path, _types(model.graph.inputs), _types(model.graph.outputs), tuple(custom_ops), pruned.report
     )

@@ -13,5 +13,5 @@ def simplify(model: onnx_ir.Model) -> None:
     if any(function.meta[INLINE] for function in model.functions.values()):
         common.InlinePass(lambda function: bool(function.meta[INLINE]))(model)
         common.NameFixPass()(model)
-    common.RemoveUnusedFunctionsPass()(model)
+    common.RemoveUnusedFunctionsPass()(model)  # type: ignore[no-untyped-call]
     common.RemoveUnusedOpsetsPass()(model)

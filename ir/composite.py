@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -39,7 +39,7 @@ def ragged_data(
     return _declare(name, Type(as_dtype(dtype), as_shape(shape), Kind.RAGGED, lod_level), parts)
 
 
-def _declare(name: str, whole: Type, parts: dict[str, tuple[Sequence[Dim], npt.DTypeLike]]) -> Variable:
+def _declare(name: str, whole: Type, parts: Mapping[str, tuple[Sequence[Dim], npt.DTypeLike]]) -> Variable:
     program = scopes.default_program()
     variable = program.add(Variable(program, name, whole))
     variable.meta["components"] = tuple(

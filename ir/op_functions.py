@@ -60,14 +60,13 @@ def all_functions() -> dict[str, Function]:
 
 
 def signature_of(schema: Schema) -> inspect.Signature:
-    parameters = []
-    attributes = {name: a for name, a in sorted(schema.native.attributes.items())}
+    parameters: list[Parameter] = []
     for formal in schema.native.inputs:
         name = python_name(formal.name)
         kind = Parameter.VAR_POSITIONAL if formal.option == _VARIADIC else Parameter.POSITIONAL_OR_KEYWORD
         is_optional = formal.option == _OPTIONAL or any(p.default is None for p in parameters)
         parameters.append(Parameter(name, kind, default=None if is_optional else Parameter.empty))
-    for name, attribute in attributes.items():
+    for name, attribute in sorted(schema.native.attributes.items()):
         parameters.append(
             Parameter(name, Parameter.KEYWORD_ONLY, default=Parameter.empty if attribute.required else None)
         )

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the names bfloat16 and float8_*)
+import ml_dtypes  # also teaches NumPy the names bfloat16 and float8_*
 import numpy as np
 import numpy.typing as npt
 
@@ -118,6 +118,11 @@ def as_shape(dims: Any) -> Shape:
 
 def is_float(dtype: DType) -> bool:
     return "float" in dtype.name
+
+
+def lowest(dtype: DType) -> float:
+    """Return the lowest finite value."""
+    return float(ml_dtypes.finfo(dtype).min) if is_float(dtype) else int(np.iinfo(dtype).min)  # type: ignore[no-untyped-call]
 
 
 def as_array(value: Any, dtype: DType | None = None) -> Array:

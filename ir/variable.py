@@ -73,10 +73,10 @@ class Variable(Arithmetic):
         return apply(op_type, operands)[0]
 
     def __eq__(self, other: object) -> Variable:  # type: ignore[override]
-        return NotImplemented if other is None else self._apply("Equal", self, other)  # type: ignore[no-any-return]
+        return NotImplemented if other is None else self._apply("Equal", self, other)
 
     def __ne__(self, other: object) -> Variable:  # type: ignore[override]
-        return NotImplemented if other is None else ~(self == other)  # type: ignore[no-any-return]
+        return NotImplemented if other is None else ~(self == other)
 
     __hash__ = object.__hash__
 

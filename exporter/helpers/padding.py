@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import ml_dtypes
-import numpy as np
-
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.exporter.lowering.value import Value
-from graphferry.ir.types import DType, Shape, is_float
+from graphferry.ir.types import Shape
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,3 @@ def pad_spatial(
 def starts_then_ends(op: Emitter, pairs: Value) -> Value:
     """Turn (start, end, start, end...) into ONNX's order."""
     return op.Reshape(op.Transpose(op.Reshape(pairs, [-1, 2]), perm=[1, 0]), [-1])
-
-
-def lowest(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype).min) if is_float(dtype) else int(np.iinfo(dtype).min)

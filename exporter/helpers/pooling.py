@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from graphferry.exporter.helpers.layout import with_trailing_axes
-from graphferry.exporter.helpers.padding import Window, lowest, pad_spatial
+from graphferry.exporter.helpers.padding import Window, pad_spatial
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
-from graphferry.ir.types import Shape
+from graphferry.ir.types import Shape, lowest
 
 
 def rounded_up(window: Window, sizes: Shape) -> Window:

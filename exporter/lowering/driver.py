@@ -96,7 +96,7 @@ class _Driver:
         if operator.dialect in (CORE, ONNX, CUSTOM):
             return None
         dialect = self._dialects.get(operator.dialect)
-        rule = dialect and dialect.rule_for(operator)
+        rule = dialect.rule_for(operator) if dialect else None
         if rule is None:
             raise Unsupported("has no rule")
         rule.check(operator)

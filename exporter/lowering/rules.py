@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.arguments import Converter, converter
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.problems import Unsupported
@@ -122,7 +123,7 @@ class Dialect:
         def register(function: Function) -> Function:
             for op_type in types.split():
                 if op_type in self.rules:
-                    raise ValueError(f"{self.name}.{op_type} already has a rule")
+                    raise GraphferryError(f"{self.name}.{op_type} already has a rule")
                 parsed = None if slots is None else Slots.parse(slots)
                 self.rules[op_type] = Rule(self, function, parsed, spelling, ignores.split())
             return function

@@ -1,4 +1,4 @@
-"""Paddle's dialects. Rules take PIR's operands and attribute names; a `legacy.rule` maps the old slots to them."""
+"""Paddle's dialects. Rules take PIR's operands and attributes; a `legacy.rule` maps the old slots to them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ class _PirDialect(Dialect):
 
 pir = _PirDialect("pd_op", irrelevant={"place", "op_role", "op_namescope", "stop_gradient", "chunk_id"})
 builtin = Dialect("builtin")
+pir_custom = _PirDialect("custom_op", irrelevant=pir.irrelevant)  # operators that users compiled for Paddle
 legacy = Dialect(
     "paddle",
     irrelevant={
@@ -25,11 +26,11 @@ legacy = Dialect(
     },
     # What Paddle's inference passes fuse into an operator, at the values that mean "nothing".
     neutral={
-        "Scale_in": 1.0, "Scale_in_eltwise": 1.0, "Scale_out": 1.0, "Scale_weights": [1.0], "Scale_x": 1.0,
-        "Scale_y": 1.0, "force_fp32_output": False, "fuse_activation": "", "fuse_alpha": 0.0, "fuse_beta": 0.0,
-        "fuse_brelu": False, "fuse_brelu_threshold": 6.0, "fuse_relu": False,
-        "fuse_relu_before_depthwise_conv": False, "fuse_residual_connection": False, "fuse_with_relu": False,
-        "fused_reshape_Out": [], "fused_reshape_X": [], "fused_reshape_Y": [], "fused_transpose_Out": [],
-        "fused_transpose_X": [], "fused_transpose_Y": [], "mkldnn_data_type": "float32", "use_quantizer": False,
+        **dict.fromkeys(["Scale_in", "Scale_in_eltwise", "Scale_out", "Scale_x", "Scale_y"], 1.0),
+        **dict.fromkeys(["fuse_brelu", "fuse_relu", "fuse_with_relu", "fuse_residual_connection"], False),
+        **dict.fromkeys(["force_fp32_output", "fuse_relu_before_depthwise_conv", "use_quantizer"], False),
+        **{f"fused_{change}_{slot}": [] for change in ("reshape", "transpose") for slot in ("X", "Y", "Out")},
+        "Scale_weights": [1.0], "fuse_activation": "", "fuse_alpha": 0.0, "fuse_beta": 0.0,
+        "fuse_brelu_threshold": 6.0, "mkldnn_data_type": "float32",
     },
 )  # fmt: skip

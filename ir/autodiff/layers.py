@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.autodiff.registry import Step, register_gradient, shaped_like, unbroadcast
@@ -68,7 +70,7 @@ def _batch_normalization(s: Step) -> Variable:
     inverse = 1 / ops.sqrt(variance + s.attributes.get("epsilon", 1e-5))
     if s.wrt == 0:
         return s.g * (scale * inverse)
-    slopes = {
+    slopes: dict[int, Callable[[], Variable | int]] = {
         1: lambda: (s.x - mean) * inverse,
         2: lambda: 1,
         3: lambda: -scale * inverse,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.autodiff.registry import Step, filled_like, register_gradient, shaped_like, unbroadcast
@@ -56,7 +54,7 @@ def _pad(s: Step) -> Variable:
 @register_gradient("Transpose")
 def _transpose(s: Step) -> Variable:
     perm = s.attributes.get("perm")
-    return ops.transpose(s.g, perm=None if perm is None else np.argsort(perm))
+    return ops.transpose(s.g, perm=None if perm is None else [perm.index(axis) for axis in range(len(perm))])
 
 
 @register_gradient("Concat")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import ml_dtypes
-
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.nn.layer import known_size, layer
 from graphferry.ir.nn.layers import linear
+from graphferry.ir.types import lowest
 from graphferry.ir.variable import Variable
 
 
@@ -28,7 +27,7 @@ def attention(
     """
     swapped = [*range(key.rank - 2), key.rank - 1, key.rank - 2]
     scores = query @ ops.transpose(key, perm=swapped) * known_size(query, -1) ** -0.5
-    hidden = float(ml_dtypes.finfo(scores.dtype).min)
+    hidden = lowest(scores.dtype)
     if mask is not None:
         scores = ops.where(mask, scores, hidden)
     if causal:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from graphferry.ir.onnx.schemas import IR_VERSION, tensor_dtype, type_to_proto
 from graphferry.ir.types import Array, Kind, Type
 
 OPSETS = {"": OPSET, DOMAIN: DOMAIN_VERSION}
-_FAILURES = (
+_FAILURES: tuple[type[Exception], ...] = (
     RuntimeError,
     *(c for c in vars(native).values() if isinstance(c, type) and issubclass(c, Exception)),
 )
@@ -41,19 +42,27 @@ def _failures_as_ours() -> Iterator[None]:
         ) from None
 
 
+def with_our_library(others: Iterable[str | os.PathLike[str]] = ()) -> list[Path]:
+    """Return the kernel libraries to load: ours, if it is installed, and the user's."""
+    ours = [custom_ops.library_path()] if custom_ops.has_library() else []
+    return ours + [
+        Path(other).absolute() for other in others
+    ]  # a bare name would be looked up on the system's path
+
+
 class Runner:
     """A model, loaded on the CPU."""
 
-    def __init__(self, model: bytes | Path, *, library: bool, once: bool = False) -> None:
-        """`library` registers the custom kernels, if they are installed. `once` favours a quick start."""
+    def __init__(self, model: bytes | Path, libraries: Sequence[Path] = (), *, once: bool = False) -> None:
+        """`libraries` hold custom kernels. `once` favours a quick start."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if once:
             options.intra_op_num_threads = 1
         with _failures_as_ours():
-            if library and custom_ops.has_library():
-                options.register_custom_ops_library(str(custom_ops.library_path()))
+            for library in libraries:
+                options.register_custom_ops_library(str(library))
             self._session = onnxruntime.InferenceSession(
                 model, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
@@ -90,7 +99,8 @@ def evaluate(
     )
     opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, functions=functions)
-    return Runner(model.SerializeToString(), library=node.domain == DOMAIN, once=True).run(None, feeds)
+    libraries = with_our_library() if node.domain else []
+    return Runner(model.SerializeToString(), libraries, once=True).run(None, feeds)
 
 
 def type_of(value: Array | list[Array]) -> Type:

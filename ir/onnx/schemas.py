@@ -88,7 +88,7 @@ class Schema:
         try:
             return _CONVERTERS[self.attribute_types[name]](value)
         except (TypeError, KeyError):
-            wanted = AttributeProto.AttributeType.Name(self.attribute_types[name])  # type: ignore[arg-type]
+            wanted = AttributeProto.AttributeType.Name(self.attribute_types[name])
             raise GraphferryError(f"{self.name}'s `{name}` takes {wanted}, not {value!r:.80}") from None
 
     def with_arrays(self, operands: Sequence[Any], dtypes: Sequence[DType | None]) -> list[Any]:
@@ -128,7 +128,7 @@ class Schema:
                 numpy_helper.from_array(value)
                 if self.attribute_types[name] == AttributeProto.TENSOR
                 else value,
-                attr_type=self.attribute_types[name],  # type: ignore[arg-type]
+                attr_type=self.attribute_types[name],
             )
             for name, value in attributes.items()
         ]
@@ -152,7 +152,7 @@ def schema_of(op_type: str) -> Schema:
     return Schema(
         op_type,
         native,
-        {name: int(attribute.type) for name, attribute in native.attributes.items()},
+        {name: attribute.type.value for name, attribute in native.attributes.items()},
         tuple(formal.type_str for formal in native.inputs),
         tuple(formal.type_str for formal in native.outputs),
         {constraint.type_param_str: constraint.allowed_type_strs for constraint in native.type_constraints},

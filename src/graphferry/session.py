@@ -14,7 +14,7 @@ from graphferry.exporter import folder
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.ir.feeds import checked_feeds
-from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
+from graphferry.ir.onnx.runtime import Runner, RuntimeFailure, with_our_library
 from graphferry.ir.passes.step import Step, plan_step
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Type
@@ -26,8 +26,15 @@ class Session:
     A program runs whole, so a run of one that has an optimizer is a training step and changes its weights.
     """
 
-    def __init__(self, source: str | os.PathLike[str] | Program) -> None:
-        self._source = _ProgramRuns(source) if isinstance(source, Program) else _ExportedRuns(Path(source))
+    def __init__(
+        self, source: str | os.PathLike[str] | Program, *, op_libraries: Sequence[str | os.PathLike[str]] = ()
+    ) -> None:
+        libraries = with_our_library(op_libraries)
+        self._source = (
+            _ProgramRuns(source, libraries)
+            if isinstance(source, Program)
+            else _ExportedRuns(Path(source), libraries)
+        )
 
     def run(self, feeds: Mapping[Any, Any], fetch: Sequence[Reference] | None = None) -> list[Any]:
         """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
@@ -36,14 +43,14 @@ class Session:
 
 
 class _ExportedRuns:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, libraries: Sequence[Path]) -> None:
         file = path / folder.MODEL_FILE if path.is_dir() else path
         if not file.is_file():
             raise GraphferryError(
                 f"{file} does not exist: export the model first, or pass graphferry.load(path)"
             )
         try:
-            self._runner = Runner(file, library=True)
+            self._runner = Runner(file, libraries)
         except RuntimeFailure as error:
             raise GraphferryError(f"cannot load {file}: {error}") from None
         self._inputs, self._outputs = self._runner.input_types(), self._runner.output_names()
@@ -71,8 +78,8 @@ class _Compiled:
 
 
 class _ProgramRuns:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, libraries: Sequence[Path]) -> None:
+        self._program, self._libraries = program, libraries
         self._version = -1
         self._compiled: dict[tuple[str, ...] | None, _Compiled] = {}
 
@@ -105,15 +112,15 @@ class _ProgramRuns:
             step = plan_step(program, fetch)
             inputs = {v.name: v.type for v in program.variables() if v.is_data}
             self._compiled[key] = _Compiled(
-                step, _load(step.program) if step.program.outputs else None, inputs
+                step, _load(step.program, self._libraries) if step.program.outputs else None, inputs
             )
         return self._compiled[key]
 
 
-def _load(program: Program) -> Runner:
+def _load(program: Program, libraries: Sequence[Path]) -> Runner:
     try:
         model = to_onnx(Signature(program), portable=False)
         with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
-            return Runner(folder.save(model, Path(directory)), library=True)
+            return Runner(folder.save(model, Path(directory)), libraries)
     except GraphferryError as error:
         raise GraphferryError(f"cannot run the program: {error}") from None

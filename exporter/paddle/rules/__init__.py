@@ -1,31 +1,7 @@
-"""Paddle's rules, by family. Importing a module registers its rules."""
+"""Paddle's rules, in a module for each family. Importing a module registers its rules."""
 
-from graphferry.exporter.paddle.rules import (
-    activation,
-    convolution,
-    creation,
-    detection,
-    elementwise,
-    indexing,
-    linear,
-    loss,
-    normalization,
-    reduction,
-    resize,
-    shape,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "activation",
-    "convolution",
-    "creation",
-    "detection",
-    "elementwise",
-    "indexing",
-    "linear",
-    "loss",
-    "normalization",
-    "reduction",
-    "resize",
-    "shape",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -5,9 +5,9 @@ from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
 
-@pir.rule("batch_norm sync_batch_norm", ignores="momentum")
+@pir.rule("batch_norm", ignores="momentum")
 @legacy.rule(
-    "batch_norm sync_batch_norm",
+    "batch_norm",
     "X, Mean, Variance, Scale, Bias -> Y, MeanOut, VarianceOut",
     ignores="momentum MomentumTensor",
     data_format="data_layout",

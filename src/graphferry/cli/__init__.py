@@ -4,6 +4,9 @@ from typing import Any
 
 import click
 
+from graphferry.cli.demo import demo
+from graphferry.cli.export import export
+from graphferry.cli.serve import serve
 from graphferry.errors import GraphferryError
 
 
@@ -16,7 +19,26 @@ class _Commands(click.Group):
             ctx.exit(1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="graphferry")
+def _print_version(context: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        from graphferry.custom_ops import describe_library
+
+        click.echo(f"graphferry {version('graphferry')}\ncustom-op library: {describe_library()}")
+        context.exit()
+
+
+@click.group(
+    cls=_Commands, commands=[demo, export, serve], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version, and how the custom-op library was built.",
+)
 def main() -> None:
     """Prune a model for inference, export it to ONNX and serve it over gRPC."""

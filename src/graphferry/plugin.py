@@ -1,0 +1,6 @@
+"""What a plugin needs in order to add lowering rules. See docs/rules.md."""
+
+from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
+from graphferry.exporter.paddle.dialects import legacy, pir, pir_custom
+
+__all__ = ["Const", "Emitter", "Ints", "Unsupported", "Value", "legacy", "pir", "pir_custom"]
