@@ -34,7 +34,9 @@ class Server:
     def __enter__(self) -> Self:
         settings = self._settings
         sources = find_models(settings.path, settings.name)
-        repository = Repository(sources, settings.device, settings.threads or usable_cores(), self._convert)
+        repository = Repository(
+            sources, settings.device, settings.threads or usable_cores(), settings.op_libraries, self._convert
+        )
         with ExitStack() as parts:
             # Listen before loading: a taken port fails at once, and liveness never waits for a model.
             http = parts.enter_context(closing(HttpEndpoint(repository, settings)))

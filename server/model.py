@@ -42,8 +42,8 @@ class Interrupt:
 
 
 class Model:
-    def __init__(self, file: Path, device: Device, threads: int) -> None:
-        self._session = open_session(file, device, threads)
+    def __init__(self, file: Path, device: Device, threads: int, libraries: Sequence[Path]) -> None:
+        self._session = open_session(file, device, threads, libraries)
         # The wrapper repeats checks that we have made, and they cost more than a small model does.
         self._run = getattr(self._session, "_sess", self._session).run
         self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"

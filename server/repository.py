@@ -26,11 +26,17 @@ class Repository:
     """A request's model name is only ever a key here, never a part of a path."""
 
     def __init__(
-        self, sources: Sequence[Source], device: Device, threads: int, convert: Convert | None
+        self,
+        sources: Sequence[Source],
+        device: Device,
+        threads: int,
+        libraries: Sequence[Path],
+        convert: Convert | None,
     ) -> None:
         self._sources = {source.name: source for source in sources}
         self._device: Device = device
         self._threads = threads
+        self._libraries = libraries
         self._convert = convert
         self._workers: dict[str, Worker] = {}
         self._failures: dict[str, str] = {}
@@ -90,7 +96,7 @@ class Repository:
                 "%r is not read: the model is served as its own file describes it", str(source.config)
             )
         with self._as_onnx(source) as file:
-            model = Model(file, self._device, self._threads)
+            model = Model(file, self._device, self._threads, self._libraries)
         log.info(
             "loaded model %r version %s on %s with %d thread(s) in %.1f s",
             *(source.name, source.version, model.device, self._threads, time.monotonic() - started),

@@ -7,6 +7,7 @@ import io
 import logging
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,15 @@ _NOISE = re.compile(
 )
 
 
-def open_session(file: Path, device: Device, threads: int) -> ort.InferenceSession:
+def open_session(file: Path, device: Device, threads: int, libraries: Sequence[Path]) -> ort.InferenceSession:
     if device == "cuda" or (device == "auto" and _has_nvidia_driver()):
         try:
-            return _open_on_cuda(file, threads)
+            return _open_on_cuda(file, threads, libraries)
         except GraphferryError as error:
             if device == "cuda":
                 raise
             log.warning("using the CPU for %r: %s", str(file), error)
-    return _open(file, threads, [_CPU])
+    return _open(file, threads, libraries, [_CPU])
 
 
 def explain(error: Exception) -> str:
@@ -45,7 +46,7 @@ def explain(error: Exception) -> str:
     return " ".join(_NOISE.sub("", str(error)).split())
 
 
-def _open(file: Path, threads: int, providers: list[Any]) -> ort.InferenceSession:
+def _open(file: Path, threads: int, libraries: Sequence[Path], providers: list[Any]) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = threads
@@ -53,17 +54,19 @@ def _open(file: Path, threads: int, providers: list[Any]) -> ort.InferenceSessio
     try:
         if custom_ops.has_library():
             options.register_custom_ops_library(str(custom_ops.library_path()))
+        for library in libraries:  # a bare name would be looked up on the system's path
+            options.register_custom_ops_library(str(Path(library).absolute()))
         return ort.InferenceSession(file, options, providers, enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no other base
         raise GraphferryError(explain(error)) from error
 
 
-def _open_on_cuda(file: Path, threads: int) -> ort.InferenceSession:
+def _open_on_cuda(file: Path, threads: int, libraries: Sequence[Path]) -> ort.InferenceSession:
     if not _has_nvidia_driver():
         raise GraphferryError("CUDA is not available: there is no NVIDIA driver")
     if CUDA in ort.get_available_providers():
         _load_cuda_libraries()
-        session = _open(file, threads, [(CUDA, _CUDA_OPTIONS), _CPU])
+        session = _open(file, threads, libraries, [(CUDA, _CUDA_OPTIONS), _CPU])
         if CUDA in session.get_providers():  # when it cannot load, onnxruntime carries on without it
             return session
     raise GraphferryError(

@@ -1,5 +1,6 @@
 """What a server is told."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -22,6 +23,7 @@ class Settings:
     threads: int | None = None
     device: Device = "auto"
     fast_path: bool = True
+    op_libraries: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         if self.name is not None and (not self.name or "/" in self.name):

@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, get_args
 
 import click
 
+from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
 from graphferry.server.settings import Device, Settings
 
 _PORT = click.IntRange(0, 65535)
@@ -33,7 +35,9 @@ _option = partial(click.option, show_default=True, show_envvar=True)
     default=Settings.fast_path,
     help="Whether inference may use grpcio's private interface, which costs less CPU.",
 )
-def serve(path: Path | None, demo: bool, name: str | None, **settings: Any) -> None:
+@plugin_option
+@op_library_option
+def serve(path: Path | None, demo: bool, name: str | None, plugins: Sequence[str], **settings: Any) -> None:
     """Serve models over gRPC, with the Open Inference Protocol.
 
     PATH is an exported folder, an .onnx file, a model as its framework saved it, or a repository laid
@@ -50,10 +54,13 @@ def serve(path: Path | None, demo: bool, name: str | None, **settings: Any) -> N
     with until_signalled() as wait, ExitStack() as stack:
         from graphferry.server import Server
 
+        load_plugins(plugins)
         if path is None:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="graphferry-")), "demo")
             _export_demo(path)
-        with Server(Settings(path, name=name, **settings), convert=_export):
+        with Server(
+            Settings(path, name=name, **settings), convert=partial(_export, settings["op_libraries"])
+        ):
             wait()
 
 
@@ -62,10 +69,10 @@ def _log_to_stderr() -> None:
     logging.getLogger("graphferry").setLevel(logging.INFO)
 
 
-def _export(source: Path, out_dir: Path) -> None:
+def _export(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> None:
     import graphferry
 
-    graphferry.export(source, out_dir)
+    graphferry.export(source, out_dir, op_libraries=op_libraries)
 
 
 def _export_demo(out_dir: Path) -> None:
