@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
-import numpy as np
 import onnx
 from onnx import helper
 from onnx.defs import OpSchema
@@ -17,7 +16,7 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import DOMAIN, OPSET, CustomOp
 from graphferry.errors import GraphferryError
 from graphferry.ir import builder, graph_ops, scopes
-from graphferry.ir.onnx import custom, runtime
+from graphferry.ir.onnx import custom, eager, runtime
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Type, as_array, as_dtype
@@ -166,21 +165,10 @@ def _is_eager(operands: Sequence[Any]) -> bool:
 def _run_onnx(
     schema: Schema, operands: Sequence[Any], attributes: Mapping[str, Any], count: int
 ) -> list[Any]:
-    def is_tensor_array(position: int, x: Any) -> bool:
-        takes_only_those = all(
-            t.startswith("seq") for t in schema.allowed.get(schema.input_constraint(position), "?")
-        )
-        return takes_only_those and isinstance(x, list) and bool(x)
-
-    dtypes = [np.asarray(x[0]).dtype if is_tensor_array(i, x) else None for i, x in enumerate(operands)]
-    arrays = schema.with_arrays(operands, dtypes)
-    infer(
-        schema.name,
-        [None if x is None else runtime.type_of(x).without_value() for x in arrays],
-        attributes,
-        count,
-    )
-    return runtime.evaluate(schema.node([x is not None for x in arrays], attributes, count), arrays)
+    arrays = eager.as_arrays(schema, operands)
+    types = [None if x is None else runtime.type_of(x).without_value() for x in arrays]
+    infer(schema.name, types, attributes, count)  # for its clearer errors
+    return eager.run(schema.name, count, *arrays, **attributes)
 
 
 def _run_custom(op: CustomOp, operands: Sequence[Any], attributes: Mapping[str, Any]) -> list[Any]:

@@ -36,7 +36,7 @@ class _NotProduced:
 def lower(signature: Signature, dialects: Mapping[str, Dialect], *, portable: bool) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
     program = signature.program
-    op = Emitter(GraphWriter(signature.public_names()), portable=portable)
+    op = Emitter(GraphWriter(signature.public_names()), program.meta, portable=portable)
     driver = _Driver(program, dialects, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)

@@ -11,12 +11,12 @@ import onnx_ir
 
 from graphferry.custom_ops.catalog import OPS
 from graphferry.exporter.lowering.graph import GraphWriter
-from graphferry.exporter.lowering.kernel_gaps import wider_dtype
 from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir import weights
 from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.inference import SMALL, hashable, infer
+from graphferry.ir.onnx.kernel_gaps import work_around
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Type, as_array, as_dtype
 
@@ -24,8 +24,9 @@ from graphferry.ir.types import Type, as_array, as_dtype
 class Emitter:
     """`op.Add(x, 1)` emits ONNX's Add. A literal takes the dtype that the schema ties it to."""
 
-    def __init__(self, graph: GraphWriter, *, portable: bool) -> None:
+    def __init__(self, graph: GraphWriter, source: Mapping[str, Any], *, portable: bool) -> None:
         self.graph = graph
+        self.source = source  # the program's metadata, where a reader notes the framework's version
         self.portable = portable  # whether custom ops give way to their standard bodies
         self._constants: dict[Hashable, Value] = {}
 
@@ -42,8 +43,8 @@ class Emitter:
         schema = schema_of(op_type)
         attributes = schema.typed_attributes(attributes)
         inputs = self._inputs(schema, operands)
-        if widened := self._widened(schema, count, inputs, attributes):
-            return widened
+        if otherwise := work_around(self.several, schema, count, inputs, attributes):
+            return otherwise
         types = infer(op_type, [None if x is None else x.type for x in inputs], attributes, count)
         if all(result.constant is not None for result in types):
             return [self.constant(result.constant) for result in types]
@@ -53,20 +54,6 @@ class Emitter:
     def _inputs(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
         operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Value) else None for x in operands])
         return [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
-
-    def _widened(
-        self, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
-    ) -> list[Value] | None:
-        data = [i for i, x in enumerate(inputs) if x is not None and schema.input_constraint(i) == "T"]
-        first = inputs[data[0]] if data else None
-        if first is None or (wider := wider_dtype(schema.name, first.dtype)) is None:
-            return None
-        wide = [self.cast(x, wider) if x is not None and i in data else x for i, x in enumerate(inputs)]
-        results = self.several(schema.name, count, *wide, **attributes)
-        return [
-            self.cast(y, first.dtype) if schema.output_constraint(i) == "T" else y
-            for i, y in enumerate(results)
-        ]
 
     def node(
         self,

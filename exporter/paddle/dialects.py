@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphferry.exporter.lowering import Emitter
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.ir.operator import Operator
 
@@ -34,3 +35,8 @@ legacy = Dialect(
         "fuse_brelu_threshold": 6.0, "mkldnn_data_type": "float32",
     },
 )  # fmt: skip
+
+
+def is_from_3_1_on(op: Emitter) -> bool:
+    """Some operators changed their answers in Paddle 3.1, and only the file's version tells."""
+    return bool(op.source.get("pir_version", 0) >= 2 or op.source.get("paddle_version", 0) >= 3_001_000)

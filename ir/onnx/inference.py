@@ -14,8 +14,8 @@ from onnx import helper, numpy_helper
 
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
-from graphferry.ir.onnx import sizes
-from graphferry.ir.onnx.runtime import RuntimeFailure, evaluate
+from graphferry.ir.onnx import eager, sizes
+from graphferry.ir.onnx.runtime import RuntimeFailure
 from graphferry.ir.onnx.schemas import IR_VERSION, RANDOM, schema_of, type_from_proto, type_to_proto
 from graphferry.ir.types import Array, Kind, Type, static
 
@@ -86,18 +86,18 @@ def _infer(call: _Call) -> tuple[Type, ...]:
     results = [type_from_proto(protos.get(name, onnx.TypeProto())) for name in node.output]
     results[0] = sizes.refine(call.op_type, call.inputs, call.attributes, results[0])
     if len(constants) == len(given) and call.op_type not in RANDOM and all(map(_is_small_tensor, results)):
-        return _folded(node, [constants.get(name) for name in node.input], results)
+        return _folded(call, [constants.get(name) for name in node.input], results)
     return tuple(results)
 
 
-def _folded(
-    node: onnx.NodeProto, inputs: Sequence[Array | None], results: Sequence[Type]
-) -> tuple[Type, ...]:
+def _folded(call: _Call, inputs: Sequence[Array | None], results: Sequence[Type]) -> tuple[Type, ...]:
     shape = static(results[0].shape)
-    if node.op_type in _RESHAPES and inputs[0] is not None and shape is not None:
+    if call.op_type in _RESHAPES and inputs[0] is not None and shape is not None:
         return (Type.of(inputs[0].reshape(shape)),)
     try:
-        return tuple(Type.of(array) for array in evaluate(node, inputs))
+        return tuple(
+            Type.of(array) for array in eager.run(call.op_type, call.output_count, *inputs, **call.attributes)
+        )
     except RuntimeFailure:  # It may lie in a branch that never runs; if not, the export's load check says so.
         return tuple(results)
 

@@ -44,7 +44,7 @@ def rsqrt(op: Emitter, x: Value) -> Value:
 @pir.rule("relu")
 @legacy.rule("relu", "X -> Out")
 def relu(op: Emitter, x: Value) -> Value:
-    return op.Relu(x) if is_float(x.dtype) else op.Max(x, 0)
+    return op.Relu(x)
 
 
 @pir.rule("relu6")
@@ -56,16 +56,12 @@ def relu6(op: Emitter, x: Value, *, threshold: float = 6.0) -> Value:
 @pir.rule("leaky_relu")
 @legacy.rule("leaky_relu", "X -> Out", negative_slope="alpha")
 def leaky_relu(op: Emitter, x: Value, *, negative_slope: float = 0.02) -> Value:
-    if x.dtype == "float64":
-        return op.Where(x < 0, x * negative_slope, x)
     return op.LeakyRelu(x, alpha=negative_slope)
 
 
 @pir.rule("hardsigmoid")
 @legacy.rule("hard_sigmoid", "X -> Out")
 def hard_sigmoid(op: Emitter, x: Value, *, slope: float = 0.2, offset: float = 0.5) -> Value:
-    if x.dtype == "float64":
-        return op.Clip(x * slope + offset, 0, 1)
     return op.HardSigmoid(x, alpha=slope, beta=offset)
 
 
@@ -74,7 +70,7 @@ def hard_sigmoid(op: Emitter, x: Value, *, slope: float = 0.2, offset: float = 0
 def hard_swish(
     op: Emitter, x: Value, *, threshold: float = 6.0, scale: float = 6.0, offset: float = 3.0
 ) -> Value:
-    if (threshold, scale, offset) == (6, 6, 3) and x.dtype != "float64":
+    if (threshold, scale, offset) == (6, 6, 3):
         return op.HardSwish(x)
     return x * op.Clip(x + offset, 0, threshold) / scale
 

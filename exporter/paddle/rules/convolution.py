@@ -93,6 +93,11 @@ def pool(
     def slide(x: Value) -> Value:
         if global_pooling:
             return pooling.global_pool(op, x, average=average)
+        if adaptive and not average:
+            raise Unsupported(
+                "is an adaptive maximum, which Paddle itself computes with the wrong windows",
+                "Use paddle.nn.AdaptiveMaxPool2D, and save the model again",
+            )
         if adaptive:
             return pooling.adaptive_pool(op, x, kernel, average=average)
         stated = _window(kernel, strides, (), paddings, padding_algorithm)

@@ -58,9 +58,18 @@ def full_like(op: Emitter, x: Value, value: Value | None = None, *, dtype: Spell
 @legacy.rule("range", "Start, End, Step -> Out")
 def arange(op: Emitter, start: Value, end: Value, step: Value, *, dtype: Spelling = None) -> Value:
     wanted = dtype_of(dtype, start.dtype)
-    if any(is_float(x.dtype) for x in (start, end, step)) and not is_float(wanted):
-        raise Unsupported(f"counts in {wanted} between bounds that are not whole numbers")
-    return op.Range(*(op.scalar(x, wanted) for x in (start, end, step)))
+    if not any(is_float(x.dtype) for x in (start, end, step)):
+        return op.cast(op.Range(*(op.scalar(x, "int64") for x in (start, end, step))), wanted)
+    if not is_float(wanted) and any(
+        x.constant is None or x.constant % 1 for x in (start, step) if is_float(x.dtype)
+    ):
+        raise Unsupported(f"counts in {wanted} by steps that may not be whole numbers")
+    return op.cast(
+        op.Range(
+            *(op.scalar(x, start.dtype if is_float(start.dtype) else "float64") for x in (start, end, step))
+        ),
+        wanted,
+    )
 
 
 @pir.rule("meshgrid")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from graphferry.exporter.helpers.layout import with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import is_from_3_1_on, legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import is_float
 
@@ -49,8 +49,8 @@ _binary("logical_or", "logical_or", _logic("Or"))
 
 
 def _equal(op: Emitter, x: Value, y: Value) -> Value:
-    """Paddle takes floats that are less than 1e-8 apart to be equal."""
-    if not is_float(x.dtype):
+    """Before 3.1, Paddle took floats that are less than 1e-8 apart to be equal."""
+    if not is_float(x.dtype) or is_from_3_1_on(op):
         return op.Equal(x, y)
     return op.Equal(x, y) | (op.cast(op.Abs(x - y), "float64") < 1e-8)
 

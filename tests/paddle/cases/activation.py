@@ -1,0 +1,47 @@
+import paddle
+import paddle.nn.functional as F
+
+
+def smooth(d):
+    x = d.floats(d.size(), 3)
+    functions = [
+        paddle.cos,
+        paddle.erf,
+        paddle.exp,
+        F.sigmoid,
+        paddle.sin,
+        paddle.tanh,
+        F.silu,
+        F.swish,
+        F.gelu,
+    ]
+    return [function(x) for function in functions] + [F.gelu(x, approximate=True)]
+
+
+def positive(d):
+    x = d.floats(d.size(), 3, low=0.1, dtype=d.each("float32", "float64"))
+    return [function(x) for function in (paddle.log, paddle.reciprocal, paddle.sqrt, paddle.rsqrt)]
+
+
+def piecewise(d):
+    x = d.floats(d.size(), 8, low=-8, high=8, dtype=d.each("float32", "float64"))
+    hard_sigmoid = F.hardsigmoid(x, d.float(0.1, 0.4), d.float(0.3, 0.6))
+    return F.relu(x), F.relu6(x), F.leaky_relu(x, d.float(0, 1.5)), hard_sigmoid, F.hardswish(x)
+
+
+def any_dtype(d):
+    x = d.ints(d.size(), 3, dtype=d.each("int64", "int32", "float32"))
+    return paddle.abs(x), paddle.square(x.astype("float32"))
+
+
+def softmax(d):
+    shape = d.each([d.size(), 3, 2], [2, d.size(), 3], [])
+    return F.softmax(d.floats(*shape), d.int(-3, 2) if shape else -1)
+
+
+def dropout(d):
+    x = d.floats(d.size(), 3)
+    return [F.dropout(x, d.float(0.1, 0.9), mode=mode) for mode in ("upscale_in_train", "downscale_in_infer")]
+
+
+softmax.draws = 3

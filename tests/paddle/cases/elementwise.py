@@ -1,0 +1,62 @@
+import numpy as np
+import paddle
+
+
+def _pair(d, dtype, low=-9):
+    rows = d.size()
+    shapes = d.pick([(rows, 1, 3), (2, 3)], [(3,), (rows, 3)], [(), (rows, 3)], [(rows, 3), (rows, 3)])
+    return [d.ints(*shape, low=bound, dtype=dtype) for shape, bound in zip(shapes, (-9, low), strict=True)]
+
+
+def arithmetic(d):
+    x, y = _pair(d, d.each("float32", "int64", "int32", "float64"), low=1)
+    functions = paddle.add, paddle.subtract, paddle.multiply, paddle.divide, paddle.maximum, paddle.minimum
+    return [function(x, y) for function in functions] + [paddle.add_n([x, x, x])]
+
+
+def large_integers(d):
+    x, y = (d.ints(d.size(4, 4), 4, low=-(2**40), high=2**40) for _ in range(2))
+    scaled = paddle.scale(x * 4096, 3.0, 1.0)
+    return paddle.maximum(x, y), paddle.minimum(x, y), paddle.abs(x), x < y, scaled, (scaled + y).sum(1)
+
+
+def comparisons(d):
+    x, y = _pair(d, d.each("float32", "int64", "bool"))
+    return x < y, x <= y, x > y, x >= y, x == y, x != y
+
+
+def nearly_equal(d):
+    dtype = d.each("float32", "float64")
+    x = d.fed([0, 0, 1, np.inf, np.nan, -np.inf], dtype)
+    y = d.fed([5e-9, 2e-8, 1, np.inf, np.nan, np.inf], dtype)
+    return x == y, x != y
+
+
+def logic(d):
+    x, y = _pair(d, d.each("bool", "int32", "float32"))
+    return paddle.logical_and(x, y), paddle.logical_or(x, y), paddle.logical_not(x)
+
+
+def legacy_axis(d):
+    x, y, axis = d.floats(d.size(), 3, 3, 3), d.floats(*[3] * d.int(1, 2)), d.int(1, 2)
+    operands = d.each({"X": x, "Y": y}, {"X": y, "Y": x})
+    return d.legacy_op("elementwise_sub", operands, {"Out": "float32"}, axis=axis)
+
+
+def scale(d):
+    x = d.ints(d.size(), 3, dtype=d.each("float32", "int64", "float64", "int32"))
+    factor = d.fed([2.5], "float32") if d.flag() else d.pick(d.float(-3, 3), 1.0)
+    return [paddle.scale(x, factor, d.float(-3, 3), after) for after in (True, False)]
+
+
+def increment(d):
+    return paddle.increment(paddle.assign(d.ints(1, dtype=d.each("int64", "float32"))), 2.0)
+
+
+def cast(d):
+    x = d.floats(d.size(), 3)
+    return [x.astype(dtype) for dtype in ("bool", "int32", "int64", "float64")] + [x.abs().astype("uint8")]
+
+
+arithmetic.draws = scale.draws = 4
+comparisons.draws = logic.draws = 3

@@ -1,0 +1,11 @@
+import paddle
+
+
+def matmul(d):
+    rows, flip_x, flip_y = d.size(), d.flag(), d.flag()
+    x = d.floats(*d.each((rows, 3, 3), (3,), (2, 1, 3, 3), (3, 3)))
+    y = d.floats(*d.pick((3, 3), (3,), (1, 3, 3)))
+    return paddle.matmul(x, y, flip_x, flip_y)
+
+
+matmul.draws = 4

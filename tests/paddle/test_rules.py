@@ -1,0 +1,38 @@
+"""Every rule, against the answers of the real Paddle."""
+
+import onnxruntime
+import pytest
+
+import graphferry
+from graphferry.exporter.paddle import DIALECTS
+from support.recordings import IN_REPOSITORY, all_recordings
+
+
+@pytest.mark.parametrize("recording", all_recordings(), ids=str)
+def test_export_gives_paddles_answers(recording, tmp_path):
+    try:
+        result = graphferry.export(recording.unpack(tmp_path), tmp_path / "out")
+    except graphferry.GraphferryError as error:
+        if recording.may_refuse and recording.may_refuse in str(error):
+            return
+        raise
+    recording.check(graphferry.Session(tmp_path / "out").run)
+    if result.custom_ops:
+        stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
+        recording.check(lambda feeds: stock.run(None, feeds))
+
+
+def test_every_rule_has_a_recorded_case(tmp_path):
+    reached = set()
+    for recording in all_recordings(IN_REPOSITORY):
+        for operator in graphferry.load(recording.unpack(tmp_path / str(recording))).prune().operators():
+            if operator.dialect in DIALECTS:
+                reached.add(id(DIALECTS[operator.dialect].rule_for(operator)))
+    rules = {f"{name}.{op_type}": rule for name, d in DIALECTS.items() for op_type, rule in d.rules.items()}
+    ours = {name: rule for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")}
+    assert [name for name, rule in ours.items() if id(rule) not in reached] == []
+
+
+def test_recordings_hold_no_path_of_the_machine_that_made_them():
+    for recording in all_recordings(IN_REPOSITORY):
+        assert not any(b"site-packages" in data.tobytes() for data in recording.entries("file:").values())
