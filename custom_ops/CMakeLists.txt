@@ -11,7 +11,7 @@ file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/*.cc)
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS src/*.cu)
 
 add_library(graphferry_ops MODULE ${host_sources})
-target_include_directories(graphferry_ops PRIVATE src)
+target_include_directories(graphferry_ops PRIVATE include src)
 target_compile_definitions(graphferry_ops PRIVATE
   GF_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 set_target_properties(graphferry_ops PROPERTIES
@@ -38,7 +38,12 @@ if(CMAKE_CUDA_COMPILER AND NOT GF_CUDA STREQUAL "OFF")
   endif()
   enable_language(CUDA)
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-  target_sources(graphferry_ops PRIVATE ${cuda_sources})
+  # As one file, because nvcc spends most of its time on the same headers for each.
+  list(TRANSFORM cuda_sources REPLACE "(.+)" "#include \"\\1\"\n")
+  list(JOIN cuda_sources "" includes)
+  file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}")
+  target_sources(graphferry_ops PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
+  target_compile_options(graphferry_ops PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>")
   target_compile_definitions(graphferry_ops PRIVATE GF_WITH_CUDA
     GF_CUDA_VERSION="${CMAKE_CUDA_COMPILER_VERSION}" GF_CUDA_ARCHITECTURES="${architectures}")
   set_target_properties(graphferry_ops PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}"

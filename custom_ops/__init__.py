@@ -5,13 +5,20 @@ The server imports this module, so it must not import onnx, onnx_ir or onnxrunti
 
 import ctypes
 import sys
-from importlib import resources
+from importlib import import_module, resources
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from graphferry.errors import GraphferryError
 
-__all__ = ["describe_library", "has_library", "library_path"]
+if TYPE_CHECKING:
+    from graphferry.custom_ops.body import Body
+    from graphferry.custom_ops.catalog import register
+    from graphferry.custom_ops.declaration import CustomOp
 
+__all__ = ["Body", "CustomOp", "describe_library", "has_library", "include_dir", "library_path", "register"]
+
+_LAZY = {"Body": "body", "CustomOp": "declaration", "register": "catalog"}  # name -> module
 _FILE_NAME = "libgraphferry_ops" + (".dll" if sys.platform == "win32" else ".so")
 
 
@@ -38,6 +45,17 @@ def describe_library() -> str:
     describe_build = ctypes.CDLL(str(library_path())).gf_describe_build
     describe_build.restype = ctypes.c_char_p
     return str(describe_build(), "utf-8")
+
+
+def include_dir() -> Path:
+    """Return the folder of the C++ headers that a library of one's own ops is built with."""
+    return Path(__file__).with_name("include")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
 
 
 def _location() -> Path:

@@ -114,10 +114,9 @@ def apply_custom(
     op_type: str, operands: Sequence[Any], attributes: Mapping[str, Any], *, name: str | None = None
 ) -> list[Variable]:
     program, declaration = program_of(operands), OPS[op_type]
-    pairs = zip(operands, declaration.inputs.values(), strict=True)
     inputs = [
-        x if isinstance(x, Variable) else _constant(program, as_array(x, as_dtype(dtype)))
-        for x, dtype in pairs
+        x if isinstance(x, Variable) else _constant(program, custom.as_input(declaration, position, x))
+        for position, x in enumerate(operands)
     ]
     typed = custom.typed_attributes(declaration, attributes)
     results = custom.infer(declaration, [x.type for x in inputs], typed)

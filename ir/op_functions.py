@@ -13,13 +13,13 @@ from onnx import helper
 from onnx.defs import OpSchema
 
 from graphferry.custom_ops.catalog import OPS
-from graphferry.custom_ops.declaration import DOMAIN, OPSET, CustomOp
+from graphferry.custom_ops.declaration import OPSET, CustomOp
 from graphferry.errors import GraphferryError
 from graphferry.ir import builder, graph_ops, scopes
 from graphferry.ir.onnx import custom, eager, runtime
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import Schema, schema_of
-from graphferry.ir.types import Type, as_array, as_dtype
+from graphferry.ir.types import Type
 from graphferry.ir.variable import Variable
 
 Function = Callable[..., Any]
@@ -172,9 +172,9 @@ def _run_onnx(
 
 
 def _run_custom(op: CustomOp, operands: Sequence[Any], attributes: Mapping[str, Any]) -> list[Any]:
-    arrays = [as_array(x, as_dtype(dtype)) for x, dtype in zip(operands, op.inputs.values(), strict=True)]
+    arrays = [custom.as_input(op, position, x) for position, x in enumerate(operands)]
     types = [Type.of(array) for array in arrays]
     custom.infer(op, types, attributes)
     body = custom.standard_body(op, types, attributes)
-    node = helper.make_node(op.name, list(op.inputs), list(op.outputs), domain=DOMAIN, **attributes)
+    node = helper.make_node(op.name, list(op.inputs), list(op.outputs), domain=op.domain, **attributes)
     return runtime.evaluate(node, arrays, [] if isinstance(body, str) else [body])

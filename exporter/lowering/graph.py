@@ -9,11 +9,11 @@ from typing import Any
 import onnx
 import onnx_ir
 
-from graphferry.custom_ops.declaration import DOMAIN
+from graphferry.custom_ops.catalog import OPS
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.names import Names
-from graphferry.ir.onnx.runtime import OPSETS
+from graphferry.ir.onnx.runtime import opsets
 from graphferry.ir.onnx.schemas import IR_VERSION, element_type, type_to_proto
 from graphferry.ir.operator import Operator, OperatorMeta
 from graphferry.ir.types import STRING, Type
@@ -90,7 +90,7 @@ class GraphWriter:
     ) -> Sequence[onnx_ir.Value]:
         overload = "" if isinstance(body, str) else self._function(body, inline).overload
         typed = onnx_ir.convenience.convert_attributes(attributes)
-        outputs = self.node(DOMAIN, op_type, inputs, typed, len(types), overload)
+        outputs = self.node(OPS[op_type].domain, op_type, inputs, typed, len(types), overload)
         return [declare(value, result) for value, result in zip(outputs, types, strict=True)]
 
     def _function(self, body: onnx.FunctionProto, inline: bool) -> onnx_ir.Function:
@@ -144,7 +144,7 @@ class GraphWriter:
             [public[name] for name, _, _ in results],
             nodes=self._nodes,
             initializers=[value for value in self._initializers if value.uses()],
-            opset_imports=dict(OPSETS),
+            opset_imports=opsets(),
             name="main",
         )
         return onnx_ir.Model(graph, ir_version=IR_VERSION, functions=list(self._functions.values()))

@@ -15,17 +15,21 @@ from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
 from graphferry import custom_ops
-from graphferry.custom_ops.declaration import DOMAIN, DOMAIN_VERSION, OPSET
+from graphferry.custom_ops.catalog import OPS
+from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
 from graphferry.errors import GraphferryError
 from graphferry.ir.onnx.schemas import IR_VERSION, tensor_dtype, type_to_proto
 from graphferry.ir.types import Array, Kind, Type
 
-OPSETS = {"": OPSET, DOMAIN: DOMAIN_VERSION}
 _FAILURES: tuple[type[Exception], ...] = (
     RuntimeError,
     *(c for c in vars(native).values() if isinstance(c, type) and issubclass(c, Exception)),
 )
 _FATAL_ONLY = 4  # failures reach the user as exceptions, so logging them would say everything twice
+
+
+def opsets() -> dict[str, int]:
+    return {"": OPSET} | {op.domain: DOMAIN_VERSION for op in OPS.values()}
 
 
 class RuntimeFailure(GraphferryError):
@@ -97,8 +101,8 @@ def evaluate(
         [helper.make_value_info(name, type_to_proto(type_of(value))) for name, value in feeds.items()],
         [onnx.ValueInfoProto(name=name) for name in node.output],
     )
-    opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, functions=functions)
+    imports = [helper.make_opsetid(*opset) for opset in opsets().items()]
+    model = helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION, functions=functions)
     libraries = with_our_library() if node.domain else []
     return Runner(model.SerializeToString(), libraries, once=True).run(None, feeds)
 

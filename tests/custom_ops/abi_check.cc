@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "ort_abi.h"
+#include "graphferry/ort_abi.h"
 
 using namespace gf::abi;
 
@@ -78,4 +78,9 @@ static_assert(kFail == ORT_FAIL && kInvalidArgument == ORT_INVALID_ARGUMENT, "wr
 static_assert(kFloat32 == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, "wrong element type");
 static_assert(kInt32 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32, "wrong element type");
 static_assert(kInt64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, "wrong element type");
+static_assert(kFloat64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE, "wrong element type");
+static_assert(kInt8 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8, "wrong element type");
+static_assert(kUint8 == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, "wrong element type");
+static_assert(kBool == ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL, "wrong element type");
+static_assert(kHostMemory == OrtMemTypeCPUInput, "wrong memory type");
 static_assert(kRequired == INPUT_OUTPUT_REQUIRED && kProviderMemory == OrtMemTypeDefault);

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support.native_build import SOURCES, ToolError, cxx, need, with_fault
+from support.native_build import cxx, need, with_fault
+from support.native_host import INCLUDE, ToolError
 
 
 def check_declaration(folder):
@@ -25,7 +26,7 @@ def check_declaration(folder):
 
 
 def test_declaration_matches_the_real_header():
-    check_declaration(SOURCES)
+    check_declaration(INCLUDE)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,6 @@ def test_declaration_matches_the_real_header():
     ],
 )
 def test_check_catches_a_planted_mistake(correct, faulty, complaint, tmp_path):
-    with_fault(SOURCES / "ort_abi.h", correct, faulty, tmp_path)
+    with_fault(INCLUDE / "graphferry" / "ort_abi.h", correct, faulty, tmp_path / "graphferry")
     with pytest.raises(ToolError, match=f"static assertion failed: {complaint}"):
         check_declaration(tmp_path)

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from graphferry import GraphferryError, custom_ops
-from support.native_build import SOURCES, ToolError, execute, need, nvcc
+from support.native_build import as_one_file, need, nvcc
+from support.native_host import INCLUDE, SOURCES, ToolError, execute
 
 
 def test_import_is_light():
@@ -46,25 +47,20 @@ def test_without_nvcc_only_a_demand_for_cuda_fails(tmp_path):
         configure("yes")
 
 
-@pytest.mark.parametrize(
-    "source", sorted(SOURCES.rglob("*.cu")), ids=lambda path: str(path.relative_to(SOURCES))
-)
-def test_nvcc_compiles_without_warnings_or_spills(source, tmp_path):
+def test_nvcc_compiles_every_kernel_without_warnings_or_spills(tmp_path):
+    kernels = as_one_file(sorted(SOURCES.rglob("*.cu")), tmp_path / "kernels.cu")
     strict = [
         "-Werror=all-warnings",
         "-Xptxas=-warn-spills,-warn-lmem-usage",
         "-Xcompiler=-Wall,-Wextra,-Werror",
     ]
-    execute(
-        nvcc(),
-        "-std=c++17",
-        "-O3",
-        "-arch=sm_80",
-        *strict,
-        f"-I{SOURCES}",
-        "-c",
-        source,
-        "-o",
-        tmp_path / "o",
+    flags = ["-std=c++17", "-arch=sm_80", "--fmad=false", f"-I{INCLUDE}", f"-I{SOURCES}"]
+    execute(nvcc(), *flags, *strict, "-c", kernels, "-o", tmp_path / "kernels.o")
+    assert b"suppress_rows" in (tmp_path / "kernels.o").read_bytes()
+
+
+def test_cpp_declarations_are_those_of_the_catalog(tmp_path):
+    execute(sys.executable, "-m", "graphferry.custom_ops", tmp_path / "declarations.h")
+    assert (SOURCES / "declarations.h").read_text() == (tmp_path / "declarations.h").read_text(), (
+        "run: python -m graphferry.custom_ops custom_ops/src/declarations.h"
     )
-    assert (tmp_path / "o").stat().st_size > 0

@@ -1,23 +1,54 @@
-// Stands in for onnxruntime: registers the library that it is linked with and runs one op once.
+// Stands in for onnxruntime, on a GPU or in the emulator: registers the library that it is linked with
+// and answers a batch of requests. native_host.py writes the requests and reads the replies.
 //
-//   host OP PROVIDER [ATTRIBUTE=NUMBER ...] < inputs > outputs
-//
-// A tensor is its rank, its sizes and its byte count, as int64, and then its bytes. After the outputs
-// comes the number of synchronisations. Every buffer is allocated alone and at its exact size, so
-// that sanitizers see each overrun.
+// Every buffer is allocated alone and at its exact size, so that sanitizers see each overrun.
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
+#include <cstring>
 #include <map>
+#include <stdexcept>
 #include <string>
+#include <thread>
+#include <vector>
 
-#include "ort_abi.h"
+#include "graphferry/ort_abi.h"
 
 namespace gf::abi {
 
 constexpr char kGarbage = 0x5a;
+
+static void check_cuda(cudaError_t status) {
+  if (status != cudaSuccess)
+    throw std::runtime_error(std::string("CUDA failed: ") + cudaGetErrorString(status));
+}
+
+// Keeps its buffers to the end, because a freed buffer still serves its stream. After `rewind` it
+// hands out the same ones again, as an arena would.
+struct Allocator {
+  bool on_gpu;
+  std::vector<void*> buffers = {};
+  size_t next = 0;
+  int unfreed = 0;
+
+  ~Allocator() {
+    for (void* buffer : buffers) on_gpu ? void(cudaFree(buffer)) : std::free(buffer);
+  }
+
+  void* allocate(size_t bytes) {
+    if (next == buffers.size()) {
+      void*& buffer = buffers.emplace_back();
+      on_gpu ? check_cuda(cudaMalloc(&buffer, bytes))
+             : void(buffer = std::memset(std::malloc(bytes), kGarbage, bytes));
+    }
+    return buffers[next++];
+  }
+
+  void rewind() { next = 0; }
+};
 
 struct Status {
   std::string message;
@@ -26,8 +57,11 @@ struct ShapeInfo {
   std::vector<int64_t> sizes;
 };
 struct Value {
+  int64_t type;
   ShapeInfo shape;
-  std::vector<char> bytes;
+  std::string bytes;  // in transit
+  void* data;         // what the kernel sees
+  size_t size;
 };
 struct KernelInfo {
   std::map<std::string, std::string> attributes;
@@ -38,18 +72,9 @@ struct Domain {
 struct SessionOptions {
   Domain* domain;
 };
-struct Allocator {
-  std::deque<std::vector<char>> buffers;  // kept to the end: a freed buffer still serves its stream
-  int unfreed = 0;
-
-  void* allocate(size_t bytes) {
-    ++unfreed;
-    return buffers.emplace_back(bytes, kGarbage).data();
-  }
-};
 struct Context {
   const CustomOp* op;
-  EmulatedStream* stream;
+  cudaStream_t stream;
   Allocator* allocator;
   std::vector<Value> inputs, outputs;
 };
@@ -67,17 +92,24 @@ Status* answer(T* out, U value) {
 }
 
 Status* get_output(Context* context, size_t index, const int64_t* sizes, size_t rank, Value** out) {
-  size_t bytes = context->op->GetOutputType(context->op, index) == kInt64 ? 8 : 4;
-  for (size_t axis = 0; axis < rank; ++axis) bytes *= sizes[axis];
-  context->outputs.at(index) = {{{sizes, sizes + rank}}, std::vector<char>(bytes, kGarbage)};
+  const int type = context->op->GetOutputType(context->op, index);
+  size_t size = type == kInt64 || type == kFloat64 ? 8 : type == kInt32 || type == kFloat32 ? 4 : 1;
+  for (size_t axis = 0; axis < rank; ++axis) size *= sizes[axis];
+  context->outputs.at(index) = {type, {{sizes, sizes + rank}}, {}, context->allocator->allocate(size), size};
   return answer(out, &context->outputs[index]);
+}
+
+Status* allocate_scratch(Allocator* allocator, size_t bytes, void** out) {
+  ++allocator->unfreed;
+  return answer(out, allocator->allocate(bytes));
 }
 
 Status* parallel_for(const Context*, void (*task)(void*, size_t), size_t count, size_t, void* data) {
   auto every_other = [=](size_t first) {
     for (size_t i = first; i < count; i += 2) task(data, i);
   };
-  const std::jthread even(every_other, 0), odd(every_other, 1);
+  const std::jthread odd(every_other, 1);
+  every_other(0);
   return kOk;
 }
 
@@ -109,7 +141,7 @@ const Table* get_api(uint32_t) {
     return answer(out, context->stream);
   };
 
-  api.GetTensorMutableData = [](auto* value, auto* out) { return answer(out, value->bytes.data()); };
+  api.GetTensorMutableData = [](auto* value, auto* out) { return answer(out, value->data); };
   api.GetTensorTypeAndShape = [](auto* value, auto* out) { return answer(out, new ShapeInfo(value->shape)); };
   api.GetDimensionsCount = [](auto* shape, auto* out) { return answer(out, shape->sizes.size()); };
   api.GetDimensions = [](auto* shape, auto* out, size_t rank) {
@@ -123,11 +155,9 @@ const Table* get_api(uint32_t) {
     return answer(out, context->allocator);
   };
   api.KernelContext_GetScratchBuffer = [](auto* context, auto*, size_t bytes, auto* out) {
-    return answer(out, context->allocator->allocate(bytes));
+    return allocate_scratch(context->allocator, bytes, out);
   };
-  api.AllocatorAlloc = [](auto* allocator, size_t bytes, auto* out) {
-    return answer(out, allocator->allocate(bytes));
-  };
+  api.AllocatorAlloc = allocate_scratch;
   api.AllocatorFree = [](auto* allocator, auto*) {
     return answer(&allocator->unfreed, allocator->unfreed - 1);
   };
@@ -139,17 +169,15 @@ const Table* get_api(uint32_t) {
   return reinterpret_cast<const Table*>(table);
 }
 
-[[noreturn]] void quit(const std::string& message) {
-  std::fprintf(stderr, "%s\n", message.c_str());
-  std::_Exit(1);
-}
-
 void check(Status* status) {
-  if (status) quit(status->message);
+  if (!status) return;
+  const std::runtime_error error(status->message);
+  delete status;
+  throw error;
 }
 
 void read(void* to, size_t bytes) {
-  if (bytes && std::fread(to, bytes, 1, stdin) != 1) quit("the input ends early");
+  if (std::fread(to, 1, bytes, stdin) != bytes) std::abort();
 }
 
 int64_t read_number() {
@@ -158,61 +186,153 @@ int64_t read_number() {
   return number;
 }
 
-Value read_tensor() {
-  Value tensor;
-  tensor.shape.sizes.resize(read_number());
-  for (int64_t& size : tensor.shape.sizes) size = read_number();
-  tensor.bytes = std::vector<char>(read_number());
-  read(tensor.bytes.data(), tensor.bytes.size());
-  return tensor;
+std::string read_bytes() {
+  std::string bytes(read_number(), 0);
+  read(bytes.data(), bytes.size());
+  return bytes;
 }
 
-void write_number(int64_t number) { std::fwrite(&number, sizeof number, 1, stdout); }
+void write(int64_t number) { std::fwrite(&number, sizeof number, 1, stdout); }
 
-void write_tensor(const Value& tensor) {
-  write_number(tensor.shape.sizes.size());
-  for (int64_t size : tensor.shape.sizes) write_number(size);
-  write_number(tensor.bytes.size());
-  if (!tensor.bytes.empty()) std::fwrite(tensor.bytes.data(), tensor.bytes.size(), 1, stdout);
+void write(const std::string& bytes) {
+  write(bytes.size());
+  std::fwrite(bytes.data(), 1, bytes.size(), stdout);
 }
 
-const CustomOp* find_op(const std::string& name, const std::string& provider) {
-  SessionOptions options;
-  const ApiBase base{get_api, nullptr};
-  check(RegisterCustomOps(&options, &base));
-  for (const CustomOp* op : options.domain->ops) {
-    if (op->GetName(op) == name && op->GetExecutionProviderType(op) == provider) return op;
+void write(const Value& tensor) {
+  write(tensor.type);
+  write(tensor.shape.sizes.size());
+  for (int64_t size : tensor.shape.sizes) write(size);
+  write(tensor.bytes);
+}
+
+struct Request {
+  std::string op = read_bytes(), provider = read_bytes();
+  int64_t timed_runs = read_number();
+  KernelInfo info;
+  std::vector<Value> inputs;
+
+  Request() {
+    for (int64_t count = read_number(); count > 0; --count) {
+      const std::string name = read_bytes();
+      info.attributes[name] = read_bytes();
+    }
+    inputs.resize(read_number());
+    for (Value& tensor : inputs) {
+      tensor.type = read_number();
+      tensor.shape.sizes.resize(read_number());
+      for (int64_t& size : tensor.shape.sizes) size = read_number();
+      tensor.bytes = read_bytes();
+      tensor.size = tensor.bytes.size();
+    }
   }
-  quit("the library has no " + name + " for " + provider);
+};
+
+const CustomOp* find_op(const Domain& domain, const Request& request) {
+  for (const CustomOp* op : domain.ops) {
+    const bool same_type = op->GetInputType(op, 0) == request.inputs.at(0).type;
+    if (op->GetName(op) == request.op && op->GetExecutionProviderType(op) == request.provider && same_type)
+      return op;
+  }
+  throw std::runtime_error("the library has no " + request.op + " for " + request.provider);
 }
 
-void run(const std::string& name, const std::string& provider, const KernelInfo& info) {
-  const CustomOp* op = find_op(name, provider);
-  EmulatedStream stream;
-  Allocator allocator;
-  Context context{op, provider == "CUDAExecutionProvider" ? &stream : nullptr, &allocator, {}, {}};
-  for (size_t i = 0; i < op->GetInputTypeCount(op); ++i) context.inputs.push_back(read_tensor());
-  context.outputs.resize(op->GetOutputTypeCount(op));
+// One node, with its inputs in place.
+class Node {
+ public:
+  Node(const CustomOp* op, const Request& request)
+      : on_gpu_(request.provider == "CUDAExecutionProvider"),
+        context_{op, nullptr, &working_memory_, request.inputs,
+                 std::vector<Value>(op->GetOutputTypeCount(op))} {
+    if (on_gpu_) check_cuda(cudaStreamCreate(&context_.stream));
+    for (size_t i = 0; i < context_.inputs.size(); ++i) {
+      Value& input = context_.inputs[i];
+      const bool on_host = !on_gpu_ || op->GetInputMemoryType(op, i) == kHostMemory;
+      input.data = (on_host ? host_memory_ : device_memory_).allocate(input.size);
+      copy(input.data, input.bytes.data(), input.size, on_host, cudaMemcpyHostToDevice);
+    }
+    check(op->CreateKernelV2(op, nullptr, &request.info, &kernel_));
+  }
 
-  void* kernel;
-  check(op->CreateKernelV2(op, nullptr, &info, &kernel));
-  check(op->KernelComputeV2(kernel, &context));
-  op->KernelDestroy(kernel);
-  stream.drain();
-  if (allocator.unfreed != 0) quit("scratch memory was not freed exactly once");
+  ~Node() {
+    if (on_gpu_) cudaStreamSynchronize(context_.stream);
+    context_.op->KernelDestroy(kernel_);
+  }
 
-  for (const Value& output : context.outputs) write_tensor(output);
-  write_number(stream.synchronisations);
+  // Returns how often the kernel waited for its stream. Only the emulator can tell: otherwise -1.
+  int64_t run() {
+    working_memory_.rewind();
+    const int64_t before = waits();
+    check(context_.op->KernelComputeV2(kernel_, &context_));
+    const int64_t after = waits();
+    if (on_gpu_) check_cuda(cudaStreamSynchronize(context_.stream));
+    if (working_memory_.unfreed != 0) throw std::runtime_error("scratch memory was not freed exactly once");
+    return after < 0 ? -1 : after - before;
+  }
+
+  int64_t median_nanoseconds(int64_t runs) {
+    std::vector<int64_t> times;
+    for (int64_t i = 0; i < runs; ++i) {
+      const auto start = std::chrono::steady_clock::now();
+      run();
+      times.push_back(std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count());
+    }
+    std::sort(times.begin(), times.end());
+    return runs > 0 ? times[runs / 2] : 0;
+  }
+
+  std::vector<Value> outputs() {
+    for (Value& output : context_.outputs) {
+      output.bytes.resize(output.size);
+      copy(output.bytes.data(), output.data, output.size, !on_gpu_, cudaMemcpyDeviceToHost);
+    }
+    if (on_gpu_) check_cuda(cudaStreamSynchronize(context_.stream));
+    return context_.outputs;
+  }
+
+ private:
+  void copy(void* to, const void* from, size_t size, bool within_host, cudaMemcpyKind kind) {
+    if (size == 0) return;
+    within_host ? void(std::memcpy(to, from, size))
+                : check_cuda(cudaMemcpyAsync(to, from, size, kind, context_.stream));
+  }
+
+  int64_t waits() const {
+#ifdef GF_EMULATED
+    return on_gpu_ ? context_.stream->synchronisations : 0;
+#else
+    return -1;
+#endif
+  }
+
+  bool on_gpu_;
+  Allocator host_memory_{false}, device_memory_{true}, working_memory_{on_gpu_};
+  Context context_;
+  void* kernel_;
+};
+
+void serve(const Domain& domain, const Request& request) {
+  try {
+    Node node(find_op(domain, request), request);
+    const int64_t waits = node.run(), nanoseconds = node.median_nanoseconds(request.timed_runs);
+    const std::vector<Value> outputs = node.outputs();
+    write("");
+    write(waits);
+    write(nanoseconds);
+    write(outputs.size());
+    for (const Value& output : outputs) write(output);
+  } catch (const std::runtime_error& error) {
+    write(error.what());
+  }
 }
 
 }  // namespace
 }  // namespace gf::abi
 
-int main(int count, char** arguments) {
-  gf::abi::KernelInfo info;
-  for (int i = 3; i < count; ++i) {
-    const std::string pair = arguments[i];
-    info.attributes[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
-  }
-  gf::abi::run(arguments[1], arguments[2], info);
+int main() {
+  using namespace gf::abi;
+  SessionOptions options;
+  const ApiBase base{get_api, nullptr};
+  check(RegisterCustomOps(&options, &base));
+  for (int64_t count = read_number(); count > 0; --count) serve(*options.domain, Request());
 }

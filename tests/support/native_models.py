@@ -8,46 +8,60 @@ from onnx import helper
 from onnx_ir.passes.common import InlinePass
 
 from graphferry import custom_ops
-from graphferry.custom_ops.declaration import DOMAIN, DOMAIN_VERSION, OPSET
+from graphferry.custom_ops.body import standard_body
+from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
 
 WAYS = ["kernel", "function", "inlined"]
 
 
-def one_node_model(op, attributes, shapes=None):
+def one_node_model(op, attributes, shapes=None, dtype="float32"):
     """Without `shapes` even the ranks are unknown, and the model has no standard body."""
 
-    def declare(dtypes, shapes):
-        return [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
-            for (name, dtype), shape in zip(dtypes.items(), shapes or [None] * len(dtypes), strict=True)
-        ]
+    def declare(tensors, shapes):
+        for tensor, shape in zip(tensors, shapes or [None] * len(tensors), strict=True):
+            own = np.dtype(dtype if len(tensor.dtypes) > 1 else tensor.dtypes[0])
+            yield helper.make_tensor_value_info(tensor.name, helper.np_dtype_to_tensor_dtype(own), shape)
 
-    node = helper.make_node(op.name, op.inputs, op.outputs, domain=DOMAIN, **attributes)
-    outputs = declare(op.outputs, shapes and op.output_shapes(*shapes, **attributes))
+    node = helper.make_node(op.name, op.inputs, op.outputs, domain=op.domain, **attributes)
+    outputs = declare(op.output_tensors, shapes and op.output_shapes(shapes, attributes))
     return helper.make_model(
-        helper.make_graph([node], op.name, declare(op.inputs, shapes), outputs),
-        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(DOMAIN, DOMAIN_VERSION)],
-        functions=[op.standard_body(*shapes, **attributes)] if shapes else [],
+        helper.make_graph([node], op.name, list(declare(op.input_tensors, shapes)), list(outputs)),
+        opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(op.domain, DOMAIN_VERSION)],
+        functions=[standard_body(op, shapes, attributes)] if shapes else [],
         ir_version=10,
     )
 
 
-def runner(way, op, attributes, shapes=None, threads=1):
+def open_shapes(op, inputs, fixed_sizes=()):
+    """Return shapes in which only numbers of the declaration, and `fixed_sizes`, are known."""
+    return [
+        tuple(
+            n if axis.isdigit() or axis in fixed_sizes else axis
+            for axis, n in zip(t.axes, x.shape, strict=True)
+        )
+        for t, x in zip(op.input_tensors, inputs, strict=True)
+    ]
+
+
+def runner(way, op, attributes, shapes=None, threads=1, dtype="float32"):
     """Return a function from the op's inputs to its outputs."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     if way == "kernel":
-        model = one_node_model(op, attributes)
+        model = one_node_model(op, attributes, dtype=dtype)
         options.register_custom_ops_library(str(custom_ops.library_path()))
     else:
-        model = one_node_model(op, attributes, shapes)
+        model = one_node_model(op, attributes, shapes, dtype)
         if way == "inlined":
             model = onnx_ir.to_proto(InlinePass()(onnx_ir.from_proto(model)).model)
-        onnx.checker.check_model(model, full_check=True)
+            onnx.checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     return lambda *inputs: session.run(None, dict(zip(op.inputs, inputs, strict=True)))
 
 
-def assert_identical(outputs, expected, note=""):
-    for output, wanted in zip(outputs, expected, strict=True):
-        np.testing.assert_array_equal(output, wanted, strict=True, err_msg=str(note))
+def run(way, op, case, shapes=None, threads=1):
+    """Run one case, in a model that by default has just its shapes."""
+    shapes = shapes or [x.shape for x in case.inputs]
+    return runner(way, op, case.attributes, shapes, threads, case.inputs[0].dtype)(*case.inputs)

@@ -1,20 +1,22 @@
 // Stands in for CUDA's header, so that a C++20 compiler can build our .cu files and sanitizers can
 // watch them run. Each CUDA thread is an OS thread. Blocks are one-dimensional and run one after
-// another, so races between blocks go unseen.
+// another, so races between blocks go unseen. A barrier that some thread of a block misses hangs.
 #pragma once
+
+#include <pthread.h>
 
 #include <algorithm>
 #include <atomic>
-#include <barrier>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <functional>
-#include <optional>
 #include <thread>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#define GF_EMULATED
 #define __global__
 #define __device__
 #define __shared__ static
@@ -37,13 +39,36 @@ struct EmulatedStream {
 using cudaStream_t = EmulatedStream*;
 
 enum cudaError_t { cudaSuccess = 0, cudaErrorInvalidConfiguration = 9 };
-enum cudaMemcpyKind { cudaMemcpyDeviceToHost = 2 };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
 
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid launch configuration"; }
 
-inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                                    cudaStream_t stream) {
-  stream->pending.push_back([=] { std::memcpy(to, from, bytes); });
+  const char* source = static_cast<const char*>(from);
+  if (kind == cudaMemcpyHostToDevice) {
+    stream->pending.push_back(
+        [=, staged = std::vector(source, source + bytes)] { std::memcpy(to, staged.data(), bytes); });
+  } else {
+    stream->pending.push_back([=] { std::memcpy(to, source, bytes); });
+  }
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMalloc(void** buffer, size_t bytes) {
+  *buffer = std::malloc(bytes);
+  std::memset(*buffer, 0x5a, bytes);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaFree(void* buffer) {
+  std::free(buffer);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  static EmulatedStream only;
+  *stream = &only;
   return cudaSuccess;
 }
 
@@ -55,23 +80,58 @@ inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 
 namespace emulator {
 
-inline std::optional<std::barrier<>> block_barrier;
+constexpr unsigned kThreads = 256;
 
-inline void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
-  auto start_block = [threads]() noexcept { block_barrier.emplace(threads); };
-  std::barrier between_blocks(threads, start_block);
-  std::vector<std::jthread> workers;
-  for (unsigned thread = 0; thread < threads; ++thread) {
-    workers.emplace_back([&, thread] {
-      threadIdx.x = thread;
-      for (unsigned block = blocks; block-- > 0;) {  // backwards: CUDA promises no order
-        between_blocks.arrive_and_wait();
-        blockIdx.x = block;
-        kernel();
-        block_barrier->arrive_and_drop();
-      }
-    });
+// Unlike std::barrier it never spins, which matters with far more threads than cores.
+class Barrier {
+ public:
+  Barrier(unsigned count) { pthread_barrier_init(&barrier_, nullptr, count); }
+  void wait() { pthread_barrier_wait(&barrier_); }
+
+ private:
+  pthread_barrier_t barrier_;
+};
+
+// Its threads last as long as the process, because sanitizers make starting one slow.
+class Device {
+ public:
+  Device() {
+    for (unsigned thread = 0; thread < kThreads; ++thread) std::thread(&Device::work, this, thread).detach();
   }
+
+  void run_grid(unsigned blocks, const std::function<void()>& kernel) {
+    kernel_ = &kernel;
+    for (block_ = blocks - 1; block_ < blocks; --block_) {  // backwards: CUDA promises no order
+      start_.wait();
+      end_.wait();
+    }
+  }
+
+  // With one barrier, a thread that woke late would seem to TSan to follow all that the others had
+  // done since, and most races would go unseen.
+  void synchronise_block() {
+    static thread_local unsigned count = 0;
+    within_block_[count++ % 2].wait();
+  }
+
+ private:
+  void work(unsigned thread) {
+    for (threadIdx.x = thread;;) {
+      start_.wait();
+      blockIdx.x = block_;
+      (*kernel_)();
+      end_.wait();
+    }
+  }
+
+  Barrier start_{kThreads + 1}, end_{kThreads + 1}, within_block_[2] = {kThreads, kThreads};
+  const std::function<void()>* kernel_;
+  unsigned block_;
+};
+
+inline Device& device() {
+  static Device* const only = new Device;
+  return *only;
 }
 
 }  // namespace emulator
@@ -79,15 +139,15 @@ inline void run_grid(unsigned blocks, unsigned threads, const std::function<void
 template <class... Parameters>
 cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, void** addresses, size_t,
                              cudaStream_t stream) {
-  if (grid.x == 0 || block.x == 0 || block.x > 1024) return cudaErrorInvalidConfiguration;
+  if (grid.x == 0 || block.x != emulator::kThreads) return cudaErrorInvalidConfiguration;
   auto next_address = [&] { return *addresses++; };
   const std::tuple<Parameters...> arguments{*static_cast<Parameters*>(next_address())...};
   stream->pending.push_back(
-      [=] { emulator::run_grid(grid.x, block.x, [&] { std::apply(kernel, arguments); }); });
+      [=] { emulator::device().run_grid(grid.x, [&] { std::apply(kernel, arguments); }); });
   return cudaSuccess;
 }
 
-inline void __syncthreads() { emulator::block_barrier->arrive_and_wait(); }
+inline void __syncthreads() { emulator::device().synchronise_block(); }
 
 // Relaxed, as in CUDA: an atomic orders nothing else.
 template <class T>

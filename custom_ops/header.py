@@ -1,0 +1,80 @@
+"""Writes the C++ structs that kernels inherit, so that an op is declared in Python alone."""
+
+from collections.abc import Iterable, Iterator
+
+from graphferry.custom_ops.declaration import CPP_TYPES, NAME, CustomOp, Tensor
+
+_ATTRIBUTE_TYPES = {bool: "bool", int: "int32_t", float: "float"}
+_FILE = """\
+// Written by `python -m graphferry.custom_ops` from the ops' declarations.
+// clang-format off
+#pragma once
+
+#include "graphferry/registration.h"
+
+namespace gf::declared {{
+
+{structs}
+
+}}  // namespace gf::declared
+"""
+
+
+def cpp_header(ops: Iterable[CustomOp]) -> str:
+    return _FILE.format(structs="\n\n".join("\n".join(_struct(op)) for op in ops))
+
+
+def _struct(op: CustomOp) -> Iterator[str]:
+    if op.dtype_choices:
+        yield f"template <class T>  // {' or '.join(CPP_TYPES[dtype] for dtype in op.dtype_choices)}"
+    yield f"struct {op.name} {{"
+    for line in (*_description(op), "", *_fields(op), "", *_methods(op)):
+        yield f"  {line}".rstrip()
+    yield "};"
+
+
+def _description(op: CustomOp) -> Iterator[str]:
+    inputs = (f"{{kElementType<{_type(t)}>{', abi::kHostMemory' * t.on_host}}}" for t in op.input_tensors)
+    outputs = (f"kElementType<{_type(tensor)}>" for tensor in op.output_tensors)
+    yield f'static constexpr const char *kDomain = "{op.domain}", *kName = "{op.name}";'
+    yield f"static constexpr InputType kInputs[] = {{{', '.join(inputs)}}};"
+    yield f"static constexpr int kOutputs[] = {{{', '.join(outputs)}}};"
+
+
+def _fields(op: CustomOp) -> Iterator[str]:
+    for name, default in op.attributes.items():
+        yield f"{_ATTRIBUTE_TYPES[type(default)]} {name};"
+    for name in op.input_sizes:
+        yield f"int32_t {name} = Axis::kUndecided;"
+    for tensor in op.input_tensors:
+        place = " on the host" if tensor.on_host else ""
+        yield f"const {_type(tensor)}* {tensor.name};  // [{', '.join(tensor.axes)}]{place}"
+    for tensor in op.output_tensors:
+        yield f"{_type(tensor)}* {tensor.name};  // [{', '.join(tensor.axes)}]"
+
+
+def _methods(op: CustomOp) -> Iterator[str]:
+    yield "void read_attributes([[maybe_unused]] const Attributes& node_) {"
+    yield from (f'  node_.read("{name}", {name});' for name in op.attributes)
+    yield "}"
+
+    yield "void read_inputs(const Call& call_) {"
+    yield f'  read_sizes(call_, "{op.layout}", {{'
+    for tensor in op.input_tensors:
+        axes = ", ".join(NAME.sub(r"&\g<0>", axis) for axis in tensor.axes)
+        yield f'      {{"{tensor.name}", {{{axes}}}}},'
+    yield "  });"
+    yield from (f"  {t.name} = call_.input<{_type(t)}>({i});" for i, t in enumerate(op.input_tensors))
+    yield "}"
+
+    yield "void prepare() {}"
+
+    yield f"void allocate_outputs(Call& call_{''.join(f', int64_t {name}' for name in op.found_sizes)}) {{"
+    for index, tensor in enumerate(op.output_tensors):
+        shape = ", ".join(NAME.sub(r"int64_t{\g<0>}", axis) if " " in axis else axis for axis in tensor.axes)
+        yield f'  {tensor.name} = call_.output<{_type(tensor)}>({index}, "{tensor.name}", {{{shape}}});'
+    yield "}"
+
+
+def _type(tensor: Tensor) -> str:
+    return "T" if len(tensor.dtypes) > 1 else CPP_TYPES[tensor.dtypes[0]]

@@ -1,0 +1,81 @@
+// Turns a struct into onnxruntime ops:
+//
+//   struct Op : gf::declared::Op {
+//     void prepare();            // optional: checks what the declaration cannot say
+//     void run(gf::CpuCall&);
+//     void run(gf::CudaCall&);   // used if GF_WITH_CUDA is defined
+//   };
+//   const gf::Registration<Op> registration;
+//
+// Each call gets a copy of its own, which holds the attributes, the inputs and their sizes.
+#pragma once
+
+#include <climits>
+#include <iterator>
+
+#include "graphferry/declaration.h"
+
+namespace gf {
+
+struct RegisteredOp : abi::CustomOp {
+  const char* domain;
+  const char* provider;
+};
+
+GF_LOCAL inline std::vector<RegisteredOp>& registered_ops() {
+  static std::vector<RegisteredOp> ops;
+  return ops;
+}
+
+template <class Op>
+class Registration {
+ public:
+  Registration() {
+    add<CpuCall>("CPUExecutionProvider");
+#ifdef GF_WITH_CUDA
+    add<CudaCall>("CUDAExecutionProvider");
+#endif
+  }
+
+ private:
+  template <class DeviceCall>
+  static void add(const char* provider) {
+    using Self = const abi::CustomOp*;
+    RegisteredOp& op = registered_ops().emplace_back();
+    op.domain = Op::kDomain;
+    op.provider = provider;
+    op.version = abi::kCustomOpVersion;
+    op.GetName = [](Self) { return Op::kName; };
+    op.GetExecutionProviderType = [](Self self) { return static_cast<const RegisteredOp*>(self)->provider; };
+    op.GetStartVersion = [](Self) { return 1; };
+    op.GetEndVersion = [](Self) { return INT_MAX; };
+
+    op.GetInputTypeCount = [](Self) { return std::size(Op::kInputs); };
+    op.GetInputType = [](Self, size_t index) { return Op::kInputs[index].element; };
+    op.GetInputCharacteristic = [](Self, size_t) { return abi::kRequired; };
+    op.GetInputMemoryType = [](Self, size_t index) { return Op::kInputs[index].memory; };
+    op.GetOutputTypeCount = [](Self) { return std::size(Op::kOutputs); };
+    op.GetOutputType = [](Self, size_t index) { return Op::kOutputs[index]; };
+    op.GetOutputCharacteristic = [](Self, size_t) { return abi::kRequired; };
+
+    op.CreateKernelV2 = [](Self, const abi::Table*, const abi::KernelInfo* info, void** kernel) {
+      return guarded(Op::kName, [&] {
+        Op node{};
+        node.read_attributes(Attributes(info));
+        *kernel = new Op(node);
+      });
+    };
+    op.KernelComputeV2 = [](void* kernel, abi::Context* context) {
+      return guarded(Op::kName, [&] {
+        DeviceCall call(context);
+        Op copy = *static_cast<const Op*>(kernel);
+        copy.read_inputs(call);
+        copy.prepare();
+        copy.run(call);
+      });
+    };
+    op.KernelDestroy = [](void* kernel) { delete static_cast<Op*>(kernel); };
+  }
+};
+
+}  // namespace gf

@@ -1,0 +1,15 @@
+// Greedy suppression with CUDA.
+#pragma once
+
+#include "nms/problem.h"
+#include "ranking/lists.h"
+
+namespace gf::nms {
+
+// A candidate with this key takes no part.
+constexpr SortKey kWithdrawn = 0;
+
+// Cuts each row's candidates down to its first `max_detections` survivors.
+void suppress(CudaCall& call, const Problem& problem, const Lists& candidates);
+
+}  // namespace gf::nms

@@ -1,0 +1,65 @@
+"""Every kernel under the stand-in host and sanitizers, the CUDA ones in the emulator."""
+
+import pytest
+
+from support.native_build import emulated_host, with_fault
+from support.native_host import CPU, CUDA, SOURCES, ToolError
+from support.op_suites import SUITES
+from support.op_suites.multiclass_nms import crowd
+from support.op_suites.nms_corners import CORNERS
+
+every_suite = pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+
+
+def assert_match_reference(host, suite, cases):
+    answers = [suite.expected(case) for case in cases]
+    for provider, waits in [(CPU, 0), (CUDA, suite.waits)]:
+        replies = host.run(suite.op, provider, cases)
+        for number, (reply, expected) in enumerate(zip(replies, answers, strict=True)):
+            assert reply.error == ""
+            suite.assert_equal(reply.outputs, expected, f"{provider}, case {number}")
+            assert reply.waits <= waits
+
+
+@every_suite
+def test_kernels_equal_the_reference_under_the_address_sanitizer(suite, sanitized):
+    cases = [*suite.large, *suite.empty, *map(suite.drawn, range(8))]
+    assert_match_reference(sanitized("address"), suite, cases)
+
+
+@every_suite
+def test_kernels_equal_the_reference_under_the_thread_sanitizer(suite, sanitized):
+    assert_match_reference(sanitized("thread"), suite, suite.large[:2])
+
+
+@every_suite
+def test_hostile_requests_stay_in_bounds(suite, sanitized):
+    host, cases = sanitized("address"), [suite.hostile(seed) for seed in range(100)]
+    on_cpu, on_cuda = host.run(suite.op, CPU, cases), host.run(suite.op, CUDA, cases[:6])
+    assert all(reply.outputs or reply.error.startswith(f"{suite.op}: ") for reply in on_cpu)
+    assert [reply.error for reply in on_cuda] == [reply.error for reply in on_cpu[:6]]
+
+
+def test_corners_of_nms(sanitized):
+    assert_match_reference(
+        sanitized("address"), SUITES["MulticlassNms"], [case for case, _ in CORNERS.values()]
+    )
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "correct", "faulty", "complaint"),
+    [
+        ("address", "scratch<int32_t>(count + 1)", "scratch<int32_t>(count)", "heap-buffer-overflow"),
+        ("thread", "count = 0;\n  __syncthreads();", "count = 0;", "data race"),
+    ],
+    ids=["overrun", "race"],
+)
+def test_sanitizers_catch_a_planted_fault(sanitizer, correct, faulty, complaint, tmp_path):
+    sources = [SOURCES / "library.cc", *SOURCES.glob("*/candidates.cc"), *SOURCES.glob("multiclass_nms/*.c*")]
+    sources += [
+        SOURCES / "nms/suppress.cu",
+        with_fault(SOURCES / "ranking/lists.cu", correct, faulty, tmp_path),
+    ]
+    host = emulated_host(tmp_path / "host", sanitizer, sources)
+    with pytest.raises(ToolError, match=complaint):
+        host.run("MulticlassNms", CUDA, [crowd(1, 2, 100)])
