@@ -1,7 +1,8 @@
 """Serve ONNX models over the Open Inference Protocol.
 
-A call comes in through `grpc_endpoint` (or its `fast_path`) to the `service`, which checks it against the
-model's `signature` and queues it on the model's `worker`. That thread runs the `model` and answers.
+A call comes in through one of the `endpoints` to the `service`, which checks it (`protocol`) and queues it
+on its model's `models.batcher`. That thread runs what has queued, stacked if `rows` has shown that to be
+safe, and answers. `models.repository` keeps the loaded versions in step with the files.
 """
 
 from importlib import import_module

@@ -1,6 +1,7 @@
 """A small client: arrays in, arrays out."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Self
 
 import grpc
@@ -9,8 +10,8 @@ import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
 from graphferry.protos.inference import ModelInferRequest, ModelInferResponse
-from graphferry.server.contents import BadContents, from_raw, from_typed, to_raw
-from graphferry.server.datatypes import BY_NAME, BY_NUMPY_NAME, BYTES, Array, Datatype
+from graphferry.server.protocol.contents import BadContents, from_raw, from_typed, to_raw
+from graphferry.server.protocol.datatypes import BY_NAME, BY_NUMPY_NAME, BYTES, Array, Datatype
 
 _OPTIONS = [
     ("grpc.max_send_message_length", -1),
@@ -18,14 +19,32 @@ _OPTIONS = [
     ("grpc.enable_http_proxy", 0),  # a proxy meant for downloads cannot reach a local server
 ]
 
+INFER_METHOD = "/inference.GRPCInferenceService/ModelInfer"
+
+Metadata = tuple[tuple[str, str], ...]
+
 
 class Client:
-    """Calls the Open Inference Protocol server at "host:port". Threads may share one."""
+    """Calls the Open Inference Protocol server at "host:port". Threads may share one.
 
-    def __init__(self, address: str) -> None:
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
+    `token` is sent as a bearer token. `tls` turns TLS on, as does any of the PEM files: `tls_ca` to trust in
+    place of the public authorities, and `tls_cert` with `tls_key` for a server that asks who is calling.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        token: str | None = None,
+        tls: bool = False,
+        tls_ca: str | Path | None = None,
+        tls_cert: str | Path | None = None,
+        tls_key: str | Path | None = None,
+    ) -> None:
+        self._channel = open_channel(address, tls, tls_ca, tls_cert, tls_key)
+        self._metadata = bearer(token)
         self._infer = self._channel.unary_unary(
-            "/inference.GRPCInferenceService/ModelInfer",
+            INFER_METHOD,
             request_serializer=ModelInferRequest.SerializeToString,
             response_deserializer=ModelInferResponse.FromString,
         )
@@ -40,19 +59,57 @@ class Client:
         self._channel.close()
 
     def infer(
-        self, model: str, inputs: Mapping[str, npt.ArrayLike], *, timeout: float | None = None
+        self,
+        model: str,
+        inputs: Mapping[str, npt.ArrayLike],
+        *,
+        version: str = "",
+        timeout: float | None = None,
     ) -> dict[str, Array]:
         """Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds."""
-        request = ModelInferRequest(model_name=model)
-        for name, value in inputs.items():
-            datatype, array = _for_the_wire(name, np.asarray(value))
-            request.inputs.add(name=name, datatype=datatype.name, shape=array.shape)
-            request.raw_input_contents.append(to_raw(array, datatype))
         try:
-            response = self._infer(request, timeout=timeout)
+            response = self._infer(
+                make_request(model, version, inputs), timeout=timeout, metadata=self._metadata
+            )
         except grpc.RpcError as error:
-            raise GraphferryError(f"{error.code().name}: {error.details()}") from error
+            raise GraphferryError(describe_failure(error)) from error
         return {tensor.name: _read_output(response, index) for index, tensor in enumerate(response.outputs)}
+
+
+def open_channel(
+    address: str,
+    tls: bool,
+    tls_ca: str | Path | None,
+    tls_cert: str | Path | None,
+    tls_key: str | Path | None,
+) -> grpc.Channel:
+    if not (tls or tls_ca or tls_cert or tls_key):
+        return grpc.insecure_channel(address, _OPTIONS)
+    if bool(tls_cert) != bool(tls_key):
+        raise GraphferryError("a client's certificate and its key must be given together")
+    try:
+        pems = [Path(file).read_bytes() if file else None for file in (tls_ca, tls_key, tls_cert)]
+    except OSError as error:
+        raise GraphferryError(f"cannot read {error.filename}: {error.strerror}") from None
+    return grpc.secure_channel(address, grpc.ssl_channel_credentials(*pems), _OPTIONS)
+
+
+def describe_failure(error: grpc.RpcError) -> str:
+    details = "".join(c if c.isprintable() else " " for c in error.details() or "")  # it may go to a terminal
+    return f"{error.code().name}: {details}"
+
+
+def bearer(token: str | None) -> Metadata:
+    return (("authorization", f"Bearer {token.strip()}"),) if token else ()
+
+
+def make_request(model: str, version: str, inputs: Mapping[str, npt.ArrayLike]) -> ModelInferRequest:
+    request = ModelInferRequest(model_name=model, model_version=version)
+    for name, value in inputs.items():
+        datatype, array = _for_the_wire(name, np.asarray(value))
+        request.inputs.add(name=name, datatype=datatype.name, shape=array.shape)
+        request.raw_input_contents.append(to_raw(array, datatype))
+    return request
 
 
 def _for_the_wire(name: str, array: Array) -> tuple[Datatype, Array]:

@@ -1,21 +1,24 @@
 """Starting and stopping a server's parts, in order."""
 
 import logging
+import time
 from contextlib import ExitStack, closing
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from graphferry.server.cores import usable_cores
-from graphferry.server.grpc_endpoint import GrpcEndpoint
-from graphferry.server.http_endpoint import HttpEndpoint
-from graphferry.server.layout import find_models
-from graphferry.server.repository import Convert, Repository
+from graphferry.errors import GraphferryError
+from graphferry.server.endpoints.grpc_endpoint import GrpcEndpoint
+from graphferry.server.endpoints.http_endpoint import HttpEndpoint
+from graphferry.server.endpoints.security import Security
+from graphferry.server.models.layout import Layout
+from graphferry.server.models.loader import Convert, Loader
+from graphferry.server.models.repository import Repository
 from graphferry.server.service import Service
 from graphferry.server.settings import Settings
-from graphferry.server.worker import MAX_CALLS
+
+if TYPE_CHECKING:
+    from graphferry.server.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)
-
-_DRAIN_TIMEOUT_S = 25  # Kubernetes kills a pod 30 s after asking it to stop
 
 
 class Server:
@@ -33,24 +36,21 @@ class Server:
 
     def __enter__(self) -> Self:
         settings = self._settings
-        sources = find_models(settings.path, settings.name)
-        repository = Repository(
-            sources, settings.device, settings.threads or usable_cores(), settings.op_libraries, self._convert
-        )
+        security = Security(settings)
+        repository = Repository(Layout(settings.path, settings.name).scan, Loader(settings, self._convert))
         with ExitStack() as parts:
+            tracing = parts.enter_context(closing(_tracing(url))) if (url := settings.otlp_endpoint) else None
+            service = Service(repository, settings.model_control, tracing)
             # Listen before loading: a taken port fails at once, and liveness never waits for a model.
-            http = parts.enter_context(closing(HttpEndpoint(repository, settings)))
-            grpc = GrpcEndpoint(Service(repository), settings, max_waiting_calls=MAX_CALLS * len(sources))
-            # These run last to first.
-            parts.callback(grpc.close)
+            http = parts.enter_context(closing(HttpEndpoint(service, security, settings)))
+            grpc = parts.enter_context(closing(GrpcEndpoint(service, security, settings)))
             parts.callback(repository.close)
-            parts.callback(grpc.drain, _DRAIN_TIMEOUT_S)
-            parts.callback(repository.drain)
+            parts.callback(self._drain, repository, grpc, http)
 
             self.grpc_address, self.http_address = grpc.address, http.address
             route = "fast path" if grpc.is_fast else "fallback"
             log.info("listening for gRPC on %s (%s) and HTTP on %s", grpc.address, route, http.address)
-            repository.load()
+            repository.start(settings.poll_seconds)
             if repository.is_ready:
                 log.info("ready")
             else:
@@ -61,3 +61,19 @@ class Server:
     def __exit__(self, *_: object) -> None:
         log.info("stopping, after the calls already accepted")
         self._parts.close()
+
+    def _drain(self, repository: Repository, grpc: GrpcEndpoint, http: HttpEndpoint) -> None:
+        deadline = time.monotonic() + self._settings.drain_seconds
+        repository.drain()
+        grpc.drain(deadline)
+        http.drain(deadline)
+
+
+def _tracing(endpoint: str) -> "Tracing":
+    if not endpoint.startswith(("http://", "https://")):
+        raise GraphferryError(f"--otlp-endpoint is a URL such as http://localhost:4318, not {endpoint!r}")
+    try:
+        from graphferry.server.telemetry.tracing import Tracing
+    except ModuleNotFoundError:
+        raise GraphferryError("tracing needs `pip install 'graphferry[tracing]'`") from None
+    return Tracing(endpoint)

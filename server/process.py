@@ -19,6 +19,12 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
+def release_freed_memory() -> None:
+    """Return to the system what a model has left behind."""
+    with contextlib.suppress(OSError):  # another C library
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
+
+
 def take_longer_turns() -> None:
     """Ask Linux that threads started from now on do not preempt others when they wake.
 

@@ -1,97 +1,129 @@
 """What each RPC means, whichever way the call came in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from importlib.metadata import version
-from typing import Any
+from time import monotonic_ns
+from typing import TYPE_CHECKING
+
+from grpc import StatusCode
 
 from graphferry.protos import inference as pb
-from graphferry.server import messages
-from graphferry.server.datatypes import Array
-from graphferry.server.repository import Repository
-from graphferry.server.signature import TensorSpec
-from graphferry.server.status import Refusal, as_refusal
-from graphferry.server.worker import Job
+from graphferry.server import descriptions
+from graphferry.server.models.batcher import Job, Reply, Retired
+from graphferry.server.models.repository import Repository
+from graphferry.server.protocol.messages import read_request
+from graphferry.server.status import Refusal, as_refusal, invalid, quote
+from graphferry.server.telemetry.statistics import Statistics
 
-_PLATFORM = "onnxruntime_onnx"
+if TYPE_CHECKING:
+    from graphferry.server.telemetry.tracing import Tracing
 
-Reply = Callable[[bytes | Refusal], None]
 Cancel = Callable[[], None]
+Metadata = Iterable[tuple[str, str | bytes]]
+
+_EXTENSIONS = ["binary_tensor_data", "model_configuration", "model_repository", "statistics"]
 
 
 class Service:
     """Methods are named after their RPCs, and raise `Refusal` for a status other than OK."""
 
-    def __init__(self, repository: Repository) -> None:
-        self._repository = repository
+    def __init__(self, repository: Repository, model_control: bool, tracing: "Tracing | None") -> None:
+        self.repository = repository
+        self.unrouted = Statistics()  # of the calls that reached no model
+        self._model_control = model_control
+        self._tracing = tracing
+
+    def start_inference(self, payload: bytes, reply: Reply, metadata: Metadata = ()) -> Cancel:
+        """Queue a serialized ModelInfer request, without waiting. Call the result if the caller leaves."""
+        arrived = monotonic_ns()
+        while True:
+            statistics, answer = self.unrouted, reply
+            try:
+                header, request_id, raw = read_request(payload)
+                batcher = self.repository.batcher(header.model_name, header.model_version)
+                statistics = batcher.statistics
+                if self._tracing:
+                    answer = self._tracing.traced(reply, batcher.name, batcher.version, metadata)
+                plan = header.plan(batcher.signature)
+                contents = header.contents(plan, raw)
+                size = len(payload) if raw else len(payload) + sum(map(len, contents))  # typed ones unpack
+                job = Job(plan, contents, request_id, size, answer, arrived)
+                batcher.submit(job)
+                return partial(batcher.cancel, job)
+            except Retired:  # in the meantime, so its successor is already in place
+                continue
+            except Exception as error:
+                refusal = as_refusal(error)
+            statistics.count_failure(refusal.code, arrived)
+            answer(refusal)
+            return lambda: None
 
     def ServerLive(self, request: pb.ServerLiveRequest) -> pb.ServerLiveResponse:
         return pb.ServerLiveResponse(live=True)
 
     def ServerReady(self, request: pb.ServerReadyRequest) -> pb.ServerReadyResponse:
-        return pb.ServerReadyResponse(ready=self._repository.is_ready)
+        return pb.ServerReadyResponse(ready=self.repository.is_ready)
 
     def ServerMetadata(self, request: pb.ServerMetadataRequest) -> pb.ServerMetadataResponse:
         return pb.ServerMetadataResponse(
-            name="graphferry", version=version("graphferry"), extensions=["model_configuration"]
+            name="graphferry", version=version("graphferry"), extensions=_EXTENSIONS
         )
 
     def ModelReady(self, request: pb.ModelReadyRequest) -> pb.ModelReadyResponse:
-        return pb.ModelReadyResponse(ready=self._repository.is_model_ready(request.name, request.version))
+        return pb.ModelReadyResponse(ready=self.repository.is_model_ready(request.name, request.version))
 
     def ModelMetadata(self, request: pb.ModelMetadataRequest) -> pb.ModelMetadataResponse:
-        worker = self._repository.worker(request.name, request.version)
-        signature = worker.model.signature
-        return pb.ModelMetadataResponse(
-            name=worker.name,
-            versions=[worker.version],
-            platform=_PLATFORM,
-            inputs=map(_metadata, signature.inputs.values()),
-            outputs=map(_metadata, signature.outputs.values()),
-        )
+        batcher = self.repository.batcher(request.name, request.version)
+        served = [batcher] if request.version else self.repository.model(request.name).batchers()
+        return descriptions.metadata(batcher, [each.version for each in served])
 
     def ModelConfig(self, request: pb.ModelConfigRequest) -> pb.ModelConfigResponse:
-        worker = self._repository.worker(request.name, request.version)
-        signature = worker.model.signature
-        config = pb.ModelConfig(
-            name=worker.name,
-            platform=_PLATFORM,
-            backend="onnxruntime",
-            input=[
-                pb.ModelInput(**_config(spec), optional=spec.optional) for spec in signature.inputs.values()
-            ],
-            output=[pb.ModelOutput(**_config(spec)) for spec in signature.outputs.values()],
+        return pb.ModelConfigResponse(
+            config=descriptions.config(self.repository.batcher(request.name, request.version))
         )
-        return pb.ModelConfigResponse(config=config)
 
-    def start_inference(self, payload: bytes, reply: Reply) -> Cancel:
-        """Queue a serialized ModelInfer request, without waiting; the model's thread calls `reply` once.
+    def ModelStatistics(self, request: pb.ModelStatisticsRequest) -> pb.ModelStatisticsResponse:
+        if not request.name:
+            batchers = [each for model in self.repository.models.values() for each in model.batchers()]
+        else:
+            named = self.repository.batcher(request.name, request.version)
+            batchers = [named] if request.version else self.repository.model(request.name).batchers()
+        return pb.ModelStatisticsResponse(model_stats=map(descriptions.statistics, batchers))
 
-        If this raises, `reply` is never called. Call what it returns when the caller has gone.
-        """
-        request = messages.Request(payload)
-        worker = self._repository.worker(request.model_name, request.model_version)
-        feeds, outputs = request.read(worker.model.signature)
-        response = pb.ModelInferResponse(model_name=worker.name, model_version=worker.version, id=request.id)
+    def RepositoryIndex(self, request: pb.RepositoryIndexRequest) -> pb.RepositoryIndexResponse:
+        _check_repository(request.repository_name)
+        entries = (entry for model in self.repository.models.values() for entry in descriptions.index(model))
+        return pb.RepositoryIndexResponse(
+            models=(e for e in entries if e.state == "READY" or not request.ready)
+        )
 
-        def finish(result: list[Array] | Refusal) -> None:
-            if isinstance(result, Refusal):
-                return reply(result)
-            try:
-                answer = messages.write_response(response, outputs, result)
-            except Exception as error:
-                return reply(as_refusal(error))
-            return reply(answer)
+    def RepositoryModelLoad(self, request: pb.RepositoryModelLoadRequest) -> pb.RepositoryModelLoadResponse:
+        self._check_control(request.repository_name, set(request.parameters))
+        self.repository.load(request.model_name)
+        return pb.RepositoryModelLoadResponse()
 
-        job = Job(feeds, outputs, len(payload), finish)
-        worker.submit(job)
-        return job.interrupt.set
+    def RepositoryModelUnload(
+        self, request: pb.RepositoryModelUnloadRequest
+    ) -> pb.RepositoryModelUnloadResponse:
+        self._check_control(
+            request.repository_name, set(request.parameters) - {"unload_dependents"}
+        )  # none has any
+        self.repository.unload(request.model_name)
+        return pb.RepositoryModelUnloadResponse()
+
+    def _check_control(self, repository_name: str, parameters: set[str]) -> None:
+        if not self._model_control:
+            raise Refusal(
+                StatusCode.PERMISSION_DENIED, "loading and unloading need the server's --model-control"
+            )
+        _check_repository(repository_name)
+        if parameters:
+            raise invalid(
+                f"the parameter {quote(min(parameters))} is not supported: models come from the repository"
+            )
 
 
-def _metadata(spec: TensorSpec) -> pb.ModelMetadataResponse.TensorMetadata:
-    return pb.ModelMetadataResponse.TensorMetadata(
-        name=spec.name, datatype=spec.datatype.name, shape=spec.advertised_shape
-    )
-
-
-def _config(spec: TensorSpec) -> dict[str, Any]:
-    return {"name": spec.name, "data_type": spec.datatype.config_name, "dims": spec.advertised_shape}
+def _check_repository(name: str) -> None:
+    if name:
+        raise invalid(f"there is no repository {quote(name)}; expected no name, since there is only one")

@@ -9,6 +9,19 @@ from graphferry.errors import GraphferryError
 
 Device = Literal["auto", "cpu", "cuda"]
 
+_LONGEST_S = 2_000_000  # gRPC counts milliseconds in 32 bits
+_RANGES = {
+    "grpc_port": (0, 65535),
+    "http_port": (0, 65535),
+    "threads": (1, 1024),
+    "poll_seconds": (0, _LONGEST_S),
+    "max_request_bytes": (1, 2**31 - 1),
+    "max_queued_calls": (1, 2**31 - 1),
+    "max_queued_bytes": (1, 2**63 - 1),
+    "max_connection_seconds": (0, _LONGEST_S),
+    "drain_seconds": (0, _LONGEST_S),
+}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -17,21 +30,38 @@ class Settings:
     path: Path
     _: KW_ONLY
     name: str | None = None
+    poll_seconds: float = 2
+    model_control: bool = False
+    op_libraries: Sequence[Path] = ()
+
+    device: Device = "auto"
+    threads: int | None = None
+
     host: str = "127.0.0.1"
     grpc_port: int = 8001
     http_port: int = 8000
-    threads: int | None = None
-    device: Device = "auto"
     fast_path: bool = True
-    op_libraries: Sequence[Path] = ()
+
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    token_file: Path | None = None
+
+    max_request_bytes: int = 256 << 20
+    max_queued_calls: int = 256
+    max_queued_bytes: int = 1 << 30
+    max_connection_seconds: float = 0
+    drain_seconds: float = 25  # Kubernetes kills a pod 30 s after asking it to stop
+
+    otlp_endpoint: str | None = None
 
     def __post_init__(self) -> None:
         if self.name is not None and (not self.name or "/" in self.name):
             raise GraphferryError(f"a model's name cannot be empty or hold a slash: {self.name!r}")
-        for port in (self.grpc_port, self.http_port):
-            if not 0 <= port <= 65535:
-                raise GraphferryError(f"a port is a number from 0 to 65535, not {port}")
-        if self.threads is not None and self.threads < 1:
-            raise GraphferryError(f"a model needs at least one thread, not {self.threads}")
+        for field, (low, high) in _RANGES.items():
+            if (value := getattr(self, field)) is not None and not low <= value <= high:
+                raise GraphferryError(f"--{field.replace('_', '-')} is from {low} to {high}, not {value}")
         if self.device not in get_args(Device):
             raise GraphferryError(f"the device is one of {', '.join(get_args(Device))}, not {self.device!r}")
+        if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):
+            raise GraphferryError("TLS needs both --tls-cert and --tls-key")

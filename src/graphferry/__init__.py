@@ -9,15 +9,16 @@ from graphferry.errors import GraphferryError
 if TYPE_CHECKING:
     from graphferry import custom_ops, ir
     from graphferry.exporter import export, load
+    from graphferry.server import Client
     from graphferry.session import Session
 
 # onnxruntime reads this when it is imported, and otherwise reports usage to its maker.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["GraphferryError", "Session", "custom_ops", "export", "ir", "load"]
+__all__ = ["Client", "GraphferryError", "Session", "custom_ops", "export", "ir", "load"]
 
 # Imported on first use: onnx alone takes longer to import than the server takes to start.
-_HOMES = {"export": "exporter", "load": "exporter", "Session": "session"}
+_HOMES = {"Client": "server", "export": "exporter", "load": "exporter", "Session": "session"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from graphferry.cli.bench import bench
 from graphferry.cli.demo import demo
 from graphferry.cli.export import export
 from graphferry.cli.serve import serve
@@ -30,7 +31,9 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 
 @click.group(
-    cls=_Commands, commands=[demo, export, serve], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[bench, demo, export, serve],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(
     "--version",

@@ -1,8 +1,7 @@
 """`graphferry serve`."""
 
-import logging
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,31 +13,51 @@ from graphferry.cli.extensions import load_plugins, op_library_option, plugin_op
 from graphferry.server.settings import Device, Settings
 
 _PORT = click.IntRange(0, 65535)
+_COUNT = click.IntRange(min=1)
+_SECONDS = click.FloatRange(min=0)
+_FILE = click.Path(dir_okay=False, path_type=Path)
 _option = partial(click.option, show_default=True, show_envvar=True)
+
+
+def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
+    """Return an option for the field of `Settings` that has its name."""
+    default = getattr(Settings, flag.removeprefix("--").replace("-", "_"))
+    return _option(flag, type=kind, default=default, help=text)
 
 
 @click.command(context_settings={"auto_envvar_prefix": "GRAPHFERRY"})
 @click.argument("path", required=False, envvar="GRAPHFERRY_PATH", type=click.Path(path_type=Path))
 @_option("--demo", is_flag=True, help="Serve the demo's detector, in place of PATH.")
-@_option("--name", help="The name of a single model. By default, its file's or folder's.")
-@_option("--host", default=Settings.host, help="The address to listen on.")
-@_option("--grpc-port", type=_PORT, default=Settings.grpc_port, help="0 picks a free port.")
-@_option(
-    "--http-port", type=_PORT, default=Settings.http_port, help="For health checks. 0 picks a free port."
+@_setting("--name", str, "The name of a single model. By default, its file's or folder's.")
+@_setting("--poll-seconds", _SECONDS, "How often to look for new versions. 0 never does.")
+@_option("--model-control", is_flag=True, help="Let callers load and unload models.")
+@plugin_option
+@op_library_option
+@_setting("--device", click.Choice(get_args(Device)), "Where models run.")
+@_setting(
+    "--threads", click.IntRange(1, 1024), "For each model. By default, the models divide the usable cores."
 )
-@_option(
-    "--threads", type=click.IntRange(1, 1024), help="For each model. By default, one for each usable core."
-)
-@_option("--device", type=click.Choice(get_args(Device)), default=Settings.device, help="Where models run.")
+@_setting("--host", str, "The address to listen on.")
+@_setting("--grpc-port", _PORT, "0 picks a free port.")
+@_setting("--http-port", _PORT, "For inference, health checks and metrics. 0 picks a free port.")
 @_option(
     "--fast-path/--no-fast-path",
     default=Settings.fast_path,
     help="Whether inference may use grpcio's private interface, which costs less CPU.",
 )
-@plugin_option
-@op_library_option
-def serve(path: Path | None, demo: bool, name: str | None, plugins: Sequence[str], **settings: Any) -> None:
-    """Serve models over gRPC, with the Open Inference Protocol.
+@_setting("--tls-cert", _FILE, "The server's certificate chain, in PEM. Turns TLS on for both ports.")
+@_setting("--tls-key", _FILE, "Its private key, in PEM.")
+@_setting("--tls-client-ca", _FILE, "Admit only clients whose certificate one of these authorities signed.")
+@_setting("--token-file", _FILE, "Admit only calls that carry this file's text as a bearer token.")
+@_setting("--max-request-bytes", _COUNT, "The size of one request.")
+@_setting("--max-queued-calls", _COUNT, "For each model. More are refused.")
+@_setting("--max-queued-bytes", _COUNT, "For each model. More are refused.")
+@_setting("--max-connection-seconds", _SECONDS, "When to ask a gRPC client to reconnect. 0 never does.")
+@_setting("--drain-seconds", _SECONDS, "How long accepted calls have to finish, after SIGTERM.")
+@_setting("--otlp-endpoint", str, "The URL of an OTLP/HTTP collector to send traces to.")
+@_option("--log-format", type=click.Choice(["text", "json"]), default="text", help="One line for each event.")
+def serve(path: Path | None, demo: bool, plugins: Sequence[str], log_format: str, **settings: Any) -> None:
+    """Serve models over gRPC and HTTP, with the Open Inference Protocol.
 
     PATH is an exported folder, an .onnx file, a model as its framework saved it, or a repository laid
     out as NAME/VERSION/model.onnx.
@@ -47,8 +66,9 @@ def serve(path: Path | None, demo: bool, name: str | None, plugins: Sequence[str
         raise click.UsageError("Give either PATH or --demo.")
 
     from graphferry.server.process import keep_freed_memory, take_longer_turns, until_signalled
+    from graphferry.server.telemetry.logs import log_to_stderr
 
-    _log_to_stderr()
+    log_to_stderr(log_format)
     keep_freed_memory()
     take_longer_turns()
     with until_signalled() as wait, ExitStack() as stack:
@@ -58,15 +78,8 @@ def serve(path: Path | None, demo: bool, name: str | None, plugins: Sequence[str
         if path is None:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="graphferry-")), "demo")
             _export_demo(path)
-        with Server(
-            Settings(path, name=name, **settings), convert=partial(_export, settings["op_libraries"])
-        ):
+        with Server(Settings(path, **settings), convert=partial(_export, settings["op_libraries"])):
             wait()
-
-
-def _log_to_stderr() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("graphferry").setLevel(logging.INFO)
 
 
 def _export(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.protos.inference import InferTensorContents
-from graphferry.server.datatypes import BOOL, BYTES, Array, Datatype
+from graphferry.server.protocol.datatypes import BOOL, BYTES, Array, Datatype
+
+Raw = bytes | memoryview
 
 _LENGTH = struct.Struct("<I")  # comes before each raw BYTES element
 
@@ -23,11 +25,11 @@ def to_raw(array: Array, datatype: Datatype) -> bytes:
     return array.tobytes()
 
 
-def from_raw(raw: bytes, datatype: Datatype, shape: Sequence[int]) -> Array:
+def from_raw(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> Array:
     """Return the array that `raw` holds. A numeric one is a read-only view."""
     count = math.prod(shape)
     if datatype is BYTES:
-        return _shaped(np.array(_split(raw, count), object), shape)
+        return _shaped(np.array(_split(bytes(raw), count), object), shape)
     if len(raw) != (size := count * datatype.dtype.itemsize):
         raise BadContents(f"has {len(raw)} bytes; expected {size} for {datatype.name} {list(shape)}")
     if datatype is BOOL and np.frombuffer(raw, np.uint8).max(initial=0) > 1:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from graphferry.server.datatypes import Datatype
+from graphferry.server.protocol.datatypes import Datatype
 from graphferry.server.status import invalid, listing, quote
 
 MAX_RANK = 64  # NumPy's limit

@@ -3,21 +3,17 @@
 import ctypes
 import logging
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
-from graphferry.protos import onnx_outline
-from graphferry.server.datatypes import BF16, BY_ONNX_TYPE, BYTES, Array
-from graphferry.server.session import CUDA, explain, open_session
-from graphferry.server.settings import Device
-from graphferry.server.signature import ANY_SIZE, Signature, TensorSpec
+from graphferry.server.models.session import CUDA, explain
+from graphferry.server.protocol.datatypes import BF16, BY_ONNX_TYPE, BYTES, Array
+from graphferry.server.protocol.signature import ANY_SIZE, Signature, TensorSpec
 from graphferry.server.status import Refusal, invalid
 
 log = logging.getLogger(__name__)
@@ -42,12 +38,13 @@ class Interrupt:
 
 
 class Model:
-    def __init__(self, file: Path, device: Device, threads: int, libraries: Sequence[Path]) -> None:
-        self._session = open_session(file, device, threads, libraries)
+    def __init__(self, session: ort.InferenceSession, ranked: Collection[str]) -> None:
+        """`ranked` names the tensors of known rank: onnxruntime shows the others just as it does scalars."""
+        self._session = session
         # The wrapper repeats checks that we have made, and they cost more than a small model does.
         self._run = getattr(self._session, "_sess", self._session).run
         self.device = "cuda" if CUDA in self._session.get_providers() else "cpu"
-        self.signature = _read_signature(self._session, file)
+        self.signature = _read_signature(session, ranked)
 
         inputs = {spec.datatype for spec in (self.signature.inputs | self.signature.defaults).values()}
         outputs = {spec.datatype for spec in self.signature.outputs.values()}
@@ -56,10 +53,7 @@ class Model:
         if BYTES in inputs and self._gives_bfloat16:
             raise GraphferryError("onnxruntime cannot take strings and return bfloat16 in one call")
 
-    def run(
-        self, feeds: dict[str, Array], outputs: Sequence[TensorSpec], interrupt: Interrupt
-    ) -> list[Array]:
-        names = [spec.name for spec in outputs]
+    def run(self, feeds: dict[str, Array], names: list[str], interrupt: Interrupt) -> list[Array]:
         arrays: list[Array]
         try:
             if self._needs_conversion:
@@ -118,12 +112,9 @@ def _blame(error: Exception, interrupt: Interrupt) -> Refusal:
     return Refusal(StatusCode.INTERNAL, f"the model failed: {explain(error)}")
 
 
-def _read_signature(session: ort.InferenceSession, file: Path) -> Signature:
+def _read_signature(session: ort.InferenceSession, ranked: Collection[str]) -> Signature:
     inputs, outputs = session.get_inputs(), session.get_outputs()
     defaults = session.get_overridable_initializers()
-    # onnxruntime gives a scalar and a tensor of unknown rank the same empty shape.
-    ambiguous = any(not argument.shape for argument in (*inputs, *outputs, *defaults))
-    ranked = _names_with_a_rank(file) if ambiguous else set()
 
     def describe(argument: ort.NodeArg, kind: str, optional: bool = False) -> TensorSpec:
         shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in argument.shape)
@@ -147,11 +138,3 @@ def _read_signature(session: ort.InferenceSession, file: Path) -> Signature:
     if not signature.outputs:
         raise GraphferryError("it has no output that the protocol can carry")
     return signature
-
-
-def _names_with_a_rank(file: Path) -> set[str]:
-    try:
-        graph = onnx_outline.Model.FromString(file.read_bytes()).graph
-    except DecodeError:
-        raise GraphferryError(f"{file} is not an ONNX file") from None
-    return {value.name for value in (*graph.input, *graph.output) if value.type.tensor_type.HasField("shape")}

@@ -1,0 +1,1 @@
+"""Load against any Open Inference Protocol server, and what it shows."""

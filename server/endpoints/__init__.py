@@ -1,0 +1,1 @@
+"""The ports that calls come in through."""

@@ -1,0 +1,51 @@
+"""Reading a repository's files: whether they lie inside it, and whether they have changed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+
+MAX_FILES = 10_000
+
+Stamp = tuple[object, ...]
+
+
+def confine(file: Path, roots: Iterable[Path]) -> Path:
+    """Return where `file` really is. Links may lead anywhere inside one of `roots`, but not out."""
+    real = Path(os.path.realpath(file))
+    if not any(map(real.is_relative_to, roots)):
+        raise GraphferryError(f"{str(file)!r} leads outside the repository")
+    return real
+
+
+def stamp(files: Iterable[Path]) -> Stamp:
+    """Return something that differs whenever any of the files has been written, replaced or removed."""
+    return tuple(map(_stamp, files))
+
+
+def _stamp(file: Path) -> object:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def walk(paths: Iterable[Path], roots: Iterable[Path]) -> Iterator[Path]:
+    """Yield the files at or under `paths`. A folder outside `roots` is yielded too, instead of entered."""
+    pending, entered = list(paths), set()
+    for count, path in enumerate(pending):
+        if count >= MAX_FILES:
+            raise GraphferryError(f"{str(pending[0])!r} holds more than {MAX_FILES} files")
+        real = Path(os.path.realpath(path))
+        if not real.is_dir() or not any(map(real.is_relative_to, roots)):
+            yield path
+        elif real not in entered:
+            entered.add(real)
+            pending += visible(path)
+
+
+def visible(folder: Path) -> list[Path]:
+    """Leave out what version control, mounted volumes and unfinished copies put there."""
+    return sorted(path for path in folder.iterdir() if path.name[0] != "." and path.name != "lost+found")

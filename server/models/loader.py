@@ -1,0 +1,160 @@
+"""From one version's files to a model that is ready for calls."""
+
+import logging
+import math
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from grpc import StatusCode
+
+from graphferry.errors import GraphferryError
+from graphferry.server.models.batcher import Batcher, Policy
+from graphferry.server.models.config import Config
+from graphferry.server.models.cores import Cores, usable_cores
+from graphferry.server.models.files import Stamp, confine, stamp
+from graphferry.server.models.layout import ONNX_FILE, Source
+from graphferry.server.models.model import Interrupt, Model
+from graphferry.server.models.outline import Outline, read_outline
+from graphferry.server.models.session import open_session
+from graphferry.server.protocol.datatypes import BYTES
+from graphferry.server.protocol.signature import ANY_SIZE
+from graphferry.server.settings import Settings
+from graphferry.server.status import Refusal
+
+log = logging.getLogger(__name__)
+
+Convert = Callable[[Path, Path], object]
+"""Writes a framework's model, at the first path, as `model.onnx` in the second."""
+
+DEFAULT_MAX_ROWS = 64
+_MAX_FILE_BYTES = 2**31  # protobuf's limit
+_WARM_UP_SIZE = 32  # small, but enough for the strides of most networks
+_WARM_UP_MAX_ELEMENTS = 1 << 24
+_WARM_UP_TIMEOUT_S = 30
+
+
+class Loader:
+    def __init__(self, settings: Settings, convert: Convert | None) -> None:
+        self._settings = settings
+        self._convert = convert
+        self._cores = Cores(usable_cores())
+
+    def load(
+        self,
+        name: str,
+        version: str,
+        source: Source,
+        config: Config,
+        model_count: int,
+        weight_files: dict[Path, Stamp],
+    ) -> Batcher:
+        """Open and warm a model. Its further files are stamped in `weight_files`, even if that fails."""
+        settings, started = self._settings, time.monotonic()
+        threads = settings.threads or max(1, self._cores.count // (model_count * config.instances))
+        with (
+            ExitStack() as scratch
+        ):  # folders can go once the session is open: mapped files outlive their names
+            file, outline = (
+                self._read(source, scratch, weight_files) if source.is_onnx else self._export(source, scratch)
+            )
+            model = Model(open_session(file, settings.device, threads, settings.op_libraries), outline.ranked)
+        config.check(model.signature)
+        _warm_up(name, model)
+
+        max_rows, verdict = _batching(config, outline.row_doubt)
+        log.info(
+            "loaded model %r version %s on %s with %d thread(s) in %.1f s; %s",
+            *(name, version, model.device, threads, time.monotonic() - started, verdict),
+        )
+        policy = Policy(
+            max_rows=max_rows,
+            instances=config.instances,
+            cores=min(threads, self._cores.count) if model.device == "cpu" else 0,
+            max_calls=settings.max_queued_calls,
+            max_bytes=settings.max_queued_bytes,
+        )
+        return Batcher(name, version, model, policy, self._cores)
+
+    def _read(
+        self, source: Source, scratch: ExitStack, weight_files: dict[Path, Stamp]
+    ) -> tuple[Path, Outline]:
+        file = confine(source.path, source.roots)
+        data = _contents(file)
+        outline = read_outline(data)
+        if not outline.weight_files:
+            return file, outline
+        originals = [source.path.parent / location for location in outline.weight_files]
+        weight_files |= {original: stamp([original]) for original in originals}
+        # onnxruntime maps these files. A private copy stays intact while the next version overwrites them.
+        folder = _new_folder(scratch)
+        for location, original in zip(outline.weight_files, originals, strict=True):
+            if not (real := confine(original, source.roots)).is_file():
+                raise GraphferryError(f"its external data {str(location)!r} is missing")
+            (folder / location).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(real, folder / location)
+        (folder / source.path.name).write_bytes(data)
+        return folder / source.path.name, outline
+
+    def _export(self, source: Source, scratch: ExitStack) -> tuple[Path, Outline]:
+        for file in source.files():
+            confine(file, source.roots)
+        if self._convert is None:
+            raise GraphferryError(f"{source.path} is not an ONNX model; export it first")
+        folder = _new_folder(scratch) / "model"
+        self._convert(source.path, folder)
+        return folder / ONNX_FILE, read_outline(_contents(folder / ONNX_FILE))
+
+
+def _new_folder(scratch: ExitStack) -> Path:
+    return Path(
+        scratch.enter_context(tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True))
+    )
+
+
+def _contents(file: Path) -> bytes:
+    if not file.is_file():
+        raise GraphferryError(f"there is no file {str(file)!r}")
+    if file.stat().st_size >= _MAX_FILE_BYTES:
+        raise GraphferryError("an ONNX file cannot be 2 GiB or more; keep its weights as external data")
+    return file.read_bytes()
+
+
+def _batching(config: Config, doubt: str | None) -> tuple[int, str]:
+    """Return the most rows in a batch, 0 for no batches, and the reason."""
+    max_rows = DEFAULT_MAX_ROWS if config.max_batch_size is None else config.max_batch_size
+    if not max_rows:
+        return 0, "batching is off: config.pbtxt sets max_batch_size to 0"
+    if doubt is None:
+        return max_rows, f"batching up to {max_rows} rows: the graph keeps rows independent"
+    if config.asks_for_batching:
+        return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {doubt}"
+    return 0, f"batching is off: {doubt}"
+
+
+def _warm_up(name: str, model: Model) -> None:
+    """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
+    feeds = {}
+    for spec in model.signature.inputs.values():
+        sizes = enumerate(spec.advertised_shape)
+        shape = [size if size != ANY_SIZE else _WARM_UP_SIZE if axis else 1 for axis, size in sizes]
+        if math.prod(shape) > _WARM_UP_MAX_ELEMENTS:
+            log.info("model %r is not warmed up: input %r would be too large", name, spec.name)
+            return
+        feeds[spec.name] = np.full(shape, b"1" if spec.datatype is BYTES else 1, spec.datatype.dtype)
+    interrupt = Interrupt()
+    timer = threading.Timer(_WARM_UP_TIMEOUT_S, interrupt.set)
+    timer.start()
+    try:
+        model.run(feeds, list(model.signature.outputs), interrupt)
+    except Refusal as refusal:
+        if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
+            raise
+        log.info("model %r is only partly warmed up, with inputs of ones: %s", name, refusal)
+    finally:
+        timer.cancel()

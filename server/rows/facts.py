@@ -1,0 +1,118 @@
+"""What is known of a tensor before the graph runs."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_ROWS_SYMBOL = 0
+_symbols = itertools.count(_ROWS_SYMBOL + 1)
+
+
+class Doubt(Exception):
+    """Rows might affect each other. The message continues a sentence that names the operator."""
+
+
+@dataclass(frozen=True)
+class Size:
+    """A whole number times some unknown sizes. Only the symbol in `ROWS` varies with the batch."""
+
+    factor: int
+    symbols: tuple[int, ...] = ()
+
+    @staticmethod
+    def unknown() -> Size:
+        return Size(1, (next(_symbols),))
+
+    @property
+    def number(self) -> int | None:
+        return None if self.symbols else self.factor
+
+    @property
+    def counts_rows(self) -> bool:
+        return _ROWS_SYMBOL in self.symbols
+
+    def __mul__(self, other: Size) -> Size:
+        factor = self.factor * other.factor
+        return Size(factor, tuple(sorted(self.symbols + other.symbols)) if factor else ())
+
+    def divided_by(self, other: Size) -> Size | None:
+        """Return the quotient, if it is sure to be whole."""
+        mine, theirs = Counter(self.symbols), Counter(other.symbols)
+        if not other.factor or self.factor % other.factor or theirs - mine:
+            return None
+        return Size(self.factor // other.factor, tuple(sorted((mine - theirs).elements())))
+
+
+ZERO, ONE, ROWS = Size(0), Size(1), Size(1, (_ROWS_SYMBOL,))
+
+Shape = tuple[Size, ...]
+Elements = tuple[Size | None, ...]  # None is unknown, but the same for every batch
+
+
+@dataclass(frozen=True)
+class Fact:
+    """One of three kinds of tensor.
+
+    - With rows: one axis has a size that counts rows. It divides into equal runs, one for each row in
+      order, and each run holds what that row would give alone.
+    - A vector of sizes, some of whose `elements` count rows. It may only go into shapes.
+    - Otherwise shared: the same, whatever the batch holds and however long it is.
+    """
+
+    shape: Shape
+    elements: Elements | None = None  # of a short vector or a scalar
+
+    def __post_init__(self) -> None:
+        if any(size.factor < 0 for size in self.shape):
+            raise Doubt("has a negative size")
+        if sum(size.symbols.count(_ROWS_SYMBOL) for size in self.shape) > 1:
+            raise Doubt("pairs rows with other rows")
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def row_axis(self) -> int | None:
+        return next((axis for axis, size in enumerate(self.shape) if size.counts_rows), None)
+
+    @property
+    def holds_row_count(self) -> bool:
+        return any(element and element.counts_rows for element in self.elements or ())
+
+    def axis(self, axis: int) -> int:
+        """Return an axis that an operator works along, counted from the front. It must not hold rows."""
+        if self.shape[axis].counts_rows:
+            raise Doubt("works along the axis of the rows")
+        return axis % self.rank
+
+    def resized(self, sizes: dict[int, Size]) -> Fact:
+        return Fact(tuple(sizes.get(axis, size) for axis, size in enumerate(self.shape)))
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return math.prod(sizes, start=ONE)
+
+
+def or_unknown(size: Size | int | None) -> Size:
+    return Size(size) if isinstance(size, int) else size or Size.unknown()
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    columns = itertools.zip_longest(*map(reversed, shapes), fillvalue=ONE)
+    return tuple(common([size for size in column if size != ONE] or [ONE]) for column in columns)[::-1]
+
+
+def common(sizes: list[Size]) -> Size:
+    """Return the size of an axis on which tensors must agree, or where an unknown size may turn out as 1."""
+    if any(size.counts_rows for size in sizes):
+        if not all(size.counts_rows for size in sizes):
+            raise Doubt("lines rows up with an axis that is not the rows'")
+        return sizes[0]  # if they differ, a batch fails and its calls run alone
+    if len(set(sizes)) == 1:
+        return sizes[0]
+    return or_unknown(next((size for size in sizes if size.number is not None), None))

@@ -1,0 +1,47 @@
+"""An OpenTelemetry span for each inference call. This module needs the `tracing` extra."""
+
+from collections.abc import Iterable
+
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from graphferry.server.models.batcher import Reply
+from graphferry.server.status import Refusal
+
+_EXPORT_TIMEOUT_S = 3  # a collector that is down must not hold up the exit
+
+
+class Tracing:
+    def __init__(self, endpoint: str) -> None:
+        resource = Resource.create({"service.name": "graphferry"}).merge(OTELResourceDetector().detect())
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        url = endpoint.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
+        self._provider.add_span_processor(
+            BatchSpanProcessor(OTLPSpanExporter(url, timeout=_EXPORT_TIMEOUT_S))
+        )
+        self._tracer = self._provider.get_tracer("graphferry")
+        self._propagator = TraceContextTextMapPropagator()
+
+    def traced(
+        self, reply: Reply, model: str, version: str, metadata: Iterable[tuple[str, str | bytes]]
+    ) -> Reply:
+        """Open a span under the caller's, and return a reply that also ends it."""
+        parent = self._propagator.extract({key: value for key, value in metadata if isinstance(value, str)})
+        attributes = {"graphferry.model": model, "graphferry.version": version}
+        span = self._tracer.start_span(f"infer {model}", parent, SpanKind.SERVER, attributes)
+
+        def finish(answer: bytes | Refusal) -> None:
+            span.set_attribute("graphferry.status", answer.code.name if isinstance(answer, Refusal) else "OK")
+            if isinstance(answer, Refusal):
+                span.set_status(StatusCode.ERROR, str(answer))
+            span.end()
+            reply(answer)
+
+        return finish
+
+    def close(self) -> None:
+        self._provider.shutdown()
