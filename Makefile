@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint protos clean
+.PHONY: demo test lint generate clean
 
 demo: $(VENV)/.installed
 	$(BIN)/graphferry demo
@@ -17,8 +17,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-protos: $(VENV)/.dev
+generate: $(VENV)/.dev
 	$(BIN)/python tools/generate_protos.py
+	$(BIN)/python tools/generate_op_stubs.py
+	$(BIN)/python tools/generate_operator_list.py
 
 clean:
 	rm -rf $(VENV) build dist

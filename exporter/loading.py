@@ -29,4 +29,4 @@ def _why_not_a_model(path: Path) -> str:
     if not path.exists():
         return f"{path} does not exist"
     what = "holds no model" if path.is_dir() else "is not a model"
-    return f"{path} {what} that graphferry reads: expected Paddle's NAME.pdmodel, NAME.json or __model__, or a saved program"
+    return f"{path} {what}: expected Paddle's NAME.pdmodel, NAME.json or __model__, or a saved program"

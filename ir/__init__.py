@@ -20,7 +20,9 @@ from graphferry.ir.types import Kind
 from graphferry.ir.variable import Variable
 
 if TYPE_CHECKING:
-    from graphferry.ir import nn, ops, optim
+    import graphferry.ir.nn as nn
+    import graphferry.ir.ops as ops
+    import graphferry.ir.optim as optim
     from graphferry.ir.autodiff import gradients, register_gradient
     from graphferry.ir.composite import components, ragged_data, sparse_data, to_dense
 

@@ -140,7 +140,8 @@ def _trace_once(program: Program, python_function: Callable[..., Any], types: Se
             earlier = [signature for traced, signature in program.traces if traced is python_function]
             if earlier and len(program.parameters()) > weights_before:
                 raise GraphferryError(
-                    f"{python_function.__name__} made its weights for ({earlier[0]}), so it cannot take ({key[1]})"
+                    f"{python_function.__name__} made its weights for ({earlier[0]}), "
+                    f"so it cannot take ({key[1]})"
                 )
         program.traces[key] = trace
     return program.traces[key]

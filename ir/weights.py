@@ -16,7 +16,7 @@ from graphferry.ir.types import Array, DType
 
 
 class WeightFile:
-    """A file as it is now. Reading it after a change is refused, since the offsets would be another model's."""
+    """A file as it is now. Reading it after a change is refused: the offsets would be another model's."""
 
     def __init__(self, path: Path, *, keep_open: bool = False) -> None:
         """With `keep_open`, the weights stay readable after a new file has taken this one's name."""

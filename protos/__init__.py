@@ -2,7 +2,7 @@
 
 Generated `_pb2` modules register in protobuf's global pool, where `inference.*` would clash with
 tritonclient's copy, and they pin the protobuf version. So each schema ships as a descriptor set
-(`NAME.binpb`) with a stub (`NAME.pyi`); `make protos` writes both from `NAME.proto`.
+(`NAME.binpb`) with a stub (`NAME.pyi`); `make generate` writes both from `NAME.proto`.
 """
 
 from importlib.resources import files

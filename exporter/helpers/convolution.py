@@ -40,7 +40,7 @@ def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) 
 def convolve_transposed(
     op: Emitter, x: Value, weight: Value, window: Window, groups: int, extra: Value
 ) -> Value:
-    """`weight` is (in, out / groups, *kernel). The padding is cut off the result, and `extra` is added to its ends."""
+    """`weight` is (in, out / groups, *kernel). The result loses the padding, and its ends gain `extra`."""
     common = {
         "kernel_shape": window.kernel,
         "strides": window.strides,

@@ -9,6 +9,7 @@ from typing import Any
 from graphferry.exporter.helpers.layout import with_trailing_axes
 from graphferry.exporter.helpers.padding import Window, pad_spatial
 from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import Shape, lowest
 
@@ -35,17 +36,21 @@ def max_pool(op: Emitter, x: Value, window: Window) -> Value:
 
 def average_pool(op: Emitter, x: Value, window: Window, counted: Value | None = None) -> Value:
     """`counted` is the part of the padding that counts towards the divisor, as pads; by default none."""
+    if max(window.dilations) > 1:
+        raise Unsupported("averages over a dilated window")
     pads = window.computed_pads(op, x)
     counted = op.ints([0] * 2 * len(window.kernel)) if counted is None else counted
     if (padding := _native_padding(x, window)) and counted.constant is not None:
         counts_all = counted.constant.tolist() == padding.get("pads")
         if counts_all or not counted.constant.any():
             return op.AveragePool(x, count_include_pad=counts_all, **_sliding(window), **padding)
-    ones = op.Expand(op.constant(1, x.dtype), op.ints([1, 1], op.Shape(x, start=2)))
-    counts = pad_spatial(op, pad_spatial(op, ones, counted, 1), pads - counted)
-    return op.AveragePool(pad_spatial(op, x, pads), **_sliding(window)) / op.AveragePool(
-        counts, **_sliding(window)
-    )
+    y, rank = op.AveragePool(pad_spatial(op, x, pads), **_sliding(window)), len(window.kernel)
+    for i, (size, stride) in enumerate(zip(window.kernel, window.strides, strict=True)):
+        starts = op.Range(0, op.size(y, i + 2), 1) * stride - op.Gather(pads, i)
+        ends = op.Min(starts + size, op.size(x, i + 2) + op.Gather(counted, rank + i))
+        share = op.cast(ends - op.Max(starts, -op.Gather(counted, i)), x.dtype) / size
+        y = y / with_trailing_axes(op, share, rank - 1 - i)
+    return y
 
 
 def _sliding(window: Window) -> dict[str, Any]:

@@ -15,7 +15,7 @@ SourceOf = Callable[[int, Value], Value]
 
 
 def interpolate(op: Emitter, x: Value, sizes: Value, scales: Value | None, **attributes: object) -> Value:
-    """Resize the spatial axes to `sizes`. `scales`, where given, led to those sizes and set the coordinates."""
+    """Resize the spatial axes to `sizes`. `scales`, if given, led to those and set the coordinates."""
     if scales is not None:
         return op.Resize(x, None, op.Concat([1.0, 1.0], op.cast(scales, "float32"), axis=0), **attributes)
     return op.Resize(x, None, None, op.ints(op.Shape(x, end=2), sizes), **attributes)

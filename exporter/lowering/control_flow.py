@@ -35,7 +35,9 @@ def branch(
         onnx_ir.AttrGraph("else_branch", _subgraph(op, else_nodes, (), second, types)),
     ]
     set_types = [result for result in types if result is not None]
-    outputs = iter(op.node("", "If", [op.scalar(condition, "bool")], graphs, set_types) if set_types else ())
+    outputs = iter(
+        op.with_graphs("If", [op.scalar(condition, "bool")], graphs, set_types) if set_types else ()
+    )
     return [None if result is None else next(outputs) for result in types]
 
 
@@ -58,7 +60,7 @@ def loop(op: Emitter, condition: Value, state: Results, body: Callable[[Results]
     handles += [parameter.handle for parameter in parameters if parameter is not None]
     graph = onnx_ir.AttrGraph("body", _subgraph(op, nodes, handles, [again, *results], [_FLAG, *types]))
     inputs = [None, op.scalar(condition, "bool"), *_filled(op, state, types)]
-    outputs = iter(op.node("", "Loop", inputs, [graph], [t for t in types if t is not None]))
+    outputs = iter(op.with_graphs("Loop", inputs, [graph], [t for t in types if t is not None]))
     return [None if t is None else next(outputs) for t in types]
 
 

@@ -48,29 +48,27 @@ class Emitter:
         types = infer(op_type, [None if x is None else x.type for x in inputs], attributes, count)
         if all(result.constant is not None for result in types):
             return [self.constant(result.constant) for result in types]
-        typed = [onnx_ir.from_proto(proto) for proto in schema.attribute_protos(attributes)]
-        return self.node("", op_type, inputs, typed, types)
+        return self._values(self.graph.shared_node(schema, _handles(inputs), attributes, count), types)
 
     def _inputs(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
         operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Value) else None for x in operands])
         return [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
 
-    def node(
+    def _values(self, handles: Sequence[onnx_ir.Value], types: Sequence[Type]) -> list[Value]:
+        return [Value(self, handle, result) for handle, result in zip(handles, types, strict=True)]
+
+    def with_graphs(
         self,
-        domain: str,
         op_type: str,
         inputs: Sequence[Value | None],
-        attributes: Sequence[Any],
+        graphs: Sequence[onnx_ir.Attr],
         types: Sequence[Type],
-        overload: str = "",
     ) -> list[Value]:
-        """Add a node whose result types the caller knows."""
-        handles = [None if x is None else x.handle for x in inputs]
-        outputs = self.graph.node(domain, op_type, handles, attributes, len(types), overload)
-        return [Value(self, handle, result) for handle, result in zip(outputs, types, strict=True)]
+        """Emit an operator that holds subgraphs, whose result types the caller knows."""
+        return self._values(self.graph.node("", op_type, _handles(inputs), graphs, len(types)), types)
 
     def custom(self, name: str, /, *inputs: Value, standard: bool = False, **attributes: Any) -> list[Value]:
-        """Emit one of our own ops, with its standard body where it has one. With `standard`, only the body."""
+        """Emit a custom op, with its standard body where it has one. With `standard`, only the body."""
         inline = standard or self.portable
         declaration, input_types = OPS[name], [x.type for x in inputs]
         attributes = custom.typed_attributes(declaration, attributes)
@@ -81,7 +79,7 @@ class Emitter:
                 f"has no form in standard ONNX: {body}", "Use the custom kernel: export without --portable"
             )
         outputs = self.graph.custom_node(name, [x.handle for x in inputs], attributes, types, body, inline)
-        return [Value(self, handle, result) for handle, result in zip(outputs, types, strict=True)]
+        return self._values(outputs, types)
 
     def constant(self, value: Any, dtype: npt.DTypeLike | None = None) -> Value:
         array = as_array(value, None if dtype is None else as_dtype(dtype))
@@ -120,3 +118,7 @@ class Emitter:
     def size(self, x: Value, axis: int) -> Value:
         """Return the size of one axis, as an int64 scalar."""
         return self.Gather(self.Shape(x), axis)
+
+
+def _handles(values: Sequence[Value | None]) -> list[onnx_ir.Value | None]:
+    return [None if value is None else value.handle for value in values]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections import ChainMap
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import onnx
 import onnx_ir
@@ -13,12 +14,14 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.names import Names
+from graphferry.ir.onnx.inference import hashable
 from graphferry.ir.onnx.runtime import opsets
-from graphferry.ir.onnx.schemas import IR_VERSION, element_type, type_to_proto
+from graphferry.ir.onnx.schemas import IR_VERSION, RANDOM, Schema, element_type, type_to_proto
 from graphferry.ir.operator import Operator, OperatorMeta
 from graphferry.ir.types import STRING, Type
 
 INLINE = "graphferry.inline"  # in the `meta` of a function that takes the place of its calls
+_NODE_MARKS: tuple[Literal["device", "precision"], ...] = ("device", "precision")
 
 
 def declare(value: onnx_ir.Value, value_type: Type) -> onnx_ir.Value:
@@ -35,6 +38,7 @@ class GraphWriter:
     def __init__(self, public_names: Sequence[str]) -> None:
         self._meta = OperatorMeta()  # of the operator that new nodes come from
         self._nodes: list[onnx_ir.Node] = []
+        self._computed: ChainMap[Hashable, Sequence[onnx_ir.Value]] = ChainMap()  # by what is in sight
         self._initializers: list[onnx_ir.Value] = []
         self._functions: dict[tuple[bytes, bool], onnx_ir.Function] = {}
         self._value_names, self._node_names = Names(public_names), Names()
@@ -73,11 +77,26 @@ class GraphWriter:
         node = onnx_ir.Node(
             domain, op_type, inputs, attributes, overload=overload, outputs=outputs, name=name
         )
-        for key in ("device", "precision"):
+        for key in _NODE_MARKS:
             if key in self._meta:
                 node.metadata_props[f"graphferry.{key}"] = self._meta[key]
         self._nodes.append(node)
         return outputs
+
+    def shared_node(
+        self,
+        schema: Schema,
+        inputs: Sequence[onnx_ir.Value | None],
+        attributes: Mapping[str, Any],
+        count: int,
+    ) -> Sequence[onnx_ir.Value]:
+        """Add a standard node, unless one that computes the same is already in sight."""
+        marks = [self._meta.get(key) for key in _NODE_MARKS]
+        key = schema.name, count, *inputs, *marks, *((name, hashable(v)) for name, v in attributes.items())
+        if schema.name in RANDOM or key not in self._computed:
+            typed = [onnx_ir.serde.deserialize_attribute(p) for p in schema.attribute_protos(attributes)]
+            self._computed[key] = self.node("", schema.name, inputs, typed, count)
+        return self._computed[key]
 
     def custom_node(
         self,
@@ -104,11 +123,12 @@ class GraphWriter:
     @contextlib.contextmanager
     def nested(self) -> Iterator[list[onnx_ir.Node]]:
         """Collect the nodes that are added meanwhile, for a subgraph."""
-        outer, self._nodes = self._nodes, []
+        outer = self._nodes, self._computed
+        self._nodes, self._computed = [], self._computed.new_child()
         try:
             yield self._nodes
         finally:
-            self._nodes = outer
+            self._nodes, self._computed = outer
 
     def subgraph(
         self,

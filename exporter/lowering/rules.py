@@ -1,8 +1,8 @@
 """Rules, and the dialects that hold them.
 
 A rule is a function from values to values. Its first parameter is the emitter, its other positional
-parameters are the operands (or `*values`, alone, takes them all), and its keyword parameters are the attributes, with the framework's
-defaults. An attribute or operand that it neither takes nor declares irrelevant is refused.
+parameters are the operands (or `*values`, alone, takes them all), and its keyword parameters are the
+attributes, with the framework's defaults. What it neither takes nor declares irrelevant is refused.
 """
 
 from __future__ import annotations

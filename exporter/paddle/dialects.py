@@ -20,10 +20,10 @@ legacy = Dialect(
     "paddle",
     irrelevant={
         # Where and with which library it runs.
-        "exhaustive_search", "force_cpu", "op_device", "place_type", "use_addto", "use_cudnn", "use_mkldnn",
+        "exhaustive_search", "force_cpu", "place_type", "use_addto", "use_cudnn", "use_mkldnn",
         "use_onednn", "workspace_size_MB", "x_data_format", "y_data_format",
         # Marks for training and for Paddle's own passes. Rules whose result depends on `is_test` take it.
-        "is_test", "op_role_var", "with_quant_attr", "out_threshold", "skip_quant",
+        "is_test", "with_quant_attr", "out_threshold", "skip_quant",
     },
     # What Paddle's inference passes fuse into an operator, at the values that mean "nothing".
     neutral={
@@ -37,6 +37,9 @@ legacy = Dialect(
 )  # fmt: skip
 
 
-def is_from_3_1_on(op: Emitter) -> bool:
-    """Some operators changed their answers in Paddle 3.1, and only the file's version tells."""
-    return bool(op.source.get("pir_version", 0) >= 2 or op.source.get("paddle_version", 0) >= 3_001_000)
+def release(op: Emitter) -> tuple[int, int]:
+    """Return the release that saved the program. Some operators changed their answers between them."""
+    if "pir_version" in op.source:
+        return 3, max(op.source["pir_version"] - 1, 0)
+    number = op.source.get("paddle_version", 0)
+    return number // 1_000_000, number // 1000 % 1000

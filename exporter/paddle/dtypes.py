@@ -26,7 +26,7 @@ def known_dtype(spelling: Spelling) -> DType | None:
 
 
 def dtype_of(spelling: Spelling, default: DType | None = None) -> DType:
-    """Return the dtype of a legacy code, a PIR type or a PIR attribute; `default` where it says "not given"."""
+    """Return the dtype that any spelling means, or `default` where it says "not given"."""
     dtype = default if spelling in _NOT_GIVEN else known_dtype(spelling)
     if dtype is None:
         raise GraphferryError(f"unknown element type {spelling!r}")

@@ -25,8 +25,7 @@ _ATTRIBUTE_FIELDS = (
     "i", "f", "s", "ints", "floats", "strings", "b", "bools", "block", "l", "blocks", "longs", "doubles",
     "variable", "variables", "d", "scalar", "scalars",
 )  # fmt: skip
-# The call stack holds paths of the author's machine, and can be most of the file.
-_BOOKKEEPING = frozenset({"op_callstack", "op_namescope", "op_role"})
+_BOOKKEEPING = frozenset({"op_device", "op_namescope", "op_role", "op_role_var"})
 _ROLE_BITS = {
     0x10: Role.SCHEDULE, 0x4: Role.RPC, 0x8: Role.DISTRIBUTED, 0x2: Role.OPTIMIZE, 0x1: Role.BACKWARD,
     0x100: Role.LOSS,
@@ -107,7 +106,7 @@ class _Reader:
             (slot.name, slot.variables) for slot in description.inputs
         ]
         for attribute in description.attrs:
-            if attribute.name == "op_callstack":
+            if attribute.name == "op_callstack":  # paths of the author's machine, and often most of the file
                 continue
             value = _attribute(attribute)
             many = value if isinstance(value, list) else [value]
@@ -128,6 +127,8 @@ class _Reader:
         meta = OperatorMeta(input_slots=in_slots, output_slots=out_slots)
         if path := str(bookkeeping.get("op_namescope", "")).strip("/"):
             meta["scope"] = path
+        if isinstance(served := bookkeeping.get("op_role_var"), list) and len(served) >= 2:
+            meta["serves"] = served[0], served[1]
         role = next(
             (role for bit, role in _ROLE_BITS.items() if _integer(bookkeeping.get("op_role")) & bit),
             Role.FORWARD,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphferry.ir.operator import ABSENT, CORE, Operator, OperatorMeta
+from graphferry.ir.operator import ABSENT, CORE, Operator, OperatorMeta, Role
 from graphferry.ir.program import Program
 
 _PASS_THROUGH = frozenset(
@@ -12,9 +12,10 @@ _PASS_THROUGH = frozenset(
     "memcpy_d2h memcpy_h2d print share_data sync_calc_stream".split()
 )
 _COLLECTIVES = frozenset(
-    "all_gather all_reduce c_allgather c_allreduce_max c_allreduce_min c_allreduce_prod c_allreduce_sum c_broadcast "
-    "c_concat c_split mp_allreduce_sum p_recv p_send recv_v2 send_v2".split()
+    "all_gather all_reduce c_allgather c_allreduce_max c_allreduce_min c_allreduce_prod c_allreduce_sum "
+    "c_broadcast c_concat c_split mp_allreduce_sum p_recv p_send recv_v2 send_v2".split()
 )
+_WEIGHT_SYNCS = frozenset({"broadcast", "c_broadcast"})  # sharded training marks these as forward
 _REMOTE_LOOKUPS = frozenset({"distributed_lookup_table", "prefetch"})
 _RANDOM = frozenset(
     "bernoulli gaussian gaussian_random multinomial randint randperm truncated_gaussian_random uniform "
@@ -23,6 +24,13 @@ _RANDOM = frozenset(
 
 
 def with_inference_facts(operator: Operator, program: Program) -> Operator:
+    writes_only_weights = all(name and program[name].persistable for name in operator.outputs)
+    if (
+        operator.type.removesuffix("_") in _WEIGHT_SYNCS
+        and writes_only_weights
+        and not operator.role.is_training
+    ):
+        return replace(operator, role=Role.DISTRIBUTED)
     facts = _facts(operator, program)
     return replace(operator, meta=operator.meta | facts) if facts else operator
 
@@ -32,9 +40,7 @@ def _facts(operator: Operator, program: Program) -> OperatorMeta:
     if op_type in _PASS_THROUGH or (op_type in _COLLECTIVES and attributes.get("nranks") == 1):
         return {"inference": _copy(operator)}
     if op_type in _COLLECTIVES:
-        return {
-            "refusal": "it exchanges values with other processes, so this file is one shard. Save the whole model"
-        }
+        return {"refusal": "it talks to other processes, so this file is one shard. Save the whole model"}
     if op_type in _REMOTE_LOOKUPS:
         return {"refusal": f"its table, {attributes.get('table_names')}, is held on parameter servers"}
     if op_type in _RANDOM:

@@ -16,7 +16,7 @@ _PIECES = "UnpackBigParamInfor@@"
 
 
 class _Described:
-    """Holds what the pickle says of a dtype or an array. NumPy's own constructors never see the file's objects."""
+    """What the pickle says of a dtype or an array. NumPy's constructors never see the file's objects."""
 
     arguments: tuple[Any, ...] = ()
     state: tuple[Any, ...] = ()

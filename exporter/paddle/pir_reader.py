@@ -21,9 +21,9 @@ NEWEST_VERSION = 4
 _DIALECTS = {"0": "builtin", "1": "pd_op", "2": "cf", "3": "custom_op", "4": "pd_dist"}
 _SPECIAL_NUMBERS = {"INF": float("inf"), "-INF": float("-inf"), "NaN": float("nan")}
 _OPTIMIZERS = frozenset(
-    "adadelta_ adagrad_ adam_ adamax_ adamw_ asgd_ average_accumulates_ check_finite_and_unscale_ fused_adam_ "
-    "lamb_ lars_momentum_ merged_adam_ merged_momentum_ momentum_ nadam_ radam_ rmsprop_ rprop_ sgd_ "
-    "update_loss_scaling_".split()
+    "adadelta_ adagrad_ adam_ adamax_ adamw_ asgd_ average_accumulates_ check_finite_and_unscale_ "
+    "fused_adam_ lamb_ lars_momentum_ merged_adam_ merged_momentum_ momentum_ nadam_ radam_ rmsprop_ "
+    "rprop_ sgd_ update_loss_scaling_".split()
 )
 # An operator whose name ends in "_" overwrites its first operand with its first result, except for these.
 _OVERWRITES = {
@@ -148,7 +148,7 @@ class _Reader:
         return with_inference_facts(operator, self.program)
 
     def _role(self, op_type: str, inputs: Sequence[str]) -> Role:
-        """PIR records no roles. Training is the gradient and optimizer operators, and all that reads from them."""
+        """PIR records no roles. Training is the gradient and optimizer operators, and their readers."""
         read = {self._roles.get(name) for name in inputs}
         if op_type in _OPTIMIZERS or Role.OPTIMIZE in read:
             return Role.OPTIMIZE

@@ -58,7 +58,7 @@ def _attach(variable: Variable, weight: Weight, program_file: Path) -> None:
     if isinstance(weight, np.ndarray) and weight.dtype == "uint16" and str(declared.dtype) == "bfloat16":
         weight = weight.view(variable.dtype)
     found = Type(weight.dtype, weight.shape)
-    # Paddle's versions disagree on whether a single number has rank 0 or 1, and on the size of an RNN's random state.
+    # Releases disagree on whether one number has rank 0 or 1, and on the size of an RNN's random state.
     is_free = declared.element_count == found.element_count == 1 or declared.element_count == 0
     if not is_free and (str(declared.dtype) != str(found.dtype) or not declared.admits(weight.shape)):
         raise GraphferryError(

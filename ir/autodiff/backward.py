@@ -27,7 +27,7 @@ class _Value(NamedTuple):
 
 
 def gradients(loss: Variable, variables: Sequence[Reference] | Reference) -> list[Variable]:
-    """Return the gradient of `loss`, which has one element, for each variable; zeros where it has no effect."""
+    """Return each variable's gradient of `loss`, which has one element; zeros where it has no effect."""
     program = builder.program_of([loss])
     wanted = [program[v] for v in ([variables] if isinstance(variables, Variable | str) else variables)]
     with program, program.tentatively():

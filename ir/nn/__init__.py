@@ -1,4 +1,4 @@
-"""Layers and losses. Each layer makes its own weights, in a name scope of its own; `name=` names its output."""
+"""Layers and losses. Each makes its weights in a name scope of its own; `name=` names its output."""
 
 from graphferry.ir.nn.attention import attention, multi_head_attention
 from graphferry.ir.nn.layers import (

@@ -145,7 +145,7 @@ def embedding(
 
 @layer
 def dropout(x: Variable, rate: float = 0.5, *, name: str | None = None) -> Variable:
-    """In training, zero each element with this probability and scale up the rest. In inference, do nothing."""
+    """In training only, zero each element with this probability and scale up the rest."""
     if not 0 <= rate < 1:
         raise GraphferryError(f"a dropout rate is at least 0 and less than 1, not {rate}")
     factors = ops.cast(randomness.uniform_like(x) >= rate, to=x.dtype) * (1 / (1 - rate))

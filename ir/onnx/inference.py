@@ -83,11 +83,22 @@ def _infer(call: _Call) -> tuple[Type, ...]:
         raise GraphferryError(
             f"{call.op_type} cannot take {', '.join(map(str, given.values()))}: {cause}"
         ) from None
+    _check_channels(call)
     results = [type_from_proto(protos.get(name, onnx.TypeProto())) for name in node.output]
     results[0] = sizes.refine(call.op_type, call.inputs, call.attributes, results[0])
     if len(constants) == len(given) and call.op_type not in RANDOM and all(map(_is_small_tensor, results)):
         return _folded(call, [constants.get(name) for name in node.input], results)
     return tuple(results)
+
+
+def _check_channels(call: _Call) -> None:
+    """ONNX's inference does not compare an image's channels with its filter's."""
+    if call.op_type in ("Conv", "ConvTranspose"):
+        image, weight = (t or Type() for t in call.inputs[:2])
+        axis, groups = (1, call.attributes.get("group", 1)) if call.op_type == "Conv" else (0, 1)
+        have, per_group = image.shape and image.shape[1], weight.shape and weight.shape[axis]
+        if isinstance(have, int) and isinstance(per_group, int) and have != per_group * groups:
+            raise GraphferryError(f"{call.op_type} cannot take {image}, {weight}: their channels differ")
 
 
 def _folded(call: _Call, inputs: Sequence[Array | None], results: Sequence[Type]) -> tuple[Type, ...]:

@@ -10,6 +10,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphferry.ir.onnx.schemas import Schema
 
 Several = Callable[..., list[Any]]  # (op_type, output count, *inputs, **attributes) -> outputs
@@ -93,6 +95,18 @@ def _softplus(op: Op, x: Any) -> Any:
     return op("Add", op("Relu", x), op("Log", op("Add", op("Exp", op("Neg", op("Abs", x))), 1)))
 
 
+def _rank(x: Any) -> int | None:
+    shape = x.shape if isinstance(x, np.ndarray) else x.type.shape
+    return None if shape is None else len(shape)
+
+
+def _product_with_vector(op: Op, a: Any, b: Any) -> Any:
+    """onnxruntime fuses a Transpose into a MatMul, then ignores it if the other side is a vector."""
+    if _rank(b) == 1:
+        return op("Squeeze", op("MatMul", a, op("Unsqueeze", b, [1])), [-1])
+    return op("Squeeze", op("MatMul", op("Unsqueeze", a, [0]), b), [-2])
+
+
 _REWRITES: dict[tuple[str, str], Callable[..., Any]] = {
     ("Max", "int64"): functools.partial(_extremum, "Greater"),
     ("Min", "int64"): functools.partial(_extremum, "Less"),
@@ -127,6 +141,8 @@ def work_around(
     def op(op_type: str, *operands: Any, **keywords: Any) -> Any:
         return several(op_type, 1, *operands, **keywords)[0]
 
+    if schema.name == "MatMul" and 1 in map(_rank, inputs):
+        return [_product_with_vector(op, *inputs)]
     if rewrite := _REWRITES.get((schema.name, dtype.name)):
         return [rewrite(op, *inputs, **attributes)]
     if wider := _WIDER.get(schema.name, {}).get(dtype.name):

@@ -25,6 +25,8 @@ _FAILURES: tuple[type[Exception], ...] = (
     RuntimeError,
     *(c for c in vars(native).values() if isinstance(c, type) and issubclass(c, Exception)),
 )
+# The emitter has merged repeated nodes already, and this pass takes quadratic time on deep graphs.
+_SKIPPED = ["CommonSubexpressionElimination"]
 _FATAL_ONLY = 4  # failures reach the user as exceptions, so logging them would say everything twice
 
 
@@ -68,7 +70,11 @@ class Runner:
             for library in libraries:
                 options.register_custom_ops_library(str(library))
             self._session = onnxruntime.InferenceSession(
-                model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+                model,
+                options,
+                providers=["CPUExecutionProvider"],
+                enable_fallback=False,
+                disabled_optimizers=_SKIPPED,
             )
 
     def input_types(self) -> dict[str, Type]:

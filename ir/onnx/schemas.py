@@ -152,7 +152,10 @@ def schema_of(op_type: str) -> Schema:
     return Schema(
         op_type,
         native,
-        {name: attribute.type.value for name, attribute in native.attributes.items()},
+        {
+            name: attribute.type.value  # type: ignore[attr-defined]
+            for name, attribute in native.attributes.items()
+        },
         tuple(formal.type_str for formal in native.inputs),
         tuple(formal.type_str for formal in native.outputs),
         {constraint.type_param_str: constraint.allowed_type_strs for constraint in native.type_constraints},

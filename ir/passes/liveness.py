@@ -76,7 +76,15 @@ class Liveness:
             blocks = (
                 swept(body, (body.parameters[i] for i in kept), (body.results[i] for i in with_condition)),
             )
+        meta = operator.meta.copy()
+        meta.pop("serves", None)  # both are facts about training
+        meta.pop("gradient", None)
         outputs = tuple(ABSENT if output in self._given else output for output in outputs)
         return replace(
-            operator, inputs=rename(inputs), outputs=rename(outputs), blocks=blocks, role=Role.FORWARD
+            operator,
+            inputs=rename(inputs),
+            outputs=rename(outputs),
+            blocks=blocks,
+            role=Role.FORWARD,
+            meta=meta,
         )

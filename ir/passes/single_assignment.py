@@ -60,7 +60,7 @@ class SingleAssignment:
         self.final: Mapping[str, str] = path.values  # name -> its value when the program ends
 
     def _record_meaning(self, path: _Path, operator: Operator) -> None:
-        """A name means its last forward write; failing that, its last backward one; failing that, its last."""
+        """A name means its last forward write, or else its last backward one, or else its last."""
         for name in operator.writes():
             rival = self.writer.get(name)
             is_new = name in path.values and path.values[name] != self.meaning.get(name)

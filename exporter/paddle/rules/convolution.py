@@ -108,7 +108,7 @@ def pool(
             return pooling.max_pool(op, x, window)
         # Paddle counts as much padding at the end as there is at the start.
         starts = op.Slice(stated.computed_pads(op, x), [0], [len(kernel)])
-        counted = None if exclusive else op.Min(op.ints(starts, starts), window.computed_pads(op, x))
+        counted = None if exclusive else op.ints(starts, starts)
         return pooling.average_pool(op, x, window, counted)
 
     return channels_first(op, x, data_format.endswith("C"), slide)

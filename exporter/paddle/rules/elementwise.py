@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from graphferry.exporter.helpers.layout import with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.paddle.dialects import is_from_3_1_on, legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import is_float
 
@@ -50,7 +50,7 @@ _binary("logical_or", "logical_or", _logic("Or"))
 
 def _equal(op: Emitter, x: Value, y: Value) -> Value:
     """Before 3.1, Paddle took floats that are less than 1e-8 apart to be equal."""
-    if not is_float(x.dtype) or is_from_3_1_on(op):
+    if not is_float(x.dtype) or release(op) >= (3, 1):
         return op.Equal(x, y)
     return op.Equal(x, y) | (op.cast(op.Abs(x - y), "float64") < 1e-8)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from graphferry.exporter.helpers import resizing
 from graphferry.exporter.helpers.layout import channels_first
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 
 
 @pir.rule("nearest_interp linear_interp bilinear_interp trilinear_interp")
@@ -47,9 +47,9 @@ def interpolate(
             sizes = op.ints([out_d, out_h, out_w][-spatial_rank:]) if given is None else given
         if interp_method == "nearest":
             return _nearest(op, x, sizes, scales, align_corners)
-        coordinates = (
-            "align_corners" if align_corners else "asymmetric" if align_mode else "pytorch_half_pixel"
-        )
+        # An axis resized to 1 takes its first element, but from 3.3 on its middle, except in two dimensions.
+        centres = "half_pixel" if release(op) >= (3, 3) and spatial_rank != 2 else "pytorch_half_pixel"
+        coordinates = "align_corners" if align_corners else "asymmetric" if align_mode else centres
         exact_scales = None if align_corners else scales
         return resizing.interpolate(
             op, x, sizes, exact_scales, mode="linear", coordinate_transformation_mode=coordinates

@@ -49,7 +49,7 @@ def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Valu
         raise Unsupported(
             "has a rank that depends on its input's sizes", "Fix them:  --shape NAME=1,3,224,224"
         )
-    # Paddle leaves alone an axis that is not 1. An unknown size is taken to be 1, and fails at run time otherwise.
+    # Paddle skips an axis that is not 1. An unknown size is taken to be 1, or the run fails.
     named = sorted({x.axis(axis) for axis in axes or range(x.rank)})
     ones = [axis for axis in named if x.shape[axis] == 1 or not isinstance(x.shape[axis], int)]
     return op.Squeeze(x, ones) if ones else x

@@ -5,7 +5,11 @@ def matmul(d):
     rows, flip_x, flip_y = d.size(), d.flag(), d.flag()
     x = d.floats(*d.each((rows, 3, 3), (3,), (2, 1, 3, 3), (3, 3)))
     y = d.floats(*d.pick((3, 3), (3,), (1, 3, 3)))
-    return paddle.matmul(x, y, flip_x, flip_y)
+    return (
+        paddle.matmul(x, y, flip_x, flip_y),
+        paddle.matmul(x, y, not flip_x, not flip_y),
+        paddle.matmul(y, x, flip_x, True),
+    )
 
 
 matmul.draws = 4

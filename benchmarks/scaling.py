@@ -1,0 +1,57 @@
+"""Whether building, pruning and exporting take time in proportion to the number of operators."""
+
+import argparse
+import multiprocessing
+import statistics
+import tempfile
+import time
+
+import graphferry
+from graphferry import ir
+
+STAGES = ("build", "prune", "export")
+
+
+def build(operators: int) -> tuple[ir.Program, ir.Variable]:
+    """A chain of residual steps, every tenth of which also has an operator that pruning removes."""
+    with ir.Program(seed=0) as program:
+        x = ir.data("x", ("batch", 8))
+        for step in range(operators * 10 // 21):
+            x = x + ir.ops.sin(x)
+            if step % 10 == 0:
+                ir.ops.exp(x)
+    return program, x
+
+
+def measure(operators: int) -> list[float]:
+    """Return each stage's CPU seconds. Export includes a prune, the checker and the load in onnxruntime."""
+    with tempfile.TemporaryDirectory() as folder:
+        program, output = build(100)  # imports and caches
+        graphferry.export(program, folder, outputs=[output])
+        times = [time.process_time()]
+        program, output = build(operators)
+        times.append(time.process_time())
+        program.prune([output])
+        times.append(time.process_time())
+        graphferry.export(program, folder, outputs=[output])
+        times.append(time.process_time())
+    return [times[i + 1] - times[i] for i in range(len(STAGES))] + [times[-1] - times[0]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--operators", type=int, default=10_000, help="of the smaller program")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    sizes = [arguments.operators, 10 * arguments.operators]
+    with multiprocessing.Pool(1, maxtasksperchild=1) as pool:  # a fresh process for each measurement
+        runs = pool.map(measure, sizes * arguments.rounds, chunksize=1)
+    print(f"| Stage | {sizes[0]:,} operators, s | {sizes[1]:,} operators, s | Ratio |")
+    print("| --- | ---: | ---: | ---: |")
+    for i, stage in enumerate([*STAGES, "all"]):
+        small, large = (statistics.median(run[i] for run in runs[which::2]) for which in (0, 1))
+        print(f"| {stage} | {small:.2f} | {large:.2f} | {large / small:.1f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""What `export` writes, and what it refuses."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import graphferry
+from graphferry import GraphferryError, ir
+from graphferry.exporter import folder
+from graphferry.ir import ops
+from support.paddle_files import LegacyModel
+from support.programs import floats, foreign, run
+
+X = floats(2, 3)
+
+
+def refusal(source, tmp_path, **options):
+    with pytest.raises(GraphferryError) as caught:
+        graphferry.export(source, tmp_path / "new" / "out", **options)
+    assert not (tmp_path / "new").exists()
+    return str(caught.value)
+
+
+def test_every_problem_is_listed_at_once_with_a_way_out_that_works(tmp_path):
+    model = (
+        LegacyModel().data("x").op("decode", {"X": "x"}, {"Out": "a"}).op("decode", {"X": "a"}, {"Out": "b"})
+    )
+    model.op("relu", {"X": "b"}, {"Out": "c"}, fuse_relu=True).op(
+        "abs", {"X": "c", "Extra": "x"}, {"Out": "d"}
+    )
+    model.op("tanh", {"X": "d"}, {"Out": "y"}).fetch("y").save(tmp_path)
+    assert refusal(tmp_path, tmp_path).splitlines() == [
+        f"cannot export {tmp_path}: 3 problems",
+        "",
+        "  paddle.decode has no rule (2 operators, first: a)",
+        "    Start the model after it:  --inputs a   or end it before:  --outputs x",
+        "",
+        "  paddle.relu has the attribute fuse_relu=True, which its rule does not handle (1 operator: c)",
+        "    Start the model after it:  --inputs c   or end it before:  --outputs b",
+        "",
+        "  paddle.abs has the input Extra, which its rule does not handle (1 operator: d)",
+        "    Start the model after it:  --inputs d   or end it before:  --outputs c,x",
+    ]
+    graphferry.export(tmp_path, tmp_path / "out", inputs=["d"])
+    np.testing.assert_allclose(run(tmp_path / "out", {"d": X})[0], np.tanh(X), atol=1e-6)
+
+
+def test_an_operand_that_must_be_constant_can_be_bound(tmp_path):
+    model = LegacyModel().data("x").data("axis", (1,))
+    model.op("concat", {"X": "x", "AxisTensor": "axis"}, {"Out": "y"}).fetch("y").save(tmp_path)
+    assert "needs a constant `axis`" in (message := refusal(tmp_path, tmp_path))
+    assert "--bind" in message
+    assert list(graphferry.export(tmp_path, tmp_path / "out", bind={"axis": 1}).inputs) == ["x"]
+
+
+def test_an_output_that_only_training_computes_is_refused(tmp_path):
+    model = LegacyModel().data("x").op("dropout", {"X": "x"}, {"Mask": "mask", "Out": "y"}).save(tmp_path)
+    assert "paddle.dropout has its output Mask read" in refusal(model, tmp_path, outputs=["mask"])
+
+
+def test_problems_inside_blocks_are_found_behind_other_problems(tmp_path):
+    with ir.Program() as program:
+        first = foreign(program, "first", [ir.data("x", ())], "a")
+        y = ir.cond(first > 0, lambda: ops.abs(first), lambda: first)
+    *before, branch = program.main.operators
+    then = ir.Block((ir.Operator("other", "second", ("a",), ("abs",)),), results=("abs",))
+    program.rewrite(
+        [*before, ir.Operator("core", "if", branch.inputs, branch.outputs, blocks=(then, branch.blocks[1]))]
+    )
+    message = refusal(program, tmp_path, outputs=[y])
+    assert "other.first has no rule" in message
+    assert "other.second has no rule" in message
+
+
+def test_a_model_that_does_not_load_replaces_nothing(tmp_path):
+    with ir.Program() as program:
+        x = ir.data("x", (3,), "float64")
+        good, bad = -x, ops.atan(x)
+    before = graphferry.export(program, tmp_path, outputs=[good]).path.read_bytes()
+    with pytest.raises(GraphferryError, match=r"onnxruntime cannot load the result.*Atan"):
+        graphferry.export(program, tmp_path, outputs=[bad])
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"model.onnx": before}
+    with pytest.raises(GraphferryError, match="cannot write to"):
+        graphferry.export(program, tmp_path / "model.onnx", outputs=[good])
+
+
+def test_large_weights_go_beside_the_model_and_old_ones_are_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "_LARGEST_EMBEDDED", 1000)
+    (tmp_path / "labels.txt").write_text("the user's own")
+    for seed in range(2):
+        weight = floats(3, 10_000, seed=seed)
+        with ir.Program() as program:
+            y = ir.data("x", (2, 3)) @ ir.parameter("w", weight)
+        assert graphferry.export(program, tmp_path, outputs=[y]).path.stat().st_size < 1000
+        assert sorted(file.suffix for file in tmp_path.iterdir()) == [".data", ".onnx", ".txt"]
+        np.testing.assert_allclose(run(tmp_path, {"x": X})[0], X @ weight, atol=1e-5)
+
+
+def test_shapes_narrow_the_inputs(tmp_path):
+    model = (
+        LegacyModel().data("x", (-1, -1, 3)).op("relu", {"X": "x"}, {"Out": "y"}).fetch("y").save(tmp_path)
+    )
+    result = graphferry.export(model, tmp_path / "out", shapes={"x": (-1, 5, -1)})
+    assert result.inputs["x"].shape == result.outputs["y"].shape == ("x.0", 5, 3)
+    assert "cannot have the shape [1, 5, 4]" in refusal(model, tmp_path, shapes={"x": (1, 5, 4)})
+    assert "'z', which is no input" in refusal(model, tmp_path, shapes={"z": (1,)})
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_custom_ops_run_on_a_stock_runtime_with_their_own_attributes(portable, tmp_path):
+    with ir.Program() as program:
+        boxes, scores = ir.data("boxes", (1, 2, 4)), ir.data("scores", (1, 1, 2))
+        counts = [
+            ops.multiclass_nms(boxes, scores, nms_threshold=t, background_label=-1)[2]
+            for t in (0.1, 0.9, 0.9)
+        ]
+    path = graphferry.export(program, tmp_path, outputs=counts, portable=portable).path
+    model = onnx.load(path)
+    assert (len(model.functions), len(model.opset_import)) == ((0, 1) if portable else (2, 2))
+    assert {p.key: p.value for p in model.metadata_props} == {"graphferry.format": "1"}
+    feeds = {"boxes": np.float32([[[0, 0, 2, 2], [0, 0, 2, 1]]]), "scores": np.float32([[[0.9, 0.8]]])}
+    stock = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    assert stock.run(None, feeds) == run(tmp_path, feeds) == [1, 2, 2]
+
+
+def test_an_input_that_is_overwritten_cannot_be_an_output_of_the_same_name(tmp_path):
+    with ir.Program() as program:
+        x = ir.data("x", (3,))
+        ir.assign(x, -x)
+    assert "names both an input and a different output" in refusal(program, tmp_path, outputs=[x])

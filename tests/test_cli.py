@@ -1,0 +1,135 @@
+"""The commands, from a model's files to a gRPC answer."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tritonclient.grpc as triton
+from click.testing import CliRunner
+from tritonclient.utils import np_to_triton_dtype
+
+from graphferry import demo
+from graphferry.cli import main
+from support.paddle_files import LegacyModel
+from support.programs import run
+from support.recordings import recording
+from support.serving import serve
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def python(code, **env):
+    environment = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"} | env
+    return subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def infer(address, model, feeds):
+    inputs = [
+        triton.InferInput(name, a.shape, np_to_triton_dtype(a.dtype)).set_data_from_numpy(a)
+        for name, a in feeds.items()
+    ]
+    with triton.InferenceServerClient(address) as client:
+        result = client.infer(model, inputs)
+    return [result.as_numpy(output.name) for output in result.get_response().outputs]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, graphferry.cli as c; c.main(['-h'], standalone_mode=False); print(*sys.modules)"
+    words = set(python(code).split())
+    assert {"demo", "export", "serve"} <= words
+    assert not {"onnx", "onnx_ir", "onnxruntime", "grpc", "numpy"} & words
+
+
+def test_telemetry_is_off_unless_the_user_chose():
+    code = "import graphferry, os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert (python(code), python(code, ORT_DISABLE_TELEMETRY="0")) == ("1\n", "0\n")
+
+
+def test_version_describes_the_library():
+    assert "custom-op library: CPU" in command("--version").output
+
+
+def test_export_takes_its_flags_and_prints_names_as_text(tmp_path):
+    model = (
+        LegacyModel()
+        .data("[red]x")
+        .data("k", (3,))
+        .op("elementwise_add", {"X": "[red]x", "Y": "k"}, {"Out": "y"})
+    )
+    flags = [
+        "--inputs",
+        "[red]x",
+        "--outputs",
+        "y",
+        "--bind",
+        "k=1,2,3",
+        "--shape",
+        "[red]x=1,-1",
+        "--portable",
+    ]
+    result = command("export", model.save(tmp_path), "-o", tmp_path / "my out", *flags)
+    assert result.exit_code == 0
+    assert "[red]x  float32[1, 3]" in result.output
+    assert f"graphferry serve '{tmp_path}/my out'" in result.output
+    assert run(tmp_path / "my out", {"[red]x": np.ones((1, 3))})[0].tolist() == [[2, 3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ([], 1, "does not exist"),
+        (["--plugin", "no_such_module"], 1, "cannot import the plugin"),
+        (["--shape", "x=1,two"], 2, "whole numbers"),
+        (["--bind", "x"], 2, "NAME=VALUE"),
+    ],
+)
+def test_exit_status(flags, status, message, tmp_path):
+    result = command("export", tmp_path / "missing", "-o", tmp_path, *flags)
+    assert result.exit_code == status
+    assert message in result.stderr
+
+
+def test_a_plugin_adds_a_rule(tmp_path):
+    LegacyModel().data("x").op("times", {"X": "x"}, {"Out": "y"}, factor=3.0).fetch("y").save(tmp_path)
+    (tmp_path / "rules.py").write_text(
+        "from graphferry.plugin import Emitter, Value, legacy\n"
+        "@legacy.rule('times', 'X -> Out')\n"
+        "def times(op: Emitter, x: Value, *, factor: float):\n"
+        "    return x * factor\n"
+    )
+    export = [sys.executable, "-m", "graphferry", "export", ".", "-o", "out", "--plugin", "rules.py"]
+    subprocess.run(export, cwd=tmp_path, check=True, capture_output=True)
+    assert run(tmp_path / "out", {"x": np.ones((1, 3))})[0].tolist() == [[3, 3, 3]]
+
+
+def test_paddle_models_are_served_as_they_are(tmp_path):
+    recordings = {dialect: recording("convolution", dialect, "conv2d-1") for dialect in ("legacy", "pir")}
+    for name, recorded in recordings.items():
+        recorded.unpack(tmp_path / name / "1")
+    with serve(tmp_path) as server:
+        for name, recorded in recordings.items():
+            recorded.check(lambda feeds, name=name: infer(server.grpc_address, name, feeds))
+
+
+def test_demo():
+    result = command("demo")
+    assert result.exit_code == 0
+    assert [line.split()[1] for line in result.output.splitlines() if line.startswith("found")] == list(
+        demo.COLOURS
+    )
+
+
+def test_the_served_demo_model_finds_rectangles_that_it_has_not_seen():
+    random = np.random.default_rng(99)
+    scenes = [demo.random_scene(random) for _ in range(50)]
+    with serve("--demo") as server:
+        found, counts = infer(
+            server.grpc_address, "demo", {"image": np.stack([demo.paint(s, random) for s in scenes])}
+        )
+    assert sum(map(demo.matches, np.split(found, counts.cumsum()[:-1]), scenes)) >= 42

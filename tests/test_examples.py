@@ -1,0 +1,21 @@
+"""The examples, and the programs that the docs show."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_digit_classifier_is_right_on_unseen_images():
+    assert runpy.run_path(str(ROOT / "examples" / "digits.py"))["accuracy"] >= 0.95
+
+
+@pytest.mark.parametrize("page", ["docs/programs.md"])
+def test_a_pages_programs_run_one_after_another(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    programs = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    exec("\n".join(programs), {})
+    assert (tmp_path / "models/digits/1/model.onnx").is_file()
