@@ -25,7 +25,7 @@ def _shared_boxes(op: Body, boxes: Value, scores: Value, *, normalized: bool, **
     shape = op.shape("images", "classes", "box_count")
     batch = Batch(op, boxes, scores, shape, margin=float(not normalized), coordinates=coordinates)
     ids = _select(batch, **limits)
-    ids = ranking.sort(op, ids, by=ids / batch.row_size)
+    ids = ranking.sort(op, ids, by=batch.row(ids))
     return batch.detections(ids, batch.scores[ids], batch.box_index(ids))
 
 
@@ -62,7 +62,7 @@ def _select(
 ) -> Value:
     ids = batch.candidates(score_threshold, background_label, nms_top_k)
     ids = Greedy(batch, nms_threshold, nms_eta, keep_top_k).survivors(ids)
-    return ranking.best_of_each(batch.op, ids, batch.scores, batch.image_size, keep_top_k)
+    return ranking.best_of_each(batch.op, ids, batch.scores, batch.image, keep_top_k)
 
 
 _ATTRIBUTES = {

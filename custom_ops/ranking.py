@@ -1,5 +1,7 @@
 """Ranking in standard ONNX. It works on lists of ids, which index some flattened scores."""
 
+from collections.abc import Callable
+
 from graphferry.custom_ops.body import Body, Value
 
 NO_LIMIT = 2**62
@@ -26,11 +28,13 @@ def among_first(op: Body, groups: Value, count: int) -> Value:
     return (earlier < 0) | (op.GatherElements(groups, op.Max(earlier, 0)) < groups)
 
 
-def best_of_each(op: Body, ids: Value, scores: Value, group_size: Value, count: int) -> Value:
+def best_of_each(
+    op: Body, ids: Value, scores: Value, group_of: Callable[[Value], Value], count: int
+) -> Value:
     """Order by group, and then by falling score; keep `count` of each group, if that is not negative."""
     ids = sort(op, ids, by=op.GatherElements(scores, ids), descending=True)
-    ids = sort(op, ids, by=ids / group_size)
-    return ids if count < 0 else op.Compress(ids, among_first(op, ids / group_size, count), axis=0)
+    ids = sort(op, ids, by=group_of(ids))
+    return ids if count < 0 else op.Compress(ids, among_first(op, group_of(ids), count), axis=0)
 
 
 def tally(op: Body, groups: Value, group_count: Value) -> Value:

@@ -9,6 +9,11 @@ from graphferry.custom_ops.body import Body, Value
 _EXACT_IN_FLOAT32 = 2**24
 
 
+def exact_exp(op: Body, x: Value) -> Value:
+    """Round as the kernels do: the last bit can decide an order."""
+    return op.cast(op.Exp(op.cast(x, "float64")), "float32")
+
+
 class Batch:
     """Scores [images, classes, boxes] with their boxes, flattened so that ids can index them.
 
@@ -35,11 +40,17 @@ class Batch:
         self.boxes = op.Reshape(boxes, [-1, coordinates])
         self.scores = op.Reshape(scores, [-1])
 
+    def row(self, ids: Value) -> Value:
+        return ids / self.row_size
+
+    def image(self, ids: Value) -> Value:
+        return ids / self.image_size
+
     def label(self, ids: Value) -> Value:
-        return ids / self.row_size % self.classes
+        return self.row(ids) % self.classes
 
     def box_index(self, ids: Value) -> Value:
-        return ids if self.own_boxes else ids / self.image_size * self.row_size + ids % self.row_size
+        return ids if self.own_boxes else self.image(ids) * self.row_size + ids % self.row_size
 
     def corners(self, ids: Value) -> Value:
         return self.boxes[self.box_index(ids)]
@@ -50,13 +61,13 @@ class Batch:
         ids = ranking.where(op, self.scores > score_threshold)
         if background_label >= 0:
             ids = op.Compress(ids, ~op.Equal(self.label(ids), background_label), axis=0)
-        return ranking.best_of_each(op, ids, self.scores, self.row_size, top_k)
+        return ranking.best_of_each(op, ids, self.scores, self.row, top_k)
 
     def detections(self, ids: Value, scores: Value, indices: Value) -> list[Value]:
         op = self.op
         label = op.cast(self.label(ids), "float32")
         table = op.Concat(op.Unsqueeze(label, [1]), op.Unsqueeze(scores, [1]), self.corners(ids), axis=1)
-        counts = ranking.tally(op, ids / self.image_size, self.images)
+        counts = ranking.tally(op, self.image(ids), self.images)
         return [table, op.cast(op.Unsqueeze(indices, [1]), "int32"), op.cast(counts, "int32")]
 
 
@@ -103,7 +114,7 @@ class Greedy:
         batch, op = self.batch, self.batch.op
 
         def turn(ids: Value, worst: Value, threshold: Value, survivors: Value) -> list[Value]:
-            wins = ranking.among_first(op, ids / batch.row_size, 1)
+            wins = ranking.among_first(op, batch.row(ids), 1)
             winners = op.Compress(ids, wins, axis=0)
             own_winner = op.CumSum(op.cast(wins, "int64"), 0) - 1
             overlap = self._overlap(batch.corners(winners)[own_winner], batch.corners(ids))

@@ -6,6 +6,33 @@
 
 namespace gf::declared {
 
+template <class T>  // float or double
+struct Cholesky {
+  static constexpr const char *kDomain = "graphferry", *kName = "Cholesky";
+  static constexpr InputType kInputs[] = {{kElementType<T>}};
+  static constexpr int kOutputs[] = {kElementType<T>};
+
+  bool upper;
+  int32_t matrices = Axis::kUndecided;
+  int32_t order = Axis::kUndecided;
+  const T* x;  // [matrices, order, order]
+  T* factor;  // [matrices, order, order]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("upper", upper);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [matrices, order, order]", {
+        {"x", {&matrices, &order, &order}},
+    });
+    x = call_.input<T>(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    factor = call_.output<T>(0, "factor", {matrices, order, order});
+  }
+};
+
 struct DeformableAttention {
   static constexpr const char *kDomain = "graphferry", *kName = "DeformableAttention";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int64_t>, abi::kHostMemory}, {kElementType<float>}, {kElementType<float>}};
@@ -41,6 +68,179 @@ struct DeformableAttention {
   void prepare() {}
   void allocate_outputs(Call& call_) {
     attended = call_.output<float>(0, "attended", {images, queries, int64_t{heads} * int64_t{channels}});
+  }
+};
+
+struct DistributeFpnProposals {
+  static constexpr const char *kDomain = "graphferry", *kName = "DistributeFpnProposals";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<int32_t>, kElementType<int32_t>};
+
+  int32_t min_level;
+  int32_t max_level;
+  int32_t refer_level;
+  int32_t refer_scale;
+  bool pixel_offset;
+  int32_t regions = Axis::kUndecided;
+  int32_t images = Axis::kUndecided;
+  const float* boxes;  // [regions, 4]
+  const int32_t* region_counts;  // [images] on the host
+  float* sorted_boxes;  // [counted, 4]
+  int32_t* positions;  // [counted, 1]
+  int32_t* counts;  // [max_level - min_level + 1, images]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("min_level", min_level);
+    node_.read("max_level", max_level);
+    node_.read("refer_level", refer_level);
+    node_.read("refer_scale", refer_scale);
+    node_.read("pixel_offset", pixel_offset);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "boxes [regions, 4], region_counts [images]", {
+        {"boxes", {&regions, 4}},
+        {"region_counts", {&images}},
+    });
+    boxes = call_.input<float>(0);
+    region_counts = call_.input<int32_t>(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t counted) {
+    sorted_boxes = call_.output<float>(0, "sorted_boxes", {counted, 4});
+    positions = call_.output<int32_t>(1, "positions", {counted, 1});
+    counts = call_.output<int32_t>(2, "counts", {int64_t{max_level} - int64_t{min_level} + 1, images});
+  }
+};
+
+struct GenerateProposals {
+  static constexpr const char *kDomain = "graphferry", *kName = "GenerateProposals";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<float>, kElementType<int32_t>};
+
+  int32_t pre_nms_top_n;
+  int32_t post_nms_top_n;
+  float nms_threshold;
+  float nms_eta;
+  float min_size;
+  bool pixel_offset;
+  int32_t images = Axis::kUndecided;
+  int32_t kinds = Axis::kUndecided;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t delta_channels = Axis::kUndecided;
+  int32_t anchor_count = Axis::kUndecided;
+  const float* scores;  // [images, kinds, height, width]
+  const float* deltas;  // [images, delta_channels, height, width]
+  const float* image_shapes;  // [images, 2]
+  const float* image_scales;  // [images]
+  const float* anchors;  // [anchor_count, 4]
+  const float* variances;  // [anchor_count, 4]
+  float* proposals;  // [found, 4]
+  float* proposal_scores;  // [found, 1]
+  int32_t* counts;  // [images]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("pre_nms_top_n", pre_nms_top_n);
+    node_.read("post_nms_top_n", post_nms_top_n);
+    node_.read("nms_threshold", nms_threshold);
+    node_.read("nms_eta", nms_eta);
+    node_.read("min_size", min_size);
+    node_.read("pixel_offset", pixel_offset);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "scores [images, kinds, height, width], deltas [images, delta_channels, height, width], image_shapes [images, 2], image_scales [images], anchors [anchor_count, 4], variances [anchor_count, 4]", {
+        {"scores", {&images, &kinds, &height, &width}},
+        {"deltas", {&images, &delta_channels, &height, &width}},
+        {"image_shapes", {&images, 2}},
+        {"image_scales", {&images}},
+        {"anchors", {&anchor_count, 4}},
+        {"variances", {&anchor_count, 4}},
+    });
+    scores = call_.input<float>(0);
+    deltas = call_.input<float>(1);
+    image_shapes = call_.input<float>(2);
+    image_scales = call_.input<float>(3);
+    anchors = call_.input<float>(4);
+    variances = call_.input<float>(5);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t found) {
+    proposals = call_.output<float>(0, "proposals", {found, 4});
+    proposal_scores = call_.output<float>(1, "proposal_scores", {found, 1});
+    counts = call_.output<int32_t>(2, "counts", {images});
+  }
+};
+
+template <class T>  // float or double
+struct Inverse {
+  static constexpr const char *kDomain = "graphferry", *kName = "Inverse";
+  static constexpr InputType kInputs[] = {{kElementType<T>}};
+  static constexpr int kOutputs[] = {kElementType<T>};
+
+  int32_t matrices = Axis::kUndecided;
+  int32_t order = Axis::kUndecided;
+  const T* x;  // [matrices, order, order]
+  T* inverse;  // [matrices, order, order]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [matrices, order, order]", {
+        {"x", {&matrices, &order, &order}},
+    });
+    x = call_.input<T>(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    inverse = call_.output<T>(0, "inverse", {matrices, order, order});
+  }
+};
+
+struct MatrixNms {
+  static constexpr const char *kDomain = "graphferry", *kName = "MatrixNms";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<int32_t>, kElementType<int32_t>};
+
+  float score_threshold;
+  float post_threshold;
+  int32_t nms_top_k;
+  int32_t keep_top_k;
+  bool use_gaussian;
+  float gaussian_sigma;
+  bool normalized;
+  int32_t background_label;
+  int32_t images = Axis::kUndecided;
+  int32_t box_count = Axis::kUndecided;
+  int32_t classes = Axis::kUndecided;
+  const float* boxes;  // [images, box_count, 4]
+  const float* scores;  // [images, classes, box_count]
+  float* detections;  // [found, 6]
+  int32_t* indices;  // [found, 1]
+  int32_t* counts;  // [images]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("score_threshold", score_threshold);
+    node_.read("post_threshold", post_threshold);
+    node_.read("nms_top_k", nms_top_k);
+    node_.read("keep_top_k", keep_top_k);
+    node_.read("use_gaussian", use_gaussian);
+    node_.read("gaussian_sigma", gaussian_sigma);
+    node_.read("normalized", normalized);
+    node_.read("background_label", background_label);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "boxes [images, box_count, 4], scores [images, classes, box_count]", {
+        {"boxes", {&images, &box_count, 4}},
+        {"scores", {&images, &classes, &box_count}},
+    });
+    boxes = call_.input<float>(0);
+    scores = call_.input<float>(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t found) {
+    detections = call_.output<float>(0, "detections", {found, 6});
+    indices = call_.output<int32_t>(1, "indices", {found, 1});
+    counts = call_.output<int32_t>(2, "counts", {images});
   }
 };
 
@@ -137,6 +337,123 @@ struct RegionNms {
     detections = call_.output<float>(0, "detections", {found, 6});
     indices = call_.output<int32_t>(1, "indices", {found, 1});
     counts = call_.output<int32_t>(2, "counts", {images});
+  }
+};
+
+template <class T>  // float or double
+struct TriangularSolve {
+  static constexpr const char *kDomain = "graphferry", *kName = "TriangularSolve";
+  static constexpr InputType kInputs[] = {{kElementType<T>}, {kElementType<T>}};
+  static constexpr int kOutputs[] = {kElementType<T>};
+
+  bool upper;
+  bool unitriangular;
+  int32_t matrices = Axis::kUndecided;
+  int32_t order = Axis::kUndecided;
+  int32_t columns = Axis::kUndecided;
+  const T* a;  // [matrices, order, order]
+  const T* b;  // [matrices, order, columns]
+  T* solution;  // [matrices, order, columns]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("upper", upper);
+    node_.read("unitriangular", unitriangular);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "a [matrices, order, order], b [matrices, order, columns]", {
+        {"a", {&matrices, &order, &order}},
+        {"b", {&matrices, &order, &columns}},
+    });
+    a = call_.input<T>(0);
+    b = call_.input<T>(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    solution = call_.output<T>(0, "solution", {matrices, order, columns});
+  }
+};
+
+struct ViterbiDecode {
+  static constexpr const char *kDomain = "graphferry", *kName = "ViterbiDecode";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int64_t>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<int64_t>};
+
+  bool include_bos_eos_tag;
+  int32_t sequences = Axis::kUndecided;
+  int32_t steps = Axis::kUndecided;
+  int32_t tags = Axis::kUndecided;
+  const float* potentials;  // [sequences, steps, tags]
+  const float* transitions;  // [tags, tags]
+  const int64_t* lengths;  // [sequences] on the host
+  float* scores;  // [sequences]
+  int64_t* paths;  // [sequences, longest_length]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("include_bos_eos_tag", include_bos_eos_tag);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "potentials [sequences, steps, tags], transitions [tags, tags], lengths [sequences]", {
+        {"potentials", {&sequences, &steps, &tags}},
+        {"transitions", {&tags, &tags}},
+        {"lengths", {&sequences}},
+    });
+    potentials = call_.input<float>(0);
+    transitions = call_.input<float>(1);
+    lengths = call_.input<int64_t>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t longest_length) {
+    scores = call_.output<float>(0, "scores", {sequences});
+    paths = call_.output<int64_t>(1, "paths", {sequences, longest_length});
+  }
+};
+
+struct YoloBox {
+  static constexpr const char *kDomain = "graphferry", *kName = "YoloBox";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int32_t>}, {kElementType<float>}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<float>};
+
+  int32_t class_num;
+  float conf_threshold;
+  int32_t downsample_ratio;
+  bool clip_bbox;
+  float scale_x_y;
+  bool iou_aware;
+  float iou_aware_factor;
+  int32_t images = Axis::kUndecided;
+  int32_t channels = Axis::kUndecided;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t anchor_count = Axis::kUndecided;
+  const float* x;  // [images, channels, height, width]
+  const int32_t* image_sizes;  // [images, 2]
+  const float* anchors;  // [anchor_count, 2]
+  float* boxes;  // [images, anchor_count * height * width, 4]
+  float* scores;  // [images, anchor_count * height * width, class_num]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("class_num", class_num);
+    node_.read("conf_threshold", conf_threshold);
+    node_.read("downsample_ratio", downsample_ratio);
+    node_.read("clip_bbox", clip_bbox);
+    node_.read("scale_x_y", scale_x_y);
+    node_.read("iou_aware", iou_aware);
+    node_.read("iou_aware_factor", iou_aware_factor);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [images, channels, height, width], image_sizes [images, 2], anchors [anchor_count, 2]", {
+        {"x", {&images, &channels, &height, &width}},
+        {"image_sizes", {&images, 2}},
+        {"anchors", {&anchor_count, 2}},
+    });
+    x = call_.input<float>(0);
+    image_sizes = call_.input<int32_t>(1);
+    anchors = call_.input<float>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    boxes = call_.output<float>(0, "boxes", {images, int64_t{anchor_count} * int64_t{height} * int64_t{width}, 4});
+    scores = call_.output<float>(1, "scores", {images, int64_t{anchor_count} * int64_t{height} * int64_t{width}, class_num});
   }
 };
 

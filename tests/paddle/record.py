@@ -123,7 +123,8 @@ def record(case, draw):
         for run, arrays in enumerate(draw.runs):
             feeds = {f"x{i}": array for i, array in enumerate(arrays) if f"x{i}" in names}
             entries |= {f"in{run}:{name}": array for name, array in feeds.items()}
-            answers = executor.run(program, feed={k: v.copy() for k, v in feeds.items()}, fetch_list=fetches)
+            copies = {name: array.copy() for name, array in feeds.items()}
+            answers = executor.run(program, copies, fetches, return_numpy=False)  # which refuses a LoD
             if any(answer is None for answer in answers):
                 raise ValueError("saving lost an output")
             entries |= {f"out{run}:{i}": np.array(answer) for i, answer in enumerate(answers)}

@@ -19,6 +19,12 @@
 
 namespace gf {
 
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 // Runs `work`, and all that it calls, compiled for AVX2 if this processor has it. The results are the
 // same bit for bit, because products and sums are not fused.
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__CUDACC__)

@@ -1,76 +1,72 @@
-// A task is one head of a few queries. It first works out every corner, many at a time, and then sums
-// the rows that they name in registers.
+// A sum is one head of one query. A task first works out every corner of a few sums, many at a time, and
+// then adds up the rows that they name in registers.
 #include "deformable_attention/op.h"
 
 namespace gf::deformable_attention {
 namespace {
 
-constexpr int32_t kQueriesInTask = 32;
+constexpr int32_t kSamplesInTask = 512;
 
-// The corners of a task's samples, as [level][corner][query][point].
+// The level of each of a task's samples, in columns, so that locating them vectorises.
+struct Levels {
+  std::vector<int32_t> heights, widths, first_pixels;
+
+  Levels(const DeformableAttention& op, int32_t samples) {
+    for (int32_t sample = 0; sample < samples; ++sample) {
+      const Level& level = op.level[sample / op.points % op.levels];
+      heights.push_back(level.height), widths.push_back(level.width),
+          first_pixels.push_back(level.first_pixel);
+    }
+  }
+};
+
 class Corners {
  public:
-  Corners(const DeformableAttention& op, int32_t first_sum, int32_t queries)
-      : run_(queries * op.points), pixels_(size_t{4} * op.levels * run_), weights_(pixels_.size()) {
-    std::vector<float> gathered(size_t{3} * run_);
-    float *x = gathered.data(), *y = x + run_, *attention = y + run_;
-    for (int32_t level = 0; level < op.levels; ++level) {
-      for (int32_t query = 0, i = 0; query < queries; ++query) {
-        int32_t sample = ((first_sum + query * op.heads) * op.levels + level) * op.points;
-        for (int32_t point = 0; point < op.points; ++point, ++sample, ++i) {
-          x[i] = op.locations[2 * sample], y[i] = op.locations[2 * sample + 1],
-          attention[i] = op.weights[sample];
-        }
+  Corners(const DeformableAttention& op, const Levels& levels, int32_t first_sample, int32_t count)
+      : pixels_(new int32_t[size_t{4} * count]), weights_(new float[size_t{4} * count]) {
+    const float *locations = op.locations + 2 * first_sample, *attention = op.weights + first_sample;
+#pragma GCC ivdep
+    for (int64_t i = 0; i < count; ++i) {
+      const Level level{levels.heights[i], levels.widths[i], levels.first_pixels[i]};
+      const Between x(locations[2 * i], level.width), y(locations[2 * i + 1], level.height);
+      for (int number = 0; number < 4; ++number) {
+        const Corner corner(number, level, x, y, attention[i]);
+        pixels_[4 * i + number] = corner.pixel, weights_[4 * i + number] = corner.weight;
       }
-      locate<0>(op.level[level], x, y, attention, 4 * level);
-      locate<1>(op.level[level], x, y, attention, 4 * level);
-      locate<2>(op.level[level], x, y, attention, 4 * level);
-      locate<3>(op.level[level], x, y, attention, 4 * level);
     }
   }
 
-  // Sums `kWidth` channels for one query. `rows` points at the first of them in pixel 0.
+  // Sums `kWidth` channels over the samples [begin, end). `rows` points at the first of them in pixel 0.
   template <int kWidth>
-  void sum(const DeformableAttention& op, int32_t query, const float* rows, float* out) const {
+  void sum(int64_t begin, int64_t end, const float* rows, int64_t stride, float* out) const {
     static constexpr float kOutside[kWidth] = {};
-    const int64_t stride = op.heads * op.channels;
     float sums[kWidth] = {};
-    for (size_t begin = query * op.points; begin < pixels_.size(); begin += run_) {
-      for (size_t i = begin; i < begin + op.points; ++i) {
-        const float* row = pixels_[i] < 0 ? kOutside : rows + pixels_[i] * stride;
-        for (int channel = 0; channel < kWidth; ++channel) sums[channel] += weights_[i] * row[channel];
-      }
+    for (int64_t i = 4 * begin; i < 4 * end; ++i) {
+      // A branch here could not be predicted, and would stop loads from overlapping.
+      const float* choices[] = {rows + std::max(pixels_[i], 0) * stride, kOutside};
+      const float *row = choices[pixels_[i] < 0], weight = weights_[i];
+#pragma GCC unroll 4  // Unrolled in full before it is vectorised, the loop would stay scalar.
+      for (int channel = 0; channel < kWidth; ++channel) sums[channel] += weight * row[channel];
     }
     std::copy_n(sums, kWidth, out);
   }
 
  private:
-  template <int kCorner>
-  void locate(Level level, const float* x, const float* y, const float* attention, size_t first_run) {
-    int32_t* pixels = pixels_.data() + (first_run + kCorner) * run_;
-    float* weights = weights_.data() + (first_run + kCorner) * run_;
-    for (int32_t i = 0, count = run_; i < count; ++i) {
-      const Corner corner(kCorner, level, {x[i], level.width}, {y[i], level.height}, attention[i]);
-      pixels[i] = corner.pixel, weights[i] = corner.weight;
-    }
-  }
-
-  int32_t run_;
-  std::vector<int32_t> pixels_;
-  std::vector<float> weights_;
+  std::unique_ptr<int32_t[]> pixels_;
+  std::unique_ptr<float[]> weights_;
 };
 
-void attend(const DeformableAttention& op, int32_t image, int32_t head, int32_t first_query) {
-  const int32_t queries = std::min(kQueriesInTask, op.queries - first_query);
-  const int32_t first_sum = (image * op.queries + first_query) * op.heads + head;
-  const Corners corners(op, first_sum, queries);
-  const float* rows = op.value + (image * op.pixels * op.heads + head) * op.channels;
-  for (int32_t query = 0; query < queries; ++query) {
-    float* out = op.attended + (first_sum + query * op.heads) * op.channels;
+void attend(const DeformableAttention& op, const Levels& levels, int32_t first_sum, int32_t count) {
+  const int32_t samples = op.levels * op.points, stride = op.heads * op.channels;
+  const Corners corners(op, levels, first_sum * samples, count * samples);
+  for (int32_t sum = first_sum, begin = 0; sum < first_sum + count; ++sum, begin += samples) {
+    const int32_t image = sum / (op.queries * op.heads), end = begin + samples;
+    const float* rows = op.value + image * op.pixels * stride + sum % op.heads * op.channels;
+    float* out = op.attended + sum * op.channels;
     int32_t done = 0;
-    for (; done + 32 <= op.channels; done += 32) corners.sum<32>(op, query, rows + done, out + done);
-    for (; done + 8 <= op.channels; done += 8) corners.sum<8>(op, query, rows + done, out + done);
-    for (; done < op.channels; ++done) corners.sum<1>(op, query, rows + done, out + done);
+    for (; done + 32 <= op.channels; done += 32) corners.sum<32>(begin, end, rows + done, stride, out + done);
+    for (; done + 8 <= op.channels; done += 8) corners.sum<8>(begin, end, rows + done, stride, out + done);
+    for (; done < op.channels; ++done) corners.sum<1>(begin, end, rows + done, stride, out + done);
   }
 }
 
@@ -80,13 +76,15 @@ const Registration<DeformableAttention> registration;
 
 void DeformableAttention::run(CpuCall& call) {
   allocate_outputs(call);
-  const int32_t groups = (queries + kQueriesInTask - 1) / kQueriesInTask;
-  const int64_t cost = int64_t{kQueriesInTask} * levels * points * 4 * channels;
-  // Tasks of one head follow one another, so that its share of the value stays in the cache.
-  call.parallel_for(images * heads * groups, cost, [&](int32_t task) {
-    const int32_t plane = task / groups;
-    vectorised([&] { attend(*this, plane / heads, plane % heads, task % groups * kQueriesInTask); });
-  });
+  const int32_t sums = images * queries * heads, samples = levels * points;
+  const int32_t in_task = std::min(sums, 1 + (kSamplesInTask - 1) / std::max(samples, 1));
+  if (sums == 0) return;
+  const Levels of_samples(*this, in_task * samples);
+  call.parallel_for(
+      (sums + in_task - 1) / in_task, int64_t{4} * kSamplesInTask * channels, [&](int32_t task) {
+        vectorised(
+            [&] { attend(*this, of_samples, task * in_task, std::min(in_task, sums - task * in_task)); });
+      });
 }
 
 }  // namespace gf::deformable_attention

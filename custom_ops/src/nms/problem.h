@@ -10,6 +10,9 @@
 
 namespace gf::nms {
 
+// In double, so that every device rounds to the same float: the last bit can decide an order.
+GF_HOST_DEVICE float exact_exp(float x) { return static_cast<float>(exp(double{x})); }
+
 struct Problem {
   ScoreRows rows;
   const float* boxes;  // [images, rows.size, coordinates], unless there are image_starts

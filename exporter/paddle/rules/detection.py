@@ -1,12 +1,57 @@
-"""Detection post-processing."""
+"""Detection post-processing, which custom ops carry out."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
+_PROPOSAL_SLOTS = "Scores, BboxDeltas, ImShape|ImInfo, Anchors, Variances -> RpnRois, RpnRoiProbs, RpnRoisNum"
+_TOP_N = {"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"}
+
 
 @pir.rule("multiclass_nms3")
-@legacy.rule("multiclass_nms3", "BBoxes, Scores -> Out, Index, NmsRoisNum")
+@legacy.rule("multiclass_nms2 multiclass_nms3", "BBoxes, Scores, RoisNum -> Out, Index, NmsRoisNum")
 def multiclass_nms(
+    op: Emitter,
+    boxes: Value,
+    scores: Value,
+    region_counts: Value | None = None,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    nms_eta: float = 1.0,
+    normalized: bool = True,
+    background_label: int = 0,
+) -> tuple[Value, ...]:
+    if scores.rank == 3:
+        name, inputs = "MulticlassNms", [boxes, scores]
+    elif region_counts is None:
+        raise Unsupported(
+            "takes the number of regions in each image from a LoD, which ONNX lacks",
+            "Save the model again with multiclass_nms3 and its `rois_num`",
+        )
+    else:
+        name, inputs = "RegionNms", [boxes, scores, _counts(op, region_counts)]
+    results = op.custom(
+        name,
+        *inputs,
+        score_threshold=score_threshold,
+        nms_top_k=nms_top_k,
+        keep_top_k=keep_top_k,
+        nms_threshold=nms_threshold,
+        nms_eta=nms_eta,
+        normalized=normalized,
+        background_label=background_label,
+    )
+    return tuple(results)
+
+
+@legacy.rule("multiclass_nms", "BBoxes, Scores -> Out")
+def multiclass_nms_v1(
     op: Emitter,
     boxes: Value,
     scores: Value,
@@ -18,11 +63,10 @@ def multiclass_nms(
     nms_eta: float = 1.0,
     normalized: bool = True,
     background_label: int = 0,
-) -> tuple[Value, ...]:
-    if scores.rank != 3:
-        raise Unsupported("has a box for each class (scores of rank 2)")
-    results = op.custom(
-        "MulticlassNms",
+) -> Value:
+    """When it finds nothing, this version returns [[-1]]."""
+    detections, _, _ = multiclass_nms(
+        op,
         boxes,
         scores,
         score_threshold=score_threshold,
@@ -33,4 +77,166 @@ def multiclass_nms(
         normalized=normalized,
         background_label=background_label,
     )
+    is_empty = op.Equal(op.Size(detections), 0)
+    flat = op.Pad(op.Reshape(detections, [-1]), op.ints(0, is_empty), -1.0)
+    return op.Reshape(flat, op.Where(is_empty, op.ints(1, 1), op.Shape(detections)))
+
+
+@pir.rule("matrix_nms")
+@legacy.rule("matrix_nms", "BBoxes, Scores -> Out, Index, RoisNum")
+def matrix_nms(
+    op: Emitter,
+    boxes: Value,
+    scores: Value,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    post_threshold: float = 0.0,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+) -> tuple[Value, ...]:
+    results = op.custom(
+        "MatrixNms",
+        boxes,
+        scores,
+        score_threshold=score_threshold,
+        post_threshold=post_threshold,
+        nms_top_k=nms_top_k,
+        keep_top_k=keep_top_k,
+        use_gaussian=use_gaussian,
+        gaussian_sigma=gaussian_sigma,
+        normalized=normalized,
+        background_label=background_label,
+    )
     return tuple(results)
+
+
+@pir.rule("nms")
+@legacy.rule("nms", "Boxes -> KeepBoxesIdxs", threshold="iou_threshold")
+def nms(op: Emitter, boxes: Value, *, threshold: float = 1.0) -> Value:
+    """Suppress among boxes that come best first, which ONNX's own operator can."""
+    if threshold < 0 or boxes.dtype != "float32":
+        raise Unsupported(
+            f"needs float32 boxes and a threshold of 0 or more, not {boxes.dtype} and {threshold}"
+        )
+    # An inverted box overlaps nothing, but ONNX would mend it.
+    near, far = op.several("Split", 2, boxes, axis=1, num_outputs=2)
+    boxes = op.Where(op.And(*op.several("Split", 2, near < far, axis=1, num_outputs=2)), boxes, 0)
+    count = op.size(boxes, 0)
+    scores = op.Unsqueeze(op.cast(op.Range(count, 0, -1), "float32"), [0, 1])
+    selected = op.NonMaxSuppression(op.Unsqueeze(boxes, [0]), scores, op.ints(count), [min(threshold, 1.0)])
+    return op.Gather(selected, 2, axis=1)
+
+
+def _proposal_rule(*, scaled: bool) -> Callable[..., tuple[Value, ...]]:
+    """The first version reads a scale from each image's third column."""
+
+    def generate_proposals(
+        op: Emitter,
+        scores: Value,
+        deltas: Value,
+        images: Value,
+        anchors: Value,
+        variances: Value,
+        *,
+        pre_nms_top_n: int,
+        post_nms_top_n: int,
+        nms_thresh: float,
+        min_size: float,
+        eta: float = 1.0,
+        pixel_offset: bool = True,
+    ) -> tuple[Value, ...]:
+        one = op.constant(1, images.dtype)
+        scales = op.Gather(images, 2, axis=1) if scaled else op.Expand(one, op.Shape(images, end=1))
+        results = op.custom(
+            "GenerateProposals",
+            scores,
+            deltas,
+            op.Slice(images, [0], [2], [1]),
+            scales,
+            op.Reshape(anchors, [-1, 4]),
+            op.Reshape(variances, [-1, 4]),
+            pre_nms_top_n=pre_nms_top_n,
+            post_nms_top_n=post_nms_top_n,
+            nms_threshold=nms_thresh,
+            nms_eta=eta,
+            min_size=min_size,
+            pixel_offset=pixel_offset,
+        )
+        return tuple(results)
+
+    return generate_proposals
+
+
+pir.rule("generate_proposals")(_proposal_rule(scaled=False))
+legacy.rule("generate_proposals_v2", _PROPOSAL_SLOTS, **_TOP_N)(_proposal_rule(scaled=False))
+legacy.rule("generate_proposals", _PROPOSAL_SLOTS, **_TOP_N)(_proposal_rule(scaled=True))
+
+
+@pir.rule("distribute_fpn_proposals")
+@legacy.rule("distribute_fpn_proposals", "FpnRois, RoisNum -> MultiFpnRois, MultiLevelRoIsNum, RestoreIndex")
+def distribute_fpn_proposals(
+    op: Emitter,
+    boxes: Value,
+    region_counts: Value | None = None,
+    *,
+    min_level: int,
+    max_level: int,
+    refer_level: int,
+    refer_scale: int,
+    pixel_offset: bool = True,
+) -> tuple[list[Value], list[Value] | None, Value]:
+    # Only the counts depend on where images end. Without `rois_num` that is in a LoD, and we give none.
+    sorted_boxes, positions, counts = op.custom(
+        "DistributeFpnProposals",
+        boxes,
+        _counts(op, op.size(boxes, 0) if region_counts is None else region_counts),
+        min_level=min_level,
+        max_level=max_level,
+        refer_level=refer_level,
+        refer_scale=refer_scale,
+        pixel_offset=pixel_offset,
+    )
+    levels = max_level - min_level + 1
+    sizes = op.ReduceSum(op.cast(counts, "int64"), [1], keepdims=0)
+    level_counts = None if region_counts is None else [op.Gather(counts, level) for level in range(levels)]
+    return op.several("Split", levels, sorted_boxes, sizes), level_counts, positions
+
+
+@pir.rule("yolo_box")
+@legacy.rule("yolo_box", "X, ImgSize -> Boxes, Scores")
+def yolo_box(
+    op: Emitter,
+    x: Value,
+    image_sizes: Value,
+    *,
+    anchors: Sequence[int],
+    class_num: int = 1,
+    conf_thresh: float = 0.01,
+    downsample_ratio: int = 32,
+    clip_bbox: bool = True,
+    scale_x_y: float = 1.0,
+    iou_aware: bool = False,
+    iou_aware_factor: float = 0.5,
+) -> tuple[Value, ...]:
+    results = op.custom(
+        "YoloBox",
+        x,
+        image_sizes,
+        op.constant(np.reshape(anchors, (-1, 2)), "float32"),
+        class_num=class_num,
+        conf_threshold=conf_thresh,
+        downsample_ratio=downsample_ratio,
+        clip_bbox=clip_bbox,
+        scale_x_y=scale_x_y,
+        iou_aware=iou_aware,
+        iou_aware_factor=iou_aware_factor,
+    )
+    return tuple(results)
+
+
+def _counts(op: Emitter, region_counts: Value) -> Value:
+    return op.cast(op.Reshape(region_counts, [-1]), "int32")

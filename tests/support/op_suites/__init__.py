@@ -1,5 +1,25 @@
 """A suite for each custom op, by the op's name."""
 
-from support.op_suites import deformable_attention, multiclass_nms
+from support.op_suites import (
+    deformable_attention,
+    linalg,
+    matrix_nms,
+    multiclass_nms,
+    proposals,
+    viterbi_decode,
+    yolo_box,
+)
 
-SUITES = {suite.op: suite for module in [deformable_attention, multiclass_nms] for suite in module.SUITES}
+SUITES = {
+    suite.op: suite
+    for module in [
+        deformable_attention,
+        linalg,
+        matrix_nms,
+        multiclass_nms,
+        proposals,
+        viterbi_decode,
+        yolo_box,
+    ]
+    for suite in module.SUITES
+}

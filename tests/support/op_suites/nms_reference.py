@@ -55,16 +55,23 @@ def first(items, limit):
     return items if limit < 0 else items[:limit]
 
 
-def survivors(boxes, scores, *, score_threshold, nms_top_k, nms_threshold, nms_eta, normalized):
-    candidates = sorted(np.flatnonzero(scores > np.float32(score_threshold)), key=lambda box: -scores[box])
-    threshold, eta, margin = np.float32([nms_threshold, nms_eta, not normalized])
+def greedy(boxes, candidates, threshold, eta, margin):
+    threshold, eta, margin = np.float32([threshold, eta, margin])
     kept = []
-    for box in first(candidates, nms_top_k):
+    for box in candidates:
         if (overlaps(boxes[box], boxes[kept], margin) <= threshold).all():
             kept.append(box)
             if eta < 1 and threshold > 0.5:
                 threshold *= eta
     return kept
+
+
+def ranked(scores, threshold, limit):
+    return first(sorted(np.flatnonzero(scores > np.float32(threshold)), key=lambda box: -scores[box]), limit)
+
+
+def survivors(boxes, scores, *, score_threshold, nms_top_k, nms_threshold, nms_eta, normalized):
+    return greedy(boxes, ranked(scores, score_threshold, nms_top_k), nms_threshold, nms_eta, not normalized)
 
 
 def best_in_image(boxes, scores, *, keep_top_k, background_label, **per_class):
