@@ -88,14 +88,14 @@ def read_config(file: Path | None) -> Config:
     try:
         if not file.is_file() or file.stat().st_size > MAX_BYTES:
             raise GraphferryError(f"expected a file of at most {MAX_BYTES} bytes")
-        text = file.read_text("utf-8-sig")
-        # The schema does not spell out what refused fields hold, so look for them before being strict.
-        _check(text_format.Parse(text, ModelConfig(), allow_unknown_field=True))
-        return Config(text_format.Parse(text, ModelConfig()))
+        message = ModelConfig()
+        try:
+            text_format.Parse(file.read_text("utf-8-sig"), message)
+        finally:  # parsing stops inside a refused field, and the refusal is the better message
+            _check(message)
+        return Config(message)
     except UnicodeDecodeError:
         raise GraphferryError("config.pbtxt is not UTF-8 text") from None
-    except RecursionError:
-        raise GraphferryError("config.pbtxt is nested too deeply") from None
     except (GraphferryError, text_format.ParseError) as error:
         raise GraphferryError(f"config.pbtxt: {str(error)[:500]}") from None
 
@@ -114,8 +114,6 @@ def _check(message: ModelConfig) -> None:
         raise GraphferryError(f"the counts of `instance_group` must add up to between 1 and {MAX_INSTANCES}")
     if config.file_name and (config.file_name == ".." or Path(config.file_name).name != config.file_name):
         raise GraphferryError("`default_model_filename` must be a name inside the version's folder")
-    if message.version_policy.HasField("specific") and not message.version_policy.specific.versions:
-        raise GraphferryError("`version_policy` lists no version")
 
 
 def _check_tensors(

@@ -86,6 +86,8 @@ class Repository:
                 model.describe(version) for model in self.models.values() for version in model.problems
             ]
             raise GraphferryError("\n".join(problems))
+        for model in self.models.values():
+            model.log_problems({})
         self._has_started = True
         if poll_seconds:
             self._poller = threading.Thread(target=self._watch, args=[poll_seconds], name="poll", daemon=True)
@@ -100,6 +102,7 @@ class Repository:
             if name not in self._places:
                 raise Refusal(StatusCode.NOT_FOUND, f"model {name!r} is no longer in the repository")
             model.load(self._places[name], len(self._places))
+            model.log_problems({})
             self._tidy()
             if model.problems:
                 raise invalid("; ".join(map(model.describe, model.problems)))

@@ -59,7 +59,9 @@ class Versions:
             return False
         seen, self._seen = self._seen, self._survey(place)
         if self._seen != self._applied and self._seen == seen:
+            known = self.problems
             self._apply(self._seen, model_count)
+            self.log_problems(known)
         return self._seen != self._applied
 
     def load(self, place: Place, model_count: int) -> None:
@@ -91,7 +93,7 @@ class Versions:
     def _apply(self, survey: _Survey, model_count: int) -> None:
         applied, self._applied = self._applied, survey
         if survey.problem:
-            self._report({"": survey.problem})
+            self.problems = {"": survey.problem}
             return
         if applied is None or applied.config_stamp != survey.config_stamp:
             for remark in _remarks(self.name, survey.config):
@@ -116,7 +118,9 @@ class Versions:
         self._attempts = {
             version: attempt for version, attempt in self._attempts.items() if version in survey.sources
         }
-        self._report(problems)
+        self.problems = (
+            problems if candidates else {"": "the version policy of config.pbtxt lists no version"}
+        )
 
     def _version(self, version: int, survey: _Survey, model_count: int) -> tuple[Batcher | None, str | None]:
         """Return the best batcher that there is for a version, and what is wrong with its files."""
@@ -161,9 +165,8 @@ class Versions:
                 log.info("retiring model %r version %s", self.name, batcher.version)
                 self._retire(batcher)
 
-    def _report(self, problems: dict[str, str]) -> None:
-        known, self.problems = self.problems, problems
-        for version, problem in problems.items():
+    def log_problems(self, known: dict[str, str]) -> None:
+        for version, problem in self.problems.items():
             if known.get(version) != problem:
                 log.error("%s", self.describe(version))
 

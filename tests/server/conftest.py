@@ -1,9 +1,10 @@
 import grpc
 import pytest
 import tritonclient.grpc as triton
+import tritonclient.http
 from tritonclient.grpc import service_pb2_grpc
 
-from support.serving import COUNTER, adder, serve, write_model
+from support.serving import COUNTER, PATIENCE_S, adder, serve, write_model
 
 ONNX_TYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 bfloat16 float16 float double string"
 
@@ -23,6 +24,18 @@ GRAPHS = {
         }""",
     "lookup/1": "lookup (int64[N] ids) => (float[N] y) <float[3] t = {5, 6, 7}> { y = Gather(t, ids) }",
     "scale/1": "scale (float[] x, float factor) => (float[] y) { y = Mul(x, factor) }",
+    # Looks rows up once it has counted, which holds up its queue for as long as a test likes.
+    "gated/1": """
+        gated (int64[N, M] ids, int64[N] steps) => (float[N, M] y)
+        <float[3] t = {5, 6, 7}, int64 zero = {0}, bool go = {1}> {
+            most = ReduceMax<keepdims = 0>(steps)
+            none = Loop(most, go, zero) <body = step (int64 i, bool more, int64 a) => (bool again, int64 b) {
+                again = Identity(more)
+                b = Identity(a)
+            }>
+            late = Add(ids, none)
+            y = Gather(t, late)
+        }""",
     "fill/1": "fill (int64[1] size) => (float[N] y) { y = ConstantOfShape(size) }",
     "join/1": "join (string[N] a, string[N] b) => (string[N] y) { y = StringConcat(a, b) }",
     "widen/1": "widen (bfloat16[N] x) => (float[N] y) { y = Cast<to = 1>(x) }",
@@ -51,6 +64,7 @@ def repository(tmp_path_factory):
     root = tmp_path_factory.mktemp("repository")
     for folder, graph in GRAPHS.items():
         write_model(root / folder / "model.onnx", graph)
+    (root / "gated/config.pbtxt").write_text("max_batch_size: 32 dynamic_batching {}")
     return root
 
 
@@ -61,7 +75,7 @@ def path_flag(request):
 
 @pytest.fixture(scope="session")
 def server(repository, path_flag):
-    with serve(repository, path_flag, "--threads=1") as server:
+    with serve(repository, path_flag, "--threads=1", "--max-request-bytes=20000000") as server:
         assert {"--fast-path": "(fast path)", "--no-fast-path": "(fallback)"}[path_flag] in server.log
         yield server
 
@@ -69,6 +83,12 @@ def server(repository, path_flag):
 @pytest.fixture
 def client(server):
     with triton.InferenceServerClient(server.grpc_address) as client:
+        yield client
+
+
+@pytest.fixture
+def http_client(server):
+    with tritonclient.http.InferenceServerClient(server.http_address, network_timeout=PATIENCE_S) as client:
         yield client
 
 

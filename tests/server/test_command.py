@@ -1,5 +1,6 @@
 """`graphferry serve` as a process."""
 
+import json
 import socket
 import subprocess
 import sys
@@ -8,10 +9,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from graphferry import GraphferryError
+from graphferry import GraphferryError, ir
 from graphferry.cli.serve import serve as command
 from graphferry.server import Client
-from support.serving import PATIENCE_S, SERVE, adder, serve, write_model
+from support.serving import PATIENCE_S, SERVE, adder, serve, wait_until, write_model
 
 ZEROS = {"x": np.zeros((1, 2), np.float32)}
 
@@ -29,25 +30,29 @@ def modules_after(code):
     return set(subprocess.check_output([sys.executable, "-c", script], text=True, timeout=PATIENCE_S).split())
 
 
-def test_a_corrupt_model_stops_only_itself_and_a_config_is_not_silently_ignored(tmp_path):
+def test_a_corrupt_model_stops_only_itself_until_it_is_mended(tmp_path, path_flag):
     write_model(tmp_path / "good/1/model.onnx", adder(1))
-    (tmp_path / "good/config.pbtxt").write_text("max_batch_size: 8")
-    write_model(tmp_path / "bad/1/model.onnx", adder(2))
     write_model(tmp_path / "bad/2/model.onnx", adder(3)).write_bytes(b"half a file")
-    with serve(tmp_path, ready=False) as server, Client(server.grpc_address) as client:
+    with (
+        serve(tmp_path, path_flag, "--poll-seconds=0.05", ready=False) as server,
+        Client(server.grpc_address) as client,
+    ):
         assert client.infer("good", ZEROS)["y"].tolist() == [[1, 1]]
         with pytest.raises(GraphferryError, match="UNAVAILABLE: model 'bad' failed to load"):
             client.infer("bad", ZEROS)
         assert server.http_status("/v2/models/good/ready") == 200
         assert server.http_status("/v2/models/bad/ready") == 400
         assert "ERROR cannot load model 'bad'" in server.log
-        assert "config.pbtxt' is not read" in server.log
+
+        write_model(tmp_path / "bad/2/model.onnx", adder(3))
+        wait_until(lambda: server.http_status("/v2/health/ready") == 200)
+        assert client.infer("bad", ZEROS)["y"].tolist() == [[3, 3]]
 
 
 def test_nothing_to_serve(tmp_path):
     (tmp_path / "model.onnx").write_bytes(b"half a file")
     message = error_of(tmp_path, "--name=bad", "--grpc-port=0", "--http-port=0")
-    assert message.startswith("error: cannot load model 'bad': ")
+    assert message.startswith("error: cannot load model 'bad' version 1: it is not an ONNX file")
 
 
 @pytest.mark.parametrize(("protocol", "other"), [("gRPC", "http"), ("HTTP", "grpc")])
@@ -60,10 +65,27 @@ def test_a_taken_port(repository, protocol, other):
 
 def test_flags_are_also_variables(repository):
     env = {"GRAPHFERRY_NAME": "mine", "GRAPHFERRY_THREADS": "3", "GRAPHFERRY_FAST_PATH": "0"}
+    env["GRAPHFERRY_LOG_FORMAT"] = "json"
     with serve(repository / "add", env=env) as server, Client(server.grpc_address) as client:
         assert client.infer("mine", ZEROS)["y"].tolist() == [[10, 10]]
         assert "with 3 thread(s)" in server.log
         assert "(fallback)" in server.log
+        events = [json.loads(line) for line in server.log.splitlines()]
+        assert (events[-1]["level"], events[-1]["message"]) == ("INFO", "ready")
+
+
+def test_a_saved_program_is_exported_at_load_with_plugins_in_place(tmp_path):
+    with ir.Program() as program:
+        ir.ops.identity(ir.data("x", ("batch", 2)) + 4.0, name="y")
+    (tmp_path / "repo/four/3").mkdir(parents=True)
+    program.prune(outputs=["y"]).save(tmp_path / "repo/four/3/net.gfp")
+    (tmp_path / "plugin.py").write_text("import logging; logging.warning('plugged\\nin')")
+    with (
+        serve(tmp_path / "repo", "--plugin", tmp_path / "plugin.py") as server,
+        Client(server.grpc_address) as client,
+    ):
+        assert client.infer("four", ZEROS, version="3")["y"].tolist() == [[4, 4]]
+        assert "WARNING plugged\\nin\n" in server.log  # one event is one line
 
 
 @pytest.mark.parametrize("arguments", [[], ["model", "--demo"]])

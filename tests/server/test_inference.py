@@ -1,24 +1,21 @@
 """Good requests from the stock tritonclient get NumPy's answers."""
 
+import asyncio
+import queue
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
+import tritonclient.grpc.aio
+import tritonclient.http
 from numpy.testing import assert_array_equal
 from tritonclient.grpc import service_pb2 as pb
 from tritonclient.utils import np_to_triton_dtype
 
-from graphferry import GraphferryError
-from graphferry.server import Client
-
-
-def tensors(**arrays):
-    return [
-        triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)).set_data_from_numpy(array)
-        for name, array in arrays.items()
-    ]
+from graphferry import Client, GraphferryError
+from support.serving import PATIENCE_S, metric, tensors
 
 
 def floats(*values):
@@ -64,6 +61,27 @@ def test_typed_contents(stub, kind):
     tensor["contents"] = {field: x.ravel().tolist()}
     response = stub.ModelInfer(pb.ModelInferRequest(model_name=f"flip_{kind}", inputs=[tensor]))
     assert_array_equal(triton.InferResult(response).as_numpy("y"), x.T, strict=True)
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_binary_tensors_over_http(http_client, kind):
+    x, _ = SAMPLES[kind]
+    result = http_client.infer(f"flip_{kind}", tensors(tritonclient.http, x=x))
+    assert_array_equal(result.as_numpy("y"), x.T, strict=True)
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for kind in SAMPLES if kind != "bfloat16"]
+)  # tritonclient refuses that
+def test_json_tensors_over_http(http_client, kind):
+    x, _ = SAMPLES[kind]
+    tensor = tritonclient.http.InferInput("x", list(x.shape), np_to_triton_dtype(x.dtype))
+    outputs = [tritonclient.http.InferRequestedOutput("y", binary_data=False)]
+    result = http_client.infer(
+        f"flip_{kind}", [tensor.set_data_from_numpy(x, binary_data=False)], outputs=outputs
+    )
+    expected = np.vectorize(bytes.decode, [object])(x.T) if kind == "string" else x.T
+    assert_array_equal(result.as_numpy("y"), expected, strict=True)
 
 
 @pytest.mark.parametrize("kind", SAMPLES)
@@ -151,8 +169,49 @@ def test_hints_and_compression_leave_the_answer_alone(client):
     assert result.as_numpy("y").tolist() == [[11, 12]]
 
 
-def test_concurrent_calls_never_mix_rows(client):
+def test_a_model_that_subtracts_the_batch_mean_is_never_batched(client, server):
     batches = np.random.default_rng(0).integers(100, size=(300, 2, 2)).astype(np.float32)
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(lambda x: client.infer("center", tensors(x=x)).as_numpy("y"), batches))
     assert_array_equal(answers, batches - batches.mean(axis=1, keepdims=True))
+    assert metric(server, "graphferry_batch_rows_count", model="center") == 300
+    server.wait_for_log("'center'.* batching is off: ReduceMean 'mean' works along the axis of the rows")
+
+
+def test_the_asyncio_client_gets_its_own_rows_back_from_batches(server):
+    random = np.random.default_rng(0)
+    batches = [random.random((rows, 2), np.float32) for rows in random.integers(0, 4, 100)]
+
+    async def burst():
+        async with tritonclient.grpc.aio.InferenceServerClient(server.grpc_address) as client:
+            results = await asyncio.gather(*(client.infer("add", tensors(x=x)) for x in batches))
+            (after,) = (await client.get_inference_statistics("add")).model_stats
+        for x, result in zip(batches, results, strict=True):
+            assert_array_equal(result.as_numpy("y"), x + 10, strict=True)
+        return after.inference_stats.success.count > after.execution_count
+
+    assert any(asyncio.run(burst()) for _ in range(100)), "no calls were ever stacked"
+
+
+def test_a_stream_answers_in_order_and_outlives_a_bad_request(client):
+    events = queue.SimpleQueue()
+    client.start_stream(lambda result, error: events.put(error or result))
+    ids = [99 if n == 70 else n % 3 for n in range(150)]  # more than the stream takes at once
+    for n, i in enumerate(ids):
+        client.async_stream_infer("lookup", tensors(ids=np.array([i])), request_id=str(n))
+    for n, i in enumerate(ids):
+        event = events.get(timeout=PATIENCE_S)
+        if i == 99:
+            assert "INVALID_ARGUMENT: the model rejected these inputs" in event.message()
+        else:
+            response = event.get_response()
+            assert (response.id, event.as_numpy("y").tolist()) == (str(n), [5 + i])
+            assert response.parameters["triton_final_response"].bool_param
+    client.stop_stream()
+    assert events.empty()
+
+
+def test_a_stream_says_which_request_failed(stub):
+    (answer,) = stub.ModelStreamInfer(iter([pb.ModelInferRequest(model_name="absent", id="7")]))
+    assert answer.infer_response.id == "7"
+    assert answer.error_message.startswith("NOT_FOUND: there is no model 'absent'")

@@ -12,7 +12,8 @@ from grpc._cython import cygrpc
 
 from graphferry import GraphferryError, custom_ops
 from graphferry.custom_ops.multiclass_nms import MULTICLASS_NMS
-from graphferry.server import Client, Server, Settings, session
+from graphferry.server import Client, Server, Settings
+from graphferry.server.models import session
 from support.native_models import one_node_model
 from support.serving import adder, http_status, write_model
 
@@ -90,6 +91,10 @@ def test_a_single_model_can_be_named(models, path, amount):
         ("repo", {"name": "mine"}, "--name is for a single model"),
         ("toy", {}, "is not an ONNX model; export it first"),
         ("exported", {"name": "a/b"}, "cannot be empty or hold a slash"),
+        ("exported", {"op_libraries": ["absent.so"]}, "absent.so"),
+        ("exported", {"tls_key": "key.pem"}, "needs both --tls-cert and --tls-key"),
+        ("exported", {"max_queued_calls": 0}, "--max-queued-calls is from 1"),
+        ("exported", {"otlp_endpoint": "localhost"}, "is a URL"),
         ("exported", {"device": "tpu"}, "one of auto, cpu, cuda"),
     ],
 )
@@ -132,14 +137,12 @@ def test_a_folder_that_is_both_a_model_and_its_versions(tmp_path):
         pass
 
 
-def test_external_data_stays_in_the_models_folder(tmp_path):
-    write_adder_with_external_data(tmp_path / "model.onnx", 1)
-    model = onnx.load(tmp_path / "model.onnx", load_external_data=False)
-    model.graph.initializer[0].external_data[0].value = "../weights.bin"
-    (tmp_path / "inner").mkdir()
-    (tmp_path / "inner/model.onnx").write_bytes(model.SerializeToString())
-    with pytest.raises(GraphferryError, match="escapes model directory"), start(tmp_path / "inner"):
-        pass
+@pytest.mark.parametrize(("path", "threads"), [("exported", 8), ("repo", 2)])
+def test_models_divide_the_cores(models, monkeypatch, caplog, path, threads):
+    monkeypatch.setattr("graphferry.server.models.loader.usable_cores", lambda: 8)
+    caplog.set_level(logging.INFO)
+    with start(models / path, convert_toy):
+        assert set(re.findall(r"with (\d+) thread", caplog.text)) == {str(threads)}
 
 
 def test_while_loading_the_server_is_live_but_not_ready_and_the_export_is_removed(models):
@@ -178,7 +181,9 @@ def test_a_server_leaves_no_thread_or_port_behind(models, path_flag):
 
 
 def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
-    monkeypatch.setattr("graphferry.server.fast_path.FastPath._accept", lambda self: cygrpc.no_such_name)
+    monkeypatch.setattr(
+        "graphferry.server.endpoints.fast_path.FastPath._accept", lambda self: cygrpc.no_such_name
+    )
     caplog.set_level(logging.INFO)
     with start(models / "exported") as server:
         assert amount_added(server, "exported") == 1

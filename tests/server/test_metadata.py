@@ -3,6 +3,9 @@
 from importlib.metadata import version
 
 import pytest
+from google.protobuf.descriptor_pool import DescriptorPool
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 from tritonclient.grpc import model_config_pb2, service_pb2
 from tritonclient.utils import InferenceServerException
 
@@ -50,6 +53,49 @@ def test_model_config(client):
     assert (config.name, config.max_batch_size) == ("flip_string", 0)
     tensors = [(t.name, t.data_type, list(t.dims)) for t in (*config.input, *config.output)]
     assert tensors == [(name, model_config_pb2.TYPE_STRING, [-1, -1]) for name in "xy"]
+
+
+def test_a_batched_models_config_leaves_out_the_first_axis(client):
+    config = client.get_model_config("add").config
+    assert (config.max_batch_size, config.input[0].dims) == (64, [2])
+    assert config.HasField("dynamic_batching")
+
+
+def test_the_index(client, http_client):
+    entries = {(m.name, m.version, m.state) for m in client.get_model_repository_index().models}
+    assert {entry for entry in entries if entry[0] == "add"} == {("add", "10", "READY")}
+    assert {
+        (m["name"], m["version"], m["state"]) for m in http_client.get_model_repository_index()
+    } == entries
+
+
+def test_descriptions_over_http(http_client):
+    assert "binary_tensor_data" in http_client.get_server_metadata()["extensions"]
+    assert http_client.get_model_metadata("add", "10")["inputs"] == [
+        {"name": "x", "datatype": "FP32", "shape": [-1, 2]}
+    ]
+    config = http_client.get_model_config("add")
+    assert (config["max_batch_size"], config["input"][0]["data_type"], config["input"][0]["dims"]) == (
+        64,
+        "TYPE_FP32",
+        [2],
+    )
+    assert [entry["name"] for entry in http_client.get_inference_statistics("add")["model_stats"]] == ["add"]
+    assert len(http_client.get_inference_statistics()["model_stats"]) == len(
+        http_client.get_model_repository_index()
+    )
+
+
+def test_grpc_health(channel):
+    health, request = health_pb2_grpc.HealthStub(channel), health_pb2.HealthCheckRequest
+    for service in ("", "inference.GRPCInferenceService"):
+        assert health.Check(request(service=service)).status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_reflection(channel):
+    database = ProtoReflectionDescriptorDatabase(channel)
+    services = [DescriptorPool(database).FindServiceByName(name) for name in database.get_services()]
+    assert {"ModelInfer", "Check"} <= {method.name for service in services for method in service.methods}
 
 
 def test_weights_and_sequences_are_not_advertised(client, server):

@@ -87,8 +87,21 @@ def test_unknown_model_and_version(stub):
     assert failure(stub.ModelInfer, request(x(), model="../add"))[0] == "NOT_FOUND"
     assert failure(stub.ModelInfer, request(x(), model_version="2")) == (
         "NOT_FOUND",
-        "version '2' of model 'add' is not served; 10 is",
+        "version '2' of model 'add' is not served, only 10",
     )
+
+
+def test_a_request_over_the_limit(stub):
+    code, details = failure(stub.ModelInfer, request(x(shape=[2_500_000, 2]), raw=[bytes(20_000_000)]))
+    assert code == "RESOURCE_EXHAUSTED"
+    assert "20000000" in details
+
+
+@pytest.mark.parametrize("method", ["RepositoryModelLoad", "RepositoryModelUnload"])
+def test_model_control_is_off_by_default(stub, method):
+    code, details = failure(getattr(stub, method), getattr(pb, f"{method}Request")(model_name="add"))
+    assert code == "PERMISSION_DENIED"
+    assert "--model-control" in details
 
 
 def test_an_output_too_large_for_memory(stub):
@@ -100,14 +113,3 @@ def test_an_output_too_large_for_memory(stub):
 def test_a_message_that_does_not_parse(channel, method):
     call = channel.unary_unary(f"/inference.GRPCInferenceService/{method}")
     assert failure(call, b"\x0a\x09add") == ("INVALID_ARGUMENT", f"the message is not a {method}Request")
-
-
-def test_bad_calls_fail_alone(stub):
-    ids = [99 if n % 30 == 0 else n % 3 for n in range(150)]
-    tensor = x(name="ids", datatype="INT64", shape=[1])
-    calls = [stub.ModelInfer.future(request(tensor, model="lookup", raw=[struct.pack("<q", i)])) for i in ids]
-    for i, call in zip(ids, calls, strict=True):
-        if i == 99:
-            assert call.code() == grpc.StatusCode.INVALID_ARGUMENT
-        else:
-            assert call.result().raw_output_contents == [struct.pack("<f", 5 + i)]

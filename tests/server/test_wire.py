@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tritonclient.grpc.service_pb2 import ModelInferRequest
 
-from graphferry.server.wire import split_request
+from graphferry.server.protocol.wire import split_request
 
 tensors = st.fixed_dictionaries(
     {"name": st.text(max_size=3), "shape": st.lists(st.integers(0, 999), max_size=3)}
@@ -31,7 +31,7 @@ def payloads(draw):
 def rejoined(payload):
     header, request_id, raw_contents = split_request(payload)
     request = ModelInferRequest.FromString(header)
-    request.MergeFrom(ModelInferRequest(id=request_id, raw_input_contents=raw_contents))
+    request.MergeFrom(ModelInferRequest(id=request_id, raw_input_contents=map(bytes, raw_contents)))
     return request
 
 

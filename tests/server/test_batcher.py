@@ -1,0 +1,129 @@
+"""Which calls share a run, with a model that the test starts and stops."""
+
+import queue
+import threading
+
+import numpy as np
+import pytest
+from tritonclient.grpc import InferResult
+from tritonclient.grpc.service_pb2 import ModelInferResponse
+
+from graphferry.server.client import make_request
+from graphferry.server.models import batcher as batching
+from graphferry.server.models.cores import Cores
+from graphferry.server.protocol.datatypes import BY_NAME
+from graphferry.server.protocol.messages import read_request
+from graphferry.server.protocol.signature import Signature, TensorSpec
+from support.serving import PATIENCE_S
+
+
+def specs(*names, datatype="INT64", optional=False):
+    return {name: TensorSpec(name, BY_NAME[datatype], None, optional) for name in names}
+
+
+class Harness:
+    """A batcher that is busy with a first call until `answers` is called."""
+
+    def __init__(self, function, datatype="INT64", instances=1):
+        self.signature = Signature(
+            specs("a", "b", datatype=datatype), specs("y", datatype=datatype), specs("bias", optional=True)
+        )
+        self.function, self.rows, self.slots = function, [], []
+        self.entered, self.gate = threading.Semaphore(0), threading.Event()
+        policy = batching.Policy(max_rows=4, instances=instances, cores=0, max_calls=99, max_bytes=10**6)
+        self.batcher = batching.Batcher("m", "1", self, policy, Cores(1))
+        first = [1] if datatype == "INT64" else [b""]
+        for _ in range(instances):
+            self.submit(a=first, b=first)
+            assert self.entered.acquire(timeout=PATIENCE_S)
+        self.slots.clear()
+
+    def run(self, feeds, names, interrupt):
+        if self.gate.is_set():
+            self.rows.append(len(feeds["a"]))
+        self.entered.release()
+        self.gate.wait(PATIENCE_S)
+        return [self.function(**feeds)]
+
+    def submit(self, **inputs):
+        header, _, raw = read_request(make_request("m", "", inputs).SerializeToString())
+        self.slots.append(slot := queue.SimpleQueue())
+        self.batcher.submit(batching.Job(header.plan(self.signature), raw, "", 100, slot.put, 0))
+
+    def answers(self):
+        self.gate.set()
+        responses = [ModelInferResponse.FromString(slot.get(timeout=PATIENCE_S)) for slot in self.slots]
+        self.batcher.close()
+        return [InferResult(response).as_numpy("y").tolist() for response in responses]
+
+
+@pytest.fixture(autouse=True)
+def no_time_limit(monkeypatch):
+    monkeypatch.setattr(batching, "_BATCH_BUDGET_NS", 10**18)
+
+
+def add(a, b, bias=0):
+    return a + b + bias
+
+
+def test_rows_fill_a_batch_and_a_larger_call_runs_alone():
+    harness, counts = Harness(add), [1, 3, 2, 5, 1, 1]
+    for n, rows in enumerate(counts):
+        harness.submit(a=np.arange(rows), b=[10 * n] * rows)
+    assert harness.answers() == [list(range(10 * n, 10 * n + rows)) for n, rows in enumerate(counts)]
+    assert harness.rows == [4, 2, 5, 2]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [
+        ({"a": [1], "b": [1, 2]}, [2, 3]),
+        ({"a": [1], "b": [1], "bias": [5]}, [7]),
+        ({"a": np.zeros(0, np.int64), "b": np.zeros(0, np.int64)}, []),
+    ],
+)
+def test_calls_outside_the_proof_run_alone(inputs, expected):
+    harness = Harness(add)
+    for _ in range(2):
+        harness.submit(**inputs)
+    assert harness.answers() == [expected] * 2
+    assert len(harness.rows) == 2
+
+
+def test_inputs_in_another_order_are_not_confused():
+    harness = Harness(lambda a, b: a - b)
+    harness.submit(a=[5], b=[1])
+    harness.submit(b=[1], a=[5])
+    assert harness.answers() == [[4], [4]]
+
+
+def test_strings_are_stacked():
+    harness = Harness(lambda a, b: a + b, "BYTES")
+    harness.submit(a=["x", ""], b=["yy", "z"])
+    harness.submit(a=["long"], b=["er"])
+    assert harness.answers() == [[b"xyy", b"z"], [b"longer"]]
+    assert harness.rows == [3]
+
+
+def test_outputs_without_a_row_for_each_row_turn_batching_off(caplog):
+    harness = Harness(lambda a, b: np.concatenate([a, b]))
+    for n in range(6):
+        harness.submit(a=[n], b=[-n])
+    assert harness.answers() == [[n, -n] for n in range(6)]
+    assert harness.rows[-2:] == [1, 1]
+    assert "batching is now off for model 'm'" in caplog.text
+
+
+def test_a_slow_model_gets_small_batches(monkeypatch):
+    monkeypatch.setattr(batching, "_BATCH_BUDGET_NS", 1)
+    harness = Harness(add)
+    for _ in range(3):
+        harness.submit(a=[1], b=[1])
+    assert harness.answers() == [[2]] * 3
+    assert harness.rows == [1, 1, 1]
+
+
+def test_instances_run_at_the_same_time():
+    harness = Harness(add, instances=3)  # returns once three runs are under way
+    harness.submit(a=[1], b=[2])
+    assert harness.answers() == [[3]]

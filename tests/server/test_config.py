@@ -1,0 +1,122 @@
+"""Triton's config.pbtxt."""
+
+import logging
+import re
+from pathlib import Path
+
+import pytest
+import tritonclient.grpc as triton
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import ModelConfig
+
+from graphferry import GraphferryError
+from graphferry.server import Server, Settings
+from graphferry.server.models.config import read_config
+from support.serving import adder, write_model
+
+SAMPLE = Path(__file__).with_name("sample.pbtxt").read_text()
+
+
+@pytest.fixture
+def described(tmp_path, caplog):
+    """Serve three versions under a config, and return the versions served and the config in effect."""
+    caplog.set_level(logging.INFO)
+
+    def describe(text, file_name="model.onnx"):
+        for version in (1, 2, 3):
+            write_model(tmp_path / f"add/{version}" / file_name, adder(version))
+        (tmp_path / "add/config.pbtxt").write_text(text)
+        settings = Settings(tmp_path, grpc_port=0, http_port=0)
+        with Server(settings) as server, triton.InferenceServerClient(server.grpc_address) as client:
+            return client.get_model_metadata("add").versions, client.get_model_config("add").config
+
+    return describe
+
+
+def test_the_sample(described, caplog):
+    text_format.Parse(SAMPLE, ModelConfig())  # Triton's own schema takes it
+    versions, config = described(SAMPLE)
+    assert (versions, config.max_batch_size, config.instance_group[0].count) == (["2", "3"], 8, 3)
+    assert re.search("have no effect: (.*)", caplog.text)[1].split(", ") == [
+        "dynamic_batching.max_queue_delay_microseconds",
+        "dynamic_batching.preferred_batch_size",
+        "input.dims",
+        "instance_group.kind",
+        "model_warmup",
+        "optimization",
+        "output.dims",
+        "output.label_filename",
+        "parameters",
+    ]
+
+
+def test_a_file_from_windows(tmp_path):
+    (tmp_path / "plain").write_text(SAMPLE)
+    (tmp_path / "windows").write_text(SAMPLE, "utf-8-sig", newline="\r\n")
+    assert read_config(tmp_path / "windows") == read_config(tmp_path / "plain")
+
+
+@pytest.mark.parametrize(
+    ("text", "versions", "max_rows"),
+    [
+        ("", ["3"], 64),
+        ("version_policy { all {} } max_batch_size: 0", ["1", "2", "3"], 0),
+        ("version_policy { specific { versions: [2, 1, 7] } }", ["1", "2"], 64),
+    ],
+)
+def test_versions_and_batch_size(described, text, versions, max_rows):
+    served, config = described(text)
+    assert (served, config.max_batch_size) == (versions, max_rows)
+
+
+def test_another_file_name(described):
+    assert described('default_model_filename: "net.onnx"', "net.onnx")[0] == ["3"]
+
+
+def test_a_batch_size_alone_does_not_vouch_for_rows(repository, tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    (tmp_path / "model.onnx").write_bytes((repository / "center/1/model.onnx").read_bytes())
+    for text, verdict in {
+        "": "batching is off: ",
+        "dynamic_batching {}": "config.pbtxt says so, although ",
+    }.items():
+        (tmp_path / "config.pbtxt").write_text(f"max_batch_size: 8 {text}")
+        with Server(Settings(tmp_path, grpc_port=0, http_port=0)):
+            assert f"{verdict}ReduceMean" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('input { name: "z" }', "has the input 'z', but the model does not"),
+        ('output { name: "y" data_type: TYPE_INT32 }', "output 'y' is TYPE_INT32, but it is TYPE_FP32"),
+    ],
+)
+def test_a_config_of_another_model(described, text, message):
+    with pytest.raises(GraphferryError, match=message):
+        described(text)
+
+
+REFUSED = {
+    "sequence_batching { max_sequence_idle_microseconds: 5 }": "`sequence_batching` is not supported",
+    'ensemble_scheduling { step [ { model_name: "a" } ] }': "`ensemble_scheduling` is not supported",
+    'input { name: "x" reshape { shape: [] } }': "`input.reshape` is not supported",
+    'input { name: "x" allow_ragged_batch: true }': "`input.allow_ragged_batch` is not supported",
+    "model_transaction_policy { decoupled: true }": "`model_transaction_policy.decoupled` is not",
+    'model_operations { op_library_filename: "ops.so" }': "never runs code",
+    'backend: "python"': "`backend` is 'python'",
+    'default_model_filename: "../../secret.onnx"': "must be a name inside",
+    "\nmax_batch_sise: 8": '2:1 .* no field named "max_batch_sise"',
+    "max_batch_size: 8 max_batch_size: 4": "should not have multiple",
+    "max_batch_size: -1": "cannot be negative",
+    "instance_group { count: 1000 }": "between 1 and 64",
+    "a {" * 2000: 'no field named "a"',
+    "#" * 2**20 + "\n": "at most 1048576 bytes",
+}
+
+
+@pytest.mark.parametrize("text", REFUSED, ids=REFUSED.values())
+def test_refusals(tmp_path, text):
+    (tmp_path / "config.pbtxt").write_text(text)
+    with pytest.raises(GraphferryError, match=REFUSED[text]):
+        read_config(tmp_path / "config.pbtxt")
