@@ -12,13 +12,22 @@ from typing import TYPE_CHECKING, Any
 from graphferry.errors import GraphferryError
 
 if TYPE_CHECKING:
-    from graphferry.custom_ops.body import Body
+    from graphferry.custom_ops.body import Body, BodyValue
     from graphferry.custom_ops.catalog import register
     from graphferry.custom_ops.declaration import CustomOp
 
-__all__ = ["Body", "CustomOp", "describe_library", "has_library", "include_dir", "library_path", "register"]
+__all__ = [
+    "Body",
+    "BodyValue",
+    "CustomOp",
+    "describe_library",
+    "has_library",
+    "include_dir",
+    "library_path",
+    "register",
+]
 
-_LAZY = {"Body": "body", "CustomOp": "declaration", "register": "catalog"}  # name -> module
+_LAZY = {"Body": "body", "BodyValue": "body", "CustomOp": "declaration", "register": "catalog"}
 _FILE_NAME = "libgraphferry_ops" + (".dll" if sys.platform == "win32" else ".so")
 
 

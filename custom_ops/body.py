@@ -60,6 +60,9 @@ class Value:
         raise TypeError("a Value is not known until the body runs: use Body.branch")
 
 
+BodyValue = Value  # its public name, because a plugin also meets the Value of rules
+
+
 class Body:
     """An ONNX function under construction. Any ONNX op with one output is a method."""
 

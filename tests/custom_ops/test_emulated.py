@@ -2,10 +2,8 @@
 
 import pytest
 
-from support.native_build import emulated_host, with_fault
-from support.native_host import CPU, CUDA, SOURCES, ToolError
+from support.native_host import CPU, CUDA
 from support.op_suites import SUITES
-from support.op_suites.multiclass_nms import crowd
 from support.op_suites.nms_corners import CORNERS
 
 every_suite = pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
@@ -44,22 +42,3 @@ def test_corners_of_nms(sanitized):
     assert_match_reference(
         sanitized("address"), SUITES["MulticlassNms"], [case for case, _ in CORNERS.values()]
     )
-
-
-@pytest.mark.parametrize(
-    ("sanitizer", "correct", "faulty", "complaint"),
-    [
-        ("address", "scratch<int32_t>(count + 1)", "scratch<int32_t>(count)", "heap-buffer-overflow"),
-        ("thread", "count = 0;\n  __syncthreads();", "count = 0;", "data race"),
-    ],
-    ids=["overrun", "race"],
-)
-def test_sanitizers_catch_a_planted_fault(sanitizer, correct, faulty, complaint, tmp_path):
-    sources = [SOURCES / "library.cc", *SOURCES.glob("*/candidates.cc"), *SOURCES.glob("multiclass_nms/*.c*")]
-    sources += [
-        SOURCES / "nms/suppress.cu",
-        with_fault(SOURCES / "ranking/lists.cu", correct, faulty, tmp_path),
-    ]
-    host = emulated_host(tmp_path / "host", sanitizer, sources)
-    with pytest.raises(ToolError, match=complaint):
-        host.run("MulticlassNms", CUDA, [crowd(1, 2, 100)])

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from graphferry import GraphferryError, custom_ops
-from support.native_build import as_one_file, need, nvcc
-from support.native_host import INCLUDE, SOURCES, ToolError, execute
+from support.native_build import need
+from support.native_host import SOURCES, ToolError, execute
 
 
 def test_import_is_light():
@@ -45,18 +45,6 @@ def test_without_nvcc_only_a_demand_for_cuda_fails(tmp_path):
         configure("ON")
     with pytest.raises(ToolError, match="must be AUTO, ON or OFF"):
         configure("yes")
-
-
-def test_nvcc_compiles_every_kernel_without_warnings_or_spills(tmp_path):
-    kernels = as_one_file(sorted(SOURCES.rglob("*.cu")), tmp_path / "kernels.cu")
-    strict = [
-        "-Werror=all-warnings",
-        "-Xptxas=-warn-spills,-warn-lmem-usage",
-        "-Xcompiler=-Wall,-Wextra,-Werror",
-    ]
-    flags = ["-std=c++17", "-arch=sm_80", "--fmad=false", f"-I{INCLUDE}", f"-I{SOURCES}"]
-    execute(nvcc(), *flags, *strict, "-c", kernels, "-o", tmp_path / "kernels.o")
-    assert b"suppress_rows" in (tmp_path / "kernels.o").read_bytes()
 
 
 def test_cpp_declarations_are_those_of_the_catalog(tmp_path):

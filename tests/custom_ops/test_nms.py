@@ -71,6 +71,11 @@ def test_region_counts_must_fit_the_regions(way, counts):
         run(way, OPS["RegionNms"], regions)
 
 
+def test_kernel_refuses_a_batch_that_padding_would_swell():
+    with pytest.raises(InvalidArgument, match=r"padded to its longest image, \[5000, 1, 5000\] is too large"):
+        run("kernel", OPS["RegionNms"], region_crowd([5000] + [0] * 4999, 1))
+
+
 @pytest.mark.parametrize("sizes", [(2**40, 1, 0), (2, 2**40, 0)])
 def test_kernel_refuses_a_vast_empty_tensor(sizes):
     with pytest.raises(InvalidArgument, match="is too large: its sizes may multiply to 16777216"):

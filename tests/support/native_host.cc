@@ -1,6 +1,8 @@
 // Stands in for onnxruntime, on a GPU or in the emulator: registers the library that it is linked with
 // and answers a batch of requests. native_host.py writes the requests and reads the replies.
 //
+//   host REQUESTS REPLIES
+//
 // Every buffer is allocated alone and at its exact size, so that sanitizers see each overrun.
 #include <cuda_runtime.h>
 
@@ -329,10 +331,12 @@ void serve(const Domain& domain, const Request& request) {
 }  // namespace
 }  // namespace gf::abi
 
-int main() {
+int main(int count, char** arguments) {
   using namespace gf::abi;
+  if (count != 3 || !std::freopen(arguments[1], "rb", stdin) || !std::freopen(arguments[2], "wb", stdout))
+    return 2;
   SessionOptions options;
   const ApiBase base{get_api, nullptr};
   check(RegisterCustomOps(&options, &base));
-  for (int64_t count = read_number(); count > 0; --count) serve(*options.domain, Request());
+  for (int64_t left = read_number(); left > 0; --left) serve(*options.domain, Request());
 }

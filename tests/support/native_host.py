@@ -1,8 +1,8 @@
 """Runs ops under native_host.cc, the stand-in for onnxruntime. It needs nothing but NumPy."""
 
-import io
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,12 +28,10 @@ class Reply(NamedTuple):
     outputs: tuple[np.ndarray, ...] = ()
 
 
-def execute(*command, stdin=b"", **environment):
-    done = subprocess.run(
-        command, input=stdin, capture_output=True, env=os.environ | environment, timeout=600
-    )
+def execute(*command, **environment):
+    done = subprocess.run(command, capture_output=True, env=os.environ | environment, timeout=600)
     if done.returncode:
-        raise ToolError(done.stderr.decode(errors="replace") or done.stdout.decode(errors="replace"))
+        raise ToolError((done.stderr + done.stdout).decode(errors="replace"))
     return done.stdout
 
 
@@ -43,12 +41,18 @@ class Host:
     def __init__(self, *command, **environment):
         self.command, self.environment = command, environment
 
+    def under(self, *tool):
+        return Host(*tool, *self.command, **self.environment)
+
     def run(self, op, provider, cases, timed_runs=0):
         """Return a reply for each case."""
         requests = [_request(op, provider, timed_runs, *case) for case in cases]
-        stdin = _numbers(len(requests)) + b"".join(requests)
-        replies = io.BytesIO(execute(*self.command, stdin=stdin, **self.environment))
-        return [_reply(replies) for _ in requests]
+        with tempfile.TemporaryDirectory() as folder:
+            asked, answered = Path(folder, "requests"), Path(folder, "replies")
+            asked.write_bytes(_numbers(len(requests)) + b"".join(requests))
+            execute(*self.command, asked, answered, **self.environment)
+            with answered.open("rb") as replies:
+                return [_reply(replies) for _ in requests]
 
 
 def _numbers(*numbers):

@@ -38,7 +38,9 @@ struct RegionNms : declared::RegionNms {
   void prepare() {
     const std::vector<int32_t> first = starts();
     for (int32_t i = 0; i < images; ++i) longest = std::max(longest, first[i + 1] - first[i]);
-    require_at_most(kMaxElements, "the padded batch", {images, classes, longest});
+    // One long image among many empty ones must not make a small request take gigabytes.
+    const int64_t limit = std::clamp<int64_t>(int64_t{16} * regions * classes, 1 << 24, kMaxElements);
+    require_at_most(limit, "the batch, padded to its longest image,", {images, classes, longest});
   }
 
   GF_HOST_DEVICE int32_t padded_size() const { return images * classes * longest; }
