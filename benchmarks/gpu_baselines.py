@@ -19,10 +19,10 @@ from torch import Tensor
 
 def _best_survivors(boxes: Tensor, scores: Tensor, settings: dict[str, Any]) -> Tensor:
     """One image, with boxes [classes, count, 4] and scores [classes, count]."""
-    if 0 <= settings["nms_top_k"] < scores.shape[1]:
-        scores, best = scores.topk(settings["nms_top_k"])
-        boxes = boxes.gather(1, best[..., None].expand(-1, -1, 4))
-    labels, places = (scores > settings["score_threshold"]).nonzero(as_tuple=True)
+    passed = scores > settings["score_threshold"]
+    if 0 <= settings["nms_top_k"] < passed.sum(1).max():
+        passed &= scores >= scores.topk(settings["nms_top_k"]).values[:, -1:]
+    labels, places = passed.nonzero(as_tuple=True)
     scores = scores[labels, places]
     kept = torchvision.ops.batched_nms(boxes[labels, places], scores, labels, settings["nms_threshold"])
     return scores[kept if settings["keep_top_k"] < 0 else kept[: settings["keep_top_k"]]]

@@ -7,6 +7,8 @@ import numpy as np
 
 from graphferry.custom_ops.body import Body, Value
 
+_ZERO, _NOISE, _HALF, _ONE, _INFINITY = np.array([0, 1e-9, 0.5, 1, math.inf])  # as float64
+
 
 class Boxes(NamedTuple):
     left: Value
@@ -40,50 +42,76 @@ def _area(left: Value, top: Value, right: Value, bottom: Value, margin: float) -
     return (width + margin) * (height + margin) if margin else width * height
 
 
-class _Edges(NamedTuple):
+class _Points(NamedTuple):
+    """Coordinates as [corners, polygons]."""
+
     x: Value
     y: Value
-    next_x: Value
-    next_y: Value
 
-    def height_at(self, at: Value) -> Value:
-        return self.y + (at - self.x) * ((self.next_y - self.y) / (self.next_x - self.x))
+    def at(self, corners: list[int]) -> "_Points":
+        return _Points(self.x[corners], self.y[corners])
+
+    def minus(self, other: "_Points") -> "_Points":
+        return _Points(self.x - other.x, self.y - other.y)
+
+    def cross(self, other: "_Points") -> Value:
+        return self.x * other.y - self.y * other.x
+
+
+class _Edges(NamedTuple):
+    start: _Points
+    end: _Points
+
+    def height_at(self, x: Value) -> Value:
+        run = self.end.minus(self.start)
+        return self.start.y + (x - self.start.x) * (run.y / run.x)
 
 
 def polygon_overlap(op: Body, first: Value, second: Value, corners: int) -> Value:
     """Return the intersection over union of each row of `first` with the same row of `second`."""
     # Most pairs are far apart, and their bounds show it cheaply.
-    points = [op.Transpose(op.Reshape(p, [-1, corners, 2]), perm=[1, 2, 0]) for p in (first, second)]
-    lows, highs = ([reduce(p, [0], keepdims=0) for p in points] for reduce in (op.ReduceMin, op.ReduceMax))
+    pair = [op.Transpose(op.Reshape(rows, [-1, corners, 2]), perm=[1, 2, 0]) for rows in (first, second)]
+    lows, highs = ([reduce(p, [0], keepdims=0) for p in pair] for reduce in (op.ReduceMin, op.ReduceMax))
     meet = (lows[0] < highs[1]) & (lows[1] < highs[0])
     near = op.Squeeze(op.NonZero(meet[0] & meet[1]), [0])
-    ratios = _overlap_of_edges(op, *(_edges(op, op.Gather(p, near, axis=2), corners) for p in points))
+    polygons = [_Points(*op.unstack(op.cast(op.Gather(p, near, axis=2), "float64"), 2, axis=1)) for p in pair]
+
+    a, b = (op.Abs(op.ReduceSum(p.cross(_edges(p, corners).end), [0], keepdims=0)) * _HALF for p in polygons)
+    walks = (_edges(_untwisted(op, p), 6) if corners == 4 else _edges(p, corners) for p in polygons)
+    shared = _shared_area(op, *walks)
+    ratios, have_area = (
+        shared / (a + b - shared),
+        (a > _ZERO) & (a < _INFINITY) & (b > _ZERO) & (b < _INFINITY),
+    )
+    ratios = op.cast(op.Where(have_area & ~(op.Abs(ratios) < _NOISE), ratios, _ZERO), "float32")
     return op.ScatterElements(op.filled(op.Shape(first, end=1), 0.0), near, ratios)
 
 
-def _edges(op: Body, points: Value, corners: int) -> _Edges:
-    x, y = op.unstack(op.cast(points, "float64"), 2, axis=1)
-    following = [*range(1, corners), 0]
-    return _Edges(x, y, x[following], y[following])
+def _edges(points: _Points, corners: int) -> _Edges:
+    return _Edges(points, points.at([*range(1, corners), 0]))
 
 
-def _overlap_of_edges(op: Body, a: _Edges, b: _Edges) -> Value:
-    zero, noise, infinity = np.array([0, 1e-9, math.inf])
-    area_a, area_b = (
-        op.Abs(op.ReduceSum(e.x * e.next_y - e.y * e.next_x, [0], keepdims=0)) * np.float64(0.5)
-        for e in (a, b)
-    )
-    a = _Edges(*(op.Unsqueeze(part, [1]) for part in a))
-    left = op.Max(op.Min(a.x, a.next_x), op.Min(b.x, b.next_x))
-    right = op.Min(op.Max(a.x, a.next_x), op.Max(b.x, b.next_x))
+def _untwisted(op: Body, corners: _Points) -> _Points:
+    """Walk quadrilaterals in six stops: AXCBXD if AB and CD cross at X, and otherwise pausing twice."""
+    stops = corners.at([0, 0, 1, 2, 2, 3])
+    for first in (0, 1):
+        a, b, c, d = (corners.at([(first + i) % 4]) for i in range(4))
+        ab, ac, cd = b.minus(a), c.minus(a), d.minus(c)
+        along_ab, along_cd = ac.cross(cd) / ab.cross(cd), ac.cross(ab) / ab.cross(cd)
+        twisted = (along_ab > _ZERO) & (along_ab < _ONE) & (along_cd > _ZERO) & (along_cd < _ONE)
+        x = _Points(a.x + along_ab * ab.x, a.y + along_ab * ab.y)
+        walk = (op.Concat(*parts, axis=0) for parts in zip(a, x, c, b, x, d, strict=True))
+        stops = _Points(*(op.Where(twisted, new, old) for new, old in zip(walk, stops, strict=True)))
+    return stops
+
+
+def _shared_area(op: Body, a: _Edges, b: _Edges) -> Value:
+    a = _Edges(*(_Points(*(op.Unsqueeze(part, [1]) for part in points)) for points in a))
+    left = op.Max(op.Min(a.start.x, a.end.x), op.Min(b.start.x, b.end.x))
+    right = op.Min(op.Max(a.start.x, a.end.x), op.Max(b.start.x, b.end.x))
     first, last = a.height_at(left) - b.height_at(left), a.height_at(right) - b.height_at(right)
     heights = op.Where(
-        first * last < zero, (first * first + last * last) / op.Abs(first - last), op.Abs(first + last)
+        first * last < _ZERO, (first * first + last * last) / op.Abs(first - last), op.Abs(first + last)
     )
-    between = heights * (right - left) * (op.Sign(a.next_x - a.x) * op.Sign(b.next_x - b.x))
-    shared = op.Abs(op.ReduceSum(op.Where(right > left, between, zero), [0, 1], keepdims=0)) * np.float64(
-        0.25
-    )
-    ratio = shared / (area_a + area_b - shared)
-    have_area = (area_a > zero) & (area_a < infinity) & (area_b > zero) & (area_b < infinity)
-    return op.cast(op.Where(have_area & ~(op.Abs(ratio) < noise), ratio, zero), "float32")
+    between = heights * (right - left) * (op.Sign(a.end.x - a.start.x) * op.Sign(b.end.x - b.start.x))
+    return op.Abs(op.ReduceSum(op.Where(right > left, between, _ZERO), [0, 1], keepdims=0)) * _HALF**2

@@ -8,6 +8,7 @@ from support.op_suites.suite import Case, Suite
 def reference(value, level_shapes, locations, weights):
     """Bilinear sampling is a sum over all pixels, weighted by a tent along each axis."""
     images, queries, heads = weights.shape[:3]
+    locations = locations.astype(float)
     attended, start = np.zeros((images, queries, heads, value.shape[3])), 0
     for level, (height, width) in enumerate(level_shapes):
         pixels = value[:, start : start + height * width].reshape(images, height, width, *value.shape[2:])
@@ -15,7 +16,7 @@ def reference(value, level_shapes, locations, weights):
         across, down = (
             np.maximum(
                 0,
-                1 - abs(np.float64(locations[:, :, :, level, :, axis, None]) * size - 0.5 - np.arange(size)),
+                1 - abs(locations[:, :, :, level, :, axis, None] * size - 0.5 - np.arange(size)),
             )
             for axis, size in enumerate([width, height])
         )

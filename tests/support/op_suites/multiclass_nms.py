@@ -54,7 +54,7 @@ def draw_boxes(rng, *shape):
 
 
 def draw_polygons(rng, images, count, corners):
-    """Stars around a centre, often not convex, that turn either way; or squares on a grid."""
+    """Stars around a centre, often not convex, that turn either way; squares on a grid; or any 4 points."""
     centres = rng.uniform(0, 6, (images, count, 1, 2))
     if corners == 4 and rng.random() < 0.3:
         points = centres.round() + rng.integers(3, size=(images, count, 1, 1)) * [
@@ -63,6 +63,8 @@ def draw_polygons(rng, images, count, corners):
             [1, 1],
             [0, 1],
         ]
+    elif corners == 4 and rng.random() < 0.5:
+        points = centres + rng.uniform(-3, 3, (images, count, 4, 2))
     else:
         turns = (np.arange(corners) + rng.uniform(0, 0.9, (images, count, corners))) / corners
         angles = 2 * np.pi * turns * rng.choice([-1, 1], (images, count, 1))

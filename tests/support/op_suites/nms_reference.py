@@ -39,16 +39,31 @@ def left_part(points, start, end):
     return kept
 
 
-def polygon_overlap(first, second):
+def simple_parts(points):
+    """A quadrilateral whose edges cross is two triangles."""
+    for a, b, c, d in (points, points[1:] + points[:1]) if len(points) == 4 else ():
+        sides = [signed_area(three) for three in ([c, d, a], [c, d, b], [a, b, c], [a, b, d])]
+        if sides[0] * sides[1] < 0 and sides[2] * sides[3] < 0:
+            crossing = a + (b - a) * sides[0] / (sides[0] - sides[1])
+            return [[a, crossing, d], [crossing, b, c]]
+    return [points]
+
+
+def shared_area(first, second):
     """Clip one polygon by a fan of triangles that add up, with their signs, to the other."""
-    first, second = (p.astype(np.float64).view(complex).tolist() for p in (first, second))
     shared = 0
     for b, c in itertools.pairwise(second[1:]):
         sign = np.sign(signed_area([second[0], b, c]))
         a, b, c = (second[0], b, c) if sign > 0 else (second[0], c, b)
         shared += sign * signed_area(left_part(left_part(left_part(first, a, b), b, c), c, a))
-    areas = abs(signed_area(first)), abs(signed_area(second))
-    return np.float32(round(abs(shared) / (sum(areas) - abs(shared)), 11) if all(areas) else 0)
+    return abs(shared)
+
+
+def polygon_overlap(*polygons):
+    polygons = [p.astype(np.float64).view(complex).tolist() for p in polygons]
+    shared = sum(itertools.starmap(shared_area, itertools.product(*map(simple_parts, polygons))))
+    areas = [abs(signed_area(p)) for p in polygons]
+    return np.float32(round(shared / (sum(areas) - shared), 11) if all(areas) else 0)
 
 
 def first(items, limit):

@@ -48,7 +48,8 @@ class Suite(NamedTuple):
     def assert_equal(self, outputs, expected, note=""):
         for output, wanted in zip(outputs, expected, strict=True):
             tolerance = self.tolerance * (1e-8 if wanted.dtype == np.float64 else wanted.dtype.kind == "f")
-            np.testing.assert_allclose(output, wanted, tolerance, tolerance, strict=True, err_msg=str(note))
+            assert (output.dtype, output.shape) == (wanted.dtype, wanted.shape), note
+            np.testing.assert_allclose(output, wanted, tolerance, tolerance, err_msg=str(note))
 
 
 def choose(rng, **choices):
