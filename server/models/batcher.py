@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -25,7 +26,9 @@ Reply = Callable[[bytes | Refusal], None]
 """Takes a serialized response or a status. It is called once, on any thread, and must not raise."""
 
 _BATCH_BUDGET_NS = 100_000_000  # a batch runs on while any of its callers waits, and holds up all others
-_MAX_BATCH_BYTES = 1 << 20
+_BATCH_BUDGET_RUNS = 4  # of the model's quickest, or one that is slow even for one row would never batch
+_CACHED_BYTES = 1 << 20
+_MAX_BATCH_BYTES = 256 << 20
 
 
 class Retired(Exception):
@@ -65,7 +68,7 @@ class Batcher:
         self._queue: OrderedDict[Job, None] = OrderedDict()
         self._runs: dict[Interrupt, list[Job]] = {}
         self._byte_count = self._idle_count = 0
-        self._batch_bytes = _MAX_BATCH_BYTES
+        self._batch_bytes, self._quickest_ns = _CACHED_BYTES, sys.maxsize
         self._may_stack = policy.max_rows > 0
         self._is_retired = False
         # Only the threads hold the model, so it is freed when they end.
@@ -210,10 +213,17 @@ class Batcher:
             )
             return Refusal(StatusCode.INTERNAL, "the outputs cannot be split by rows")
 
-        size = sum([job.size for job in jobs])
-        self._batch_bytes = min(_MAX_BATCH_BYTES, size * _BATCH_BUDGET_NS // (ran - fed + 1))
+        self._size_batches(sum([job.size for job in jobs]), ran - fed + 1)
         self.statistics.count_run([job.arrived_ns for job in jobs], rows, began, fed, ran)
         return answers
+
+    def _size_batches(self, size: int, ns: int) -> None:
+        """Learn from a run how many bytes of requests the next should take."""
+        self._quickest_ns = min(self._quickest_ns, ns)
+        budget_ns = max(_BATCH_BUDGET_NS, _BATCH_BUDGET_RUNS * self._quickest_ns)
+        # Under a nanosecond a byte, copying is most of the work, so keep the batch in the CPU's cache.
+        most = _CACHED_BYTES if self.policy.cores and ns < size else _MAX_BATCH_BYTES
+        self._batch_bytes = min(most, size * budget_ns // ns)
 
     def _unstack(self, jobs: list[Job], arrays: list[Array]) -> list[bytes]:
         answers, end = [], 0

@@ -1,5 +1,6 @@
 """Which calls share a run, with a model that the test starts and stops."""
 
+import itertools
 import queue
 import threading
 
@@ -114,13 +115,20 @@ def test_outputs_without_a_row_for_each_row_turn_batching_off(caplog):
     assert "batching is now off for model 'm'" in caplog.text
 
 
-def test_a_slow_model_gets_small_batches(monkeypatch):
-    monkeypatch.setattr(batching, "_BATCH_BUDGET_NS", 1)
+@pytest.mark.parametrize(
+    ("budget_ns", "budget_runs", "rows"), [(3500, 1, [3, 4, 1]), (1, 1, [1] * 8), (1, 2, [2, 4, 2])]
+)
+def test_batches_grow_only_while_they_fit_the_time_budget(monkeypatch, budget_ns, budget_runs, rows):
+    monkeypatch.setattr(
+        batching, "monotonic_ns", itertools.count(0, 1000).__next__
+    )  # every run takes as long
+    monkeypatch.setattr(batching, "_BATCH_BUDGET_NS", budget_ns)
+    monkeypatch.setattr(batching, "_BATCH_BUDGET_RUNS", budget_runs)
     harness = Harness(add)
-    for _ in range(3):
+    for _ in range(8):
         harness.submit(a=[1], b=[1])
-    assert harness.answers() == [[2]] * 3
-    assert harness.rows == [1, 1, 1]
+    assert harness.answers() == [[2]] * 8
+    assert harness.rows == rows
 
 
 def test_instances_run_at_the_same_time():

@@ -310,8 +310,10 @@ def ints(name, *values):
 
 
 ATTENTION = f"""
-    {ints("zero", 0)} {ints("one", 1)} {ints("heads", -1, 2, 2)}
-    shape = Shape(x)  narrow = Cast<to = 6>(shape)  batch = Slice(narrow, zero, one)  wide = Cast<to = 7>(batch)
+    {ints("zero", 0)} {ints("one", 1)}
+    {ints("heads", -1, 2, 2)}
+    shape = Shape(x)  narrow = Cast<to = 6>(shape)
+    batch = Slice(narrow, zero, one)  wide = Cast<to = 7>(batch)
     target = Concat<axis = 0>(wide, heads)  split = Reshape(x, target)
     q = Transpose<perm = [0, 2, 1, 3]>(split)  k = Transpose<perm = [0, 2, 3, 1]>(split)
     scores = MatMul(q, k)  weights = Softmax(scores)  mixed = MatMul(weights, q)
