@@ -12,6 +12,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter import folder
+from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
@@ -69,7 +70,7 @@ def export(
 
 
 def to_onnx(signature: Signature, *, portable: bool) -> onnx_ir.Model:
-    model = lower(signature, DIALECTS, portable=portable)
+    model = lower(signature, DIALECTS, FUSIONS, portable=portable)
     simplify(model)
     return model
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
+from graphferry.ir.types import static
 
 
 def channels_first(op: Emitter, x: Value, channels_last: bool, compute: Callable[[Value], Value]) -> Value:
@@ -37,6 +39,25 @@ def merge_axes(op: Emitter, x: Value, start: int, stop: int) -> Value:
         return x
     if (start, stop) == (1, x.rank):
         return op.Flatten(x, axis=1)
+    if (rest := static(x.shape[start:])) is not None and all(rest):
+        return op.Reshape(x, [*[0] * start, math.prod(rest[: stop - start]), *rest[stop - start :]])
     # The product, not -1, which is ambiguous when another axis is empty.
     merged = op.ReduceProd(op.Shape(x, start=start, end=stop), keepdims=1)
     return reshape(op, x, op.Shape(x, end=start), merged, op.Shape(x, start=stop))
+
+
+def along(op: Emitter, vector: Value, axis: int, rank: int) -> Value:
+    """Shape a vector so that it broadcasts along one axis of a tensor of that rank."""
+    return with_trailing_axes(op, vector, rank - 1 - axis)
+
+
+def moved(op: Emitter, x: Value, source: int, destination: int) -> Value:
+    """Move one axis, and keep the order of the others."""
+    order = [axis for axis in range(x.rank) if axis != x.axis(source)]
+    order.insert(x.axis(destination), x.axis(source))
+    return x if order == sorted(order) else op.Transpose(x, perm=order)
+
+
+def with_size(op: Emitter, x: Value, axis: int, size: Value | int) -> Value:
+    """Return the shape of `x`, with another size for one axis."""
+    return op.ints(op.Shape(x, end=axis), size, op.Shape(x, start=axis + 1))

@@ -62,8 +62,3 @@ def pad_spatial(
     half = x.rank - 2
     every_axis = op.ints([0, 0], op.Slice(pads, [0], [half]), [0, 0], op.Slice(pads, [half], [2 * half]))
     return op.Pad(x, every_axis, value, mode=mode)
-
-
-def starts_then_ends(op: Emitter, pairs: Value) -> Value:
-    """Turn (start, end, start, end...) into ONNX's order."""
-    return op.Reshape(op.Transpose(op.Reshape(pairs, [-1, 2]), perm=[1, 0]), [-1])

@@ -10,10 +10,16 @@ from graphferry.exporter.lowering.value import Value
 
 
 def slice_axes(
-    op: Emitter, x: Value, axes: Sequence[int], starts: Value, ends: Value, dropped: Sequence[int] = ()
+    op: Emitter,
+    x: Value,
+    axes: Sequence[int],
+    starts: Value,
+    ends: Value,
+    dropped: Sequence[int] = (),
+    steps: Value | None = None,
 ) -> Value:
-    """Take `x[start:end]` along each axis, as Python does, then remove the `dropped` axes, now of size 1."""
-    y = op.Slice(x, starts, ends, [x.axis(axis) for axis in axes]) if axes else x
+    """Take `x[start:end:step]` along each axis, then remove the `dropped` axes, now of size 1."""
+    y = op.Slice(x, starts, ends, [x.axis(axis) for axis in axes], steps) if axes else x
     return op.Squeeze(y, [x.axis(axis) for axis in dropped]) if dropped else y
 
 

@@ -1,6 +1,7 @@
 """How a rule's annotations turn operands and attributes into its arguments.
 
     x: Value                   a tensor
+    z: Complex                 a complex tensor; `Value | Complex` takes either
     xs: list[Value]            several tensors
     shape: Ints                an int64 vector, whether it came as numbers, a tensor or a list of tensors
     axes: Const[list[int]]     Python numbers; the operand must be constant
@@ -17,6 +18,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from graphferry.exporter.lowering.complex import Complex
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.exporter.lowering.value import Value
@@ -30,6 +32,8 @@ Converter = Callable[[Emitter, Any], Any]
 
 def converter(name: str, annotation: Any) -> Converter:
     """Return the function that prepares an argument, other than None, for the parameter `name`."""
+    if Complex in (annotation, *typing.get_args(annotation)):
+        return lambda op, given: _real_or_complex(name, given, annotation is Complex)
     if typing.get_origin(annotation) in (typing.Union, types.UnionType):
         annotation = typing.get_args(annotation)[0]
     if annotation == Ints:
@@ -37,7 +41,9 @@ def converter(name: str, annotation: Any) -> Converter:
     if annotation is Value:
         return lambda op, given: _tensor(op, name, given)
     if annotation == list[Value]:
-        return lambda op, given: list(given) if isinstance(given, list | tuple) else [given]
+        return lambda op, given: [
+            _tensor(op, name, x) for x in (given if isinstance(given, list) else [given])
+        ]
     if typing.get_origin(annotation) is Annotated:
         wanted = typing.get_args(annotation)[0]
         if typing.get_origin(wanted) is list:
@@ -47,13 +53,24 @@ def converter(name: str, annotation: Any) -> Converter:
 
 
 def _holds_values(given: Any) -> bool:
-    return isinstance(given, list | tuple) and any(isinstance(item, Value) for item in given)
+    return isinstance(given, list | tuple) and any(isinstance(item, Value | Complex) for item in given)
 
 
 def _tensor(op: Emitter, name: str, given: Any) -> Value:
     if _holds_values(given):
         given = _only(name, given)
+    if isinstance(given, Complex):
+        raise Unsupported("takes a complex tensor, which its rule does not handle")
     return given if isinstance(given, Value) else op.constant(np.asarray(given))  # a double stays a double
+
+
+def _real_or_complex(name: str, given: Any, wants_complex: bool) -> Value | Complex:
+    x: Value | Complex = _only(name, given) if isinstance(given, list) else given
+    if isinstance(x, Value) and x.dtype.kind == "c":
+        raise Unsupported(
+            "takes a complex input or weight", "Keep it as two real tensors, and join those in the model"
+        )
+    return Complex.of(x) if wants_complex else x
 
 
 def _numbers(name: str, given: Any) -> list[Any]:

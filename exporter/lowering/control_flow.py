@@ -65,6 +65,8 @@ def loop(op: Emitter, condition: Value, state: Results, body: Callable[[Results]
 
 
 def _merged(first: Value | None, second: Value | None) -> Type | None:
+    if any(value is not None and not isinstance(value, Value) for value in (first, second)):
+        raise Unsupported("has a result that is complex, or is a list")
     types = [value.type.without_value() for value in (first, second) if value is not None]
     return types[0].merged(types[-1]) if types else None
 

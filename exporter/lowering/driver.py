@@ -11,7 +11,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering import control_flow
-from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.emitter import Emitter, Fusions
 from graphferry.exporter.lowering.graph import GraphWriter
 from graphferry.exporter.lowering.problems import Problems, Unsupported
 from graphferry.exporter.lowering.rules import Dialect, Rule
@@ -33,10 +33,12 @@ class _NotProduced:
     position: int
 
 
-def lower(signature: Signature, dialects: Mapping[str, Dialect], *, portable: bool) -> onnx_ir.Model:
+def lower(
+    signature: Signature, dialects: Mapping[str, Dialect], fusions: Fusions, *, portable: bool
+) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
     program = signature.program
-    op = Emitter(GraphWriter(signature.public_names()), program.meta, portable=portable)
+    op = Emitter(GraphWriter(signature.public_names()), program.meta, fusions, portable=portable)
     driver = _Driver(program, dialects, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)

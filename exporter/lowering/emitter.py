@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy.typing as npt
@@ -12,7 +13,7 @@ import onnx_ir
 from graphferry.custom_ops.catalog import OPS
 from graphferry.exporter.lowering.graph import GraphWriter
 from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.exporter.lowering.value import Origin, Value
 from graphferry.ir import weights
 from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.inference import SMALL, hashable, infer
@@ -20,14 +21,20 @@ from graphferry.ir.onnx.kernel_gaps import work_around
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Type, as_array, as_dtype
 
+# By the operator that ends a pattern: functions of its inputs and attributes that may return a faster form.
+Fusions = Mapping[str, Sequence[Callable[["Emitter", Sequence[Any], Mapping[str, Any]], Value | None]]]
+
 
 class Emitter:
     """`op.Add(x, 1)` emits ONNX's Add. A literal takes the dtype that the schema ties it to."""
 
-    def __init__(self, graph: GraphWriter, source: Mapping[str, Any], *, portable: bool) -> None:
+    def __init__(
+        self, graph: GraphWriter, source: Mapping[str, Any], fusions: Fusions, *, portable: bool
+    ) -> None:
         self.graph = graph
         self.source = source  # the program's metadata, where a reader notes the framework's version
         self.portable = portable  # whether custom ops give way to their standard bodies
+        self._fusions = fusions
         self._constants: dict[Hashable, Value] = {}
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
@@ -48,7 +55,14 @@ class Emitter:
         types = infer(op_type, [None if x is None else x.type for x in inputs], attributes, count)
         if all(result.constant is not None for result in types):
             return [self.constant(result.constant) for result in types]
-        return self._values(self.graph.shared_node(schema, _handles(inputs), attributes, count), types)
+        for fuse in () if self.portable else self._fusions.get(op_type, ()):
+            if (fused := fuse(self, inputs, attributes)) is not None:
+                return [replace(fused, type=types[0])]
+        handles = self.graph.shared_node(schema, _handles(inputs), attributes, count)
+        return [
+            Value(self, handles[i], types[i], Origin(op_type, inputs, attributes, i, count))
+            for i in range(count)
+        ]
 
     def _inputs(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
         operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Value) else None for x in operands])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -27,9 +28,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class _Parameter:
     name: str
     is_operand: bool
-    is_required: bool
+    default: Any
     takes_the_rest: bool
     convert: Converter
+
+    def argument(self, op: Emitter, given: Any) -> Any:
+        if given is None and self.default is inspect.Parameter.empty:
+            raise Unsupported(f"lacks its `{self.name}`")
+        return self.default if given is None else self.convert(op, given)
+
+
+def _default(parameter: inspect.Parameter) -> Any:
+    """An optional operand that comes before a required one cannot have a default in Python."""
+    is_optional = type(None) in typing.get_args(parameter.annotation)
+    return None if parameter.default is parameter.empty and is_optional else parameter.default
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ class Rule:
             _Parameter(
                 p.name,
                 p.kind is not p.KEYWORD_ONLY,
-                p.default is p.empty,
+                _default(p),
                 p.kind is p.VAR_POSITIONAL,
                 converter(p.name, p.annotation),
             )
@@ -82,22 +94,17 @@ class Rule:
     def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
         """Return a value, or None, for each of the operator's first outputs."""
         operands = iter(self.slots.operands(operator, inputs) if self.slots else inputs)
-        arguments, rest = {}, []
+        positional: list[Any] = []
+        keywords = {}
         for parameter in self._parameters:
-            name = parameter.name
+            attribute = self.spelling.get(parameter.name, parameter.name)
             if parameter.takes_the_rest:
-                rest = [parameter.convert(op, given) for given in operands]
-                continue
-            given = (
-                next(operands, None)
-                if parameter.is_operand
-                else operator.attributes.get(self.spelling.get(name, name))
-            )
-            if given is not None:
-                arguments[name] = parameter.convert(op, given)
-            elif parameter.is_required:
-                raise Unsupported(f"lacks its `{name}`")
-        returned = self.function(op, *rest, **arguments)
+                positional += [parameter.argument(op, given) for given in operands]
+            elif parameter.is_operand:
+                positional.append(parameter.argument(op, next(operands, None)))
+            else:
+                keywords[parameter.name] = parameter.argument(op, operator.attributes.get(attribute))
+        returned = self.function(op, *positional, **keywords)
         results = returned if isinstance(returned, tuple) else (returned,)
         return self.slots.outputs(operator, results) if self.slots else results
 

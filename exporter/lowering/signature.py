@@ -42,7 +42,7 @@ class Signature:
         for (name, _), value in zip(self.program.outputs, values, strict=True):
             if not isinstance(value, Value):
                 raise GraphferryError(
-                    f"the output {name!r} is {'never set' if value is None else 'not a tensor'}"
+                    f"the output {name!r} is {'never set' if value is None else 'no real tensor'}"
                 )
             named.append((name, value.handle, value.type))
         return named

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import onnx_ir
 
@@ -15,6 +16,16 @@ if TYPE_CHECKING:
     from graphferry.exporter.lowering.emitter import Emitter
 
 
+class Origin(NamedTuple):
+    """The standard operator that made a value, for passes that look for patterns."""
+
+    op_type: str
+    inputs: Sequence[Any]
+    attributes: Mapping[str, Any]
+    output: int
+    output_count: int
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Value(Arithmetic):
     """A value of the ONNX graph, with all that is known of it."""
@@ -22,6 +33,7 @@ class Value(Arithmetic):
     emitter: Emitter
     handle: onnx_ir.Value
     type: Type
+    origin: Origin | None = field(default=None, repr=False)
 
     @property
     def dtype(self) -> DType:

@@ -72,5 +72,7 @@ def _in_test_mode(operator: Operator, program: Program) -> Operator:
     outputs = tuple(ABSENT if name and program[name].persistable else name for name in operator.outputs)
     if attributes.get("trainable_statistics") and not attributes.get("use_global_stats"):
         meta["note"] = "keeps batch statistics, so each answer depends on the rest of its batch"
+    is_pir_rnn = operator.type.removesuffix("_") == "rnn" and "input_slots" not in meta
+    inputs = operator.inputs[:4] if is_pir_rnn else operator.inputs  # the fifth is dropout's random state
     op_type = operator.type.removeprefix("sync_")  # with stored statistics there is nothing to exchange
-    return replace(operator, type=op_type, outputs=outputs, attributes=attributes, meta=meta)
+    return replace(operator, type=op_type, inputs=inputs, outputs=outputs, attributes=attributes, meta=meta)

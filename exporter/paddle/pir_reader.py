@@ -29,6 +29,7 @@ _OPTIMIZERS = frozenset(
 _OVERWRITES = {
     "assign_out_": {0: 1},
     "where_": {0: 1},
+    "rnn_": {1: 4},
     "batch_norm_": {1: 1, 2: 2},
     "sync_batch_norm_": {1: 1, 2: 2},
 }

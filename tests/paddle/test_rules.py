@@ -30,7 +30,7 @@ def test_every_rule_has_a_recorded_case(tmp_path):
                 reached.add(id(DIALECTS[operator.dialect].rule_for(operator)))
     rules = {f"{name}.{op_type}": rule for name, d in DIALECTS.items() for op_type, rule in d.rules.items()}
     ours = {name: rule for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")}
-    assert [name for name, rule in ours.items() if id(rule) not in reached] == []
+    assert " ".join(name for name, rule in ours.items() if id(rule) not in reached) == ""
 
 
 def test_recordings_hold_no_path_of_the_machine_that_made_them():

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.ir.types import is_float
 
@@ -25,8 +26,11 @@ for _name in ("cos", "erf", "exp", "log", "reciprocal", "sigmoid", "sin", "sqrt"
 
 @pir.rule("abs")
 @legacy.rule("abs", "X -> Out")
-def absolute(op: Emitter, x: Value) -> Value:
-    return op.Abs(x)
+def absolute(op: Emitter, x: Value | Complex) -> Value:
+    if isinstance(x, Value):
+        return op.Abs(x)
+    wide = x.map(lambda part: op.cast(part, "float64"))  # the squares would overflow first
+    return op.cast(op.Sqrt(wide.real * wide.real + wide.imaginary * wide.imaginary), x.real.dtype)
 
 
 @pir.rule("square")
@@ -91,6 +95,31 @@ def gelu(op: Emitter, x: Value, *, approximate: bool = False) -> Value:
 @legacy.rule("softmax", "X -> Out", ignores="data_format")
 def softmax(op: Emitter, x: Value, *, axis: int = -1) -> Value:
     return op.Softmax(x, axis=axis) if x.rank else op.scalar(op.Softmax(op.Reshape(x, [1])))
+
+
+@pir.rule("log_softmax")
+@legacy.rule("log_softmax", "X -> Out")
+def log_softmax(op: Emitter, x: Value, *, axis: int = -1) -> Value:
+    return op.LogSoftmax(clipped_logits(op, x, axis), axis=axis) if x.rank else op.constant(0, x.dtype)
+
+
+def clipped_logits(op: Emitter, x: Value, axis: int) -> Value:
+    """Paddle's kernels let no logit lie more than 64 below the largest."""
+    return op.Max(x - op.ReduceMax(x, [axis]), -64)
+
+
+@pir.rule("prelu")
+@legacy.rule("prelu", "X, Alpha -> Out")
+def prelu(op: Emitter, x: Value, slope: Value, *, mode: str = "all", data_format: str = "NCHW") -> Value:
+    if mode == "channel":
+        slope = along(op, op.Reshape(slope, [-1]), x.rank - 1 if data_format == "NHWC" else 1, x.rank)
+    return op.PRelu(x, op.scalar(slope) if mode == "all" else slope)
+
+
+@pir.rule("isnan")
+@legacy.rule("isnan_v2", "X -> Out")
+def is_nan(op: Emitter, x: Value) -> Value:
+    return op.IsNaN(_real(op, x))
 
 
 @pir.rule("dropout", ignores="fix_seed seed")

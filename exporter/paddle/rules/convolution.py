@@ -69,6 +69,30 @@ def conv_transpose(
     return channels_first(op, x, data_format.endswith("C"), spread)
 
 
+@pir.rule("deformable_conv", ignores="im2col_step")
+@legacy.rule(
+    "deformable_conv deformable_conv_v1", "Input, Offset, Filter, Mask -> Output", ignores="im2col_step"
+)
+def deformable_conv(
+    op: Emitter,
+    x: Value,
+    offsets: Value,
+    weight: Value,
+    mask: Value | None = None,
+    *,
+    strides: Sizes = (),
+    paddings: Sizes = (),
+    dilations: Sizes = (),
+    groups: int = 1,
+    deformable_groups: int = 1,
+) -> Value:
+    window = _window(convolution.kernel_of(weight), strides, dilations, paddings, "EXPLICIT")
+    sliding = {"strides": window.strides, "pads": window.pads, "dilations": window.dilations}
+    return op.DeformConv(
+        x, weight, offsets, None, mask, group=groups, offset_group=deformable_groups, **sliding
+    )
+
+
 @pir.rule("pool2d")
 @legacy.rule("pool2d", "X, ksize -> Out")
 def pool(

@@ -1,5 +1,10 @@
 """Operators that make tensors."""
 
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
@@ -44,6 +49,27 @@ def fill_constant(
             raise Unsupported(f"has the str_value {str_value!r:.40}, which is not a number") from None
         tensor = op.constant(value, "int64" if isinstance(value, int) and abs(value) < 2**63 else "float64")
     return _filled(op, shape, tensor, dtype)
+
+
+@pir.rule("assign_value")
+@legacy.rule("assign_value", "_ -> Out")
+def assign_value(
+    op: Emitter,
+    overwritten: Value | None = None,
+    *,
+    shape: Sequence[int],
+    dtype: Spelling,
+    values: Sequence[float] = (),
+    bool_values: Sequence[int] = (),
+    fp32_values: Sequence[float] = (),
+    fp64_values: Sequence[float] = (),
+    int32_values: Sequence[int] = (),
+    int64_values: Sequence[int] = (),
+) -> Value:
+    elements = values or bool_values or fp32_values or fp64_values or int32_values or int64_values
+    if len(elements) != math.prod(shape):
+        raise Unsupported(f"has {len(elements)} values for the shape {list(shape)}")
+    return op.weight("constant", np.array(elements).astype(dtype_of(dtype)).reshape(shape))
 
 
 @pir.rule("full_like")

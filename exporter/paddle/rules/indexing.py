@@ -1,9 +1,10 @@
 """Operators that pick elements."""
 
-from graphferry.exporter.helpers import slicing
-from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.helpers import indexing, scans, slicing
+from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.lowering.control_flow import branch
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.types import Kind
 
 # How the table is stored and updated in training.
@@ -16,6 +17,7 @@ _TABLE_TRAINING = "epmap height_sections is_distributed is_sparse remote_prefetc
     "Input, StartsTensor|StartsTensorList|starts, EndsTensor|EndsTensorList|ends -> Out",
     ignores="infer_flags",
 )
+@partwise
 def slice_(
     op: Emitter,
     x: Value,
@@ -32,6 +34,99 @@ def slice_(
     if decrease_axis:
         ends = op.Where(is_index & op.Equal(starts, -1) & op.Equal(ends, 0), 2**63 - 1, ends)
     return slicing.slice_axes(op, x, axes, starts, ends, decrease_axis or ())
+
+
+@pir.rule("strided_slice")
+@legacy.rule(
+    "strided_slice",
+    "Input, StartsTensor|StartsTensorList|starts, EndsTensor|EndsTensorList|ends, "
+    "StridesTensor|StridesTensorList|strides -> Out",
+    ignores="infer_flags",
+)
+@partwise
+def strided_slice(
+    op: Emitter,
+    x: Value,
+    starts: Ints,
+    ends: Ints,
+    steps: Ints,
+    *,
+    axes: list[int],
+    decrease_axis: list[int] | None = None,
+) -> Value:
+    if x.type.kind is Kind.TENSOR_ARRAY:
+        raise Unsupported("slices a tensor array")
+    if decrease_axis:
+        is_index = op.constant([axis in decrease_axis for axis in axes], "bool")
+        ends, steps = (
+            op.Where(is_index, op.Where(op.Equal(starts, -1), 2**62, starts + 1), ends),
+            op.Where(is_index, 1, steps),
+        )
+    if release(op) < (3, 0):  # Going backwards, an end of -1, and no other, passed the first element.
+        backwards = op.Where(op.Equal(ends, -1), -(2**62), op.Max(ends, -op.Gather(op.Shape(x), axes)))
+        ends = op.Where(steps < 0, backwards, ends)
+    return slicing.slice_axes(op, x, axes, starts, ends, decrease_axis or (), steps)
+
+
+@pir.rule("gather_nd")
+@legacy.rule("gather_nd", "X, Index -> Out")
+def gather_nd(op: Emitter, x: Value, index: Value) -> Value:
+    if index.shape[-1] == 0:  # no coordinates pick the whole tensor
+        return op.Expand(x, op.ints(op.Shape(index, end=-1), op.Shape(x)))
+    return op.GatherND(x, op.cast(index, "int64"))
+
+
+@pir.rule("repeat_interleave", ignores="output_size")
+def repeat_interleave(op: Emitter, x: Value, *, repeats: int, axis: int = 0) -> Value:
+    return op.Gather(x, op.Range(0, op.size(x, axis) * repeats, 1) / max(repeats, 1), axis=axis)
+
+
+@pir.rule("repeat_interleave_with_tensor_index", ignores="output_size")
+@legacy.rule("repeat_interleave", "X, RepeatsTensor -> Out", axis="dim", each="Repeats")
+def repeat_each(op: Emitter, x: Value, repeats: Ints | None = None, *, axis: int = 0, each: int = 0) -> Value:
+    if repeats is None:
+        return repeat_interleave(op, x, repeats=each, axis=axis)
+    return op.Gather(x, indexing.owners(op, op.Expand(repeats, op.ints(op.size(x, axis)))), axis=axis)
+
+
+@pir.rule("send_u_recv")
+@legacy.rule("graph_send_recv", "X, Src_index, Dst_index, Out_size|out_size -> Out")
+def send_u_recv(
+    op: Emitter,
+    x: Value,
+    sources: Value,
+    targets: Ints,
+    out_size: Ints | None = None,
+    *,
+    reduce_op: str = "SUM",
+) -> Value:
+    if reduce_op not in ("SUM", "MEAN", "MAX", "MIN"):
+        raise Unsupported(f"has reduce_op={reduce_op!r}")
+    rows = op.size(x, 0) if out_size is None else op.scalar(op.Where(out_size > 0, out_size, op.size(x, 0)))
+    messages = op.Gather(x, op.ints(sources))
+    counts = along(op, indexing.count_at(op, targets, rows), 0, x.rank)
+    if reduce_op in ("MAX", "MIN"):
+        worst = indexing.worst_value(x.dtype, of_maximum=reduce_op == "MAX")
+        return op.Where(
+            counts > 0, indexing.combine_at(op, messages, 0, targets, rows, reduce_op.lower(), worst), 0
+        )
+    sums = indexing.combine_at(op, messages, 0, targets, rows)
+    return sums if reduce_op == "SUM" else sums / op.cast(op.Max(counts, 1), x.dtype)
+
+
+@pir.rule("gather_tree")
+@legacy.rule("gather_tree", "Ids, Parents -> Out")
+def gather_tree(op: Emitter, ids: Value, parents: Value) -> Value:
+    """Follow each beam's parents back from the last step."""
+    steps, times = op.size(ids, 0), op.Range(0, op.size(ids, 0), 1)
+    own_beam = op.Expand(op.Range(0, op.size(ids, 2), 1), op.Shape(ids))
+    # beams[t] maps a beam at step t + reach to its ancestor at step t. Each round doubles the reach.
+    beams = op.Concat(op.Slice(op.cast(parents, "int64"), [1], [2**62]), op.Slice(own_beam, [0], [1]), axis=0)
+
+    def further(reach: Value, beams: Value) -> list[Value]:
+        return [op.GatherElements(beams, op.Gather(beams, op.Min(times + reach, steps - 1)), axis=2)]
+
+    return op.GatherElements(ids, scans.doubling(op, steps, [beams], further)[0], axis=2)
 
 
 @pir.rule("embedding", ignores="sparse")

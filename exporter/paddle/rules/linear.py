@@ -5,7 +5,7 @@ from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
 
-@pir.rule("matmul")
-@legacy.rule("matmul_v2", "X, Y -> Out", transpose_x="trans_x", transpose_y="trans_y")
+@pir.rule("matmul bmm")
+@legacy.rule("matmul_v2 bmm", "X, Y -> Out", transpose_x="trans_x", transpose_y="trans_y")
 def matmul(op: Emitter, x: Value, y: Value, *, transpose_x: bool = False, transpose_y: bool = False) -> Value:
     return (swap_last_axes(op, x) if transpose_x else x) @ (swap_last_axes(op, y) if transpose_y else y)

@@ -2,8 +2,7 @@
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
-
-_LOWEST_LOGIT = -64.0  # Paddle's kernel clips each logit's distance below the largest
+from graphferry.exporter.paddle.rules.activation import clipped_logits
 
 
 @pir.rule("cross_entropy_with_softmax", ignores="numeric_stable_mode")
@@ -22,7 +21,7 @@ def cross_entropy_with_softmax(
         logs = op.Max(op.Log(logits), -1e20)  # Paddle's stand-in for the logarithm of 0
         probabilities = logits
     else:
-        shifted = op.Max(logits - op.ReduceMax(logits, [axis]), _LOWEST_LOGIT)
+        shifted = clipped_logits(op, logits, axis)
         logs, probabilities = op.LogSoftmax(shifted, axis=axis), op.Softmax(shifted, axis=axis)
     if soft_label:
         return probabilities, -op.ReduceSum(label * logs, [axis])

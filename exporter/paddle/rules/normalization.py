@@ -1,6 +1,6 @@
-"""Batch and layer normalization."""
+"""Normalization."""
 
-from graphferry.exporter.helpers.layout import channels_first, with_trailing_axes
+from graphferry.exporter.helpers.layout import along, channels_first
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -37,9 +37,7 @@ def batch_norm(
         others = [0, *range(2, x.rank)]
         centred = x - op.ReduceMean(x, others)
         normalized = centred / op.Sqrt(op.ReduceMean(centred * centred, others) + epsilon)
-        return normalized * with_trailing_axes(op, gain, x.rank - 2) + with_trailing_axes(
-            op, shift, x.rank - 2
-        )
+        return _affine(op, normalized, scale, bias)
 
     # Under mixed precision the statistics are float32, and so is the arithmetic.
     y = channels_first(op, op.cast(x, mean.dtype), data_format.endswith("C"), normalize)
@@ -68,3 +66,38 @@ def layer_norm(
     gain = op.Expand(op.constant(1, dtype), op.Shape(x, start=axis)) if scale is None else shaped(scale)
     shift = None if bias is None else shaped(bias)
     return op.cast(op.LayerNormalization(op.cast(x, dtype), gain, shift, axis=axis, epsilon=epsilon), x.dtype)
+
+
+def _affine(op: Emitter, x: Value, scale: Value | None, bias: Value | None) -> Value:
+    x = x if scale is None else x * along(op, op.cast(scale, x.dtype), 1, x.rank)
+    return x if bias is None else x + along(op, op.cast(bias, x.dtype), 1, x.rank)
+
+
+@pir.rule("group_norm")
+@legacy.rule("group_norm", "X, Scale, Bias -> Y", data_format="data_layout")
+def group_norm(
+    op: Emitter,
+    x: Value,
+    scale: Value | None = None,
+    bias: Value | None = None,
+    *,
+    groups: int,
+    epsilon: float = 1e-5,
+    data_format: str = "NCHW",
+) -> Value:
+    def normalize(x: Value) -> Value:
+        grouped = layer_norm(op, op.Reshape(x, [0, groups, -1]), epsilon=epsilon, begin_norm_axis=2)
+        return _affine(op, op.Reshape(grouped, op.Shape(x)), scale, bias)
+
+    return channels_first(op, x, data_format.endswith("C"), normalize)
+
+
+@pir.rule("instance_norm")
+@legacy.rule("instance_norm", "X, Scale, Bias -> Y")
+def instance_norm(
+    op: Emitter, x: Value, scale: Value | None = None, bias: Value | None = None, *, epsilon: float = 1e-5
+) -> Value:
+    if scale is not None and bias is not None and x.rank > 2 and x.dtype == scale.dtype == "float32":
+        return op.InstanceNormalization(x, scale, bias, epsilon=epsilon)
+    planes = layer_norm(op, op.Reshape(x, [0, 0, -1]), epsilon=epsilon, begin_norm_axis=2)
+    return _affine(op, op.Reshape(planes, op.Shape(x)), scale, bias)

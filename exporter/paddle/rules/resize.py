@@ -1,9 +1,10 @@
-"""The interpolation operators."""
+"""Resizing and resampling."""
 
 from collections.abc import Sequence
 
 from graphferry.exporter.helpers import resizing
 from graphferry.exporter.helpers.layout import channels_first
+from graphferry.exporter.helpers.maths import round_half_away
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 
@@ -72,3 +73,30 @@ def _nearest(op: Emitter, x: Value, sizes: Value, scales: Value | None, align_co
         return op.cast(positions, "float32") * (ratio if scales is None else op.Where(is_same, 1, ratio))
 
     return resizing.nearest(op, x, sizes, source_of)
+
+
+@pir.rule("grid_sample")
+@legacy.rule("grid_sampler", "X, Grid -> Output")
+def grid_sample(
+    op: Emitter,
+    x: Value,
+    grid: Value,
+    *,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = True,
+) -> Value:
+    if mode == "bilinear":
+        return op.GridSample(x, grid, mode="linear", padding_mode=padding_mode, align_corners=align_corners)
+    if mode != "nearest":
+        raise Unsupported(f"has mode={mode!r}")
+    # Pick the pixels here, because Paddle and ONNX round halves differently.
+    sizes = op.cast(op.Gather(op.Shape(x), list(range(x.rank - 1, 1, -1))), grid.dtype)
+    span, margin = (sizes - 1, 0.0) if align_corners else (sizes, 0.5)
+    unrolled = (grid + 1) * 0.5 * span
+    if padding_mode == "reflection":
+        folded = op.Mod(op.Abs(unrolled), op.Max(2 * span, 1), fmod=1)
+        unrolled = op.Min(folded, 2 * span - folded)
+    pixels = unrolled - margin if padding_mode == "zeros" else op.Max(op.Min(unrolled - margin, sizes - 1), 0)
+    nearest = op.Round(pixels) if release(op) >= (3, 2) else round_half_away(op, pixels)
+    return op.GridSample(x, (2 * nearest + 1) / sizes - 1, mode="nearest")

@@ -1,8 +1,10 @@
 """Operators that read shapes, or rearrange elements without computing."""
 
 from graphferry.exporter.helpers import layout, slicing
-from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
+from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir
+
+_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
 @builtin.rule("combine")
@@ -17,23 +19,25 @@ def open_list(op: Emitter, values: list[Value]) -> tuple[Value, ...]:
 
 @pir.rule("shape")
 @legacy.rule("shape", "Input -> Out")
-def shape32(op: Emitter, x: Value) -> Value:
-    return op.cast(op.Shape(x), "int32")
+def shape32(op: Emitter, x: Value | Complex) -> Value:
+    return op.cast(shape64(op, x), "int32")
 
 
 @pir.rule("shape64")
-def shape64(op: Emitter, x: Value) -> Value:
-    return op.Shape(x)
+def shape64(op: Emitter, x: Value | Complex) -> Value:
+    return op.Shape(x.real if isinstance(x, Complex) else x)
 
 
 @pir.rule("reshape")
 @legacy.rule("reshape2", "X, ShapeTensor|Shape|shape -> Out")
+@partwise
 def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
     return op.Reshape(x, shape)  # 0 copies a size, in Paddle as in ONNX
 
 
 @pir.rule("flatten")
 @legacy.rule("flatten_contiguous_range", "X -> Out")
+@partwise
 def flatten(op: Emitter, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -> Value:
     if x.rank == 0:
         return op.Reshape(x, [1])
@@ -42,6 +46,7 @@ def flatten(op: Emitter, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -
 
 @pir.rule("squeeze")
 @legacy.rule("squeeze2", "X, axes -> Out")
+@partwise
 def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Value:
     if x.rank == 0:
         return x
@@ -57,6 +62,7 @@ def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Valu
 
 @pir.rule("unsqueeze")
 @legacy.rule("unsqueeze2", "X, AxesTensorList|AxesTensor|axes -> Out")
+@partwise
 def unsqueeze(op: Emitter, x: Value, axes: Const[list[int]]) -> Value:
     is_new = [False] * x.rank
     for axis in axes:  # one after another, each counted in the result so far
@@ -66,6 +72,7 @@ def unsqueeze(op: Emitter, x: Value, axes: Const[list[int]]) -> Value:
 
 @pir.rule("transpose")
 @legacy.rule("transpose2", "X -> Out", ignores="data_format", perm="axis")
+@partwise
 def transpose(op: Emitter, x: Value, *, perm: list[int]) -> Value:
     return op.Transpose(x, perm=[x.axis(axis) for axis in perm]) if perm else x
 
@@ -101,6 +108,7 @@ def split_with_num(op: Emitter, x: Value, axis: Const[int], *, num: int) -> list
 
 @pir.rule("tile")
 @legacy.rule("tile", "X, RepeatTimes|repeat_times_tensor|repeat_times -> Out")
+@partwise
 def tile(op: Emitter, x: Value, repeats: Ints) -> Value:
     (count,) = repeats.shape
     if not isinstance(count, int):
@@ -112,6 +120,44 @@ def tile(op: Emitter, x: Value, repeats: Ints) -> Value:
 
 @pir.rule("flip")
 @legacy.rule("flip", "X -> Out")
+@partwise
 def flip(op: Emitter, x: Value, *, axis: list[int]) -> Value:
     axes = sorted({x.axis(a) for a in axis}) if x.rank else []
     return op.Slice(x, [-1] * len(axes), [-(2**63)] * len(axes), axes, [-1] * len(axes)) if axes else x
+
+
+@pir.rule("expand")
+@legacy.rule("expand_v2", "X, Shape|expand_shapes_tensor|shape -> Out")
+@partwise
+def expand(op: Emitter, x: Value, shape: Ints) -> Value:
+    return op.Expand(x, op.Where(shape < 0, 1, shape))
+
+
+@pir.rule("pixel_shuffle")
+@legacy.rule("pixel_shuffle", "X -> Out")
+def pixel_shuffle(op: Emitter, x: Value, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+    return layout.channels_first(
+        op, x, data_format == "NHWC", lambda x: op.DepthToSpace(x, blocksize=upscale_factor, mode="CRD")
+    )
+
+
+@pir.rule("pad3d")
+@legacy.rule("pad3d", "X, Paddings|paddings -> Out", pad_value="value")
+def pad3d(
+    op: Emitter,
+    x: Value,
+    pairs: Ints,
+    *,
+    mode: str = "constant",
+    pad_value: float = 0.0,
+    data_format: str = "NCDHW",
+) -> Value:
+    if mode not in _PAD_MODES:
+        raise Unsupported(f"has mode={mode!r}")
+    starts, ends = (
+        op.Gather(pairs, [4, 2, 0]),
+        op.Gather(pairs, [5, 3, 1]),
+    )  # Paddle lists the last axis first
+    before, after = ([0], [0]) if data_format == "NDHWC" else ([0, 0], [])
+    value = op.cast(op.constant(pad_value, "float64"), x.dtype) if mode == "constant" else None
+    return op.Pad(x, op.ints(before, starts, after, before, ends, after), value, mode=_PAD_MODES[mode])

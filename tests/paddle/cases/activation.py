@@ -45,3 +45,16 @@ def dropout(d):
 
 
 softmax.draws = 3
+
+
+def log_softmax(d):
+    return F.log_softmax(d.floats(d.size(), 3, 2, low=-60, high=60), d.int(-3, 2))
+
+
+def prelu(d):
+    x = d.floats(d.size(), 3, 2, 3)
+    return F.prelu(x, d.weight(1)), F.prelu(x, d.weight(3)), F.prelu(x, d.weight(3), "NHWC")
+
+
+def is_nan(d):
+    return paddle.isnan(d.floats(d.size(), 4).sqrt())

@@ -85,3 +85,17 @@ def global_pool(d):
 
 conv2d.draws = conv2d_transpose.draws = max_pool2d.draws = avg_pool2d.draws = 10
 adaptive_pool2d.draws = 4
+
+
+def deformable_conv(d):
+    images, groups, shared = d.size(1, 2), d.pick(1, 2), d.pick(1, 2)
+    stride, padding, dilation = _each(d, 1, 2), _each(d, 0, 1), _each(d, 1, 2)
+    out = [
+        (5 + 2 * p - spacing - 1) // s + 1 for s, p, spacing in zip(stride, padding, dilation, strict=True)
+    ]
+    x, offsets = d.floats(images, 4, 5, 5), d.floats(images, shared * 8, *out)
+    mask = d.floats(images, shared * 4, *out) if d.each(True, False) else None
+    weight = d.weight(2, 4 // groups, 2, 2)
+    return paddle.vision.ops.deform_conv2d(
+        x, offsets, weight, None, stride, padding, dilation, shared, groups, mask
+    )

@@ -29,3 +29,8 @@ def arange(d):
 
 def meshgrid(d):
     return paddle.meshgrid(*(d.floats(d.size()) for _ in range(d.each(2, 3))))
+
+
+def assign_value(d):
+    values = d.random.normal(size=(2, 3)) * 3
+    return [paddle.assign(values.astype(dtype)) for dtype in ("float32", "int32", "int64", "bool")]

@@ -50,7 +50,8 @@ def scale(d):
 
 
 def increment(d):
-    return paddle.increment(paddle.assign(d.ints(1, dtype=d.each("int64", "float32"))), 2.0)
+    x = paddle.assign(d.ints(1, dtype=d.each("int64", "float32")))
+    return paddle._C_ops.increment(x, 2.0) if d.pir else paddle.increment(x, 2.0)
 
 
 def cast(d):
@@ -60,3 +61,32 @@ def cast(d):
 
 arithmetic.draws = scale.draws = 4
 comparisons.draws = logic.draws = 3
+
+
+def floor_and_remainder(d):
+    dtype = d.each("int64", "float32", "int32", "float64")
+    x, y = d.floats(d.size(), 6, low=-9, high=9, dtype=dtype), d.fed([-3, -2, -1, 1, 2, 3.5], dtype)
+    return [paddle.remainder(x, y)] + [paddle.floor_divide(x, y)] * (d.pir or "int" in dtype)
+
+
+def power(d):
+    x = d.floats(d.size(), 3, dtype=d.each("float32", "float64"))
+    return (
+        x**2,
+        x**3,
+        x**0.5,
+        x**-1,
+        x**0,
+        d.ints(3) ** 3,
+        paddle.pow(x, 3),
+        paddle.pow(x, 0.5),
+        paddle.pow(x, x),
+    )
+
+
+def where(d):
+    rows = d.size()
+    return paddle.where(d.bools(rows, 3), *(d.ints(rows, 3, dtype="int32") for _ in range(2)))
+
+
+floor_and_remainder.draws = 4

@@ -12,3 +12,42 @@ def slices(d):
 def embedding(d):
     ids = d.ints(d.size(), 5, low=0, high=3, dtype=d.each("int64", "int32"))
     return F.embedding(ids, d.weight(4, 3)), F.embedding(ids, d.weight(4, 3), padding_idx=d.pick(0, 2, -1))
+
+
+def strided_slice(d):
+    x = d.floats(d.size(4, 6), 6)
+    forwards = paddle.strided_slice(x, [1], [d.int(-8, 1)], [d.pick(4, -1, 99)], [d.int(1, 3)])
+    backwards = paddle.strided_slice(
+        x, [1], [d.pick(5, -1, -2, 99)], [d.each(0, 1, -5, -7, -99, -4 if d.pir else -1)], [-d.int(1, 3)]
+    )
+    return forwards, backwards, x[::-1], x[-1, ::2], x[1:, 4:0:-2]
+
+
+def gather_nd(d):
+    x = d.floats(d.size(2, 4), 3, 2)
+    return [
+        paddle.gather_nd(x, d.ints(2, depth, low=0, high=1, dtype=d.pick("int32", "int64")))
+        for depth in (1, 3)
+    ]
+
+
+def repeat_interleave(d):
+    x = d.floats(d.size(), 3)
+    return x.repeat_interleave(2, d.pick(0, 1, None)), x.repeat_interleave(d.fed([d.int(0, 2), 0, 3]), 1)
+
+
+def send_u_recv(d):
+    edges, x = d.size(3, 6), d.ints(4, 2, dtype=d.each("float32", "int64"))
+    sources, targets = (d.ints(edges, low=0, high=3) for _ in range(2))
+    return [
+        paddle.geometric.send_u_recv(x, sources, targets, how, d.pick(None, 6))
+        for how in ("sum", "mean", "max", "min")
+    ]
+
+
+def gather_tree(d):
+    steps = d.size(1, 7)
+    return F.gather_tree(d.ints(steps, 2, 3), d.ints(steps, 2, 3, low=0, high=2))
+
+
+strided_slice.draws = 6

@@ -13,3 +13,8 @@ def matmul(d):
 
 
 matmul.draws = 4
+
+
+def bmm(d):
+    rows = d.size()
+    return paddle.bmm(d.floats(rows, 2, 3), d.floats(rows, 3, 1))

@@ -1,3 +1,4 @@
+import paddle
 import paddle.nn.functional as F
 
 
@@ -22,3 +23,10 @@ def layer_norm(d):
 
 
 batch_norm.draws = 4
+
+
+def group_and_instance_norm(d):
+    x, layout = d.floats(d.size(), 4, d.size(2, 3), 4), d.each("NCHW", "NHWC")
+    group = paddle.nn.GroupNorm(d.pick(1, 2, 4), 4, data_format=layout)
+    group.weight, group.bias = d.weight(4), d.weight(4)
+    return group(x), F.instance_norm(x, weight=d.weight(4), bias=d.weight(4)), F.instance_norm(x)

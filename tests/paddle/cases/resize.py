@@ -49,3 +49,20 @@ def trilinear(d):
 
 
 nearest.draws = bilinear.draws = 10
+
+
+def grid_sample(d):
+    images = d.size(1, 2)
+    x, grid = (
+        d.floats(images, 2, d.size(1, 5), d.int(2, 5)),
+        d.ints(images, 3, 6, 2, low=-20, high=20, dtype="float32") / 8,
+    )
+    padding = d.each("zeros", "border", "reflection")
+    return [
+        F.grid_sample(x, grid, mode, padding, corners)
+        for mode in ("bilinear", "nearest")
+        for corners in (False, True)
+    ]
+
+
+grid_sample.draws = 6

@@ -1,0 +1,9 @@
+"""Patterns of standard operators that a custom op computes faster. They match as nodes are emitted."""
+
+from graphferry.exporter.fusions import deformable_attention
+from graphferry.exporter.lowering.emitter import Fusions
+
+FUSIONS: Fusions = {
+    "ReduceMean": [deformable_attention.from_mean],
+    "ReduceSum": [deformable_attention.from_sum],
+}

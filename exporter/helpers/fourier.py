@@ -1,0 +1,54 @@
+"""Discrete Fourier transforms along one axis, without normalization."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from graphferry.exporter.helpers.layout import along, moved
+from graphferry.exporter.lowering.complex import Complex
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.value import Value
+
+_LONGEST_BY_MATRIX = 512  # up to here a matrix product is the faster way in onnxruntime
+
+
+def transform(
+    op: Emitter, x: Value | Complex, axis: int, *, inverse: bool, onesided: bool = False
+) -> Complex:
+    """`onesided` keeps the first n / 2 + 1 frequencies."""
+    real = x.real if isinstance(x, Complex) else x
+    length = real.shape[axis]
+    if isinstance(length, int) and length <= _LONGEST_BY_MATRIX:
+        turns = (
+            np.outer(np.arange(length), np.arange(length // 2 + 1 if onesided else length)) % length / length
+        )
+        waves = np.exp((2j if inverse else -2j) * np.pi * turns)
+        matrix = Complex(*(op.constant(part, real.dtype) for part in (waves.real, waves.imag)))
+
+        def times(part: Value, factors: Value) -> Value:
+            return moved(op, moved(op, part, axis, -1) @ factors, -1, axis)
+
+        return (
+            x.product(matrix, times) if isinstance(x, Complex) else matrix.map(lambda part: times(real, part))
+        )
+
+    # onnxruntime's float32 transform loses digits at lengths other than powers of two.
+    z = Complex.of(x).conjugate() if inverse else Complex.of(x)
+    pairs = op.Concat(
+        *(op.Unsqueeze(op.cast(part, "float64"), [-1]) for part in (z.real, z.imaginary)), axis=-1
+    )
+    result = op.cast(op.DFT(pairs, None, axis), real.dtype)
+    if onesided:
+        result = op.Slice(result, [0], op.ints(op.size(real, axis) / 2 + 1), [axis])
+    y = Complex(op.Gather(result, 0, axis=-1), op.Gather(result, 1, axis=-1))
+    return y.conjugate() if inverse else y
+
+
+def whole_spectrum(op: Emitter, half: Complex, axis: int, length: Value) -> Complex:
+    """Return all `length` frequencies of a real signal, given the first length / 2 + 1."""
+    frequencies = op.Range(0, length, 1)
+    mirrored = op.Min(frequencies, length - frequencies)
+    z = half.map(lambda part: op.Gather(part, mirrored, axis=axis))
+    return Complex(
+        z.real, op.Where(along(op, mirrored < frequencies, axis, z.real.rank), -z.imaginary, z.imaginary)
+    )

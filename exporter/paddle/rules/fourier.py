@@ -1,0 +1,72 @@
+"""Fourier transforms and complex numbers."""
+
+from graphferry.exporter.helpers import fourier
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
+from graphferry.exporter.paddle.dialects import legacy, pir
+
+
+@pir.rule("as_complex")
+@legacy.rule("as_complex", "X -> Out")
+def as_complex(op: Emitter, pairs: Value) -> Complex:
+    return Complex(op.Gather(pairs, 0, axis=-1), op.Gather(pairs, 1, axis=-1))
+
+
+@pir.rule("as_real")
+@legacy.rule("as_real", "X -> Out")
+def as_real(op: Emitter, z: Complex) -> Value:
+    return op.Concat(op.Unsqueeze(z.real, [-1]), op.Unsqueeze(z.imaginary, [-1]), axis=-1)
+
+
+@pir.rule("real")
+@legacy.rule("real", "X -> Out")
+def real(op: Emitter, z: Complex) -> Value:
+    return z.real
+
+
+@pir.rule("imag")
+@legacy.rule("imag", "X -> Out")
+def imaginary(op: Emitter, z: Complex) -> Value:
+    return z.imaginary
+
+
+def _normalized(
+    op: Emitter, y: Complex, signal: Value, axes: list[int], normalization: str, forward: bool
+) -> Complex:
+    if normalization not in ("ortho", "forward", "backward"):
+        raise Unsupported(f"has normalization={normalization!r}")
+    if normalization == ("backward" if forward else "forward"):
+        return y
+    count = op.cast(op.ReduceProd(op.Gather(op.Shape(signal), axes), keepdims=0), signal.dtype)
+    return y.map(lambda part: part / (op.Sqrt(count) if normalization == "ortho" else count))
+
+
+def _over(op: Emitter, z: Complex, axes: list[int], forward: bool) -> Complex:
+    for axis in axes:
+        z = fourier.transform(op, z, z.real.axis(axis), inverse=not forward)
+    return z
+
+
+@pir.rule("fft_c2c")
+@legacy.rule("fft_c2c", "X -> Out")
+def fft_c2c(op: Emitter, z: Complex, *, axes: list[int], normalization: str, forward: bool) -> Complex:
+    return _normalized(op, _over(op, z, axes, forward), z.real, axes, normalization, forward)
+
+
+@pir.rule("fft_r2c")
+@legacy.rule("fft_r2c", "X -> Out")
+def fft_r2c(
+    op: Emitter, x: Value, *, axes: list[int], normalization: str, forward: bool, onesided: bool
+) -> Complex:
+    last = fourier.transform(op, x, x.axis(axes[-1]), inverse=not forward, onesided=onesided)
+    return _normalized(op, _over(op, last, axes[:-1], forward), x, axes, normalization, forward)
+
+
+@pir.rule("fft_c2r")
+@legacy.rule("fft_c2r", "X -> Out")
+def fft_c2r(
+    op: Emitter, z: Complex, *, axes: list[int], normalization: str, forward: bool, last_dim_size: int = 0
+) -> Value:
+    axis = z.real.axis(axes[-1])
+    length = op.constant(last_dim_size) if last_dim_size else 2 * op.size(z.real, axis) - 2
+    y = _over(op, fourier.whole_spectrum(op, _over(op, z, axes[:-1], forward), axis, length), [axis], forward)
+    return _normalized(op, y, y.real, axes, normalization, forward).real

@@ -1,0 +1,71 @@
+import numpy as np
+import paddle
+
+
+def _distinct(d, *shape, dtype="float32"):
+    """Paddle leaves the order of equal values open."""
+    return d.tensor(lambda s: d.random.permutation(int(np.prod(s))) - 1, *shape, dtype=dtype)
+
+
+def arg_best(d):
+    x = d.ints(d.size(), 5, low=0, high=3, dtype=d.each("float32", "int64"))
+    return [
+        f(x, d.pick(None, 0, -1), d.flag(), d.pick("int32", "int64")) for f in (paddle.argmax, paddle.argmin)
+    ]
+
+
+def top_k(d):
+    x = _distinct(d, d.size(3, 5), 4).sqrt()  # one NaN
+    return *x.topk(d.int(1, 3), d.int(-2, 1), d.flag()), *_distinct(d, 5, dtype="int64").topk(
+        d.fed([2], "int32")
+    )
+
+
+def kth_value(d):
+    return paddle.kthvalue(_distinct(d, d.size(3, 5), 4), d.int(1, 3), d.int(-2, 1), d.flag())
+
+
+def median(d):
+    d.skip_if(not d.pir)
+    x = _distinct(d, d.size(1, 4), d.size(1, 5), dtype=d.each("float32", "float32", "int64"))
+    x = x.sqrt() if d.flag() and x.dtype == paddle.float32 else x
+    return x.median(d.pick(None, 0, -1), d.flag()), *x.median(d.pick(0, 1), d.flag(), mode="min")
+
+
+def search_sorted(d):
+    def rising(*shape):
+        return d.tensor(
+            lambda s: np.sort(d.random.integers(-4, 5, s)), *shape, dtype=d.pick("float32", "int64")
+        )
+
+    values = d.fed([[-5, -1, 0, 0.5, 4], [2, 9, np.inf, -np.inf, np.nan]], "float32")
+    return [
+        paddle.searchsorted(rows, values, d.flag(), d.flag())
+        for rows in (rising(d.size(1, 9)), rising(2, d.size(1, 9)))
+    ]
+
+
+def unique_consecutive(d):
+    x = d.ints(d.size(1, 8), 2, low=0, high=1, dtype=d.pick("float32", "int64"))
+    return paddle.unique_consecutive(x, True, True, d.each(None, 0, -1), d.pick("int32", "int64"))
+
+
+def bincount(d):
+    count = d.size(1, 8)
+    x, weights = (
+        d.ints(count, low=0, high=5),
+        d.ints(count, dtype=d.each("float32", "int64", "float64", "int32")),
+    )
+    return paddle.bincount(x, minlength=d.int(0, 8)), paddle.bincount(x, weights)
+
+
+def histogram(d):
+    rows, dtype = d.size(1, 6), d.each("float32", "int64", "float32")
+    x = d.floats(rows, 3, dtype=dtype)
+    plain = [paddle.histogram(x, d.int(1, 5), *span) for span in ((0, 0), (-2, 3))]
+    weighed = [paddle.histogram(x, 4, -3, 3, d.ints(rows, 3, low=1, dtype=dtype), d.flag())] if d.pir else []
+    return plain + weighed
+
+
+median.draws = unique_consecutive.draws = histogram.draws = 3
+bincount.draws = 4
