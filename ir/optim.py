@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import builder, ops, scopes
 from graphferry.ir.autodiff.backward import backward
-from graphferry.ir.operator import Role
+from graphferry.ir.operator import Operator, Role
 from graphferry.ir.program import Reference
 from graphferry.ir.variable import Variable
 
@@ -37,6 +37,11 @@ def cosine_decay(peak: float, steps: int, *, warmup: int = 0, floor: float = 0.0
 def exponential_decay(first: float, factor: float, *, every: int = 1) -> Schedule:
     """Multiply the rate by `factor` after each `every` steps."""
     return lambda step: first * ops.pow(np.float64(factor), ops.floor(step / every))
+
+
+def _as_loss(operator: Operator, loss: Variable) -> Operator:
+    is_loss = operator.role is Role.FORWARD and loss.name in operator.outputs
+    return replace(operator, role=Role.LOSS) if is_loss else operator
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,7 @@ class _Optimizer:
             pairs = [(weight, gradient) for weight, gradient in found if gradient is not None]
             if not pairs:
                 raise GraphferryError(f"the loss {loss.name!r} depends on no trainable weight")
+            program.rewrite(_as_loss(op, loss) for op in program.main.operators)
             with scopes.name_scope(type(self).__name__.lower()):
                 self._append_step(pairs)
             return pairs

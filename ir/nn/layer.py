@@ -7,6 +7,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
+import numpy as np
+
 from graphferry.errors import GraphferryError
 from graphferry.ir import builder, scopes
 from graphferry.ir.operator import CORE, Role
@@ -27,6 +29,7 @@ def layer(function: Callable[P, Variable], role: Role | None = None) -> Callable
         with builder.program_of(list(given.values())) as program, scopes.role_scope(role or scope.role):
             # Default attributes are for the layer, not for the operators that it is made of.
             with scopes.name_scope(function.__name__), scopes.changed(attributes={}):
+                arguments |= {k: builder.constant(v) for k, v in given.items() if isinstance(v, np.ndarray)}
                 output = function(**arguments)  # type: ignore[call-arg]
             if arguments.get("name") is None:
                 return output

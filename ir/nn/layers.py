@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -42,7 +43,7 @@ def conv2d(
     kernel_size: Pair,
     *,
     stride: Pair = 1,
-    padding: Pair = 0,
+    padding: Pair | Literal["same"] = 0,
     dilation: Pair = 1,
     groups: int = 1,
     bias: bool = True,
@@ -51,6 +52,15 @@ def conv2d(
     given, kernel = known_size(x, 1), _pair(kernel_size)
     if given % groups or channels % groups:
         raise GraphferryError(f"{groups} groups do not divide {given} input and {channels} output channels")
+    if isinstance(padding, str):
+        if padding != "same" or _pair(stride) != [1, 1]:
+            raise GraphferryError(
+                f"padding is a number, a pair, or 'same' with a stride of 1; not {padding!r}"
+            )
+        totals = [(size - 1) * spacing for size, spacing in zip(kernel, _pair(dilation), strict=True)]
+        pads = [total // 2 for total in totals] + [total - total // 2 for total in totals]
+    else:
+        pads = _pair(padding) * 2
     weight = _glorot(
         (channels, given // groups, *kernel), (given + channels) // groups * math.prod(kernel), x.dtype
     )
@@ -60,7 +70,7 @@ def conv2d(
         weight,
         shift,
         strides=_pair(stride),
-        pads=_pair(padding) * 2,
+        pads=pads,
         dilations=_pair(dilation),
         group=groups,
     )

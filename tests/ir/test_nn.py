@@ -31,6 +31,7 @@ def test_convolution_and_pooling():
     padded = sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 2), (2, 3))[:, :, ::2, ::2]
     y, weights = apply(lambda v: nn.conv2d(v, 4, (3, 2), stride=2, padding=1), x)
     close(y, np.einsum("nchwij,ocij->nohw", padded, weights["weight"]))
+    assert apply(lambda v: nn.conv2d(v, 1, (2, 3), padding="same", dilation=2), x)[0].shape == (2, 1, 6, 5)
     windows = sliding_window_view(x, (2, 2), (2, 3))[:, :, ::2, ::2]
     close(apply(lambda v: nn.max_pool2d(v, 2), x)[0], windows.max((4, 5)))
     close(apply(lambda v: nn.flatten(nn.avg_pool2d(v, 2)), x)[0], windows.mean((4, 5)).reshape(2, -1))
@@ -73,7 +74,7 @@ def test_dropout_draws_a_fair_new_mask_for_each_run_and_layer():
 def test_losses():
     x, target, labels = floats(4, 3) * 3, softmax(floats(4, 3, seed=1)), np.array([0, 2, 1, 2])
     error, sigmoid = abs(x - target), 1 / (1 + np.exp(-x.astype("float64")))
-    close(apply(nn.cross_entropy, x, labels)[0], -np.log(softmax(x))[range(4), labels].mean())
+    close(apply(lambda v: nn.cross_entropy(v, labels), x)[0], -np.log(softmax(x))[range(4), labels].mean())
     close(apply(nn.cross_entropy, x, target)[0], -(target * np.log(softmax(x))).sum(1).mean())
     close(
         apply(nn.binary_cross_entropy, x, target)[0],
@@ -145,6 +146,7 @@ def test_a_second_optimizer_differentiates_at_the_weights_that_its_loss_read():
         optim.SGD(0.5).minimize(loss, [a])
         optim.SGD(0.5).minimize(loss, [b])
     assert run(program, {}, [a, b]) == [0.5, 2]
+    assert [op.outputs for op in program.operators() if op.role is ir.Role.LOSS] == [(loss.name,)]
 
 
 def test_a_small_transformer_learns():

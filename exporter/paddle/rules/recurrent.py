@@ -36,10 +36,11 @@ def rnn(
         raise Unsupported("is in training mode", "Prune the program first")
     onnx_type, gates = _MODES[mode]
     rows = [gate * hidden_size + i for gate in gates for i in range(hidden_size)]
-    attributes = {"hidden_size": hidden_size, "direction": "bidirectional" if is_bidirec else "forward"}
-    attributes |= {"GRU": {"linear_before_reset": 1}, "RNN_RELU": {"activations": ["Relu"] * directions}}.get(
-        mode, {}
-    )
+    attributes: dict[str, object] = {"direction": "bidirectional" if is_bidirec else "forward"}
+    if mode == "GRU":
+        attributes["linear_before_reset"] = 1
+    elif mode == "RNN_RELU":
+        attributes["activations"] = ["Relu"] * directions
 
     def stacked(first: int) -> Value:
         return op.Concat(*(op.Gather(weights[first + 2 * d], [rows]) for d in range(directions)), axis=0)
@@ -50,7 +51,7 @@ def rnn(
         states = [op.Slice(state, [cell], [cell + directions]) for state in first_states]
         steps = None if lengths is None else op.cast(lengths, "int32")
         inputs = x, stacked(2 * cell), stacked(2 * cell + 1), biases, steps, *states
-        y, *last = op.several(onnx_type, 1 + len(states), *inputs, **attributes)
+        y, *last = op.several(onnx_type, 1 + len(states), *inputs, hidden_size=hidden_size, **attributes)
         x = op.Reshape(op.Transpose(y, perm=[0, 2, 1, 3]), [0, 0, directions * hidden_size])
         last_states.append(last)
     finals = [op.Concat(*layers, axis=0) for layers in zip(*last_states, strict=True)]
