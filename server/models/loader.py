@@ -102,7 +102,9 @@ class Loader:
         return folder / source.path.name, outline
 
     def _export(self, source: Source, scratch: ExitStack) -> tuple[Path, Outline]:
-        for file in source.files():
+        if not (files := source.files()):  # as when a copy has just begun; the exporter is large to import
+            raise GraphferryError(f"there is no model at {str(source.path)!r}")
+        for file in files:
             confine(file, source.roots)
         if self._convert is None:
             raise GraphferryError(f"{source.path} is not an ONNX model; export it first")

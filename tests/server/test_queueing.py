@@ -204,7 +204,8 @@ def test_an_old_connection_is_replaced_and_its_call_finishes(repository):
         channel.subscribe(states.append)
         blocker, waiting = block(server, stub), send(stub, lookup(1))
         wait_for_calls(server, 2)
-        wait_until(lambda: states[1:] and states[-1] == grpc.ChannelConnectivity.IDLE)
+        ready = grpc.ChannelConnectivity.READY
+        wait_until(lambda: stub.ServerLive(pb.ServerLiveRequest()).live and states.count(ready) > 1)
         channel.unsubscribe(states.append)
         blocker.cancel()
         assert found(waiting.result()) == [6]

@@ -146,7 +146,8 @@ def test_a_changed_config_takes_effect_and_a_broken_one_does_not(model):
     model.wait_for_amount(2)
     (model.folder / "config.pbtxt").write_text("version_policy { specific { versions: 1 } }")
     model.wait_for_amount(1)
-    (model.folder / "config.pbtxt").write_text("version_policy { specific {")
+    with (model.folder / "config.pbtxt").open("a") as file:
+        file.write(" max_batch_size:")
     model.wait_for_problem("config.pbtxt")
     assert model.amount() == 1
 
@@ -177,7 +178,8 @@ def test_loading_and_unloading_on_request(model, protocol):
         control.load_model(model.name)
         assert model.amount() == 2
 
-        model.write(3, 3).write_bytes(b"corrupt")
+        (model.folder / "3").mkdir()
+        (model.folder / "3/model.onnx").write_bytes(b"corrupt")
         with pytest.raises(InferenceServerException, match="version 3: it is not an ONNX file"):
             control.load_model(model.name)
         assert model.amount() == 2
