@@ -29,7 +29,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
 
-$(VENV)/.installed: pyproject.toml custom_ops/CMakeLists.txt $(shell find custom_ops/src -type f) | $(BIN)/python
+$(VENV)/.installed: pyproject.toml custom_ops/CMakeLists.txt $(shell find custom_ops/include custom_ops/src -type f) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 

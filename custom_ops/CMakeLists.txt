@@ -14,7 +14,8 @@ add_library(graphferry_ops MODULE ${host_sources})
 target_include_directories(graphferry_ops PRIVATE include src)
 target_compile_definitions(graphferry_ops PRIVATE
   GF_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
-set_target_properties(graphferry_ops PROPERTIES
+# Each language is compiled as one file: most of the time goes on the same headers for each source.
+set_target_properties(graphferry_ops PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
   PREFIX lib CXX_STANDARD 17 CXX_STANDARD_REQUIRED ON CXX_VISIBILITY_PRESET hidden)
 
 if(NOT MSVC)
@@ -38,7 +39,7 @@ if(CMAKE_CUDA_COMPILER AND NOT GF_CUDA STREQUAL "OFF")
   endif()
   enable_language(CUDA)
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-  # As one file, because nvcc spends most of its time on the same headers for each.
+  # UNITY_BUILD does this for CUDA only from CMake 3.31.
   list(TRANSFORM cuda_sources REPLACE "(.+)" "#include \"\\1\"\n")
   list(JOIN cuda_sources "" includes)
   file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}")

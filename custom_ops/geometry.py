@@ -7,7 +7,7 @@ import numpy as np
 
 from graphferry.custom_ops.body import Body, Value
 
-_ZERO, _NOISE, _HALF, _ONE, _INFINITY = np.array([0, 1e-9, 0.5, 1, math.inf])  # as float64
+_ZERO, _NOISE, _HALF, _ONE, _INFINITY = map(np.float64, [0, 1e-9, 0.5, 1, math.inf])
 
 
 class Boxes(NamedTuple):
@@ -114,4 +114,5 @@ def _shared_area(op: Body, a: _Edges, b: _Edges) -> Value:
         first * last < _ZERO, (first * first + last * last) / op.Abs(first - last), op.Abs(first + last)
     )
     between = heights * (right - left) * (op.Sign(a.end.x - a.start.x) * op.Sign(b.end.x - b.start.x))
-    return op.Abs(op.ReduceSum(op.Where(right > left, between, _ZERO), [0, 1], keepdims=0)) * _HALF**2
+    total = op.ReduceSum(op.Where(right > left, between, _ZERO), [0, 1], keepdims=0)
+    return op.Abs(total) * np.float64(0.25)

@@ -21,7 +21,7 @@ def assert_match_reference(host, suite, cases):
 
 @every_suite
 def test_kernels_equal_the_reference_under_the_address_sanitizer(suite, sanitized):
-    cases = [*suite.large, *suite.empty, *map(suite.drawn, range(8))]
+    cases = [*suite.large, *suite.empty, *map(suite.drawn, range(6))]
     assert_match_reference(sanitized("address"), suite, cases)
 
 

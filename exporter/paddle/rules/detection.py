@@ -1,6 +1,8 @@
 """Detection post-processing, which custom ops carry out."""
 
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,32 +53,10 @@ def multiclass_nms(
 
 
 @legacy.rule("multiclass_nms", "BBoxes, Scores -> Out")
-def multiclass_nms_v1(
-    op: Emitter,
-    boxes: Value,
-    scores: Value,
-    *,
-    score_threshold: float,
-    nms_top_k: int,
-    keep_top_k: int,
-    nms_threshold: float = 0.3,
-    nms_eta: float = 1.0,
-    normalized: bool = True,
-    background_label: int = 0,
-) -> Value:
+@functools.wraps(multiclass_nms, assigned=())  # for its parameters
+def multiclass_nms_v1(op: Emitter, *operands: Any, **attributes: Any) -> Value:
     """When it finds nothing, this version returns [[-1]]."""
-    detections, _, _ = multiclass_nms(
-        op,
-        boxes,
-        scores,
-        score_threshold=score_threshold,
-        nms_top_k=nms_top_k,
-        keep_top_k=keep_top_k,
-        nms_threshold=nms_threshold,
-        nms_eta=nms_eta,
-        normalized=normalized,
-        background_label=background_label,
-    )
+    detections, _, _ = multiclass_nms(op, *operands, **attributes)
     is_empty = op.Equal(op.Size(detections), 0)
     flat = op.Pad(op.Reshape(detections, [-1]), op.ints(0, is_empty), -1.0)
     return op.Reshape(flat, op.Where(is_empty, op.ints(1, 1), op.Shape(detections)))
