@@ -32,7 +32,11 @@ def _body(
     scores = op.reshape(scores, "images", "anchor_count")
     to_rank = op.Where(op.IsNaN(scores), -math.inf, op.Max(scores, np.finfo(np.float32).min))
     count = op.Min(op.size("anchor_count"), ranking.limit(pre_nms_top_n or -1))
-    _, best = op.node("TopK", to_rank, op.shape(count), outputs=2)
+    best = op.branch(
+        op.size("images") > 0,  # onnxruntime 1.30's TopK divides by the number of rows
+        lambda: op.node("TopK", to_rank, op.shape(count), outputs=2)[1],
+        lambda: op.filled(op.shape("images", count), 0),
+    )
     scores = op.GatherElements(scores, best, axis=1)
 
     # Each of these is [images, count, 2], with x before y.
