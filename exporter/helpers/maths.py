@@ -67,3 +67,60 @@ def _erf_inverse_series(longest: float, degree: int) -> list[float]:
         return -NormalDist().inv_cdf(tail / 2) / math.sqrt(2) / x
 
     return list(np.polynomial.chebyshev.chebinterpolate(np.vectorize(ratio), degree).tolist())
+
+
+def log1p(op: Emitter, x: Value) -> Value:
+    """Dividing by the sum as it was rounded cancels the rounding."""
+    total = x + 1
+    return op.Where(op.Equal(total, 1) | op.Equal(x, math.inf), x, op.Log(total) * (x / (total - 1)))
+
+
+def expm1(op: Emitter, x: Value) -> Value:
+    wide = op.cast(x, "float64")
+    series = _polynomial(wide, [0, 1, 1 / 2, 1 / 6, 1 / 24, 1 / 120])
+    return op.cast(op.Where(op.Abs(wide) < 2e-3, series, op.Exp(wide) - 1), x.dtype)
+
+
+def atan2(op: Emitter, y: Value, x: Value) -> Value:
+    is_negative = [(v < 0) | (1 / v < 0) for v in (y, x)]  # -0 too
+    is_level, half_turn = op.Equal(op.Abs(y), op.Abs(x)), op.constant(math.pi, x.dtype)
+    slope = op.Where(is_level, op.cast(~op.Equal(y, 0), x.dtype), op.Abs(y / x))  # 0/0 is 0, and inf/inf is 1
+    angle = op.Where(is_negative[1], half_turn - op.Atan(slope), op.Atan(slope))
+    return op.Where(is_negative[0], -angle, angle)
+
+
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B2, B4...
+_SHIFT = 10  # steps up to where Stirling's series is exact
+
+
+def _reflected(op: Emitter, x: Value) -> tuple[Value, Value, Value]:
+    """Return x in float64, the positive number whose value gives that of x, and pi times x's fraction."""
+    wide = op.cast(x, "float64")
+    return wide, op.Where(wide > 0, wide, 1 - wide), (wide - op.Round(wide)) * math.pi
+
+
+def log_gamma(op: Emitter, x: Value) -> Value:
+    wide, z, angle = _reflected(op, x)
+    far = z + _SHIFT
+    series = (
+        _polynomial(1 / (far * far), [b / (2 * k * (2 * k - 1)) for k, b in enumerate(_BERNOULLI, 1)]) / far
+    )
+    steps = functools.reduce(Value.__mul__, ((z + k) / far for k in range(_SHIFT)))
+    y = (z - 0.5) * op.Log(far) - far + math.log(math.tau) / 2 + series - op.Log(steps)
+    y = op.Where(wide > 0, y, op.Log(math.pi / op.Abs(op.Sin(angle))) - y)
+    return op.cast(op.Where(op.IsInf(wide), math.inf, y), x.dtype)
+
+
+def digamma(op: Emitter, x: Value) -> Value:
+    """NaN at the poles."""
+    wide, z, angle = _reflected(op, x)
+    far = z + _SHIFT
+    series = _polynomial(1 / (far * far), [0, *(b / (2 * k) for k, b in enumerate(_BERNOULLI, 1))])
+    y = (
+        op.Log(far)
+        - 0.5 / far
+        - series
+        - functools.reduce(Value.__add__, (1 / (z + k) for k in range(_SHIFT)))
+    )
+    mirrored = op.Where(op.Equal(angle, 0), math.nan, y - math.pi * op.Cos(angle) / op.Sin(angle))
+    return op.cast(op.Where(wide > 0, y, mirrored), x.dtype)

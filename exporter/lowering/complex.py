@@ -34,6 +34,10 @@ class Complex:
         a, b, c, d = self.real, self.imaginary, other.real, other.imaginary
         return Complex(times(a, c) - times(b, d), times(a, d) + times(b, c))
 
+    def quotient(self, other: Complex) -> Complex:
+        squared = other.real * other.real + other.imaginary * other.imaginary
+        return self.product(other.conjugate()).map(lambda part: part / squared)
+
 
 def partwise(rule: Function) -> Function:
     """Let a rule that only moves the elements of its first operand take a complex one too."""

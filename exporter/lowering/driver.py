@@ -48,9 +48,7 @@ def lower(
             results.append(driver.read(output.variable))
         except _Blocked:
             continue
-    driver.problems.raise_if_any(
-        {*program.inputs, *(name for o in program.main.operators for name in o.outputs)}
-    )
+    driver.problems.raise_if_any({name for operator in program.main.operators for name in operator.outputs})
     return op.graph.model(inputs, signature.name_outputs(results))
 
 
@@ -71,7 +69,7 @@ class _Driver:
             slots = value.operator.meta.get("output_slots")
             which = slots[value.position] if slots else value.position
             self.problems.add(
-                value.operator, Unsupported(f"has its output {which} read, which is for training")
+                value.operator, Unsupported(f"has its output {which} read, which its rule does not compute")
             )
             raise _Blocked
         return value

@@ -32,7 +32,7 @@ legacy = Dialect(
         **dict.fromkeys(["force_fp32_output", "fuse_relu_before_depthwise_conv", "use_quantizer"], False),
         **{f"fused_{change}_{slot}": [] for change in ("reshape", "transpose") for slot in ("X", "Y", "Out")},
         "Scale_weights": [1.0], "fuse_activation": "", "fuse_alpha": 0.0, "fuse_beta": 0.0,
-        "fuse_brelu_threshold": 6.0, "mkldnn_data_type": "float32",
+        "fuse_brelu_threshold": 6.0, "mkldnn_data_type": "float32", "head_number": 1,
     },
 )  # fmt: skip
 

@@ -80,6 +80,8 @@ def _better_shape(
     shape = inputs[0].shape if inputs else None
     if shape is None:
         return inferred
+    if op_type == "Compress" and "axis" not in attributes:
+        return (None,)
     if op_type == "Expand" and (target := sizes_in(inputs[1])) is not None:
         return broadcast(shape, target)
     if op_type == "Tile" and (repeats := sizes_in(inputs[1])) is not None and len(repeats) == len(shape):

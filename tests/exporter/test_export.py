@@ -34,13 +34,13 @@ def test_every_problem_is_listed_at_once_with_a_way_out_that_works(tmp_path):
         f"cannot export {tmp_path}: 3 problems",
         "",
         "  paddle.decode has no rule (2 operators, first: a)",
-        "    Start the model after it:  --inputs a   or end it before:  --outputs x",
+        "    Start the model after it:  --inputs a",
         "",
         "  paddle.relu has the attribute fuse_relu=True, which its rule does not handle (1 operator: c)",
         "    Start the model after it:  --inputs c   or end it before:  --outputs b",
         "",
         "  paddle.abs has the input Extra, which its rule does not handle (1 operator: d)",
-        "    Start the model after it:  --inputs d   or end it before:  --outputs c,x",
+        "    Start the model after it:  --inputs d   or end it before:  --outputs c",
     ]
     graphferry.export(tmp_path, tmp_path / "out", inputs=["d"])
     np.testing.assert_allclose(run(tmp_path / "out", {"d": X})[0], np.tanh(X), atol=1e-6)

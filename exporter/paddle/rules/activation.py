@@ -1,48 +1,8 @@
-"""Activations and other functions of one tensor."""
-
-from collections.abc import Callable
+"""Activations."""
 
 from graphferry.exporter.helpers.layout import along
-from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.ir.types import is_float
-
-
-def _real(op: Emitter, x: Value) -> Value:
-    """Paddle 3 computes a real function of integers in float32."""
-    return x if is_float(x.dtype) else op.cast(x, "float32")
-
-
-def _same_as(onnx_type: str, prepare: Callable[[Emitter, Value], Value]) -> Callable[[Emitter, Value], Value]:
-    def rule(op: Emitter, x: Value) -> Value:
-        return op.several(onnx_type, 1, prepare(op, x))[0]
-
-    return rule
-
-
-for _name in ("cos", "erf", "exp", "log", "reciprocal", "sigmoid", "sin", "sqrt", "tanh"):
-    pir.rule(_name)(legacy.rule(_name, "X -> Out")(_same_as(_name.capitalize(), _real)))
-
-
-@pir.rule("abs")
-@legacy.rule("abs", "X -> Out")
-def absolute(op: Emitter, x: Value | Complex) -> Value:
-    if isinstance(x, Value):
-        return op.Abs(x)
-    wide = x.map(lambda part: op.cast(part, "float64"))  # the squares would overflow first
-    return op.cast(op.Sqrt(wide.real * wide.real + wide.imaginary * wide.imaginary), x.real.dtype)
-
-
-@pir.rule("square")
-@legacy.rule("square", "X -> Out")
-def square(op: Emitter, x: Value) -> Value:
-    return x * x
-
-
-@pir.rule("rsqrt")
-@legacy.rule("rsqrt", "X -> Out")
-def rsqrt(op: Emitter, x: Value) -> Value:
-    return op.Reciprocal(op.Sqrt(_real(op, x)))
 
 
 @pir.rule("relu")
@@ -116,12 +76,6 @@ def prelu(op: Emitter, x: Value, slope: Value, *, mode: str = "all", data_format
     return op.PRelu(x, op.scalar(slope) if mode == "all" else slope)
 
 
-@pir.rule("isnan")
-@legacy.rule("isnan_v2", "X -> Out")
-def is_nan(op: Emitter, x: Value) -> Value:
-    return op.IsNaN(_real(op, x))
-
-
 @pir.rule("dropout", ignores="fix_seed seed")
 @legacy.rule(
     "dropout", "X, Seed, dropout_prob -> Out", ignores="fix_seed seed", mode="dropout_implementation"
@@ -142,3 +96,27 @@ def dropout(
         if mode == "upscale_in_train"
         else x * (1 - op.scalar(op.constant(0.5) if p is None else p, x.dtype))
     )
+
+
+@pir.rule("hardtanh")
+@legacy.rule("brelu", "X -> Out")
+def hard_tanh(op: Emitter, x: Value, *, t_min: float = 0.0, t_max: float = 24.0) -> Value:
+    return op.Clip(x, t_min, t_max)
+
+
+@pir.rule("elu")
+@legacy.rule("elu", "X -> Out")
+def elu(op: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
+    return op.Elu(x, alpha=alpha)
+
+
+@pir.rule("softplus")
+@legacy.rule("softplus", "X -> Out")
+def softplus(op: Emitter, x: Value, *, beta: float = 1.0, threshold: float = 20.0) -> Value:
+    return op.Where(x * beta > threshold, x, op.Softplus(x * beta) / beta)
+
+
+@pir.rule("mish", threshold="lambda")
+@legacy.rule("mish", "X -> Out")
+def mish(op: Emitter, x: Value, *, threshold: float = 20.0) -> Value:
+    return x * op.Tanh(softplus(op, x, threshold=threshold))

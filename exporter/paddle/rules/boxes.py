@@ -170,3 +170,24 @@ def psroi_pool(
     total = up_to(bottom, right) - up_to(top, right) - up_to(bottom, left) + up_to(top, left)
     is_empty, area = (bottom <= top) | (right <= left), op.cast((bottom - top) * (right - left), "float64")
     return op.cast(op.Where(is_empty, 0, total / area), x.dtype)
+
+
+@pir.rule("roi_pool")
+@legacy.rule("roi_pool", "X, ROIs, RoisNum -> Out")
+def roi_pool(
+    op: Emitter,
+    x: Value,
+    boxes: Value,
+    counts: Ints | None = None,
+    *,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+) -> Value:
+    images = op.Unsqueeze(op.cast(_image_of_each_box(op, x, boxes, counts), boxes.dtype), [1])
+    return op.MaxRoiPool(
+        x,
+        op.Concat(images, boxes, axis=1),
+        pooled_shape=[pooled_height, pooled_width],
+        spatial_scale=spatial_scale,
+    )

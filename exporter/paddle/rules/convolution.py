@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphferry.exporter.helpers import convolution, pooling
-from graphferry.exporter.helpers.layout import channels_first
+from graphferry.exporter.helpers.layout import channels_first, merge_axes
 from graphferry.exporter.helpers.padding import Window
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -136,3 +136,47 @@ def pool(
         return pooling.average_pool(op, x, window, counted)
 
     return channels_first(op, x, data_format.endswith("C"), slide)
+
+
+@pir.rule("max_pool2d_with_index")
+@legacy.rule("max_pool2d_with_index", "X -> Out, Mask", kernel_size="ksize")
+def max_pool_with_index(
+    op: Emitter,
+    x: Value,
+    *,
+    kernel_size: Sizes,
+    strides: Sizes = (),
+    paddings: Sizes = (),
+    global_pooling: bool = False,
+    adaptive: bool = False,
+    ceil_mode: bool = False,
+) -> Value | tuple[Value, Value]:
+    if global_pooling or adaptive:
+        return pooling.adaptive_pool(op, x, [1, 1] if global_pooling else kernel_size, average=False)
+    window = _window(kernel_size, strides, (), paddings, "EXPLICIT")
+    window = pooling.rounded_up(window, x.shape[2:]) if ceil_mode else window
+    if any(pad >= size for pad, size in zip(window.pads or (), [*kernel_size] * 2, strict=True)):
+        return pooling.max_pool(op, x, window)
+    y, positions = op.several(
+        "MaxPool", 2, x, kernel_shape=kernel_size, strides=window.strides, pads=window.pads
+    )
+    return y, op.cast(op.Mod(positions, op.size(x, 2) * op.size(x, 3)), "int32")  # within each plane
+
+
+@pir.rule("unpool", ignores="ksize strides padding paddings")
+@legacy.rule("unpool", "X, Indices, output_size -> Out", ignores="ksize strides paddings")
+def unpool(
+    op: Emitter,
+    x: Value,
+    positions: Value,
+    size: Ints,
+    *,
+    data_format: str = "NCHW",
+    unpooling_type: str = "max",
+) -> Value:
+    if (data_format, unpooling_type) != ("NCHW", "max"):
+        raise Unsupported(f"has data_format={data_format!r} and unpooling_type={unpooling_type!r}")
+    planes = op.Shape(x, end=2)
+    blank = op.Expand(op.constant(0, x.dtype), op.ints(planes, op.Gather(size, 0) * op.Gather(size, 1)))
+    filled = op.ScatterElements(blank, merge_axes(op, positions, 2, 4), merge_axes(op, x, 2, 4), axis=2)
+    return op.Reshape(filled, op.ints(planes, size))

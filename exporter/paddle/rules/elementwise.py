@@ -56,7 +56,7 @@ _binary(
     lambda x, y: Complex(x.real - y.real, x.imaginary - y.imaginary),
 )
 _binary("multiply", "elementwise_mul", lambda op, x, y: x * y, Complex.product)
-_binary("divide", "elementwise_div", lambda op, x, y: x / y)
+_binary("divide", "elementwise_div", lambda op, x, y: x / y, Complex.quotient)
 _binary("maximum", "elementwise_max", lambda op, x, y: op.Max(x, y))
 _binary("minimum", "elementwise_min", lambda op, x, y: op.Min(x, y))
 _binary("less_than", "less_than", lambda op, x, y: x < y)
@@ -64,6 +64,7 @@ _binary("less_equal", "less_equal", lambda op, x, y: x <= y)
 _binary("greater_than", "greater_than", lambda op, x, y: x > y)
 _binary("greater_equal", "greater_equal", lambda op, x, y: x >= y)
 _binary("logical_and", "logical_and", _logic("And"))
+_binary("logical_xor", "logical_xor", _logic("Xor"))
 _binary("logical_or", "logical_or", _logic("Or"))
 
 

@@ -1,6 +1,8 @@
 """Fourier transforms and complex numbers."""
 
-from graphferry.exporter.helpers import fourier
+import math
+
+from graphferry.exporter.helpers import fourier, maths
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -70,3 +72,23 @@ def fft_c2r(
     length = op.constant(last_dim_size) if last_dim_size else 2 * op.size(z.real, axis) - 2
     y = _over(op, fourier.whole_spectrum(op, _over(op, z, axes[:-1], forward), axis, length), [axis], forward)
     return _normalized(op, y, y.real, axes, normalization, forward).real
+
+
+@pir.rule("complex")
+@legacy.rule("complex", "X, Y -> Out")
+def from_parts(op: Emitter, real: Value, imaginary: Value) -> Complex:
+    return Complex(op.Expand(real, op.Shape(imaginary)), op.Expand(imaginary, op.Shape(real)))
+
+
+@pir.rule("conj")
+@legacy.rule("conj", "X -> Out")
+def conjugate(op: Emitter, z: Value | Complex) -> Value | Complex:
+    return z.conjugate() if isinstance(z, Complex) else z
+
+
+@pir.rule("angle")
+@legacy.rule("angle", "X -> Out")
+def angle(op: Emitter, z: Value | Complex) -> Value:
+    if isinstance(z, Complex):
+        return maths.atan2(op, z.imaginary, z.real)
+    return op.cast(z < 0, z.dtype) * math.pi

@@ -2,7 +2,7 @@
 
 from graphferry.exporter.helpers import indexing, scans, slicing
 from graphferry.exporter.helpers.layout import along
-from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
+from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.lowering.control_flow import branch
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.types import Kind
@@ -145,3 +145,48 @@ def select_input(op: Emitter, choices: list[Value], mask: Value) -> Value | None
     if len(choices) != 2:
         raise Unsupported(f"chooses among {len(choices)} inputs, not two")
     return branch(op, op.cast(mask, "bool"), lambda: [choices[1]], lambda: [choices[0]])[0]
+
+
+@pir.rule("gather")
+@legacy.rule("gather", "X, Index, Axis|axis -> Out", ignores="overwrite")
+def gather(op: Emitter, x: Value, index: Value, axis: Const[int] = 0) -> Value:
+    return op.Gather(x, op.Squeeze(index, [1]) if index.rank == 2 else index, axis=axis)
+
+
+@pir.rule("index_select")
+@legacy.rule("index_select", "X, Index -> Out", axis="dim")
+def index_select(op: Emitter, x: Value, index: Ints, *, axis: int = 0) -> Value:
+    return op.Gather(x, index, axis=axis)
+
+
+@pir.rule("take_along_axis")
+@legacy.rule("take_along_axis", "Input, Index -> Result", axis="Axis")
+def take_along_axis(op: Emitter, x: Value, index: Value, *, axis: int) -> Value:
+    return op.GatherElements(x, index, axis=axis)
+
+
+@pir.rule("index_sample")
+@legacy.rule("index_sample", "X, Index -> Out")
+def index_sample(op: Emitter, x: Value, index: Value) -> Value:
+    return op.GatherElements(x, index, axis=1)
+
+
+@pir.rule("masked_select")
+@legacy.rule("masked_select", "X, Mask -> Y")
+def masked_select(op: Emitter, x: Value, mask: Value) -> Value:
+    return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
+
+
+@pir.rule("nonzero")
+@legacy.rule("where_index", "Condition -> Out")
+def nonzero(op: Emitter, x: Value) -> Value:
+    if x.rank == 0:
+        raise Unsupported("takes a tensor of rank 0")
+    return op.Transpose(op.NonZero(op.cast(x, "bool")), perm=[1, 0])
+
+
+@pir.rule("segment_pool")
+@legacy.rule("segment_pool", "X, SegmentIds -> Out")
+def segment_pool(op: Emitter, x: Value, segments: Ints, *, pooltype: str = "SUM") -> Value:
+    rows = op.ReduceMax(op.ints(segments + 1, 0))
+    return send_u_recv(op, x, op.Range(0, op.size(x, 0), 1), segments, rows, reduce_op=pooltype)

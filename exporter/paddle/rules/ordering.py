@@ -148,3 +148,44 @@ def histogram(
         return counts
     counts = op.cast(counts, "float32")
     return counts / (op.ReduceSum(counts) * op.cast(high - low, "float32") / bins)
+
+
+@pir.rule("argsort", ignores="stable")
+@legacy.rule("argsort", "X -> Out, Indices")
+def argsort(op: Emitter, x: Value, *, axis: int = -1, descending: bool = False) -> tuple[Value, Value]:
+    return top_k(op, x, op.ints(op.size(x, axis) if x.rank else 1), axis=axis, largest=descending)
+
+
+@pir.rule("mode")
+@legacy.rule("mode", "X -> Out, Indices")
+def mode(op: Emitter, x: Value, *, axis: int = -1, keepdim: bool = False) -> tuple[Value, ...]:
+    """The smallest of the commonest values, and its last position."""
+    if x.rank == 0:
+        return x, op.constant(0)
+    values, indices = argsort(op, moved(op, x, axis, -1))
+    seen = op.Range(0, op.size(values, -1), 1) - scans.count_before(op, values, values, or_equal=False)
+    results = (
+        moved(op, op.GatherElements(y, op.ArgMax(seen, axis=-1), axis=-1), -1, axis)
+        for y in (values, indices)
+    )
+    return tuple(y if keepdim else op.Squeeze(y, [axis]) for y in results)
+
+
+_ASKS = "return_index return_inverse return_counts"
+
+
+@pir.rule("unique", ignores=_ASKS)
+@legacy.rule("unique", "X -> Out, Indices, Index, Counts", ignores=_ASKS)
+def unique(
+    op: Emitter,
+    x: Value,
+    *,
+    axis: list[int] | None = None,
+    dtype: Spelling = "int64",
+    is_sorted: bool = False,
+) -> tuple[Value, ...]:
+    wide = op.cast(x, "float64" if is_float(x.dtype) else "int64")
+    values, *positions = op.several(
+        "Unique", 4, wide, axis=x.axis(axis[0]) if axis else None, sorted=is_sorted
+    )
+    return op.cast(values, x.dtype), *(op.cast(y, dtype_of(dtype)) for y in positions)

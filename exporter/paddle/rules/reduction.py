@@ -1,10 +1,8 @@
-"""Reductions along axes, and running ones."""
+"""Reductions along axes."""
 
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import scans
-from graphferry.exporter.helpers.layout import along
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
@@ -57,22 +55,6 @@ def _extremum(
     return best + _reduce(op, "ReduceSum", op.Where(op.IsNaN(x), x, 0), axes, keepdim, reduce_all)
 
 
-@pir.rule("max")
-@legacy.rule("reduce_max", "X, dim -> Out", ignores="in_dtype out_dtype", keepdim="keep_dim")
-def maximum(
-    op: Emitter, x: Value, axes: Axes | None = None, *, keepdim: bool = False, reduce_all: bool = False
-) -> Value:
-    return _extremum(op, "ReduceMax", x, axes, keepdim, reduce_all)
-
-
-@pir.rule("min")
-@legacy.rule("reduce_min", "X, dim -> Out", ignores="in_dtype out_dtype", keepdim="keep_dim")
-def minimum(
-    op: Emitter, x: Value, axes: Axes | None = None, *, keepdim: bool = False, reduce_all: bool = False
-) -> Value:
-    return _extremum(op, "ReduceMin", x, axes, keepdim, reduce_all)
-
-
 @pir.rule("p_norm", ignores="epsilon")
 @legacy.rule("p_norm", "X -> Out", ignores="epsilon")
 def p_norm(
@@ -98,58 +80,35 @@ def p_norm(
     )
 
 
-@pir.rule("cumprod")
-@legacy.rule("cumprod", "X -> Out")
-def cumprod(op: Emitter, x: Value, *, dim: int, exclusive: bool = False, reverse: bool = False) -> Value:
-    if x.rank == 0:
-        return op.constant(1, x.dtype) if exclusive else x
-    axis, size = x.axis(dim), op.size(x, dim)
-    positions = op.Range(0, size, 1)
-
-    def earlier(y: Value, distance: Value | int) -> Value:
-        source = positions + distance if reverse else positions - distance
-        inside = along(op, (source >= 0) & (source < size), axis, x.rank)
-        return op.Where(inside, op.Gather(y, op.Clip(source, 0, size - 1), axis=axis), 1)
-
-    return scans.doubling(
-        op, size, [earlier(x, 1) if exclusive else x], lambda reach, y: [y * earlier(y, reach)]
-    )[0]
-
-
-def _running_extremum(op_type: str, keeps_later: Callable[[Value, Value], Value]) -> None:
-    @pir.rule(op_type)
-    @legacy.rule(op_type, "x -> out, indices")
-    def rule(op: Emitter, x: Value, *, axis: int = -1, dtype: Spelling = "int64") -> tuple[Value, Value]:
-        axis, size = x.axis(axis), op.size(x, axis)
-        positions = op.Range(0, size, 1)
-
-        def further(reach: Value, best: Value, where: Value) -> list[Value]:
-            rival, rival_at = (op.Gather(y, op.Max(positions - reach, 0), axis=axis) for y in (best, where))
-            stays = (
-                keeps_later(best, rival) | op.IsNaN(best) if is_float(x.dtype) else keeps_later(best, rival)
-            )
-            return [op.Where(stays, best, rival), op.Where(stays, where, rival_at)]
-
-        everywhere = op.Expand(along(op, positions, axis, x.rank), op.Shape(x))
-        best, where = scans.doubling(op, size, [x, everywhere], further)
-        return best, op.cast(where, dtype_of(dtype))
+def _plain(
+    pir_types: str,
+    legacy_types: str,
+    compute: Callable[[Emitter, Value, list[int] | None, bool, bool], Value],
+) -> None:
+    @pir.rule(pir_types)
+    @legacy.rule(legacy_types, "X, dim -> Out", ignores="in_dtype out_dtype", keepdim="keep_dim")
+    def rule(
+        op: Emitter,
+        x: Value,
+        axes: Axes | None = None,
+        *,
+        axis: list[int] | None = None,
+        keepdim: bool = False,
+        reduce_all: bool = False,
+    ) -> Value:
+        return compute(op, x, axes or axis, keepdim, reduce_all)
 
 
-_running_extremum("cummax", Value.__ge__)
-_running_extremum("cummin", Value.__le__)
-
-
-@pir.rule("cumsum")
-@legacy.rule("cumsum", "X, axis -> Out")
-def cumsum(
-    op: Emitter,
-    x: Value,
-    axis: Const[int] = -1,
-    *,
-    flatten: bool = False,
-    exclusive: bool = False,
-    reverse: bool = False,
-) -> Value:
-    vector = op.Reshape(x, [-1]) if flatten or x.rank == 0 else x
-    y = op.CumSum(vector, vector.axis(axis), exclusive=exclusive, reverse=reverse)
-    return y if flatten or x.rank else op.scalar(y)
+_plain("max amax", "reduce_max reduce_amax", lambda op, x, *how: _extremum(op, "ReduceMax", x, *how))
+_plain("min amin", "reduce_min reduce_amin", lambda op, x, *how: _extremum(op, "ReduceMin", x, *how))
+_plain("prod", "reduce_prod", lambda op, x, *how: _reduce(op, "ReduceProd", x, *how))
+_plain(
+    "any",
+    "reduce_any",
+    lambda op, x, *how: _reduce(op, "ReduceMax", op.cast(op.cast(x, "bool"), "uint8"), *how) > 0,
+)
+_plain(
+    "all",
+    "reduce_all",
+    lambda op, x, *how: _reduce(op, "ReduceMin", op.cast(op.cast(x, "bool"), "uint8"), *how) > 0,
+)

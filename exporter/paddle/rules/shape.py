@@ -1,5 +1,7 @@
 """Operators that read shapes, or rearrange elements without computing."""
 
+import functools
+
 from graphferry.exporter.helpers import layout, slicing
 from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir
@@ -161,3 +163,65 @@ def pad3d(
     before, after = ([0], [0]) if data_format == "NDHWC" else ([0, 0], [])
     value = op.cast(op.constant(pad_value, "float64"), x.dtype) if mode == "constant" else None
     return op.Pad(x, op.ints(before, starts, after, before, ends, after), value, mode=_PAD_MODES[mode])
+
+
+@pir.rule("expand_as")
+@legacy.rule("expand_as_v2", "X, Y -> Out")
+def expand_as(op: Emitter, x: Value, like: Value | None = None, *, target_shape: list[int]) -> Value:
+    return op.Expand(
+        x, [1 if size < 0 else size for size in target_shape] if like is None else op.Shape(like)
+    )
+
+
+@pir.rule("broadcast_tensors")
+@legacy.rule("broadcast_tensors", "X -> Out")
+def broadcast_tensors(op: Emitter, inputs: list[Value]) -> list[Value]:
+    whole = functools.reduce(lambda a, b: op.Expand(a, op.Shape(b)), inputs)
+    return [op.Expand(x, op.Shape(whole)) for x in inputs]
+
+
+@pir.rule("numel")
+@legacy.rule("size", "Input -> Out")
+def numel(op: Emitter, x: Value) -> Value:
+    return op.Size(x)
+
+
+@pir.rule("unbind unstack")
+@legacy.rule("unbind", "X -> Out")
+@legacy.rule("unstack", "X -> Y")
+def unbind(op: Emitter, x: Value, *, axis: int = 0, num: int = 0) -> list[Value]:
+    count = num or x.shape[axis]
+    if not isinstance(count, int):
+        raise Unsupported("needs to know the number of its parts", "Fix it:  --shape NAME=1,3,224,224")
+    return [op.Squeeze(part, [axis]) for part in slicing.split(op, x, axis, op.ints([1] * count))]
+
+
+@pir.rule("roll")
+@legacy.rule("roll", "X, ShiftsTensor|shifts -> Out")
+@partwise
+def roll(op: Emitter, x: Value, shifts: Ints, *, axis: list[int] | None = None) -> Value:
+    y = x if axis else op.Reshape(x, [-1])
+    for i, a in enumerate(axis or [0]):
+        size = op.size(y, a)
+        y = op.Gather(y, op.Mod(op.Range(0, size, 1) - op.Gather(shifts, i), op.Max(size, 1)), axis=a)
+    return y if axis else layout.reshape(op, y, op.Shape(x))
+
+
+@pir.rule("pad")
+@legacy.rule("pad", "X -> Out")
+def pad(
+    op: Emitter, x: Value, tensor: Value | None = None, *, paddings: list[int], pad_value: float = 0.0
+) -> Value:
+    value = op.constant(pad_value, "float64") if tensor is None else tensor
+    return op.Pad(x, paddings[::2] + paddings[1::2], op.scalar(value, x.dtype))
+
+
+@pir.rule("tril")
+@legacy.rule("tril_triu", "X -> Out")
+def triangle(op: Emitter, x: Value, *, diagonal: int = 0, lower: bool = True) -> Value:
+    return op.Trilu(x, diagonal, upper=not lower)
+
+
+@pir.rule("triu")
+def upper_triangle(op: Emitter, x: Value, *, diagonal: int = 0) -> Value:
+    return op.Trilu(x, diagonal)

@@ -2,7 +2,7 @@
 
 from graphferry.exporter.helpers import maths
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 
 
 def _bessel(op_type: str, order: int, scaled: bool) -> None:
@@ -21,3 +21,22 @@ for _order in (0, 1):
 @legacy.rule("erfinv", "X -> Out")
 def erfinv(op: Emitter, x: Value) -> Value:
     return maths.erf_inverse(op, x)
+
+
+@pir.rule("lgamma")
+@legacy.rule("lgamma", "X -> Out")
+def lgamma(op: Emitter, x: Value) -> Value:
+    return maths.log_gamma(op, x)
+
+
+@pir.rule("digamma")
+@legacy.rule("digamma", "X -> Out")
+def digamma(op: Emitter, x: Value) -> Value:
+    y = maths.digamma(op, x)
+    return op.Where(op.Equal(x, 0), -1 / x, y) if release(op) >= (3, 1) else y
+
+
+@pir.rule("atan2")
+@legacy.rule("atan2", "X1, X2 -> Out")
+def atan2(op: Emitter, y: Value, x: Value) -> Value:
+    return maths.atan2(op, y, x)

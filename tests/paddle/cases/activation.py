@@ -1,37 +1,27 @@
-import paddle
 import paddle.nn.functional as F
 
 
 def smooth(d):
-    x = d.floats(d.size(), 3)
-    functions = [
-        paddle.cos,
-        paddle.erf,
-        paddle.exp,
-        F.sigmoid,
-        paddle.sin,
-        paddle.tanh,
-        F.silu,
-        F.swish,
-        F.gelu,
-    ]
-    return [function(x) for function in functions] + [F.gelu(x, approximate=True)]
-
-
-def positive(d):
-    x = d.floats(d.size(), 3, low=0.1, dtype=d.each("float32", "float64"))
-    return [function(x) for function in (paddle.log, paddle.reciprocal, paddle.sqrt, paddle.rsqrt)]
+    x = d.floats(d.size(), 6, low=-25, high=25)
+    with_options = (
+        F.gelu(x, approximate=True),
+        F.elu(x, d.float(0, 2)),
+        F.softplus(x, d.float(0.5, 2), d.int(1, 20)),
+    )
+    return [function(x) for function in (F.silu, F.swish, F.gelu, F.mish)] + [*with_options]
 
 
 def piecewise(d):
     x = d.floats(d.size(), 8, low=-8, high=8, dtype=d.each("float32", "float64"))
     hard_sigmoid = F.hardsigmoid(x, d.float(0.1, 0.4), d.float(0.3, 0.6))
-    return F.relu(x), F.relu6(x), F.leaky_relu(x, d.float(0, 1.5)), hard_sigmoid, F.hardswish(x)
-
-
-def any_dtype(d):
-    x = d.ints(d.size(), 3, dtype=d.each("int64", "int32", "float32"))
-    return paddle.abs(x), paddle.square(x.astype("float32"))
+    return (
+        F.relu(x),
+        F.relu6(x),
+        F.leaky_relu(x, d.float(0, 1.5)),
+        hard_sigmoid,
+        F.hardswish(x),
+        F.hardtanh(x, -2, d.float(0, 3)),
+    )
 
 
 def softmax(d):
@@ -54,7 +44,3 @@ def log_softmax(d):
 def prelu(d):
     x = d.floats(d.size(), 3, 2, 3)
     return F.prelu(x, d.weight(1)), F.prelu(x, d.weight(3)), F.prelu(x, d.weight(3), "NHWC")
-
-
-def is_nan(d):
-    return paddle.isnan(d.floats(d.size(), 4).sqrt())

@@ -59,3 +59,7 @@ def psroi_pool(d):
 
 
 roi_align.draws = 4
+
+
+def roi_pool(d):
+    return ops.roi_pool(*_regions(d, 2), (d.int(1, 3), 2), d.pick(0.5, 0.3, 1.0))

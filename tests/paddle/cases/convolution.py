@@ -99,3 +99,22 @@ def deformable_conv(d):
     return paddle.vision.ops.deform_conv2d(
         x, offsets, weight, None, stride, padding, dilation, shared, groups, mask
     )
+
+
+def max_pool_with_index(d):
+    x = d.floats(2, 2, d.size(4, 7), d.size(4, 7))
+    pooled = F.max_pool2d(
+        x,
+        _each(d, 2, 3),
+        _each(d, 1, 2),
+        d.int(0, 1),
+        return_mask=True,
+        ceil_mode=d.pir and d.number % 4 == 2,
+    )
+    return *pooled, F.adaptive_max_pool2d(x, _each(d, 1, 4))
+
+
+def max_unpool(d):
+    return F.max_unpool2d(
+        *F.max_pool2d(d.floats(d.size(), 2, 4, 5), 2, return_mask=True), 2, output_size=[4, 5]
+    )

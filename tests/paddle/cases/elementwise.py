@@ -34,7 +34,7 @@ def nearly_equal(d):
 
 def logic(d):
     x, y = _pair(d, d.each("bool", "int32", "float32"))
-    return paddle.logical_and(x, y), paddle.logical_or(x, y), paddle.logical_not(x)
+    return paddle.logical_and(x, y), paddle.logical_or(x, y), paddle.logical_xor(x, y), paddle.logical_not(x)
 
 
 def legacy_axis(d):
@@ -45,7 +45,7 @@ def legacy_axis(d):
 
 def scale(d):
     x = d.ints(d.size(), 3, dtype=d.each("float32", "int64", "float64", "int32"))
-    factor = d.fed([2.5], "float32") if d.flag() else d.pick(d.float(-3, 3), 1.0)
+    factor = d.fed([2.5], "float32") if d.flag() else d.float(-3, 3)
     return [paddle.scale(x, factor, d.float(-3, 3), after) for after in (True, False)]
 
 

@@ -27,3 +27,9 @@ def of_complex_signals(d):
 def short_time(d):
     x = d.floats(2, 40)
     return paddle.signal.stft(x, 8, d.int(2, 5), normalized=d.flag()).abs()
+
+
+def parts(d):
+    rows = d.size()
+    z, w = (paddle.complex(d.floats(rows, 3), d.floats(rows, 3)) for _ in range(2))
+    return z.conj().angle(), (z / w).abs(), d.floats(3).angle(), paddle.as_real(paddle.fft.fftshift(z))

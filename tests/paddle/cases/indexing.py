@@ -51,3 +51,28 @@ def gather_tree(d):
 
 
 strided_slice.draws = 6
+
+
+def gather(d):
+    x = d.floats(3, 4)
+    picks = [
+        paddle.gather(x, d.ints(*shape, low=0, high=2), d.int(0, 1)) for shape in ([d.size()], [2, 1], [])
+    ]
+    index = d.ints(3, 2, low=0, high=3, dtype=d.each("int64", "int32"))
+    selected = x.index_select(d.ints(d.size(), low=0, high=2), d.int(0, 1))
+    return *picks, selected, x.index_sample(index), x.take_along_axis(index, d.pick(1, -1))
+
+
+def masks(d):
+    rows = d.size()
+    x, mask = d.ints(rows, 3, low=0, high=2, dtype=d.each("float32", "int64")), d.bools(rows, 3)
+    return x.masked_select(mask), x.nonzero(), mask.nonzero()
+
+
+def segment_pool(d):
+    rows = d.size(2, 6)
+    x, segments = (
+        d.floats(rows, 2),
+        d.tensor(lambda s: sorted(d.random.integers(0, 4, s)), rows, dtype="int64"),
+    )
+    return [getattr(paddle.geometric, f"segment_{how}")(x, segments) for how in ("sum", "mean", "max", "min")]

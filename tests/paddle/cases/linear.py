@@ -18,3 +18,9 @@ matmul.draws = 4
 def bmm(d):
     rows = d.size()
     return paddle.bmm(d.floats(rows, 2, 3), d.floats(rows, 3, 1))
+
+
+def legacy_matmul(d):
+    operands = {"X": d.floats(d.size(), 3, 3), "Y": d.floats(3, 3)}
+    attributes = {"transpose_X": d.flag(), "transpose_Y": d.flag(), "alpha": d.each(0.5, 1.0)}
+    return d.legacy_op("matmul", operands, {"Out": "float32"}, **attributes)

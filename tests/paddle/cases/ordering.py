@@ -69,3 +69,22 @@ def histogram(d):
 
 median.draws = unique_consecutive.draws = histogram.draws = 3
 bincount.draws = 4
+
+
+def sort(d):
+    x = _distinct(d, d.size(), 4, dtype=d.each("float32", "int64"))
+    return x.argsort(d.int(-2, 1), d.flag()), x.sort(d.int(-2, 1), d.flag())
+
+
+def mode(d):
+    return paddle.mode(
+        d.ints(d.size(1, 7), 5, low=0, high=3, dtype=d.each("float32", "int64")), d.int(-2, 1), d.flag()
+    )
+
+
+def unique(d):
+    x = d.ints(d.size(1, 8), 2, low=0, high=2, dtype=d.pick("float32", "int64", "int32"))
+    return paddle.unique(x, True, True, True, d.each(None, 0, 1), d.pick("int32", "int64"))
+
+
+unique.draws = 3

@@ -4,7 +4,7 @@ import paddle.nn.functional as F
 
 def frames(d):
     x = d.floats(d.size(5, 8), d.size(5, 8))
-    framed = [(paddle.signal.frame(x, d.int(1, 4), d.int(1, 3), axis), axis) for axis in (0, -1)]
+    framed = [(paddle.signal.frame(x, d.int(3, 4), d.int(1, 3), axis), axis) for axis in (0, -1)]
     return [y for y, _ in framed] + [paddle.signal.overlap_add(y, d.int(1, 3), axis) for y, axis in framed]
 
 

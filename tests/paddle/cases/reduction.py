@@ -15,21 +15,12 @@ def total(d):
     return x.sum(_axes(d), keepdim=d.flag()), x.sum(_axes(d), "float32", d.flag())
 
 
-def cumsum(d):
-    x = d.ints(d.size(), 2, 3, dtype=d.each("float32", "int64"))
-    axis, exclusive, reverse = d.int(-3, 2), d.flag(), d.flag()
-    if d.pir:
-        return x.cumsum(), paddle._C_ops.cumsum(x, axis, False, exclusive, reverse)
-    attributes = {"axis": axis, "exclusive": exclusive, "reverse": reverse}
-    return x.cumsum(), *d.legacy_op("cumsum", {"X": x}, {"Out": x.dtype}, **attributes)
-
-
 total.draws = 4
 
 
 def extrema(d):
     x = d.ints(d.size(), 2, 9, low=-1, high=30, dtype=d.each("float32", "int64", "int32"))
-    x = x.sqrt() if x.dtype == paddle.float32 else x  # some NaNs
+    x = x.sqrt() if x.dtype == paddle.float32 and d.pir else x  # NaNs, which Paddle 2 may or may not see
     return x.max(_axes(d), d.flag()), x.min(_axes(d), d.flag())
 
 
@@ -41,15 +32,10 @@ def p_norm(d):
     ]
 
 
-def cumprod(d):
-    x, axis = d.ints(d.size(1, 7), 5, low=-2, high=3, dtype=d.each("float32", "int64")), d.int(-2, 1)
-    return [x.cumprod(axis)] + ([paddle._C_ops.cumprod(x, axis, d.flag(), d.flag())] if d.pir else [])
+extrema.draws = 3
 
 
-def running_extrema(d):
-    x = d.ints(d.size(1, 9), 6, low=-1, high=6, dtype=d.each("float32", "float32", "int64"))
-    x = x.sqrt() if x.dtype == paddle.float32 else x
-    return *paddle.cummax(x, d.int(-2, 1)), *paddle.cummin(x, d.pick(0, None), "int32")
-
-
-extrema.draws = running_extrema.draws = 3
+def others(d):
+    x = d.ints(d.size(), 2, 3, low=-1, high=3, dtype=d.each("float32", "int64"))
+    numbers = [f(x, _axes(d), keepdim=d.flag()) for f in (paddle.amax, paddle.amin, paddle.prod)]
+    return numbers + [f(x > 0, _axes(d), d.flag()) for f in (paddle.all, paddle.any)]

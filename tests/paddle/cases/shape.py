@@ -72,3 +72,24 @@ def pad3d(d):
 
 
 pad3d.draws = 4
+
+
+def broadcast(d):
+    x, y = d.floats(d.size(), 1), d.floats(2, 1, 3)
+    return *paddle.broadcast_tensors([x, y]), d.floats(3).expand_as(y), x.numel()
+
+
+def unbind(d):
+    x = d.floats(d.size(), 2, 3)
+    return *paddle.unbind(x, d.pick(1, -1)), *paddle.unstack(x, d.pick(-2, 2))
+
+
+def roll(d):
+    x = d.floats(d.size(), 5)
+    return x.roll(d.int(-9, 9)), x.roll([d.int(-7, 7), 1], [-1, 0]), x.roll(d.fed([3]), [1])
+
+
+def pad_and_triangles(d):
+    x = d.ints(2, d.size(), 3, dtype=d.each("float32", "int64"))
+    padded = paddle.nn.functional.pad(x, [d.int(0, 2) for _ in range(6)], value=3.0)
+    return padded, x.tril(d.int(-2, 2)), x.triu(d.int(-2, 2))

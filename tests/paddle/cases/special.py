@@ -1,3 +1,5 @@
+import itertools
+
 import paddle
 
 
@@ -14,3 +16,17 @@ def erfinv(d):
     return paddle.erfinv(d.floats(d.size(8, 9), 4, low=-1, high=1, dtype=dtype)), paddle.erfinv(
         d.fed([0, 1, -1, 0.99, 2, -2], dtype)
     )
+
+
+def gamma(d):
+    dtype = d.each("float32", "float64")
+    d.tolerance = 1e-5 if dtype == "float32" else 1e-10
+    inputs = d.floats(d.size(8, 9), 4, low=-6, high=30, dtype=dtype), d.fed([0, -2, 1, 2, 1e-6, 1e9], dtype)
+    return [function(x) for x in inputs for function in (paddle.lgamma, paddle.digamma)]
+
+
+def atan2(d):
+    corners = [0, -0.0, 1, -2, float("inf"), -float("inf")]
+    y, x = (d.fed([[v[i] for v in itertools.product(corners, corners)]], "float32") for i in (0, 1))
+    rows = d.size()
+    return paddle.atan2(y, x), paddle.atan2(d.floats(rows, 4), d.floats(rows, 4))
