@@ -26,7 +26,7 @@ SANITIZERS = {
 def need(thing, description):
     """A developer's machine may lack a tool; CI may not."""
     if not thing:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {description}")
+        (pytest.fail if os.environ.get("GF_REQUIRE_TOOLS") else pytest.skip)(f"needs {description}")
     return thing
 
 
