@@ -6,6 +6,7 @@ whatever comes before it. Seeing how the features were split into heads only sav
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from graphferry.exporter.helpers.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.value import Origin
 from graphferry.ir.onnx.sizes import sizes_in
+from graphferry.ir.types import static
 
 _BILINEAR_WITH_ZEROS = {"mode": "linear", "padding_mode": "zeros", "align_corners": 0}
 
@@ -131,12 +133,14 @@ def _joined(op: Emitter, parts: Sequence[Value]) -> Value:
     return op.Concat(*parts, axis=1)
 
 
-def _attention(op: Emitter, levels: Sequence[_Level], weights: Value, *, keepdims: int) -> Value:
+def _attention(op: Emitter, levels: Sequence[_Level], weights: Value, *, keepdims: int) -> Value | None:
     tokens = [found for level in levels if (found := _tokens(level.features)) is not None]
     channels = op.size(levels[0].features, 1)
     if (
         len(tokens) < len(levels) or len({part.shape[2] for part in tokens}) > 1
     ):  # Then each plane is an image with one head.
+        if any(map(_is_sampled_sparsely, levels)):
+            return None
         tokens = [op.Transpose(merge_axes(op, level.features, 2, 4), perm=[0, 2, 1]) for level in levels]
     pixels = _joined(op, tokens)
     images, heads = op.size(pixels, 0), op.ReduceProd(op.Shape(pixels, start=2), keepdims=0) / channels
@@ -154,6 +158,12 @@ def _attention(op: Emitter, levels: Sequence[_Level], weights: Value, *, keepdim
         op.Transpose(reshape(op, weights, *by_head), perm=[0, 2, 1, 3, 4]),
     )
     return reshape(op, op.Transpose(attended, perm=[0, 2, 1]), planes, channels, queries, [1] * keepdims)
+
+
+def _is_sampled_sparsely(level: _Level) -> bool:
+    """Whether turning the features channels-last would cost more than the kernel saves."""
+    pixels, samples = static(level.features.shape[2:]), static(level.grid.shape[1:3])
+    return pixels is not None and samples is not None and math.prod(pixels) > 4 * math.prod(samples)
 
 
 def _height_and_width(op: Emitter, features: Value) -> Value:

@@ -47,8 +47,9 @@ def find(path: Path) -> ModelFiles | None:
 def _is_program(file: Path) -> bool:
     if not file.is_file():
         return False
+    suffix = file.suffix.lower()
     is_old = file.name == _OLD_PROGRAM or (file.name == "model" and file.with_name("params").is_file())
-    return is_old or file.suffix == ".pdmodel" or (file.suffix == ".json" and _is_pir(file))
+    return is_old or suffix == ".pdmodel" or (suffix == ".json" and _is_pir(file))
 
 
 def _is_pir(file: Path) -> bool:

@@ -45,11 +45,13 @@ def read_pir(data: bytes) -> Program:
             )
         return _Reader(document["program"]["regions"][0], version).program
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise GraphferryError(f"it is damaged or cut off: {error}") from None
+        raise GraphferryError(f"its JSON is damaged or cut off: {error}") from None
     except RecursionError:
         raise GraphferryError("its JSON is nested too deep") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise GraphferryError(f"it is not a whole PIR program ({type(error).__name__}: {error})") from None
+        raise GraphferryError(
+            f"a part of its PIR program is missing or malformed ({type(error).__name__}: {error})"
+        ) from None
 
 
 class _Reader:

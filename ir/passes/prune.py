@@ -125,13 +125,11 @@ def _notes(program: Program) -> Iterator[str]:
 
 
 def _loose_ends(program: Program) -> list[str]:
-    """Return the forward values that nothing reads: the likely outputs."""
-    forward = [operator for operator in program.main.operators if not operator.role.is_training]
-    read = {
-        name for operator in program.operators() if not operator.role.is_training for name in operator.inputs
-    }
-    ends = [op for op in forward if op.outputs and read.isdisjoint(op.outputs)]
-    return [operator.outputs[0] for operator in reversed(ends)]
+    """Return the values that the forward pass makes and does not read: the likely outputs."""
+    forward = [operator for operator in program.main.operators if operator.role is Role.FORWARD]
+    read = {name for operator in forward for name in operator.reads()}
+    ends = [op.outputs[0] for op in forward if op.outputs and read.isdisjoint(op.outputs)]
+    return [name for name in reversed(ends) if name and not program[name].persistable]
 
 
 def _listed(names: Sequence[str]) -> str:

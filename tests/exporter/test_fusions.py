@@ -43,3 +43,9 @@ def test_only_the_same_computation_is_fused(sampling, weights, axis, is_fused, t
         y = compute(*(ir.data(name, array.shape) for name, array in feeds.items()))
     assert bool(graphferry.export(program, tmp_path, outputs=[y]).custom_ops) == is_fused
     np.testing.assert_allclose(run(tmp_path, feeds)[0], compute(**feeds), atol=1e-5, strict=True)
+
+
+def test_a_few_samples_of_a_large_image_are_not_worth_fusing(tmp_path):
+    with ir.Program() as program:
+        y = ops.reduce_mean(ops.grid_sample(ir.data("x", (1, 8, 80, 80)), ir.data("grid", (1, 5, 4, 2))), [3])
+    assert graphferry.export(program, tmp_path, outputs=[y]).custom_ops == ()

@@ -48,6 +48,7 @@ def test_json_saved_again_by_an_editor(encoding, tmp_path):
     file = conv("pir").unpack(tmp_path) / "model.json"
     document = dict(reversed(json.loads(file.read_text()).items()))
     file.write_text(json.dumps(document, indent=2), encoding, newline="\r\n")
+    file.rename(file.with_suffix(".JSON"))
     conv("pir").check(graphferry.Session(graphferry.load(tmp_path)).run)
 
 
