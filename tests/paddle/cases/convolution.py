@@ -102,6 +102,7 @@ def deformable_conv(d):
 
 
 def max_pool_with_index(d):
+    d.may_refuse = "output 1 read" if d.number > 1 else ""  # a window may lie wholly in the padding
     x = d.floats(2, 2, d.size(4, 7), d.size(4, 7))
     pooled = F.max_pool2d(
         x,
