@@ -1,7 +1,5 @@
 """Pruning: the programs on which frameworks' own pruning has gone wrong, and more."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -315,7 +313,7 @@ def test_the_seed_flags_collections_and_sources_are_kept(x):
 
 
 def test_a_chain_far_longer_than_the_recursion_limit(x):
-    y, length = x, 20 * sys.getrecursionlimit()
+    y, length = x, 100_000
     for _ in range(length):
         y = -y
     assert len(x.program.prune([y]).operators()) == length
