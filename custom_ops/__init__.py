@@ -4,7 +4,9 @@ The server imports this module, so it must not import onnx, onnx_ir or onnxrunti
 """
 
 import ctypes
+import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module, resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,6 +47,13 @@ def library_path() -> Path:
             "the library out: exported models then run the standard-ONNX bodies of their custom ops."
         )
     return _location()
+
+
+def with_our_library(others: Iterable[str | os.PathLike[str]] = ()) -> list[Path]:
+    """Return the kernel libraries to load: ours, if it is installed, and the user's."""
+    ours = [library_path()] if has_library() else []
+    # A bare name would be looked up on the system's path.
+    return ours + [Path(other).absolute() for other in others]
 
 
 def describe_library() -> str:

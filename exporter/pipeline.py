@@ -10,6 +10,7 @@ from typing import Any
 
 import onnx_ir
 
+from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
 from graphferry.exporter import folder
 from graphferry.exporter.fusions import FUSIONS
@@ -18,7 +19,6 @@ from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.paddle import DIALECTS
 from graphferry.exporter.simplify import simplify
-from graphferry.ir.onnx.runtime import with_our_library
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program, Reference, name_of

@@ -110,6 +110,11 @@ def apply(
     return emit(program, ONNX, op_type, inputs, results, typed, name=name, meta=meta)
 
 
+def single(op_type: str, /, *operands: Any, **attributes: Any) -> Variable:
+    """Add an ONNX operator with one result, for the modules that `ir.ops` itself depends on."""
+    return apply(op_type, operands, attributes)[0]
+
+
 def apply_custom(
     op_type: str, operands: Sequence[Any], attributes: Mapping[str, Any], *, name: str | None = None
 ) -> list[Variable]:

@@ -6,11 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from graphferry.ir import builder, control_flow
+from graphferry.ir.builder import single
 from graphferry.ir.variable import Variable
-
-
-def _op(op_type: str, *operands: Any, **attributes: Any) -> Variable:
-    return builder.apply(op_type, operands, attributes)[0]
 
 
 def _many(returned: Any) -> list[Any]:
@@ -35,9 +32,11 @@ def loop(
     there must then be at least one.
     """
     with builder.program_of([trip_count, cond, *values]):
-        stacks = [_op("SequenceEmpty", dtype=dtype) for dtype in scan_dtypes]
+        stacks = [single("SequenceEmpty", dtype=dtype) for dtype in scan_dtypes]
         results = _counted(trip_count, cond, [*values, *stacks], len(values), body)
-        stacked = (_op("ConcatFromSequence", stack, axis=0, new_axis=1) for stack in results[len(values) :])
+        stacked = (
+            single("ConcatFromSequence", stack, axis=0, new_axis=1) for stack in results[len(values) :]
+        )
         return [*results[: len(values)], *stacked]
 
 
@@ -48,17 +47,19 @@ def scan(
     state, inputs = values[:-num_scan_inputs], values[-num_scan_inputs:]
 
     def step(i: Variable, *current: Variable) -> list[Any]:
-        return [True, *_many(body(*current, *(_op("Gather", x, i) for x in inputs)))]
+        return [True, *_many(body(*current, *(single("Gather", x, i) for x in inputs)))]
 
-    return loop(_op("Gather", _op("Shape", inputs[0]), 0), None, *state, body=step, scan_dtypes=scan_dtypes)
+    return loop(
+        single("Gather", single("Shape", inputs[0]), 0), None, *state, body=step, scan_dtypes=scan_dtypes
+    )
 
 
 def sequence_map(sequence: Variable, *, body: Callable[[Variable], Variable], dtype: Any = None) -> Variable:
     """ONNX's SequenceMap, for one sequence. `dtype` is that of the results, if it is not the sequence's."""
     with builder.program_of([sequence]):
-        empty = _op("SequenceEmpty", dtype=sequence.dtype if dtype is None else dtype)
-        count = _op("SequenceLength", sequence)
-        return _counted(count, None, [empty], 0, lambda i: [True, body(_op("SequenceAt", sequence, i))])[0]
+        empty = single("SequenceEmpty", dtype=sequence.dtype if dtype is None else dtype)
+        count = single("SequenceLength", sequence)
+        return _counted(count, None, [empty], 0, lambda i: [True, body(single("SequenceAt", sequence, i))])[0]
 
 
 def _counted(
@@ -67,13 +68,13 @@ def _counted(
     """Run `body`; the values after the first `carried` are tensor arrays that collect its extra results."""
 
     def goes_on(i: Variable, wanted: Any) -> Variable:
-        allowed = _op("Identity", True) if limit is None else i < limit
+        allowed = single("Identity", True) if limit is None else i < limit
         return allowed if cond is None else allowed & wanted
 
     def step(i: Variable, *state: Variable) -> list[Any]:
         wanted, *results = body(i, *state[:carried])
         grown = (
-            _op("SequenceInsert", *pair) for pair in zip(state[carried:], results[carried:], strict=True)
+            single("SequenceInsert", *pair) for pair in zip(state[carried:], results[carried:], strict=True)
         )
         return [goes_on(following := i + 1, wanted), following, *results[:carried], *grown]
 

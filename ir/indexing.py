@@ -8,6 +8,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import builder
+from graphferry.ir.builder import single
 from graphferry.ir.types import Kind
 from graphferry.ir.variable import Variable
 
@@ -18,15 +19,11 @@ def index(x: Variable, key: Any) -> Variable:
     """Take integers, slices, None, `...` and at most one array of integers or one vector of bools."""
     with builder.program_of([x]):
         if x.kind is Kind.TENSOR_ARRAY:
-            return _op("SequenceAt", x, key)
+            return single("SequenceAt", x, key)
         items = _one_for_each_axis(x, list(key) if isinstance(key, tuple) else [key])
         for axis, item in reversed([(_axis(items, i), item) for i, item in enumerate(items)]):
             x = _pick(x, axis, item)  # from the last axis, so that earlier ones keep their numbers
         return x
-
-
-def _op(op_type: str, *operands: Any, **attributes: Any) -> Variable:
-    return builder.apply(op_type, operands, attributes)[0]
 
 
 def _axis(items: list[Any], position: int) -> int:
@@ -55,7 +52,7 @@ def _one_for_each_axis(x: Variable, items: list[Any]) -> list[Any]:
 
 def _pick(x: Variable, axis: int, item: Any) -> Variable:
     if item is None:
-        return _op("Unsqueeze", x, [axis])
+        return single("Unsqueeze", x, [axis])
     if isinstance(item, slice):
         return _slice(x, axis, item)
     if (item.dtype if isinstance(item, Variable) else np.asarray(item).dtype) == "bool":
@@ -63,7 +60,7 @@ def _pick(x: Variable, axis: int, item: Any) -> Variable:
             raise GraphferryError(
                 "a mask must be a vector: for more axes, use ir.ops.compress or ir.ops.where"
             )
-        return _op("Compress", x, item, axis=axis)
+        return single("Compress", x, item, axis=axis)
     size = (x.shape or ())[axis]
     if (
         isinstance(size, int)
@@ -71,7 +68,7 @@ def _pick(x: Variable, axis: int, item: Any) -> Variable:
         and not np.all((-size <= np.array(item)) & (np.array(item) < size))
     ):
         raise GraphferryError(f"{item} is out of range for axis {axis} of {x.name!r}, which is {x.type}")
-    return _op("Gather", x, item, axis=axis)
+    return single("Gather", x, item, axis=axis)
 
 
 def _slice(x: Variable, axis: int, item: slice) -> Variable:
@@ -84,12 +81,12 @@ def _slice(x: Variable, axis: int, item: slice) -> Variable:
     stop = _bound(item.stop, _FAR if step > 0 else -_FAR)
     if step < 0 and item.start is not None:
         # Going backwards from before the first element gives nothing, where ONNX would start at that element.
-        size = _op("Shape", x, start=axis, end=axis + 1)
-        stop = _op("Where", start < -size, _op("Identity", [0]), stop)
-    return _op("Slice", x, start, stop, [axis], [int(step)])
+        size = single("Shape", x, start=axis, end=axis + 1)
+        stop = single("Where", start < -size, single("Identity", [0]), stop)
+    return single("Slice", x, start, stop, [axis], [int(step)])
 
 
 def _bound(value: Any, default: int) -> Variable:
     if isinstance(value, Variable):
-        return _op("Reshape", _op("Cast", value, to="int64"), [1])
+        return single("Reshape", single("Cast", value, to="int64"), [1])
     return builder.constant([default if value is None else value], "int64")

@@ -68,9 +68,9 @@ class Variable(Arithmetic):
         return program.add(replace(self, program=program, name=name or self.name, meta=self.meta.copy()))
 
     def _apply(self, op_type: str, *operands: Any) -> Variable:
-        from graphferry.ir.builder import apply
+        from graphferry.ir.builder import single
 
-        return apply(op_type, operands)[0]
+        return single(op_type, *operands)
 
     def __eq__(self, other: object) -> Variable:  # type: ignore[override]
         return NotImplemented if other is None else self._apply("Equal", self, other)

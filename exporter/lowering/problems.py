@@ -18,16 +18,15 @@ class Problems:
     """The operators that were refused, grouped by cause."""
 
     def __init__(self) -> None:
-        self._by_cause: dict[str, list[tuple[Operator, str | None]]] = {}
+        self._by_cause: dict[str, dict[Operator, str | None]] = {}  # each with its way out
 
     def add(self, operator: Operator, error: GraphferryError) -> None:
         if isinstance(error, Unsupported):
             cause, way_out = f"{operator.full_type} {error}", error.way_out
         else:
             cause, way_out = f"{operator.full_type}: {error}", None
-        refused = self._by_cause.setdefault(cause, [])
-        if all(operator is not other for other, _ in refused[-64:]):  # a loop's body can be lowered twice
-            refused.append((operator, way_out))
+        # A loop's body can be lowered twice.
+        self._by_cause.setdefault(cause, {}).setdefault(operator, way_out)
 
     def raise_if_any(self, computed: set[str]) -> None:
         """`computed` names the variables at which the model can be cut."""
@@ -35,7 +34,7 @@ class Problems:
             return
         paragraphs = [_count(len(self._by_cause), "problem")]
         for cause, refused in self._by_cause.items():
-            first, way_out = refused[0]
+            first, way_out = next(iter(refused.items()))
             which = (
                 f"{_count(len(refused), 'operator')}{', first' if len(refused) > 1 else ''}: {first.label}"
             )

@@ -11,6 +11,7 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.paddle.dtypes import known_dtype
 from graphferry.exporter.paddle.modes import with_inference_facts
 from graphferry.ir.operator import ABSENT, CORE, MAX_NESTING, Block, Operator, OperatorMeta, Role
+from graphferry.ir.passes.verify import is_whole
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Kind, Type
 from graphferry.ir.variable import Variable
@@ -161,12 +162,10 @@ class _Reader:
 
 
 def _control_flow(operator: Operator) -> Operator:
-    count = len(operator.outputs)
-    found = len(operator.inputs), [(len(block.parameters), len(block.results)) for block in operator.blocks]
-    expected = (1, [(0, count)] * 2) if operator.type == "if" else (count + 1, [(count, count + 1)])
-    if found != expected:
+    core = replace(operator, dialect=CORE, attributes={})
+    if not is_whole(core):
         raise GraphferryError(f"the blocks of its `{operator.type}` do not match that operator's values")
-    return replace(operator, dialect=CORE, attributes={})
+    return core
 
 
 def _name(name: Any) -> str:

@@ -15,8 +15,9 @@ from graphferry.ir.onnx.schemas import Schema, schema_of
 def run(op_type: str, count: int, /, *operands: Any, **attributes: Any) -> list[Any]:
     schema = schema_of(op_type)
     inputs, typed = as_arrays(schema, operands), schema.typed_attributes(attributes)
-    node = schema.node([x is not None for x in inputs], typed, count)
-    return work_around(run, schema, count, inputs, typed) or evaluate(node, inputs)
+    if otherwise := work_around(run, schema, count, inputs, typed):
+        return otherwise
+    return evaluate(schema.node([x is not None for x in inputs], typed, count), inputs)
 
 
 def as_arrays(schema: Schema, operands: Sequence[Any]) -> list[Any]:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ import onnxruntime
 from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from graphferry import custom_ops
+from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
 from graphferry.errors import GraphferryError
@@ -46,14 +45,6 @@ def _failures_as_ours() -> Iterator[None]:
         raise RuntimeFailure(
             re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error)).strip()
         ) from None
-
-
-def with_our_library(others: Iterable[str | os.PathLike[str]] = ()) -> list[Path]:
-    """Return the kernel libraries to load: ours, if it is installed, and the user's."""
-    ours = [custom_ops.library_path()] if custom_ops.has_library() else []
-    return ours + [
-        Path(other).absolute() for other in others
-    ]  # a bare name would be looked up on the system's path
 
 
 class Runner:

@@ -16,7 +16,9 @@ def extract(
 ) -> Program:
     """Fill the blank program `into`. `inputs` and the variables of `outputs` are values of `form`."""
     renamed = _usual_names(form)
-    main = Block(tuple(live.sweep(form.block, renamed)))
+    main = Block(tuple(live.sweep(form.block)))
+    if renamed:
+        main = main.renamed(renamed)
     for value in inputs:
         variable = form.origin[value].copy_to(into, renamed.get(value, value))
         if not variable.is_data:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from graphferry.ir.operator import ABSENT, Block, Operator, Role
@@ -47,21 +47,18 @@ class Liveness:
             path.append(reader)
         return path[::-1]
 
-    def sweep(self, block: Block, renamed: Mapping[str, str]) -> list[Operator]:
-        """Return the block's live operators, now all forward, with their blocks swept and values renamed."""
-        return [self._swept(op, renamed) for op in block.operators if any(map(self._is_computed, op.outputs))]
+    def sweep(self, block: Block) -> list[Operator]:
+        """Return the block's live operators, now all forward, with their own blocks swept."""
+        return [self._swept(op) for op in block.operators if any(map(self._is_computed, op.outputs))]
 
     def _is_computed(self, value: str) -> bool:
         return value in self and value not in self._given
 
-    def _swept(self, operator: Operator, renamed: Mapping[str, str]) -> Operator:
-        def rename(values: Iterable[str]) -> tuple[str, ...]:
-            return tuple(renamed.get(value, value) for value in values)
-
+    def _swept(self, operator: Operator) -> Operator:
         def swept(block: Block, parameters: Iterable[str], results: Iterable[str]) -> Block:
-            operators, parameters = self.sweep(block, renamed), rename(parameters)
+            operators, parameters = self.sweep(block), tuple(parameters)
             local = frozenset([*parameters, *(name for op in operators for name in op.outputs if name)])
-            return Block(tuple(operators), parameters, rename(results), local)
+            return Block(tuple(operators), parameters, tuple(results), local)
 
         inputs, outputs, blocks = operator.inputs, operator.outputs, operator.blocks
         if operator.is_core("if"):
@@ -80,11 +77,4 @@ class Liveness:
         meta.pop("serves", None)  # both are facts about training
         meta.pop("gradient", None)
         outputs = tuple(ABSENT if output in self._given else output for output in outputs)
-        return replace(
-            operator,
-            inputs=rename(inputs),
-            outputs=rename(outputs),
-            blocks=blocks,
-            role=Role.FORWARD,
-            meta=meta,
-        )
+        return replace(operator, inputs=inputs, outputs=outputs, blocks=blocks, role=Role.FORWARD, meta=meta)

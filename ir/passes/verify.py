@@ -29,7 +29,7 @@ def check_structure(program: Program) -> None:
             _check_declared(program, filter(None, [*operator.inputs, *operator.outputs]))
             for block in operator.blocks:
                 _check_declared(program, [*block.parameters, *block.results])
-            if not _is_whole(operator):
+            if not is_whole(operator):
                 raise GraphferryError(f"{operator.full_type} ({operator.label}) is malformed")
 
 
@@ -39,7 +39,8 @@ def _check_declared(program: Program, names: Iterable[str]) -> None:
             raise GraphferryError(f"{name!r} is used, but never declared")
 
 
-def _is_whole(operator: Operator) -> bool:
+def is_whole(operator: Operator) -> bool:
+    """Whether its inputs, outputs, slots and blocks agree in number."""
     inputs, outputs = len(operator.inputs), len(operator.outputs)
     for slots, count in (
         (operator.meta.get("input_slots"), inputs),

@@ -52,10 +52,8 @@ def _open(file: Path, threads: int, libraries: Sequence[Path], providers: list[A
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between calls
     try:
-        if custom_ops.has_library():
-            options.register_custom_ops_library(str(custom_ops.library_path()))
-        for library in libraries:  # a bare name would be looked up on the system's path
-            options.register_custom_ops_library(str(Path(library).absolute()))
+        for library in custom_ops.with_our_library(libraries):
+            options.register_custom_ops_library(str(library))
         return ort.InferenceSession(file, options, providers, enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no other base
         raise GraphferryError(explain(error)) from error

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter import folder
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.ir.feeds import checked_feeds
-from graphferry.ir.onnx.runtime import Runner, RuntimeFailure, with_our_library
+from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
 from graphferry.ir.passes.step import Step, plan_step
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Type
