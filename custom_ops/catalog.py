@@ -1,34 +1,26 @@
 """Every custom op, by name: ours, and those that plugins register."""
 
+import importlib
+import pkgutil
+
 import onnx
 
+from graphferry import custom_ops
 from graphferry.custom_ops.declaration import DOMAIN, CustomOp
-from graphferry.custom_ops.deformable_attention import DEFORMABLE_ATTENTION
-from graphferry.custom_ops.distribute_fpn_proposals import DISTRIBUTE_FPN_PROPOSALS
-from graphferry.custom_ops.generate_proposals import GENERATE_PROPOSALS
-from graphferry.custom_ops.linalg import CHOLESKY, INVERSE, TRIANGULAR_SOLVE
-from graphferry.custom_ops.matrix_nms import MATRIX_NMS
-from graphferry.custom_ops.multiclass_nms import MULTICLASS_NMS, REGION_NMS
-from graphferry.custom_ops.viterbi_decode import VITERBI_DECODE
-from graphferry.custom_ops.yolo_box import YOLO_BOX
 from graphferry.errors import GraphferryError
 
-OPS: dict[str, CustomOp] = {
-    op.name: op
-    for op in [
-        CHOLESKY,
-        DEFORMABLE_ATTENTION,
-        DISTRIBUTE_FPN_PROPOSALS,
-        GENERATE_PROPOSALS,
-        INVERSE,
-        MATRIX_NMS,
-        MULTICLASS_NMS,
-        REGION_NMS,
-        TRIANGULAR_SOLVE,
-        VITERBI_DECODE,
-        YOLO_BOX,
-    ]
-}
+_NO_DECLARATIONS = (".catalog", ".__main__", ".libgraphferry_ops")
+
+
+def _declared() -> dict[str, CustomOp]:
+    """Find the declarations in this package's modules."""
+    names = (module.name for module in pkgutil.walk_packages(custom_ops.__path__, f"{custom_ops.__name__}."))
+    modules = (importlib.import_module(name) for name in names if not name.endswith(_NO_DECLARATIONS))
+    found = {op.name: op for module in modules for op in vars(module).values() if isinstance(op, CustomOp)}
+    return dict(sorted(found.items()))
+
+
+OPS = _declared()
 
 
 def register(op: CustomOp) -> CustomOp:
