@@ -135,14 +135,6 @@ def expand(op: Emitter, x: Value, shape: Ints) -> Value:
     return op.Expand(x, op.Where(shape < 0, 1, shape))
 
 
-@pir.rule("pixel_shuffle")
-@legacy.rule("pixel_shuffle", "X -> Out")
-def pixel_shuffle(op: Emitter, x: Value, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
-    return layout.channels_first(
-        op, x, data_format == "NHWC", lambda x: op.DepthToSpace(x, blocksize=upscale_factor, mode="CRD")
-    )
-
-
 @pir.rule("pad3d")
 @legacy.rule("pad3d", "X, Paddings|paddings -> Out", pad_value="value")
 def pad3d(

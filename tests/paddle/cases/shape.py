@@ -59,11 +59,6 @@ def expand(d):
     return x.expand([-1, 3]), x.expand([2, -1, -1]), x.expand([d.fed([2], "int32"), -1, 2])
 
 
-def pixel_shuffle(d):
-    x = d.floats(d.size(), 8, 2, 4)
-    return [paddle.nn.functional.pixel_shuffle(x, 2, layout) for layout in ("NCHW", "NHWC")]
-
-
 def pad3d(d):
     x, layout = d.floats(1, 3, d.size(3, 4), 3, 3), d.pick("NCDHW", "NDHWC")
     pads = [d.int(0, 2) for _ in range(6)]
