@@ -11,7 +11,7 @@ from graphferry.ir.program import Program
 from graphferry.ir.storage import reader as saved
 
 
-def load(path: str | os.PathLike[str]) -> Program:
+def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str | None = None) -> Program:
     """Read a model, given any of its files, its folder or its files' common prefix. Nothing is dropped."""
     path = Path(path)
     try:

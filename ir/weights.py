@@ -6,6 +6,7 @@ import contextlib
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,10 +57,19 @@ class StoredArray:
     shape: tuple[int, ...]
 
 
-Weight = Array | StoredArray
+@dataclass(frozen=True, slots=True)
+class LazyArray:
+    """Elements that take more than a read: they are checked, or put together from pieces."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+    load: Callable[[], Array]
+
+
+Weight = Array | StoredArray | LazyArray
 
 
 def read(weight: Weight) -> Array:
     if isinstance(weight, StoredArray):
         return weight.file.read(weight.offset, weight.dtype, weight.shape)
-    return weight
+    return weight.load() if isinstance(weight, LazyArray) else weight

@@ -67,9 +67,7 @@ def _tensor(op: Emitter, name: str, given: Any) -> Value:
 def _real_or_complex(name: str, given: Any, wants_complex: bool) -> Value | Complex:
     x: Value | Complex = _only(name, given) if isinstance(given, list) else given
     if isinstance(x, Value) and x.dtype.kind == "c":
-        raise Unsupported(
-            "takes a complex input or weight", "Keep it as two real tensors, and join those in the model"
-        )
+        raise Unsupported("takes a complex input", "Keep it as two real tensors, and join those in the model")
     return Complex.of(x) if wants_complex else x
 
 

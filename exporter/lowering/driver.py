@@ -11,12 +11,14 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering import control_flow
+from graphferry.exporter.lowering.complex import Complex
 from graphferry.exporter.lowering.emitter import Emitter, Fusions
 from graphferry.exporter.lowering.graph import GraphWriter
 from graphferry.exporter.lowering.problems import Problems, Unsupported
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.lowering.value import Value
+from graphferry.ir import weights
 from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator
 from graphferry.ir.program import Program
 
@@ -63,7 +65,7 @@ class _Driver:
             weight = self._program[name].weight
             if weight is None:
                 raise _Blocked
-            self.values[name] = self._op.weight(name, weight)
+            self.values[name] = self._stored(name, weight)
         value = self.values[name]
         if isinstance(value, _NotProduced):
             slots = value.operator.meta.get("output_slots")
@@ -73,6 +75,15 @@ class _Driver:
             )
             raise _Blocked
         return value
+
+    def _stored(self, name: str, weight: weights.Weight) -> Value | Complex:
+        if weight.dtype.kind != "c":
+            return self._op.weight(name, weight)
+        array = weights.read(weight)
+        return Complex(
+            self._op.weight(f"{name}.real", array.real.copy()),
+            self._op.weight(f"{name}.imag", array.imag.copy()),
+        )
 
     def run(self, block: Block, arguments: Sequence[Any] = ()) -> list[Any]:
         self.values.update(zip(block.parameters, arguments, strict=True))
@@ -98,7 +109,8 @@ class _Driver:
         dialect = self._dialects.get(operator.dialect)
         rule = dialect.rule_for(operator) if dialect else None
         if rule is None:
-            raise Unsupported("has no rule")
+            reason = dialect.why_missing(operator.type) if dialect else None
+            raise Unsupported(f"has no rule: {reason}" if reason else "has no rule")
         rule.check(operator)
         return rule
 
@@ -136,7 +148,7 @@ class _Driver:
             case "copy":
                 return inputs
             case "constant":
-                return [op.weight("constant", operator.attributes["value"])]
+                return [self._stored("constant", operator.attributes["value"])]
             case "undefined":
                 return [None]
             case "if" if inputs[0] is not None:

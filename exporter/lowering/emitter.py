@@ -19,7 +19,7 @@ from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.inference import SMALL, hashable, infer
 from graphferry.ir.onnx.kernel_gaps import work_around
 from graphferry.ir.onnx.schemas import Schema, schema_of
-from graphferry.ir.types import Type, as_array, as_dtype
+from graphferry.ir.types import Array, Type, as_array, as_dtype
 
 # By the operator that ends a pattern: functions of its inputs and attributes that may return a faster form.
 Fusions = Mapping[str, Sequence[Callable[["Emitter", Sequence[Any], Mapping[str, Any]], Value | None]]]
@@ -36,6 +36,7 @@ class Emitter:
         self.portable = portable  # whether custom ops give way to their standard bodies
         self._fusions = fusions
         self._constants: dict[Hashable, Value] = {}
+        self._weights: dict[onnx_ir.Value, weights.Weight] = {}
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
         if not op_type[0].isupper():
@@ -108,7 +109,13 @@ class Emitter:
         if (value_type.element_count or 0) <= SMALL:
             weight = weights.read(weight)
             value_type = Type.of(weight)
-        return Value(self, self.graph.initializer(name, weight), value_type)
+        handle = self.graph.initializer(name, weight)
+        self._weights[handle] = weight
+        return Value(self, handle, value_type)
+
+    def known(self, x: Value) -> Array | None:
+        """Return the value of a constant or a weight, whatever its size. This reads it from its file."""
+        return weights.read(self._weights[x.handle]) if x.handle in self._weights else x.constant
 
     def cast(self, x: Value, dtype: npt.DTypeLike) -> Value:
         return x if x.dtype == as_dtype(dtype) else self.Cast(x, to=dtype)

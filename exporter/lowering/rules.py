@@ -71,11 +71,14 @@ class Rule:
         taken = (self.spelling.get(p.name, p.name) for p in self._parameters if not p.is_operand)
         return {*taken, *self.ignores, *self.dialect.irrelevant, *(self.slots.sources if self.slots else ())}
 
+    def is_neutral(self, name: str, value: Any) -> bool:
+        """Whether an attribute that the rule does not take changes nothing at this value."""
+        return name in self.dialect.neutral and bool(value == self.dialect.neutral[name])
+
     def check(self, operator: Operator) -> None:
         """Refuse what the rule would otherwise drop in silence."""
         for name, value in operator.attributes.items():
-            is_neutral = name in self.dialect.neutral and value == self.dialect.neutral[name]
-            if name not in self._known_attributes and not is_neutral:
+            if name not in self._known_attributes and not self.is_neutral(name, value):
                 raise Unsupported(f"has the attribute {name}={value!r:.60}, which its rule does not handle")
         if self.slots:
             extra = [
@@ -116,6 +119,7 @@ class Dialect:
     name: str
     irrelevant: Collection[str] = ()  # attributes that never change a result
     neutral: Mapping[str, Any] = field(default_factory=dict)  # attributes that change nothing at this value
+    left_out: Mapping[str, str] = field(default_factory=dict)  # why these operators have no rule
     rules: dict[str, Rule] = field(default_factory=dict)
 
     def rule(
@@ -132,10 +136,19 @@ class Dialect:
                 if op_type in self.rules:
                     raise GraphferryError(f"{self.name}.{op_type} already has a rule")
                 parsed = None if slots is None else Slots.parse(slots)
-                self.rules[op_type] = Rule(self, function, parsed, spelling, ignores.split())
+                self.rules[op_type] = self.completed(
+                    op_type, Rule(self, function, parsed, spelling, ignores.split())
+                )
             return function
 
         return register
+
+    def completed(self, op_type: str, rule: Rule) -> Rule:
+        """Add to a new rule what the dialect knows of its operator."""
+        return rule
+
+    def why_missing(self, op_type: str) -> str | None:
+        return self.left_out.get(op_type) or self.left_out.get(op_type.removesuffix("_"))
 
     def rule_for(self, operator: Operator) -> Rule | None:
         return self.rules.get(operator.type)

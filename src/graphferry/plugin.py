@@ -2,5 +2,6 @@
 
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, pir_custom
+from graphferry.exporter.tensorflow.dialect import tf
 
-__all__ = ["Const", "Emitter", "Ints", "Unsupported", "Value", "legacy", "pir", "pir_custom"]
+__all__ = ["Const", "Emitter", "Ints", "Unsupported", "Value", "legacy", "pir", "pir_custom", "tf"]

@@ -1,0 +1,56 @@
+"""TensorFlow's dialect. A rule has an operand for each input argument, and a result for each output one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphferry.exporter.lowering import Emitter
+from graphferry.exporter.lowering.rules import Dialect, Rule
+from graphferry.exporter.lowering.slots import Slots
+from graphferry.exporter.tensorflow.definitions import Definition, definition
+from graphferry.exporter.tensorflow.tensors import numpy_dtype
+from graphferry.ir.operator import Operator
+
+NEW_VALUE = "new value"  # the slot after a node's own outputs, for the variable or table that it changes
+
+
+@dataclass(frozen=True)
+class _DefinedRule(Rule):
+    definition: Definition
+
+    def is_neutral(self, name: str, value: Any) -> bool:
+        defaults = self.definition.defaults
+        return name in self.definition.implied or (name in defaults and repr(value) == repr(defaults[name]))
+
+    def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
+        known = self.definition
+        attributes = {a.name: [] for a in known.inputs if a.number_attr or a.type_list_attr} | {
+            name: _typed(known.attribute_types.get(name), value)
+            for name, value in {**known.defaults, **operator.attributes}.items()
+        }
+        return super().apply(op, replace(operator, attributes=attributes), inputs)
+
+
+def _typed(attribute_type: str | None, value: Any) -> Any:
+    if attribute_type == "list(type)" and isinstance(value, list):
+        return [_typed("type", item) for item in value]
+    dtype = numpy_dtype(value) if attribute_type == "type" else None
+    return value if dtype is None else dtype
+
+
+class _TensorFlowDialect(Dialect):
+    def completed(self, op_type: str, rule: Rule) -> Rule:
+        known = definition(op_type)
+        if known is None:  # a user's operator, whose operands go by position
+            return rule
+        slots = Slots(tuple((a.name,) for a in known.inputs), (*(a.name for a in known.outputs), NEW_VALUE))
+        return _DefinedRule(self, rule.function, slots, rule.spelling, rule.ignores, known)
+
+
+tf = _TensorFlowDialect(
+    "tf",
+    # Where and how it runs, and hints for gradients.
+    irrelevant={"use_cudnn_on_gpu", "use_locking", "grad_a", "grad_b", "grad_x", "grad_y"},
+)

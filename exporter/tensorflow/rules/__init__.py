@@ -1,0 +1,7 @@
+"""TensorFlow's rules, in a module for each family. Importing a module registers its rules."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
