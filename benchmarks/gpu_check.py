@@ -118,7 +118,9 @@ def torch_baseline(workload: Workload, outputs: Any, runs: int) -> tuple[float, 
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("ops", nargs="*", default=list(SUITES), help="by default, all")
+    parser.add_argument(
+        "ops", nargs="*", default=[op for op in SUITES if SUITES[op].cuda], help="by default, all"
+    )
     parser.add_argument("--out", type=Path, default=Path(), help="the folder for gpu-report.md")
     parser.add_argument("--draws", type=int, default=30, help="random cases for each op")
     parser.add_argument("--runs", type=int, default=51, help="for each timing")

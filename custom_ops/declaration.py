@@ -16,12 +16,17 @@ OPSET = 21  # of the standard bodies, and of everything else that we export
 
 CPP_TYPES = {
     "bool": "bool", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t", "int64": "int64_t",
-    "float32": "float", "float64": "double",
+    "uint64": "uint64_t", "float32": "float", "float64": "double", "string": "std::string",
+}  # fmt: skip
+ATTRIBUTE_TYPES = {
+    "bool": "bool", "int": "int32_t", "float": "float", "str": "std::string",
+    "Sequence[int]": "std::vector<int64_t>", "Sequence[float]": "std::vector<float>",
 }  # fmt: skip
 NAME = re.compile(r"[A-Za-z_]\w*")
 
 Size = int | str | None  # a number, a symbol or unknown
 Shape = tuple[Size, ...]
+Attribute = bool | int | float | str | tuple[int, ...] | tuple[float, ...]
 
 _TENSOR = re.compile(r"(host )?([\w|]+)\[(.*)\]")
 _INPUT_AXIS, _OUTPUT_AXIS = re.compile(r"\w+"), re.compile(r"\w+( [-+*] \w+)*")
@@ -48,7 +53,8 @@ class CustomOp:
     name in it is a size that the kernel finds out. "float32|float64" allows either, the same wherever it
     appears, and an input that starts with "host " stays in the CPU's memory when the kernel is CUDA's.
 
-    `attributes` maps names to defaults, whose types (bool, int, float) are the attributes'.
+    `attributes` maps names to defaults, whose types are the attributes': bool, int, float, str, or a tuple
+    of ints or of floats. The empty tuple is one of ints.
 
     `body(op, *inputs, **attributes)` computes the outputs in standard ONNX with the `Body` `op`. Where
     the shapes or attributes allow no such form, it returns a phrase that says why.
@@ -59,7 +65,7 @@ class CustomOp:
     name: str
     inputs: Mapping[str, str]
     outputs: Mapping[str, str]
-    attributes: Mapping[str, bool | int | float] = field(default_factory=dict)
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
     body: Callable[..., Any] | None = None
     domain: str = DOMAIN
 
@@ -71,10 +77,12 @@ class CustomOp:
         self._require(re.fullmatch(r"[\w.]+", self.domain), f"{self.domain!r} cannot name a domain")
         self._require(self.inputs and self.outputs, "it needs an input and an output")
         self._require(not self.input_tensors[0].on_host, "the first input must be where the kernel runs")
-        for name, default in self.attributes.items():
+        for name in self.attributes:
             self._require(
-                type(default) in (bool, int, float), f"`{name}` must default to a bool, int or float"
+                self.attribute_type(name) in ATTRIBUTE_TYPES,
+                f"`{name}` must default to a bool, int, float or str, or a tuple of ints or of floats",
             )
+        self._require("string" not in self.dtype_choices, "string cannot be one of a choice of dtypes")
         for tensor in self.input_tensors + self.output_tensors:
             is_shared = len(tensor.dtypes) == 1 or tensor.dtypes == self.dtype_choices
             self._require(is_shared, f"`{tensor.name}` must offer the dtypes that an input offers first")
@@ -103,6 +111,18 @@ class CustomOp:
     @property
     def layout(self) -> str:
         return ", ".join(map(str, self.input_tensors))
+
+    @property
+    def has_strings(self) -> bool:
+        """onnxruntime keeps strings on the CPU, so such an op has no CUDA kernel."""
+        return any("string" in tensor.dtypes for tensor in self.input_tensors + self.output_tensors)
+
+    def attribute_type(self, name: str) -> str:
+        """Return the attribute's type, as an annotation spells it."""
+        default = self.attributes[name]
+        if isinstance(default, tuple):
+            return f"Sequence[{' | '.join({type(item).__name__ for item in default}) or 'int'}]"
+        return type(default).__name__
 
     def sizes(self, shapes: Sequence[Shape]) -> dict[str, Size]:
         """Return the most that the inputs' shapes say of each named size."""

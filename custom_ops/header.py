@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from graphferry.custom_ops.declaration import CPP_TYPES, NAME, CustomOp, Tensor
+from graphferry.custom_ops.declaration import ATTRIBUTE_TYPES, CPP_TYPES, NAME, CustomOp, Tensor
 
-_ATTRIBUTE_TYPES = {bool: "bool", int: "int32_t", float: "float"}
+_STRING = ("string",)
 _FILE = """\
 // Written by `python -m graphferry.custom_ops` from the ops' declarations.
 // clang-format off
@@ -42,15 +42,17 @@ def _description(op: CustomOp) -> Iterator[str]:
 
 
 def _fields(op: CustomOp) -> Iterator[str]:
-    for name, default in op.attributes.items():
-        yield f"{_ATTRIBUTE_TYPES[type(default)]} {name};"
+    for name in op.attributes:
+        yield f"{ATTRIBUTE_TYPES[op.attribute_type(name)]} {name};"
     for name in op.input_sizes:
         yield f"int32_t {name} = Axis::kUndecided;"
     for tensor in op.input_tensors:
         place = " on the host" if tensor.on_host else ""
-        yield f"const {_type(tensor)}* {tensor.name};  // [{', '.join(tensor.axes)}]{place}"
+        view = "Strings" if tensor.dtypes == _STRING else f"const {_type(tensor)}*"
+        yield f"{view} {tensor.name};  // [{', '.join(tensor.axes)}]{place}"
     for tensor in op.output_tensors:
-        yield f"{_type(tensor)}* {tensor.name};  // [{', '.join(tensor.axes)}]"
+        view = "StringOutput" if tensor.dtypes == _STRING else f"{_type(tensor)}*"
+        yield f"{view} {tensor.name};  // [{', '.join(tensor.axes)}]"
 
 
 def _methods(op: CustomOp) -> Iterator[str]:
@@ -64,7 +66,7 @@ def _methods(op: CustomOp) -> Iterator[str]:
         axes = ", ".join(NAME.sub(r"&\g<0>", axis) for axis in tensor.axes)
         yield f'      {{"{tensor.name}", {{{axes}}}}},'
     yield "  });"
-    yield from (f"  {t.name} = call_.input<{_type(t)}>({i});" for i, t in enumerate(op.input_tensors))
+    yield from (f"  {t.name} = call_.input{_accessor(t)}({i});" for i, t in enumerate(op.input_tensors))
     yield "}"
 
     yield "void prepare() {}"
@@ -72,8 +74,12 @@ def _methods(op: CustomOp) -> Iterator[str]:
     yield f"void allocate_outputs(Call& call_{''.join(f', int64_t {name}' for name in op.found_sizes)}) {{"
     for index, tensor in enumerate(op.output_tensors):
         shape = ", ".join(NAME.sub(r"int64_t{\g<0>}", axis) if " " in axis else axis for axis in tensor.axes)
-        yield f'  {tensor.name} = call_.output<{_type(tensor)}>({index}, "{tensor.name}", {{{shape}}});'
+        yield f'  {tensor.name} = call_.output{_accessor(tensor)}({index}, "{tensor.name}", {{{shape}}});'
     yield "}"
+
+
+def _accessor(tensor: Tensor) -> str:
+    return "_strings" if tensor.dtypes == _STRING else f"<{_type(tensor)}>"
 
 
 def _type(tensor: Tensor) -> str:

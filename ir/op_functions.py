@@ -176,5 +176,6 @@ def _run_custom(op: CustomOp, operands: Sequence[Any], attributes: Mapping[str, 
     types = [Type.of(array) for array in arrays]
     custom.infer(op, types, attributes)
     body = custom.standard_body(op, types, attributes)
-    node = helper.make_node(op.name, list(op.inputs), list(op.outputs), domain=op.domain, **attributes)
+    node = helper.make_node(op.name, list(op.inputs), list(op.outputs), domain=op.domain)
+    node.attribute.extend(custom.attribute_protos(op, attributes))
     return runtime.evaluate(node, arrays, [] if isinstance(body, str) else [body])

@@ -66,7 +66,9 @@ def onnx_stubs(schema: Schema) -> Iterator[str]:
 def custom_stubs() -> Iterator[str]:
     for op in OPS.values():
         inputs = [f"{name}: _Operand" for name in op.inputs]
-        attributes = [f"{name}: {type(value).__name__} = {value}" for name, value in op.attributes.items()]
+        attributes = [
+            f"{name}: {op.attribute_type(name)} = {value!r}" for name, value in op.attributes.items()
+        ]
         result = "Variable" if len(op.outputs) == 1 else "_Variables"
         arguments = ", ".join([*inputs, "*", *attributes, "name: str | None = None"])
         yield f"def {op_functions.python_name(op.name)}({arguments}) -> {result}: ..."

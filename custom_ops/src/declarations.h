@@ -33,6 +33,33 @@ struct Cholesky {
   }
 };
 
+struct DecodeUtf8 {
+  static constexpr const char *kDomain = "graphferry", *kName = "DecodeUtf8";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}};
+  static constexpr int kOutputs[] = {kElementType<int32_t>, kElementType<int64_t>, kElementType<int64_t>};
+
+  int32_t count = Axis::kUndecided;
+  Strings strings;  // [count]
+  int32_t* codes;  // [total]
+  int64_t* offsets;  // [total]
+  int64_t* lengths;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count]", {
+        {"strings", {&count}},
+    });
+    strings = call_.input_strings(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t total) {
+    codes = call_.output<int32_t>(0, "codes", {total});
+    offsets = call_.output<int64_t>(1, "offsets", {total});
+    lengths = call_.output<int64_t>(2, "lengths", {count});
+  }
+};
+
 struct DeformableAttention {
   static constexpr const char *kDomain = "graphferry", *kName = "DeformableAttention";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int64_t>, abi::kHostMemory}, {kElementType<float>}, {kElementType<float>}};
@@ -112,6 +139,38 @@ struct DistributeFpnProposals {
   }
 };
 
+template <class T>  // double or int64_t or uint64_t
+struct FormatNumbers {
+  static constexpr const char *kDomain = "graphferry", *kName = "FormatNumbers";
+  static constexpr InputType kInputs[] = {{kElementType<T>}};
+  static constexpr int kOutputs[] = {kElementType<std::string>};
+
+  std::string flag;
+  int32_t width;
+  int32_t precision;
+  std::string notation;
+  int32_t count = Axis::kUndecided;
+  const T* numbers;  // [count]
+  StringOutput strings;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("flag", flag);
+    node_.read("width", width);
+    node_.read("precision", precision);
+    node_.read("notation", notation);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "numbers [count]", {
+        {"numbers", {&count}},
+    });
+    numbers = call_.input<T>(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    strings = call_.output_strings(0, "strings", {count});
+  }
+};
+
 struct GenerateProposals {
   static constexpr const char *kDomain = "graphferry", *kName = "GenerateProposals";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}};
@@ -168,6 +227,34 @@ struct GenerateProposals {
     proposals = call_.output<float>(0, "proposals", {found, 4});
     proposal_scores = call_.output<float>(1, "proposal_scores", {found, 1});
     counts = call_.output<int32_t>(2, "counts", {images});
+  }
+};
+
+struct HashStrings {
+  static constexpr const char *kDomain = "graphferry", *kName = "HashStrings";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<int64_t>}};
+  static constexpr int kOutputs[] = {kElementType<uint64_t>};
+
+  std::string method;
+  int32_t count = Axis::kUndecided;
+  Strings strings;  // [count]
+  const int64_t* key;  // [2]
+  uint64_t* hashes;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("method", method);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count], key [2]", {
+        {"strings", {&count}},
+        {"key", {2}},
+    });
+    strings = call_.input_strings(0);
+    key = call_.input<int64_t>(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    hashes = call_.output<uint64_t>(0, "hashes", {count});
   }
 };
 
@@ -291,6 +378,104 @@ struct MulticlassNms {
   }
 };
 
+struct PackStrings {
+  static constexpr const char *kDomain = "graphferry", *kName = "PackStrings";
+  static constexpr InputType kInputs[] = {{kElementType<uint8_t>}, {kElementType<int64_t>}, {kElementType<int64_t>}};
+  static constexpr int kOutputs[] = {kElementType<std::string>};
+
+  int32_t total = Axis::kUndecided;
+  int32_t count = Axis::kUndecided;
+  const uint8_t* bytes;  // [total]
+  const int64_t* starts;  // [count]
+  const int64_t* lengths;  // [count]
+  StringOutput strings;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "bytes [total], starts [count], lengths [count]", {
+        {"bytes", {&total}},
+        {"starts", {&count}},
+        {"lengths", {&count}},
+    });
+    bytes = call_.input<uint8_t>(0);
+    starts = call_.input<int64_t>(1);
+    lengths = call_.input<int64_t>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    strings = call_.output_strings(0, "strings", {count});
+  }
+};
+
+template <class T>  // float or double or int64_t or uint64_t
+struct ParseNumbers {
+  static constexpr const char *kDomain = "graphferry", *kName = "ParseNumbers";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<T>}};
+  static constexpr int kOutputs[] = {kElementType<T>};
+
+  int32_t count = Axis::kUndecided;
+  Strings strings;  // [count]
+  const T* like;  // []
+  T* numbers;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count], like []", {
+        {"strings", {&count}},
+        {"like", {}},
+    });
+    strings = call_.input_strings(0);
+    like = call_.input<T>(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    numbers = call_.output<T>(0, "numbers", {count});
+  }
+};
+
+struct ReadFeatures {
+  static constexpr const char *kDomain = "graphferry", *kName = "ReadFeatures";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<std::string>}};
+  static constexpr int kOutputs[] = {kElementType<int64_t>, kElementType<int64_t>, kElementType<std::string>, kElementType<float>, kElementType<int64_t>};
+
+  std::vector<int64_t> kinds;
+  int32_t dense;
+  bool sequences;
+  int32_t count = Axis::kUndecided;
+  int32_t features = Axis::kUndecided;
+  Strings records;  // [count]
+  Strings keys;  // [features]
+  int64_t* steps;  // [features, count]
+  int64_t* lengths;  // [length_count]
+  StringOutput strings;  // [string_count]
+  float* floats;  // [float_count]
+  int64_t* integers;  // [integer_count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("kinds", kinds);
+    node_.read("dense", dense);
+    node_.read("sequences", sequences);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "records [count], keys [features]", {
+        {"records", {&count}},
+        {"keys", {&features}},
+    });
+    records = call_.input_strings(0);
+    keys = call_.input_strings(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t length_count, int64_t string_count, int64_t float_count, int64_t integer_count) {
+    steps = call_.output<int64_t>(0, "steps", {features, count});
+    lengths = call_.output<int64_t>(1, "lengths", {length_count});
+    strings = call_.output_strings(2, "strings", {string_count});
+    floats = call_.output<float>(3, "floats", {float_count});
+    integers = call_.output<int64_t>(4, "integers", {integer_count});
+  }
+};
+
 struct RegionNms {
   static constexpr const char *kDomain = "graphferry", *kName = "RegionNms";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}};
@@ -340,6 +525,106 @@ struct RegionNms {
   }
 };
 
+struct ReplaceMatches {
+  static constexpr const char *kDomain = "graphferry", *kName = "ReplaceMatches";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<int32_t>}, {kElementType<int32_t>}};
+  static constexpr int kOutputs[] = {kElementType<std::string>};
+
+  std::string rewrite;
+  bool every;
+  int32_t count = Axis::kUndecided;
+  int32_t steps = Axis::kUndecided;
+  int32_t bounds = Axis::kUndecided;
+  Strings strings;  // [count]
+  const int32_t* program;  // [steps, 3]
+  const int32_t* ranges;  // [bounds]
+  StringOutput replaced;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("rewrite", rewrite);
+    node_.read("every", every);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count], program [steps, 3], ranges [bounds]", {
+        {"strings", {&count}},
+        {"program", {&steps, 3}},
+        {"ranges", {&bounds}},
+    });
+    strings = call_.input_strings(0);
+    program = call_.input<int32_t>(1);
+    ranges = call_.input<int32_t>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    replaced = call_.output_strings(0, "replaced", {count});
+  }
+};
+
+struct SplitCsv {
+  static constexpr const char *kDomain = "graphferry", *kName = "SplitCsv";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}};
+  static constexpr int kOutputs[] = {kElementType<std::string>};
+
+  int32_t columns;
+  bool allow_more;
+  std::string delimiter;
+  bool quotes;
+  int32_t count = Axis::kUndecided;
+  Strings records;  // [count]
+  StringOutput fields;  // [count, columns]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("columns", columns);
+    node_.read("allow_more", allow_more);
+    node_.read("delimiter", delimiter);
+    node_.read("quotes", quotes);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "records [count]", {
+        {"records", {&count}},
+    });
+    records = call_.input_strings(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    fields = call_.output_strings(0, "fields", {count, columns});
+  }
+};
+
+struct SplitStrings {
+  static constexpr const char *kDomain = "graphferry", *kName = "SplitStrings";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<std::string>}};
+  static constexpr int kOutputs[] = {kElementType<std::string>, kElementType<int64_t>};
+
+  bool at_any_byte;
+  bool skip_empty;
+  int32_t max_splits;
+  int32_t count = Axis::kUndecided;
+  Strings strings;  // [count]
+  Strings separator;  // []
+  StringOutput tokens;  // [total]
+  int64_t* token_counts;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("at_any_byte", at_any_byte);
+    node_.read("skip_empty", skip_empty);
+    node_.read("max_splits", max_splits);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count], separator []", {
+        {"strings", {&count}},
+        {"separator", {}},
+    });
+    strings = call_.input_strings(0);
+    separator = call_.input_strings(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t total) {
+    tokens = call_.output_strings(0, "tokens", {total});
+    token_counts = call_.output<int64_t>(1, "token_counts", {count});
+  }
+};
+
 template <class T>  // float or double
 struct TriangularSolve {
   static constexpr const char *kDomain = "graphferry", *kName = "TriangularSolve";
@@ -370,6 +655,31 @@ struct TriangularSolve {
   void prepare() {}
   void allocate_outputs(Call& call_) {
     solution = call_.output<T>(0, "solution", {matrices, order, columns});
+  }
+};
+
+struct UnpackStrings {
+  static constexpr const char *kDomain = "graphferry", *kName = "UnpackStrings";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}};
+  static constexpr int kOutputs[] = {kElementType<uint8_t>, kElementType<int64_t>};
+
+  int32_t count = Axis::kUndecided;
+  Strings strings;  // [count]
+  uint8_t* bytes;  // [total]
+  int64_t* lengths;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count]", {
+        {"strings", {&count}},
+    });
+    strings = call_.input_strings(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t total) {
+    bytes = call_.output<uint8_t>(0, "bytes", {total});
+    lengths = call_.output<int64_t>(1, "lengths", {count});
   }
 };
 

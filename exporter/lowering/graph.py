@@ -14,6 +14,7 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.names import Names
+from graphferry.ir.onnx.custom import attribute_protos
 from graphferry.ir.onnx.inference import hashable
 from graphferry.ir.onnx.runtime import opsets
 from graphferry.ir.onnx.schemas import IR_VERSION, RANDOM, Schema, element_type, type_to_proto
@@ -46,6 +47,16 @@ class GraphWriter:
     @contextlib.contextmanager
     def on_behalf_of(self, operator: Operator) -> Iterator[None]:
         outer, self._meta = self._meta, operator.meta
+        try:
+            yield
+        finally:
+            self._meta = outer
+
+    @contextlib.contextmanager
+    def naming(self, remark: str) -> Iterator[None]:
+        """Put a remark into the names of the nodes that are added meanwhile."""
+        outer, self._meta = self._meta, self._meta.copy()
+        self._meta["scope"] = "/".join(filter(None, [outer.get("scope"), remark]))
         try:
             yield
         finally:
@@ -108,7 +119,7 @@ class GraphWriter:
         inline: bool,
     ) -> Sequence[onnx_ir.Value]:
         overload = "" if isinstance(body, str) else self._function(body, inline).overload
-        typed = onnx_ir.convenience.convert_attributes(attributes)
+        typed = [onnx_ir.serde.deserialize_attribute(p) for p in attribute_protos(OPS[op_type], attributes)]
         outputs = self.node(OPS[op_type].domain, op_type, inputs, typed, len(types), overload)
         return [declare(value, result) for value, result in zip(outputs, types, strict=True)]
 

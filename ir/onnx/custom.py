@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,34 @@ from graphferry.custom_ops.declaration import CustomOp
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.types import Array, Shape, Type, as_array, as_dtype
 
-_INTEGERS = {bool: range(2), int: range(-(2**31), 2**31)}
+
+def _number(value: Any) -> float:
+    if not isinstance(value, numbers.Real | np.bool_) or math.isnan(value):
+        raise TypeError
+    return float(value)
+
+
+def _integer(value: Any, allowed: range) -> int:
+    if not _number(value).is_integer() or int(value) not in allowed:
+        raise ValueError
+    return int(value)
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+_INT32, _INT64 = range(-(2**31), 2**31), range(-(2**63), 2**63)
+_CONVERTERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "bool": ("a bool", lambda value: _integer(value, range(2))),
+    "int": ("an int32", lambda value: _integer(value, _INT32)),
+    "float": ("a number", _number),
+    "str": ("a str", _text),
+    "Sequence[int]": ("a list of int64", lambda values: tuple(_integer(value, _INT64) for value in values)),
+    "Sequence[float]": ("a list of numbers", lambda values: tuple(map(_number, values))),
+}
 
 
 def typed_attributes(op: CustomOp, attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,15 +54,21 @@ def typed_attributes(op: CustomOp, attributes: Mapping[str, Any]) -> dict[str, A
     return {name: _typed(op, name, value) for name, value in {**op.attributes, **given}.items()}
 
 
-def _typed(op: CustomOp, name: str, value: Any) -> int | float:
-    wanted = type(op.attributes[name])
-    if isinstance(value, numbers.Real | np.bool_) and not math.isnan(number := float(value)):
-        if wanted is float:
-            return number
-        if number.is_integer() and int(number) in _INTEGERS[wanted]:
-            return int(number)
-    kind = {bool: "a bool", int: "an int32", float: "a number"}[wanted]
-    raise GraphferryError(f"{op.name}'s `{name}` takes {kind}, not {value!r:.80}")
+def _typed(op: CustomOp, name: str, value: Any) -> Any:
+    wanted, convert = _CONVERTERS[op.attribute_type(name)]
+    try:
+        return convert(value)
+    except (TypeError, ValueError):
+        raise GraphferryError(f"{op.name}'s `{name}` takes {wanted}, not {value!r:.80}") from None
+
+
+def attribute_protos(op: CustomOp, attributes: Mapping[str, Any]) -> list[onnx.AttributeProto]:
+    """An empty list does not show its type, so the declaration gives it."""
+    lists = {"Sequence[int]": onnx.AttributeProto.INTS, "Sequence[float]": onnx.AttributeProto.FLOATS}
+    return [
+        onnx.helper.make_attribute(name, value, attr_type=lists.get(op.attribute_type(name)))
+        for name, value in attributes.items()
+    ]
 
 
 def as_input(op: CustomOp, position: int, literal: Any) -> Array:
@@ -66,7 +99,7 @@ def _shapes(op: CustomOp, inputs: Sequence[Type]) -> list[Shape]:
         raise GraphferryError(f"{op.name} takes {len(op.inputs)} inputs: {', '.join(op.inputs)}")
     shapes = []
     for tensor, given in zip(op.input_tensors, inputs, strict=True):
-        if str(given.dtype) not in tensor.dtypes:
+        if given.dtype is None or given.dtype not in map(as_dtype, tensor.dtypes):
             raise GraphferryError(
                 f"{op.name}'s `{tensor.name}` must be {' or '.join(tensor.dtypes)}, not {given}"
             )

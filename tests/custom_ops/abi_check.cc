@@ -82,5 +82,7 @@ static_assert(kFloat64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE, "wrong element t
 static_assert(kInt8 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8, "wrong element type");
 static_assert(kUint8 == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8, "wrong element type");
 static_assert(kBool == ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL, "wrong element type");
+static_assert(kString == ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING, "wrong element type");
+static_assert(kUint64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT64, "wrong element type");
 static_assert(kHostMemory == OrtMemTypeCPUInput, "wrong memory type");
 static_assert(kRequired == INPUT_OUTPUT_REQUIRED && kProviderMemory == OrtMemTypeDefault);

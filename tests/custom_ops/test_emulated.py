@@ -11,7 +11,7 @@ every_suite = pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
 
 def assert_match_reference(host, suite, cases):
     answers = [suite.expected(case) for case in cases]
-    for provider, waits in [(CPU, 0), (CUDA, suite.waits)]:
+    for provider, waits in [(CPU, 0), (CUDA, suite.waits)][: 1 + suite.cuda]:
         replies = host.run(suite.op, provider, cases)
         for number, (reply, expected) in enumerate(zip(replies, answers, strict=True)):
             assert reply.error == ""
@@ -33,9 +33,11 @@ def test_kernels_equal_the_reference_under_the_thread_sanitizer(suite, sanitized
 @every_suite
 def test_hostile_requests_stay_in_bounds(suite, sanitized):
     host, cases = sanitized("address"), [suite.hostile(seed) for seed in range(100)]
-    on_cpu, on_cuda = host.run(suite.op, CPU, cases), host.run(suite.op, CUDA, cases[:6])
+    on_cpu = host.run(suite.op, CPU, cases)
     assert all(reply.outputs or reply.error.startswith(f"{suite.op}: ") for reply in on_cpu)
-    assert [reply.error for reply in on_cuda] == [reply.error for reply in on_cpu[:6]]
+    on_cuda = [reply.error for reply in host.run(suite.op, CUDA, cases[:6])]
+    absent = [f"the library has no {suite.op} for {CUDA}"] * 6
+    assert on_cuda == ([reply.error for reply in on_cpu[:6]] if suite.cuda else absent)
 
 
 def test_corners_of_nms(sanitized):

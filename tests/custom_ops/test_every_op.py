@@ -19,12 +19,12 @@ every_suite = pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
 def assert_matches_reference(suite, case, ways, *, fixed_shapes, threads=1, note=""):
     op, expected = OPS[suite.op], suite.expected(case)
     shapes = None if fixed_shapes else open_shapes(op, case.inputs, suite.fixed_sizes)
-    for way in ways:
+    for way in ways if op.body else ["kernel"]:
         suite.assert_equal(run(way, op, case, shapes, threads), expected, f"{way} {note} {case.attributes}")
 
 
 def test_every_op_has_a_suite():
-    assert set(SUITES) == {name for name, op in OPS.items() if op.domain == DOMAIN}
+    assert set(SUITES) == {name for name, op in OPS.items() if op.domain == DOMAIN and not op.has_strings}
 
 
 @every_suite
@@ -73,9 +73,8 @@ def misshapen(op, inputs):
 def test_shapes_that_break_the_declaration_are_refused(suite):
     (inputs, attributes), op = suite.large[0], OPS[suite.op]
     kernel = runner("kernel", op, attributes, dtype=inputs[0].dtype)
-    body = runner(
-        "function", op, attributes, open_shapes(op, inputs, suite.fixed_sizes), dtype=inputs[0].dtype
-    )
+    shapes = open_shapes(op, inputs, suite.fixed_sizes)
+    body = runner("function", op, attributes, shapes, dtype=inputs[0].dtype) if op.body else kernel
     for wrong in misshapen(op, inputs):
         with pytest.raises(GraphferryError) as at_export:
             op.output_shapes([x.shape for x in wrong], attributes)

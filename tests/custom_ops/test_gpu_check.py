@@ -13,6 +13,8 @@ from support.native_host import CPU, CUDA, LIBRARY, ToolError, execute
 from support.native_models import runner
 from support.op_suites import SUITES
 
+ON_CUDA = {op for op, suite in SUITES.items() if suite.cuda}
+
 BENCHMARKS = LIBRARY.parent / "benchmarks"
 STRICT = "-Werror=all-warnings -Xptxas=-warn-spills,-warn-lmem-usage -Xcompiler=-Wall,-Wextra,-Werror"
 
@@ -68,7 +70,7 @@ def test_a_cuda_kernel_that_differs_is_caught(script, sanitized):
 def test_every_op_has_a_workload_that_its_kernel_takes(script):
 
     jobs = {job.op: job for job in script.workloads()}
-    assert set(jobs) == set(SUITES)
+    assert set(jobs) >= ON_CUDA
     for op, _, inputs, attributes in jobs.values():
         assert runner("kernel", OPS[op], attributes)(*inputs)[0].size > 0
 
@@ -83,4 +85,4 @@ def test_torch_baselines_compute_what_the_kernels_do(script):
         if result := time_baseline(job, outputs, 1, "cpu"):
             assert result[1], job.title
             timed.add(job.op)
-    assert timed == set(SUITES)
+    assert timed == ON_CUDA

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -64,6 +65,7 @@ struct Value {
   std::string bytes;  // in transit
   void* data;         // what the kernel sees
   size_t size;
+  std::vector<std::string> strings = {};  // in place of the bytes
 };
 struct KernelInfo {
   std::map<std::string, std::string> attributes;
@@ -95,10 +97,49 @@ Status* answer(T* out, U value) {
 
 Status* get_output(Context* context, size_t index, const int64_t* sizes, size_t rank, Value** out) {
   const int type = context->op->GetOutputType(context->op, index);
-  size_t size = type == kInt64 || type == kFloat64 ? 8 : type == kInt32 || type == kFloat32 ? 4 : 1;
-  for (size_t axis = 0; axis < rank; ++axis) size *= sizes[axis];
+  const std::map<int, size_t> widths{{kInt64, 8}, {kUint64, 8},  {kFloat64, 8},
+                                     {kInt32, 4}, {kFloat32, 4}, {kString, 0}};
+  size_t count = 1;
+  for (size_t axis = 0; axis < rank; ++axis) count *= sizes[axis];
+  const size_t size = count * (widths.count(type) ? widths.at(type) : 1);
   context->outputs.at(index) = {type, {{sizes, sizes + rank}}, {}, context->allocator->allocate(size), size};
+  context->outputs[index].strings.resize(type == kString ? count : 0);
   return answer(out, &context->outputs[index]);
+}
+
+template <class Number>
+Status* get_list(const KernelInfo* info, const char* name, Number* out, size_t* size) {
+  std::istringstream text(info->attributes.at(name));
+  *size = 0;
+  for (Number number; text >> number; ++*size) {
+    if (out) out[*size] = number;
+  }
+  return kOk;
+}
+
+void add_strings(Api& api) {
+  api.KernelInfoGetAttribute_string = [](auto* info, auto* name, char* out, size_t* size) {
+    const std::string& text = info->attributes.at(name);
+    if (out) std::memcpy(out, text.c_str(), text.size() + 1);
+    return answer(size, text.size() + 1);
+  };
+  api.GetStringTensorDataLength = [](auto* value, size_t* out) {
+    *out = 0;
+    for (const std::string& text : value->strings) *out += text.size();
+    return kOk;
+  };
+  api.GetStringTensorContent = [](auto* value, void* bytes, size_t, size_t* starts, size_t) {
+    size_t at = 0;
+    for (const std::string& text : value->strings) {
+      *starts++ = at;
+      at += text.copy(static_cast<char*>(bytes) + at, text.size());
+    }
+    return kOk;
+  };
+  api.GetResizedStringTensorElementBuffer = [](auto* value, size_t index, size_t size, char** out) {
+    value->strings.at(index).resize(size);
+    return answer(out, value->strings[index].data());
+  };
 }
 
 Status* allocate_scratch(Allocator* allocator, size_t bytes, void** out) {
@@ -133,6 +174,9 @@ const Table* get_api(uint32_t) {
   api.KernelInfoGetAttribute_int64 = [](auto* info, auto* name, auto* out) {
     return answer(out, std::stoll(info->attributes.at(name)));
   };
+  api.KernelInfoGetAttributeArray_float = get_list<float>;
+  api.KernelInfoGetAttributeArray_int64 = get_list<int64_t>;
+  add_strings(api);
 
   api.KernelContext_GetInput = [](auto* context, size_t index, auto* out) {
     return answer(out, &context->inputs.at(index));
@@ -206,6 +250,8 @@ void write(const Value& tensor) {
   write(tensor.shape.sizes.size());
   for (int64_t size : tensor.shape.sizes) write(size);
   write(tensor.bytes);
+  write(tensor.strings.size());
+  for (const std::string& text : tensor.strings) write(text);
 }
 
 struct Request {
@@ -226,13 +272,17 @@ struct Request {
       for (int64_t& size : tensor.shape.sizes) size = read_number();
       tensor.bytes = read_bytes();
       tensor.size = tensor.bytes.size();
+      tensor.strings.resize(read_number());
+      for (std::string& text : tensor.strings) text = read_bytes();
     }
   }
 };
 
 const CustomOp* find_op(const Domain& domain, const Request& request) {
   for (const CustomOp* op : domain.ops) {
-    const bool same_type = op->GetInputType(op, 0) == request.inputs.at(0).type;
+    bool same_type = op->GetInputTypeCount(op) == request.inputs.size();
+    for (size_t i = 0; same_type && i < request.inputs.size(); ++i)
+      same_type = op->GetInputType(op, i) == request.inputs[i].type;
     if (op->GetName(op) == request.op && op->GetExecutionProviderType(op) == request.provider && same_type)
       return op;
   }

@@ -13,7 +13,10 @@ LIBRARY = Path(__file__).parents[2] / "custom_ops"
 INCLUDE, SOURCES = LIBRARY / "include", LIBRARY / "src"
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
-_DTYPES = {1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 9: "bool", 11: "float64"}
+_DTYPES = {
+    1: "float32", 2: "uint8", 3: "int8", 6: "int32", 7: "int64", 8: "object", 9: "bool", 11: "float64",
+    13: "uint64",
+}  # fmt: skip
 _CODES = {name: code for code, name in _DTYPES.items()}
 
 
@@ -65,10 +68,19 @@ def _counted(data):
 
 def _request(op, provider, timed_runs, inputs, attributes):
     parts = [_counted(op.encode()), _counted(provider.encode()), _numbers(timed_runs, len(attributes))]
-    parts += [_counted(str(text).encode()) for pair in attributes.items() for text in pair]
-    parts.append(_numbers(len(inputs)))
-    parts += [_numbers(_CODES[x.dtype.name], x.ndim, *x.shape) + _counted(x.tobytes()) for x in inputs]
-    return b"".join(parts)
+    parts += [_counted(_as_text(item).encode()) for pair in attributes.items() for item in pair]
+    return b"".join([*parts, _numbers(len(inputs)), *map(_tensor, inputs)])
+
+
+def _as_text(attribute):
+    return " ".join(map(str, attribute)) if isinstance(attribute, tuple | list) else str(attribute)
+
+
+def _tensor(x):
+    """Strings are arrays of `bytes` objects."""
+    data, strings = (b"", x.ravel()) if x.dtype == object else (x.tobytes(), ())
+    head = _numbers(_CODES[x.dtype.name], x.ndim, *x.shape) + _counted(data) + _numbers(len(strings))
+    return head + b"".join(map(_counted, strings))
 
 
 def _reply(stream):
@@ -77,7 +89,8 @@ def _reply(stream):
 
     def tensor():
         dtype, shape = _DTYPES[number()], [number() for _ in range(number())]
-        return np.frombuffer(stream.read(number()), dtype).reshape(shape)
+        data, strings = stream.read(number()), [stream.read(number()) for _ in range(number())]
+        return (np.array(strings, object) if dtype == "object" else np.frombuffer(data, dtype)).reshape(shape)
 
     if error := stream.read(number()).decode():
         return Reply(error)

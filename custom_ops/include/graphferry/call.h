@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graphferry/runtime.h"
+#include "graphferry/strings.h"
 
 namespace gf {
 
@@ -50,6 +51,12 @@ class Call {
     return static_cast<const T*>(data_of(input_value(index)));
   }
 
+  Strings input_strings(size_t index) const {
+    size_t count = 1;
+    for (int64_t size : input_shape(index)) count *= size;
+    return Strings(input_value(index), count);
+  }
+
   Shape input_shape(size_t index) const {
     abi::ShapeInfo* info;
     check(ort.GetTensorTypeAndShape(input_value(index), &info));
@@ -64,11 +71,11 @@ class Call {
 
   template <class T>
   T* output(size_t index, const char* name, const Shape& shape) {
-    require_at_most(kMaxElements, name, shape);
-    abi::Value* value;
-    check(ort.KernelContext_GetOutput(context_, index, shape.data(), shape.size(), &value));
-    if (!value) throw Refusal(std::string("the node lacks its output ") + name);
-    return static_cast<T*>(data_of(value));
+    return static_cast<T*>(data_of(output_value(index, name, shape)));
+  }
+
+  StringOutput output_strings(size_t index, const char* name, const Shape& shape) {
+    return StringOutput(output_value(index, name, shape));
   }
 
   // Uninitialised memory, which lasts until the call and the work that it queued are over.
@@ -91,6 +98,14 @@ class Call {
     const abi::Value* value;
     check(ort.KernelContext_GetInput(context_, index, &value));
     if (!value) throw Refusal("the node lacks input " + std::to_string(index));
+    return value;
+  }
+
+  abi::Value* output_value(size_t index, const char* name, const Shape& shape) {
+    require_at_most(kMaxElements, name, shape);
+    abi::Value* value;
+    check(ort.KernelContext_GetOutput(context_, index, shape.data(), shape.size(), &value));
+    if (!value) throw Refusal(std::string("the node lacks its output ") + name);
     return value;
   }
 

@@ -15,8 +15,10 @@ template <> inline constexpr int kElementType<int8_t> = abi::kInt8;
 template <> inline constexpr int kElementType<uint8_t> = abi::kUint8;
 template <> inline constexpr int kElementType<int32_t> = abi::kInt32;
 template <> inline constexpr int kElementType<int64_t> = abi::kInt64;
+template <> inline constexpr int kElementType<uint64_t> = abi::kUint64;
 template <> inline constexpr int kElementType<float> = abi::kFloat32;
 template <> inline constexpr int kElementType<double> = abi::kFloat64;
+template <> inline constexpr int kElementType<std::string> = abi::kString;
 // clang-format on
 
 struct InputType {
@@ -48,7 +50,31 @@ class Attributes {
     value = wide;
   }
 
+  void read(const char* name, std::string& value) const {
+    value = list<std::string>(ort.KernelInfoGetAttribute_string, "string", name);
+    value.pop_back();  // the terminator
+  }
+
+  void read(const char* name, std::vector<int64_t>& values) const {
+    values = list<std::vector<int64_t>>(ort.KernelInfoGetAttributeArray_int64, "integer list", name);
+  }
+
+  void read(const char* name, std::vector<float>& values) const {
+    values = list<std::vector<float>>(ort.KernelInfoGetAttributeArray_float, "float list", name);
+  }
+
  private:
+  template <class List, class Getter>
+  List list(Getter get, const char* kind, const char* name) const {
+    size_t size;
+    if (failed(get(info_, name, nullptr, &size))) {
+      throw Refusal(std::string("the node needs the ") + kind + " attribute " + name);
+    }
+    List values(size, 0);
+    if (size > 0) check(get(info_, name, values.data(), &size));
+    return values;
+  }
+
   int64_t integer(const char* name) const {
     int64_t value;
     if (failed(ort.KernelInfoGetAttribute_int64(info_, name, &value))) {

@@ -3,7 +3,7 @@
 //   struct Op : gf::declared::Op {
 //     void prepare();            // optional: checks what the declaration cannot say
 //     void run(gf::CpuCall&);
-//     void run(gf::CudaCall&);   // used if GF_WITH_CUDA is defined
+//     void run(gf::CudaCall&);   // optional: used if GF_WITH_CUDA is defined
 //   };
 //   const gf::Registration<Op> registration;
 //
@@ -12,6 +12,7 @@
 
 #include <climits>
 #include <iterator>
+#include <type_traits>
 
 #include "graphferry/declaration.h"
 
@@ -27,13 +28,19 @@ GF_LOCAL inline std::vector<RegisteredOp>& registered_ops() {
   return ops;
 }
 
+template <class Op, class = void>
+constexpr bool kHasCudaKernel = false;
+template <class Op>
+constexpr bool kHasCudaKernel<Op, std::void_t<decltype(std::declval<Op>().run(std::declval<CudaCall&>()))>> =
+    true;
+
 template <class Op>
 class Registration {
  public:
   Registration() {
     add<CpuCall>("CPUExecutionProvider");
 #ifdef GF_WITH_CUDA
-    add<CudaCall>("CUDAExecutionProvider");
+    if constexpr (kHasCudaKernel<Op>) add<CudaCall>("CUDAExecutionProvider");
 #endif
   }
 

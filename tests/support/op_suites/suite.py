@@ -23,6 +23,7 @@ class Suite(NamedTuple):
     tolerance: float = 0  # relative, and absolute for numbers below 1
     waits: int = 0  # how often the CUDA kernel may wait for its stream
     fixed_sizes: tuple[str, ...] = ()  # which the standard body must know
+    cuda: bool = True  # whether it has a CUDA kernel
 
     def drawn(self, seed):
         return self.draw(np.random.default_rng(seed))
