@@ -38,7 +38,10 @@ def write(model: onnx_ir.Model, destination: Path, libraries: Sequence[Path]) ->
     try:
         with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=nearest) as staging:
             staged = save(model, Path(staging))
-            _check(staged, libraries)
+            # The checker wants a rank for each input and output; runtimes do without.
+            if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
+                _check(staged)
+            _load(staged, libraries)
             destination.mkdir(parents=True, exist_ok=True)
             outdated = list(destination.glob(_WEIGHT_FILES))
             for file in (*Path(staging).glob(_WEIGHT_FILES), staged):
@@ -50,11 +53,14 @@ def write(model: onnx_ir.Model, destination: Path, libraries: Sequence[Path]) ->
     return destination / MODEL_FILE
 
 
-def _check(path: Path, libraries: Sequence[Path]) -> None:
+def _check(path: Path) -> None:
     try:
         onnx.checker.check_model(path, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise GraphferryError(f"the ONNX checker refuses the result: {str(error).strip()}") from None
+
+
+def _load(path: Path, libraries: Sequence[Path]) -> None:
     try:
         Runner(path, libraries, once=True)
     except RuntimeFailure as error:

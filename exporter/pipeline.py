@@ -13,11 +13,11 @@ import onnx_ir
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
 from graphferry.exporter import folder
+from graphferry.exporter.dialects import DIALECTS
 from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
-from graphferry.exporter.paddle import DIALECTS
 from graphferry.exporter.simplify import simplify
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.passes.report import PruneReport
@@ -42,6 +42,8 @@ def export(
     *,
     inputs: Sequence[Reference] | None = None,
     outputs: Sequence[Reference] | None = None,
+    signature: str | None = None,
+    tag: str | None = None,
     bind: Mapping[Any, Any] | None = None,
     shapes: Mapping[Any, Sequence[Dim]] | None = None,
     portable: bool = False,
@@ -53,11 +55,13 @@ def export(
     `portable` writes standard operators only. `op_libraries` hold the kernels of the user's own ops,
     for the check that the result loads. If anything is refused, `out_dir` stays as it was.
     """
-    program = source if isinstance(source, Program) else load(source)
+    if isinstance(source, Program) and (signature or tag):
+        raise GraphferryError("a program has one signature: give `signature` and `tag` to graphferry.load")
+    program = source if isinstance(source, Program) else load(source, signature=signature, tag=tag)
     try:
         pruned = program.prune(outputs, inputs, bind)
-        signature = Signature(pruned, {name_of(name): shape for name, shape in (shapes or {}).items()})
-        model = to_onnx(signature, portable=portable)
+        interface = Signature(pruned, {name_of(name): shape for name, shape in (shapes or {}).items()})
+        model = to_onnx(interface, portable=portable)
         path = folder.write(model, Path(out_dir), with_our_library(op_libraries))
     except GraphferryError as error:
         raise GraphferryError(

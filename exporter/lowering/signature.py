@@ -60,10 +60,10 @@ class Signature:
                 a if b is None or isinstance(a, int) else b
                 for a, b in zip(shape or given, given, strict=True)
             )
-        if shape is None or declared.dtype is None:
-            raise GraphferryError(
-                f"the input {name!r} is {declared}: give its shape, as in --shape {name}=-1,3,224,224"
-            )
+        if declared.dtype is None:
+            raise GraphferryError(f"the input {name!r} has no known dtype: start at another variable")
+        if shape is None:
+            return declared
         # A name of its own lets inference follow an unknown size; sharing one would claim that two are equal.
         return replace(
             declared, shape=tuple(f"{name}.{i}" if dim is None else dim for i, dim in enumerate(shape))

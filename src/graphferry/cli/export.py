@@ -53,6 +53,8 @@ def _shapes(context: click.Context, option: click.Parameter, items: tuple[str, .
 )
 @click.option("--inputs", callback=_names, metavar="A,B", help="Start at these variables.")
 @click.option("--outputs", callback=_names, metavar="A,B", help="End at these variables.")
+@click.option("--signature", metavar="KEY", help="Which of a SavedModel's signatures.")
+@click.option("--tag", metavar="TAG", help="Which of a SavedModel's graphs.")
 @click.option("--bind", multiple=True, callback=_values, metavar="NAME=VALUE", help="Fix a variable's value.")
 @click.option(
     "--shape",
