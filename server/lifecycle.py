@@ -1,8 +1,10 @@
 """Starting and stopping a server's parts, in order."""
 
 import logging
+import re
 import time
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from graphferry.errors import GraphferryError
@@ -11,7 +13,7 @@ from graphferry.server.endpoints.http_endpoint import HttpEndpoint
 from graphferry.server.endpoints.security import Security
 from graphferry.server.models.layout import Layout
 from graphferry.server.models.loader import Convert, Loader
-from graphferry.server.models.repository import Repository
+from graphferry.server.models.repository import Repository, Scan
 from graphferry.server.service import Service
 from graphferry.server.settings import Settings
 
@@ -37,8 +39,8 @@ class Server:
     def __enter__(self) -> Self:
         settings = self._settings
         security = Security(settings)
-        repository = Repository(Layout(settings.path, settings.name).scan, Loader(settings, self._convert))
         with ExitStack() as parts:
+            repository = Repository(_scanner(settings, parts), Loader(settings, self._convert))
             tracing = parts.enter_context(closing(_tracing(url))) if (url := settings.otlp_endpoint) else None
             service = Service(repository, settings.model_control, tracing)
             # Listen before loading: a taken port fails at once, and liveness never waits for a model.
@@ -67,6 +69,17 @@ class Server:
         repository.drain()
         grpc.drain(deadline)
         http.drain(deadline)
+
+
+def _scanner(settings: Settings, parts: ExitStack) -> Scan:
+    if not (isinstance(settings.path, str) and re.match(r"\w+://", settings.path)):
+        return Layout(Path(settings.path), settings.name).scan
+    try:
+        from graphferry.server.models.bucket import Bucket
+        from graphferry.server.models.object_store import ObjectStore
+    except ModuleNotFoundError:
+        raise GraphferryError("object storage needs `pip install 'graphferry[storage]'`") from None
+    return parts.enter_context(closing(Bucket(ObjectStore(settings.path), settings.name))).scan
 
 
 def _tracing(endpoint: str) -> "Tracing":

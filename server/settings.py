@@ -27,7 +27,7 @@ _RANGES = {
 class Settings:
     """The argument and flags of `graphferry serve`. A port of 0 picks a free one."""
 
-    path: Path
+    path: Path | str  # or the URL of a folder in object storage
     _: KW_ONLY
     name: str | None = None
     poll_seconds: float = 2

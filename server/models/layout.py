@@ -2,15 +2,19 @@
 
 import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from graphferry.errors import GraphferryError
+from graphferry.server import samples
 from graphferry.server.models import files
+from graphferry.server.models.files import Stamp
 
 ONNX_FILE = "model.onnx"
 CONFIG_FILE = "config.pbtxt"
-_VERSION = re.compile("[0-9]{1,18}")
+VERSION = re.compile("[0-9]{1,18}")
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,11 @@ class Source:
 
     path: Path  # a file, a folder, or what some files' names begin with
     roots: tuple[Path, ...]  # nothing outside these may be read
+    samples_file: Path | None = None  # where it would be
+
+    @classmethod
+    def in_folder(cls, folder: Path, roots: tuple[Path, ...], file_name: str | None) -> Self:
+        return cls(folder / file_name if file_name else _model_in(folder), roots, folder / samples.FILE_NAME)
 
     @property
     def is_onnx(self) -> bool:
@@ -29,6 +38,12 @@ class Source:
         if self.is_onnx:
             return [self.path]
         return list(files.walk([self.path] if self.path.is_dir() else _namesakes(self.path), self.roots))
+
+    def stamp(self) -> Stamp:
+        return files.stamp([*self.files(), *filter(None, [self.samples_file])])
+
+    def on_disk(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,7 @@ class Place:
                 f"{self.path} holds both {ONNX_FILE} and version folders; keep one or the other"
             )
         return {
-            version: Source(folder / file_name if file_name else _model_in(folder), self.roots)
+            version: Source.in_folder(folder, self.roots, file_name)
             for version, folder in (folders or {1: self.path}).items()
         }
 
@@ -73,9 +88,7 @@ class Layout:
             )
         except OSError as error:
             raise GraphferryError(f"cannot read {error.filename}: {error.strerror}") from None
-        if is_repository and name is not None:
-            raise GraphferryError(f"--name is for a single model, but {path} is a repository")
-        self._name = None if is_repository else name or (path.stem if path.is_file() else path.name)
+        self._name = single_name(str(path), is_repository, name, path.stem if path.is_file() else path.name)
 
     def scan(self) -> dict[str, Place]:
         """Return the models that are there now, by name."""
@@ -85,6 +98,13 @@ class Layout:
         if self._name is not None:
             return {self._name: Place(path, roots)}
         return {folder.name: Place(folder, roots) for folder in _folders(path) if folder.name.isprintable()}
+
+
+def single_name(where: str, is_repository: bool, given: str | None, default: str) -> str | None:
+    """Return the name of the only model, or None for a repository."""
+    if is_repository and given is not None:
+        raise GraphferryError(f"--name is for a single model, but {where} is a repository")
+    return None if is_repository else given or default
 
 
 def _model_in(folder: Path) -> Path:
@@ -101,7 +121,7 @@ def _namesakes(path: Path) -> list[Path]:
 
 
 def _version_folders(folder: Path) -> dict[int, Path]:
-    return {int(child.name): child for child in _folders(folder) if _VERSION.fullmatch(child.name)}
+    return {int(child.name): child for child in _folders(folder) if VERSION.fullmatch(child.name)}
 
 
 def _folders(parent: Path) -> list[Path]:

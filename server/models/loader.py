@@ -1,17 +1,13 @@
 """From one version's files to a model that is ready for calls."""
 
 import logging
-import math
+import os
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-
-import numpy as np
-from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.server.models.batcher import Batcher, Policy
@@ -19,13 +15,11 @@ from graphferry.server.models.config import Config
 from graphferry.server.models.cores import Cores, usable_cores
 from graphferry.server.models.files import Stamp, confine, stamp
 from graphferry.server.models.layout import ONNX_FILE, Source
-from graphferry.server.models.model import Interrupt, Model
+from graphferry.server.models.model import Model
 from graphferry.server.models.outline import Outline, read_outline
 from graphferry.server.models.session import open_session
-from graphferry.server.protocol.datatypes import BYTES
-from graphferry.server.protocol.signature import ANY_SIZE
+from graphferry.server.models.trials import replay, warm_up
 from graphferry.server.settings import Settings
-from graphferry.server.status import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +28,6 @@ Convert = Callable[[Path, Path], object]
 
 DEFAULT_MAX_ROWS = 64
 _MAX_FILE_BYTES = 2**31  # protobuf's limit
-_WARM_UP_SIZE = 32  # small, but enough for the strides of most networks
-_WARM_UP_MAX_ELEMENTS = 1 << 24
-_WARM_UP_TIMEOUT_S = 30
 
 
 class Loader:
@@ -65,7 +56,10 @@ class Loader:
             )
             model = Model(open_session(file, settings.device, threads, settings.op_libraries), outline.ranked)
         config.check(model.signature)
-        _warm_up(name, model)
+        if source.samples_file and os.path.lexists(source.samples_file):
+            replay(name, model, _regular(confine(source.samples_file, source.roots)))
+        else:
+            warm_up(name, model)
 
         max_rows, verdict = _batching(config, outline.row_doubt)
         log.info(
@@ -119,10 +113,14 @@ def _new_folder(scratch: ExitStack) -> Path:
     )
 
 
-def _contents(file: Path) -> bytes:
+def _regular(file: Path) -> Path:
     if not file.is_file():
         raise GraphferryError(f"there is no file {str(file)!r}")
-    if file.stat().st_size >= _MAX_FILE_BYTES:
+    return file
+
+
+def _contents(file: Path) -> bytes:
+    if _regular(file).stat().st_size >= _MAX_FILE_BYTES:
         raise GraphferryError("an ONNX file cannot be 2 GiB or more; keep its weights as external data")
     return file.read_bytes()
 
@@ -137,26 +135,3 @@ def _batching(config: Config, doubt: str | None) -> tuple[int, str]:
     if config.asks_for_batching:
         return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {doubt}"
     return 0, f"batching is off: {doubt}"
-
-
-def _warm_up(name: str, model: Model) -> None:
-    """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
-    feeds = {}
-    for spec in model.signature.inputs.values():
-        sizes = enumerate(spec.advertised_shape)
-        shape = [size if size != ANY_SIZE else _WARM_UP_SIZE if axis else 1 for axis, size in sizes]
-        if math.prod(shape) > _WARM_UP_MAX_ELEMENTS:
-            log.info("model %r is not warmed up: input %r would be too large", name, spec.name)
-            return
-        feeds[spec.name] = np.full(shape, b"1" if spec.datatype is BYTES else 1, spec.datatype.dtype)
-    interrupt = Interrupt()
-    timer = threading.Timer(_WARM_UP_TIMEOUT_S, interrupt.set)
-    timer.start()
-    try:
-        model.run(feeds, list(model.signature.outputs), interrupt)
-    except Refusal as refusal:
-        if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
-            raise
-        log.info("model %r is only partly warmed up, with inputs of ones: %s", name, refusal)
-    finally:
-        timer.cancel()

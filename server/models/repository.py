@@ -8,15 +8,15 @@ from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.server.models.batcher import Batcher
-from graphferry.server.models.layout import Place
 from graphferry.server.models.loader import Loader
+from graphferry.server.models.origin import StoredModel
 from graphferry.server.models.versions import Versions
 from graphferry.server.process import release_freed_memory
 from graphferry.server.status import Refusal, invalid, listing, quote
 
 log = logging.getLogger(__name__)
 
-Scan = Callable[[], Mapping[str, Place]]
+Scan = Callable[[], Mapping[str, StoredModel]]
 """Returns the models that exist now. While it raises `OSError` or `GraphferryError`, nothing changes."""
 
 _SETTLE_S = 0.5  # how long files must stand still before they are read

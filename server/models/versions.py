@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from graphferry.errors import GraphferryError
 from graphferry.server.models.batcher import Batcher
 from graphferry.server.models.config import Config, read_config
 from graphferry.server.models.files import Stamp, stamp
-from graphferry.server.models.layout import Place, Source
 from graphferry.server.models.loader import Loader
+from graphferry.server.models.origin import StoredModel, StoredVersion, Unreachable
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class _Survey:
     problem: str | None = None
     config_stamp: Stamp = ()
     stamps: dict[int, Stamp] = field(default_factory=dict)
-    sources: dict[int, Source] = field(default_factory=dict, compare=False)
+    sources: Mapping[int, StoredVersion] = field(default_factory=dict, compare=False)
     config: Config = field(default_factory=Config, compare=False)
 
 
@@ -34,6 +34,7 @@ class _Attempt:
     stamp: Stamp
     weight_files: list[Path]
     problem: str | None
+    is_final: bool  # or it is worth repeating on the same files
 
 
 class Versions:
@@ -53,18 +54,19 @@ class Versions:
     def batchers(self) -> list[Batcher]:
         return [batcher for version, batcher in self.served.items() if version]
 
-    def poll(self, place: Place, model_count: int) -> bool:
+    def poll(self, place: StoredModel, model_count: int) -> bool:
         """Act on changes that have stood still since the last poll. Return whether any are waiting."""
         if self.is_unloaded:
             return False
         seen, self._seen = self._seen, self._survey(place)
-        if self._seen != self._applied and self._seen == seen:
+        is_settled = all(attempt.is_final for attempt in self._attempts.values())
+        if self._seen == seen and (self._seen != self._applied or not is_settled):
             known = self.problems
             self._apply(self._seen, model_count)
             self.log_problems(known)
         return self._seen != self._applied
 
-    def load(self, place: Place, model_count: int) -> None:
+    def load(self, place: StoredModel, model_count: int) -> None:
         """Act on the files as they are, and try again whatever has failed."""
         self.is_unloaded, self._applied = False, None
         self._attempts = {
@@ -76,7 +78,7 @@ class Versions:
         self.is_unloaded, self.problems, self._attempts = True, {}, {}
         self._serve({})
 
-    def _survey(self, place: Place) -> _Survey:
+    def _survey(self, place: StoredModel) -> _Survey:
         survey = _Survey()
         try:
             config_file = place.config_file()
@@ -85,7 +87,7 @@ class Versions:
             survey.sources = place.versions(survey.config.file_name)
             for version, source in survey.sources.items():
                 attempt = self._attempts.get(version)
-                survey.stamps[version] = stamp([*source.files(), *(attempt.weight_files if attempt else ())])
+                survey.stamps[version] = source.stamp() + stamp(attempt.weight_files if attempt else ())
         except (GraphferryError, OSError) as error:
             survey.problem = str(error)
         return survey
@@ -116,7 +118,9 @@ class Versions:
         if chosen:  # otherwise the old versions are better than none
             self._serve(chosen)
         self._attempts = {
-            version: attempt for version, attempt in self._attempts.items() if version in survey.sources
+            version: attempt
+            for version, attempt in self._attempts.items()
+            if version in survey.sources and (attempt.is_final or str(version) in problems)
         }
         self.problems = (
             problems if candidates else {"": "the version policy of config.pbtxt lists no version"}
@@ -126,20 +130,21 @@ class Versions:
         """Return the best batcher that there is for a version, and what is wrong with its files."""
         current, attempt = self.served.get(str(version)), self._attempts.get(version)
         is_unchanged = attempt and attempt.stamp == (survey.config_stamp, survey.stamps[version])
-        if attempt and is_unchanged and (current or attempt.problem):
+        if attempt and attempt.is_final and is_unchanged and (current or attempt.problem):
             return current, attempt.problem
 
         source, batcher, problem = survey.sources[version], None, None
         weight_files: dict[Path, Stamp] = {}
         before: Stamp = ()
+        is_final = True
         try:
-            before = stamp(source.files())
-            batcher = self._loader.load(
-                self.name, str(version), source, survey.config, model_count, weight_files
-            )
-            if stamp(source.files()) != before or any(
-                stamp([file]) != was for file, was in weight_files.items()
-            ):
+            before = source.stamp()
+            with source.on_disk() as local:
+                watched = weight_files if local is source else {}  # a copy's files are about to go
+                batcher = self._loader.load(
+                    self.name, str(version), local, survey.config, model_count, watched
+                )
+            if source.stamp() != before or any(stamp([file]) != was for file, was in weight_files.items()):
                 raise GraphferryError("its files changed while it was loading")
         except Exception as error:
             if not isinstance(
@@ -148,10 +153,10 @@ class Versions:
                 log.exception("unexpected error in loading model %r", self.name)
             if batcher:
                 self._retire(batcher)
-            batcher, problem = None, str(error) or repr(error)
+            batcher, problem, is_final = None, str(error) or repr(error), not isinstance(error, Unreachable)
         survey.stamps[version] = sum(weight_files.values(), before)
         self._attempts[version] = _Attempt(
-            (survey.config_stamp, survey.stamps[version]), [*weight_files], problem
+            (survey.config_stamp, survey.stamps[version]), [*weight_files], problem, is_final
         )
         self.loads["failure" if problem else "success"] += 1
         return batcher or current, problem

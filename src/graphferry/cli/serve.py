@@ -26,7 +26,7 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 
 
 @click.command(context_settings={"auto_envvar_prefix": "GRAPHFERRY"})
-@click.argument("path", required=False, envvar="GRAPHFERRY_PATH", type=click.Path(path_type=Path))
+@click.argument("path", required=False, envvar="GRAPHFERRY_PATH", type=click.Path())
 @_option("--demo", is_flag=True, help="Serve the demo's detector, in place of PATH.")
 @_setting("--name", str, "The name of a single model. By default, its file's or folder's.")
 @_setting("--poll-seconds", _SECONDS, "How often to look for new versions. 0 never does.")
@@ -56,11 +56,13 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_setting("--drain-seconds", _SECONDS, "How long accepted calls have to finish, after SIGTERM.")
 @_setting("--otlp-endpoint", str, "The URL of an OTLP/HTTP collector to send traces to.")
 @_option("--log-format", type=click.Choice(["text", "json"]), default="text", help="One line for each event.")
-def serve(path: Path | None, demo: bool, plugins: Sequence[str], log_format: str, **settings: Any) -> None:
+def serve(
+    path: Path | str | None, demo: bool, plugins: Sequence[str], log_format: str, **settings: Any
+) -> None:
     """Serve models over gRPC and HTTP, with the Open Inference Protocol.
 
     PATH is an exported folder, an .onnx file, a model as its framework saved it, or a repository laid
-    out as NAME/VERSION/model.onnx.
+    out as NAME/VERSION/model.onnx. It may also be a folder in object storage: s3://, gs:// or az://.
     """
     if demo == (path is not None):
         raise click.UsageError("Give either PATH or --demo.")

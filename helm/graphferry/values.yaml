@@ -1,0 +1,121 @@
+image:
+  repository: graphferry # no image is published: build the Dockerfile and push it
+  tag: "" # by default the chart's appVersion, followed by -cuda if there is a GPU
+  pullPolicy: IfNotPresent
+  pullSecrets: [] # names
+
+# Set one of the first four. With none, the server trains a small detector and serves it as "demo".
+models:
+  url: "" # s3://, gs:// or az://, with credentials from envFrom or the service account
+  claim: "" # an existing PersistentVolumeClaim
+  image: "" # an image that has `cp`, and the models in /models
+  volume: {} # any volume source. Init containers can mount it as "models"
+  path: "" # where the models are inside the claim, image folder or volume
+  name: "" # the name of a single model. Leave it empty for a repository
+  pollSeconds: 10 # how often to look for new versions. 0 never does
+
+# Any other flag of `graphferry serve` is a GRAPHFERRY_* variable, in env.
+server:
+  host: 0.0.0.0 # "::" on an IPv6 cluster
+  grpcPort: 8001
+  httpPort: 8000
+  maxConnectionSeconds: 120 # clients then reconnect, and so find new replicas
+  startupSeconds: 600 # a Pod whose models take longer to load is restarted
+  stopDelaySeconds: 10 # a Pod that is told to stop takes calls for this long, while routes catch up
+  drainSeconds: 25 # and then has this long to answer them
+
+replicas: 1 # unused with autoscaling
+rollingUpdate:
+  maxSurge: 1
+  maxUnavailable: 0
+
+resources:
+  requests:
+    cpu: 1
+    memory: 1Gi
+  limits:
+    cpu: 2 # the server starts as many threads
+    memory: 2Gi
+
+gpu:
+  enabled: false # one for each Pod
+  resource: nvidia.com/gpu # a taint with this key is tolerated
+  runtimeClassName: ""
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  cpuPercent: 70 # of the request. 0 turns this target off
+  queueMilliseconds: 0 # a call's mean wait. Needs the Pod metric graphferry_mean_queue_seconds
+
+disruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+
+# Names of existing Secrets.
+token:
+  secret: "" # callers must send its value as a bearer token
+  key: token
+tls:
+  secret: "" # tls.crt and tls.key, valid for RELEASE.NAMESPACE.svc, and their ca.crt
+  clientSecret: "" # callers need a certificate from its ca.crt. Prometheus and `helm test` use its tls.crt
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  from: # who may connect
+    - podSelector: {}
+
+# A Gateway API HTTPRoute, for both gRPC and HTTP.
+route:
+  enabled: false
+  parentRefs: []
+  hostnames: []
+
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  host: ""
+  tlsSecret: ""
+  protocol: http # or grpc
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+serviceAccount:
+  name: "" # an existing one. By default the chart makes its own
+  annotations: {}
+
+fullnameOverride: "" # by default, objects take the release's name
+
+# These have Kubernetes's own syntax.
+env: []
+envFrom: []
+volumes: []
+volumeMounts: []
+initContainers: [] # each gets the server's securityContext, unless it has one
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+nodeSelector: {}
+affinity: {}
+tolerations: []
+topologySpreadConstraints: [] # each selects this release's Pods, unless it has a labelSelector
+priorityClassName: ""

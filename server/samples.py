@@ -1,0 +1,131 @@
+"""`samples.npz`: inputs, and the answers that a model must give to them."""
+
+import os
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from graphferry.errors import GraphferryError
+from graphferry.server.protocol.datatypes import Array
+
+FILE_NAME = "samples.npz"
+FORMAT = 1
+MAX_BYTES = 1 << 30  # once unpacked
+_HEADER = ("format", "rtol", "atol")
+_KEY = re.compile("(0|[1-9][0-9]{0,8})/(in|out)/(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Run:
+    inputs: Mapping[str, Array]
+    outputs: Mapping[str, Array]  # a model's other outputs are not checked
+
+
+@dataclass(frozen=True)
+class Samples:
+    runs: Sequence[Run]
+    rtol: float
+    atol: float
+
+
+def write(file: Path, samples: Samples) -> None:
+    """Replace `file` in one step, since a server may be watching it."""
+    arrays = {"format": np.array(FORMAT), "rtol": np.array(samples.rtol), "atol": np.array(samples.atol)}
+    for number, run in enumerate(samples.runs):
+        for side, tensors in (("in", run.inputs), ("out", run.outputs)):
+            arrays |= {f"{number}/{side}/{name}": _plain(name, array) for name, array in tensors.items()}
+    with tempfile.TemporaryDirectory(prefix=".", dir=file.parent) as folder:
+        np.savez_compressed(draft := Path(folder, FILE_NAME), allow_pickle=False, **arrays)
+        read(draft)  # so that nothing is stored that a server would refuse
+        draft.replace(file)
+
+
+def read(file: Path) -> Samples:
+    try:
+        with np.lib.npyio.NpzFile(os.fspath(file), allow_pickle=False) as archive:  # type: ignore[arg-type]
+            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:  # type: ignore[union-attr]
+                raise GraphferryError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
+            return _parse({key: np.asarray(array) for key, array in archive.items()})
+    except GraphferryError as error:
+        raise GraphferryError(f"{file.name}: {error}") from None
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise GraphferryError(f"{file.name} is not an .npz file of plain arrays: {error}") from None
+
+
+def difference(
+    expected: Mapping[str, Array], actual: Mapping[str, Array], rtol: float, atol: float
+) -> str | None:
+    """Describe the first expected output that differs. Only floats get the tolerances."""
+    for name, array in expected.items():
+        if name not in actual:
+            return f"there is no output {name!r}"
+        if problem := _difference(_plain(name, array), _plain(name, actual[name]), rtol, atol):
+            return f"output {name!r} {problem}"
+    return None
+
+
+def _difference(expected: Array, actual: Array, rtol: float, atol: float) -> str | None:
+    if actual.shape != expected.shape:
+        return f"has shape {list(actual.shape)}; expected {list(expected.shape)}"
+    if _type_name(actual) != _type_name(expected):
+        return f"is {_type_name(actual)}; expected {_type_name(expected)}"
+    if expected.dtype.kind == "f":  # in float16, the tolerances themselves would round
+        same = np.isclose(actual.astype(np.float64), expected.astype(np.float64), rtol, atol, equal_nan=True)
+    else:
+        same = actual == expected
+    if np.all(same):
+        return None
+    first = tuple(map(int, np.unravel_index(np.argmin(same), expected.shape)))
+    return (
+        f"differs in {expected.size - np.count_nonzero(same)} of {expected.size} elements: "
+        f"at {list(first)} it is {actual[first].item()!r:.80}; expected {expected[first].item()!r:.80}"
+    )
+
+
+def _type_name(array: Array) -> str:
+    return "text" if array.dtype.kind == "U" else array.dtype.name
+
+
+def _plain(name: str, array: Array) -> Array:
+    """Return the array in a type that NumPy stores without a pickle."""
+    array = np.asarray(array)
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
+    if array.dtype.kind not in "OST":
+        return array
+    try:
+        texts = [text.decode() if isinstance(text, bytes) else text for text in array.flat]
+    except UnicodeDecodeError:
+        raise GraphferryError(f"{name!r} has an element that is not UTF-8 text") from None
+    return np.array(texts, str).reshape(array.shape)
+
+
+def _parse(arrays: dict[str, Array]) -> Samples:
+    if (version := _number(arrays, "format")) != FORMAT:
+        raise GraphferryError(f"it has format {version:g}, and this release reads only format {FORMAT}")
+    runs: dict[int, dict[str, dict[str, Array]]] = {}
+    for key, array in arrays.items():
+        if match := _KEY.fullmatch(key):
+            if array.dtype.kind not in "biufU":
+                raise GraphferryError(f"{key!r} is {array.dtype}; expected numbers or a unicode array")
+            runs.setdefault(int(match[1]), {"in": {}, "out": {}})[match[2]][match[3]] = array
+        elif key not in _HEADER:
+            raise GraphferryError(f"it has the key {key!r}; expected RUN/in/NAME or RUN/out/NAME")
+    for number in range(len(runs) or 1):
+        if number not in runs or not runs[number]["out"]:
+            raise GraphferryError(f"it has no output for run {number}")
+    ordered = [Run(runs[number]["in"], runs[number]["out"]) for number in range(len(runs))]
+    return Samples(ordered, _number(arrays, "rtol"), _number(arrays, "atol"))
+
+
+def _number(arrays: dict[str, Array], key: str) -> float:
+    array = arrays.get(key)
+    if array is None or array.size != 1 or array.dtype.kind not in "iuf" or not 0 <= array.item() < np.inf:
+        raise GraphferryError(f"{key!r} must be one finite number, and not negative")
+    return float(array.item())

@@ -1,0 +1,26 @@
+"""The Helm chart, rendered with no cluster."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from support.processes import tool
+
+CHART = Path(__file__).parents[2] / "helm/graphferry"
+
+
+class Refused(Exception):
+    pass
+
+
+def render(values, *flags, release="ocr"):
+    """Return the objects of a release, by kind and name."""
+    command = [tool("helm"), "template", release, CHART, "--namespace=shop", "--values=-", *flags]
+    done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    if done.returncode:
+        raise Refused(done.stderr)
+    return {
+        (each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(done.stdout) if each
+    }
