@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from typing import Any
 
+from graphferry.exporter.helpers.layout import reshape, swap_last_axes
 from graphferry.exporter.helpers.padding import Window, pad_spatial
+from graphferry.exporter.helpers.patches import extract
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.exporter.lowering.value import Value
@@ -20,14 +23,18 @@ def kernel_of(weight: Value) -> tuple[int, ...]:
     return kernel
 
 
-def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) -> Value:
-    """`weight` is (out, in / groups, *kernel)."""
-    common = {
+def _attributes(window: Window, groups: int) -> dict[str, Any]:
+    return {
         "kernel_shape": window.kernel,
         "strides": window.strides,
         "dilations": window.dilations,
         "group": groups,
     }
+
+
+def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) -> Value:
+    """`weight` is (out, in / groups, *kernel)."""
+    common = _attributes(window, groups)
     pads = window.known_pads(x.shape[2:])
     if pads is not None and min(pads) >= 0:
         return op.Conv(x, weight, pads=pads, **common)
@@ -37,19 +44,28 @@ def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) 
     return op.Conv(pad_spatial(op, x, window.computed_pads(op, x)), weight, **common)
 
 
+def spread_sizes(op: Emitter, x: Value, window: Window) -> Value:
+    """Return the sizes of a transposed convolution's result before any of it is cut."""
+    return (op.Shape(x, start=2) - 1) * window.strides + window.spans
+
+
 def convolve_transposed(
-    op: Emitter, x: Value, weight: Value, window: Window, groups: int, extra: Value
+    op: Emitter, x: Value, weight: Value, window: Window, groups: int, cuts: Value
 ) -> Value:
-    """`weight` is (in, out / groups, *kernel). The result loses the padding, and its ends gain `extra`."""
-    common = {
-        "kernel_shape": window.kernel,
-        "strides": window.strides,
-        "dilations": window.dilations,
-        "group": groups,
-    }
-    pads = window.computed_pads(op, x)
-    if pads.constant is not None and extra.constant is not None and pads.constant.min() >= 0:
-        grown: Sequence[int] = extra.constant.tolist()
-        if all(0 <= size < stride for size, stride in zip(grown, window.strides, strict=True)):
-            return op.ConvTranspose(x, weight, pads=pads.constant, output_padding=grown, **common)
-    return pad_spatial(op, op.ConvTranspose(x, weight, **common), op.ints([0] * (x.rank - 2), extra) - pads)
+    """`weight` is (in, out / groups, *kernel). The result loses `cuts`, which may be negative."""
+    common = _attributes(window, groups)
+    if cuts.constant is not None:
+        starts, ends = cuts.constant.reshape(2, -1)
+        if starts.min() >= 0 and (-ends < window.strides).all():
+            pads, grown = [*starts.tolist(), *ends.clip(0).tolist()], (-ends).clip(0).tolist()
+            return op.ConvTranspose(x, weight, pads=pads, output_padding=grown, **common)
+    return pad_spatial(op, op.ConvTranspose(x, weight, **common), -cuts)
+
+
+def filter_gradient(op: Emitter, x: Value, gradient: Value, window: Window, groups: int) -> Value:
+    """Return the gradient of `convolve`'s weight, given that of its result."""
+    images, places = op.size(x, 0), op.ReduceProd(op.Shape(gradient, start=2))
+    inputs, outputs = op.size(x, 1) / groups, op.size(gradient, 1)
+    seen = reshape(op, extract(op, x, window), images, groups, inputs * math.prod(window.kernel), places)
+    products = reshape(op, gradient, images, groups, outputs / groups, places) @ swap_last_axes(op, seen)
+    return reshape(op, op.ReduceSum(products, [0]), outputs, inputs, list(window.kernel))

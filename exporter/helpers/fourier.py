@@ -1,6 +1,8 @@
-"""Discrete Fourier transforms along one axis, without normalization."""
+"""Discrete Fourier transforms, without normalization."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,10 +14,28 @@ from graphferry.exporter.lowering.value import Value
 _LONGEST_BY_MATRIX = 512  # up to here a matrix product is the faster way in onnxruntime
 
 
-def transform(
-    op: Emitter, x: Value | Complex, axis: int, *, inverse: bool, onesided: bool = False
+def transform(op: Emitter, z: Complex, axes: Sequence[int], *, inverse: bool) -> Complex:
+    for axis in axes:
+        z = _along(op, z, z.real.axis(axis), inverse=inverse)
+    return z
+
+
+def from_real(
+    op: Emitter, x: Value, axes: Sequence[int], *, inverse: bool = False, onesided: bool = True
 ) -> Complex:
-    """`onesided` keeps the first n / 2 + 1 frequencies."""
+    """`onesided` keeps the first n / 2 + 1 frequencies along the last of the axes."""
+    z = _along(op, x, x.axis(axes[-1]), inverse=inverse, onesided=onesided)
+    return transform(op, z, axes[:-1], inverse=inverse)
+
+
+def to_real(op: Emitter, half: Complex, axes: Sequence[int], length: Value, *, inverse: bool = True) -> Value:
+    """Transform a one-sided spectrum. The last of the axes gets this length."""
+    axis = half.real.axis(axes[-1])
+    whole = _whole_spectrum(op, transform(op, half, axes[:-1], inverse=inverse), axis, length)
+    return _along(op, whole, axis, inverse=inverse).real
+
+
+def _along(op: Emitter, x: Value | Complex, axis: int, *, inverse: bool, onesided: bool = False) -> Complex:
     real = x.real if isinstance(x, Complex) else x
     length = real.shape[axis]
     if isinstance(length, int) and length <= _LONGEST_BY_MATRIX:
@@ -44,7 +64,7 @@ def transform(
     return y.conjugate() if inverse else y
 
 
-def whole_spectrum(op: Emitter, half: Complex, axis: int, length: Value) -> Complex:
+def _whole_spectrum(op: Emitter, half: Complex, axis: int, length: Value) -> Complex:
     """Return all `length` frequencies of a real signal, given the first length / 2 + 1."""
     frequencies = op.Range(0, length, 1)
     mirrored = op.Min(frequencies, length - frequencies)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from graphferry.exporter.helpers import regions
 from graphferry.exporter.helpers.layout import with_trailing_axes
 from graphferry.exporter.helpers.padding import Window, pad_spatial
 from graphferry.exporter.lowering.emitter import Emitter
@@ -29,6 +29,8 @@ def rounded_up(window: Window, sizes: Shape) -> Window:
 
 
 def max_pool(op: Emitter, x: Value, window: Window) -> Value:
+    if x.dtype.kind in "iu":  # ONNX's MaxPool is for floats and bytes
+        return regions.pool(op, x, regions.sliding(op, x, window), average=False)
     if padding := _native_padding(x, window):
         return op.MaxPool(x, **_sliding(window), **padding)
     return op.MaxPool(pad_spatial(op, x, window.computed_pads(op, x), lowest(x.dtype)), **_sliding(window))
@@ -75,29 +77,22 @@ def global_pool(op: Emitter, x: Value, *, average: bool) -> Value:
     return op.GlobalAveragePool(x) if average else op.GlobalMaxPool(x)
 
 
-def adaptive_pool(op: Emitter, x: Value, counts: Sequence[int], *, average: bool) -> Value:
-    """Pool each spatial axis of size n to m: window i runs from floor(i n / m) to ceil((i + 1) n / m)."""
-    if set(counts) == {1}:
-        return global_pool(op, x, average=average)
-    pairs = list(zip(x.shape[2:], counts, strict=True))
-    kernel = [size // count for size, count in pairs if isinstance(size, int) and size % count == 0]
-    if len(kernel) == len(counts):
-        window = Window(kernel, kernel, [1] * len(kernel), [0] * 2 * len(kernel))
-        return average_pool(op, x, window) if average else max_pool(op, x, window)
-    for axis, count in enumerate(counts, 2):
-        x = _adaptive_axis(op, x, axis, count, average)
-    return x
+def adaptive_pool(op: Emitter, x: Value, counts: Value, *, average: bool) -> Value:
+    """Pool each spatial axis to the size in `counts`."""
+    if counts.constant is not None:
+        if (counts.constant == 1).all():
+            return global_pool(op, x, average=average)
+        pairs = zip(x.shape[2:], counts.constant.tolist(), strict=True)
+        kernel = [size // count for size, count in pairs if isinstance(size, int) and size % count == 0]
+        if len(kernel) == x.rank - 2:
+            window = Window(kernel, kernel, [1] * len(kernel), [0] * 2 * len(kernel))
+            return average_pool(op, x, window) if average else max_pool(op, x, window)
+    return regions.pool(op, x, regions.adaptive(op, x, counts), average=average)
 
 
-def _adaptive_axis(op: Emitter, x: Value, axis: int, count: int, average: bool) -> Value:
-    size, steps = op.size(x, axis), op.constant([[i] for i in range(count)])
-    starts, ends = steps * size / count, ((steps + 1) * size + (count - 1)) / count
-    positions = starts + op.Range(0, op.ReduceMax(ends - starts, keepdims=0), 1)
-    # A short window repeats its last element, which a maximum ignores and an average masks.
-    windows = op.Gather(x, op.Min(positions, ends - 1), axis=axis)
-    if not average:
-        return op.ReduceMax(windows, [axis + 1], keepdims=0)
-    later_axes = x.rank - axis - 1
-    inside = with_trailing_axes(op, positions < ends, later_axes)
-    lengths = with_trailing_axes(op, op.Reshape(ends - starts, [count]), later_axes)
-    return op.ReduceSum(op.Where(inside, windows, 0), [axis + 1], keepdims=0) / op.cast(lengths, x.dtype)
+def places_of_maxima(op: Emitter, x: Value, window: Window) -> Value:
+    """Return where in its flattened plane each window's first maximum lies, or -1 if it sees only padding."""
+    if x.dtype == "float32" and (padding := _native_padding(x, window)):
+        _, places = op.several("MaxPool", 2, x, **_sliding(window), **padding)
+        return op.Mod(places, op.ReduceProd(op.Shape(x, start=2), keepdims=0))
+    return regions.places_of_maxima(op, x, regions.sliding(op, x, window))

@@ -1,24 +1,25 @@
-"""Resizing images."""
+"""Resizing images with ONNX's Resize, or by copying pixels. Other filters are in `resampling`."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 
-# (axis, positions in the output) -> the positions that they copy, before rounding down
-SourceOf = Callable[[int, Value], Value]
 
-
-def interpolate(op: Emitter, x: Value, sizes: Value, scales: Value | None, **attributes: object) -> Value:
-    """Resize the spatial axes to `sizes`. `scales`, if given, led to those and set the coordinates."""
+def _resize(op: Emitter, x: Value, sizes: Value, scales: Value | None, **attributes: object) -> Value:
     if scales is not None:
         return op.Resize(x, None, op.Concat([1.0, 1.0], op.cast(scales, "float32"), axis=0), **attributes)
     return op.Resize(x, None, None, op.ints(op.Shape(x, end=2), sizes), **attributes)
+
+
+def linear(op: Emitter, x: Value, sizes: Value, scales: Value | None, coordinates: str) -> Value:
+    """Resize the spatial axes to `sizes`. `scales`, if given, led to those and set the coordinates."""
+    return _resize(op, x, sizes, scales, mode="linear", coordinate_transformation_mode=coordinates)
 
 
 def scaled_sizes(op: Emitter, x: Value, scales: Value) -> Value:
@@ -26,15 +27,8 @@ def scaled_sizes(op: Emitter, x: Value, scales: Value) -> Value:
 
 
 def repeat_pixels(op: Emitter, x: Value, factors: Value) -> Value:
-    return interpolate(
-        op,
-        x,
-        factors,
-        factors,
-        mode="nearest",
-        coordinate_transformation_mode="asymmetric",
-        nearest_mode="floor",
-    )
+    rounding = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    return _resize(op, x, factors, factors, mode="nearest", **rounding)
 
 
 def are_powers_of_two(scales: Value | None) -> bool:
@@ -43,22 +37,20 @@ def are_powers_of_two(scales: Value | None) -> bool:
     return known is not None and all(scale >= 1 and math.log2(scale).is_integer() for scale in known.tolist())
 
 
-def nearest(op: Emitter, x: Value, sizes: Value, source_of: SourceOf) -> Value:
-    """Copy the pixels that `source_of` names.
+def nearest(op: Emitter, x: Value, sources: Sequence[Value]) -> Value:
+    """Copy pixels. For each spatial axis, `sources` holds their positions, before rounding down.
 
     Where a position falls exactly between two pixels, rounding picks one, and ONNX's Resize does not
     round as the frameworks do. So the caller repeats its framework's arithmetic, and we gather.
     """
-    indices = []
-    for axis in range(2, x.rank):
-        positions = op.Range(0, op.Gather(sizes, axis - 2), 1)
-        indices.append(op.Min(op.cast(source_of(axis, positions), "int64"), op.size(x, axis) - 1))
+    indices = [
+        op.Min(op.cast(source, "int64"), op.size(x, axis) - 1) for axis, source in enumerate(sources, 2)
+    ]
     factors = [_repeats(index, size) for index, size in zip(indices, x.shape[2:], strict=True)]
     if all(factors) and are_powers_of_two(op.constant(factors, "float32")):
         return repeat_pixels(op, x, op.constant(factors, "float32"))
-    for axis, index in reversed(
-        list(enumerate(indices, 2))
-    ):  # the last axis is the slow one, so while x is small
+    # The last axis is the slow one, so it goes first, while x is small.
+    for axis, index in reversed(list(enumerate(indices, 2))):
         x = op.Gather(x, index, axis=axis)
     return x
 

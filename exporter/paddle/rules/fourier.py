@@ -1,10 +1,12 @@
 """Fourier transforms and complex numbers."""
 
 import math
+from collections.abc import Callable
 
 from graphferry.exporter.helpers import fourier, maths
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.rules.patches import frame
 
 
 @pir.rule("as_complex")
@@ -31,27 +33,22 @@ def imaginary(op: Emitter, z: Complex) -> Value:
     return z.imaginary
 
 
-def _normalized(
-    op: Emitter, y: Complex, signal: Value, axes: list[int], normalization: str, forward: bool
-) -> Complex:
+def _normalizer(
+    op: Emitter, signal: Value, axes: list[int], normalization: str, forward: bool
+) -> Callable[[Value], Value]:
     if normalization not in ("ortho", "forward", "backward"):
         raise Unsupported(f"has normalization={normalization!r}")
     if normalization == ("backward" if forward else "forward"):
-        return y
+        return lambda part: part
     count = op.cast(op.ReduceProd(op.Gather(op.Shape(signal), axes), keepdims=0), signal.dtype)
-    return y.map(lambda part: part / (op.Sqrt(count) if normalization == "ortho" else count))
-
-
-def _over(op: Emitter, z: Complex, axes: list[int], forward: bool) -> Complex:
-    for axis in axes:
-        z = fourier.transform(op, z, z.real.axis(axis), inverse=not forward)
-    return z
+    return lambda part: part / (op.Sqrt(count) if normalization == "ortho" else count)
 
 
 @pir.rule("fft_c2c")
 @legacy.rule("fft_c2c", "X -> Out")
 def fft_c2c(op: Emitter, z: Complex, *, axes: list[int], normalization: str, forward: bool) -> Complex:
-    return _normalized(op, _over(op, z, axes, forward), z.real, axes, normalization, forward)
+    y = fourier.transform(op, z, axes, inverse=not forward)
+    return y.map(_normalizer(op, z.real, axes, normalization, forward))
 
 
 @pir.rule("fft_r2c")
@@ -59,8 +56,8 @@ def fft_c2c(op: Emitter, z: Complex, *, axes: list[int], normalization: str, for
 def fft_r2c(
     op: Emitter, x: Value, *, axes: list[int], normalization: str, forward: bool, onesided: bool
 ) -> Complex:
-    last = fourier.transform(op, x, x.axis(axes[-1]), inverse=not forward, onesided=onesided)
-    return _normalized(op, _over(op, last, axes[:-1], forward), x, axes, normalization, forward)
+    y = fourier.from_real(op, x, axes, inverse=not forward, onesided=onesided)
+    return y.map(_normalizer(op, x, axes, normalization, forward))
 
 
 @pir.rule("fft_c2r")
@@ -68,10 +65,19 @@ def fft_r2c(
 def fft_c2r(
     op: Emitter, z: Complex, *, axes: list[int], normalization: str, forward: bool, last_dim_size: int = 0
 ) -> Value:
-    axis = z.real.axis(axes[-1])
-    length = op.constant(last_dim_size) if last_dim_size else 2 * op.size(z.real, axis) - 2
-    y = _over(op, fourier.whole_spectrum(op, _over(op, z, axes[:-1], forward), axis, length), [axis], forward)
-    return _normalized(op, y, y.real, axes, normalization, forward).real
+    length = op.constant(last_dim_size) if last_dim_size else 2 * op.size(z.real, axes[-1]) - 2
+    y = fourier.to_real(op, z, axes, length, inverse=not forward)
+    return _normalizer(op, y, axes, normalization, forward)(y)
+
+
+@pir.rule("stft")
+@legacy.rule("stft", "X, Window -> Out")
+def stft(
+    op: Emitter, x: Value, window: Value, *, n_fft: int, hop_length: int, normalized: bool, onesided: bool
+) -> Complex:
+    frames = frame(op, x, frame_length=n_fft, hop_length=hop_length) * op.Unsqueeze(window, [1])
+    normalization = "ortho" if normalized else "backward"
+    return fft_r2c(op, frames, axes=[1], normalization=normalization, forward=True, onesided=onesided)
 
 
 @pir.rule("complex")

@@ -1,6 +1,7 @@
 """Normalization."""
 
-from graphferry.exporter.helpers.layout import along, channels_first
+from graphferry.exporter.helpers import normalization
+from graphferry.exporter.helpers.layout import along, channels_first, moved
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -34,10 +35,7 @@ def batch_norm(
     def normalize(x: Value) -> Value:
         if use_global_stats or not trainable_statistics:
             return op.BatchNormalization(x, gain, shift, mean, variance, epsilon=epsilon)
-        others = [0, *range(2, x.rank)]
-        centred = x - op.ReduceMean(x, others)
-        normalized = centred / op.Sqrt(op.ReduceMean(centred * centred, others) + epsilon)
-        return _affine(op, normalized, scale, bias)
+        return op.BatchNormalization(x, gain, shift, *normalization.batch_statistics(op, x), epsilon=epsilon)
 
     # Under mixed precision the statistics are float32, and so is the arithmetic.
     y = channels_first(op, op.cast(x, mean.dtype), data_format.endswith("C"), normalize)
@@ -101,3 +99,73 @@ def instance_norm(
         return op.InstanceNormalization(x, scale, bias, epsilon=epsilon)
     planes = layer_norm(op, op.Reshape(x, [0, 0, -1]), epsilon=epsilon, begin_norm_axis=2)
     return _affine(op, op.Reshape(planes, op.Shape(x)), scale, bias)
+
+
+@pir.rule("affine_channel")
+@legacy.rule("affine_channel", "X, Scale, Bias -> Out")
+def affine_channel(
+    op: Emitter, x: Value, scale: Value, bias: Value, *, data_layout: str = "AnyLayout"
+) -> Value:
+    return _affine(op, x, scale, bias) if data_layout == "NCHW" else x * scale + bias
+
+
+@pir.rule("lrn")
+@legacy.rule("lrn", "X -> Out")
+def local_response(
+    op: Emitter,
+    x: Value,
+    *,
+    n: int = 5,
+    k: float = 2.0,
+    alpha: float = 1e-4,
+    beta: float = 0.75,
+    data_format: str = "NCHW",
+) -> Value:
+    if n % 2 == 0:
+        raise Unsupported(f"has the even n={n}")
+    return channels_first(
+        op, x, data_format == "NHWC", lambda x: normalization.local_response(op, x, n // 2, k, alpha, beta)
+    )
+
+
+@pir.rule("spectral_norm")
+@legacy.rule("spectral_norm", "Weight, U, V -> Out")
+def spectral_norm(
+    op: Emitter, weight: Value, u: Value, v: Value, *, dim: int = 0, power_iters: int = 1, eps: float = 1e-12
+) -> Value:
+    def unit(vector: Value) -> Value:
+        return vector / (op.Sqrt(op.ReduceSum(vector * vector)) + eps)
+
+    matrix = op.Flatten(moved(op, weight, dim, 0), axis=1)
+    u, v = op.Reshape(u, [-1]), op.Reshape(v, [-1])
+    for _ in range(power_iters):
+        v = unit(u @ matrix)
+        u = unit(matrix @ v)
+    return weight / op.ReduceSum(u * (matrix @ v))
+
+
+@legacy.rule(
+    "data_norm",
+    "X, BatchSize, BatchSum, BatchSquareSum, scale_w, bias -> Y, Means, Scales",
+    ignores="data_layout epsilon summary_decay_rate sync_stats",
+)
+def data_norm(
+    op: Emitter,
+    x: Value,
+    count: Value,
+    total: Value,
+    squares: Value,
+    scale: Value | None = None,
+    bias: Value | None = None,
+    *,
+    slot_dim: int = -1,
+    enable_scale_and_shift: bool = False,
+) -> tuple[Value, Value, Value]:
+    means, scales = total / count, op.Sqrt(count / squares)
+    y = (x - means) * scales
+    if enable_scale_and_shift:
+        y = _affine(op, y, scale, bias)
+    if slot_dim > 0:  # A slot starts with how often it was shown, and is blank if that is never.
+        shows = op.Gather(x, op.Range(0, op.size(x, 1), 1) / slot_dim * slot_dim, axis=1)
+        y = op.Where(op.Abs(shows) < 1e-7, 0, y)
+    return y, means, scales

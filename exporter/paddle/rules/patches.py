@@ -1,26 +1,24 @@
-"""Cutting signals and images into overlapping pieces, and adding those up again."""
+"""Frames, patches, and shuffles of pixels and channels."""
 
+import math
 from collections.abc import Sequence
 
+from graphferry.exporter.helpers import blocks, patches
 from graphferry.exporter.helpers.indexing import combine_at
-from graphferry.exporter.helpers.layout import merge_axes, reshape
-from graphferry.exporter.helpers.padding import pad_spatial
+from graphferry.exporter.helpers.layout import channels_first, merge_axes, moved, reshape
+from graphferry.exporter.helpers.padding import Window
 from graphferry.exporter.lowering import Emitter, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 
 Sizes = Sequence[int]
 
 
-def _taps(op: Emitter, length: Value | int, count: Value, hop: int, dilation: int = 1) -> Value:
-    """Return the position of each tap (rows) of each piece (columns)."""
-    return op.Unsqueeze(op.Range(0, length, 1) * dilation, [1]) + op.Range(0, count, 1) * hop
-
-
 @pir.rule("frame")
 @legacy.rule("frame", "X -> Out")
 @partwise
 def frame(op: Emitter, x: Value, *, frame_length: int, hop_length: int, axis: int = -1) -> Value:
-    taps = _taps(op, frame_length, (op.size(x, axis) - frame_length) / hop_length + 1, hop_length)
+    count = patches.piece_count(op.size(x, axis), frame_length, hop_length)
+    taps = patches.tap_positions(op, frame_length, count, hop_length)
     return op.Gather(x, op.Transpose(taps, perm=[1, 0]) if axis == 0 else taps, axis=axis)
 
 
@@ -30,21 +28,11 @@ def frame(op: Emitter, x: Value, *, frame_length: int, hop_length: int, axis: in
 def overlap_add(op: Emitter, x: Value, *, hop_length: int, axis: int = -1) -> Value:
     first = 0 if axis == 0 else x.rank - 2
     length, count = op.size(x, 1 if axis == 0 else -2), op.size(x, axis)
-    taps = _taps(op, length, count, hop_length)
+    taps = patches.tap_positions(op, length, count, hop_length)
     positions = op.Reshape(op.Transpose(taps, perm=[1, 0]) if axis == 0 else taps, [-1])
     return combine_at(
         op, merge_axes(op, x, first, first + 2), first, positions, (count - 1) * hop_length + length
     )
-
-
-def _patch_positions(op: Emitter, sizes: Value, kernel: Sizes, strides: Sizes, dilations: Sizes) -> Value:
-    """Return [taps, patches]: where each lies in an image of these sizes, flattened."""
-    height, width = op.Gather(sizes, 0), op.Gather(sizes, 1)
-    rows, columns = (
-        _taps(op, taps, (size - (taps - 1) * dilation - 1) / stride + 1, stride, dilation)
-        for size, taps, stride, dilation in zip((height, width), kernel, strides, dilations, strict=True)
-    )
-    return op.Flatten(op.Unsqueeze(rows * width, [1, 3]) + op.Unsqueeze(columns, [0, 2]), axis=2)
 
 
 @pir.rule("unfold")
@@ -52,9 +40,8 @@ def _patch_positions(op: Emitter, sizes: Value, kernel: Sizes, strides: Sizes, d
 def unfold(
     op: Emitter, x: Value, *, kernel_sizes: Sizes, strides: Sizes, paddings: Sizes, dilations: Sizes
 ) -> Value:
-    padded = pad_spatial(op, x, op.ints(paddings))
-    positions = _patch_positions(op, op.Shape(padded, start=2), kernel_sizes, strides, dilations)
-    return merge_axes(op, op.Gather(merge_axes(op, padded, 2, 4), positions, axis=2), 1, 3)
+    taps = patches.extract(op, x, Window(kernel_sizes, strides, dilations, paddings))
+    return merge_axes(op, merge_axes(op, taps, 3, 5), 1, 3)
 
 
 @pir.rule("fold")
@@ -69,10 +56,36 @@ def fold(
     paddings: Sizes,
     dilations: Sizes,
 ) -> Value:
-    height, width = (size + paddings[i] + paddings[i + 2] for i, size in enumerate(output_sizes))
-    positions = op.Reshape(
-        _patch_positions(op, op.ints(height, width), kernel_sizes, strides, dilations), [-1]
+    shape = op.ints(op.size(x, 0), op.size(x, 1) / math.prod(kernel_sizes), output_sizes)
+    return patches.fold(op, x, Window(kernel_sizes, strides, dilations, paddings), op.Expand(False, shape))
+
+
+@pir.rule("pixel_shuffle")
+@legacy.rule("pixel_shuffle", "X -> Out")
+def pixel_shuffle(op: Emitter, x: Value, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+    return channels_first(
+        op, x, data_format == "NHWC", lambda x: blocks.depth_to_space(op, x, upscale_factor, by_channel=True)
     )
-    planes = op.Shape(x, end=2) / [1, kernel_sizes[0] * kernel_sizes[1]]
-    summed = combine_at(op, reshape(op, x, planes, op.Size(positions)), 2, positions, height * width)
-    return pad_spatial(op, reshape(op, summed, planes, height, width), -op.ints(paddings))
+
+
+@pir.rule("pixel_unshuffle")
+@legacy.rule("pixel_unshuffle", "X -> Out")
+def pixel_unshuffle(op: Emitter, x: Value, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Value:
+    return channels_first(
+        op,
+        x,
+        data_format == "NHWC",
+        lambda x: blocks.space_to_depth(op, x, downscale_factor, by_channel=True),
+    )
+
+
+@pir.rule("channel_shuffle")
+@pir.rule("shuffle_channel", groups="group")
+@legacy.rule("channel_shuffle", "X -> Out")
+@legacy.rule("shuffle_channel", "X -> Out", groups="group")
+def channel_shuffle(op: Emitter, x: Value, *, groups: int = 1, data_format: str = "NCHW") -> Value:
+    axis = 3 if data_format == "NHWC" else 1
+    grouped = reshape(
+        op, x, op.Shape(x, end=axis), groups, op.size(x, axis) / groups, op.Shape(x, start=axis + 1)
+    )
+    return reshape(op, moved(op, grouped, axis, axis + 1), op.Shape(x))

@@ -1,102 +1,123 @@
-"""Resizing and resampling."""
+"""Resizing images."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from graphferry.exporter.helpers import resizing
+from graphferry.exporter.helpers import resampling, resizing
 from graphferry.exporter.helpers.layout import channels_first
-from graphferry.exporter.helpers.maths import round_half_away
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 
+_SLOTS = "X, OutSize, SizeTensor, Scale -> Out"
 
-@pir.rule("nearest_interp linear_interp bilinear_interp trilinear_interp")
-@legacy.rule(
-    "nearest_interp_v2 linear_interp_v2 bilinear_interp_v2 trilinear_interp_v2",
-    "X, OutSize, SizeTensor, Scale -> Out",
-    data_format="data_layout",
-)
-def interpolate(
-    op: Emitter,
-    x: Value,
-    out_size: Ints | None = None,
-    size_list: Ints | None = None,
-    scale_tensor: Value | None = None,
-    *,
-    interp_method: str,
-    out_d: int = -1,
-    out_h: int = -1,
-    out_w: int = -1,
-    scale: Sequence[float] = (),
-    align_corners: bool = True,
-    align_mode: int = 1,
-    data_format: str = "NCHW",
-) -> Value:
-    spatial_rank = x.rank - 2
-    if scale_tensor is None and scale and min(scale) > 0:
-        scale_tensor = op.constant(scale, "float32")
-    scales = (
-        None if scale_tensor is None or size_list is not None else op.Expand(scale_tensor, [spatial_rank])
-    )
-    if scales is not None and out_size is not None:
-        raise Unsupported("is given both a size and a scale")
-    given = size_list if size_list is not None else out_size
 
-    def resize(x: Value) -> Value:
-        if scales is not None:
-            sizes = resizing.scaled_sizes(op, x, scales)
-        else:
-            sizes = op.ints([out_d, out_h, out_w][-spatial_rank:]) if given is None else given
-        if interp_method == "nearest":
-            return _nearest(op, x, sizes, scales, align_corners)
+@dataclass(frozen=True)
+class _Resizing:
+    """How the spatial axes of a channels-first image change."""
+
+    x: Value
+    sizes: Value
+    scales: Value | None  # where these are given, they set the coordinates, and the sizes only the ends
+    align_corners: bool
+
+    def step(self, op: Emitter, axis: int) -> Value:
+        """Return how far apart two new pixels lie in the old image."""
+        old, new = op.cast(op.size(self.x, axis), "float32"), op.cast(self.count(op, axis), "float32")
+        if self.align_corners:
+            return (old - 1) / op.Max(new - 1, 1)
+        if self.scales is None:
+            return old / new
+        # Paddle copies a picture whose size does not change, whatever the scale.
+        is_same = op.ReduceMin(op.Equal(op.Shape(self.x, start=2), self.sizes), keepdims=0)
+        return op.Where(is_same, 1, op.cast(1 / op.Gather(self.scales, axis - 2), "float32"))
+
+    def count(self, op: Emitter, axis: int) -> Value:
+        return op.Gather(self.sizes, axis - 2)
+
+    def pixels(self, op: Emitter, axis: int) -> Value:
+        return op.cast(op.Range(0, self.count(op, axis), 1), "float32")
+
+    def nearest(self, op: Emitter) -> Value:
+        if self.scales is not None and resizing.are_powers_of_two(self.scales) and not self.align_corners:
+            return resizing.repeat_pixels(op, self.x, self.scales)
+        sources = [self.pixels(op, axis) * self.step(op, axis) for axis in range(2, self.x.rank)]
+        if self.align_corners:
+            sources = [op.cast(source, "float64") + 0.5 for source in sources]
+        return resizing.nearest(op, self.x, sources)
+
+    def linear(self, op: Emitter, align_mode: int) -> Value:
         # An axis resized to 1 takes its first element, but from 3.3 on its middle, except in two dimensions.
-        centres = "half_pixel" if release(op) >= (3, 3) and spatial_rank != 2 else "pytorch_half_pixel"
-        coordinates = "align_corners" if align_corners else "asymmetric" if align_mode else centres
-        exact_scales = None if align_corners else scales
-        return resizing.interpolate(
-            op, x, sizes, exact_scales, mode="linear", coordinate_transformation_mode=coordinates
+        centres = "half_pixel" if release(op) >= (3, 3) and self.x.rank != 4 else "pytorch_half_pixel"
+        coordinates = "align_corners" if self.align_corners else "asymmetric" if align_mode else centres
+        return resizing.linear(
+            op, self.x, self.sizes, None if self.align_corners else self.scales, coordinates
         )
 
-    return channels_first(op, x, data_format.endswith("C"), resize)
+    def cubic(self, op: Emitter) -> Value:
+        taps = []
+        for axis in (2, 3):
+            step, pixels = self.step(op, axis), self.pixels(op, axis)
+            step = op.Where(self.count(op, axis) > 1, step, 0)
+            sources = pixels * step if self.align_corners else (pixels + 0.5) * step - 0.5
+            taps.append(resampling.around(op, sources, op.size(self.x, axis), resampling.SHARP_CUBIC))
+        return resampling.resample(op, self.x, taps)
+
+    def antialiased(self, op: Emitter, kernel: resampling.Kernel) -> Value:
+        taps = []
+        for axis in (2, 3):
+            step = self.step(op, axis)
+            if self.align_corners:
+                step = op.Where(self.count(op, axis) > 1, step, 0)
+            centres = (self.pixels(op, axis) + 0.5) * step
+            taps.append(resampling.filtered(op, centres, op.size(self.x, axis), kernel, op.Max(step, 1)))
+        return resampling.resample(op, self.x, taps)
 
 
-def _nearest(op: Emitter, x: Value, sizes: Value, scales: Value | None, align_corners: bool) -> Value:
-    if scales is not None and resizing.are_powers_of_two(scales) and not align_corners:
-        return resizing.repeat_pixels(op, x, scales)
+def _register(pir_types: str, legacy_types: str, *, antialias: bool) -> None:
+    @pir.rule(pir_types)
+    @legacy.rule(legacy_types, _SLOTS, data_format="data_layout")
+    def interpolate(
+        op: Emitter,
+        x: Value,
+        out_size: Ints | None = None,
+        size_list: Ints | None = None,
+        scale_tensor: Value | None = None,
+        *,
+        interp_method: str = "bilinear",
+        out_d: int = -1,
+        out_h: int = -1,
+        out_w: int = -1,
+        scale: Sequence[float] | float = (),
+        align_corners: bool = True,
+        align_mode: int = 1,
+        data_format: str = "NCHW",
+    ) -> Value:
+        # The operators of 1.x have one scale, which only gives the sizes.
+        is_first_version = not isinstance(scale, Sequence)
+        factors = scale if isinstance(scale, Sequence) else [scale]
+        if scale_tensor is None and factors and min(factors) > 0:
+            scale_tensor = op.constant(factors, "float32")
+        given = out_size if size_list is None else size_list
+        if scale_tensor is not None and size_list is None and out_size is not None and not is_first_version:
+            raise Unsupported("is given both a size and a scale")
 
-    def source_of(axis: int, positions: Value) -> Value:
-        old, new = op.cast(op.size(x, axis), "float32"), op.cast(op.Gather(sizes, axis - 2), "float32")
-        if align_corners:
-            return op.cast(op.cast(positions, "float32") * ((old - 1) / op.Max(new - 1, 1)), "float64") + 0.5
-        ratio = old / new if scales is None else 1 / op.cast(op.Gather(scales, axis - 2), "float32")
-        # Paddle copies a picture whose size does not change, whatever the scale.
-        is_same = op.ReduceMin(op.Equal(op.Shape(x, start=2), sizes), keepdims=0)
-        return op.cast(positions, "float32") * (ratio if scales is None else op.Where(is_same, 1, ratio))
+        def resize(x: Value) -> Value:
+            scales, sizes = None, op.ints([out_d, out_h, out_w][2 - x.rank :]) if given is None else given
+            if scale_tensor is not None and given is None:
+                scales = op.Expand(scale_tensor, [x.rank - 2])
+                sizes = resizing.scaled_sizes(op, x, scales)
+            change = _Resizing(x, sizes, None if is_first_version else scales, align_corners)
+            if antialias:
+                return change.antialiased(
+                    op, resampling.KEYS_CUBIC if interp_method == "bicubic" else resampling.TRIANGLE
+                )
+            if interp_method == "bicubic":
+                return change.cubic(op)
+            return change.nearest(op) if interp_method == "nearest" else change.linear(op, align_mode)
 
-    return resizing.nearest(op, x, sizes, source_of)
+        return channels_first(op, x, data_format.endswith("C"), resize)
 
 
-@pir.rule("grid_sample")
-@legacy.rule("grid_sampler", "X, Grid -> Output")
-def grid_sample(
-    op: Emitter,
-    x: Value,
-    grid: Value,
-    *,
-    mode: str = "bilinear",
-    padding_mode: str = "zeros",
-    align_corners: bool = True,
-) -> Value:
-    if mode == "bilinear":
-        return op.GridSample(x, grid, mode="linear", padding_mode=padding_mode, align_corners=align_corners)
-    if mode != "nearest":
-        raise Unsupported(f"has mode={mode!r}")
-    # Pick the pixels here, because Paddle and ONNX round halves differently.
-    sizes = op.cast(op.Gather(op.Shape(x), list(range(x.rank - 1, 1, -1))), grid.dtype)
-    span, margin = (sizes - 1, 0.0) if align_corners else (sizes, 0.5)
-    unrolled = (grid + 1) * 0.5 * span
-    if padding_mode == "reflection":
-        folded = op.Mod(op.Abs(unrolled), op.Max(2 * span, 1), fmod=1)
-        unrolled = op.Min(folded, 2 * span - folded)
-    pixels = unrolled - margin if padding_mode == "zeros" else op.Max(op.Min(unrolled - margin, sizes - 1), 0)
-    nearest = op.Round(pixels) if release(op) >= (3, 2) else round_half_away(op, pixels)
-    return op.GridSample(x, (2 * nearest + 1) / sizes - 1, mode="nearest")
+_TYPES = "nearest_interp linear_interp bilinear_interp trilinear_interp bicubic_interp"
+_register(_TYPES, f"{_TYPES} {_TYPES.replace('_interp', '_interp_v2')}", antialias=False)
+_register("interp_antialias", "", antialias=True)

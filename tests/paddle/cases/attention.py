@@ -1,5 +1,6 @@
 import paddle
 import paddle.nn.functional as F
+from translation import old_op
 
 
 def deformable_attention(d):
@@ -33,3 +34,16 @@ def mean_of_samples(d):
 
 
 deformable_attention.draws = 4
+
+
+def masked_softmax(d):
+    images = d.size(1, 2)
+    inputs = {"X": d.floats(images, 2, 3, 4), "Mask": d.floats(images, 1, 3, 4)}
+    return old_op(d, "fused_softmax_mask", inputs, {"Out": "float32"})
+
+
+def position_encoding(d):
+    x = d.floats(2, d.size(), d.each(2, 6, 4))
+    return old_op(
+        d, "add_position_encoding", {"X": x}, {"Out": "float32"}, alpha=d.float(0, 2), beta=d.float(0, 2)
+    )

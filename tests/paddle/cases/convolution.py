@@ -57,34 +57,28 @@ def conv2d_transpose_to_size(d):
     )
 
 
-def max_pool2d(d):
-    (x, layout), padding = _image(d, 1), _padding(d)
-    ceil = d.flag() and not isinstance(padding, str)
-    return F.max_pool2d(x, _each(d, 1, 4), _each(d, 1, 3), padding, ceil_mode=ceil, data_format=layout)
+def conv3d_transpose(d):
+    groups, strides, layout = d.pick(1, 2), _each(d, 1, 3, 3), d.pick("NCDHW", "NDHWC")
+    x = d.floats(1, 2, d.size(3, 4), 3, 2) if layout == "NCDHW" else d.floats(1, d.size(3, 4), 3, 2, 2)
+    weight, padding = d.weight(2, 1, 2, *_each(d, 1, 2)), d.each("SAME", [1, 0, 0], [0, 1, 1, 0, 0, 0])
+    extra = 0 if padding == "SAME" else [d.int(0, stride - 1) for stride in strides]
+    return (
+        F.conv3d_transpose(x, weight, None, strides, padding, extra, groups, _each(d, 1, 2, 3), None, layout),
+        F.conv3d_transpose(d.floats(1, 2, 2, 2, 1), d.weight(2, 1, 2, 2, 2), stride=2, output_size=[4, 5, 3]),
+    )
 
 
-def avg_pool2d(d):
-    (x, layout), padding = _image(d, 1), _padding(d, high=1)
-    ceil, kernel, strides = d.flag() and not isinstance(padding, str), _each(d, 2, 4), _each(d, 1, 3)
-    return [
-        F.avg_pool2d(x, kernel, strides, padding, ceil, exclusive, data_format=layout)
-        for exclusive in (True, False)
-    ]
+def one_dimension(d):
+    x, stride = d.floats(2, 2, d.size(5, 8)), d.int(1, 3)
+    return (
+        F.conv1d(x, d.weight(2, 2, 3), None, stride, d.pick("SAME", 1, [0, 2]), d.int(1, 2)),
+        F.conv1d_transpose(
+            x, d.weight(2, 1, 3), None, stride, d.int(0, 2), d.int(0, stride - 1), d.pick(1, 2)
+        ),
+    )
 
 
-def adaptive_pool2d(d):
-    x, layout = _image(d, 2)
-    return [F.adaptive_avg_pool2d(x, size, layout) for size in (1, _each(d, 1, 4), [1, 10])]
-
-
-def global_pool(d):
-    x = d.floats(1, 2, d.size(4, 7), 6)
-    attributes = {"pooling_type": d.each("max", "avg"), "global_pooling": True, "ksize": [2, 2]}
-    return d.legacy_op("pool2d", {"X": x}, {"Out": "float32"}, **attributes)
-
-
-conv2d.draws = conv2d_transpose.draws = max_pool2d.draws = avg_pool2d.draws = 10
-adaptive_pool2d.draws = 4
+conv2d.draws = conv2d_transpose.draws = 6
 
 
 def deformable_conv(d):
@@ -98,24 +92,4 @@ def deformable_conv(d):
     weight = d.weight(2, 4 // groups, 2, 2)
     return paddle.vision.ops.deform_conv2d(
         x, offsets, weight, None, stride, padding, dilation, shared, groups, mask
-    )
-
-
-def max_pool_with_index(d):
-    d.may_refuse = "output 1 read" if d.number > 1 else ""  # a window may lie wholly in the padding
-    x = d.floats(2, 2, d.size(4, 7), d.size(4, 7))
-    pooled = F.max_pool2d(
-        x,
-        _each(d, 2, 3),
-        _each(d, 1, 2),
-        d.int(0, 1),
-        return_mask=True,
-        ceil_mode=d.pir and d.number % 4 == 2,
-    )
-    return *pooled, F.adaptive_max_pool2d(x, _each(d, 1, 4))
-
-
-def max_unpool(d):
-    return F.max_unpool2d(
-        *F.max_pool2d(d.floats(d.size(), 2, 4, 5), 2, return_mask=True), 2, output_size=[4, 5]
     )

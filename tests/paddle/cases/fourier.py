@@ -1,4 +1,5 @@
 import paddle
+from translation import old_op
 
 
 def _norm(d):
@@ -33,3 +34,13 @@ def parts(d):
     rows = d.size()
     z, w = (paddle.complex(d.floats(rows, 3), d.floats(rows, 3)) for _ in range(2))
     return z.conj().angle(), (z / w).abs(), d.floats(3).angle(), paddle.as_real(paddle.fft.fftshift(z))
+
+
+def short_time_operator(d):
+    inputs = {"X": d.floats(d.size(), d.int(12, 20)), "Window": d.floats(6)}
+    attributes = {"n_fft": 6, "hop_length": d.int(2, 5), "normalized": d.flag(), "onesided": True}
+    return paddle.as_real(old_op(d, "stft", inputs, {"Out": "complex64"}, **attributes)[0])
+
+
+def there_and_back(d):
+    return paddle.signal.istft(paddle.signal.stft(d.floats(2, 32), 8, 2), 8, 2)

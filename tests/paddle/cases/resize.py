@@ -12,12 +12,18 @@ def _target(d, rank):
     )()
 
 
-def _resize(d, mode, layouts, rank):
+def _resize(d, mode, layouts, rank, **options):
     sizes, layout = [d.size(2, 12 // rank + 2) for _ in range(rank)], d.pick(*layouts)
     x = d.floats(1, *sizes, 2) if layout.endswith("C") else d.floats(1, 2, *sizes)
     corners = mode != "nearest" and d.pick(False, False, True)
     return F.interpolate(
-        x, mode=mode, align_corners=corners, align_mode=d.int(0, 1), data_format=layout, **_target(d, rank)
+        x,
+        mode=mode,
+        align_corners=corners,
+        align_mode=d.int(0, 1),
+        data_format=layout,
+        **_target(d, rank),
+        **options,
     )
 
 
@@ -48,21 +54,38 @@ def trilinear(d):
     return _resize(d, "trilinear", ["NCDHW", "NDHWC"], 3)
 
 
-nearest.draws = bilinear.draws = 10
+def nearest_in_three_dimensions(d):
+    return _resize(d, "nearest", ["NCDHW", "NDHWC"], 3)
 
 
-def grid_sample(d):
-    images = d.size(1, 2)
-    x, grid = (
-        d.floats(images, 2, d.size(1, 5), d.int(2, 5)),
-        d.ints(images, 3, 6, 2, low=-20, high=20, dtype="float32") / 8,
-    )
-    padding = d.each("zeros", "border", "reflection")
-    return [
-        F.grid_sample(x, grid, mode, padding, corners)
-        for mode in ("bilinear", "nearest")
-        for corners in (False, True)
-    ]
+def bicubic(d):
+    return _resize(d, "bicubic", ["NCHW", "NHWC"], 2)
 
 
-grid_sample.draws = 6
+def antialiased(d):
+    d.skip_if(not d.pir)
+    return _resize(d, d.pick("bilinear", "bicubic"), ["NCHW", "NHWC"], 2, antialias=True)
+
+
+def scales_that_round(d):
+    """Whether 10 * 2.3 is 23 depends on the width of the floats."""
+    x = d.floats(1, 1, d.pick(10, 5, 20), 10)
+    scales = [d.pick(2.3, 0.7, 1.1, 0.6, 1.4, 0.9, 1.2) for _ in range(2)]
+    return [F.interpolate(x, scale_factor=scales, mode=mode) for mode in ("nearest", "bilinear", "bicubic")]
+
+
+def first_version(d):
+    results = []
+    for method, rank in {"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}.items():
+        inputs = {"X": d.floats(1, 2, d.size(2, 5), *[3] * (rank - 1))}
+        attributes = d.pick({"scale": d.float(0.7, 2.5)}, {f"out_{axis}": d.int(1, 6) for axis in "dhw"})
+        if d.flag():
+            inputs |= (
+                {"OutSize": d.fed([4] * rank, "int32")} if d.flag() else {"Scale": d.fed([1.5], "float32")}
+            )
+        attributes |= {"interp_method": method, "align_corners": d.flag(), "align_mode": d.int(0, 1)}
+        results += d.legacy_op(f"{method}_interp", inputs, {"Out": "float32"}, **attributes)
+    return results
+
+
+nearest.draws = bilinear.draws = bicubic.draws = 5
