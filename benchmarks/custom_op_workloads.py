@@ -73,6 +73,35 @@ def matrix_nms(images: int, classes: int, count: int, candidates: int, **changes
     return Workload("MatrixNms", title, inputs, _selection(candidates / classes / count) | decay | changes)
 
 
+def combined_nms(images: int, classes: int, count: int, candidates: int) -> Workload:
+    _, title, (boxes, scores), attributes = nms(images, classes, count, candidates)
+    limits, thresholds = [np.full(1, 100, np.int32)] * 2, _floats([0.6], [attributes["score_threshold"]])
+    return Workload("CombinedNms", title, [*_floats(boxes[:, :, None], scores.mT), *limits, *thresholds], {})
+
+
+def soft_nms(count: int, limit: int) -> Workload:
+    _, _, (boxes, scores), _ = nms(1, 1, count, count)
+    inputs = [boxes[0], scores[0, 0], np.full(1, limit, np.int32), *_floats([1], [0.05], [0.25])]
+    return Workload("SoftNms", f"{count} boxes, {limit} kept", inputs, {})
+
+
+def crops(side: int, channels: int, count: int, size: int) -> Workload:
+    rng = np.random.default_rng(0)
+    x, boxes = _floats(rng.random((1, side, side, channels)), _boxes(rng, count).clip(1, 639) / 640)
+    inputs = [x, boxes, np.zeros(count, np.int32), np.full(2, size, np.int32), *_floats([0])]
+    title = f"{count} crops of {size} x {size} from {side} x {side} x {channels}"
+    return Workload("CropAndResize", title, inputs, {"nearest": 0})
+
+
+def rotation(images: int, side: int) -> Workload:
+    x = np.random.default_rng(0).random((images, side, side, 3))
+    inputs = _floats(x, [[0.8, -0.6, 0.4 * side, 0.6, 0.8, -0.2 * side, 0, 0]] * images)
+    inputs += [np.full(2, side, np.int32), *_floats([0])]
+    return Workload(
+        "ProjectiveTransform", f"{images} x {side} x {side} x 3", inputs, {"nearest": 0, "border": 0}
+    )
+
+
 def proposals(anchors: int, height: int, width: int, before: int, **changes: float) -> Workload:
     rng = np.random.default_rng(0)
     stride, count = 800 / height, anchors * height * width
@@ -139,6 +168,12 @@ def linear_algebra(matrices: int, order: int) -> Iterator[Workload]:
     yield Workload("TriangularSolve", title, [square, sides], {"upper": 0, "unitriangular": 0})
 
 
+def decompositions(matrices: int, order: int) -> Iterator[Workload]:
+    x = np.random.default_rng(0).normal(size=(matrices, order, order))
+    for op, attributes in {"Lu": {}, "Qr": {"full": 0}, "Svd": {}}.items():
+        yield Workload(op, f"{matrices} x {order} x {order}", [x], attributes)
+
+
 def workloads() -> Iterator[Workload]:
     yield nms(1, 3, 100, 10)
     for candidates in (650, 5000, 65000):
@@ -151,6 +186,12 @@ def workloads() -> Iterator[Workload]:
     yield region_nms(2, 80, 1000, 5000)
     yield matrix_nms(1, 80, 8400, 5000)
     yield matrix_nms(1, 80, 8400, 65000, use_gaussian=1)
+    yield combined_nms(1, 80, 8400, 5000)
+    yield combined_nms(1, 80, 8400, 65000)
+    yield soft_nms(5000, 100)
+    yield crops(64, 256, 100, 14)
+    yield crops(640, 3, 16, 112)
+    yield rotation(8, 224)
     yield proposals(3, 200, 304, 1000)
     yield proposals(15, 50, 76, 6000)
     yield proposals(15, 50, 76, 6000, pixel_offset=1)
@@ -163,4 +204,7 @@ def workloads() -> Iterator[Workload]:
     yield attention(8500, [80, 40, 20, 10])
     yield from sorted(
         (w for sizes in [(1000, 4), (16, 64), (1, 512)] for w in linear_algebra(*sizes)), key=lambda w: w.op
+    )
+    yield from sorted(
+        (w for sizes in [(1000, 4), (4, 64)] for w in decompositions(*sizes)), key=lambda w: w.op
     )

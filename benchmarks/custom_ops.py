@@ -26,7 +26,9 @@ def measure(workload: Workload, threads: int, seconds: float) -> list[float]:
     """Return the median milliseconds of the kernel and of the standard body."""
     name, _, inputs, attributes = workload
     shapes = [array.shape for array in inputs]
-    sides = [runner(way, OPS[name], attributes, shapes, threads) for way in ("kernel", "function")]
+    sides = [
+        runner(way, OPS[name], attributes, shapes, threads, inputs[0].dtype) for way in ("kernel", "function")
+    ]
     SUITES[name].assert_equal(*(run(*inputs) for run in sides))
 
     times: list[list[float]] = [[], []]

@@ -56,6 +56,52 @@ def matrix_nms(boxes: Tensor, scores: Tensor, **settings: Any) -> Tensor:
     return decayed.topk(settings["keep_top_k"]).values
 
 
+def combined_nms(boxes: Tensor, scores: Tensor, *limits: Tensor) -> Tensor | None:
+    """No class of the workloads reaches its own limit."""
+    _, keep_top_k, nms_threshold, score_threshold = (limit.item() for limit in limits)
+    settings = {"nms_top_k": -1, "keep_top_k": keep_top_k, "normalized": 1}
+    settings |= {"nms_threshold": nms_threshold, "score_threshold": score_threshold}
+    return multiclass_nms(boxes[:, :, 0], scores.mT, **settings)
+
+
+def soft_nms(
+    boxes: Tensor, scores: Tensor, limit: Tensor, _iou: Tensor, _least: Tensor, sigma: Tensor
+) -> Tensor:
+    """The workload keeps `limit` boxes before any score falls to the threshold."""
+    kept, scale = [], -0.5 / sigma.item()
+    for _ in range(int(limit)):
+        score, best = scores.max(0, keepdim=True)
+        overlaps = torchvision.ops.box_iou(boxes[best], boxes)[0]
+        scores = (scores * (scale * overlaps**2).exp()).index_fill(0, best, 0)
+        kept.append(score)
+    return torch.cat(kept)
+
+
+def _sampled(x: Tensor, grid: Tensor) -> Tensor:
+    """`grid` holds x and y, from 0 at the first pixel to 1 at the last."""
+    return torch.nn.functional.grid_sample(x.permute(0, 3, 1, 2), 2 * grid - 1, align_corners=True)
+
+
+def crop_and_resize(
+    x: Tensor, boxes: Tensor, _images: Tensor, size: Tensor, _fill: Tensor, **_settings: Any
+) -> Tensor:
+    """One image, whose crops are stacked into one tall grid."""
+    steps = (torch.linspace(0, 1, n, device=x.device) for n in size.flip(0).tolist())
+    shares = torch.stack(torch.meshgrid(*steps, indexing="xy"), -1)
+    grid = torch.lerp(boxes[:, None, None, [1, 0]], boxes[:, None, None, [3, 2]], shares)
+    return _sampled(x, grid.flatten(0, 1)[None])
+
+
+def projective_transform(
+    x: Tensor, transforms: Tensor, size: Tensor, _fill: Tensor, **_settings: Any
+) -> Tensor:
+    """Square images."""
+    steps = (torch.arange(n, device=x.device, dtype=x.dtype) for n in size.flip(0).tolist())
+    places = torch.nn.functional.pad(torch.stack(torch.meshgrid(*steps, indexing="xy"), -1), (0, 1), value=1)
+    moved = places @ torch.nn.functional.pad(transforms, (0, 1), value=1).view(-1, 1, 3, 3).mT
+    return _sampled(x, moved[..., :2] / moved[..., 2:] / (x.shape[1] - 1))
+
+
 def generate_proposals(
     scores: Tensor,
     deltas: Tensor,
@@ -126,23 +172,37 @@ def deformable_attention(value: Tensor, level_shapes: Tensor, locations: Tensor,
 
 BASELINES: dict[str, Callable[..., Tensor | None]] = {
     "Cholesky": lambda x, upper: torch.linalg.cholesky_ex(x, upper=bool(upper)).L,
+    "CombinedNms": combined_nms,
+    "CropAndResize": crop_and_resize,
     "DeformableAttention": deformable_attention,
     "DistributeFpnProposals": distribute,
     "GenerateProposals": generate_proposals,
     "Inverse": lambda x: torch.linalg.inv_ex(x).inverse,
     "MatrixNms": matrix_nms,
     "MulticlassNms": multiclass_nms,
+    "ProjectiveTransform": projective_transform,
     "RegionNms": region_nms,
+    "SoftNms": soft_nms,
     "TriangularSolve": lambda a, b, **flags: torch.linalg.solve_triangular(
         a, b, **{k: bool(v) for k, v in flags.items()}
     ),
     "ViterbiDecode": viterbi_decode,
     "YoloBox": yolo_box,
 }
-ON_HOST = {"DeformableAttention": 1, "RegionNms": 2}  # inputs that are sizes, as they are for our kernels
+ON_HOST = {  # inputs that are sizes and limits, as they are for our kernels
+    "CombinedNms": range(2, 6),
+    "CropAndResize": [3, 4],
+    "DeformableAttention": [1],
+    "ProjectiveTransform": [2, 3],
+    "RegionNms": [2],
+    "SoftNms": range(2, 6),
+}
 CHECKED: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(BASELINES, lambda outputs: outputs[0]),
-    **dict.fromkeys(["GenerateProposals", "ViterbiDecode", "YoloBox"], lambda outputs: outputs[1]),
+    **dict.fromkeys(
+        ["CombinedNms", "GenerateProposals", "SoftNms", "ViterbiDecode", "YoloBox"],
+        lambda outputs: outputs[1],
+    ),
     **dict.fromkeys(["MatrixNms", "MulticlassNms", "RegionNms"], lambda outputs: outputs[0][:, 1]),
 }
 
@@ -152,7 +212,9 @@ def time_baseline(
 ) -> tuple[float, bool] | None:
     """Return torch's median milliseconds, and whether its answer agrees with `outputs`."""
     op, _, arrays, attributes = workload
-    inputs = [torch.from_numpy(x).to("cpu" if i == ON_HOST.get(op) else device) for i, x in enumerate(arrays)]
+    inputs = [
+        torch.from_numpy(x).to("cpu" if i in ON_HOST.get(op, ()) else device) for i, x in enumerate(arrays)
+    ]
     answer = BASELINES[op](*inputs, **attributes)
     if answer is None:
         return None

@@ -25,6 +25,16 @@ def load_boxes(op: Body, corners: Value, margin: float) -> Boxes:
     return Boxes(left, top, right, bottom, op.Where((right < left) | (bottom < top), 0.0, area))
 
 
+def mended_boxes(op: Body, corners: Value) -> Boxes:
+    """As TensorFlow reads boxes: any two opposite corners will do, and one without area overlaps nothing."""
+    x0, y0, x1, y1 = op.unstack(op.Transpose(corners, perm=[1, 0]), 4, axis=0)
+    area = op.Abs(_area(x0, y0, x1, y1, margin=0))
+    counts = (area > 0.0) & (area < math.inf)
+    near = (op.Where(counts, op.Min(*pair), math.inf) for pair in [(x0, x1), (y0, y1)])
+    far = (op.Where(counts, op.Max(*pair), -math.inf) for pair in [(x0, x1), (y0, y1)])
+    return Boxes(*near, *far, area)
+
+
 def box_overlap(op: Body, better: Boxes, box: Boxes, margin: float) -> Value:
     """Return the intersection over union. Max and Min would treat NaN differently."""
     apart = (better.left > box.right) | (better.right < box.left)

@@ -11,11 +11,11 @@ _SQUARES = "float32|float64[matrices, order, order]"
 _SIDES = "float32|float64[matrices, order, columns]"
 
 
-def _row(op: Body, matrices: Value, index: Value) -> Value:
+def row_at(op: Body, matrices: Value, index: Value) -> Value:
     return op.Gather(matrices, op.Unsqueeze(index, [0]), axis=1)
 
 
-def _column(op: Body, matrices: Value, index: Value) -> Value:
+def column_at(op: Body, matrices: Value, index: Value) -> Value:
     return op.Gather(matrices, op.Unsqueeze(index, [0]), axis=2)
 
 
@@ -35,7 +35,7 @@ def _inverse(op: Body, x: Value) -> Value:
     widened = op.Concat(x, op.Expand(identity, op.Shape(x)), axis=2)
 
     def eliminate(k: Value, m: Value, ranks: Value, singular: Value) -> list[Value]:
-        column = _column(op, m, k)
+        column = column_at(op, m, k)
         chosen = op.ArgMax(op.Where(ranks < 0, op.Abs(column), op.CastLike(-1.0, x)), axis=1)
         pivot, is_chosen = op.GatherElements(column, chosen, axis=1), op.Equal(rows, chosen)
         places = op.Expand(chosen, op.shape(1, 1, order * 2))
@@ -59,8 +59,8 @@ def _cholesky(op: Body, x: Value, *, upper: bool) -> Value:
     columns = op.Range(0, op.size("order"), 1)
 
     def next_row(k: Value, factor: Value, failed: Value) -> list[Value]:
-        rest = _row(op, given, k) - op.Transpose(_column(op, factor, k), perm=[0, 2, 1]) @ factor
-        root = op.Sqrt(_column(op, rest, k))
+        rest = row_at(op, given, k) - op.Transpose(column_at(op, factor, k), perm=[0, 2, 1]) @ factor
+        root = op.Sqrt(column_at(op, rest, k))
         return [_with_row(op, factor, k, op.Where(columns < k, zero, rest / root)), failed | ~(root > zero)]
 
     state = op.Expand(zero, op.Shape(x)), op.Expand(np.False_, op.shape("matrices", 1, 1))
@@ -75,8 +75,10 @@ def _triangular_solve(op: Body, a: Value, b: Value, *, upper: bool, unitriangula
 
     def substitute(turn: Value, solution: Value) -> list[Value]:
         k = op.size("order") - 1 - turn if upper else turn
-        row = _row(op, b, k) - _row(op, triangle, k) @ solution
-        return [_with_row(op, solution, k, row if unitriangular else row / _column(op, _row(op, a, k), k))]
+        row = row_at(op, b, k) - row_at(op, triangle, k) @ solution
+        return [
+            _with_row(op, solution, k, row if unitriangular else row / column_at(op, row_at(op, a, k), k))
+        ]
 
     return op.repeat(_turns(op, b), substitute, op.Expand(op.CastLike(0.0, b), op.Shape(b)))[0]
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from graphferry.custom_ops import geometry, ranking
-from graphferry.custom_ops.body import Body, Value
+from graphferry.custom_ops.body import Body, Operand, Value
 
 _EXACT_IN_FLOAT32 = 2**24
 
@@ -63,6 +63,16 @@ class Batch:
             ids = op.Compress(ids, ~op.Equal(self.label(ids), background_label), axis=0)
         return ranking.best_of_each(op, ids, self.scores, self.row, top_k)
 
+    def select_with_onnx(
+        self, scores: Value, limit: Value, max_overlap: Operand, min_score: Operand
+    ) -> Value:
+        """Return the ids that ONNX's own op keeps of each row, given these flat scores."""
+        op = self.op
+        grouped = op.Reshape(scores, self.grouped_shape, allowzero=1)
+        selected = op.NonMaxSuppression(self.grouped_boxes, grouped, limit, max_overlap, min_score)
+        group, label, box = (op.Gather(selected, column, axis=1) for column in range(3))
+        return (group * self.grouped_shape[1] + label) * self.row_size + box
+
     def detections(self, ids: Value, scores: Value, indices: Value) -> list[Value]:
         op = self.op
         label = op.cast(self.label(ids), "float32")
@@ -99,15 +109,8 @@ class Greedy:
         # Places in the queue stand in for scores, because ONNX leaves the order of ties open.
         priority = op.cast(op.Range(op.Size(ids), 0, -1), "float32")
         scores = op.ScatterElements(op.filled(op.Shape(batch.scores), 0.0), ids, priority)
-        selected = op.NonMaxSuppression(
-            batch.grouped_boxes,
-            op.Reshape(scores, batch.grouped_shape, allowzero=1),
-            op.shape(op.Min(batch.row_size, ranking.limit(self.top_k))),
-            [self.threshold],
-            [0.0],
-        )
-        group, label, box = (op.Gather(selected, column, axis=1) for column in range(3))
-        return (group * batch.grouped_shape[1] + label) * batch.row_size + box
+        limit = op.shape(op.Min(batch.row_size, ranking.limit(self.top_k)))
+        return batch.select_with_onnx(scores, limit, [self.threshold], [0.0])
 
     def _in_loop(self, ids: Value) -> Value:
         """In each turn, the best candidate left in every row survives and suppresses its rivals."""

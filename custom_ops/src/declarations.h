@@ -33,6 +33,128 @@ struct Cholesky {
   }
 };
 
+struct CombinedNms {
+  static constexpr const char *kDomain = "graphferry", *kName = "CombinedNms";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}, {kElementType<int32_t>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<float>, kElementType<float>, kElementType<int32_t>};
+
+  int32_t images = Axis::kUndecided;
+  int32_t box_count = Axis::kUndecided;
+  int32_t variants = Axis::kUndecided;
+  int32_t classes = Axis::kUndecided;
+  const float* boxes;  // [images, box_count, variants, 4]
+  const float* scores;  // [images, box_count, classes]
+  const int32_t* class_limit;  // [1] on the host
+  const int32_t* image_limit;  // [1] on the host
+  const float* iou_threshold;  // [1] on the host
+  const float* score_threshold;  // [1] on the host
+  float* kept_boxes;  // [images, padded, 4]
+  float* kept_scores;  // [images, padded]
+  float* labels;  // [images, padded]
+  int32_t* counts;  // [images]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "boxes [images, box_count, variants, 4], scores [images, box_count, classes], class_limit [1], image_limit [1], iou_threshold [1], score_threshold [1]", {
+        {"boxes", {&images, &box_count, &variants, 4}},
+        {"scores", {&images, &box_count, &classes}},
+        {"class_limit", {1}},
+        {"image_limit", {1}},
+        {"iou_threshold", {1}},
+        {"score_threshold", {1}},
+    });
+    boxes = call_.input<float>(0);
+    scores = call_.input<float>(1);
+    class_limit = call_.input<int32_t>(2);
+    image_limit = call_.input<int32_t>(3);
+    iou_threshold = call_.input<float>(4);
+    score_threshold = call_.input<float>(5);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t padded) {
+    kept_boxes = call_.output<float>(0, "kept_boxes", {images, padded, 4});
+    kept_scores = call_.output<float>(1, "kept_scores", {images, padded});
+    labels = call_.output<float>(2, "labels", {images, padded});
+    counts = call_.output<int32_t>(3, "counts", {images});
+  }
+};
+
+struct CropAndResize {
+  static constexpr const char *kDomain = "graphferry", *kName = "CropAndResize";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>}, {kElementType<int32_t>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<float>};
+
+  bool nearest;
+  int32_t images = Axis::kUndecided;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t channels = Axis::kUndecided;
+  int32_t box_count = Axis::kUndecided;
+  const float* x;  // [images, height, width, channels]
+  const float* boxes;  // [box_count, 4]
+  const int32_t* box_images;  // [box_count]
+  const int32_t* size;  // [2] on the host
+  const float* fill_value;  // [1] on the host
+  float* y;  // [box_count, rows, columns, channels]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("nearest", nearest);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [images, height, width, channels], boxes [box_count, 4], box_images [box_count], size [2], fill_value [1]", {
+        {"x", {&images, &height, &width, &channels}},
+        {"boxes", {&box_count, 4}},
+        {"box_images", {&box_count}},
+        {"size", {2}},
+        {"fill_value", {1}},
+    });
+    x = call_.input<float>(0);
+    boxes = call_.input<float>(1);
+    box_images = call_.input<int32_t>(2);
+    size = call_.input<int32_t>(3);
+    fill_value = call_.input<float>(4);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
+    y = call_.output<float>(0, "y", {box_count, rows, columns, channels});
+  }
+};
+
+struct CtcBeamSearch {
+  static constexpr const char *kDomain = "graphferry", *kName = "CtcBeamSearch";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int32_t>}};
+  static constexpr int kOutputs[] = {kElementType<int64_t>, kElementType<float>};
+
+  int32_t beam_width;
+  int32_t top_paths;
+  int32_t steps = Axis::kUndecided;
+  int32_t sequences = Axis::kUndecided;
+  int32_t classes = Axis::kUndecided;
+  const float* logits;  // [steps, sequences, classes]
+  const int32_t* lengths;  // [sequences]
+  int64_t* paths;  // [top_paths, sequences, steps]
+  float* log_probabilities;  // [sequences, top_paths]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("beam_width", beam_width);
+    node_.read("top_paths", top_paths);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "logits [steps, sequences, classes], lengths [sequences]", {
+        {"logits", {&steps, &sequences, &classes}},
+        {"lengths", {&sequences}},
+    });
+    logits = call_.input<float>(0);
+    lengths = call_.input<int32_t>(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    paths = call_.output<int64_t>(0, "paths", {top_paths, sequences, steps});
+    log_probabilities = call_.output<float>(1, "log_probabilities", {sequences, top_paths});
+  }
+};
+
 struct DecodeUtf8 {
   static constexpr const char *kDomain = "graphferry", *kName = "DecodeUtf8";
   static constexpr InputType kInputs[] = {{kElementType<std::string>}};
@@ -283,6 +405,35 @@ struct Inverse {
   }
 };
 
+struct Lu {
+  static constexpr const char *kDomain = "graphferry", *kName = "Lu";
+  static constexpr InputType kInputs[] = {{kElementType<double>}};
+  static constexpr int kOutputs[] = {kElementType<double>, kElementType<int32_t>, kElementType<int32_t>};
+
+  int32_t matrices = Axis::kUndecided;
+  int32_t rows = Axis::kUndecided;
+  int32_t columns = Axis::kUndecided;
+  const double* x;  // [matrices, rows, columns]
+  double* factors;  // [matrices, rows, columns]
+  int32_t* swaps;  // [matrices, rows]
+  int32_t* permutation;  // [matrices, rows]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [matrices, rows, columns]", {
+        {"x", {&matrices, &rows, &columns}},
+    });
+    x = call_.input<double>(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    factors = call_.output<double>(0, "factors", {matrices, rows, columns});
+    swaps = call_.output<int32_t>(1, "swaps", {matrices, rows});
+    permutation = call_.output<int32_t>(2, "permutation", {matrices, rows});
+  }
+};
+
 struct MatrixNms {
   static constexpr const char *kDomain = "graphferry", *kName = "MatrixNms";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}};
@@ -435,6 +586,74 @@ struct ParseNumbers {
   }
 };
 
+struct ProjectiveTransform {
+  static constexpr const char *kDomain = "graphferry", *kName = "ProjectiveTransform";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<float>};
+
+  bool nearest;
+  int32_t border;
+  int32_t images = Axis::kUndecided;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t channels = Axis::kUndecided;
+  const float* x;  // [images, height, width, channels]
+  const float* transforms;  // [images, 8]
+  const int32_t* size;  // [2] on the host
+  const float* fill_value;  // [1] on the host
+  float* y;  // [images, rows, columns, channels]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("nearest", nearest);
+    node_.read("border", border);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [images, height, width, channels], transforms [images, 8], size [2], fill_value [1]", {
+        {"x", {&images, &height, &width, &channels}},
+        {"transforms", {&images, 8}},
+        {"size", {2}},
+        {"fill_value", {1}},
+    });
+    x = call_.input<float>(0);
+    transforms = call_.input<float>(1);
+    size = call_.input<int32_t>(2);
+    fill_value = call_.input<float>(3);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
+    y = call_.output<float>(0, "y", {images, rows, columns, channels});
+  }
+};
+
+struct Qr {
+  static constexpr const char *kDomain = "graphferry", *kName = "Qr";
+  static constexpr InputType kInputs[] = {{kElementType<double>}};
+  static constexpr int kOutputs[] = {kElementType<double>, kElementType<double>};
+
+  bool full;
+  int32_t matrices = Axis::kUndecided;
+  int32_t rows = Axis::kUndecided;
+  int32_t columns = Axis::kUndecided;
+  const double* x;  // [matrices, rows, columns]
+  double* q;  // [matrices, rows, inner]
+  double* r;  // [matrices, inner, columns]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("full", full);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [matrices, rows, columns]", {
+        {"x", {&matrices, &rows, &columns}},
+    });
+    x = call_.input<double>(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t inner) {
+    q = call_.output<double>(0, "q", {matrices, rows, inner});
+    r = call_.output<double>(1, "r", {matrices, inner, columns});
+  }
+};
+
 struct ReadFeatures {
   static constexpr const char *kDomain = "graphferry", *kName = "ReadFeatures";
   static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<std::string>}};
@@ -560,6 +779,48 @@ struct ReplaceMatches {
   }
 };
 
+struct SoftNms {
+  static constexpr const char *kDomain = "graphferry", *kName = "SoftNms";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<int32_t>, kElementType<float>, kElementType<int32_t>};
+
+  int32_t box_count = Axis::kUndecided;
+  const float* boxes;  // [box_count, 4]
+  const float* scores;  // [box_count]
+  const int32_t* limit;  // [1] on the host
+  const float* iou_threshold;  // [1] on the host
+  const float* score_threshold;  // [1] on the host
+  const float* sigma;  // [1] on the host
+  int32_t* indices;  // [padded]
+  float* kept_scores;  // [padded]
+  int32_t* count;  // [1]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "boxes [box_count, 4], scores [box_count], limit [1], iou_threshold [1], score_threshold [1], sigma [1]", {
+        {"boxes", {&box_count, 4}},
+        {"scores", {&box_count}},
+        {"limit", {1}},
+        {"iou_threshold", {1}},
+        {"score_threshold", {1}},
+        {"sigma", {1}},
+    });
+    boxes = call_.input<float>(0);
+    scores = call_.input<float>(1);
+    limit = call_.input<int32_t>(2);
+    iou_threshold = call_.input<float>(3);
+    score_threshold = call_.input<float>(4);
+    sigma = call_.input<float>(5);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t padded) {
+    indices = call_.output<int32_t>(0, "indices", {padded});
+    kept_scores = call_.output<float>(1, "kept_scores", {padded});
+    count = call_.output<int32_t>(2, "count", {1});
+  }
+};
+
 struct SplitCsv {
   static constexpr const char *kDomain = "graphferry", *kName = "SplitCsv";
   static constexpr InputType kInputs[] = {{kElementType<std::string>}};
@@ -622,6 +883,33 @@ struct SplitStrings {
   void allocate_outputs(Call& call_, int64_t total) {
     tokens = call_.output_strings(0, "tokens", {total});
     token_counts = call_.output<int64_t>(1, "token_counts", {count});
+  }
+};
+
+struct Svd {
+  static constexpr const char *kDomain = "graphferry", *kName = "Svd";
+  static constexpr InputType kInputs[] = {{kElementType<double>}};
+  static constexpr int kOutputs[] = {kElementType<double>, kElementType<double>};
+
+  int32_t matrices = Axis::kUndecided;
+  int32_t rows = Axis::kUndecided;
+  int32_t columns = Axis::kUndecided;
+  const double* x;  // [matrices, rows, columns]
+  double* values;  // [matrices, rows]
+  double* vectors;  // [matrices, rows, rows]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "x [matrices, rows, columns]", {
+        {"x", {&matrices, &rows, &columns}},
+    });
+    x = call_.input<double>(0);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_) {
+    values = call_.output<double>(0, "values", {matrices, rows});
+    vectors = call_.output<double>(1, "vectors", {matrices, rows, rows});
   }
 };
 

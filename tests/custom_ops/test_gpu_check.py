@@ -72,7 +72,7 @@ def test_every_op_has_a_workload_that_its_kernel_takes(script):
     jobs = {job.op: job for job in script.workloads()}
     assert set(jobs) >= ON_CUDA
     for op, _, inputs, attributes in jobs.values():
-        assert runner("kernel", OPS[op], attributes)(*inputs)[0].size > 0
+        assert runner("kernel", OPS[op], attributes, dtype=inputs[0].dtype)(*inputs)[0].size > 0
 
 
 def test_torch_baselines_compute_what_the_kernels_do(script):
@@ -80,7 +80,7 @@ def test_torch_baselines_compute_what_the_kernels_do(script):
 
     time_baseline = importlib.import_module("gpu_baselines").time_baseline
     timed = set()
-    for job in script.workloads():
+    for job in (job for job in script.workloads() if job.op in ON_CUDA):
         outputs = runner("kernel", OPS[job.op], job.attributes)(*job.inputs)
         if result := time_baseline(job, outputs, 1, "cpu"):
             assert result[1], job.title

@@ -1,6 +1,7 @@
 // Upright boxes and their overlap, rounded at each step as Paddle rounds them.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "graphferry/portability.h"
@@ -15,6 +16,16 @@ struct Box {
     const float left = corners[0], top = corners[1], right = corners[2], bottom = corners[3];
     const bool inverted = right < left || bottom < top;
     return {left, top, right, bottom, inverted ? 0 : (right - left + margin) * (bottom - top + margin)};
+  }
+
+  // As TensorFlow reads a box: any two opposite corners will do, and one without area overlaps nothing.
+  GF_HOST_DEVICE static Box mended(const float* corners) {
+    const bool mirrored = corners[2] < corners[0], upturned = corners[3] < corners[1];
+    const float left = corners[mirrored ? 2 : 0], right = corners[mirrored ? 0 : 2];
+    const float top = corners[upturned ? 3 : 1], bottom = corners[upturned ? 1 : 3];
+    const float area = (right - left) * (bottom - top);
+    if (area > 0 && area < INFINITY) return {left, top, right, bottom, area};
+    return {INFINITY, INFINITY, -INFINITY, -INFINITY, 0};
   }
 };
 

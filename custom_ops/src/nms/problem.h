@@ -20,6 +20,7 @@ struct Problem {
   int32_t max_detections;  // of an image; at most classes * rows.limit
   float overlap_threshold, eta, margin;
   const int32_t* image_starts = nullptr;  // with these, boxes are [regions, classes, coordinates]
+  int32_t max_of_row = INT32_MAX;         // survivors
 
   GF_HOST_DEVICE bool has_polygons() const { return coordinates > 4; }
 

@@ -67,10 +67,11 @@ __global__ void suppress_rows(Problem problem, Lists lists) {
   const int32_t row = blockIdx.x, candidates = lists.sizes[row];
   SortKey* list = lists[row];  // Survivors overwrite candidates that have been visited.
   const int thread = threadIdx.x;
+  const int32_t limit = min(problem.max_detections, problem.max_of_row);
 
   if (thread == 0) round.visited = round.survivors = 0, round.threshold = problem.overlap_threshold;
   __syncthreads();
-  while (round.visited < candidates && round.survivors < problem.max_detections) {
+  while (round.visited < candidates && round.survivors < limit) {
     const int size = min(kRound, candidates - round.visited);
     if (thread < size) {
       const SortKey key = round.keys[thread] = list[round.visited + thread];
@@ -84,7 +85,7 @@ __global__ void suppress_rows(Problem problem, Lists lists) {
     if (thread == 0) settle(problem, list, size, round);
     __syncthreads();
   }
-  if (thread == 0) lists.sizes[row] = min(round.survivors, problem.max_detections);
+  if (thread == 0) lists.sizes[row] = min(round.survivors, limit);
 }
 
 }  // namespace

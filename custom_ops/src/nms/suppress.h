@@ -9,7 +9,7 @@ namespace gf::nms {
 // A candidate with this key takes no part.
 constexpr SortKey kWithdrawn = 0;
 
-// Cuts each row's candidates down to its first `max_detections` survivors.
+// Cuts each row's candidates down to the survivors that its limits allow.
 void suppress(CudaCall& call, const Problem& problem, const Lists& candidates);
 
 }  // namespace gf::nms

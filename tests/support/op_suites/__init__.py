@@ -1,11 +1,15 @@
 """A suite for each custom op, by the op's name."""
 
 from support.op_suites import (
+    ctc_beam_search,
+    decompositions,
     deformable_attention,
     linalg,
     matrix_nms,
     multiclass_nms,
     proposals,
+    sampling,
+    tensorflow_nms,
     viterbi_decode,
     yolo_box,
 )
@@ -13,11 +17,15 @@ from support.op_suites import (
 SUITES = {
     suite.op: suite
     for module in [
+        ctc_beam_search,
+        decompositions,
         deformable_attention,
         linalg,
         matrix_nms,
         multiclass_nms,
         proposals,
+        sampling,
+        tensorflow_nms,
         viterbi_decode,
         yolo_box,
     ]
