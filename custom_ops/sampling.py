@@ -1,4 +1,4 @@
-"""Crops and projective transforms of channels-last images. The bodies follow src/sampling/op.h step by step."""
+"""Crops and projective transforms of channels-last images, computed as src/sampling/op.h does."""
 
 import math
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class _Pixels:
     def blend(
         self, y: Value, x: Value, above: Callable[[Value], Value], mix: Callable[[Value, Value, Value], Value]
     ) -> Value:
-        """`above` gives the pixel after a position, and `mix(low, high, position)` the value between the two."""
+        """`above` gives the pixel after a position, and `mix(low, high, position)` the value there."""
         op = self.op
         top, bottom = (
             mix(self.at(row, op.Floor(x)), self.at(row, above(x)), op.Unsqueeze(x, [-1]))

@@ -1,15 +1,22 @@
 """Detection post-processing, which custom ops carry out."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from graphferry.exporter.helpers import indexing
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.rules.boxes import decoded, last_pixels
 
 _PROPOSAL_SLOTS = "Scores, BboxDeltas, ImShape|ImInfo, Anchors, Variances -> RpnRois, RpnRoiProbs, RpnRoisNum"
+_NEEDS_COUNTS = (
+    "takes the number of regions in each image from a LoD, which ONNX lacks",
+    "Save the model again with its `rois_num`",
+)
 _TOP_N = {"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"}
 
 
@@ -32,10 +39,7 @@ def multiclass_nms(
     if scores.rank == 3:
         name, inputs = "MulticlassNms", [boxes, scores]
     elif region_counts is None:
-        raise Unsupported(
-            "takes the number of regions in each image from a LoD, which ONNX lacks",
-            "Save the model again with multiclass_nms3 and its `rois_num`",
-        )
+        raise Unsupported(*_NEEDS_COUNTS)
     else:
         name, inputs = "RegionNms", [boxes, scores, _counts(op, region_counts)]
     results = op.custom(
@@ -184,6 +188,84 @@ def distribute_fpn_proposals(
     sizes = op.ReduceSum(op.cast(counts, "int64"), [1], keepdims=0)
     level_counts = None if region_counts is None else [op.Gather(counts, level) for level in range(levels)]
     return op.several("Split", levels, sorted_boxes, sizes), level_counts, positions
+
+
+def _order(op: Emitter, keys: Value, *, falling: bool) -> Value:
+    """Sort a vector stably, as TopK is specified to."""
+    return op.several("TopK", 2, keys, op.Shape(keys), largest=int(falling))[1]
+
+
+@pir.rule("collect_fpn_proposals")
+@legacy.rule(
+    "collect_fpn_proposals",
+    "MultiLevelRois, MultiLevelScores, MultiLevelRoIsNum -> FpnRois, RoisNum",
+    post_nms_topn="post_nms_topN",
+)
+def collect_fpn_proposals(
+    op: Emitter,
+    boxes: list[Value],
+    scores: list[Value],
+    level_counts: list[Value] | None,
+    *,
+    post_nms_topn: int,
+) -> tuple[Value, Value]:
+    """Keep the best of the whole batch, and list them by image. Of equal scores the last wins."""
+    if not level_counts:
+        raise Unsupported(*_NEEDS_COUNTS)
+    flat = op.Concat(*(op.Reshape(level, [-1]) for level in scores), axis=0)
+    images = op.Concat(*(indexing.owners(op, op.ints(counts)) for counts in level_counts), axis=0)
+    backwards = op.Range(op.Size(flat) - 1, -1, -1)
+    best = op.Gather(
+        backwards, op.Slice(_order(op, op.Gather(flat, backwards), falling=True), [0], [post_nms_topn])
+    )
+    images = op.Gather(images, best)
+    kept = op.Gather(op.Concat(*boxes, axis=0), op.Gather(best, _order(op, images, falling=False)))
+    return kept, op.cast(indexing.count_at(op, images, op.Size(level_counts[0])), "int32")
+
+
+def _best_of_level(op: Emitter, scores: Value, threshold: float, top_k: int) -> Value:
+    """Leave each image's best scores, of any class, and make the rest -inf."""
+    flat = op.Flatten(op.Where(scores > threshold, scores, -math.inf), axis=1)
+    if top_k >= 0:
+        best, places = op.several("TopK", 2, flat, op.Min(op.Shape(flat, start=1), top_k))
+        flat = op.ScatterElements(op.Expand(-math.inf, op.Shape(flat)), places, best, axis=1)
+    return op.Reshape(flat, op.Shape(scores), allowzero=1)
+
+
+@legacy.rule("retinanet_detection_output", "BBoxes, Scores, Anchors, ImInfo -> Out")
+def retinanet_detection_output(
+    op: Emitter,
+    deltas: list[Value],
+    scores: list[Value],
+    anchors: list[Value],
+    images: Value,
+    *,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float,
+    nms_eta: float,
+) -> Value:
+    """Labels count from 1, an image's detections come best first, and the last level's threshold is 0."""
+    thresholds = [*[score_threshold] * (len(scores) - 1), 0]
+    levels = (_best_of_level(op, *pair, nms_top_k) for pair in zip(scores, thresholds, strict=True))
+    boxes = decoded(op, op.Concat(*anchors, axis=0), op.Concat(*deltas, axis=1), margin=1)
+    scales, limits = op.Gather(images, [[2]], axis=1), op.Unsqueeze(last_pixels(op, images), [1])
+    detections, _, counts = multiclass_nms(
+        op,
+        op.Max(op.Min(boxes / scales, limits), 0),
+        op.Transpose(op.Concat(*levels, axis=1), perm=[0, 2, 1]),
+        score_threshold=-math.inf,
+        nms_top_k=-1,
+        keep_top_k=keep_top_k,
+        nms_threshold=nms_threshold,
+        nms_eta=nms_eta,
+        normalized=False,
+        background_label=-1,
+    )
+    by_score = _order(op, op.Gather(detections, 1, axis=1), falling=True)
+    by_image = _order(op, op.Gather(indexing.owners(op, op.ints(counts)), by_score), falling=False)
+    return op.Gather(detections, op.Gather(by_score, by_image)) + [1, 0, 0, 0, 0, 0]  # noqa: RUF005
 
 
 @pir.rule("yolo_box")

@@ -1,19 +1,28 @@
-"""Inverses, factors and systems of equations."""
+"""Inverses, determinants, decompositions and systems of equations."""
 
-from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.paddle.dialects import legacy, pir
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+
+from graphferry.exporter.helpers import linalg
+from graphferry.exporter.helpers.layout import reshape, swap_last_axes
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.lowering.complex import Complex
+from graphferry.exporter.lowering.control_flow import Results, branch, loop
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 
 
 @pir.rule("inverse")
 @legacy.rule("inverse", "Input -> Output")
-def inverse(op: Emitter, x: Value) -> Value:
-    return _on_matrices(op, "Inverse", x)
+def inverse(op: Emitter, x: Value | Complex) -> Value | Complex:
+    return linalg.complex_inverse(op, x) if isinstance(x, Complex) else linalg.inverse(op, x)
 
 
 @pir.rule("cholesky")
 @legacy.rule("cholesky", "X -> Out")
 def cholesky(op: Emitter, x: Value, *, upper: bool = False) -> Value:
-    return _on_matrices(op, "Cholesky", x, upper=upper)
+    return linalg.cholesky(op, x, upper=upper)
 
 
 @pir.rule("triangular_solve")
@@ -27,36 +36,182 @@ def triangular_solve(
     transpose: bool = False,
     unitriangular: bool = False,
 ) -> Value:
-    if transpose:
-        a = op.Transpose(a, perm=[*range(a.rank - 2), a.rank - 1, a.rank - 2])
-    a, b = (op.Expand(x, op.ints(op.Shape(other, end=-2), 1, 1)) for x, other in [(a, b), (b, a)])
-    return _on_matrices(op, "TriangularSolve", a, b, upper=upper != transpose, unitriangular=unitriangular)
+    return linalg.triangular_solve(op, a, b, upper=upper, transpose=transpose, unitriangular=unitriangular)
 
 
 @pir.rule("cholesky_solve")
 @legacy.rule("cholesky_solve", "X, Y -> Out")
 def cholesky_solve(op: Emitter, b: Value, factor: Value, *, upper: bool = False) -> Value:
-    halfway = triangular_solve(op, factor, b, upper=upper, transpose=upper)
-    return triangular_solve(op, factor, halfway, upper=upper, transpose=not upper)
+    halfway = linalg.triangular_solve(op, factor, b, upper=upper, transpose=upper)
+    return linalg.triangular_solve(op, factor, halfway, upper=upper, transpose=not upper)
 
 
 @pir.rule("solve")
 @legacy.rule("solve", "X, Y -> Out")
 def solve(op: Emitter, a: Value, b: Value) -> Value:
-    """Multiplying by an inverse loses digits, so it is done in float64."""
-    inverted, wide = inverse(op, op.cast(a, "float64")), op.cast(b, "float64")
     differ = (
         isinstance(m, int) and isinstance(n, int) and m != n for m, n in zip(a.shape, b.shape, strict=False)
     )
     if b.rank == a.rank - 1 and not any(differ):  # Paddle then takes `b` for a vector for each matrix.
-        vectors = op.Reshape(wide, op.ints(op.Shape(a, end=-1), 1), allowzero=1)
-        return op.cast(op.Squeeze(inverted @ vectors, [-1]), b.dtype)
-    return op.cast(inverted @ wide, b.dtype)
+        return op.Squeeze(linalg.solve(op, a, reshape(op, b, op.Shape(a, end=-1), 1)), [-1])
+    return linalg.solve(op, a, b)
 
 
-def _on_matrices(op: Emitter, name: str, *operands: Value, **attributes: bool) -> Value:
-    """Apply an op that takes one batch axis. The result is shaped as the last operand is."""
-    count = op.ReduceProd(op.Shape(operands[-1], end=-2))
-    batches = (op.Reshape(x, op.ints(count, op.Shape(x, start=-2)), allowzero=1) for x in operands)
-    (result,) = op.custom(name, *batches, **attributes)
-    return op.Reshape(result, op.Shape(operands[-1]), allowzero=1)
+@pir.rule("matrix_power")
+@legacy.rule("matrix_power", "X -> Out")
+def matrix_power(op: Emitter, x: Value, *, n: int) -> Value:
+    if n == 0:
+        return op.Expand(linalg.unit_diagonal(op, x), op.Shape(x))
+    power = base = linalg.inverse(op, x) if n < 0 else x
+    for digit in f"{abs(n):b}"[1:]:
+        power = power @ power @ base if digit == "1" else power @ power
+    return power
+
+
+@pir.rule("det")
+@legacy.rule("determinant", "Input -> Out")
+def det(op: Emitter, x: Value) -> Value:
+    return linalg.determinant(op, x)
+
+
+@pir.rule("slogdet_v2")
+def sign_and_log_det(op: Emitter, x: Value) -> tuple[Value, Value]:
+    """Paddle's CPU kernel takes the logarithm last, so a determinant can overflow or vanish before it."""
+    determinant = linalg.determinant(op, x)
+    return op.Sign(determinant), op.Log(op.Abs(determinant))
+
+
+@pir.rule("slogdet")
+@legacy.rule("slogdeterminant", "Input -> Out")
+def slogdet(op: Emitter, x: Value) -> Value:
+    return op.Concat(*(op.Unsqueeze(part, [0]) for part in sign_and_log_det(op, x)), axis=0)
+
+
+@pir.rule("lu")
+@legacy.rule("lu", "X -> Out, Pivots, Infos", pivot="pivots")
+def lu(op: Emitter, x: Value, *, pivot: bool = True) -> tuple[Value, Value, Value]:
+    """As in LAPACK, rows count from 1, and the last result is the first row whose pivot is 0."""
+    if not pivot:
+        raise Unsupported("has pivot=False", "Save the model with pivot=True")
+    factors, swaps, _ = linalg.lu(op, x)
+    is_zero = op.cast(op.Equal(linalg.main_diagonal(op, factors), 0), "int32")
+    first_zero = op.ArgMax(op.Pad(is_zero, [1, 0], None, [-1]), axis=-1, keepdims=0)
+    return op.cast(factors, x.dtype), swaps + 1, op.cast(first_zero, "int32")
+
+
+def _permutation_matrix(op: Emitter, factors: Value, pivots: Value) -> Value:
+    """Return the P of A = PLU, by following each row of A through the exchanges."""
+    rows, count = op.Range(0, op.size(factors, -2), 1), op.size(pivots, -1)
+
+    def exchange(state: Results) -> Results:
+        k, places = cast(Sequence[Value], state)
+        other = op.cast(op.Gather(pivots, op.ints(k), axis=-1), "int64") - 1
+        places = op.Where(op.Equal(places, k), other, op.Where(op.Equal(places, other), k, places))
+        return [k + 1 < count, k + 1, places]
+
+    _, places = loop(op, count > 0, [op.constant(0), op.Expand(rows, op.Shape(factors, end=-1))], exchange)
+    return op.cast(op.Equal(op.Unsqueeze(places, [-1]), rows), factors.dtype)
+
+
+@pir.rule("lu_unpack", ignores="unpack_ludata unpack_pivots")
+@legacy.rule("lu_unpack", "X, Pivots -> Pmat, L, U", ignores="unpack_ludata unpack_pivots")
+def lu_unpack(op: Emitter, factors: Value, pivots: Value) -> tuple[Value, Value, Value]:
+    inner = op.ints(op.Min(op.size(factors, -2), op.size(factors, -1)))
+    lower = op.Trilu(factors, -1, upper=0) + linalg.unit_diagonal(op, factors)
+    return (
+        _permutation_matrix(op, factors, pivots),
+        op.Slice(lower, [0], inner, [-1]),
+        op.Slice(op.Trilu(factors), [0], inner, [-2]),
+    )
+
+
+@pir.rule("lu_solve")
+def lu_solve(op: Emitter, b: Value, factors: Value, pivots: Value, *, trans: str = "N") -> Value:
+    p = _permutation_matrix(op, factors, pivots)
+    if trans == "N":
+        return linalg.solve_factored(op, factors, swap_last_axes(op, p) @ b)
+    return p @ linalg.solve_factored(op, factors, b, transpose=True)
+
+
+@pir.rule("qr")
+@legacy.rule("qr", "X -> Q, R")
+def qr(op: Emitter, x: Value, *, mode: str = "reduced") -> tuple[Value | None, Value]:
+    q, r = linalg.qr(op, x, full=mode == "complete")
+    return None if mode == "r" else q, r
+
+
+@pir.rule("svd")
+@legacy.rule("svd", "X -> U, S, VH")
+def svd(op: Emitter, x: Value, *, full_matrices: bool = False) -> tuple[Value, Value, Value]:
+    values, left, right = linalg.svd(op, x, full=full_matrices)
+    return left, values, swap_last_axes(op, right)
+
+
+@pir.rule("svdvals")
+def svdvals(op: Emitter, x: Value) -> Value:
+    return linalg.singular_values(op, x)
+
+
+@pir.rule("eigh", triangle="UPLO")
+@pir.rule("eigvalsh", ignores="is_test", triangle="uplo")
+@legacy.rule("eigh eigvalsh", "X -> Eigenvalues, Eigenvectors", triangle="UPLO")
+def eigh(op: Emitter, x: Value, *, triangle: str = "L") -> tuple[Value, Value]:
+    return linalg.symmetric_eigen(op, x, upper=triangle == "U")
+
+
+def _rank(op: Emitter, x: Value, absolute: Value, relative: Value | float, hermitian: bool) -> Value:
+    """Count the singular values that exceed both tolerances."""
+    values = linalg.singular_values(op, linalg.symmetric_from(op, x, upper=False) if hermitian else x)
+    greatest = op.ReduceMax(values, [x.rank - 2], keepdims=0)
+    exceeds = values > op.Unsqueeze(op.Max(op.cast(absolute, x.dtype), greatest * relative), [-1])
+    return op.ReduceSum(op.cast(exceeds, "int64"), [exceeds.rank - 1], keepdims=0)
+
+
+def _rounding(op: Emitter, x: Value) -> Value:
+    return op.cast(op.Max(op.size(x, -2), op.size(x, -1)), x.dtype) * float(np.finfo(x.dtype).eps)
+
+
+@pir.rule("matrix_rank_tol")
+@legacy.rule("matrix_rank", "X, TolTensor|tol -> Out")
+def matrix_rank_tol(
+    op: Emitter, x: Value, tolerance: Value, *, use_default_tol: bool = True, hermitian: bool = False
+) -> Value:
+    return _rank(op, x, tolerance, _rounding(op, x) if use_default_tol else 0, hermitian)
+
+
+@pir.rule("matrix_rank")
+def matrix_rank(
+    op: Emitter, x: Value, *, tol: float = 0.0, use_default_tol: bool = True, hermitian: bool = False
+) -> Value:
+    tolerance = op.constant(0 if use_default_tol else tol, x.dtype)
+    return matrix_rank_tol(op, x, tolerance, use_default_tol=use_default_tol, hermitian=hermitian)
+
+
+@pir.rule("matrix_rank_atol_rtol")
+def matrix_rank_atol_rtol(
+    op: Emitter, x: Value, atol: Value, rtol: Value | None = None, *, hermitian: bool = False
+) -> Value:
+    relative = op.Where(op.Equal(atol, 0), _rounding(op, x), 0) if rtol is None else rtol
+    return _rank(op, x, atol, relative, hermitian)
+
+
+@pir.rule("lstsq")
+@legacy.rule("lstsq", "X, Y, rcond -> Solution, Residuals, Rank, SingularValues")
+def lstsq(op: Emitter, a: Value, b: Value, rcond: Value, *, driver: str = "gels") -> tuple[Value, ...]:
+    cutoff = op.scalar(rcond, "float64")
+    if driver in ("gelsd", "gelss"):
+        cutoff = op.Where(cutoff > 0, cutoff, float(np.finfo(a.dtype).eps) / 2)
+    solution, rank, values = linalg.least_squares(op, a, b, cutoff=0 if driver == "gels" else op.Relu(cutoff))
+
+    rows, columns, misses = op.size(a, -2), op.size(a, -1), a @ solution - b
+    has_residuals = rows > columns
+    if release(op) >= (3, 2) and driver != "gels":
+        is_full_rank = op.Equal(op.Size(op.NonZero(op.Reshape(rank < columns, [-1]))), 0)
+        has_residuals = op.constant(False) if driver == "gelsy" else has_residuals & is_full_rank
+    (residuals,) = branch(
+        op,
+        has_residuals,
+        lambda: [op.ReduceSum(misses * misses, [misses.rank - 2], keepdims=0)],
+        lambda: [op.constant([], a.dtype)],
+    )
+    return solution, cast(Value, residuals), op.cast(rank, "int32"), values

@@ -1,4 +1,5 @@
 import numpy as np
+import paddle
 from paddle.vision import ops
 
 
@@ -63,3 +64,125 @@ roi_align.draws = 4
 
 def roi_pool(d):
     return ops.roi_pool(*_regions(d, 2), (d.int(1, 3), 2), d.pick(0.5, 0.3, 1.0))
+
+
+def density_prior_box(d):
+    inputs = {"Input": d.floats(1, 1, d.size(1, 3), 2), "Image": d.floats(1, 1, d.size(9, 19), 13)}
+    steps = dict(zip(["step_w", "step_h"], d.pick([0.0, 0.0], [4.0, 7.5]), strict=True))
+    return d.legacy_op(
+        "density_prior_box",
+        inputs,
+        {"Boxes": "float32", "Variances": "float32"},
+        fixed_sizes=[2.0, 5.5],
+        densities=[d.int(1, 3), 1],
+        fixed_ratios=d.pick([1.0], [0.5, 2.0]),
+        variances=[0.1, 0.1, 0.2, 0.3],
+        clip=d.flag(),
+        offset=d.float(-1, 2),
+        flatten_to_2d=d.each(False, True),
+        **steps,
+    )
+
+
+def anchor_generator(d):
+    features = d.floats(1, 1, d.size(1, 3), 2)
+    given = {
+        "anchor_sizes": [32.0, d.float(4, 99)],
+        "aspect_ratios": [0.5, 1.0, d.float(0.2, 3)],
+        "variances": [0.1, 0.1, 0.2, 0.3],
+        "stride": d.pick([16.0, 16.0], [8.0, 5.0]),
+        "offset": d.float(0, 1),
+    }
+    if d.pir:
+        return paddle._C_ops.anchor_generator(features, *given.values())
+    return d.legacy_op(
+        "anchor_generator", {"Input": features}, {"Anchors": "float32", "Variances": "float32"}, **given
+    )
+
+
+def box_decoder_and_assign(d):
+    count, classes = d.size(), d.int(1, 3)
+    inputs = {
+        "PriorBox": _boxes(d, count),
+        "PriorBoxVar": d.floats(4, low=0.1, high=1),
+        "TargetBox": d.floats(count, 4 * classes),
+        "BoxScore": d.ints(count, classes, low=-2, high=1, dtype="float32"),
+    }
+    outputs = {"DecodeBox": "float32", "OutputAssignBox": "float32"}
+    return d.legacy_op("box_decoder_and_assign", inputs, outputs, box_clip=d.float(0, 2))
+
+
+def iou_similarity(d):
+    inputs = {"X": _boxes(d, d.size(), 4), "Y": _boxes(d, d.size(), 4)}
+    return d.legacy_op("iou_similarity", inputs, {"Out": "float32"}, box_normalized=d.each(True, False))
+
+
+def bipartite_match(d):
+    likeness = d.ints(d.size(1, 5), d.size(1, 6), low=-2, high=6, dtype="float32") / 8
+    given = {"match_type": d.each("bipartite", "per_prediction"), "dist_threshold": d.pick(0.0, 0.5)}
+    if d.pir:
+        return paddle._C_ops.bipartite_match(likeness, *given.values())
+    outputs = {"ColToRowMatchIndices": "int32", "ColToRowMatchDist": "float32"}
+    return d.legacy_op("bipartite_match", {"DistMat": likeness}, outputs, **given)
+
+
+def polygon_box_transform(d):
+    return d.legacy_op(
+        "polygon_box_transform", {"Input": d.floats(d.size(), 4, d.size(), 3)}, {"Output": "float32"}
+    )
+
+
+def _proposed(d, images):
+    """Boxes with a LoD, which some operators cannot do without."""
+    scores = d.tensor(lambda s: d.random.permutation(np.prod(s)), images, 3, 1, 1, dtype="float32")
+    deltas, sizes = d.floats(images, 12, 1, 1, low=-0.5, high=0.5), d.fed([[20, 20]] * images, "float32")
+    anchors, variances = _boxes(d, 3).reshape([1, 1, 3, 4]), paddle.ones([1, 1, 3, 4])
+    return ops.generate_proposals(
+        scores, deltas, sizes, anchors, variances, nms_thresh=1.0, min_size=0.0, return_rois_num=True
+    )[0]
+
+
+def box_clip(d):
+    boxes, images = _proposed(d, 1), d.fed([[d.int(4, 20), d.int(4, 20), d.pick(0.8, 2)]], "float32")
+    if d.pir:
+        return paddle._C_ops.box_clip(boxes, images)
+    return d.legacy_op("box_clip", {"Input": boxes, "ImInfo": images}, {"Output": "float32"})
+
+
+def deformable_psroi_pooling(d):
+    groups, parts = d.pick([1, 1], [2, 2], [1, 2]), d.pick([1, 1], [3, 2], [2, 2])
+    inputs = {
+        "Input": d.floats(1, 2 * groups[0] * groups[1], d.size(4, 6), 5),
+        "ROIs": _proposed(d, 1),
+        "Trans": d.floats(3, d.pick(2, 4), *parts),
+    }
+    return d.legacy_op(
+        "deformable_psroi_pooling",
+        inputs,
+        {"Output": "float32", "TopCount": "float32"},
+        no_trans=d.each(False, True),
+        spatial_scale=d.pick(0.25, 0.37),
+        output_dim=2,
+        group_size=groups,
+        pooled_height=3,
+        pooled_width=2,
+        part_size=parts,
+        sample_per_part=d.int(1, 3),
+        trans_std=d.float(0, 0.2),
+    )
+
+
+def correlation(d):
+    a, b = d.floats(1, 2, 5, 5), d.floats(1, 2, 5, 5)
+    if d.pir:
+        return paddle._C_ops.correlation(a, b, 2, 1, 2, 1, 1, 1)
+    return d.legacy_op(
+        "correlation",
+        {"Input1": a, "Input2": b},
+        {"Output": "float32"},
+        pad_size=2,
+        kernel_size=1,
+        max_displacement=2,
+        stride1=1,
+        stride2=1,
+    )

@@ -136,3 +136,33 @@ def yolo_box(d):
         "iou_aware_factor": d.float(0, 1),
     }
     return ops.yolo_box(x, sizes, [10, 13, 16, 30], 2, d.float(0.1, 0.4), d.pick(8, 32), **options)
+
+
+def collect_fpn_proposals(d):
+    """Every image has boxes at every level and keeps some, or Paddle loses count."""
+    counts = [[d.int(1, 3), d.int(1, 3)] for _ in range(3)]
+    boxes = [_boxes(d, sum(level)) for level in counts]
+    scores = [d.ints(sum(level), 1, low=0, high=5, dtype="float32") for level in counts]
+    limit = max(map(sum, zip(*counts, strict=True))) + d.pick(1, 2, 20)
+    counts = [d.fed(level, "int32") for level in counts]
+    if d.pir:
+        return paddle._C_ops.collect_fpn_proposals(boxes, scores, counts, limit)
+    inputs = {"MultiLevelRois": boxes, "MultiLevelScores": scores, "MultiLevelRoIsNum": counts}
+    return d.legacy_op(
+        "collect_fpn_proposals", inputs, {"FpnRois": "float32", "RoisNum": "int32"}, post_nms_topN=limit
+    )
+
+
+def retinanet_detection_output(d):
+    images, counts = d.size(1, 2), [5, 3]
+    inputs = {
+        "BBoxes": [d.floats(images, count, 4, low=-0.5, high=0.5) for count in counts],
+        "Scores": [d.ints(images, count, 2, low=0, high=8, dtype="float32") / 8 for count in counts],
+        "Anchors": [_boxes(d, count, side=16) for count in counts],
+        "ImInfo": d.tensor(
+            lambda s: d.random.choice([0.75, 1.5], s) * [24, 18, 1], images, 3, dtype="float32"
+        ),
+    }
+    limits = {"score_threshold": d.float(0, 0.6), "nms_top_k": d.pick(-1, 4), "keep_top_k": d.pick(5, 50)}
+    overlap = {"nms_threshold": d.float(0.2, 0.8), "nms_eta": d.pick(1.0, 0.8)}
+    return d.legacy_op("retinanet_detection_output", inputs, {"Out": "float32"}, **limits, **overlap)
