@@ -7,6 +7,8 @@ from pathlib import Path
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter import paddle
+from graphferry.exporter.tensorflow import files as tensorflow_files
+from graphferry.exporter.tensorflow import reader as tensorflow_reader
 from graphferry.ir.program import Program
 from graphferry.ir.storage import reader as saved
 
@@ -18,9 +20,12 @@ def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str
         if saved.is_saved_program(path):
             return saved.load(path)
         files = paddle.find(path)
-        if files is None:
+        if files is not None:
+            return paddle.read(files)
+        graph = tensorflow_files.find(path)
+        if graph is None:
             raise GraphferryError(_why_not_a_model(path))
-        return paddle.read(files)
+        return tensorflow_reader.read(graph, signature, tag)
     except OSError as error:
         raise GraphferryError(f"cannot read {error.filename or path}: {error.strerror}") from None
 
@@ -29,4 +34,7 @@ def _why_not_a_model(path: Path) -> str:
     if not path.exists():
         return f"{path} does not exist"
     what = "holds no model" if path.is_dir() else "is not a model"
-    return f"{path} {what}: expected Paddle's NAME.pdmodel, NAME.json or __model__, or a saved program"
+    return (
+        f"{path} {what}: expected Paddle's NAME.pdmodel, NAME.json or __model__, "
+        "a TensorFlow SavedModel, graph or .meta file, or a saved program"
+    )

@@ -48,6 +48,7 @@ class OperatorMeta(TypedDict, total=False):
     input_slots: tuple[str, ...]  # for each input, the name of its slot, where a framework names them
     output_slots: tuple[str, ...]
     inference: Operator  # what takes its place in inference mode
+    after: tuple[str, ...]  # in a program that runs on demand: variables that are computed before it runs
     note: str  # reported if it survives pruning
     refusal: str  # why it must not survive pruning
     serves: tuple[str, str]  # the parameter and the gradient that it updates or computes
@@ -83,7 +84,7 @@ class Operator:
         """How a message points a user to this operator."""
         name = next(filter(None, self.outputs), self.type)
         where = self.meta.get("location") or self.meta.get("scope")
-        return f"{name} at {where}" if where else name
+        return f"{name} at {where}" if where and not name.startswith(f"{where}/") else name
 
     def is_core(self, type: str) -> bool:
         return self.type == type and self.dialect == CORE

@@ -107,6 +107,13 @@ class Program:
         prefix = f"{scope.rstrip('/')}/" if scope else ""
         return [self[member] for member in members if member in self and member.startswith(prefix)]
 
+    def canonical_name(self, name: str) -> str:
+        """Return the variable's name for any spelling that its framework allows: TensorFlow's `a` is `a:0`."""
+        port, aliases = self.meta.get("default_port", ""), self.meta.get("aliases", {})
+        spellings = (name, name + port, name.removesuffix(port))
+        known = (aliases.get(s, s) for s in spellings if aliases.get(s, s) in self._variables)
+        return name if name in self._variables else next(known, name)
+
     def verify(self) -> None:
         """Raise a GraphferryError if any operator is malformed, ill-typed, or reads what nothing wrote."""
         from graphferry.ir.passes.verify import verify

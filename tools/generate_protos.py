@@ -1,6 +1,7 @@
 """Write the descriptor set and the stub of every schema in protos/: generate_protos.py [OUT]."""
 
 import sys
+from importlib.resources import files
 from pathlib import Path
 
 from grpc_tools import protoc
@@ -13,6 +14,7 @@ def generate(out: Path) -> None:
         descriptors = out / f"{schema.stem}.binpb"
         flags = [
             f"-I{PROTOS}",
+            f"-I{files('grpc_tools') / '_proto'}",  # protobuf's own schemas
             "--include_imports",
             f"--descriptor_set_out={descriptors}",
             f"--pyi_out={out}",

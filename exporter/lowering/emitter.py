@@ -36,7 +36,6 @@ class Emitter:
         self.portable = portable  # whether custom ops give way to their standard bodies
         self._fusions = fusions
         self._constants: dict[Hashable, Value] = {}
-        self._weights: dict[onnx_ir.Value, weights.Weight] = {}
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
         if not op_type[0].isupper():
@@ -109,13 +108,11 @@ class Emitter:
         if (value_type.element_count or 0) <= SMALL:
             weight = weights.read(weight)
             value_type = Type.of(weight)
-        handle = self.graph.initializer(name, weight)
-        self._weights[handle] = weight
-        return Value(self, handle, value_type)
+        return Value(self, self.graph.initializer(name, weight), value_type)
 
     def known(self, x: Value) -> Array | None:
         """Return the value of a constant or a weight, whatever its size. This reads it from its file."""
-        return weights.read(self._weights[x.handle]) if x.handle in self._weights else x.constant
+        return weights.read(x.handle.meta["weight"]) if "weight" in x.handle.meta else x.constant
 
     def cast(self, x: Value, dtype: npt.DTypeLike) -> Value:
         return x if x.dtype == as_dtype(dtype) else self.Cast(x, to=dtype)

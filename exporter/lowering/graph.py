@@ -67,6 +67,7 @@ class GraphWriter:
         tensor = onnx_ir.LazyTensor(lambda: _tensor(weight), dtype, onnx_ir.Shape(weight.shape))
         value = onnx_ir.Value(name=self._value_names.unique(name))
         value.const_value = _tensor(weight) if weight.dtype == STRING else tensor
+        value.meta["weight"] = weight  # so that it can be copied in pieces
         self._initializers.append(value)
         return value
 

@@ -35,6 +35,9 @@ class Value(Arithmetic):
     type: Type
     origin: Origin | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        self.handle.meta["type"] = self.type  # for the passes over the finished model
+
     @property
     def dtype(self) -> DType:
         if self.type.dtype is None:

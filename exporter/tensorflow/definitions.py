@@ -22,6 +22,7 @@ class Port(NamedTuple):
 
     argument: str
     dtype: str | None
+    is_ref: bool = False  # a TensorFlow 1 variable itself, not its value
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,10 @@ class Definition:
                     )
                 fixed = argument.type and tensors.dtype_name(argument.type)
                 dtypes = [fixed or attribute(argument.type_attr, str)] * count
-            ports += [Port(argument.name, dtype if isinstance(dtype, str) else None) for dtype in dtypes]
+            ports += [
+                Port(argument.name, dtype if isinstance(dtype, str) else None, argument.is_ref)
+                for dtype in dtypes
+            ]
         return ports
 
 

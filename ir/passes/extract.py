@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.operator import Block
@@ -12,10 +12,19 @@ from graphferry.ir.program import Output, Program
 
 
 def extract(
-    form: SingleAssignment, live: Liveness, inputs: Sequence[str], outputs: Sequence[Output], into: Program
+    form: SingleAssignment,
+    live: Liveness,
+    inputs: Sequence[str],
+    outputs: Sequence[Output],
+    into: Program,
+    spellings: Mapping[str, str] | None = None,
 ) -> Program:
-    """Fill the blank program `into`. `inputs` and the variables of `outputs` are values of `form`."""
+    """Fill the blank program `into`. `inputs` and the variables of `outputs` are values of `form`.
+
+    `spellings` has the names that the user gave to inputs.
+    """
     renamed = _usual_names(form)
+    renamed |= {value: name for value, name in (spellings or {}).items() if name != form.origin[value].name}
     main = Block(tuple(live.sweep(form.block)))
     if renamed:
         main = main.renamed(renamed)

@@ -76,5 +76,6 @@ class Liveness:
         meta = operator.meta.copy()
         meta.pop("serves", None)  # both are facts about training
         meta.pop("gradient", None)
+        meta.pop("after", None)  # with each value written once, order follows from the inputs
         outputs = tuple(ABSENT if output in self._given else output for output in outputs)
         return replace(operator, inputs=inputs, outputs=outputs, blocks=blocks, role=Role.FORWARD, meta=meta)

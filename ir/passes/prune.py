@@ -8,8 +8,10 @@ from typing import Any
 
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.operator import Role
+from graphferry.ir.passes.demand import idle_writes
 from graphferry.ir.passes.extract import extract
 from graphferry.ir.passes.liveness import Liveness
+from graphferry.ir.passes.loose_ends import loose_ends
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.program import Output, Program
@@ -24,15 +26,20 @@ def prune(
 ) -> Program:
     signature_outputs = [output.name for output in program.outputs]
     outputs = signature_outputs if outputs is None else as_dense(program, outputs)
-    inputs = None if inputs is None else as_dense(program, inputs)
     if not outputs:
-        raise GraphferryError(
-            f"name the outputs to keep (--outputs). The forward pass ends in: {_listed(_loose_ends(program))}"
-        )
-    bound = {name: _bound_value(program[name], value) for name, value in bind.items()}
-    form = SingleAssignment(program, inference=True, bound=bound)
-    wanted = [Output(name, _output_value(program, form, name)) for name in outputs]
+        raise GraphferryError(_ask_for_outputs(program))
+    spelled = [] if inputs is None else as_dense(program, inputs)
+    inputs = None if inputs is None else [program.canonical_name(name) for name in spelled]
+    bound = {
+        name: _bound_value(program[name], value)
+        for name, value in zip(map(program.canonical_name, bind), bind.values(), strict=True)
+    }
+    fetched = [_output_variable(program, name) for name in outputs]
+    idle = idle_writes(program, fetched, {*(inputs or ()), *bound})
+    form = SingleAssignment(program, inference=True, bound=bound, fed=inputs or (), idle=idle)
+    wanted = [Output(name, _output_value(form, name, v)) for name, v in zip(outputs, fetched, strict=True)]
     given = [] if inputs is None else _input_values(program, form, inputs, bound)
+    spellings = dict(zip(given, spelled, strict=True))
     live = Liveness(form.block, (output.variable for output in wanted), set(given))
 
     data = [v.name for v in program.variables() if v.is_data and v.name not in bound]
@@ -51,7 +58,7 @@ def prune(
                 "Make it an input, or bind it to a value"
             )
 
-    result = extract(form, live, given, wanted, into=program.blank_copy("prune"))
+    result = extract(form, live, given, wanted, into=program.blank_copy("prune"), spellings=spellings)
     for operator in result.operators():
         if refusal := operator.meta.get("refusal"):
             raise GraphferryError(
@@ -80,11 +87,15 @@ def _bound_value(variable: Variable, value: Any) -> Array:
     return array
 
 
-def _output_value(program: Program, form: SingleAssignment, name: str) -> str:
+def _output_variable(program: Program, name: str) -> str:
     signature = dict(program.outputs)
-    if name not in signature and name not in program:
+    variable = signature.get(name) or program.canonical_name(name)
+    if variable not in program:
         raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*signature, *program])}")
-    variable = signature.get(name, name)
+    return variable
+
+
+def _output_value(form: SingleAssignment, name: str, variable: str) -> str:
     if variable in form.writer and form.writer[variable].role is Role.OPTIMIZE:
         raise GraphferryError(f"{name!r} is the result of an optimizer step, which inference does not take")
     return form.resolve(variable)
@@ -110,7 +121,11 @@ def _report(source: Program, form: SingleAssignment, result: Program, unread: Se
     return PruneReport(
         kept=len(kept),
         removed=dict(Counter(operator.role for operator in gone)),
-        removed_inputs=tuple(v.name for v in source.variables() if v.is_data and v.name not in result.inputs),
+        removed_inputs=tuple(
+            v.name
+            for v in source.variables()
+            if v.is_data and result.canonical_name(v.name) not in result.inputs
+        ),
         removed_weights=tuple(v.name for v in source.variables() if v.persistable and v.name not in result),
         notes=(*(f"nothing reads the input {name!r}" for name in unread), *_notes(result)),
     )
@@ -124,12 +139,10 @@ def _notes(program: Program) -> Iterator[str]:
             yield f"a branch depends on an input; to fix it, use --bind {operator.inputs[0]}=VALUE"
 
 
-def _loose_ends(program: Program) -> list[str]:
-    """Return the values that the forward pass makes and does not read: the likely outputs."""
-    forward = [operator for operator in program.main.operators if operator.role is Role.FORWARD]
-    read = {name for operator in forward for name in operator.reads()}
-    ends = [op.outputs[0] for op in forward if op.outputs and read.isdisjoint(op.outputs)]
-    return [name for name in reversed(ends) if name and not program[name].persistable]
+def _ask_for_outputs(program: Program) -> str:
+    if signatures := program.meta.get("signatures"):
+        return f"choose a signature (--signature), or name the outputs (--outputs). It has: {', '.join(signatures)}"
+    return f"name the outputs to keep (--outputs). The forward pass ends in: {_listed(loose_ends(program))}"
 
 
 def _listed(names: Sequence[str]) -> str:

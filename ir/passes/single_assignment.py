@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from graphferry.errors import GraphferryError
@@ -35,12 +35,21 @@ class SingleAssignment:
     form, and training's writes to weights are not seen.
     """
 
-    def __init__(self, program: Program, *, inference: bool, bound: Mapping[str, Array]) -> None:
+    def __init__(
+        self,
+        program: Program,
+        *,
+        inference: bool,
+        bound: Mapping[str, Array],
+        fed: Collection[str] = (),
+        idle: Set[str] = frozenset(),
+    ) -> None:
+        """The caller will feed `fed`, so those are never constant. `idle` comes from `idle_writes`."""
         self.origin: dict[str, Variable] = {}  # value -> the variable that it was written to
         self.meaning: dict[str, str] = {}  # name -> the value that a user means by it
         self.writer: dict[str, Operator] = {}  # name -> the operator that made that value
         self.changed_weights: set[str] = set()
-        self._program, self._inference = program, inference
+        self._program, self._inference, self._fed, self._idle = program, inference, set(fed), idle
         self._names = Names(program)
         self._constants: dict[str, Array] = {}
         self.position = _positions(program)
@@ -92,11 +101,13 @@ class SingleAssignment:
 
     def _is_seen(self, path: _Path, operator: Operator, name: str) -> bool:
         by_training = path.in_training or operator.role.is_training
-        is_hidden = self._inference and by_training and self._program[name].persistable
-        return not is_hidden and name not in self._pinned
+        is_hidden = (self._inference and by_training) or not self._idle.isdisjoint(operator.outputs)
+        return not (is_hidden and self._program[name].persistable) and name not in self._pinned
 
     def _add(self, path: _Path, operator: Operator) -> None:
         path.operators.append(operator)
+        if self._fed and any(value and self.origin[value].name in self._fed for value in operator.outputs):
+            return
         if operator.is_core("constant"):
             self._constants[operator.outputs[0]] = operator.attributes["value"]
         elif operator.inputs and all(value in self._constants for value in operator.inputs if value):

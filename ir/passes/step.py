@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from graphferry.errors import GraphferryError
+from graphferry.ir.passes.demand import idle_writes
 from graphferry.ir.passes.extract import extract
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.prune import as_dense
@@ -28,8 +29,8 @@ def plan_step(program: Program, fetch: Sequence[str] | None) -> Step:
     if fetch is None and not signature:
         raise GraphferryError("this program names no outputs, so say what to fetch")
     names = [output.name for output in program.outputs] if fetch is None else as_dense(program, fetch)
-    form = SingleAssignment(program, inference=False, bound={})
-    variables = [signature.get(name, name) for name in names]
+    variables = [signature.get(name) or program.canonical_name(name) for name in names]
+    form = SingleAssignment(program, inference=False, bound={}, idle=idle_writes(program, variables, ()))
     fetched = [form.final.get(name) or form.resolve(name) for name in variables]
     state = sorted(form.changed_weights)
     values = [*fetched, *(form.final[name] for name in state)]

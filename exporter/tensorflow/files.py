@@ -1,0 +1,99 @@
+"""Which files make a TensorFlow model. Its graph files have no mark, so their first bytes must tell."""
+
+from __future__ import annotations
+
+import enum
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+
+_SNIFFED_BYTES = 4096
+_SIZE = rb"[\x80-\xff]{0,4}[\x00-\x7f]"
+_NAME = rb"\n[\x80-\xff]?[\x00-\x7f][\w.][\w./>-]*"
+
+
+class Form(enum.Enum):
+    SAVED_MODEL = enum.auto()
+    META_GRAPH = enum.auto()
+    GRAPH = enum.auto()
+
+
+# A graph opens with a node: its name, then its operator. A meta graph opens with its version or its operators.
+_GRAPH = rb"\n" + _SIZE + _NAME + rb"\x12[\x01-\x7f]\w"
+_META_GRAPH = rb"(\n" + _SIZE + rb"(\n[\x01-\x7f][ -~]*)?[\x12\x22\x2a]|\x12" + _SIZE + _GRAPH + rb")"
+_BINARY = {
+    Form.GRAPH: _GRAPH,
+    Form.META_GRAPH: _META_GRAPH,
+    Form.SAVED_MODEL: rb"(\x08\x01)?\x12" + _SIZE + _META_GRAPH,
+}
+_TEXT = {
+    Form.GRAPH: rb"(node|library|versions)\s*:?\s*[{<\[]",
+    Form.META_GRAPH: rb"(meta_info_def|graph_def)\s*:?\s*[{<]",
+    Form.SAVED_MODEL: rb"saved_model_schema_version\s*:|meta_graphs\s*:?\s*[{<]",
+}
+_CHECKPOINT_PART = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
+_STEP = re.compile(r"(.*)-(\d+)\.meta")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    graph: Path
+    form: Form
+    is_text: bool
+
+    @property
+    def index(self) -> Path:
+        """Where its checkpoint would be."""
+        if self.form is Form.SAVED_MODEL:
+            return self.graph.parent / "variables" / "variables.index"
+        return self.graph.with_name(f"{re.sub(r'[.][^.]*$', '', self.graph.name)}.index")
+
+
+def find(path: Path) -> ModelFiles | None:
+    """Return the model that `path` is a file, the folder or the checkpoint prefix of."""
+    if path.is_dir():
+        return _in_folder(path) or (_in_folder(path.parent) if path.name == "variables" else None)
+    if found := _sniffed(path):
+        return found
+    part = _CHECKPOINT_PART.fullmatch(path.name)
+    prefix = part[1] if part else path.name
+    if prefix == "variables" and path.parent.name == "variables":
+        return _in_folder(path.parent.parent)
+    if path.is_file() and path.name in ("checkpoint", "fingerprint.pb", "keras_metadata.pb"):
+        return _in_folder(path.parent)
+    return _sniffed(path.with_name(f"{prefix}.meta")) if path.name else None
+
+
+def _in_folder(folder: Path) -> ModelFiles | None:
+    found = [model for file in sorted(folder.iterdir()) if (model := _sniffed(file))]
+    for form in Form:  # A training folder also holds its bare graph, which has no weights.
+        if models := [model for model in found if model.form is form]:
+            return _the_one(folder, models)
+    return None
+
+
+def _the_one(folder: Path, models: list[ModelFiles]) -> ModelFiles:
+    steps = [_STEP.fullmatch(model.graph.name) for model in models]
+    if all(steps) and len({step[1] for step in steps if step}) == 1:
+        return max(zip(steps, models, strict=True), key=lambda pair: int(pair[0][2]) if pair[0] else 0)[1]
+    usual = [model for model in models if model.graph.stem == "saved_model"] or models
+    if len({model.graph.stem for model in usual}) > 1:
+        names = ", ".join(model.graph.name for model in usual)
+        raise GraphferryError(f"{folder} holds several models; name one: {names}")
+    return min(usual, key=lambda model: model.is_text)
+
+
+def _sniffed(file: Path) -> ModelFiles | None:
+    if not file.is_file():
+        return None
+    with file.open("rb") as stream:
+        head = stream.read(_SNIFFED_BYTES)
+    # Without the marks and the zeros of UTF-16, and without comments.
+    words = re.sub(rb"#[^\n]*", b"", head.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")).lstrip()
+    for patterns, start, is_text in ((_TEXT, words, True), (_BINARY, head, False)):
+        for form, pattern in patterns.items():
+            if re.match(pattern, start):
+                return ModelFiles(file, form, is_text)
+    return None

@@ -1,0 +1,143 @@
+"""Read a TensorFlow model, in any of its forms, into a program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.tensorflow import signatures, tensors, wire
+from graphferry.exporter.tensorflow.checkpoint import Checkpoint
+from graphferry.exporter.tensorflow.files import Form, ModelFiles
+from graphferry.exporter.tensorflow.functions import Library
+from graphferry.exporter.tensorflow.nodes import Node, Tensor, ancestors
+from graphferry.exporter.tensorflow.regions import structured
+from graphferry.exporter.tensorflow.state import FILLS_A_TABLE, VARIABLES, State
+from graphferry.exporter.tensorflow.translation import Translation, declared_type
+from graphferry.exporter.tensorflow.writer import Writer, recorded_type
+from graphferry.ir.operator import Role
+from graphferry.ir.passes.loose_ends import loose_ends
+from graphferry.ir.program import Output, Program
+from graphferry.ir.types import STRING, Type
+from graphferry.ir.weights import WeightFile
+from graphferry.protos import tensorflow as messages
+
+_FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this version of the graph, an empty shape meant "unknown".
+
+
+def read(files: ModelFiles, signature: str | None = None, tag: str | None = None) -> Program:
+    try:
+        file = WeightFile(files.graph)
+        graph = _meta_graph(files, tag)
+        return _program(files, file, graph, signatures.chosen_signature(graph, signature))
+    except GraphferryError as error:
+        raise GraphferryError(f"cannot read {files.graph}: {error}") from None
+
+
+def _meta_graph(files: ModelFiles, tag: str | None) -> messages.MetaGraphDef:
+    parse = wire.parse_text if files.is_text else wire.parse_binary
+    if files.form is Form.SAVED_MODEL:
+        return signatures.tagged(parse(files.graph, messages.SavedModel).meta_graphs, tag)
+    if files.form is Form.META_GRAPH:
+        return signatures.tagged([parse(files.graph, messages.MetaGraphDef)], tag)
+    return signatures.tagged([messages.MetaGraphDef(graph_def=parse(files.graph, messages.GraphDef))], tag)
+
+
+def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, key: str | None) -> Program:
+    library = Library(graph.graph_def, graph.meta_info_def.stripped_op_list.op)
+    nodes = {node.name: node for node in library.main()}
+    if not nodes:
+        raise GraphferryError("it holds no graph")
+    if 0 < graph.graph_def.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS:
+        for node in nodes.values():
+            if node.op == "Placeholder" and node.attributes.get("shape") == ():
+                node.attributes = {**node.attributes, "shape": None}
+    restorers = ancestors(nodes, [Tensor.parse(graph.saver_def.restore_op_name).node])
+    roots = [*signatures.initializers(graph), *_table_fillers(nodes, restorers, files)]
+    initializers = ancestors(nodes, roots)
+
+    program = Program(seed=0)
+    writer = Writer(program)
+    signature = graph.signature_def[key] if key is not None else messages.SignatureDef()
+    fed = {name: Tensor.parse(info.name) for name, info in signatures.dense_parts(signature.inputs)}
+    program.inputs = tuple(
+        writer.feed(fed[name], _input_type(nodes, info), name)
+        for name, info in signatures.dense_parts(signature.inputs)
+    )
+    state = State(writer, files.graph.parent, _checkpoint(files, nodes), restorers, initializers)
+    assets = {node: np.array(f"assets/{name}", STRING) for node, name in signatures.assets(graph).items()}
+    # What runs as the model is loaded comes first, so that all else sees its writes.
+    Translation(writer, library, state, file, assets).items(
+        structured(ancestors(nodes, [*initializers, *nodes]))
+    )
+    program.append(*writer.main.operators)
+
+    program.outputs = tuple(
+        Output(name, writer.name(Tensor.parse(info.name)))
+        for name, info in signatures.dense_parts(signature.outputs)
+    )
+    program.meta |= {
+        "on_demand": [name for root in roots for name in writer.effects(root)],
+        "aliases": {str(tensor): writer.name(tensor) for tensor in fed.values()},
+        "default_port": ":0",
+        "signatures": signatures.signature_keys(graph),
+        "signature": key,
+        "tensorflow_version": graph.meta_info_def.tensorflow_version,
+    }
+    _add_collections(program, signatures.collections(graph))
+    if files.form is Form.GRAPH and _is_frozen(program, nodes):
+        program.outputs = tuple(Output(name, name) for name in reversed(loose_ends(program)))
+    return program
+
+
+def _table_fillers(nodes: Mapping[str, Node], restorers: Mapping[str, Node], files: ModelFiles) -> list[str]:
+    """A bare graph does not say what fills its tables, so everything that can do so does."""
+    if files.form is Form.SAVED_MODEL:
+        return []
+    is_restored = {node.inputs[0] for node in restorers.values() if FILLS_A_TABLE.fullmatch(node.op)}
+    return [
+        name
+        for name, node in nodes.items()
+        if FILLS_A_TABLE.fullmatch(node.op) and node.inputs[0] not in is_restored
+    ]
+
+
+def _checkpoint(files: ModelFiles, nodes: Mapping[str, Node]) -> Checkpoint | None:
+    if files.index.is_file():
+        return Checkpoint(files.index)
+    has_saved_variables = all(
+        any(node.op in types for node in nodes.values())
+        for types in (VARIABLES, ("RestoreV2", "RestoreSlice"))
+    )
+    if has_saved_variables and files.form is not Form.GRAPH:
+        if files.index.with_name(files.index.name.removesuffix(".index") or "-").is_file():
+            raise GraphferryError(
+                "its checkpoint is in the format of before 2017. Restore it and save it again"
+            )
+        raise GraphferryError(f"its weights are missing: expected {files.index}. Copy the whole folder")
+    return None
+
+
+def _input_type(nodes: Mapping[str, Node], info: messages.TensorInfo) -> Type:
+    tensor = Tensor.parse(info.name)
+    if tensor.node not in nodes:
+        raise GraphferryError(f"its signature names {info.name!r}, which the graph does not have")
+    node = nodes[tensor.node]
+    own = declared_type(node) if node.op.startswith("Placeholder") else recorded_type(node, tensor.port)
+    stated = tensors.shape_of(info.tensor_shape) if info.HasField("tensor_shape") else None
+    return own if own.shape is not None else replace(own, shape=stated)
+
+
+def _add_collections(program: Program, collections: Mapping[str, list[str]]) -> None:
+    for key, names in collections.items():
+        program.add_to_collection(key, *(name for name in names if name in program))
+    for variable in program.collection("trainable_variables"):
+        variable.stop_gradient = False
+
+
+def _is_frozen(program: Program, nodes: Mapping[str, Node]) -> bool:
+    """Freezing keeps only what the outputs need, so then every loose end is an output."""
+    has_variables = any(node.op in VARIABLES for node in nodes.values())
+    return not has_variables and all(operator.role is Role.FORWARD for operator in program.main.operators)

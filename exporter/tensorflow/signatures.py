@@ -1,0 +1,92 @@
+"""A meta graph's tags, signatures, collections and assets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from google.protobuf.message import DecodeError
+
+from graphferry.errors import GraphferryError, suggest
+from graphferry.exporter.tensorflow.nodes import Tensor
+from graphferry.protos import tensorflow as messages
+
+_INIT_SIGNATURE = "__saved_model_init_op"
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
+_VARIABLE_COLLECTIONS = ("variables", "trainable_variables", "local_variables", "model_variables")
+
+
+def tagged(graphs: Sequence[messages.MetaGraphDef], tag: str | None) -> messages.MetaGraphDef:
+    """Return the meta graph with these tags, which commas separate. By default, the one for serving."""
+    wanted = set((tag or "serve").split(","))
+    tags = [set(graph.meta_info_def.tags) for graph in graphs]
+    matching = [i for i, own in enumerate(tags) if own == wanted] or [
+        i for i, own in enumerate(tags) if own > wanted
+    ]
+    if matching or (tag is None and len(graphs) == 1):
+        return graphs[matching[0] if matching else 0]
+    known = "; ".join(",".join(sorted(own)) for own in tags if own) or "none"
+    raise GraphferryError(f"it has no graph tagged {tag or 'serve'!r}. Its tags, for --tag: {known}")
+
+
+def signature_keys(graph: messages.MetaGraphDef) -> list[str]:
+    return sorted(key for key in graph.signature_def if not key.startswith("__saved_model_"))
+
+
+def chosen_signature(graph: messages.MetaGraphDef, key: str | None) -> str | None:
+    keys = signature_keys(graph)
+    if key is None:
+        return "serving_default" if "serving_default" in keys else keys[0] if len(keys) == 1 else None
+    if key not in keys:
+        raise GraphferryError(
+            f"it has no signature {key!r}.{suggest(key, keys)} It has: {', '.join(keys) or 'none'}"
+        )
+    return key
+
+
+def dense_parts(tensors: Mapping[str, messages.TensorInfo]) -> Iterator[tuple[str, messages.TensorInfo]]:
+    """Yield each tensor by name. A sparse or ragged one comes as its components."""
+    for key, info in sorted(tensors.items()):
+        if info.HasField("coo_sparse"):
+            for part in ("indices", "values", "dense_shape"):
+                yield (
+                    f"{key}/{part}",
+                    messages.TensorInfo(name=getattr(info.coo_sparse, f"{part}_tensor_name")),
+                )
+        elif info.HasField("composite_tensor"):
+            yield from ((f"{key}/{i}", part) for i, part in enumerate(info.composite_tensor.components))
+        else:
+            yield key, info
+
+
+def initializers(graph: messages.MetaGraphDef) -> list[str]:
+    """Return the nodes that run once the variables have been restored."""
+    names = [name for key in _INIT_COLLECTIONS for name in _collection(graph, key).node_list.value]
+    if _INIT_SIGNATURE in graph.signature_def:
+        names += [info.name for info in graph.signature_def[_INIT_SIGNATURE].outputs.values()]
+    return [Tensor.parse(name).node for name in names]
+
+
+def assets(graph: messages.MetaGraphDef) -> dict[str, str]:
+    """Return the name of each asset's file, by the node that stands for it."""
+    packed = _collection(graph, "saved_model_assets").any_list.value
+    try:
+        files = [*graph.asset_file_def, *(messages.AssetFileDef.FromString(item.value) for item in packed)]
+    except DecodeError:
+        raise GraphferryError("its list of assets is damaged") from None
+    return {Tensor.parse(file.tensor_info.name).node: file.filename for file in files}
+
+
+def collections(graph: messages.MetaGraphDef) -> dict[str, list[str]]:
+    """Return the collections of tensors and of variables. Those of other objects are Python's business."""
+    found = {key: list(members.node_list.value) for key, members in sorted(graph.collection_def.items())}
+    for key in _VARIABLE_COLLECTIONS:
+        try:
+            packed = _collection(graph, key).bytes_list.value
+            found[key] = [messages.VariableDef.FromString(item).variable_name for item in packed]
+        except DecodeError:
+            raise GraphferryError(f"its collection {key!r} is damaged") from None
+    return {key: [str(Tensor.parse(name)) for name in names] for key, names in found.items() if names}
+
+
+def _collection(graph: messages.MetaGraphDef, key: str) -> messages.CollectionDef:
+    return graph.collection_def.get(key) or messages.CollectionDef()

@@ -1,0 +1,60 @@
+"""A checkpoint's index: a sorted table, in LevelDB's layout."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import google_crc32c
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.tensorflow.wire import varint
+
+MAGIC = bytes.fromhex("57fb808b247547db")
+_FOOTER_BYTES = 48
+_LONGEST_KEY = 1 << 14
+
+
+def masked(crc: int) -> int:
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def read_table(data: bytes) -> dict[bytes, bytes]:
+    if len(data) < _FOOTER_BYTES or not data.endswith(MAGIC):
+        raise GraphferryError("it is cut off, or is no checkpoint index")
+    position = len(data) - _FOOTER_BYTES
+    for _ in range(2):  # the place of a block that is not used
+        _, position = varint(data, position)
+    table: dict[bytes, bytes] = {}
+    end = 0
+    for _, place in _entries(_block(data, data[position:])):
+        if varint(place, 0)[0] < end:
+            raise GraphferryError("its blocks overlap")
+        block = _block(data, place)
+        end += len(block)
+        table.update(_entries(block))
+    return table
+
+
+def _block(data: bytes, place: bytes) -> bytes:
+    offset, position = varint(place, 0)
+    end = offset + varint(place, position)[0]
+    checked, checksum = data[offset : end + 1], data[end + 1 : end + 5]
+    if len(checksum) < 4 or masked(google_crc32c.value(checked)) != int.from_bytes(checksum, "little"):
+        raise GraphferryError("it fails its checksum")
+    if checked[-1]:
+        raise GraphferryError("it is compressed, which TensorFlow's own writer never does")
+    return checked[:-1]
+
+
+def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
+    end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)  # the restart offsets follow
+    position, key = 0, b""
+    while position < end:
+        shared, position = varint(block, position)
+        fresh, position = varint(block, position)
+        size, position = varint(block, position)
+        if shared + fresh > _LONGEST_KEY:
+            raise GraphferryError(f"one of its keys is longer than {_LONGEST_KEY} bytes, the limit")
+        key = key[:shared] + block[position : position + fresh]
+        position += fresh + size
+        yield key, block[position - size : position]
