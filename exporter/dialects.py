@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Iterator, Mapping
 
 from graphferry.exporter.lowering.rules import Dialect
 
-_PACKAGES = {
-    **dict.fromkeys(["paddle", "pd_op", "custom_op", "builtin"], "graphferry.exporter.paddle"),
-    "tf": "graphferry.exporter.tensorflow",
-}
+
+@functools.cache
+def _of(framework: str) -> Mapping[str, Dialect]:
+    importlib.import_module(f"graphferry.exporter.{framework}.rules")
+    dialects: Mapping[str, Dialect] = importlib.import_module(f"graphferry.exporter.{framework}").DIALECTS
+    return dialects
 
 
 class _Dialects(Mapping[str, Dialect]):
     def __getitem__(self, name: str) -> Dialect:
-        importlib.import_module(f"{_PACKAGES[name]}.rules")
-        dialect: Dialect = importlib.import_module(_PACKAGES[name]).DIALECTS[name]
-        return dialect
+        return _of("tensorflow" if name == "tf" else "paddle")[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_PACKAGES)
+        return iter([*_of("paddle"), *_of("tensorflow")])
 
     def __len__(self) -> int:
-        return len(_PACKAGES)
+        return len(list(iter(self)))
 
 
 DIALECTS: Mapping[str, Dialect] = _Dialects()

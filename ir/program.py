@@ -108,7 +108,7 @@ class Program:
         return [self[member] for member in members if member in self and member.startswith(prefix)]
 
     def canonical_name(self, name: str) -> str:
-        """Return the variable's name for any spelling that its framework allows: TensorFlow's `a` is `a:0`."""
+        """Return a variable's name from any spelling of its framework's: in TensorFlow, `a` is `a:0`."""
         port, aliases = self.meta.get("default_port", ""), self.meta.get("aliases", {})
         spellings = (name, name + port, name.removesuffix(port))
         known = (aliases.get(s, s) for s in spellings if aliases.get(s, s) in self._variables)

@@ -123,7 +123,7 @@ class Checkpoint:
 
 
 def _strings(data: bytes, count: int) -> tuple[Array, int]:
-    """The lengths, a checksum of those, then the strings. The lengths count as 32-bit in the whole checksum."""
+    """The lengths, their checksum, then the strings. In the whole checksum the lengths count as 32-bit."""
     lengths, position = [], 0
     for _ in range(count):
         length, position = varint(data, position)

@@ -20,19 +20,23 @@ class Form(enum.Enum):
     GRAPH = enum.auto()
 
 
-# A graph opens with a node: its name, then its operator. A meta graph opens with its version or its operators.
+# A graph opens with a node: a name, then an operator. A meta graph opens with its operators, tags or graph.
 _GRAPH = rb"\n" + _SIZE + _NAME + rb"\x12[\x01-\x7f]\w"
-_META_GRAPH = rb"(\n" + _SIZE + rb"(\n[\x01-\x7f][ -~]*)?[\x12\x22\x2a]|\x12" + _SIZE + _GRAPH + rb")"
+_META_INFO = rb"\n" + _SIZE + rb"(\n[\x01-\x7f][ -~]*)?(\x12" + _SIZE + rb"\n|[\x22\x2a][\x01-\x1f]\w)"
+_META_GRAPH = rb"(" + _META_INFO + rb"|\x12" + _SIZE + _GRAPH + rb")"
 _BINARY = {
     Form.GRAPH: _GRAPH,
     Form.META_GRAPH: _META_GRAPH,
-    Form.SAVED_MODEL: rb"(\x08\x01)?\x12" + _SIZE + _META_GRAPH,
+    Form.SAVED_MODEL: rb"\x08\x01\x12|\x12" + _SIZE + _META_GRAPH,
 }
 _TEXT = {
     Form.GRAPH: rb"(node|library|versions)\s*:?\s*[{<\[]",
     Form.META_GRAPH: rb"(meta_info_def|graph_def)\s*:?\s*[{<]",
     Form.SAVED_MODEL: rb"saved_model_schema_version\s*:|meta_graphs\s*:?\s*[{<]",
 }
+_USUAL_NAMES = {"saved_model.pb": Form.SAVED_MODEL, ".meta": Form.META_GRAPH, ".pb": Form.GRAPH}
+_FIRST_BYTES = [bytes([number << 3 | 2]) for number in range(1, 8)]
+_BESIDE_A_MODEL = ("checkpoint", "fingerprint.pb", "keras_metadata.pb")
 _CHECKPOINT_PART = re.compile(r"(.*)\.(index|data-\d+-of-\d+)")
 _STEP = re.compile(r"(.*)-(\d+)\.meta")
 
@@ -61,7 +65,7 @@ def find(path: Path) -> ModelFiles | None:
     prefix = part[1] if part else path.name
     if prefix == "variables" and path.parent.name == "variables":
         return _in_folder(path.parent.parent)
-    if path.is_file() and path.name in ("checkpoint", "fingerprint.pb", "keras_metadata.pb"):
+    if path.is_file() and path.name in _BESIDE_A_MODEL:
         return _in_folder(path.parent)
     return _sniffed(path.with_name(f"{prefix}.meta")) if path.name else None
 
@@ -86,7 +90,7 @@ def _the_one(folder: Path, models: list[ModelFiles]) -> ModelFiles:
 
 
 def _sniffed(file: Path) -> ModelFiles | None:
-    if not file.is_file():
+    if not file.is_file() or file.name in _BESIDE_A_MODEL:
         return None
     with file.open("rb") as stream:
         head = stream.read(_SNIFFED_BYTES)
@@ -96,4 +100,6 @@ def _sniffed(file: Path) -> ModelFiles | None:
         for form, pattern in patterns.items():
             if re.match(pattern, start):
                 return ModelFiles(file, form, is_text)
-    return None
+    # Fields may come in any order, so a usual name will do too.
+    named = _USUAL_NAMES.get(file.name) or _USUAL_NAMES.get(f".{file.name.rpartition('.')[2]}")
+    return ModelFiles(file, named, False) if named and head[:1] in _FIRST_BYTES else None

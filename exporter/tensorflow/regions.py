@@ -91,7 +91,7 @@ def _is_way_back(tensor: Tensor, nodes: Mapping[str, Node]) -> bool:
 def _runs(steps: Sequence[Step]) -> Iterator[list[Step]]:
     """Yield each unguarded step alone, and those of one region together, all after what they need.
 
-    A branch is cut into several runs only where it must be: its gradient reads both its inside and its result.
+    A branch is cut into several runs only where it must be: a gradient reads its inside and its result.
     """
     rank = {step: position for position, step in enumerate(steps)}
     region = _regions(steps)

@@ -179,7 +179,8 @@ class State:
         found = Type(weight.dtype, weight.shape)
         if str(found.dtype) != str(variable.type.dtype) or not variable.type.admits(weight.shape):
             raise GraphferryError(
-                f"{name!r} is {variable.type}, but the checkpoint's {key!r} is {found}: they were not saved together"
+                f"{name!r} is {variable.type}, but the checkpoint's {key!r} is {found}: "
+                "they were not saved together"
             )
         variable.type, variable.weight = found, weight
 

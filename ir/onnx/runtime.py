@@ -8,17 +8,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as native
 
-from graphferry.custom_ops import with_our_library
+from graphferry.custom_ops import binary_strings, with_our_library
 from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
 from graphferry.errors import GraphferryError
 from graphferry.ir.onnx.schemas import IR_VERSION, tensor_dtype, type_to_proto
-from graphferry.ir.types import Array, Kind, Type
+from graphferry.ir.types import STRING, Array, Kind, Type
 
 _FAILURES: tuple[type[Exception], ...] = (
     RuntimeError,
@@ -81,8 +82,42 @@ class Runner:
         return [output.name for output in self._session.get_outputs()]
 
     def run(self, outputs: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Any]:
+        """Strings are `str`. Where one is not UTF-8, all of its tensor's are `bytes`."""
         with _failures_as_ours():
-            return list(self._session.run(outputs, feeds))
+            feeds = {
+                name: binary_strings.string_tensor(x) if _holds_bytes(x) else x for name, x in feeds.items()
+            }
+            try:
+                return list(self._session.run(outputs, feeds))
+            except UnicodeDecodeError:
+                return self._run_for_bytes(outputs, feeds)
+
+    def _run_for_bytes(self, outputs: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Any]:
+        def wrapped(x: Array | onnxruntime.OrtValue) -> onnxruntime.OrtValue:
+            if not isinstance(x, np.ndarray):
+                return x
+            return (
+                binary_strings.string_tensor(x)
+                if x.dtype == STRING
+                else onnxruntime.OrtValue.ortvalue_from_numpy(x)
+            )
+
+        def unwrapped(x: onnxruntime.OrtValue) -> Any:
+            try:
+                return x.numpy()
+            except UnicodeDecodeError:
+                return binary_strings.elements_of(x)
+
+        return [
+            *map(
+                unwrapped,
+                self._session.run_with_ort_values(outputs, {k: wrapped(x) for k, x in feeds.items()}),
+            )
+        ]
+
+
+def _holds_bytes(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and x.dtype == STRING and any(isinstance(item, bytes) for item in x.flat)
 
 
 def evaluate(

@@ -141,7 +141,7 @@ def _notes(program: Program) -> Iterator[str]:
 
 def _ask_for_outputs(program: Program) -> str:
     if signatures := program.meta.get("signatures"):
-        return f"choose a signature (--signature), or name the outputs (--outputs). It has: {', '.join(signatures)}"
+        return f"name the outputs (--outputs), or choose a --signature: {', '.join(signatures)}"
     return f"name the outputs to keep (--outputs). The forward pass ends in: {_listed(loose_ends(program))}"
 
 

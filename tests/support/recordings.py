@@ -1,6 +1,7 @@
-"""The programs and answers that tests/paddle/record.py took from Paddle."""
+"""The programs and answers that the record.py scripts took from Paddle and TensorFlow."""
 
 import functools
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,31 @@ import numpy as np
 
 IN_REPOSITORY = Path(__file__).parents[1] / "paddle" / "recorded"
 FOLDER = Path(os.environ.get("PADDLE_RECORDINGS", IN_REPOSITORY))
+
+
+def storable(value):
+    """Strings go as hexadecimal text: NumPy's own would lose their final zeros, and objects need a pickle."""
+    array = np.array(value, object if isinstance(value, bytes) else None)
+    if array.dtype != object:
+        return array
+    return np.array([_as_bytes(item).hex() for item in array.flat], str).reshape(array.shape)
+
+
+def _as_bytes(string):
+    return string if isinstance(string, bytes) else string.encode()
+
+
+def _text_if_valid(data):
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
+def _restored(array):
+    if array.dtype.kind != "U":
+        return array
+    return np.array([_text_if_valid(bytes.fromhex(item)) for item in array.flat], object).reshape(array.shape)
 
 
 @functools.cache
@@ -33,20 +59,31 @@ class Recording:
         return str(self.entries("may_refuse")[""])
 
     def unpack(self, folder):
-        """Write the model's files as Paddle saved them."""
+        """Write the model's files as the framework saved them."""
         folder.mkdir(parents=True, exist_ok=True)
         for name, data in self.entries("file:").items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             data.tofile(folder / name)
         return folder
 
+    def arguments(self, folder):
+        """Unpack the model, and return the arguments that export it."""
+        options = json.loads(str(self.entries("options").get("", "{}")))
+        return options | {"source": self.unpack(folder) / options.get("source", "")}
+
     def check(self, run_model):
-        """`run_model` maps feeds to a list of outputs, which must be Paddle's."""
+        """`run_model` maps feeds to a list of outputs, which must be the framework's."""
         tolerance = float(self.entries("tolerance")[""])
         assert self.entries("out0:")
         for run in (0, 1):
             if expected := list(self.entries(f"out{run}:").values()):
-                for got, want in zip(run_model(self.entries(f"in{run}:")), expected, strict=True):
-                    if want.dtype.kind == "f":
+                feeds = {name: _restored(array) for name, array in self.entries(f"in{run}:").items()}
+                for got, want in zip(run_model(feeds), expected, strict=True):
+                    if want.dtype.kind == "U":
+                        assert got.dtype == object
+                        assert _restored(storable(got)).tolist() == _restored(want).tolist()
+                        assert got.shape == want.shape
+                    elif want.dtype.kind == "f":
                         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
                     else:
                         np.testing.assert_array_equal(got, want, strict=True)

@@ -1,0 +1,50 @@
+"""Every rule, against the answers of the real TensorFlow."""
+
+import os
+from pathlib import Path
+
+import onnx_ir
+import onnxruntime
+import pytest
+
+import graphferry
+from graphferry.exporter.dialects import DIALECTS
+from support.recordings import all_recordings
+
+IN_REPOSITORY = Path(__file__).parent / "recorded"
+FOLDER = Path(os.environ.get("TENSORFLOW_RECORDINGS", IN_REPOSITORY))
+
+
+@pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
+def test_export_gives_tensorflows_answers(recording, tmp_path):
+    try:
+        result = graphferry.export(**recording.arguments(tmp_path), out_dir=tmp_path / "out")
+    except graphferry.GraphferryError as error:
+        if recording.may_refuse and recording.may_refuse in str(error):
+            return
+        raise
+    recording.check(graphferry.Session(tmp_path / "out").run)
+    if result.custom_ops and _has_only_standard_bodies(result.path):
+        stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
+        recording.check(lambda feeds: stock.run(None, feeds))
+
+
+def _has_only_standard_bodies(path):
+    model = onnx_ir.load(path)
+    custom = (
+        node for node in model.graph.all_nodes() if node.domain and not node.domain.startswith("ai.onnx")
+    )
+    return all(node.op_identifier() in model.functions for node in custom)
+
+
+def test_every_rule_has_a_recorded_case(tmp_path):
+    reached = set()
+    for recording in all_recordings(IN_REPOSITORY):
+        given = recording.arguments(tmp_path / str(recording))
+        program = graphferry.load(given["source"]).prune(
+            given.get("outputs"), given.get("inputs"), given["bind"]
+        )
+        reached.update(operator.type for operator in program.operators() if operator.dialect == "tf")
+    rules = DIALECTS["tf"].rules
+    ours = [name for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")]
+    assert " ".join(name for name in ours if name not in reached) == ""
