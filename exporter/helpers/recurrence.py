@@ -1,0 +1,27 @@
+"""Carrying a state along the first axis of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import onnx_ir
+
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.value import Value
+from graphferry.ir.types import Type
+
+# (state, one slice) -> (the next state, which keeps its shapes; this step's results)
+Step = Callable[[Sequence[Value], Value], tuple[Sequence[Value], Sequence[Value]]]
+
+
+def scan(op: Emitter, state: Sequence[Value], x: Value, step: Step) -> list[Value]:
+    """Run `step` on each slice of `x`, and return each of its results, stacked."""
+    state_types = [value.type.without_value() for value in state]
+    parameters = [Value(op, op.graph.parameter(t), t) for t in (*state_types, Type(x.dtype, x.shape[1:]))]
+    with op.graph.nested() as nodes:
+        following, results = step(parameters[:-1], parameters[-1])
+    outputs = [(value.handle, value.type) for value in (*following, *results)]
+    body = op.graph.subgraph(nodes, [parameter.handle for parameter in parameters], outputs)
+    attributes = [onnx_ir.AttrGraph("body", body), onnx_ir.AttrInt64("num_scan_inputs", 1)]
+    stacked = [Type(value.dtype, (x.shape[0], *value.shape)) for value in results]
+    return op.with_graphs("Scan", [*state, x], attributes, [*state_types, *stacked])[len(state) :]

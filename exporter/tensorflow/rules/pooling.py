@@ -1,0 +1,181 @@
+"""Pooling over sliding windows, and its gradients."""
+
+import math
+
+from graphferry.exporter.helpers import patches, pooling, regions
+from graphferry.exporter.helpers.layout import along, merge_axes, reshape
+from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.lowering import Const, Emitter, Ints, Value
+from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.rules.windows import (
+    Sizes,
+    blank_planes,
+    in_format,
+    on_planes,
+    planes,
+    spatial,
+    window_of,
+)
+from graphferry.ir.types import DType
+
+
+def _window(ksize: Sizes, strides: Sizes, padding: str, data_format: str, explicit: Sizes = ()) -> Window:
+    return window_of(spatial(ksize, data_format), strides, padding, data_format, (), explicit)
+
+
+@tf.rule("MaxPool MaxPool3D")
+def max_pool(
+    op: Emitter,
+    x: Value,
+    *,
+    ksize: Sizes,
+    strides: Sizes,
+    padding: str,
+    data_format: str,
+    explicit_paddings: Sizes = (),
+) -> Value:
+    if data_format == "NHWC" and ksize[3] > 1 and list(ksize) == list(strides) == [1, 1, 1, ksize[3]]:
+        grouped = reshape(op, x, op.Shape(x, end=3), op.size(x, 3) / ksize[3], ksize[3])
+        return op.ReduceMax(grouped, [4], keepdims=0)
+    window = _window(ksize, strides, padding, data_format, explicit_paddings)
+    return on_planes(op, x, data_format, lambda x: pooling.max_pool(op, x, window))
+
+
+@tf.rule("MaxPoolV2")
+def max_pool_v2(
+    op: Emitter,
+    x: Value,
+    ksize: Const[list[int]],
+    strides: Const[list[int]],
+    *,
+    padding: str,
+    data_format: str,
+) -> Value:
+    return max_pool(op, x, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+
+
+@tf.rule("AvgPool AvgPool3D")
+def average_pool(
+    op: Emitter, x: Value, *, ksize: Sizes, strides: Sizes, padding: str, data_format: str
+) -> Value:
+    window = _window(ksize, strides, padding, data_format)
+    return on_planes(op, x, data_format, lambda x: pooling.average_pool(op, x, window))
+
+
+def _image_starts(op: Emitter, x: Value) -> Value:
+    """Return where each image starts in the flattened batch."""
+    return along(op, op.Range(0, op.size(x, 0), 1) * op.ReduceProd(op.Shape(x, start=1), keepdims=0), 0, 4)
+
+
+@tf.rule("MaxPoolWithArgmax", index_dtype="Targmax")
+def max_pool_with_argmax(
+    op: Emitter,
+    x: Value,
+    *,
+    ksize: Sizes,
+    strides: Sizes,
+    padding: str,
+    include_batch_in_index: bool,
+    index_dtype: DType,
+) -> tuple[Value, Value]:
+    x, window = planes(op, x), _window(ksize, strides, padding, "NHWC")
+    places = in_format(op, pooling.places_of_maxima(op, x, window)) * op.size(x, 1) + op.Range(
+        0, op.size(x, 1), 1
+    )
+    places = places + _image_starts(op, x) if include_batch_in_index else places
+    return in_format(op, pooling.max_pool(op, x, window)), op.cast(places, index_dtype)
+
+
+@tf.rule("MaxPoolGradWithArgmax", ignores="ksize strides padding")
+def unpool(op: Emitter, x: Value, gradient: Value, places: Value, *, include_batch_in_index: bool) -> Value:
+    places = (
+        op.cast(places, "int64")
+        if include_batch_in_index
+        else op.cast(places, "int64") + _image_starts(op, x)
+    )
+    blank = op.Expand(op.constant(0, x.dtype), op.ints(op.Size(x)))
+    summed = op.ScatterElements(blank, op.Reshape(places, [-1]), op.Reshape(gradient, [-1]), reduction="add")
+    return reshape(op, summed, op.Shape(x))
+
+
+@tf.rule("MaxPoolGrad MaxPool3DGrad")
+def max_pool_gradient(
+    op: Emitter,
+    x: Value,
+    y: Value,
+    gradient: Value,
+    *,
+    ksize: Sizes,
+    strides: Sizes,
+    padding: str,
+    data_format: str,
+    explicit_paddings: Sizes = (),
+) -> Value:
+    x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format, explicit_paddings)
+    places, sizes = pooling.places_of_maxima(op, x, window), op.Shape(x, start=2)
+    return on_planes(
+        op, gradient, data_format, lambda gradient: regions.unpool(op, gradient, places, sizes, "add")
+    )
+
+
+@tf.rule("MaxPoolGradV2")
+def max_pool_gradient_v2(
+    op: Emitter,
+    x: Value,
+    y: Value,
+    gradient: Value,
+    ksize: Const[list[int]],
+    strides: Const[list[int]],
+    *,
+    padding: str,
+    data_format: str,
+) -> Value:
+    return max_pool_gradient(
+        op, x, y, gradient, ksize=ksize, strides=strides, padding=padding, data_format=data_format
+    )
+
+
+@tf.rule("MaxPoolGradGrad MaxPool3DGradGrad")
+def at_maxima(
+    op: Emitter,
+    x: Value,
+    y: Value,
+    values: Value,
+    *,
+    ksize: Sizes,
+    strides: Sizes,
+    padding: str,
+    data_format: str,
+) -> Value:
+    x, values = planes(op, x, data_format), planes(op, values, data_format)
+    places = pooling.places_of_maxima(op, x, _window(ksize, strides, padding, data_format))
+    picked = op.GatherElements(merge_axes(op, values, 2, x.rank), merge_axes(op, places, 2, x.rank), axis=2)
+    return in_format(op, reshape(op, picked, op.Shape(places)), data_format)
+
+
+@tf.rule("MaxPoolGradGradV2")
+def at_maxima_v2(
+    op: Emitter,
+    x: Value,
+    y: Value,
+    values: Value,
+    ksize: Const[list[int]],
+    strides: Const[list[int]],
+    *,
+    padding: str,
+    data_format: str,
+) -> Value:
+    return at_maxima(op, x, y, values, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+
+
+@tf.rule("AvgPoolGrad AvgPool3DGrad")
+def average_pool_gradient(
+    op: Emitter, shape: Ints, gradient: Value, *, ksize: Sizes, strides: Sizes, padding: str, data_format: str
+) -> Value:
+    x, window = blank_planes(op, shape, data_format), _window(ksize, strides, padding, data_format)
+    ones = op.Expand(op.constant(1, gradient.dtype), op.ints(1, 1, op.Shape(x, start=2)))
+    shares = op.Unsqueeze(planes(op, gradient, data_format), [2]) / op.ReduceSum(
+        patches.extract(op, ones, window), [2]
+    )
+    taps = op.Expand(shares, [math.prod(window.kernel), *[1] * len(window.kernel)])
+    return in_format(op, patches.fold(op, taps, window, x), data_format)

@@ -1,0 +1,62 @@
+"""How TensorFlow spells the layouts of images, and the windows that slide over them."""
+
+from collections.abc import Callable, Sequence
+
+from graphferry.exporter.helpers.layout import moved
+from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
+
+Sizes = Sequence[int]
+
+
+def is_channels_last(data_format: str) -> bool:
+    if data_format not in ("NHWC", "NDHWC", "CHANNELS_LAST", "NCHW", "NCDHW", "CHANNELS_FIRST"):
+        raise Unsupported(f"has data_format={data_format!r}")
+    return data_format in ("NHWC", "NDHWC", "CHANNELS_LAST")
+
+
+def with_rank(op: Emitter, x: Value, rank: int) -> Value:
+    """An operator that takes one rank only tells that of its input."""
+    return op.Reshape(x, [0] * rank) if x.type.shape is None else x
+
+
+def planes(op: Emitter, x: Value, data_format: str = "NHWC") -> Value:
+    """Return an image with its channels first."""
+    x = with_rank(op, x, len(data_format))
+    return moved(op, x, -1, 1) if is_channels_last(data_format) else x
+
+
+def in_format(op: Emitter, x: Value, data_format: str = "NHWC") -> Value:
+    """Undo `planes`."""
+    return moved(op, x, 1, -1) if is_channels_last(data_format) else x
+
+
+def on_planes(op: Emitter, x: Value, data_format: str, compute: Callable[[Value], Value]) -> Value:
+    return in_format(op, compute(planes(op, x, data_format)), data_format)
+
+
+def blank_planes(op: Emitter, shape: Value, data_format: str) -> Value:
+    """Return a channels-first stand-in for an image of which only the shape is given."""
+    rank = len(data_format)
+    order = [0, rank - 1, *range(1, rank - 1)] if is_channels_last(data_format) else list(range(rank))
+    return op.Expand(False, op.Gather(shape, order))
+
+
+def spatial(numbers: Sizes, data_format: str, neutral: int = 1) -> list[int]:
+    """Drop the entries for the batch and the channels, which must do nothing."""
+    batch, *rest = numbers
+    channels = rest.pop(-1 if is_channels_last(data_format) else 0)
+    if (batch, channels) != (neutral, neutral):
+        raise Unsupported(f"slides over the batch or the channels: {list(numbers)}")
+    return rest
+
+
+def window_of(
+    kernel: Sizes, strides: Sizes, padding: str, data_format: str, dilations: Sizes = (), explicit: Sizes = ()
+) -> Window:
+    """`kernel` is for the spatial axes, and the other lists are for all axes."""
+    pads: list[int] | None = None if padding == "SAME" else [0] * 2 * len(kernel)
+    if padding == "EXPLICIT":
+        pads = spatial(explicit[::2], data_format, 0) + spatial(explicit[1::2], data_format, 0)
+    rates = spatial(dilations, data_format) if dilations else [1] * len(kernel)
+    return Window(kernel, spatial(strides, data_format), rates, pads)
