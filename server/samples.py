@@ -3,8 +3,6 @@
 import os
 import re
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +15,7 @@ from graphferry.server.protocol.datatypes import Array
 FILE_NAME = "samples.npz"
 FORMAT = 1
 MAX_BYTES = 1 << 30  # once unpacked
+_NUL = "\udc00"  # NumPy drops a real one at the end of a string
 _HEADER = ("format", "rtol", "atol")
 _KEY = re.compile("(0|[1-9][0-9]{0,8})/(in|out)/(.+)", re.DOTALL)
 
@@ -47,14 +46,16 @@ def write(file: Path, samples: Samples) -> None:
 
 
 def read(file: Path) -> Samples:
+    """Strings come back as `bytes`, as they do from a server."""
     try:
         with np.lib.npyio.NpzFile(os.fspath(file), allow_pickle=False) as archive:  # type: ignore[arg-type]
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:  # type: ignore[union-attr]
+            assert archive.zip
+            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
                 raise GraphferryError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
             return _parse({key: np.asarray(array) for key, array in archive.items()})
     except GraphferryError as error:
         raise GraphferryError(f"{file.name}: {error}") from None
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # the errors of zipfile, its codecs and NumPy share no other base
         raise GraphferryError(f"{file.name} is not an .npz file of plain arrays: {error}") from None
 
 
@@ -97,13 +98,17 @@ def _plain(name: str, array: Array) -> Array:
     array = np.asarray(array)
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
-    if array.dtype.kind not in "OST":
+    if array.dtype.kind not in "OSTU":
         return array
-    try:
-        texts = [text.decode() if isinstance(text, bytes) else text for text in array.flat]
-    except UnicodeDecodeError:
-        raise GraphferryError(f"{name!r} has an element that is not UTF-8 text") from None
-    return np.array(texts, str).reshape(array.shape)
+    texts = (
+        text.decode(errors="surrogateescape") if isinstance(text, bytes) else text for text in array.flat
+    )
+    return np.array([text.replace("\0", _NUL) for text in texts], str).reshape(array.shape)
+
+
+def _as_bytes(array: Array) -> Array:
+    items = (text.replace(_NUL, "\0").encode(errors="surrogateescape") for text in array.flat)
+    return np.fromiter(items, object, array.size).reshape(array.shape)
 
 
 def _parse(arrays: dict[str, Array]) -> Samples:
@@ -114,7 +119,9 @@ def _parse(arrays: dict[str, Array]) -> Samples:
         if match := _KEY.fullmatch(key):
             if array.dtype.kind not in "biufU":
                 raise GraphferryError(f"{key!r} is {array.dtype}; expected numbers or a unicode array")
-            runs.setdefault(int(match[1]), {"in": {}, "out": {}})[match[2]][match[3]] = array
+            runs.setdefault(int(match[1]), {"in": {}, "out": {}})[match[2]][match[3]] = (
+                _as_bytes(array) if array.dtype.kind == "U" else array
+            )
         elif key not in _HEADER:
             raise GraphferryError(f"it has the key {key!r}; expected RUN/in/NAME or RUN/out/NAME")
     for number in range(len(runs) or 1):

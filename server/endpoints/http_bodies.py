@@ -103,7 +103,7 @@ def write_inference(serialized: bytes, encoding: Encoding) -> tuple[bytes, list[
         else:
             datatype = BY_NAME[tensor.datatype]
             values = from_raw(raw, datatype, [math.prod(tensor.shape)]).tolist()
-            output["data"] = [value.decode() for value in values] if datatype is BYTES else values
+            output["data"] = _as_text(tensor.name, values) if datatype is BYTES else values
         outputs.append(output)
     document = {
         "model_name": response.model_name,
@@ -151,6 +151,15 @@ def _parameters(owner: dict[str, Any]) -> dict[str, pb.InferParameter]:
             raise invalid(f"the parameter {quote(name)} must be a string, a number, true or false")
         parameters[name] = pb.InferParameter(**{kinds[type(value)]: value})
     return parameters
+
+
+def _as_text(name: str, values: list[bytes]) -> list[str]:
+    try:
+        return [value.decode() for value in values]
+    except UnicodeDecodeError:
+        raise invalid(
+            f"output {name!r} is not UTF-8 text, so JSON cannot hold it; ask for binary data"
+        ) from None
 
 
 def _add_input(request: pb.ModelInferRequest, entry: dict[str, Any], body: bytes, at: int) -> int:

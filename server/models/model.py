@@ -10,6 +10,8 @@ import numpy as np
 import onnxruntime as ort
 from grpc import StatusCode
 
+from graphferry.custom_ops import has_library
+from graphferry.custom_ops.binary_strings import elements_of, string_tensor
 from graphferry.errors import GraphferryError
 from graphferry.server.models.session import CUDA, explain
 from graphferry.server.protocol.datatypes import BF16, BY_ONNX_TYPE, BYTES, Array
@@ -19,6 +21,7 @@ from graphferry.server.status import Refusal, invalid
 log = logging.getLogger(__name__)
 
 _ONNX_BFLOAT16 = 16
+_NEEDS_LIBRARY = "which needs graphferry to be installed with its native library"
 _OUT_OF_MEMORY = re.compile("Failed to allocate memory|bad_alloc|out of memory")
 _DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
@@ -49,9 +52,9 @@ class Model:
         inputs = {spec.datatype for spec in (self.signature.inputs | self.signature.defaults).values()}
         outputs = {spec.datatype for spec in self.signature.outputs.values()}
         self._needs_conversion = not {BF16, BYTES}.isdisjoint(inputs | outputs)
-        self._gives_bfloat16 = BF16 in outputs
-        if BYTES in inputs and self._gives_bfloat16:
-            raise GraphferryError("onnxruntime cannot take strings and return bfloat16 in one call")
+        self._needs_values = BF16 in outputs
+        if BYTES in inputs and BF16 in outputs and not has_library():
+            raise GraphferryError(f"it takes strings and returns bfloat16, {_NEEDS_LIBRARY}")
 
     def run(self, feeds: dict[str, Array], names: list[str], interrupt: Interrupt) -> list[Array]:
         arrays: list[Array]
@@ -69,24 +72,33 @@ class Model:
     def _run_converted(
         self, feeds: dict[str, Array], names: list[str], options: ort.RunOptions
     ) -> list[Array]:
-        """onnxruntime wants strings as `str`, and moves bfloat16 only inside its own values."""
-        values = {name: self._to_runtime(name, array) for name, array in feeds.items()}
-        if self._gives_bfloat16:
-            arrays = map(_read_value, self._session.run_with_ort_values(names, values, options))
-        else:
-            arrays = self._session.run(names, values, options)
-        return [_each(str.encode, array) if array.dtype == object else array for array in arrays]
+        """onnxruntime wants strings as `str`. It moves bfloat16 and binary strings only in OrtValues."""
+        if not self._needs_values:
+            try:
+                values = {name: self._to_runtime(name, array, False) for name, array in feeds.items()}
+                arrays = self._session.run(names, values, options)
+                return [_each(str.encode, array) if array.dtype == object else array for array in arrays]
+            except UnicodeDecodeError:
+                if not has_library():
+                    raise invalid(f"an output is not UTF-8 text, {_NEEDS_LIBRARY}") from None
+                self._needs_values = True  # so only this call runs twice
+        values = {name: self._to_runtime(name, array, True) for name, array in feeds.items()}
+        return list(map(_read_value, self._session.run_with_ort_values(names, values, options)))
 
-    def _to_runtime(self, name: str, array: Array) -> Any:
+    def _to_runtime(self, name: str, array: Array, as_value: bool) -> Any:
         datatype = self.signature.input(name).datatype
         if datatype is BYTES:
             try:
-                return _each(bytes.decode, array)
+                return string_tensor(array) if as_value else _each(bytes.decode, array)
             except UnicodeDecodeError:
-                raise invalid(f"input {name!r} has an element that is not text; expected UTF-8") from None
+                if not has_library():
+                    raise invalid(
+                        f"input {name!r} has an element that is not UTF-8 text, {_NEEDS_LIBRARY}"
+                    ) from None
+                return string_tensor(array)
         if datatype is BF16:
             return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), _ONNX_BFLOAT16)
-        return ort.OrtValue.ortvalue_from_numpy(array) if self._gives_bfloat16 else array
+        return ort.OrtValue.ortvalue_from_numpy(array) if as_value else array
 
 
 def _each(function: Any, strings: Array) -> Array:
@@ -94,7 +106,10 @@ def _each(function: Any, strings: Array) -> Array:
 
 
 def _read_value(value: ort.OrtValue) -> Array:
-    if BY_ONNX_TYPE[value.data_type()] is not BF16:
+    datatype = BY_ONNX_TYPE[value.data_type()]
+    if datatype is BYTES:
+        return elements_of(value) if has_library() else _each(str.encode, value.numpy())
+    if datatype is not BF16:
         return np.array(value.numpy())  # a copy, since the value owns its memory
     raw = ctypes.string_at(value.data_ptr(), size) if (size := value.tensor_size_in_bytes()) else b""
     return np.frombuffer(raw, BF16.dtype).reshape(value.shape())

@@ -61,9 +61,7 @@ def replay(name: str, model: Model, file: Path) -> None:
 
 
 def _feed(spec: TensorSpec, array: Array) -> Array:
-    if array.dtype.kind == "U":
-        array = np.array([text.encode() for text in array.flat], object).reshape(array.shape)
-    elif spec.datatype is BF16 and array.dtype == np.float32:
+    if spec.datatype is BF16 and array.dtype == np.float32:
         array = array.astype(BF16.dtype)
     datatype = BY_NUMPY_NAME.get(array.dtype.name)
     spec.check(datatype.name if datatype else array.dtype.name, array.shape)

@@ -108,7 +108,6 @@ def test_refused_settings(models, path, settings, message):
     [
         ("g (seq(float[1]) x) => (int64 y) { y = SequenceLength(x) }", "input 'x' is a seq"),
         ("g (float[1] x) => (seq(float[1]) y) { y = SequenceConstruct(x) }", "no output that the protocol"),
-        ("g (string[1] x) => (bfloat16[1] y) { y = Cast<to = 16>(x) }", "take strings and return bfloat16"),
     ],
 )
 def test_models_that_the_protocol_cannot_carry(tmp_path, graph, message):

@@ -56,7 +56,6 @@ MALFORMED = {
     "input 'x' has 6 bytes that do not divide": strings(b"\3\0\0\0ab"),
     "input 'x' has 7 bytes that do not divide": strings(b"\2\0\0\0abc"),
     f"into {2**40} elements": strings(b"\0\0\0\0", shape=[2**20, 2**20]),
-    "input 'x' has an element that is not text": strings(b"\1\0\0\0\xff"),
     "no output 'z'; expected 'y'": request(x(), outputs=[{"name": "z"}]),
     "output 'y' is requested twice": request(x(), outputs=[{"name": "y"}] * 2),
     "output 'y' has the parameter 'classification'": request(

@@ -1,6 +1,5 @@
 """The Helm chart, rendered with no cluster."""
 
-import json
 import subprocess
 from pathlib import Path
 
@@ -18,7 +17,7 @@ class Refused(Exception):
 def render(values, *flags, release="ocr"):
     """Return the objects of a release, by kind and name."""
     command = [tool("helm"), "template", release, CHART, "--namespace=shop", "--values=-", *flags]
-    done = subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
+    done = subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True)
     if done.returncode:
         raise Refused(done.stderr)
     return {

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import obstore
@@ -15,15 +16,13 @@ KEY, SECRET, BUCKET = "test-key", "test-secret", "models"
 
 
 class S3Server:
-    """Keeps its objects and its address from one start to the next."""
+    """Its S3 port is a process of its own, since the storage behind it takes 20 s to start."""
 
     def __init__(self, folder):
-        self._folder, self._process = folder, ExitStack()
-        flags = [
-            f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")
-        ]
-        self._ports = dict(zip(flags, free_ports(len(flags)), strict=True))
-        endpoint = f"http://127.0.0.1:{self._ports['s3.port']}"
+        self._folder, self._storage, self._gateway = folder, ExitStack(), ExitStack()
+        parts, ports = ("master", "volume", "filer", "s3"), free_ports(8)
+        self._http, self._grpc = (dict(zip(parts, half, strict=True)) for half in (ports[:4], ports[4:]))
+        endpoint = f"http://127.0.0.1:{self._http['s3']}"
         # With no keys, a client would look for a cloud's metadata address.
         self.env = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_REGION": "us-east-1"}
         self.env |= {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"}
@@ -34,28 +33,42 @@ class S3Server:
             endpoint=endpoint,
             client_options={"allow_http": True},
         )
+
+    def __enter__(self):
         identity = {
             "name": "test",
             "credentials": [{"accessKey": KEY, "secretKey": SECRET}],
             "actions": ["Admin"],
         }
-        (folder / "identities.json").write_text(json.dumps({"identities": [identity]}))
-        (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1")  # a second takes 15 s
+        (self._folder / "identities.json").write_text(json.dumps({"identities": [identity]}))
+        flags = """-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -master.telemetry=false
+            -master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=1MiB
+            -filer -filer.localSocket=filer.sock""".split()
+        for part in ("master", "volume", "filer"):
+            flags += [f"-{part}.port={self._http[part]}", f"-{part}.port.grpc={self._grpc[part]}"]
+        with ExitStack() as stack:
+            for part, port in self._grpc.items():  # no flag moves these
+                stack.callback(Path(f"/tmp/seaweedfs-{part}-grpc-{port}.sock").unlink, missing_ok=True)
+            is_ready = partial(http_call, f"127.0.0.1:{self._http['filer']}", "/healthz")
+            stack.enter_context(running(self._folder, "weed", "server", *flags, is_ready=is_ready))
+            stack.callback(self.stop)
+            self.start()
+            self._storage = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._storage.close()
 
     def start(self):
-        flags = "-ip=127.0.0.1 -ip.bind=127.0.0.1 -dir=. -master.telemetry=false -master.electionTimeout=1s"
-        flags += " -master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=1MiB"
-        flags += " -filer.localSocket=filer.sock -s3 -s3.config=identities.json -s3.localSocket=s3.sock"
-        flags += " -s3.port.iceberg=0 -master.resumeState=false"
-        ports = (f"-{flag}={port}" for flag, port in self._ports.items())
-        self._process.enter_context(
-            running(self._folder, "weed", "server", *flags.split(), *ports, is_ready=self._takes_objects)
+        flags = f"""-ip.bind=127.0.0.1 -port={self._http["s3"]} -port.grpc={self._grpc["s3"]} -port.iceberg=0
+            -filer=127.0.0.1:{self._http["filer"]}.{self._grpc["filer"]}
+            -config=identities.json -localSocket=s3.sock"""
+        self._gateway.enter_context(
+            running(self._folder, "weed", "s3", *flags.split(), is_ready=self._takes_objects)
         )
 
     def stop(self):
-        self._process.close()
-        for flag, port in self._ports.items():  # no flag moves these
-            Path(f"/tmp/seaweedfs-{flag.partition('.')[0]}-grpc-{port}.sock").unlink(missing_ok=True)
+        self._gateway.close()
 
     def put(self, key, data):
         obstore.put(self._store, key, data)
@@ -69,7 +82,7 @@ class S3Server:
         obstore.delete(self._store, key)
 
     def _takes_objects(self):
-        http_call(f"127.0.0.1:{self._ports['s3.port']}", "/status")
+        http_call(f"127.0.0.1:{self._http['s3']}", "/status")
         try:
             self.put("started", b"yes")  # which also makes the bucket
         except (BaseError, OSError):

@@ -29,7 +29,7 @@
   {{- if and .enabled (not (or .cpuPercent .queueMilliseconds)) }}
     {{- fail "autoscaling needs cpuPercent or queueMilliseconds" }}
   {{- end }}
-  {{- if and .enabled .cpuPercent (not (or (dig "requests" "cpu" "" $.Values.resources) (dig "limits" "cpu" "" $.Values.resources))) }}
+  {{- if and .enabled .cpuPercent (not (or (($.Values.resources).requests).cpu (($.Values.resources).limits).cpu)) }}
     {{- fail "autoscaling.cpuPercent needs resources.requests.cpu" }}
   {{- end }}
 {{- end }}
