@@ -12,6 +12,7 @@ from graphferry.ir.types import Type
 
 # (state, one slice) -> (the next state, which keeps its shapes; this step's results)
 Step = Callable[[Sequence[Value], Value], tuple[Sequence[Value], Sequence[Value]]]
+Cell = Callable[..., Sequence[Value]]  # (one slice, *states) -> the next states
 
 
 def scan(op: Emitter, state: Sequence[Value], x: Value, step: Step) -> list[Value]:
@@ -25,3 +26,13 @@ def scan(op: Emitter, state: Sequence[Value], x: Value, step: Step) -> list[Valu
     attributes = [onnx_ir.AttrGraph("body", body), onnx_ir.AttrInt64("num_scan_inputs", 1)]
     stacked = [Type(value.dtype, (x.shape[0], *value.shape)) for value in results]
     return op.with_graphs("Scan", [*state, x], attributes, [*state_types, *stacked])[len(state) :]
+
+
+def all_states(op: Emitter, x: Value, first_states: Sequence[Value], cell: Cell) -> list[Value]:
+    """Return each state after each step."""
+
+    def step(states: Sequence[Value], row: Value) -> tuple[Sequence[Value], Sequence[Value]]:
+        following = cell(row, *states)
+        return following, following
+
+    return scan(op, first_states, x, step)

@@ -1,10 +1,9 @@
 """Paddle's files and operators, in the legacy (protobuf) and PIR (JSON) formats."""
 
-from graphferry.exporter.paddle import rules
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir, pir_custom
 from graphferry.exporter.paddle.files import find
 from graphferry.exporter.paddle.reader import read
 
 DIALECTS = {dialect.name: dialect for dialect in (legacy, pir, pir_custom, builtin)}
 
-__all__ = ["DIALECTS", "find", "read", "rules"]
+__all__ = ["DIALECTS", "find", "read"]

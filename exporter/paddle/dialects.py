@@ -31,7 +31,8 @@ legacy = Dialect(
         **dict.fromkeys(["fuse_brelu", "fuse_relu", "fuse_with_relu", "fuse_residual_connection"], False),
         **dict.fromkeys(["force_fp32_output", "fuse_relu_before_depthwise_conv", "use_quantizer"], False),
         **{f"fused_{change}_{slot}": [] for change in ("reshape", "transpose") for slot in ("X", "Y", "Out")},
-        "Scale_weights": [1.0], "fuse_activation": "", "fuse_alpha": 0.0, "fuse_beta": 0.0,
+        "Scale_data": 1.0, "Shift_data": 0.0, "Scale_weights": [1.0],
+        "fuse_activation": "", "fuse_alpha": 0.0, "fuse_beta": 0.0,
         "fuse_brelu_threshold": 6.0, "mkldnn_data_type": "float32", "head_number": 1,
     },
 )  # fmt: skip

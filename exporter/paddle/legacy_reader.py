@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.paddle import legacy_flow
 from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.dtypes import known_dtype
+from graphferry.exporter.paddle.legacy_flow import Scope
 from graphferry.exporter.paddle.modes import with_inference_facts
-from graphferry.ir.operator import ABSENT, CORE, MAX_NESTING, Block, Operator, OperatorMeta, Role
+from graphferry.ir.operator import ABSENT, MAX_NESTING, Block, Operator, OperatorMeta, Role
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Kind, Type
 from graphferry.ir.variable import Variable
@@ -30,8 +31,6 @@ _ROLE_BITS = {
     0x10: Role.SCHEDULE, 0x4: Role.RPC, 0x8: Role.DISTRIBUTED, 0x2: Role.OPTIMIZE, 0x1: Role.BACKWARD,
     0x100: Role.LOSS,
 }  # fmt: skip
-
-Scope = ChainMap[str, str]  # a name in the file -> the variable that it means in one block
 
 
 def read_legacy(data: bytes) -> Program:
@@ -52,27 +51,29 @@ class _Reader:
         self._blocks_read: set[int] = set()
         self._feeds: list[tuple[int, str]] = []
         self._fetches: list[tuple[int, str]] = []
-        self.program.append(*self._block(0, ChainMap()).operators)
+        self.program.append(*self._block(0, Scope().new_child()).operators)
         self.program.inputs = tuple(name for _, name in sorted(self._feeds))
         self.program.outputs = tuple(Output(name, name) for _, name in sorted(self._fetches))
         for variable in self.program.variables():
             is_fed = variable.name in self.program.inputs if self._feeds else variable.need_check_feed
             variable.is_data = is_fed and not variable.persistable
 
-    def _block(self, index: int, outer: Scope) -> Block:
+    def _block(self, index: int, scope: Scope) -> Block:
+        """Read a block, and declare its variables in the first map of `scope`."""
         if not 0 <= index < len(self._blocks) or index in self._blocks_read:
             raise GraphferryError(f"block {index} is missing, or belongs to two operators")
-        if len(outer.maps) > MAX_NESTING:
+        if len(scope.parents.maps) > MAX_NESTING:
             raise GraphferryError(f"its blocks are nested more than {MAX_NESTING} deep")
         self._blocks_read.add(index)
-        scope = outer.new_child()
         for description in self._blocks[index].vars:
             # A sub-block repeats the declarations of the weights that it reads.
-            if not (description.persistable and description.name in outer):
+            if not (description.persistable and description.name in scope.parents):
                 scope[_text(description.name)] = self._declare(description)
-        operators = [self._operator(description, scope) for description in self._blocks[index].ops]
+        operators = legacy_flow.new_arrays(self.program, scope.maps[0].values())
+        for op in self._blocks[index].ops:
+            operators += self._operators(op, scope)
         local = frozenset(name for name in scope.maps[0].values() if not self.program[name].persistable)
-        return Block(tuple(operator for operator in operators if operator is not None), local=local)
+        return Block(tuple(operators), local=local)
 
     def _declare(self, description: paddle.VarDesc) -> str:
         variable = Variable(
@@ -100,8 +101,9 @@ class _Reader:
             scope[name] = self.program.add(undeclared).name
         return scope[name]
 
-    def _operator(self, description: paddle.OpDesc, scope: Scope) -> Operator | None:
+    def _operators(self, description: paddle.OpDesc, scope: Scope) -> list[Operator]:
         attributes, blocks, bookkeeping = {}, [], {}
+        inner_scopes: list[Scope] = []
         input_slots: list[tuple[str, Iterable[str]]] = [
             (slot.name, slot.variables) for slot in description.inputs
         ]
@@ -115,7 +117,9 @@ class _Reader:
             elif attribute.kind in _VARIABLE_KINDS:
                 input_slots.append((attribute.name, many))
             elif attribute.kind in _BLOCK_KINDS:
-                blocks += [self._block(index, scope) for index in many]
+                for index in many:
+                    inner_scopes.append(scope.new_child())
+                    blocks.append(self._block(index, inner_scopes[-1]))
             else:
                 attributes[attribute.name] = value
         inputs, in_slots = self._slots(input_slots, scope)
@@ -123,7 +127,7 @@ class _Reader:
         if description.type in ("feed", "fetch"):
             ends, names = (self._feeds, outputs) if description.type == "feed" else (self._fetches, inputs)
             ends += [(_integer(attributes.get("col")), name) for name in names]
-            return None
+            return []
         meta = OperatorMeta(input_slots=in_slots, output_slots=out_slots)
         if path := str(bookkeeping.get("op_namescope", "")).strip("/"):
             meta["scope"] = path
@@ -136,23 +140,9 @@ class _Reader:
         operator = Operator(
             legacy.name, _text(description.type), inputs, outputs, attributes, tuple(blocks), role, meta
         )
-        return _as_control_flow(operator) or with_inference_facts(operator, self.program)
-
-
-def _as_control_flow(operator: Operator) -> Operator | None:
-    """Both operators just run a block over the outer variables; the slots that list those add nothing."""
-    slots = dict(zip(operator.meta["input_slots"], operator.inputs, strict=True))
-    if len(operator.blocks) != 1:
-        return None
-    (body,) = operator.blocks
-    if operator.type == "while" and "Condition" in slots:
-        condition = (slots["Condition"],)
-        repeated = Block(body.operators, results=condition, local=body.local)
-        return Operator(CORE, "while", condition, blocks=(repeated,), role=operator.role)
-    is_branch = operator.type in ("conditional_block", "conditional_block_infer") and "Cond" in slots
-    if is_branch and operator.attributes.get("is_scalar_condition"):
-        return Operator(CORE, "if", (slots["Cond"],), blocks=(body, Block()), role=operator.role)
-    return None
+        writer = legacy_flow.structured(operator, self.program, inner_scopes)
+        scope.update({name: name for name in writer.variables})
+        return writer.operators or [with_inference_facts(operator, self.program)]
 
 
 def _type(description: paddle.VarType) -> Type:
@@ -164,6 +154,8 @@ def _type(description: paddle.VarType) -> Type:
         kind, tensor = Kind.TENSOR_ARRAY, description.tensor_array.tensor
     else:
         return Type(kind=Kind.OPAQUE)
+    if kind is Kind.TENSOR_ARRAY:  # Its recorded shape is that of some write, or of none.
+        return Type(known_dtype(tensor.data_type), None, kind)
     shape = tuple(size if size >= 0 else None for size in tensor.dims)
     return Type(known_dtype(tensor.data_type), shape, kind, description.dense_tensor.lod_level)
 

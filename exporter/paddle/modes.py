@@ -8,8 +8,9 @@ from graphferry.ir.operator import ABSENT, CORE, Operator, OperatorMeta, Role
 from graphferry.ir.program import Program
 
 _PASS_THROUGH = frozenset(
-    "c_identity c_sync_calc_stream c_sync_comm_stream c_wait_comm c_wait_compute memcpy "
-    "memcpy_d2h memcpy_h2d print share_data sync_calc_stream".split()
+    "assign_array c_identity c_sync_calc_stream c_sync_comm_stream c_wait_comm c_wait_compute depend memcpy "
+    "memcpy_d2h memcpy_d2h_multi_io memcpy_h2d print rnn_memory_helper share_buffer share_data "
+    "sync_calc_stream".split()
 )
 _COLLECTIVES = frozenset(
     "all_gather all_reduce c_allgather c_allreduce_max c_allreduce_min c_allreduce_prod c_allreduce_sum "

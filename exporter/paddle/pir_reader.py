@@ -28,6 +28,7 @@ _OPTIMIZERS = frozenset(
 )
 # An operator whose name ends in "_" overwrites its first operand with its first result, except for these.
 _OVERWRITES = {
+    "array_pop": {0: 0},
     "assign_out_": {0: 1},
     "where_": {0: 1},
     "rnn_": {1: 4},
@@ -147,7 +148,7 @@ class _Reader:
         operator = Operator(
             _DIALECTS.get(dialect, dialect), op_type, inputs, tuple(outputs), attributes, blocks, role, meta
         )
-        if op["#"] in ("1.if", "1.while"):
+        if op["#"] in ("1.if", "1.while", "1.pylayer"):
             return _control_flow(operator)
         return with_inference_facts(operator, self.program)
 
@@ -163,6 +164,8 @@ class _Reader:
 
 def _control_flow(operator: Operator) -> Operator:
     core = replace(operator, dialect=CORE, attributes={})
+    if operator.type == "pylayer":  # Its block is the forward pass, and reads the outer values.
+        core = replace(core, type="call", inputs=(), blocks=operator.blocks[:1])
     if not is_whole(core):
         raise GraphferryError(f"the blocks of its `{operator.type}` do not match that operator's values")
     return core
@@ -179,6 +182,8 @@ def _type(value_type: Json) -> Type:
     if kind is None:
         return Type(kind=Kind.OPAQUE)
     element, dims, *_ = value_type["D"]
+    if kind is Kind.TENSOR_ARRAY:  # Its recorded shape is that of some write, or of none.
+        return Type(known_dtype(element["#"]), None, kind)
     return Type(known_dtype(element["#"]), tuple(int(size) if size >= 0 else None for size in dims), kind)
 
 

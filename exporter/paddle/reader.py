@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.paddle.array_dtypes import settle_array_dtypes
 from graphferry.exporter.paddle.files import ModelFiles
 from graphferry.exporter.paddle.legacy_reader import read_legacy
+from graphferry.exporter.paddle.lod import make_lods_explicit
 from graphferry.exporter.paddle.pickles import read_pickle
 from graphferry.exporter.paddle.pir_reader import read_pir
 from graphferry.exporter.paddle.records import read_records
@@ -23,6 +25,8 @@ from graphferry.ir.weights import Weight
 def read(files: ModelFiles) -> Program:
     try:
         program = (read_pir if files.is_pir else read_legacy)(files.program.read_bytes())
+        settle_array_dtypes(program)
+        make_lods_explicit(program)
     except GraphferryError as error:
         raise GraphferryError(f"cannot read {files.program}: {error}") from None
     variables = [v for v in program.variables() if v.persistable and v.kind is Kind.DENSE]

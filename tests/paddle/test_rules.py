@@ -4,7 +4,8 @@ import onnxruntime
 import pytest
 
 import graphferry
-from graphferry.exporter.paddle import DIALECTS
+from graphferry.exporter import paddle
+from graphferry.exporter.dialects import DIALECTS
 from support.recordings import IN_REPOSITORY, all_recordings
 
 
@@ -28,7 +29,11 @@ def test_every_rule_has_a_recorded_case(tmp_path):
         for operator in graphferry.load(recording.unpack(tmp_path / str(recording))).prune().operators():
             if operator.dialect in DIALECTS:
                 reached.add(id(DIALECTS[operator.dialect].rule_for(operator)))
-    rules = {f"{name}.{op_type}": rule for name, d in DIALECTS.items() for op_type, rule in d.rules.items()}
+    rules = {
+        f"{name}.{op_type}": rule
+        for name in paddle.DIALECTS
+        for op_type, rule in DIALECTS[name].rules.items()
+    }
     ours = {name: rule for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")}
     assert " ".join(name for name, rule in ours.items() if id(rule) not in reached) == ""
 

@@ -155,7 +155,6 @@ def cast(op: Emitter, x: Value, *, dtype: Spelling) -> Value:
 
 
 @pir.rule("assign")
-@legacy.rule("assign", "X -> Out")
 @partwise
 def assign(op: Emitter, x: Value) -> Value:
     return x

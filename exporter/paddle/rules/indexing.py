@@ -3,7 +3,6 @@
 from graphferry.exporter.helpers import indexing, scans, slicing
 from graphferry.exporter.helpers.layout import along
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value, partwise
-from graphferry.exporter.lowering.control_flow import branch
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.types import Kind
 
@@ -138,13 +137,6 @@ def embedding(op: Emitter, ids: Value, table: Value, *, padding_idx: int = -1) -
     if padding_idx == -1:
         return rows
     return op.Where(op.Unsqueeze(op.Equal(ids, padding_idx), [-1]), 0, rows)
-
-
-@legacy.rule("select_input", "X, Mask -> Out")
-def select_input(op: Emitter, choices: list[Value], mask: Value) -> Value | None:
-    if len(choices) != 2:
-        raise Unsupported(f"chooses among {len(choices)} inputs, not two")
-    return branch(op, op.cast(mask, "bool"), lambda: [choices[1]], lambda: [choices[0]])[0]
 
 
 @pir.rule("gather")

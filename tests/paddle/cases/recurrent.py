@@ -1,4 +1,5 @@
 import paddle
+from paddle import nn
 
 
 def rnn(d):
@@ -10,12 +11,41 @@ def rnn(d):
         ("LSTM", {"dropout": 0.5}),
     )
     layers, directions, batch = d.int(1, 2), d.int(1, 2), d.size(2, 3)
-    network = getattr(paddle.nn, kind)(2, 3, layers, ["forward", "bidirect"][directions - 1], **options)
+    dtype = "float64" if d.number % 8 >= 5 else "float32"
+    paddle.set_default_dtype(dtype)
+    network = getattr(nn, kind)(2, 3, layers, ["forward", "bidirect"][directions - 1], **options)
+    paddle.set_default_dtype("float32")
     network.eval()
-    first = [d.floats(layers * directions, batch, 3, low=-1, high=1) for _ in range(1 + (kind == "LSTM"))]
+    shape = layers * directions, batch, 3
+    first = [d.floats(*shape, low=-1, high=1, dtype=dtype) for _ in range(1 + (kind == "LSTM"))]
     lengths = d.ints(batch, low=0, high=3, dtype="int32") if d.flag() else None
-    y, last = network(d.floats(batch, d.size(3, 4), 2), tuple(first) if kind == "LSTM" else first[0], lengths)
+    x = d.floats(batch, d.size(3, 4), 2, dtype=dtype)
+    y, last = network(x, tuple(first) if kind == "LSTM" else first[0], lengths)
     return y, *(last if kind == "LSTM" else [last])
 
 
-rnn.draws = 5
+rnn.draws = 8
+
+
+def cells_in_a_loop(d):
+    """Layers that the `rnn` operator cannot express become a loop over tensor arrays."""
+    batch = d.size()
+    network = d.each(
+        lambda: nn.RNN(nn.GRUCell(2, 3), is_reverse=True),
+        lambda: nn.BiRNN(nn.LSTMCell(2, 3), nn.LSTMCell(2, 3)),
+        lambda: nn.LSTM(2, 3, proj_size=2) if d.pir else nn.RNN(nn.SimpleRNNCell(2, 3)),
+    )()
+    return paddle.utils.flatten(network(d.floats(batch, d.size(3, 4), 2), None, d.ints(batch, low=1, high=3)))
+
+
+def beam_decoder(d):
+    decoder = nn.BeamSearchDecoder(nn.GRUCell(3, 3), 0, 1, 2, nn.Embedding(5, 3), nn.Linear(3, 5))
+    words, _, lengths = nn.dynamic_decode(
+        decoder,
+        d.floats(d.size(), 3),
+        d.int(2, 4),
+        impute_finished=d.flag(),
+        is_test=True,
+        return_length=True,
+    )
+    return words, lengths

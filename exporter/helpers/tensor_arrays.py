@@ -1,0 +1,63 @@
+"""Tensor arrays, as ONNX sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from graphferry.exporter.helpers.loops import counted
+from graphferry.exporter.lowering.control_flow import branch
+from graphferry.exporter.lowering.emitter import Emitter
+from graphferry.exporter.lowering.value import Value
+from graphferry.ir.types import DType
+
+
+def write(op: Emitter, array: Value, index: Value, x: Value) -> Value:
+    """Set one element. The array grows to reach it; copies of `x` fill any gap, which nothing may read."""
+    index, length = op.scalar(index, "int64"), length_of(op, array)
+    if _is_same_number(index, length):
+        return append(op, array, x)
+
+    def replaced() -> list[Value]:
+        return [op.SequenceErase(op.SequenceInsert(array, x, index), index + 1)]
+
+    def grown() -> Sequence[Value]:
+        return counted(op, index - length, [append(op, array, x)], lambda _, longer: [append(op, longer, x)])
+
+    (written,) = branch(op, index < length, replaced, grown)
+    assert written is not None
+    return written
+
+
+def append(op: Emitter, array: Value, x: Value) -> Value:
+    longer = op.SequenceInsert(array, x)
+    return replace(longer, type=replace(longer.type, shape=x.type.shape)) if _is_new(array) else longer
+
+
+def length_of(op: Emitter, array: Value) -> Value:
+    return op.constant(0) if _is_new(array) else op.SequenceLength(array)
+
+
+def built(op: Emitter, length: Value, dtype: DType, element: Callable[[Value], Value]) -> Value:
+    """Return the array of `element(0)`, `element(1)` and so on."""
+    empty = op.SequenceEmpty(dtype=dtype)
+    return counted(op, length, [empty], lambda i, array: [op.SequenceInsert(array, element(i))])[0]
+
+
+def mapped(op: Emitter, array: Value, dtype: DType, change: Callable[[Value], Value]) -> Value:
+    return built(op, length_of(op, array), dtype, lambda i: change(op.SequenceAt(array, i)))
+
+
+def picked(op: Emitter, array: Value, positions: Value) -> Value:
+    part = built(op, op.Size(positions), array.dtype, lambda i: op.SequenceAt(array, op.Gather(positions, i)))
+    return replace(part, type=array.type)
+
+
+def _is_new(array: Value) -> bool:
+    return array.origin is not None and array.origin.op_type == "SequenceEmpty"
+
+
+def _is_same_number(first: Value, second: Value) -> bool:
+    while first.origin and first.origin.op_type == "Reshape":
+        first = first.origin.inputs[0]
+    return first.handle is second.handle
