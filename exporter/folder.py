@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,36 +12,48 @@ import onnx
 import onnx_ir
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.serialization import SplitModel
 from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
 
 MODEL_FILE = "model.onnx"
 FORMAT_KEY, FORMAT_VERSION = "graphferry.format", 1
 _WEIGHT_FILES = "model.????????.data"
-_LARGEST_EMBEDDED = 1_800_000_000  # bytes of weights; a protobuf message ends at 2 GiB
+_LARGEST_EMBEDDED = 1_800_000_000  # bytes; a protobuf message ends at 2 GiB
+
+# Gets the name of a stage of the work, and the share of it that is done, where that is known.
+Progress = Callable[[str, float | None], None]
+
+
+def quietly(stage: str, share: float | None) -> None:
+    """Show no progress."""
 
 
 def save(model: onnx_ir.Model, folder: Path) -> Path:
-    """Write the model into an existing folder. Weights that are too large to go inside go beside it."""
-    model.producer_name, model.producer_version = "graphferry", version("graphferry")
-    model.metadata_props[FORMAT_KEY] = str(FORMAT_VERSION)
-    size = sum(v.const_value.nbytes for v in model.graph.initializers.values() if v.const_value is not None)
-    # A new name each time, so that replacing the model file switches both at once.
-    weight_file = f"model.{secrets.token_hex(4)}.data" if size > _LARGEST_EMBEDDED else None
-    onnx_ir.save(model, folder / MODEL_FILE, external_data=weight_file, size_threshold_bytes=1 << 16)
-    return folder / MODEL_FILE
+    """Write the model into an existing folder, unchecked."""
+    return _save(_stamped(model), folder, quietly)
 
 
-def write(model: onnx_ir.Model, destination: Path, libraries: Sequence[Path]) -> Path:
-    """Save, check and move into place. Return the path of the model file."""
-    # Stage on the destination's file system, but create nothing lasting until the check has passed.
+def write(
+    model: onnx_ir.Model,
+    destination: Path,
+    libraries: Sequence[Path],
+    *,
+    load: bool = True,
+    progress: Progress = quietly,
+) -> Path:
+    """Check, save, `load` on trial and move into place. Return the path of the model file."""
+    split = _stamped(model)
+    # The checker wants a rank for each input and output; runtimes do without.
+    if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
+        _check(split)
+    # Stage on the destination's file system, but create nothing lasting until the model has loaded.
     nearest = next(folder for folder in (destination, *destination.absolute().parents) if folder.exists())
     try:
         with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=nearest) as staging:
-            staged = save(model, Path(staging))
-            # The checker wants a rank for each input and output; runtimes do without.
-            if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
-                _check(staged)
-            _load(staged, libraries)
+            staged = _save(split, Path(staging), progress)
+            if load:
+                progress("Loading it on trial", None)
+                _load(staged, libraries)
             destination.mkdir(parents=True, exist_ok=True)
             outdated = list(destination.glob(_WEIGHT_FILES))
             for file in (*Path(staging).glob(_WEIGHT_FILES), staged):
@@ -53,9 +65,36 @@ def write(model: onnx_ir.Model, destination: Path, libraries: Sequence[Path]) ->
     return destination / MODEL_FILE
 
 
-def _check(path: Path) -> None:
+def size_of(folder: Path) -> int:
+    """Return the bytes of an exported model, with its weights."""
+    return sum(file.stat().st_size for file in (folder / MODEL_FILE, *folder.glob(_WEIGHT_FILES)))
+
+
+def _stamped(model: onnx_ir.Model) -> SplitModel:
+    model.producer_name, model.producer_version = "graphferry", version("graphferry")
+    model.metadata_props[FORMAT_KEY] = str(FORMAT_VERSION)
+    return SplitModel(model)
+
+
+def _save(model: SplitModel, folder: Path, progress: Progress) -> Path:
+    path, done = folder / MODEL_FILE, 0
+
+    def wrote(count: int) -> None:
+        nonlocal done
+        done += count
+        progress("Writing", done / model.size)
+
+    if model.size > _LARGEST_EMBEDDED:
+        # A new name each time, so that replacing the model file switches both at once.
+        model.write_apart(path, f"model.{secrets.token_hex(4)}.data", wrote)
+    else:
+        model.write(path, wrote)
+    return path
+
+
+def _check(model: SplitModel) -> None:
     try:
-        onnx.checker.check_model(path, full_check=True)
+        onnx.checker.check_model(model.with_weights_as_inputs(), full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise GraphferryError(f"the ONNX checker refuses the result: {str(error).strip()}") from None
 

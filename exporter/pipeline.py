@@ -6,11 +6,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import onnx_ir
 
 from graphferry.custom_ops import with_our_library
+from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter import folder
 from graphferry.exporter.dialects import DIALECTS
@@ -18,10 +19,13 @@ from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.rewrites import speed_up
+from graphferry.exporter.rewrites.half_precision import use_half_precision
+from graphferry.exporter.rewrites.opsets import change_opset, check_opset
 from graphferry.exporter.simplify import simplify
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.passes.report import PruneReport
-from graphferry.ir.program import Program, Reference, name_of
+from graphferry.ir.program import Program, Reference
 from graphferry.ir.types import Dim, Type
 
 
@@ -46,23 +50,42 @@ def export(
     tag: str | None = None,
     bind: Mapping[Any, Any] | None = None,
     shapes: Mapping[Any, Sequence[Dim]] | None = None,
+    rename: Mapping[Any, str] | None = None,
+    nchw: Sequence[Reference] | None = None,
+    opset: int | None = None,
+    precision: Literal["fp32", "fp16"] = "fp32",
     portable: bool = False,
     op_libraries: Sequence[str | os.PathLike[str]] = (),
+    check: bool = True,
+    progress: folder.Progress = folder.quietly,
 ) -> Export:
     """Prune a model or a program for inference and write `out_dir/model.onnx`.
 
-    `inputs`, `outputs` and `bind` are those of `Program.prune`. `shapes` narrows the inputs' shapes.
-    `portable` writes standard operators only. `op_libraries` hold the kernels of the user's own ops,
-    for the check that the result loads. If anything is refused, `out_dir` stays as it was.
+    `signature` and `tag` are those of `load`; `inputs`, `outputs` and `bind` those of `Program.prune`.
+    `shapes` narrows the inputs' shapes, `rename` gives inputs and outputs other names, and those in `nchw`
+    change from channels last to channels first. `portable` writes standard operators only. `check` loads
+    the result on trial, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
+    stage's name, and the share of it that is done. If anything is refused, `out_dir` stays as it was.
     """
+    check_opset(OPSET if opset is None else opset)
+    if precision not in ("fp32", "fp16"):
+        raise GraphferryError(f"the precision must be 'fp32' or 'fp16', not {precision!r}")
     if isinstance(source, Program) and (signature or tag):
         raise GraphferryError("a program has one signature: give `signature` and `tag` to graphferry.load")
+    progress("Reading", None)
     program = source if isinstance(source, Program) else load(source, signature=signature, tag=tag)
     try:
+        progress("Pruning", None)
         pruned = program.prune(outputs, inputs, bind)
-        interface = Signature(pruned, {name_of(name): shape for name, shape in (shapes or {}).items()})
-        model = to_onnx(interface, portable=portable)
-        path = folder.write(model, Path(out_dir), with_our_library(op_libraries))
+        progress("Converting", None)
+        model = to_onnx(Signature.asked(pruned, shapes, rename, nchw), portable=portable)
+        speed_up(model)
+        if precision == "fp16":
+            use_half_precision(model)
+        if opset is not None and opset != OPSET:
+            change_opset(model, opset)
+        libraries = with_our_library(op_libraries)
+        path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
     except GraphferryError as error:
         raise GraphferryError(
             f"cannot export {'the program' if source is program else source}: {error}"
@@ -74,6 +97,7 @@ def export(
 
 
 def to_onnx(signature: Signature, *, portable: bool) -> onnx_ir.Model:
+    """Lower a program as it stands, with nodes for each operator; `export` then rewrites them for speed."""
     model = lower(signature, DIALECTS, FUSIONS, portable=portable)
     simplify(model)
     return model

@@ -1,8 +1,9 @@
-"""The names and shapes of an exported model's inputs and outputs."""
+"""The names, shapes and layouts of an exported model's inputs and outputs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,30 +13,59 @@ from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.graph import declare
 from graphferry.exporter.lowering.value import Value
-from graphferry.ir.program import Program
-from graphferry.ir.types import Type, as_shape
+from graphferry.ir.program import Program, Reference, name_of, names_of
+from graphferry.ir.types import Shape, Type, as_shape
 
 
 @dataclass(frozen=True)
 class Signature:
-    program: Program
-    shapes: Mapping[str, Any] = field(default_factory=dict)  # those that the user gave, by input
+    """A pruned program, and what the user wants changed at its edges, by the program's own names."""
 
-    def __post_init__(self) -> None:
-        for name in self.shapes:
-            if name not in self.program.inputs:
-                raise GraphferryError(
-                    f"a shape is given for {name!r}, which is no input.{suggest(name, self.program.inputs)}"
-                )
+    program: Program
+    shapes: Mapping[str, Any] = field(default_factory=dict)
+    rename: Mapping[str, str] = field(default_factory=dict)
+    nchw: Collection[str] = ()
+
+    @classmethod
+    def asked(
+        cls,
+        program: Program,
+        shapes: Mapping[Any, Any] | None = None,
+        rename: Mapping[Any, str] | None = None,
+        nchw: Sequence[Reference] | None = None,
+    ) -> Signature:
+        """Check the user's options. They may call an input or an output by its old name or its new one."""
+        own = {name: name for name in cls(program).public_names()}
+        new_names = {
+            _find(old, own, "a new name", "input or output"): new for old, new in (rename or {}).items()
+        }
+        _check_new_names([new_names.get(name, name) for name in own])
+        either = {new: old for old, new in new_names.items()} | own
+        inputs = {name: old for name, old in either.items() if old in program.inputs}
+        return cls(
+            program,
+            {_find(name, inputs, "a shape", "input"): shape for name, shape in (shapes or {}).items()},
+            new_names,
+            {_find(name, either, "NCHW", "input or output") for name in names_of(nchw or ())},
+        )
 
     def public_names(self) -> list[str]:
-        return [*self.program.inputs, *(output.name for output in self.program.outputs)]
+        return [
+            self._public(name) for name in (*self.program.inputs, *(o.name for o in self.program.outputs))
+        ]
 
     def declare_inputs(self, op: Emitter) -> tuple[list[onnx_ir.Value], dict[str, Any]]:
         """Return the graph's inputs, and the value of each input variable."""
         types = {name: self._input_type(name) for name in self.program.inputs}
-        values = {name: Value(op, declare(onnx_ir.Value(name=name), t), t) for name, t in types.items()}
-        return [value.handle for value in values.values()], values
+        given = {
+            name: Value(op, declare(onnx_ir.Value(name=self._public(name)), t), t)
+            for name, t in types.items()
+        }
+        values = {
+            name: op.Transpose(x, perm=[0, *range(2, x.rank), 1]) if name in self.nchw else x
+            for name, x in given.items()
+        }
+        return [x.handle for x in given.values()], values
 
     def name_outputs(self, values: Sequence[Any]) -> list[tuple[str, onnx_ir.Value, Type]]:
         named = []
@@ -44,27 +74,63 @@ class Signature:
                 raise GraphferryError(
                     f"the output {name!r} is {'never set' if value is None else 'no real tensor'}"
                 )
-            named.append((name, value.handle, value.type))
+            if name in self.nchw:
+                value = value.emitter.Transpose(value, perm=_channels_first(name, value.type))
+            named.append((self._public(name), value.handle, value.type))
         return named
+
+    def _public(self, name: str) -> str:
+        return self.rename.get(name, name)
 
     def _input_type(self, name: str) -> Type:
         declared = self.program[name].type
-        shape = declared.shape
-        if name in self.shapes:
-            given = as_shape(self.shapes[name])
-            if not declared.admits(given):
-                raise GraphferryError(
-                    f"{name!r} is {declared}, so it cannot have the shape {list(self.shapes[name])}"
-                )
-            shape = tuple(
-                a if b is None or isinstance(a, int) else b
-                for a, b in zip(shape or given, given, strict=True)
-            )
         if declared.dtype is None:
             raise GraphferryError(f"the input {name!r} has no known dtype: start at another variable")
-        if shape is None:
-            return declared
+        given = as_shape(self.shapes[name]) if name in self.shapes else None
+        if declared.shape is None:
+            if given is None and name not in self.nchw:
+                return declared
+            declared = replace(declared, shape=(None,) * (4 if given is None else len(given)))
+        shape: Shape = declared.shape or ()
+        if name in self.nchw:
+            order = _channels_first(name, declared)
+            shape = tuple(shape[axis] for axis in order)
+            if given and len(given) == len(shape) and given[1] != shape[1] == given[-1] is not None:
+                given = tuple(given[axis] for axis in order)  # its last size is the number of channels
+        if given is not None:
+            if not (own := replace(declared, shape=shape)).admits(given):
+                raise GraphferryError(
+                    f"{name!r} is {own}, so it cannot have the shape {list(self.shapes[name])}"
+                )
+            shape = tuple(
+                a if b is None or isinstance(a, int) else b for a, b in zip(shape, given, strict=True)
+            )
         # A name of its own lets inference follow an unknown size; sharing one would claim that two are equal.
-        return replace(
-            declared, shape=tuple(f"{name}.{i}" if dim is None else dim for i, dim in enumerate(shape))
+        named = (f"{self._public(name)}.{i}" if dim is None else dim for i, dim in enumerate(shape))
+        return replace(declared, shape=tuple(named))
+
+
+def _find(reference: Reference, names: Mapping[str, str], given: str, kind: str) -> str:
+    """TensorFlow's `a` and `a:0` are the same tensor."""
+    name = name_of(reference)
+    for spelling in (name, f"{name}:0", name.removesuffix(":0")):
+        if spelling in names:
+            return names[spelling]
+    raise GraphferryError(f"{given} is given for {name!r}, which is no {kind}.{suggest(name, names)}")
+
+
+def _check_new_names(names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
+        if not isinstance(name, str) or not name:
+            raise GraphferryError(f"{name!r} cannot be the name of an input or an output")
+        if count > 1:
+            raise GraphferryError(f"after renaming, two inputs or outputs would be called {name!r}")
+
+
+def _channels_first(name: str, value_type: Type) -> list[int]:
+    rank = len(value_type.shape or ())
+    if rank < 3:
+        raise GraphferryError(
+            f"{name!r} is {value_type}, so it cannot become NCHW: that takes a rank of 3 or more"
         )
+    return [0, rank - 1, *range(1, rank - 1)]

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import json
 import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -13,6 +17,8 @@ from graphferry.cli.extensions import load_plugins, op_library_option, plugin_op
 
 if TYPE_CHECKING:
     from graphferry.exporter import Export
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _names(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
@@ -46,43 +52,130 @@ def _shapes(context: click.Context, option: click.Parameter, items: tuple[str, .
         raise click.BadParameter("a shape is whole numbers between commas, with -1 for any size") from None
 
 
+def _new_names(context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
+    return dict(_pairs(items))
+
+
+_MODEL_OPTIONS = [
+    click.option("--inputs", callback=_names, metavar="A,B", help="Start at these variables."),
+    click.option("--outputs", callback=_names, metavar="A,B", help="End at these variables."),
+    click.option("--signature", metavar="KEY", help="Which of a SavedModel's signatures."),
+    click.option("--tag", metavar="TAG", help="Which of a SavedModel's graphs."),
+    click.option(
+        "--bind", multiple=True, callback=_values, metavar="NAME=VALUE", help="Fix a variable's value."
+    ),
+    click.option(
+        "--shape",
+        "shapes",
+        multiple=True,
+        callback=_shapes,
+        metavar="NAME=1,3,-1,-1",
+        help="Narrow an input's shape.",
+    ),
+    click.option("--portable", is_flag=True, help="Write standard ONNX operators only."),
+]
+_RESULT_OPTIONS = [
+    click.option(
+        "--rename",
+        multiple=True,
+        callback=_new_names,
+        metavar="OLD=NEW",
+        help="Rename an input or an output.",
+    ),
+    click.option("--nchw", callback=_names, metavar="A,B", help="Make these NHWC inputs and outputs NCHW."),
+    click.option("--opset", type=int, metavar="N", help="ONNX's opset, from 13.  [default: 21]"),
+    click.option(
+        "--precision",
+        type=click.Choice(["fp32", "fp16"]),
+        default="fp32",
+        show_default=True,
+        help="Of convolutions and matrix products.",
+    ),
+]
+
+
+def _together(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def model_options(command: Command) -> Command:
+    """Add the flags that say which model to lower. They arrive as keywords of `graphferry.export`."""
+    return _together(_MODEL_OPTIONS, command)
+
+
+def result_options(command: Command) -> Command:
+    """Add the flags that say what form the result takes, likewise."""
+    return _together(_RESULT_OPTIONS, command)
+
+
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
 @click.option(
     "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Gets model.onnx."
 )
-@click.option("--inputs", callback=_names, metavar="A,B", help="Start at these variables.")
-@click.option("--outputs", callback=_names, metavar="A,B", help="End at these variables.")
-@click.option("--signature", metavar="KEY", help="Which of a SavedModel's signatures.")
-@click.option("--tag", metavar="TAG", help="Which of a SavedModel's graphs.")
-@click.option("--bind", multiple=True, callback=_values, metavar="NAME=VALUE", help="Fix a variable's value.")
+@model_options
+@result_options
 @click.option(
-    "--shape",
-    "shapes",
-    multiple=True,
-    callback=_shapes,
-    metavar="NAME=1,3,-1,-1",
-    help="Narrow an input's shape.",
+    "--check/--no-check",
+    default=True,
+    help="Load the result on trial, which takes as much memory as serving it.  [default: check]",
 )
-@click.option("--portable", is_flag=True, help="Write standard ONNX operators only.")
 @plugin_option
 @op_library_option
 def export(model: Path, out: Path, plugins: tuple[str, ...], **options: Any) -> None:
     """Prune MODEL for inference and write it as ONNX.
 
-    MODEL is any file or the folder of a Paddle model, or a saved graphferry program.
+    MODEL is any file or the folder of a Paddle or TensorFlow model, or a saved graphferry program.
     """
-    import graphferry
+    with _progress_bar() as progress:
+        with _without_collecting():
+            from graphferry import exporter
 
-    load_plugins(plugins)
-    print_summary(graphferry.export(model, out, **options))
+        load_plugins(plugins)
+        result = exporter.export(model, out, progress=progress, **options)
+    print_summary(result)
     libraries = [word for path in options["op_libraries"] for word in ("--op-library", str(path))]
     click.echo(f"Serve it with: {shlex.join(['graphferry', 'serve', str(out), *libraries])}")
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Imports make many objects that last, and the collector would walk over them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextlib.contextmanager
+def _progress_bar() -> Iterator[Callable[[str, float | None], None]]:
+    """Show each stage on a terminal, and leave nothing behind."""
+    if not sys.stderr.isatty():
+        yield lambda stage, share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    columns = "{task.description}", BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(stage: str, share: float | None) -> None:
+            bar.tasks[task].total = None if share is None else 1  # `update` cannot take a total away
+            bar.update(task, description=stage, completed=share or 0)
+
+        yield show
 
 
 def print_summary(result: Export) -> None:
     from rich.console import Console
     from rich.table import Table
+
+    from graphferry.exporter.folder import size_of
 
     table = Table(box=None, show_header=False)
     for kind, values in (("input", result.inputs), ("output", result.outputs)):
@@ -92,7 +185,7 @@ def print_summary(result: Export) -> None:
         column.overflow = "fold"
     console = Console(markup=False, highlight=False, emoji=False)  # names come from the model's file
     console.print(
-        f"Wrote {result.path} ({result.path.stat().st_size / 1e6:.2f} MB)", style="bold", soft_wrap=True
+        f"Wrote {result.path} ({size_of(result.path.parent) / 1e6:.2f} MB)", style="bold", soft_wrap=True
     )
     console.print(table)
     if result.custom_ops:

@@ -1,0 +1,37 @@
+"""Passes over the lowered model that make it faster, and change its results only by rounding."""
+
+import onnx_ir
+
+from graphferry.exporter.rewrites.affine_after import fold_affine_after
+from graphferry.exporter.rewrites.affine_before import fold_affine_before
+from graphferry.exporter.rewrites.batch_norm import spell_as_batch_norm
+from graphferry.exporter.rewrites.editor import Pass, editing
+from graphferry.exporter.rewrites.gelu import fuse_gelu
+from graphferry.exporter.rewrites.global_pooling import spell_as_global_pooling
+from graphferry.exporter.rewrites.hard_swish import fuse_hard_swish
+from graphferry.exporter.rewrites.large_weights import fold_large_weights
+from graphferry.exporter.rewrites.layer_norm import fold_affine_into_layer_norm, fuse_layer_norm
+from graphferry.exporter.rewrites.padding import fold_padding, spell_out_padding
+from graphferry.exporter.rewrites.transposes import move_transposes
+
+PASSES: tuple[Pass, ...] = (
+    fold_large_weights,
+    # Patterns come first: folding would take their constants away.
+    fuse_hard_swish,
+    fuse_gelu,
+    fuse_layer_norm,
+    fold_affine_into_layer_norm,
+    spell_out_padding,
+    move_transposes,
+    fold_padding,
+    fold_affine_after,
+    fold_affine_before,
+    spell_as_batch_norm,
+    spell_as_global_pooling,
+)
+
+
+def speed_up(model: onnx_ir.Model) -> None:
+    with editing(model.graph) as editor:
+        for apply in PASSES:
+            apply(editor)

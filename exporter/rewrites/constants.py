@@ -1,0 +1,70 @@
+"""Weights that are computed from others only when the model is written, one at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphferry.ir.onnx.inference import SMALL
+from graphferry.ir.types import Array, DType
+from graphferry.ir.weights import LazyArray, StoredArray, Weight, read
+
+_LARGEST_TO_CHANGE = 1 << 27  # bytes; computing from a weight needs the whole of it in memory, twice
+_MOST_STEPS = 32
+_PIECE = 1 << 24  # bytes
+
+
+@dataclass(frozen=True, slots=True)
+class _Derived(LazyArray):
+    steps: int
+
+
+def byte_count(weight: Weight) -> int:
+    return math.prod(weight.shape) * weight.dtype.itemsize
+
+
+def is_small(weight: Weight) -> bool:
+    return math.prod(weight.shape) <= SMALL
+
+
+def can_derive_from(weight: Weight) -> bool:
+    return byte_count(weight) <= _LARGEST_TO_CHANGE and _steps(weight) < _MOST_STEPS
+
+
+def derive(
+    function: Callable[..., Array],
+    *sources: Weight,
+    shape: Sequence[int] | None = None,
+    dtype: DType | None = None,
+) -> Weight:
+    """Return `function` of the sources' arrays. It has the first one's shape and dtype unless told."""
+
+    def load() -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(function(*map(read, sources)), derived.dtype).reshape(derived.shape)
+
+    derived = _Derived(
+        sources[0].dtype if dtype is None else dtype,
+        sources[0].shape if shape is None else tuple(shape),
+        load,
+        1 + sum(map(_steps, sources)),
+    )
+    return load() if all(map(is_small, (derived, *sources))) else derived
+
+
+def pieces(weight: Weight) -> Iterator[Array]:
+    """Yield the elements in order, as vectors. A weight that lies in a file as it is is never read whole."""
+    count, step = math.prod(weight.shape), _PIECE // weight.dtype.itemsize
+    if isinstance(weight, StoredArray):
+        for start in range(0, count, step):
+            offset = weight.offset + start * weight.dtype.itemsize
+            yield weight.file.read(offset, weight.dtype, (min(step, count - start),))
+    else:
+        yield read(weight).ravel()
+
+
+def _steps(weight: Weight) -> int:
+    return weight.steps if isinstance(weight, _Derived) else 0

@@ -1,0 +1,112 @@
+"""Write a model's file while holding one weight at a time.
+
+Protobuf serializes a message only whole, which takes three times the weights' size. So it serializes the
+model without them, and the weights are appended here, as further entries of the graph's `initializer` field.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import onnx
+import onnx_ir
+
+from graphferry.exporter.rewrites.constants import byte_count, is_small, pieces
+from graphferry.exporter.rewrites.matching import constant_of
+from graphferry.ir.onnx.schemas import element_type
+from graphferry.ir.weights import Weight
+
+_GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
+_INITIALIZER = onnx.GraphProto.INITIALIZER_FIELD_NUMBER
+_RAW_DATA = onnx.TensorProto.RAW_DATA_FIELD_NUMBER
+_PAGE = 4096  # a runtime can map a weight that starts on a page
+
+
+class SplitModel:
+    """A model as a message without its large weights, and those weights by name."""
+
+    def __init__(self, model: onnx_ir.Model) -> None:
+        initializers = model.graph.initializers
+        self._weights: Mapping[str, Weight] = {
+            name: weight
+            for name, value in initializers.items()
+            if (weight := constant_of(value)) is not None and not is_small(weight) and _is_plain(weight)
+        }
+        set_aside = [initializers.pop(name) for name in self._weights]
+        try:
+            self._message = onnx_ir.serde.serialize_model(model)
+        finally:
+            for value in set_aside:
+                initializers.add(value)
+        self.size = self._message.ByteSize() + sum(map(byte_count, self._weights.values()))
+
+    def with_weights_as_inputs(self) -> onnx.ModelProto:
+        """Return a small model of the same structure, for the checker."""
+        copy = self._copy()
+        copy.graph.input.extend(
+            onnx.helper.make_tensor_value_info(name, element_type(weight.dtype), weight.shape)
+            for name, weight in self._weights.items()
+        )
+        return copy
+
+    def write(self, path: Path, wrote: Callable[[int], None]) -> None:
+        """Write one file. `wrote` gets the number of bytes of each step."""
+        heads = []
+        for name, weight in self._weights.items():
+            tensor = _described(name, weight).SerializeToString() + _field(_RAW_DATA, byte_count(weight))
+            heads.append(_field(_INITIALIZER, len(tensor) + byte_count(weight)) + tensor)
+        rest = self._copy()
+        graph = rest.graph.SerializeToString()
+        rest.ClearField("graph")
+        length = len(graph) + sum(map(len, heads)) + sum(map(byte_count, self._weights.values()))
+        with path.open("wb") as file:
+            file.writelines([rest.SerializeToString(), _field(_GRAPH, length), graph])
+            for head, weight in zip(heads, self._weights.values(), strict=True):
+                file.write(head)
+                _append(file, weight, wrote)
+
+    def write_apart(self, path: Path, weight_file: str, wrote: Callable[[int], None]) -> None:
+        """Write the weights into a file of their own, beside the model's."""
+        message = self._copy()
+        with path.with_name(weight_file).open("wb") as file:
+            for name, weight in self._weights.items():
+                file.write(bytes(-file.tell() % _PAGE))
+                tensor = _described(name, weight)
+                tensor.data_location = onnx.TensorProto.EXTERNAL
+                place = {"location": weight_file, "offset": file.tell(), "length": byte_count(weight)}
+                for key, value in place.items():
+                    tensor.external_data.add(key=key, value=str(value))
+                message.graph.initializer.append(tensor)
+                _append(file, weight, wrote)
+        path.write_bytes(message.SerializeToString())
+
+    def _copy(self) -> onnx.ModelProto:
+        copy = onnx.ModelProto()
+        copy.CopyFrom(self._message)
+        return copy
+
+
+def _is_plain(weight: Weight) -> bool:
+    """Whether ONNX stores the elements as NumPy does: not strings, and not two to a byte."""
+    return (weight.dtype.kind in "biuf" and weight.dtype.isbuiltin == 1) or weight.dtype.name == "bfloat16"
+
+
+def _described(name: str, weight: Weight) -> onnx.TensorProto:
+    return onnx.TensorProto(name=name, dims=weight.shape, data_type=element_type(weight.dtype))
+
+
+def _append(file: BinaryIO, weight: Weight, wrote: Callable[[int], None]) -> None:
+    for piece in pieces(weight):
+        wrote(file.write(piece.view(np.uint8).data))
+
+
+def _field(number: int, length: int) -> bytes:
+    """Return what precedes a field of that many bytes."""
+    return _varint(number << 3 | 2) + _varint(length)
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)

@@ -1,0 +1,140 @@
+"""Transposes cancel, padding joins its convolution, and large weights are folded."""
+
+import numpy as np
+import pytest
+
+from graphferry.ir import ops
+from support.rewriting import rewritten
+
+SEEDS = pytest.mark.parametrize("seed", range(30))
+TO_FIRST, TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
+
+
+def channels_last_conv(s, x):
+    return ops.transpose(s.conv(ops.transpose(x, perm=TO_FIRST), 4, kernel=3, pads=[1] * 4), perm=TO_LAST)
+
+
+def any_layout_step(s, x, other):
+    """Each step keeps all sizes at 4, so that a wrong axis shows only in the numbers."""
+    axis = s.pick(1, 2, 3, -1, -2)
+    pads = [0] * 8
+    pads[axis % 4] = 2
+    return s.pick(
+        lambda: ops.tanh(x),
+        lambda: ops.clip(x, -1, 1),
+        lambda: x + other,
+        lambda: x * s.normal(*s.pick([4], [4, 1], [4, 4], [4, 1, 4], [1, 1])),
+        lambda: ops.p_relu(x, s.normal(4)),
+        lambda: ops.where(x > 100, other, x),
+        lambda: x * ops.sigmoid(ops.reduce_mean(x, s.pick([1, 2], [axis], [2, 1, -1]))),
+        lambda: ops.slice(ops.concat(x, other, axis=axis), [1], [5], [axis]),
+        lambda: ops.slice(ops.pad(x, pads, mode=s.pick("constant", "reflect")), [0], [4], [axis]),
+        lambda: ops.slice(ops.pad(x, [1, 0], None, [axis]), [0], [4], [axis]),
+        lambda: ops.concat(*ops.split(x, [1, 3], axis=axis)[::-1], axis=axis),
+        lambda: ops.softmax(x, axis=axis),
+    )()
+
+
+@SEEDS
+def test_only_the_transposes_at_a_networks_ends_remain(seed):
+    def build(s):
+        x = skip = channels_last_conv(s, s.input(4, 4, 4, 4))
+        for _ in range(3):
+            for _ in range(3):
+                x = any_layout_step(s, x, skip)
+            x, skip = channels_last_conv(s, x), x
+        return x
+
+    assert rewritten(build, seed)["Transpose"] == 2
+
+
+@SEEDS
+def test_any_transposes_anywhere_keep_the_results(seed):
+    def build(s):
+        values = [s.input(4, 4, 4, 4), s.input(4, 4, 4, 4, unknown=())]
+        lower = s.input(*[4] * s.pick(0, 1, 2, 3))
+        for _ in range(10):
+            x = s.pick(*values[-3:])
+            x = ops.transpose(x, perm=s.pick(TO_FIRST, TO_LAST, None, s.random.permutation(4).tolist()))
+            values += [x, any_layout_step(s, s.pick(x, x + lower), s.pick(*values))]
+        reduced = ops.reduce_sum(values[-2], s.pick([0], [1, 3], [-1], [0, 1, 2, 3]), keepdims=0)
+        return [values[-1], reduced, ops.shape(values[-2], start=s.pick(0, 1, -2)), s.pick(*values[2:-1])]
+
+    rewritten(build, seed)
+
+
+def test_a_transpose_with_several_readers_is_not_multiplied():
+    def build(s):
+        x = ops.transpose(s.input(2, 3, 4), perm=[0, 2, 1])
+        return [ops.relu(x), ops.exp(x), x * 2]
+
+    assert rewritten(build)["Transpose"] == 1
+
+
+@pytest.mark.parametrize("keepdims", [0, 1])
+def test_a_mean_over_a_feature_map_becomes_pooling(keepdims):
+    def build(s):
+        x = ops.relu(channels_last_conv(s, s.input(2, 5, 3, 4, unknown=(0, 1, 2))) + s.normal(4))
+        return ops.reduce_mean(x, [1, 2], keepdims=keepdims)
+
+    left = rewritten(build)
+    assert (left["GlobalAveragePool"], left["Transpose"], left["Add"]) == (1, 1 + keepdims, 0)
+
+
+@SEEDS
+def test_only_zeros_around_an_image_join_its_convolution(seed):
+    foldable = []
+
+    def build(s):
+        pads, mode, value = s.random.integers(0, 3, (2, 4)), "constant", s.pick(None, 0.0)
+        pads[:, :2] = 0
+        match flaw := s.pick(None, None, None, "mode", "value", "batch", "crop", "same"):
+            case "mode":
+                mode = "edge"
+            case "value":
+                value = 1.0
+            case "batch":
+                pads[1, 0] = 1
+            case "crop":
+                pads[0, 2] = -1
+        foldable.append(flaw is None)
+        own = {"auto_pad": "SAME_UPPER"} if flaw == "same" else s.pick({}, {"pads": [1, 0, 0, 2]})
+        x = ops.pad(s.input(2, 3, 6, 6, unknown=(0, 2)), pads.ravel(), value, mode=mode)
+        return s.conv(x, 2, strides=[s.pick(1, 2), 1], **own)
+
+    assert rewritten(build, seed)["Pad"] == (not foldable[0])
+
+
+def test_zeros_join_max_pooling_only_after_a_relu():
+    def build(s, activation):
+        x = ops.pad(activation(s.input(1, 2, 6, 6)), [0, 0, 1, 1, 0, 0, 1, 2])
+        return ops.max_pool(x, kernel_shape=[3, 3], strides=[2, 2])
+
+    assert rewritten(lambda s: build(s, ops.relu))["Pad"] == 0
+    assert rewritten(lambda s: build(s, lambda x: -ops.abs(x)))["Pad"] == 1
+
+
+@SEEDS
+def test_arithmetic_on_a_large_weight_is_done_when_it_is_written(seed):
+    def build(s):
+        w = s.weight(s.floats(70, 70).astype("float64"))
+        for _ in range(4):
+            w = s.pick(
+                lambda w: ops.transpose(w),
+                lambda w: ops.reshape(ops.transpose(ops.reshape(w, [7, 10, 70]), perm=[1, 2, 0]), [70, -1]),
+                lambda w: w * s.weight(s.random.normal(size=70)),
+                lambda w: 1 - w / 3,
+            )(w)
+        return s.input(2, 70) @ ops.cast(w, to="float32")
+
+    assert rewritten(build, seed) == {"MatMul": 1}
+
+
+def test_a_weight_is_not_folded_into_a_larger_file():
+    def build(s):
+        table, packed = s.normal(70, 70), s.weight(s.floats(70, 70).astype("float16"))
+        rows = ops.gather(table, s.input(2, values=np.array([3, 5])))
+        return rows @ ops.transpose(table) @ ops.cast(packed, to="float32")
+
+    left = rewritten(build, tolerance=1e-3)
+    assert (left["Transpose"], left["Cast"]) == (1, 1)
