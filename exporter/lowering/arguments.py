@@ -21,7 +21,7 @@ import numpy as np
 from graphferry.exporter.lowering.complex import Complex
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.exporter.lowering.value import Composite, Value
 
 T = TypeVar("T")
 Const: TypeAlias = Annotated[T, "constant"]
@@ -40,6 +40,8 @@ def converter(name: str, annotation: Any) -> Converter:
         return lambda op, given: op.ints(*given) if _holds_values(given) else op.ints(given)
     if annotation is Value:
         return lambda op, given: _tensor(op, name, given)
+    if isinstance(annotation, type) and issubclass(annotation, Composite):
+        return lambda op, given: _composite(name, given, annotation)
     if annotation == list[Value]:
         return lambda op, given: [
             _tensor(op, name, x) for x in (given if isinstance(given, list) else [given])
@@ -53,7 +55,7 @@ def converter(name: str, annotation: Any) -> Converter:
 
 
 def _holds_values(given: Any) -> bool:
-    return isinstance(given, list | tuple) and any(isinstance(item, Value | Complex) for item in given)
+    return isinstance(given, list | tuple) and any(isinstance(item, Value | Composite) for item in given)
 
 
 def _tensor(op: Emitter, name: str, given: Any) -> Value:
@@ -61,7 +63,16 @@ def _tensor(op: Emitter, name: str, given: Any) -> Value:
         given = _only(name, given)
     if isinstance(given, Complex):
         raise Unsupported("takes a complex tensor, which its rule does not handle")
+    if isinstance(given, Composite):
+        raise Unsupported(f"takes a {type(given).__name__} for `{name}`, which its rule does not handle")
     return given if isinstance(given, Value) else op.constant(np.asarray(given))  # a double stays a double
+
+
+def _composite(name: str, given: Any, wanted: type[Composite]) -> Composite:
+    given = _only(name, given) if isinstance(given, list) else given
+    if not isinstance(given, wanted):
+        raise Unsupported(f"needs a {wanted.__name__} that the model itself makes, for `{name}`")
+    return given
 
 
 def _real_or_complex(name: str, given: Any, wants_complex: bool) -> Value | Complex:

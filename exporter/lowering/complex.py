@@ -8,13 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from graphferry.exporter.lowering.value import Value
+from graphferry.exporter.lowering.value import Composite, Value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Complex:
+class Complex(Composite):
     real: Value
     imaginary: Value
 
@@ -23,6 +23,9 @@ class Complex:
         if isinstance(x, Complex):
             return x
         return cls(x, x.emitter.Expand(x.emitter.constant(0, x.dtype), x.emitter.Shape(x)))
+
+    def parts(self) -> tuple[Value, Value]:
+        return self.real, self.imaginary
 
     def map(self, linear: Callable[[Value], Value]) -> Complex:
         return Complex(linear(self.real), linear(self.imaginary))

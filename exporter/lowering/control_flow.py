@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import onnx_ir
 
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.exporter.lowering.value import Composite, Value
 from graphferry.ir.types import STRING, Kind, Type, as_dtype
 
-# None stands for a variable that is not set on some path. Nothing may read it there, but ONNX
-# wants a value all the same.
-Results = Sequence[Value | None]
+# Each is a Value, a Composite or None. None stands for a variable that is not set on some path: nothing may
+# read it there, but ONNX wants a value all the same.
+Results = Sequence[Any]
 
 _FLAG = Type(as_dtype("bool"), ())
 _COUNTER = Type(as_dtype("int64"), ())
+
+
+class _Parts(NamedTuple):
+    """The type of a composite."""
+
+    make: Callable[..., Composite]
+    types: Sequence[_Layout]
+
+
+_Layout = Type | _Parts | None
 
 
 def branch(
@@ -26,49 +37,85 @@ def branch(
     if condition.constant is not None:
         return then() if condition.constant.all() else otherwise()
     with op.graph.nested() as then_nodes:
-        first = then()
+        first = _opened(then())
     with op.graph.nested() as else_nodes:
-        second = otherwise()
+        second = _opened(otherwise())
     types = [_merged(a, b) for a, b in zip(first, second, strict=True)]
     graphs = [
         onnx_ir.AttrGraph("then_branch", _subgraph(op, then_nodes, (), first, types)),
         onnx_ir.AttrGraph("else_branch", _subgraph(op, else_nodes, (), second, types)),
     ]
-    set_types = [result for result in types if result is not None]
-    outputs = iter(
-        op.with_graphs("If", [op.scalar(condition, "bool")], graphs, set_types) if set_types else ()
+    flat = _flat(types)
+    return _built(
+        types, iter(op.with_graphs("If", [op.scalar(condition, "bool")], graphs, flat) if flat else ())
     )
-    return [None if result is None else next(outputs) for result in types]
 
 
 def loop(op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results]) -> Results:
     """While `condition` holds, run `body`, which maps the state to (condition, *state)."""
+    state = _opened(state)
     types = [_merged(value, None) for value in state]
     while True:  # Assume that no shape changes; give up each size that does, and try again.
-        parameters = [None if t is None else Value(op, op.graph.parameter(t), t) for t in types]
+        parameters = [Value(op, op.graph.parameter(t), t) for t in _flat(types)]
         with op.graph.nested() as nodes:
-            again, *results = body(parameters)
+            arguments = _built(types, iter(parameters))
+            again, *results = _opened(body(arguments))
             if again is None:
                 raise Unsupported("never sets its condition")
             again = op.scalar(again, "bool")
-        widened = [_merged(a, b) for a, b in zip(parameters, results, strict=True)]
+        widened = [_merged(a, b) for a, b in zip(_opened(arguments), results, strict=True)]
         if widened == types:
             break
         types = widened
         _discard(nodes)
-    handles = [op.graph.parameter(_COUNTER), op.graph.parameter(_FLAG)]
-    handles += [parameter.handle for parameter in parameters if parameter is not None]
+    handles = [op.graph.parameter(_COUNTER), op.graph.parameter(_FLAG), *(p.handle for p in parameters)]
     graph = onnx_ir.AttrGraph("body", _subgraph(op, nodes, handles, [again, *results], [_FLAG, *types]))
     inputs = [None, op.scalar(condition, "bool"), *_filled(op, state, types)]
-    outputs = iter(op.with_graphs("Loop", inputs, [graph], [t for t in types if t is not None]))
-    return [None if t is None else next(outputs) for t in types]
+    return _built(types, iter(op.with_graphs("Loop", inputs, [graph], _flat(types))))
 
 
-def _merged(first: Value | None, second: Value | None) -> Type | None:
-    if any(value is not None and not isinstance(value, Value) for value in (first, second)):
-        raise Unsupported("has a result that is complex, or is a list")
-    types = [value.type.without_value() for value in (first, second) if value is not None]
-    return types[0].merged(types[-1]) if types else None
+def repeat(op: Emitter, count: Value, state: Results, step: Callable[..., Results]) -> Results:
+    """Run `step(i, *state)`, which returns the next state, for each `i` below the int64 scalar `count`."""
+
+    def body(current: Results) -> Results:
+        following = current[0] + 1
+        return [following < count, following, *step(*current)]
+
+    return loop(op, count > 0, [op.constant(0), *state], body)[1:]
+
+
+class _Opened(NamedTuple):
+    """A composite whose parts have been asked for, which may add nodes."""
+
+    make: Callable[..., Composite]
+    parts: Results
+
+
+def _opened(values: Results) -> list[Any]:
+    return [_Opened(type(v), _opened(v.parts())) if isinstance(v, Composite) else v for v in values]
+
+
+def _merged(first: Any, second: Any) -> _Layout:
+    given = [value for value in (first, second) if value is not None]
+    if all(isinstance(value, Value) for value in given):
+        return given[0].type.without_value().merged(given[-1].type) if given else None
+    if not all(isinstance(value, _Opened) and value.make is given[0].make for value in given):
+        raise Unsupported("has a result that is a list, or is of two kinds")
+    return _Parts(
+        given[0].make, [_merged(a, b) for a, b in zip(given[0].parts, given[-1].parts, strict=True)]
+    )
+
+
+def _flat(types: Sequence[_Layout]) -> list[Type]:
+    return [
+        leaf for t in types if t is not None for leaf in (_flat(t.types) if isinstance(t, _Parts) else [t])
+    ]
+
+
+def _built(types: Sequence[_Layout], values: Iterator[Value]) -> list[Any]:
+    return [
+        t and (t.make(*_built(t.types, values)) if isinstance(t, _Parts) else next(values)) for t in types
+    ]
 
 
 def _subgraph(
@@ -76,18 +123,21 @@ def _subgraph(
     nodes: list[onnx_ir.Node],
     parameters: Sequence[onnx_ir.Value],
     results: Results,
-    types: Sequence[Type | None],
+    types: Sequence[_Layout],
 ) -> onnx_ir.Graph:
     with op.graph.nested() as stand_ins:
         values = _filled(op, results, types)
     return op.graph.subgraph(nodes + stand_ins, parameters, [(value.handle, value.type) for value in values])
 
 
-def _filled(op: Emitter, values: Results, types: Sequence[Type | None]) -> list[Value]:
-    pairs = zip(values, types, strict=True)
-    return [
-        _stand_in(op, wanted) if value is None else value for value, wanted in pairs if wanted is not None
-    ]
+def _filled(op: Emitter, values: Results, types: Sequence[_Layout]) -> list[Value]:
+    filled = []
+    for value, wanted in zip(values, types, strict=True):
+        if isinstance(wanted, _Parts):
+            filled += _filled(op, value.parts if value else [None] * len(wanted.types), wanted.types)
+        elif wanted is not None:
+            filled.append(_stand_in(op, wanted) if value is None else value)
+    return filled
 
 
 def _stand_in(op: Emitter, wanted: Type) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -68,3 +69,11 @@ class Value(Arithmetic):
 
     def _apply(self, op_type: str, *operands: Any) -> Value:
         return self.emitter.several(op_type, 1, *operands)[0]
+
+
+class Composite(abc.ABC):
+    """What rules pass around as one thing, but ONNX holds as several values."""
+
+    @abc.abstractmethod
+    def parts(self) -> Sequence[Value | None]:
+        """Return the constructor's arguments. A branch or a loop carries each one by itself."""

@@ -27,11 +27,11 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     table: dict[bytes, bytes] = {}
     end = 0
     for _, place in _entries(_block(data, data[position:])):
-        if varint(place, 0)[0] < end:
+        offset, position = varint(place, 0)
+        if offset < end:
             raise GraphferryError("its blocks overlap")
-        block = _block(data, place)
-        end += len(block)
-        table.update(_entries(block))
+        end = offset + varint(place, position)[0]
+        table.update(_entries(_block(data, place)))
     return table
 
 
@@ -41,9 +41,32 @@ def _block(data: bytes, place: bytes) -> bytes:
     checked, checksum = data[offset : end + 1], data[end + 1 : end + 5]
     if len(checksum) < 4 or masked(google_crc32c.value(checked)) != int.from_bytes(checksum, "little"):
         raise GraphferryError("it fails its checksum")
-    if checked[-1]:
-        raise GraphferryError("it is compressed, which TensorFlow's own writer never does")
-    return checked[:-1]
+    return _unsnappy(checked[:-1]) if checked[-1] else checked[:-1]
+
+
+def _unsnappy(data: bytes) -> bytes:
+    """Snappy's raw format: a length, then runs that are either literal or copied from earlier output."""
+    size, position = varint(data, 0)
+    result = bytearray()
+    while position < len(data):
+        high, kind = divmod(data[position], 4)
+        width = (max(high - 59, 0), 1, 2, 4)[kind]
+        number = int.from_bytes(data[position + 1 : position + 1 + width], "little")
+        position += 1 + width
+        if kind == 0:
+            length = (number if width else high) + 1
+            result += data[position : position + length]
+            position += length
+        else:
+            length, back = (high % 8 + 4, high // 8 << 8 | number) if kind == 1 else (high + 1, number)
+            if not 0 < back <= len(result):
+                break
+            result += (result[len(result) - back : len(result) - back + length] * length)[
+                :length
+            ]  # a copy may overlap its own end
+    if len(result) != size:
+        raise GraphferryError("a compressed block is malformed")
+    return bytes(result)
 
 
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -1,0 +1,26 @@
+"""The shapes of inputs that are cut in the middle of a graph, where its file records none."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.lowering.driver import lower
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.ir.program import Program
+from graphferry.ir.types import Shape
+
+
+def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | None) -> dict[str, Shape]:
+    """Infer each one from the part that was cut off. Where that part cannot be exported, it stays unknown."""
+    shapes = {}
+    for name in pruned.inputs:
+        if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
+            with contextlib.suppress(GraphferryError):
+                before = lower(Signature(source.prune([name], None, bind)), DIALECTS, {}, portable=False)
+                if (shape := before.graph.outputs[0].shape) is not None:
+                    shapes[name] = tuple(size if isinstance(size, int) else None for size in shape)
+    return shapes
