@@ -34,7 +34,7 @@ def beam_search(
     is_accumulated: bool = True,
 ) -> tuple[Value, ...]:
     """Keep each source's best candidates. A finished prefix has only one: itself."""
-    sources = sequences_in(op, inner)
+    sources = sequences_in(op, scores, inner)
     if outer is not None and level == 0:
         sources = Sequences(op, op.Gather(sources.offsets, outer))
     scores, last_scores = op.Flatten(scores), op.Reshape(last_scores, [-1, 1])

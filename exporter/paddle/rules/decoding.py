@@ -36,7 +36,7 @@ def crf_decoding(
 ) -> Value:
     """Return the best tags or, given `labels`, where those are right. Padding gets 0."""
     if lengths is None:
-        sequences = sequences_in(op, lod)
+        sequences = sequences_in(op, emissions, lod)
         padded = sequences.padded(emissions, op.Max(sequences.longest, 1))
         tags = op.Unsqueeze(sequences.unpadded(_best_tags(op, padded, weights, sequences.lengths)), [1])
         return tags if labels is None else _are_right(op, tags, labels)
@@ -73,7 +73,7 @@ def ctc_align(
     padding_value: int = 0,
 ) -> tuple[Value, Value | None, Value]:
     """Drop blanks, and tokens that repeat the one before."""
-    sequences = sequences_in(op, lod) if lengths is None else Sequences.of_lengths(op, lengths)
+    sequences = sequences_in(op, x, lod) if lengths is None else Sequences.of_lengths(op, lengths)
     tokens = op.Reshape(x if lengths is None else sequences.unpadded(x), [-1])
     keep = ~op.Equal(tokens, blank)
     if merge_repeated:
@@ -103,7 +103,7 @@ def edit_distance(
     def padded(tokens: Value, lengths: Value | None, lod: Value | None) -> tuple[Value, Value]:
         if lengths is not None:
             return op.Flatten(tokens), op.Unsqueeze(lengths, [1])
-        sequences = sequences_in(op, lod)
+        sequences = sequences_in(op, tokens, lod)
         return sequences.padded(op.Reshape(tokens, [-1]), sequences.longest), op.Unsqueeze(
             sequences.lengths, [1]
         )

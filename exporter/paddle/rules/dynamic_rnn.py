@@ -17,7 +17,7 @@ def _running(op: Emitter, table: Value, step: Value) -> Value:
 
 @legacy.rule("lod_rank_table", "X, X.lod -> Out", ignores="level")
 def rank_table(op: Emitter, x: Value, lod: Value | None) -> Value:
-    lengths = sequences_in(op, lod).lengths
+    lengths = sequences_in(op, x, lod).lengths
     falling, order = op.several("TopK", 2, lengths, op.Shape(lengths))
     return op.Concat(op.Unsqueeze(order, [0]), op.Unsqueeze(falling, [0]), axis=0)
 
@@ -29,7 +29,7 @@ def longest(op: Emitter, table: Value) -> Value:
 
 @legacy.rule("lod_tensor_to_array", "X, RankTable, X.lod -> Out")
 def by_step(op: Emitter, x: Value, table: Value, lod: Value | None) -> Value:
-    starts = op.Gather(sequences_in(op, lod).starts, op.Gather(table, 0))
+    starts = op.Gather(sequences_in(op, x, lod).starts, op.Gather(table, 0))
 
     def rows_at(step: Value) -> Value:
         return op.Gather(x, op.Slice(starts, [0], op.ints(_running(op, table, step))) + step)

@@ -99,7 +99,9 @@ def gru(
         )[2:]
 
     x = x if bias is None else x + bias
-    (hidden,) = _run(op, x, sequences_in(op, lod), [first], op.size(weight, 0), cell, is_reverse=is_reverse)
+    (hidden,) = _run(
+        op, x, sequences_in(op, x, lod), [first], op.size(weight, 0), cell, is_reverse=is_reverse
+    )
     return None, None, None, hidden
 
 
@@ -163,7 +165,9 @@ def lstm(
         return [gate(leave, memory, 6) * _activation(op, cell_activation)(memory), memory]
 
     x, states = x + op.Concat(*biases[:4], axis=-1), [first_hidden, first_memory]
-    return tuple(_run(op, x, sequences_in(op, lod), states, op.size(weight, 0), cell, is_reverse=is_reverse))
+    return tuple(
+        _run(op, x, sequences_in(op, x, lod), states, op.size(weight, 0), cell, is_reverse=is_reverse)
+    )
 
 
 @legacy.rule(

@@ -3,6 +3,7 @@
 import math
 
 from graphferry.exporter.helpers import indexing
+from graphferry.exporter.helpers.checks import checked
 from graphferry.exporter.helpers.layout import merge_axes, reshape, with_trailing_axes
 from graphferry.exporter.helpers.sequences import Sequences, runs
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
@@ -17,12 +18,14 @@ _CONTEXT = {
 }
 
 
-def sequences_in(op: Emitter, offsets: Value | None) -> Sequences:
+def sequences_in(op: Emitter, x: Value, offsets: Value | None) -> Sequences:
     if offsets is None:
         raise Unsupported(
             "takes a tensor that has no LoD", "Declare the input with lod_level=1, and save again"
         )
-    return Sequences(op, offsets)
+    covers = op.Equal(op.Gather(offsets, [0, -1]), op.ints(0, op.size(x, 0)))
+    holds = op.Concat(covers, Sequences(op, offsets).lengths >= 0, axis=0)
+    return Sequences(op, checked(op, offsets, holds, "a LoD must rise from 0 to the number of rows"))
 
 
 def sequences_or_rows(op: Emitter, x: Value, offsets: Value | None) -> Sequences:
@@ -62,7 +65,7 @@ def lod_reset(
 def sequence_pool(
     op: Emitter, x: Value, lod: Value | None, *, pooltype: str = "AVERAGE", pad_value: float = 0.0
 ) -> Value:
-    sequences = sequences_in(op, lod)
+    sequences = sequences_in(op, x, lod)
     lengths = with_trailing_axes(op, sequences.lengths, x.rank - 1)
     match pooltype:
         case "SUM":
@@ -92,7 +95,7 @@ def pool_and_concat(
 @pir.rule("sequence_softmax")
 @legacy.rule("sequence_softmax", "X, X.lod -> Out", ignores="data_format")
 def sequence_softmax(op: Emitter, x: Value, lod: Value | None) -> Value:
-    sequences = sequences_in(op, lod)
+    sequences = sequences_in(op, x, lod)
     powers = op.Exp(x - sequences.spread(sequences.reduced(x, "max", -math.inf)))
     return powers / sequences.spread(sequences.reduced(powers))
 
@@ -116,7 +119,7 @@ def sequence_conv(
     """`padding` holds the rows that stand before each sequence, then those that stand after it."""
     if context_stride != 1:
         raise Unsupported(f"has context_stride={context_stride}")
-    sequences, shifts = sequences_in(op, lod), range(context_start, context_start + context_length)
+    sequences, shifts = sequences_in(op, x, lod), range(context_start, context_start + context_length)
     fill: Value | float = 0
     if padding_trainable and padding is not None:
         places = op.Unsqueeze(sequences.positions, [1]) + op.ints(list(shifts))
@@ -160,14 +163,14 @@ def row_conv(op: Emitter, x: Value, weight: Value, lod: Value | None) -> Value:
     if x.rank == 3:
         batch = Sequences(op, op.Range(0, op.size(x, 0) + 1, 1) * op.size(x, 1))
         return reshape(op, row_conv(op, merge_axes(op, x, 0, 2), weight, batch.offsets), op.Shape(x))
-    return op.ReduceSum(sequences_in(op, lod).windows(x, list(range(reach))) * weight, [1], keepdims=0)
+    return op.ReduceSum(sequences_in(op, x, lod).windows(x, list(range(reach))) * weight, [1], keepdims=0)
 
 
 @legacy.rule("sequence_enumerate", "X, X.lod -> Out", ignores=_RUNTIME_SHAPE)
 def sequence_enumerate(
     op: Emitter, x: Value, lod: Value | None, *, win_size: int, pad_value: int = 0
 ) -> Value:
-    return sequences_in(op, lod).windows(op.Reshape(x, [-1]), list(range(win_size)), pad_value)
+    return sequences_in(op, x, lod).windows(op.Reshape(x, [-1]), list(range(win_size)), pad_value)
 
 
 @pir.rule("sequence_expand")
@@ -183,14 +186,16 @@ def sequence_expand(
     ref_level: int = -1,
 ) -> tuple[Value, Value]:
     """Repeat each sequence of `x` as often as the reference's sequence is long."""
-    repeats = sequences_in(op, outer if ref_level == 0 and outer is not None else inner)
+    repeats = sequences_in(op, reference, inner)
+    if ref_level == 0 and outer is not None:
+        repeats = sequences_in(op, repeats.starts, outer)
     rows, expanded = sequences_or_rows(op, x, lod).picked(x, repeats.owners)
     return rows, expanded.offsets
 
 
 @legacy.rule("sequence_expand_as", "X, Y, Y.lod -> Out")
 def sequence_expand_as(op: Emitter, x: Value, reference: Value, lod: Value | None) -> Value:
-    return sequences_in(op, lod).spread(x)
+    return sequences_in(op, reference, lod).spread(x)
 
 
 @legacy.rule("sequence_concat", "X, X.lod -> Out, Out.lod")
@@ -207,14 +212,14 @@ def sequence_concat(op: Emitter, xs: list[Value], lods: list[Value]) -> tuple[Va
 
 @legacy.rule("sequence_reverse", "X, X.lod -> Y")
 def sequence_reverse(op: Emitter, x: Value, lod: Value | None) -> Value:
-    return sequences_in(op, lod).reversed(x)
+    return sequences_in(op, x, lod).reversed(x)
 
 
 @legacy.rule("sequence_pad", "X, PadValue, X.lod -> Out, Length")
 def sequence_pad(
     op: Emitter, x: Value, fill: Value, lod: Value | None, *, padded_length: int = -1
 ) -> tuple[Value, Value]:
-    sequences = sequences_in(op, lod)
+    sequences = sequences_in(op, x, lod)
     steps = sequences.longest if padded_length == -1 else padded_length
     fill = op.scalar(fill) if fill.type.element_count == 1 else fill
     return sequences.padded(x, steps, fill), sequences.lengths
@@ -228,14 +233,14 @@ def sequence_unpad(op: Emitter, x: Value, lengths: Ints) -> tuple[Value, Value]:
 
 @legacy.rule("sequence_reshape", "X, X.lod -> Out, Out.lod")
 def sequence_reshape(op: Emitter, x: Value, lod: Value | None, *, new_dim: int) -> tuple[Value, Value]:
-    return op.Reshape(x, [-1, new_dim]), sequences_in(op, lod).offsets * op.size(x, 1) / new_dim
+    return op.Reshape(x, [-1, new_dim]), sequences_in(op, x, lod).offsets * op.size(x, 1) / new_dim
 
 
 @legacy.rule("sequence_slice", "X, Offset, Length, X.lod -> Out, Out.lod")
 def sequence_slice(
     op: Emitter, x: Value, skipped: Ints, lengths: Ints, lod: Value | None
 ) -> tuple[Value, Value]:
-    rows, slices = runs(op, x, sequences_in(op, lod).starts + skipped, lengths)
+    rows, slices = runs(op, x, sequences_in(op, x, lod).starts + skipped, lengths)
     return rows, slices.offsets
 
 
@@ -244,13 +249,13 @@ def sequence_erase(op: Emitter, x: Value, lod: Value | None, *, tokens: list[int
     x = op.Reshape(x, [-1, 1])
     matches = op.cast(op.Equal(x, op.constant(tokens, x.dtype)), "int32")
     keep = op.Equal(op.ReduceSum(matches, [1], keepdims=0), 0)
-    return op.Compress(x, keep, axis=0), sequences_in(op, lod).filtered(keep).offsets
+    return op.Compress(x, keep, axis=0), sequences_in(op, x, lod).filtered(keep).offsets
 
 
 @legacy.rule("sequence_scatter", "X, Ids, Updates, Ids.lod -> Out")
 def sequence_scatter(op: Emitter, x: Value, columns: Ints, updates: Value, lod: Value | None) -> Value:
     """Add each sequence of updates into one row of `x`."""
-    places = sequences_in(op, lod).owners * op.size(x, 1) + columns
+    places = sequences_in(op, updates, lod).owners * op.size(x, 1) + columns
     sums = indexing.combine_at(op, op.Reshape(updates, [-1]), 0, places, op.Size(x))
     return x + reshape(op, sums, op.Shape(x))
 
