@@ -159,7 +159,7 @@ def test_a_model_from_an_image_behind_a_token_and_mutual_tls(namespace, kubelet,
     write_model(tmp_path / "image/3/model.onnx", adder(5))
     kubelet.images["example/model:1"] = tmp_path / "image"
     servers, callers = trustme.CA(), trustme.CA()
-    secrets = {"token": {"bearer": "sesame\n"}}
+    secrets = {"token": {"bearer": "sesame\n"}, "settings": {"GRAPHFERRY_THREADS": "3"}}
     for secret, authority, names in (("server", servers, kubelet.addresses), ("caller", callers, ["caller"])):
         pair = authority.issue_cert(*names)
         pems = {
@@ -175,7 +175,9 @@ def test_a_model_from_an_image_behind_a_token_and_mutual_tls(namespace, kubelet,
         models={"image": "example/model:1", "name": name},
         token={"secret": "token", "key": "bearer"},
         tls={"secret": "server", "clientSecret": "caller"},
+        envFrom=[{"secretRef": {"name": "settings"}}],
     )
+    assert "with 3 thread(s)" in next(iter(kubelet.pods.values())).log
     assert helm_test(namespace, kubelet) == f"{name} answers {{'y': [1, 2]}}\n"
 
     (address,), token = endpoints(namespace, "ocr", "http"), {"authorization": "Bearer sesame"}

@@ -1,9 +1,11 @@
 """Other people's servers, run on loopback for a test."""
 
+import random
 import shutil
 import socket
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from itertools import islice
 
 from support.native_build import need
 from support.serving import wait_until
@@ -13,9 +15,18 @@ def tool(name):
     return need(shutil.which(name), f"`{name}` on PATH; see docs/kubernetes.md")
 
 
-def free_ports(count, host="127.0.0.1"):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((host, 0))).getsockname()[1] for _ in range(count)]
+def free_ports(count):
+    """Choose below the range that port 0 draws from, so that no other test's server takes one meanwhile."""
+    candidates = random.SystemRandom().sample(range(10_000, 30_000), 1000)
+    return list(islice(filter(_is_free, candidates), count))
+
+
+def _is_free(port):
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
 
 
 @contextmanager
