@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from graphferry.exporter.helpers.loops import counted
-from graphferry.exporter.lowering.control_flow import branch
+from graphferry.exporter.lowering.control_flow import branch, repeat
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import DType
@@ -22,7 +21,7 @@ def write(op: Emitter, array: Value, index: Value, x: Value) -> Value:
         return [op.SequenceErase(op.SequenceInsert(array, x, index), index + 1)]
 
     def grown() -> Sequence[Value]:
-        return counted(op, index - length, [append(op, array, x)], lambda _, longer: [append(op, longer, x)])
+        return repeat(op, index - length, [append(op, array, x)], lambda _, longer: [append(op, longer, x)])
 
     (written,) = branch(op, index < length, replaced, grown)
     assert written is not None
@@ -41,7 +40,7 @@ def length_of(op: Emitter, array: Value) -> Value:
 def built(op: Emitter, length: Value, dtype: DType, element: Callable[[Value], Value]) -> Value:
     """Return the array of `element(0)`, `element(1)` and so on."""
     empty = op.SequenceEmpty(dtype=dtype)
-    return counted(op, length, [empty], lambda i, array: [op.SequenceInsert(array, element(i))])[0]
+    return repeat(op, length, [empty], lambda i, array: [op.SequenceInsert(array, element(i))])[0]
 
 
 def mapped(op: Emitter, array: Value, dtype: DType, change: Callable[[Value], Value]) -> Value:

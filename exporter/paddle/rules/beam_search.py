@@ -1,9 +1,9 @@
 """Paddle 1's beam search. The outer LoD groups prefixes by source; the inner one, candidates by prefix."""
 
 from graphferry.exporter.helpers import indexing
-from graphferry.exporter.helpers.loops import counted
 from graphferry.exporter.helpers.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Value
+from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.rules.sequences import sequences_in
 
@@ -92,7 +92,7 @@ def beam_search_decode(
 
     worst = op.Expand(op.constant(float("-inf"), scores.dtype), shape)
     empty = [op.SequenceEmpty(dtype=dtype) for dtype in (ids.dtype, scores.dtype, ids.dtype)]
-    _, best, *traces = counted(op, steps, [op.Expand(-1, shape), worst, *empty], step_back)
+    _, best, *traces = repeat(op, steps, [op.Expand(-1, shape), worst, *empty], step_back)
     bounds = op.Range(0, source_count + 1, 1) * beam_size
     order = op.several("TopK", 2, best, [beam_size])[1] + op.Unsqueeze(op.Slice(bounds, [0], [-1]), [1])
     words, word_scores, kept = (

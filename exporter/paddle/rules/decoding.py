@@ -1,9 +1,9 @@
 """Decoding sequences."""
 
 from graphferry.exporter.helpers import scans
-from graphferry.exporter.helpers.loops import counted
 from graphferry.exporter.helpers.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Ints, Value
+from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.sequences import sequences_in
 
@@ -129,4 +129,4 @@ def _distances_to_prefixes(op: Emitter, guesses: Value, lengths: Value, truths: 
         return [op.Where(i < lengths, best, row)]
 
     first = op.Expand(op.cast(columns, "float32"), op.ints(op.size(truths, 0), width))
-    return counted(op, op.size(guesses, 1), [first], next_row)[0]
+    return repeat(op, op.size(guesses, 1), [first], next_row)[0]
