@@ -1,13 +1,17 @@
 """Operators that pick elements."""
 
-from graphferry.exporter.helpers import indexing, scans, slicing
-from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.helpers import indexing, layout, movement, scans, slicing
+from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
+from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import Kind
 
 # How the table is stored and updated in training.
-_TABLE_TRAINING = "epmap height_sections is_distributed is_sparse remote_prefetch slot table_names trainer_id"
+_TABLE_TRAINING = (
+    "entry entry_config epmap grad_inplace height_sections is_distributed is_sparse is_test remote_prefetch slot "
+    "table_class table_names trainer_id"
+)
 
 
 @pir.rule("slice", ignores="infer_flags")
@@ -64,53 +68,31 @@ def strided_slice(
     if release(op) < (3, 0):  # Going backwards, an end of -1, and no other, passed the first element.
         backwards = op.Where(op.Equal(ends, -1), -(2**62), op.Max(ends, -op.Gather(op.Shape(x), axes)))
         ends = op.Where(steps < 0, backwards, ends)
+    else:
+        ends = slicing.python_ends(op, x, axes, starts, ends, steps)
     return slicing.slice_axes(op, x, axes, starts, ends, decrease_axis or (), steps)
 
 
 @pir.rule("gather_nd")
 @legacy.rule("gather_nd", "X, Index -> Out")
+@partwise
 def gather_nd(op: Emitter, x: Value, index: Value) -> Value:
-    if index.shape[-1] == 0:  # no coordinates pick the whole tensor
-        return op.Expand(x, op.ints(op.Shape(index, end=-1), op.Shape(x)))
-    return op.GatherND(x, op.cast(index, "int64"))
+    return indexing.gather_nd(op, x, index)
 
 
 @pir.rule("repeat_interleave", ignores="output_size")
+@partwise
 def repeat_interleave(op: Emitter, x: Value, *, repeats: int, axis: int = 0) -> Value:
     return op.Gather(x, op.Range(0, op.size(x, axis) * repeats, 1) / max(repeats, 1), axis=axis)
 
 
 @pir.rule("repeat_interleave_with_tensor_index", ignores="output_size")
 @legacy.rule("repeat_interleave", "X, RepeatsTensor -> Out", axis="dim", each="Repeats")
+@partwise
 def repeat_each(op: Emitter, x: Value, repeats: Ints | None = None, *, axis: int = 0, each: int = 0) -> Value:
     if repeats is None:
         return repeat_interleave(op, x, repeats=each, axis=axis)
     return op.Gather(x, indexing.owners(op, op.Expand(repeats, op.ints(op.size(x, axis)))), axis=axis)
-
-
-@pir.rule("send_u_recv")
-@legacy.rule("graph_send_recv", "X, Src_index, Dst_index, Out_size|out_size -> Out")
-def send_u_recv(
-    op: Emitter,
-    x: Value,
-    sources: Value,
-    targets: Ints,
-    out_size: Ints | None = None,
-    *,
-    reduce_op: str = "SUM",
-) -> Value:
-    if reduce_op not in ("SUM", "MEAN", "MAX", "MIN"):
-        raise Unsupported(f"has reduce_op={reduce_op!r}")
-    rows = op.size(x, 0) if out_size is None else op.scalar(op.Where(out_size > 0, out_size, op.size(x, 0)))
-    messages = op.Gather(x, op.ints(sources))
-    counts = along(op, indexing.count_at(op, targets, rows), 0, x.rank)
-    if reduce_op in ("MAX", "MIN"):
-        worst = indexing.worst_value(x.dtype, of_maximum=reduce_op == "MAX")
-        return op.Where(
-            counts > 0, indexing.combine_at(op, messages, 0, targets, rows, reduce_op.lower(), worst), 0
-        )
-    sums = indexing.combine_at(op, messages, 0, targets, rows)
-    return sums if reduce_op == "SUM" else sums / op.cast(op.Max(counts, 1), x.dtype)
 
 
 @pir.rule("gather_tree")
@@ -128,43 +110,47 @@ def gather_tree(op: Emitter, ids: Value, parents: Value) -> Value:
     return op.GatherElements(ids, scans.doubling(op, steps, [beams], further)[0], axis=2)
 
 
-@pir.rule("embedding", ignores="sparse")
+@pir.rule("embedding embedding_with_scaled_gradient", ignores="sparse")
 @legacy.rule("lookup_table_v2", "Ids, W -> Out", ignores=_TABLE_TRAINING)
+@partwise_in("table")
 def embedding(op: Emitter, ids: Value, table: Value, *, padding_idx: int = -1) -> Value:
-    ids = ids if ids.dtype in ("int32", "int64") else op.cast(ids, "int64")
-    # Paddle refuses a negative id, where Gather would count from the end. Out of range, it fails too.
-    rows = op.Gather(table, op.Where(ids < 0, 2**31 - 1, ids))
+    rows = op.Gather(table, indexing.from_the_front(op, ids))
     if padding_idx == -1:
         return rows
-    return op.Where(op.Unsqueeze(op.Equal(ids, padding_idx), [-1]), 0, rows)
+    return op.Where(op.Unsqueeze(op.Equal(op.cast(ids, "int64"), padding_idx), [-1]), 0, rows)
 
 
 @pir.rule("gather")
 @legacy.rule("gather", "X, Index, Axis|axis -> Out", ignores="overwrite")
+@partwise
 def gather(op: Emitter, x: Value, index: Value, axis: Const[int] = 0) -> Value:
     return op.Gather(x, op.Squeeze(index, [1]) if index.rank == 2 else index, axis=axis)
 
 
 @pir.rule("index_select")
 @legacy.rule("index_select", "X, Index -> Out", axis="dim")
+@partwise
 def index_select(op: Emitter, x: Value, index: Ints, *, axis: int = 0) -> Value:
     return op.Gather(x, index, axis=axis)
 
 
 @pir.rule("take_along_axis")
 @legacy.rule("take_along_axis", "Input, Index -> Result", axis="Axis")
+@partwise
 def take_along_axis(op: Emitter, x: Value, index: Value, *, axis: int) -> Value:
     return op.GatherElements(x, index, axis=axis)
 
 
 @pir.rule("index_sample")
 @legacy.rule("index_sample", "X, Index -> Out")
+@partwise
 def index_sample(op: Emitter, x: Value, index: Value) -> Value:
     return op.GatherElements(x, index, axis=1)
 
 
 @pir.rule("masked_select")
 @legacy.rule("masked_select", "X, Mask -> Y")
+@partwise
 def masked_select(op: Emitter, x: Value, mask: Value) -> Value:
     return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
 
@@ -172,13 +158,65 @@ def masked_select(op: Emitter, x: Value, mask: Value) -> Value:
 @pir.rule("nonzero")
 @legacy.rule("where_index", "Condition -> Out")
 def nonzero(op: Emitter, x: Value) -> Value:
-    if x.rank == 0:
-        raise Unsupported("takes a tensor of rank 0")
-    return op.Transpose(op.NonZero(op.cast(x, "bool")), perm=[1, 0])
+    return indexing.nonzero(op, x)
 
 
-@pir.rule("segment_pool")
-@legacy.rule("segment_pool", "X, SegmentIds -> Out")
-def segment_pool(op: Emitter, x: Value, segments: Ints, *, pooltype: str = "SUM") -> Value:
-    rows = op.ReduceMax(op.ints(segments + 1, 0))
-    return send_u_recv(op, x, op.Range(0, op.size(x, 0), 1), segments, rows, reduce_op=pooltype)
+@pir.rule("view_slice")
+@partwise
+def view_slice(op: Emitter, x: Value, *, begin_idx: int, end_idx: int) -> Value:
+    return op.Slice(x, [begin_idx], [end_idx], [0])
+
+
+@pir.rule("multiplex")
+@legacy.rule("multiplex", "X, Ids -> Out")
+@partwise_in("choices")
+def multiplex(op: Emitter, choices: list[Value], index: Ints) -> Value:
+    rows = indexing.positions_along(op, index, 0)
+    coordinates = movement.stack(op, [indexing.from_the_front(op, index), rows], 1)
+    return op.GatherND(movement.stack(op, choices, 0), coordinates)
+
+
+@pir.rule("lookup_table", ignores=_TABLE_TRAINING)
+@legacy.rule("lookup_table", "W, Ids -> Out", ignores=_TABLE_TRAINING)
+def lookup_table(op: Emitter, table: Value, ids: Value, *, padding_idx: int = -1) -> Value:
+    return embedding(op, op.Squeeze(ids, [-1]), table, padding_idx=padding_idx)
+
+
+@pir.rule("c_embedding", ignores="vocab_size")
+@legacy.rule("c_embedding", "W, Ids -> Out", ignores="vocab_size")
+def embedding_shard(op: Emitter, table: Value, ids: Value, *, start_index: int = 0) -> Value:
+    """Zeros for the ids that other shards hold."""
+    rows = ids - start_index
+    is_here = (rows >= 0) & (op.cast(rows, "int64") < op.size(table, 0))
+    return op.Where(op.Unsqueeze(is_here, [-1]), op.Gather(table, op.Where(is_here, rows, 0)), 0)
+
+
+@pir.rule("shard_index")
+@legacy.rule("shard_index", "X -> Out")
+def shard_index(
+    op: Emitter, x: Value, *, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1
+) -> Value:
+    size = -(-index_num // nshards)
+    return op.Where(op.Equal(x / size, shard_id), op.Mod(x, size), ignore_value)
+
+
+@pir.rule("one_hot")
+@legacy.rule("one_hot_v2", "X, depth_tensor|depth -> Out")
+def one_hot(
+    op: Emitter, x: Value, depth: Value, *, dtype: Spelling = "float32", allow_out_of_range: bool = False
+) -> Value:
+    depth = op.scalar(depth, "int64")
+    index = x if allow_out_of_range else indexing.below(op, x, depth)
+    return op.cast(indexing.one_hot(op, index, depth), dtype_of(dtype))
+
+
+@pir.rule("tdm_child")
+@legacy.rule("tdm_child", "X, TreeInfo -> Child, LeafMask")
+def tree_children(
+    op: Emitter, nodes: Value, tree: Value, *, child_nums: int, dtype: Spelling = "int32"
+) -> tuple[Value, Value]:
+    """A row of the tree holds a node's item, layer, parent and children. Node 0 stands for none."""
+    children = op.Slice(op.Gather(tree, indexing.from_the_front(op, nodes)), [3], [3 + child_nums], [-1])
+    has_any = layout.with_trailing_axes(op, nodes > 0, 1) & ~op.Equal(op.Gather(children, [0], axis=-1), 0)
+    is_item = has_any & ~op.Equal(op.Gather(op.Gather(tree, 0, axis=1), children), 0)
+    return op.cast(op.Where(has_any, children, 0), dtype_of(dtype)), op.cast(is_item, dtype_of(dtype))

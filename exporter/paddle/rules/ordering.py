@@ -1,8 +1,10 @@
 """Sorting, searching and counting."""
 
 import math
+import sys
+from collections.abc import Sequence
 
-from graphferry.exporter.helpers import indexing, scans
+from graphferry.exporter.helpers import indexing, movement, ordering, scans
 from graphferry.exporter.helpers.layout import merge_axes, moved
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -22,6 +24,8 @@ def _index_of_best(op_type: str, legacy_type: str, onnx_type: str) -> None:
         flatten: bool = False,
         dtype: Spelling = None,
     ) -> Value:
+        if is_float(x.dtype):  # Paddle passes over NaN.
+            x = op.Where(op.IsNaN(x), indexing.worst_value(x.dtype, of_maximum=onnx_type == "ArgMax"), x)
         if flatten or x.rank == 0:
             (flat,) = op.several(onnx_type, 1, op.Reshape(x, [-1]))
             index = op.Reshape(flat, [1] * x.rank if keepdims else [])
@@ -35,13 +39,13 @@ _index_of_best("argmin", "arg_min", "ArgMin")
 
 
 @pir.rule("topk", ignores="sorted")
-@legacy.rule("top_k_v2", "X, K|k -> Out, Indices", ignores="sorted")
+@legacy.rule("top_k_v2 top_k", "X, K|k -> Out, Indices", ignores="sorted")
 def top_k(op: Emitter, x: Value, k: Ints, *, axis: int = -1, largest: bool = True) -> tuple[Value, Value]:
     if x.rank == 0:
         return x, op.constant(0)
-    keys = (
-        op.Where(op.IsNaN(x), math.inf, x) if is_float(x.dtype) else x
-    )  # Paddle sorts NaN above all numbers
+    keys = x
+    if is_float(x.dtype):  # Paddle sorts NaN above infinity.
+        keys = op.Where(op.IsNaN(x), math.inf, op.Min(op.cast(x, "float64"), sys.float_info.max))
     _, indices = op.several("TopK", 2, keys, k, axis=axis, largest=largest)
     return op.GatherElements(x, indices, axis=axis), indices
 
@@ -55,29 +59,43 @@ def kth_value(
     return tuple(op.Gather(y, [-1] if keepdim else -1, axis=axis) if x.rank else y for y in smallest)
 
 
+def _median(
+    op: Emitter, x: Value, axis: Sequence[int], keepdim: bool, mode: str, *, skips_nan: bool
+) -> tuple[Value, ...]:
+    axes = sorted({x.axis(a) for a in axis}) if axis and x.rank else list(range(x.rank))
+    rows = merge_axes(op, movement.to_the_end(op, x, *axes), x.rank - len(axes), x.rank)
+    values, indices = argsort(op, rows)
+    is_nan = op.IsNaN(rows) if is_float(x.dtype) else op.Expand(False, op.Shape(rows))
+    count = op.size(rows, -1) - op.cast(op.ReduceSum(op.cast(is_nan, "int32"), [-1]), "int64")
+    middle, index = (op.GatherElements(y, (count - 1) / 2, axis=-1) for y in (values, indices))
+    if mode == "avg":
+        upper = op.GatherElements(values, count / 2, axis=-1)
+        middle = op.Where(op.Equal(middle, upper), middle, (middle + upper) / 2)
+    if skips_nan:
+        index = op.Where(count > 0, index, -1)
+    elif is_float(x.dtype):  # One NaN makes the median NaN.
+        has_nan = count < op.size(rows, -1)
+        middle, index = (
+            op.Where(has_nan, math.nan, middle),
+            op.Where(has_nan, op.ArgMax(is_nan, axis=-1), index),
+        )
+    results = [op.Squeeze(y, [-1]) for y in ((middle, index) if mode == "min" else (middle,))]
+    return tuple(op.Unsqueeze(y, axes) if keepdim and axes else y for y in results)
+
+
 @pir.rule("median")
 def median(
     op: Emitter, x: Value, *, axis: list[int], keepdim: bool = False, mode: str = "avg"
 ) -> tuple[Value, ...]:
-    axes = sorted({x.axis(a) for a in axis}) if axis and x.rank else list(range(x.rank))
-    kept = [a for a in range(x.rank) if a not in axes]
-    rows = (
-        merge_axes(op, op.Transpose(x, perm=kept + axes), len(kept), x.rank) if x.rank else op.Reshape(x, [1])
-    )
-    count = op.size(rows, -1)
-    values, indices = top_k(op, rows, op.ints(count), largest=False)
-    middle, index = (op.Gather(y, (count - 1) / 2, axis=-1) for y in (values, indices))
-    if mode == "avg":
-        middle = (middle + op.Gather(values, count / 2, axis=-1)) / 2
-    if is_float(x.dtype):  # One NaN makes the median NaN.
-        is_nan = op.IsNaN(rows)
-        has_nan = op.ReduceMax(is_nan, [-1], keepdims=0)
-        middle, index = (
-            op.Where(has_nan, math.nan, middle),
-            op.Where(has_nan, op.ArgMax(is_nan, axis=-1, keepdims=0), index),
-        )
-    results = [op.Unsqueeze(y, axes) if keepdim and axes else y for y in (middle, index)]
-    return tuple(results if mode == "min" else results[:1])
+    return _median(op, x, axis, keepdim, mode, skips_nan=False)
+
+
+@pir.rule("nanmedian")
+@legacy.rule("nanmedian", "X -> Out")
+def nan_median(
+    op: Emitter, x: Value, *, axis: Sequence[int] = (), keepdim: bool = True, mode: str = "avg"
+) -> tuple[Value, ...]:
+    return _median(op, x, axis, keepdim, mode, skips_nan=True)
 
 
 @pir.rule("searchsorted")
@@ -176,6 +194,7 @@ _ASKS = "return_index return_inverse return_counts"
 
 @pir.rule("unique", ignores=_ASKS)
 @legacy.rule("unique", "X -> Out, Indices, Index, Counts", ignores=_ASKS)
+@legacy.rule("unique_with_counts", "X -> Out, _, Index, Count")
 def unique(
     op: Emitter,
     x: Value,
@@ -184,8 +203,5 @@ def unique(
     dtype: Spelling = "int64",
     is_sorted: bool = False,
 ) -> tuple[Value, ...]:
-    wide = op.cast(x, "float64" if is_float(x.dtype) else "int64")
-    values, *positions = op.several(
-        "Unique", 4, wide, axis=x.axis(axis[0]) if axis else None, sorted=is_sorted
-    )
-    return op.cast(values, x.dtype), *(op.cast(y, dtype_of(dtype)) for y in positions)
+    values, *positions = ordering.unique(op, x, x.axis(axis[0]) if axis else None, is_sorted=is_sorted)
+    return values, *(op.cast(y, dtype_of(dtype)) for y in positions)

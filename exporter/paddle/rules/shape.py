@@ -2,20 +2,19 @@
 
 import functools
 
-from graphferry.exporter.helpers import layout, slicing
+from graphferry.exporter.helpers import indexing, layout, movement, parts, slicing
+from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir
 
-_PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
-
 
 @builtin.rule("combine")
-def combine(op: Emitter, *values: Value) -> list[Value]:
+def combine(op: Emitter, *values: Value | Complex) -> list[Value | Complex]:
     return list(values)
 
 
 @builtin.rule("split")
-def open_list(op: Emitter, values: list[Value]) -> tuple[Value, ...]:
+def open_list(op: Emitter, values: list[Value | Complex]) -> tuple[Value | Complex, ...]:
     return tuple(values)
 
 
@@ -27,14 +26,25 @@ def shape32(op: Emitter, x: Value | Complex) -> Value:
 
 @pir.rule("shape64")
 def shape64(op: Emitter, x: Value | Complex) -> Value:
-    return op.Shape(x.real if isinstance(x, Complex) else x)
+    return op.Shape(parts.real_part(x))
 
 
-@pir.rule("reshape")
-@legacy.rule("reshape2", "X, ShapeTensor|Shape|shape -> Out")
+@pir.rule("reshape legacy_reshape")
+@legacy.rule("reshape2 reshape", "X, ShapeTensor|Shape|shape -> Out", ignores="inplace")
 @partwise
 def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
-    return op.Reshape(x, shape)  # 0 copies a size, in Paddle as in ONNX
+    return movement.reshaped(op, x, shape, zero_copies=True)
+
+
+@pir.rule("view_shape")
+@partwise
+def view_shape(op: Emitter, x: Value, *, dims: Ints) -> Value:
+    return reshape(op, x, dims)
+
+
+@legacy.rule("flatten2", "X -> Out")
+def flatten_to_matrix(op: Emitter, x: Value, *, axis: int = 1) -> Value:
+    return op.Flatten(x, axis=axis)
 
 
 @pir.rule("flatten")
@@ -72,27 +82,49 @@ def unsqueeze(op: Emitter, x: Value, axes: Const[list[int]]) -> Value:
     return op.Unsqueeze(x, [axis for axis, new in enumerate(is_new) if new]) if axes else x
 
 
-@pir.rule("transpose")
-@legacy.rule("transpose2", "X -> Out", ignores="data_format", perm="axis")
+@pir.rule("transpose trans_layout")
+@legacy.rule("transpose2 transpose", "X -> Out", ignores="data_format", perm="axis")
 @partwise
 def transpose(op: Emitter, x: Value, *, perm: list[int]) -> Value:
-    return op.Transpose(x, perm=[x.axis(axis) for axis in perm]) if perm else x
+    return movement.transpose(op, x, perm)
 
 
 @pir.rule("concat")
 @legacy.rule("concat", "X, AxisTensor|axis -> Out")
-def concat(op: Emitter, parts: list[Value], axis: Const[int] = 0) -> Value:
-    return op.Concat(*parts, axis=axis)
+@partwise_in("values")
+def concat(op: Emitter, values: list[Value], axis: Const[int] = 0) -> Value:
+    return op.Concat(*values, axis=axis)
+
+
+def _columns(op: Emitter, values: list[Value], start: int, length: int) -> list[Value]:
+    return [
+        slicing.crop(op, x, op.ints(0, op.Mod(start, op.size(x, 1))), op.ints(-1, max(length, -1)))
+        for x in values
+    ]
+
+
+@pir.rule("partial_concat")
+@legacy.rule("partial_concat", "X -> Out")
+def partial_concat(op: Emitter, values: list[Value], *, start_index: int = 0, length: int = -1) -> Value:
+    return op.Concat(*_columns(op, values, start_index, length), axis=1)
+
+
+@pir.rule("partial_sum")
+@legacy.rule("partial_sum", "X -> Out")
+def partial_sum(op: Emitter, values: list[Value], *, start_index: int = 0, length: int = -1) -> Value:
+    return functools.reduce(Value.__add__, _columns(op, values, start_index, length))
 
 
 @pir.rule("stack")
 @legacy.rule("stack", "X -> Y")
-def stack(op: Emitter, parts: list[Value], *, axis: int = 0) -> Value:
-    return op.Concat(*(op.Unsqueeze(part, [axis]) for part in parts), axis=axis)
+@partwise_in("values")
+def stack(op: Emitter, values: list[Value], *, axis: int = 0) -> Value:
+    return movement.stack(op, values, axis)
 
 
 @pir.rule("split")
 @legacy.rule("split", "X, SectionsTensorList|sections, AxisTensor|axis -> Out")
+@partwise_in("x")
 def split(
     op: Emitter, x: Value, sections: Ints | None = None, axis: Const[int] = 0, *, num: int = 0
 ) -> list[Value]:
@@ -102,6 +134,7 @@ def split(
 
 
 @pir.rule("split_with_num")
+@partwise_in("x")
 def split_with_num(op: Emitter, x: Value, axis: Const[int], *, num: int) -> list[Value]:
     if num < 1:
         raise Unsupported(f"cannot split into {num} parts")
@@ -110,11 +143,10 @@ def split_with_num(op: Emitter, x: Value, axis: Const[int], *, num: int) -> list
 
 @pir.rule("tile")
 @legacy.rule("tile", "X, RepeatTimes|repeat_times_tensor|repeat_times -> Out")
+@legacy.rule("expand", "X, ExpandTimes|expand_times_tensor|expand_times -> Out")
 @partwise
 def tile(op: Emitter, x: Value, repeats: Ints) -> Value:
-    (count,) = repeats.shape
-    if not isinstance(count, int):
-        raise Unsupported("needs to know the length of `repeat_times`")
+    count = indexing.length(repeats, "repeat_times")
     if count > x.rank:
         x = op.Unsqueeze(x, list(range(count - x.rank)))
     return op.Tile(x, op.ints([1] * (x.rank - count), repeats)) if x.rank else x
@@ -124,8 +156,14 @@ def tile(op: Emitter, x: Value, repeats: Ints) -> Value:
 @legacy.rule("flip", "X -> Out")
 @partwise
 def flip(op: Emitter, x: Value, *, axis: list[int]) -> Value:
-    axes = sorted({x.axis(a) for a in axis}) if x.rank else []
-    return op.Slice(x, [-1] * len(axes), [-(2**63)] * len(axes), axes, [-1] * len(axes)) if axes else x
+    return slicing.flip(op, x, op.ints(sorted({x.axis(a) for a in axis}))) if x.rank else x
+
+
+@pir.rule("reverse")
+@legacy.rule("reverse", "X, axis -> Out")
+@partwise
+def reverse(op: Emitter, x: Value, axes: Ints) -> Value:
+    return slicing.flip(op, x, axes)
 
 
 @pir.rule("expand")
@@ -135,38 +173,18 @@ def expand(op: Emitter, x: Value, shape: Ints) -> Value:
     return op.Expand(x, op.Where(shape < 0, 1, shape))
 
 
-@pir.rule("pad3d")
-@legacy.rule("pad3d", "X, Paddings|paddings -> Out", pad_value="value")
-def pad3d(
-    op: Emitter,
-    x: Value,
-    pairs: Ints,
-    *,
-    mode: str = "constant",
-    pad_value: float = 0.0,
-    data_format: str = "NCDHW",
-) -> Value:
-    if mode not in _PAD_MODES:
-        raise Unsupported(f"has mode={mode!r}")
-    starts, ends = (
-        op.Gather(pairs, [4, 2, 0]),
-        op.Gather(pairs, [5, 3, 1]),
-    )  # Paddle lists the last axis first
-    before, after = ([0], [0]) if data_format == "NDHWC" else ([0, 0], [])
-    value = op.cast(op.constant(pad_value, "float64"), x.dtype) if mode == "constant" else None
-    return op.Pad(x, op.ints(before, starts, after, before, ends, after), value, mode=_PAD_MODES[mode])
-
-
 @pir.rule("expand_as")
 @legacy.rule("expand_as_v2", "X, Y -> Out")
-def expand_as(op: Emitter, x: Value, like: Value | None = None, *, target_shape: list[int]) -> Value:
-    return op.Expand(
-        x, [1 if size < 0 else size for size in target_shape] if like is None else op.Shape(like)
-    )
+@partwise
+def expand_as(
+    op: Emitter, x: Value, like: Value | Complex | None = None, *, target_shape: list[int]
+) -> Value:
+    return expand(op, x, op.ints(target_shape) if like is None else shape64(op, like))
 
 
 @pir.rule("broadcast_tensors")
 @legacy.rule("broadcast_tensors", "X -> Out")
+@partwise_in("inputs")
 def broadcast_tensors(op: Emitter, inputs: list[Value]) -> list[Value]:
     whole = functools.reduce(lambda a, b: op.Expand(a, op.Shape(b)), inputs)
     return [op.Expand(x, op.Shape(whole)) for x in inputs]
@@ -174,46 +192,41 @@ def broadcast_tensors(op: Emitter, inputs: list[Value]) -> list[Value]:
 
 @pir.rule("numel")
 @legacy.rule("size", "Input -> Out")
-def numel(op: Emitter, x: Value) -> Value:
-    return op.Size(x)
+def numel(op: Emitter, x: Value | Complex) -> Value:
+    return op.Size(parts.real_part(x))
 
 
 @pir.rule("unbind unstack")
 @legacy.rule("unbind", "X -> Out")
 @legacy.rule("unstack", "X -> Y")
+@partwise_in("x")
 def unbind(op: Emitter, x: Value, *, axis: int = 0, num: int = 0) -> list[Value]:
     count = num or x.shape[axis]
     if not isinstance(count, int):
         raise Unsupported("needs to know the number of its parts", "Fix it:  --shape NAME=1,3,224,224")
-    return [op.Squeeze(part, [axis]) for part in slicing.split(op, x, axis, op.ints([1] * count))]
+    return slicing.unstack(op, x, axis, count)
 
 
 @pir.rule("roll")
 @legacy.rule("roll", "X, ShiftsTensor|shifts -> Out")
 @partwise
 def roll(op: Emitter, x: Value, shifts: Ints, *, axis: list[int] | None = None) -> Value:
-    y = x if axis else op.Reshape(x, [-1])
-    for i, a in enumerate(axis or [0]):
-        size = op.size(y, a)
-        y = op.Gather(y, op.Mod(op.Range(0, size, 1) - op.Gather(shifts, i), op.Max(size, 1)), axis=a)
-    return y if axis else layout.reshape(op, y, op.Shape(x))
+    if axis:
+        return movement.roll(op, x, shifts, axis)
+    return layout.reshape(op, movement.roll(op, op.Reshape(x, [-1]), shifts, [0]), op.Shape(x))
 
 
-@pir.rule("pad")
-@legacy.rule("pad", "X -> Out")
-def pad(
-    op: Emitter, x: Value, tensor: Value | None = None, *, paddings: list[int], pad_value: float = 0.0
+@pir.rule("temporal_shift")
+@legacy.rule("temporal_shift", "X -> Out")
+def temporal_shift(
+    op: Emitter, x: Value, *, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
 ) -> Value:
-    value = op.constant(pad_value, "float64") if tensor is None else tensor
-    return op.Pad(x, paddings[::2] + paddings[1::2], op.scalar(value, x.dtype))
-
-
-@pir.rule("tril")
-@legacy.rule("tril_triu", "X -> Out")
-def triangle(op: Emitter, x: Value, *, diagonal: int = 0, lower: bool = True) -> Value:
-    return op.Trilu(x, diagonal, upper=not lower)
-
-
-@pir.rule("triu")
-def upper_triangle(op: Emitter, x: Value, *, diagonal: int = 0) -> Value:
-    return op.Trilu(x, diagonal)
+    """The first channels come from the frame before, the next from the frame after, and the rest stay."""
+    clips = layout.reshape(op, x, op.size(x, 0) / seg_num, seg_num, op.Shape(x, start=1))
+    axis = 2 if data_format == "NCHW" else 4
+    share = op.cast(op.size(clips, axis), "float32") * shift_ratio
+    first, both = op.ints(share), op.ints(share * 2)
+    early, late, rest = slicing.split(op, clips, axis, op.ints(first, both - first, -1))
+    early = op.Slice(op.Pad(early, [1, 0], None, [1]), [0], [seg_num], [1])
+    late = op.Slice(op.Pad(late, [0, 1], None, [1]), [1], [seg_num + 1], [1])
+    return layout.merge_axes(op, op.Concat(early, late, rest, axis=axis), 0, 2)

@@ -1,5 +1,6 @@
 import paddle
 import paddle.nn.functional as F
+from translation import old_op
 
 
 def slices(d):
@@ -18,7 +19,11 @@ def strided_slice(d):
     x = d.floats(d.size(4, 6), 6)
     forwards = paddle.strided_slice(x, [1], [d.int(-8, 1)], [d.pick(4, -1, 99)], [d.int(1, 3)])
     backwards = paddle.strided_slice(
-        x, [1], [d.pick(5, -1, -2, 99)], [d.each(0, 1, -5, -7, -99, -4 if d.pir else -1)], [-d.int(1, 3)]
+        x,
+        [1],
+        [d.pick(5, -1, -2, 99, -9 if d.pir else 5)],
+        [d.each(0, 1, -5, -7, -99, -4 if d.pir else -1)],
+        [-d.int(1, 3)],
     )
     return forwards, backwards, x[::-1], x[-1, ::2], x[1:, 4:0:-2]
 
@@ -34,15 +39,6 @@ def gather_nd(d):
 def repeat_interleave(d):
     x = d.floats(d.size(), 3)
     return x.repeat_interleave(2, d.pick(0, 1, None)), x.repeat_interleave(d.fed([d.int(0, 2), 0, 3]), 1)
-
-
-def send_u_recv(d):
-    edges, x = d.size(3, 6), d.ints(4, 2, dtype=d.each("float32", "int64"))
-    sources, targets = (d.ints(edges, low=0, high=3) for _ in range(2))
-    return [
-        paddle.geometric.send_u_recv(x, sources, targets, how, d.pick(None, 6))
-        for how in ("sum", "mean", "max", "min")
-    ]
 
 
 def gather_tree(d):
@@ -69,10 +65,39 @@ def masks(d):
     return x.masked_select(mask), x.nonzero(), mask.nonzero()
 
 
-def segment_pool(d):
-    rows = d.size(2, 6)
-    x, segments = (
-        d.floats(rows, 2),
-        d.tensor(lambda s: sorted(d.random.integers(0, 4, s)), rows, dtype="int64"),
+def lookup_table(d):
+    ids, table = d.ints(d.size(), 2, 1, low=0, high=3), d.weight(4, 3)
+    return old_op(d, "lookup_table", {"W": table, "Ids": ids}, {"Out": "float32"}, padding_idx=d.each(-1, 2))
+
+
+def sharded_embedding(d):
+    ids = d.ints(d.size(), 1, low=0, high=9, dtype=d.each("int64", "int32"))
+    rows = old_op(d, "c_embedding", {"W": d.weight(4, 3), "Ids": ids}, {"Out": "float32"}, start_index=3)
+    return *rows, paddle.shard_index(ids, 10, 3, d.int(0, 2), d.pick(-1, 7))
+
+
+def embedding_with_scaled_gradient(d):
+    d.skip_if(not d.pir)
+    return F.embedding(
+        d.ints(d.size(), low=0, high=3), d.weight(4, 3), d.each(None, 1), scale_grad_by_freq=True
     )
-    return [getattr(paddle.geometric, f"segment_{how}")(x, segments) for how in ("sum", "mean", "max", "min")]
+
+
+def one_hot(d):
+    x = d.ints(*[d.size(), 1][: d.int(0, 2)], low=0, high=2, dtype=d.each("int64", "int32"))
+    return F.one_hot(x, 3), F.one_hot(x, d.fed([4], "int32"))
+
+
+def multiplex(d):
+    rows = d.size()
+    return paddle.multiplex(
+        [d.floats(rows, 2) for _ in range(3)], d.ints(rows, 1, low=0, high=2, dtype="int32")
+    )
+
+
+def tree_children(d):
+    tree = d.fed(
+        [[0, 0, 0, 1, 2], [0, 1, 0, 3, 4], [0, 1, 0, 5, 0], [7, 2, 1, 0, 0], [8, 2, 1, 0, 0], [9, 2, 2, 0, 0]]
+    )
+    operands = {"X": d.ints(d.size(3, 6), 1, low=0, high=5), "TreeInfo": tree}
+    return old_op(d, "tdm_child", operands, {"Child": "int64", "LeafMask": "int64"}, child_nums=2, dtype=3)

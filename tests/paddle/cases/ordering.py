@@ -14,6 +14,30 @@ def arg_best(d):
     ]
 
 
+def arg_best_of_nan(d):
+    x = d.tensor(lambda s: d.random.choice([np.nan, 1, 2, 3], s), d.size(3, 6), 3, dtype="float32")
+    return x.argmax(1), x.argmin(0), x.argmax()
+
+
+def old_top_k(d):
+    return d.legacy_op(
+        "top_k", {"X": _distinct(d, d.size(), 5)}, {"Out": "float32", "Indices": "int64"}, k=d.int(1, 5)
+    )
+
+
+def nan_and_infinity(d):
+    x = d.tensor(lambda _: d.random.permutation([np.nan, np.inf, -np.inf, 0, 3e38]), 5, dtype="float32")
+    return x.argsort(), x.argsort(descending=True), x.topk(2)[1], x.unique()
+
+
+def nan_median(d):
+    d.skip_if(not d.pir)  # Paddle 2.6 crashes on its own saved program.
+    x = _distinct(d, d.size(1, 4), 2, d.size(1, 3), dtype=d.each("float32", "float64"))
+    x = (x - d.int(0, 8)).sqrt()
+    lower = x.nanmedian(d.pick(0, -1), d.flag(), mode="min")
+    return x.nanmedian(d.pick(None, 0, -1, [0, 2]), d.flag()), *lower
+
+
 def top_k(d):
     x = _distinct(d, d.size(3, 5), 4).sqrt()  # one NaN
     return *x.topk(d.int(1, 3), d.int(-2, 1), d.flag()), *_distinct(d, 5, dtype="int64").topk(
@@ -88,3 +112,9 @@ def unique(d):
 
 
 unique.draws = 3
+
+
+def unique_in_order(d):
+    x, outputs = {"X": d.ints(d.size(1, 8), low=0, high=3)}, {"Out": "int64", "Index": "int32"}
+    counted = d.legacy_op("unique_with_counts", x, outputs | {"Count": "int32"}, dtype=2)
+    return counted + d.legacy_op("unique", x, outputs, dtype=2)

@@ -1,4 +1,5 @@
 import paddle
+from translation import old_op
 
 
 def reshape(d):
@@ -59,16 +60,6 @@ def expand(d):
     return x.expand([-1, 3]), x.expand([2, -1, -1]), x.expand([d.fed([2], "int32"), -1, 2])
 
 
-def pad3d(d):
-    x, layout = d.floats(1, 3, d.size(3, 4), 3, 3), d.pick("NCDHW", "NDHWC")
-    pads = [d.int(0, 2) for _ in range(6)]
-    mode = d.each("constant", "reflect", "replicate", "circular")
-    return paddle.nn.functional.pad(x, d.fed(pads, "int32") if d.flag() else pads, mode, 1.5, layout)
-
-
-pad3d.draws = 4
-
-
 def broadcast(d):
     x, y = d.floats(d.size(), 1), d.floats(2, 1, 3)
     return *paddle.broadcast_tensors([x, y]), d.floats(3).expand_as(y), x.numel()
@@ -84,7 +75,58 @@ def roll(d):
     return x.roll(d.int(-9, 9)), x.roll([d.int(-7, 7), 1], [-1, 0]), x.roll(d.fed([3]), [1])
 
 
-def pad_and_triangles(d):
-    x = d.ints(2, d.size(), 3, dtype=d.each("float32", "int64"))
-    padded = paddle.nn.functional.pad(x, [d.int(0, 2) for _ in range(6)], value=3.0)
-    return padded, x.tril(d.int(-2, 2)), x.triu(d.int(-2, 2))
+def old_movers(d):
+    x, out = d.floats(d.size(), 2, 3), {"Out": "float32"}
+    return [
+        *old_op(d, "reshape", {"X": x}, out, shape=[0, 3, -1]),
+        *old_op(d, "reverse", {"X": x}, out, axis=d.pick([0], [-1, 1])),
+    ]
+
+
+def old_shapers(d):
+    x, out = d.floats(d.size(), 2, 3), {"Out": "float32"}
+    return [
+        d.legacy_op("flatten2", {"X": x}, out | {"XShape": "float32"}, axis=d.int(0, 3))[0],
+        *d.legacy_op("transpose", {"X": x}, out, axis=[2, 0, 1]),
+        *d.legacy_op("expand", {"X": x}, out, expand_times=[2, 1, 2]),
+        *d.legacy_op("expand", {"X": x, "ExpandTimes": d.fed([1, 2, 1], "int32")}, out),
+    ]
+
+
+def views(d):
+    d.skip_if(not d.pir)
+    x = d.floats(4, 3)
+    return (
+        paddle._C_ops.view_shape(x, [2, -1]),
+        paddle._C_ops.view_slice(d.floats(6), 1, 4),
+        paddle._C_ops.trans_layout(x, [1, 0]),
+    )
+
+
+def partial_columns(d):
+    rows = d.size()
+    operands, start = {"X": [d.floats(rows, 5), d.floats(rows, 5)]}, d.int(0, 2)
+    return [
+        *old_op(
+            d,
+            "partial_concat",
+            operands,
+            {"Out": "float32"},
+            start_index=d.pick(start, -3),
+            length=d.pick(-1, 2),
+        ),
+        *old_op(d, "partial_sum", operands, {"Out": "float32"}, start_index=start, length=d.pick(-1, 2)),
+    ]
+
+
+def temporal_shift(d):
+    frames, layout = d.each(3, 1, 2), d.each("NCHW", "NHWC")
+    x = d.floats(6, d.size(3, 10), 1, d.size(3, 10))
+    return paddle.nn.functional.temporal_shift(x, frames, d.pick(0.1, 0.25, 0.3, 0.45), data_format=layout)
+
+
+def complex_movers(d):
+    rows = d.size()
+    z = paddle.complex(d.floats(rows, 2), d.floats(rows, 2))
+    moved = [paddle.concat([z, z.flip([1])], 1), paddle.stack([z, z]), *z.unbind(1), *z.split([1, 1], 1)]
+    return [paddle.as_real(y) for y in (*moved, z.index_select(d.fed([1, 0, 1]), 1))]

@@ -1,0 +1,205 @@
+"""Operators that read shapes, or rearrange elements without computing."""
+
+import itertools
+
+from graphferry.exporter.helpers import indexing, layout, movement, parts, slicing
+from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
+from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.types import DType
+
+
+@tf.rule("Shape")
+def shape(op: Emitter, x: Value | Complex, *, out_type: DType) -> Value:
+    return op.cast(op.Shape(parts.real_part(x)), out_type)
+
+
+@tf.rule("ShapeN")
+def shapes(op: Emitter, tensors: list[Value | Complex], *, out_type: DType) -> list[Value]:
+    return [shape(op, x, out_type=out_type) for x in tensors]
+
+
+@tf.rule("Size")
+def size(op: Emitter, x: Value | Complex, *, out_type: DType) -> Value:
+    return op.cast(op.Size(parts.real_part(x)), out_type)
+
+
+@tf.rule("Rank")
+def rank(op: Emitter, x: Value | Complex) -> Value:
+    return op.cast(op.Size(op.Shape(parts.real_part(x))), "int32")
+
+
+@tf.rule("Reshape")
+@partwise
+def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
+    return movement.reshaped(op, x, shape)
+
+
+@tf.rule("ExpandDims")
+@partwise
+def expand_dims(op: Emitter, x: Value, axis: Ints) -> Value:
+    return op.Unsqueeze(x, axis)
+
+
+@tf.rule("Squeeze")
+@partwise
+def squeeze(op: Emitter, x: Value, *, squeeze_dims: list[int]) -> Value:
+    if not squeeze_dims:
+        return op.Squeeze(x)
+    return op.Squeeze(x, sorted({axis if x.type.shape is None else x.axis(axis) for axis in squeeze_dims}))
+
+
+@tf.rule("Transpose")
+@partwise
+def transpose(op: Emitter, x: Value, perm: Const[list[int]]) -> Value:
+    return movement.transpose(op, x, perm)
+
+
+@tf.rule("ConjugateTranspose")
+def conjugate_transpose(op: Emitter, x: Value | Complex, perm: Const[list[int]]) -> Value | Complex:
+    return parts.linear(lambda part: movement.transpose(op, part, perm), parts.conjugated(x))
+
+
+@tf.rule("ConcatV2")
+@partwise_in("values")
+def concat(op: Emitter, values: list[Value], axis: Const[int]) -> Value:
+    return movement.concatenate(op, values, axis)
+
+
+@tf.rule("Concat")
+@partwise_in("values")
+def concat_axis_first(op: Emitter, axis: Const[int], values: list[Value]) -> Value:
+    return movement.concatenate(op, values, axis)
+
+
+@tf.rule("ParallelConcat", ignores="shape")
+@partwise_in("values")
+def concat_rows(op: Emitter, values: list[Value]) -> Value:
+    return movement.concatenate(op, values, 0)
+
+
+@tf.rule("ConcatOffset")
+def concat_offsets(op: Emitter, axis: Ints, shapes: list[Value]) -> list[Value]:
+    rank = op.size(shapes[0], 0)
+    is_joined = op.Equal(op.Range(0, rank, 1), op.Mod(axis, rank))
+    offsets = itertools.accumulate(shapes[:-1], initial=shapes[0] * 0)
+    return [op.Where(is_joined, offset, 0) for offset in offsets]
+
+
+@tf.rule("Pack")
+@partwise_in("values")
+def pack(op: Emitter, values: list[Value], *, axis: int) -> Value:
+    return movement.stack(op, values, axis)
+
+
+@tf.rule("Unpack")
+@partwise_in("x")
+def unpack(op: Emitter, x: Value, *, num: int, axis: int) -> list[Value]:
+    return slicing.unstack(op, x, axis, num)
+
+
+@tf.rule("Split")
+@partwise_in("x")
+def split(op: Emitter, axis: Const[int], x: Value, *, num_split: int) -> list[Value]:
+    return slicing.split_evenly(op, x, axis, num_split)
+
+
+@tf.rule("SplitV")
+@partwise_in("x")
+def split_by_sizes(op: Emitter, x: Value, sizes: Ints, axis: Const[int], *, num_split: int) -> list[Value]:
+    return slicing.split(op, x, axis, movement.reshaped(op, sizes, op.ints(num_split)))
+
+
+@tf.rule("Tile")
+@partwise
+def tile(op: Emitter, x: Value, multiples: Ints) -> Value:
+    return x if multiples.shape == (0,) else op.Tile(x, multiples)
+
+
+@tf.rule("BroadcastTo")
+@partwise
+def broadcast_to(op: Emitter, x: Value, shape: Ints) -> Value:
+    return op.Expand(x, shape)
+
+
+def _of_one_rank(op: Emitter, *shapes: Value) -> list[Value]:
+    rank = op.Max(*map(op.Shape, shapes))
+    return [op.Concat(op.Expand(op.constant(1, s.dtype), rank - op.Shape(s)), s, axis=0) for s in shapes]
+
+
+@tf.rule("BroadcastArgs")
+def broadcast_shapes(op: Emitter, first: Value, second: Value) -> Value:
+    first, second = _of_one_rank(op, first, second)
+    return op.Where(op.Equal(first, 1), second, first)
+
+
+@tf.rule("BroadcastGradientArgs")
+def broadcast_axes(op: Emitter, first: Value, second: Value) -> tuple[Value, ...]:
+    """Each side's axes of size 1, or none at all if the shapes are the same."""
+    shapes = _of_one_rank(op, first, second)
+    differ = op.ReduceMax(op.ints(~op.Equal(op.Shape(first), op.Shape(second)), ~op.Equal(*shapes))) > 0
+    axes = op.cast(indexing.positions_along(op, shapes[0], 0), first.dtype)
+    return tuple(op.Compress(axes, op.Equal(sizes, 1) & differ) for sizes in shapes)
+
+
+@tf.rule("ReverseV2")
+@partwise
+def reverse(op: Emitter, x: Value, axes: Ints) -> Value:
+    return slicing.flip(op, x, axes)
+
+
+@tf.rule("Reverse")
+@partwise
+def reverse_by_flags(op: Emitter, x: Value, flags: Ints) -> Value:
+    if x.rank == 0:
+        return x
+    steps = 1 - 2 * flags
+    ends = op.Where(flags > 0, slicing.BEFORE_START, slicing.END)
+    return op.Slice(x, -flags, ends, list(range(x.rank)), steps)
+
+
+@tf.rule("ReverseSequence")
+@partwise
+def reverse_sequence(op: Emitter, x: Value, lengths: Ints, *, seq_dim: int, batch_dim: int) -> Value:
+    if {seq_dim, batch_dim} == {0, 1}:
+        return op.ReverseSequence(x, lengths, batch_axis=batch_dim, time_axis=seq_dim)
+    steps = layout.along(op, indexing.positions_along(op, x, seq_dim), seq_dim, x.rank)
+    lengths = layout.along(op, lengths, batch_dim, x.rank)
+    sources = op.Where(steps < lengths, lengths - 1 - steps, steps)
+    return op.GatherElements(x, op.Expand(sources, op.Shape(x)), axis=seq_dim)
+
+
+@tf.rule("Roll")
+@partwise
+def roll(op: Emitter, x: Value, shifts: Ints, axes: Const[list[int]]) -> Value:
+    return movement.roll(op, x, shifts, axes)
+
+
+@tf.rule("Pad PadV2")
+@partwise_in("x", "value")
+def pad(op: Emitter, x: Value, paddings: Ints, value: Value | None = None) -> Value:
+    if (paddings.constant is not None and not paddings.constant.any()) or paddings.shape == (0,):
+        return x
+    return op.Pad(x, _starts_then_ends(op, paddings), value)
+
+
+@tf.rule("MirrorPad")
+@partwise
+def mirror_pad(op: Emitter, x: Value, paddings: Ints, *, mode: str) -> Value:
+    if mode not in ("REFLECT", "SYMMETRIC"):
+        raise Unsupported(f"has mode={mode!r}")
+    if mode == "REFLECT" and paddings.shape != (0,):
+        return op.Pad(x, _starts_then_ends(op, paddings), mode="reflect")
+    for axis in range(x.rank):
+        before, after = op.Gather(paddings, 2 * axis), op.Gather(paddings, 2 * axis + 1)
+        if (before + after).constant != 0:
+            size = op.size(x, axis)
+            outward = op.Range(-before, size + after, 1)
+            mirrored = op.Min(op.Max(outward, -1 - outward), 2 * size - 1 - outward)
+            x = op.Gather(x, mirrored, axis=axis)
+    return x
+
+
+def _starts_then_ends(op: Emitter, pairs: Value) -> Value:
+    starts = op.Range(0, op.size(pairs, 0), 2)
+    return op.Gather(pairs, op.ints(starts, starts + 1))

@@ -1,0 +1,43 @@
+import paddle
+import paddle.nn.functional as F
+
+
+def pad(d):
+    x = d.ints(2, d.size(), 3, dtype=d.each("float32", "int64"))
+    return F.pad(x, [d.int(0, 2) for _ in range(6)], value=3.0)
+
+
+def pad2d(d):
+    operands, pads = {"X": d.floats(1, 3, d.size(3, 4), 3)}, [d.int(0, 2) for _ in range(4)]
+    if d.flag():
+        operands["Paddings"], pads = d.fed(pads, "int32"), [0] * 4
+    attributes = {"mode": d.each("constant", "reflect", "edge"), "data_format": d.pick("NCHW", "NHWC")}
+    return d.legacy_op("pad2d", operands, {"Out": "float32"}, paddings=pads, pad_value=1.5, **attributes)
+
+
+def pad3d(d):
+    x, layout = d.floats(1, 3, d.size(3, 4), 3, 3), d.pick("NCDHW", "NDHWC")
+    pads = [d.int(0, 2) for _ in range(6)]
+    mode = d.each("constant", "reflect", "replicate", "circular")
+    return F.pad(x, d.fed(pads, "int32") if d.flag() else pads, mode, 1.5, layout)
+
+
+def crop(d):
+    x, offsets = d.floats(d.size(3, 4), 4, 3), [d.int(0, 1), d.int(0, 2), 0]
+    return (
+        paddle.crop(x, [2, -1, 3], offsets),
+        paddle.crop(x, [1, 2, 2]),
+        paddle.crop(x, d.fed([2, 2, -1], "int32"), d.fed(offsets, "int32")),
+        paddle.crop(x, [2, d.fed([1], "int32"), 1], [0, 1, d.fed([2], "int32")]),
+    )
+
+
+def old_crop(d):
+    x, out = d.floats(d.size(2, 4), 4), {"Out": "float32"}
+    return [
+        *d.legacy_op("crop", {"X": x}, out, shape=[-1, 2], offsets=[0, d.int(0, 2)]),
+        *d.legacy_op("crop", {"X": x, "Y": d.floats(1, 3), "Offsets": d.fed([1, 1], "int32")}, out),
+    ]
+
+
+pad2d.draws, pad3d.draws = 3, 4
