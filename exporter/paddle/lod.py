@@ -45,7 +45,7 @@ _DROP = frozenset(
 _REARRANGE = frozenset({"merge_lod_tensor", "merge_lod_tensor_infer", "slice_array", "split_lod_tensor"})
 # PIR does not say which inputs have a LoD, so only these operators ask for one.
 _IN_PIR = frozenset(
-    "crf_decoding ctc_align edit_distance fusion_gru fusion_seqconv_eltadd_relu gru im2sequence "
+    "box_clip crf_decoding ctc_align edit_distance fusion_gru fusion_seqconv_eltadd_relu gru im2sequence "
     "lstm sequence_conv sequence_expand sequence_pool sequence_softmax".split()
 )
 
@@ -233,6 +233,9 @@ class _Tracker:
 def _main_input(operator: Operator) -> str:
     if "input_slots" not in operator.meta or operator.dialect == CORE:
         return next(iter(operator.inputs), ABSENT)
+    decodes = operator.type == "box_coder" and operator.attributes.get("code_type") == "decode_center_size"
+    if decodes and operator.attributes.get("axis") == 1:
+        return next(iter(in_slot(operator, "PriorBox")), ABSENT)
     return next((name for slot in _MAIN_SLOTS for name in in_slot(operator, slot)), ABSENT)
 
 

@@ -148,6 +148,9 @@ class _Reader:
         operator = Operator(
             _DIALECTS.get(dialect, dialect), op_type, inputs, tuple(outputs), attributes, blocks, role, meta
         )
+        if op["#"] == "1.full" and attributes.get("shape") == [] and self.program[outputs[0]].shape:
+            # `to_static` starts a loop's variable that is not bound yet as a 0 with the later type.
+            return Operator(CORE, "undefined", (), operator.outputs, role=role)
         if op["#"] in ("1.if", "1.while", "1.pylayer"):
             return _control_flow(operator)
         return with_inference_facts(operator, self.program)

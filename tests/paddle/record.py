@@ -40,6 +40,7 @@ class Draw(draws.Draw):
     def __init__(self, seed, number):
         super().__init__(seed, number)
         self.lods = {}  # by input
+        self.reference = ()  # where Paddle has no CPU kernel: plain operators that give the answers instead
         self.keeps_extras = False  # the attributes and outputs for training, which older releases saved
 
     def sequences(self, low=1, high=4, *, like=None, nested=False, group=2):
@@ -93,6 +94,10 @@ def record(case, seed, number):
             f"{folder}/model", draw.inputs, results, executor, program=main, clip_extra=not draw.keeps_extras
         )
         entries = {f"file:{file.name}": np.fromfile(file, np.uint8) for file in Path(folder).iterdir()}
+        if draw.reference:
+            paddle.static.save_inference_model(
+                f"{folder}/model", draw.inputs, list(draw.reference), executor, program=main
+            )
         for run in range(len(draw.runs)):
             entries |= run_saved(f"{folder}/model", draw, run)
     return draw, entries
