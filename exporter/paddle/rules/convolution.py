@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graphferry.exporter.helpers import convolution
-from graphferry.exporter.helpers.layout import channels_first
+from graphferry.exporter.helpers.layout import along, channels_first
 from graphferry.exporter.helpers.padding import Window
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -21,12 +21,13 @@ def window_of(kernel: Sizes, strides: Sizes, dilations: Sizes, paddings: Sizes, 
     return Window(kernel, strides or ones, dilations or ones, pads)
 
 
-@pir.rule("conv2d conv3d depthwise_conv2d")
+@pir.rule("conv2d conv3d depthwise_conv2d depthwise_conv2d_bias depthwise_conv3d_bias")
 @legacy.rule("conv2d conv3d depthwise_conv2d", "Input, Filter -> Output")
 def conv(
     op: Emitter,
     x: Value,
     weight: Value,
+    bias: Value | None = None,
     *,
     strides: Sizes = (),
     paddings: Sizes = (),
@@ -36,9 +37,9 @@ def conv(
     data_format: str = "NCHW",
 ) -> Value:
     window = window_of(convolution.kernel_of(weight), strides, dilations, paddings, padding_algorithm)
-    return channels_first(
-        op, x, data_format.endswith("C"), lambda x: convolution.convolve(op, x, weight, window, groups)
-    )
+    channels_last = data_format.endswith("C")
+    y = channels_first(op, x, channels_last, lambda x: convolution.convolve(op, x, weight, window, groups))
+    return y if bias is None else y + (bias if channels_last else along(op, bias, 1, x.rank))
 
 
 @pir.rule("conv2d_transpose depthwise_conv2d_transpose")

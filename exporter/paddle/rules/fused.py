@@ -1,8 +1,50 @@
 """Operators that stand for several plain ones."""
 
 from graphferry.exporter.helpers.layout import merge_axes, swap_last_axes
+from graphferry.exporter.helpers.slicing import split_evenly
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
+
+
+def biased(op: Emitter, x: Value, bias: Value | None) -> Value:
+    return x if bias is None else x + op.Reshape(bias, [-1])
+
+
+def activated(op: Emitter, x: Value, name: str) -> Value:
+    if name in ("swiglu", "geglu"):
+        gate, values = split_evenly(op, x, x.rank - 1, 2)
+        return (gate * op.Sigmoid(gate) if name == "swiglu" else op.Gelu(gate)) * values
+    if name not in ("", "none", "relu", "gelu"):
+        raise Unsupported(f"has the activation {name!r}")
+    return op.Relu(x) if name == "relu" else op.Gelu(x) if name == "gelu" else x
+
+
+def check_not_quantized(quant_scale: float) -> None:
+    if quant_scale > 0:
+        raise Unsupported("quantizes its result", "Save the model without `quant_scale`")
+
+
+@pir.rule("fused_bias_act", ignores="compute_dtype quant_round_type quant_max_bound quant_min_bound")
+@legacy.rule(
+    "fused_bias_act",
+    "x, bias -> out",
+    ignores="compute_dtype quant_round_type quant_max_bound quant_min_bound",
+)
+def bias_and_activation(
+    op: Emitter, x: Value, bias: Value | None = None, *, act_method: str = "gelu", quant_scale: float = -1.0
+) -> Value:
+    check_not_quantized(quant_scale)
+    return activated(op, biased(op, x, bias), act_method)
+
+
+@pir.rule("fused_gemm_epilogue")
+@legacy.rule("fused_gemm_epilogue", "X, Y, Bias -> Out")
+def product_and_activation(
+    op: Emitter, x: Value, y: Value, bias: Value, *, trans_x: bool, trans_y: bool, activation: str
+) -> Value:
+    z = (swap_last_axes(op, x) if trans_x else x) @ (swap_last_axes(op, y) if trans_y else y) + bias
+    # cuBLAS has only the approximate GELU.
+    return op.Gelu(z, approximate="tanh") if activation == "gelu" else activated(op, z, activation)
 
 
 @pir.rule("linear_v2")
@@ -26,9 +68,9 @@ def fully_connected(
         raise Unsupported(f"has activation_type={activation_type!r}")
     if padding_weights:  # four more rows and columns, for the processor's caches
         weight = op.Slice(weight, [0, 0], [-4, -4])
-    y = merge_axes(op, x, in_num_col_dims, x.rank) @ weight
-    y = y if bias is None else y + op.Reshape(bias, [-1])
-    return op.Relu(y) if activation_type else y
+    return activated(
+        op, biased(op, merge_axes(op, x, in_num_col_dims, x.rank) @ weight, bias), activation_type
+    )
 
 
 @pir.rule("fusion_repeated_fc_relu")
@@ -54,3 +96,12 @@ def pairwise_interactions(op: Emitter, x: Value, y: Value, *, scalar: float = 1.
 def channel_products(op: Emitter, x: Value, y: Value) -> Value:
     x, y = merge_axes(op, x, 2, 4), merge_axes(op, y, 2, 4)
     return x @ swap_last_axes(op, y) / op.cast(op.size(x, 2), x.dtype)
+
+
+@pir.rule("fusion_transpose_flatten_concat")
+@legacy.rule("fusion_transpose_flatten_concat", "X -> Out")
+def transpose_flatten_concat(
+    op: Emitter, inputs: list[Value], *, trans_axis: list[int], flatten_axis: int, concat_axis: int
+) -> Value:
+    parts = (op.Flatten(op.Transpose(x, perm=trans_axis), axis=flatten_axis) for x in inputs)
+    return op.Concat(*parts, axis=concat_axis)

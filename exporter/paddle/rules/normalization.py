@@ -66,6 +66,36 @@ def layer_norm(
     return op.cast(op.LayerNormalization(op.cast(x, dtype), gain, shift, axis=axis, epsilon=epsilon), x.dtype)
 
 
+def root_mean_square(
+    op: Emitter, x: Value, scale: Value | None, *, epsilon: float, axis: int
+) -> tuple[Value, Value]:
+    """Normalize the axes from `axis` on. Return the factors too."""
+    wide, axes = (
+        op.cast(x, "float64" if x.dtype == "float64" else "float32"),
+        list(range(x.axis(axis), x.rank)),
+    )
+    factors = op.Reciprocal(op.Sqrt(op.ReduceMean(wide * wide, axes) + epsilon))
+    y = wide * factors
+    y = y if scale is None else y * op.Reshape(op.cast(scale, y.dtype), op.Shape(x, start=axis))
+    return op.cast(y, x.dtype), op.Squeeze(factors, axes)
+
+
+@pir.rule("fused_rms_norm_ext fast_rms_norm")
+def rms_norm(op: Emitter, x: Value, scale: Value, *, epsilon: float) -> Value:
+    """The result has the dtype of the scale."""
+    return op.cast(
+        root_mean_square(op, op.cast(x, "float32"), scale, epsilon=epsilon, axis=-1)[0], scale.dtype
+    )
+
+
+@pir.rule("fast_ln")
+def last_axis_norm(op: Emitter, x: Value, scale: Value, bias: Value, *, epsilon: float) -> Value:
+    y = layer_norm(
+        op, *(op.cast(part, "float32") for part in (x, scale, bias)), epsilon=epsilon, begin_norm_axis=-1
+    )
+    return op.cast(y, scale.dtype)
+
+
 def _affine(op: Emitter, x: Value, scale: Value | None, bias: Value | None) -> Value:
     x = x if scale is None else x * along(op, op.cast(scale, x.dtype), 1, x.rank)
     return x if bias is None else x + along(op, op.cast(bias, x.dtype), 1, x.rank)

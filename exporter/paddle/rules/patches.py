@@ -7,7 +7,7 @@ from graphferry.exporter.helpers import blocks, patches
 from graphferry.exporter.helpers.indexing import combine_at
 from graphferry.exporter.helpers.layout import channels_first, merge_axes, moved, reshape
 from graphferry.exporter.helpers.padding import Window
-from graphferry.exporter.lowering import Emitter, Value, partwise
+from graphferry.exporter.lowering import Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 
 Sizes = Sequence[int]
@@ -89,3 +89,28 @@ def channel_shuffle(op: Emitter, x: Value, *, groups: int = 1, data_format: str 
         op, x, op.Shape(x, end=axis), groups, op.size(x, axis) / groups, op.Shape(x, start=axis + 1)
     )
     return reshape(op, moved(op, grouped, axis, axis + 1), op.Shape(x))
+
+
+@pir.rule("correlation", ignores="corr_type_multiply")
+@legacy.rule("correlation", "Input1, Input2 -> Output", ignores="corr_type_multiply")
+def correlation(
+    op: Emitter,
+    x: Value,
+    y: Value,
+    *,
+    pad_size: int,
+    kernel_size: int,
+    max_displacement: int,
+    stride1: int,
+    stride2: int,
+) -> Value:
+    """Optical flow's cost volume: the mean product of each pixel of `x` with those near it in `y`."""
+    if kernel_size != 1:
+        raise Unsupported(f"has kernel_size={kernel_size}, for which Paddle reads outside its images")
+    radius = max_displacement // stride2
+    margins = pad_size - max_displacement, pad_size - max_displacement + radius * stride2
+    centres, around = (
+        patches.extract(op, image, Window([taps] * 2, [stride1] * 2, [stride2] * 2, [margin] * 4))
+        for image, taps, margin in zip((x, y), (1, 2 * radius + 1), margins, strict=True)
+    )
+    return op.ReduceMean(centres * around, [1], keepdims=0)

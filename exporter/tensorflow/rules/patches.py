@@ -101,38 +101,3 @@ def sizes_in_format(op: Emitter, x: Value, *, src_format: str, dst_format: str) 
     if x.shape[0] == len(src_format):
         source, wanted = list(src_format), list(dst_format)
     return op.Gather(x, [source.index(axis) for axis in wanted])
-
-
-@tf.rule("ExtractGlimpseV2")
-def glimpses(
-    op: Emitter,
-    x: Value,
-    size: Ints,
-    offsets: Value,
-    *,
-    centered: bool,
-    normalized: bool,
-    uniform_noise: bool,
-    noise: str,
-) -> Value:
-    if uniform_noise or noise != "zero":
-        raise Unsupported(
-            "fills what lies outside the image with noise", "Pass noise='zero', and save the model again"
-        )
-    whole, part = op.cast(op.Shape(x, start=1, end=3), "float32"), op.cast(size, "float32")
-    corners = offsets * whole if normalized else offsets
-    if centered:
-        corners = corners / 2 + whole / 2 - part / 2 if normalized else corners + whole / 2
-    return _windows_at(op, x, op.cast(corners, "int64"), size)
-
-
-def _windows_at(op: Emitter, x: Value, corners: Value, size: Value) -> Value:
-    for axis in (1, 2):
-        length = op.size(x, axis)
-        positions = op.Gather(corners, [axis - 1], axis=1) + op.Range(0, op.Gather(size, axis - 1), 1)
-        positions = op.Unsqueeze(
-            op.Where((positions < 0) | (positions > length), length, positions), [3 - axis, 3]
-        )
-        padded = op.Pad(x, [0, 1], None, [axis])
-        x = op.GatherElements(padded, op.Expand(positions, with_size(op, x, axis, 1)), axis=axis)
-    return x

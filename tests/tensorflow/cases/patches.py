@@ -60,18 +60,3 @@ def data_formats(d):
     vectors = d.ints(rank, dtype="int32"), d.ints(rank - 2), d.ints(rank, 2)
     axes = raw.DataFormatDimMap(x=d.ints(d.size(), low=-rank, high=rank - 1), **formats)
     return axes, *(raw.DataFormatVecPermute(x=x, **formats) for x in vectors)
-
-
-def glimpses(d):
-    images = d.size(1, 3)
-    x, offsets, size = (
-        d.floats(images, d.size(3, 6), 5, 2),
-        d.floats(images, 2, low=-1.5, high=1.5),
-        [d.int(1, 4), 3],
-    )
-    flags = False, True
-    return [
-        tf.image.extract_glimpse(x, size, offsets, centred, scaled, "zero")
-        for centred in flags
-        for scaled in flags
-    ]
