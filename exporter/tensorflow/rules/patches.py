@@ -1,7 +1,7 @@
 """Patches, and moving pixels between space, the channels and the batch."""
 
 from graphferry.exporter.helpers import blocks, patches
-from graphferry.exporter.helpers.layout import merge_axes, reshape, with_size
+from graphferry.exporter.helpers.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (

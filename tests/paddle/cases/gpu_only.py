@@ -65,7 +65,13 @@ def memory_efficient_attention(d):
     q, k, v, bias = (d.floats(batch, *shape) for shape in ((2, 2, 4), (3, 2, 4), (3, 2, 4), (2, 2, 3)))
     inputs = _slots("query key value bias", q, k, v, bias)
     outputs = _slots("output logsumexp seed_and_offset", _attention(q, k, v, bias, max(scale, 0)))
-    options = {"max_seqlen_q": -1, "max_seqlen_k": -1, "causal": False, "dropout_p": np.float64(0), "is_test": True}
+    options = {
+        "max_seqlen_q": -1,
+        "max_seqlen_k": -1,
+        "causal": False,
+        "dropout_p": np.float64(0),
+        "is_test": True,
+    }
     return gpu_op(d, "memory_efficient_attention", inputs, outputs, scale=scale, **options)
 
 
@@ -322,10 +328,18 @@ def correlation(d):
 
     def shifted(image, down, right):
         rows = slice(reach + down, 5 + 2 * padding - reach + down, stride)
-        return F.pad(image, [padding] * 4)[:, :, rows, reach + right : 6 + 2 * padding - reach + right : stride]
+        return F.pad(image, [padding] * 4)[
+            :, :, rows, reach + right : 6 + 2 * padding - reach + right : stride
+        ]
 
     moves = [step * spacing for step in range(-(reach // spacing), reach // spacing + 1)]
     costs = [(shifted(x, 0, 0) * shifted(y, down, right)).mean(1) for down in moves for right in moves]
-    window = {"pad_size": padding, "max_displacement": reach, "stride1": stride, "stride2": spacing, "kernel_size": 1}
+    window = {
+        "pad_size": padding,
+        "max_displacement": reach,
+        "stride1": stride,
+        "stride2": spacing,
+        "kernel_size": 1,
+    }
     outputs = {"Output": paddle.stack(costs, 1)}
     return gpu_op(d, "correlation", {"Input1": x, "Input2": y}, outputs, corr_type_multiply=1, **window)
