@@ -14,6 +14,7 @@ from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter import folder
+from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.dialects import DIALECTS
 from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.loading import load
@@ -78,7 +79,8 @@ def export(
         progress("Pruning", None)
         pruned = program.prune(outputs, inputs, bind)
         progress("Converting", None)
-        model = to_onnx(Signature.asked(pruned, shapes, rename, nchw), portable=portable)
+        asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
+        model = to_onnx(asked, portable=portable)
         speed_up(model)
         if precision == "fp16":
             use_half_precision(model)

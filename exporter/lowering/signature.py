@@ -25,6 +25,7 @@ class Signature:
     shapes: Mapping[str, Any] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
     nchw: Collection[str] = ()
+    found: Mapping[str, Shape] = field(default_factory=dict)  # shapes of inputs that the program lacks
 
     @classmethod
     def asked(
@@ -33,6 +34,7 @@ class Signature:
         shapes: Mapping[Any, Any] | None = None,
         rename: Mapping[Any, str] | None = None,
         nchw: Sequence[Reference] | None = None,
+        found: Mapping[str, Shape] | None = None,
     ) -> Signature:
         """Check the user's options. They may call an input or an output by its old name or its new one."""
         own = {name: name for name in cls(program).public_names()}
@@ -47,6 +49,7 @@ class Signature:
             {_find(name, inputs, "a shape", "input"): shape for name, shape in (shapes or {}).items()},
             new_names,
             {_find(name, either, "NCHW", "input or output") for name in names_of(nchw or ())},
+            found or {},
         )
 
     def public_names(self) -> list[str]:
@@ -87,6 +90,8 @@ class Signature:
         if declared.dtype is None:
             raise GraphferryError(f"the input {name!r} has no known dtype: start at another variable")
         given = as_shape(self.shapes[name]) if name in self.shapes else None
+        if declared.shape is None and given is None:
+            declared = replace(declared, shape=self.found.get(name))
         if declared.shape is None:
             if given is None and name not in self.nchw:
                 return declared

@@ -5,17 +5,22 @@ import onnx_ir
 from graphferry.exporter.rewrites.affine_after import fold_affine_after
 from graphferry.exporter.rewrites.affine_before import fold_affine_before
 from graphferry.exporter.rewrites.batch_norm import spell_as_batch_norm
+from graphferry.exporter.rewrites.channels import align_channels
 from graphferry.exporter.rewrites.editor import Pass, editing
+from graphferry.exporter.rewrites.gates import fold_residual_into_gate
 from graphferry.exporter.rewrites.gelu import fuse_gelu
 from graphferry.exporter.rewrites.global_pooling import spell_as_global_pooling
 from graphferry.exporter.rewrites.hard_swish import fuse_hard_swish
 from graphferry.exporter.rewrites.large_weights import fold_large_weights
 from graphferry.exporter.rewrites.layer_norm import fold_affine_into_layer_norm, fuse_layer_norm
 from graphferry.exporter.rewrites.padding import fold_padding, spell_out_padding
+from graphferry.exporter.rewrites.reshapes import make_shape_constant
 from graphferry.exporter.rewrites.transposes import move_transposes
+from graphferry.exporter.rewrites.upsampling import convolve_before_upsampling
 
 PASSES: tuple[Pass, ...] = (
     fold_large_weights,
+    make_shape_constant,
     # Patterns come first: folding would take their constants away.
     fuse_hard_swish,
     fuse_gelu,
@@ -28,6 +33,9 @@ PASSES: tuple[Pass, ...] = (
     fold_affine_before,
     spell_as_batch_norm,
     spell_as_global_pooling,
+    fold_residual_into_gate,
+    convolve_before_upsampling,
+    align_channels,
 )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from graphferry.exporter.rewrites import speed_up
 from graphferry.ir import ops
 from support.rewriting import rewritten
 
@@ -112,6 +113,66 @@ def test_zeros_join_max_pooling_only_after_a_relu():
 
     assert rewritten(lambda s: build(s, ops.relu))["Pad"] == 0
     assert rewritten(lambda s: build(s, lambda x: -ops.abs(x)))["Pad"] == 1
+
+
+@SEEDS
+def test_a_convolution_reads_an_image_before_it_is_enlarged(seed):
+    repeats = []
+
+    def enlarged(s, channels):
+        factors = s.pick([2, 2], [2, 2], [4, 2], [8, 4], [1, 2], [8 / 3, 2])
+        x = s.input(2, channels, round(8 / factors[0]), 4 // factors[1], unknown=(0,))
+        mode, coordinates, rounding = s.pick(
+            *[("nearest", "asymmetric", "floor"), ("nearest", "half_pixel", "round_prefer_floor")] * 3,
+            ("nearest", "half_pixel", "round_prefer_ceil"),
+            ("nearest", "half_pixel", "floor"),
+            ("linear", "asymmetric", "floor"),
+        )
+        is_even = factors[0] in (2, 4, 8)
+        repeats.append(is_even and mode == "nearest" and (coordinates, rounding) != ("half_pixel", "floor"))
+        sizes = ops.concat(ops.shape(x, end=2), [8, 4], axis=0)
+        by = s.pick([np.float32([1, 1, *factors])], [None, sizes]) if is_even else [None, sizes]
+        return ops.resize(
+            x, None, *by, mode=mode, coordinate_transformation_mode=coordinates, nearest_mode=rounding
+        )
+
+    def build(s):
+        parts = [enlarged(s, 48 + i) for i in range(s.pick(1, 2))] + s.pick([], [s.input(2, 3, 8, 4)])
+        x = ops.concat(*parts[:: s.pick(1, -1)], axis=1) if len(parts) > 1 else parts[0]
+        return s.conv(x, 5, kernel=3, **s.pick({"pads": [1] * 4}, {"auto_pad": "SAME_UPPER"}))
+
+    assert rewritten(build, seed)["ConvTranspose"] == any(repeats)
+
+
+@pytest.mark.parametrize("channels", [64, 65, 67])
+def test_a_wide_convolution_gets_a_multiple_of_four_channels(channels):
+    left = rewritten(lambda s: s.conv(s.input(2, channels, 4, 4), 64, kernel=2), channels)
+    assert left["Pad"] == (channels != 64)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_residual_joins_its_gate(seed):
+    def build(s):
+        x = s.input(2, 3, 4, 4)
+        gate = s.pick(ops.sigmoid, ops.hard_sigmoid)(ops.global_average_pool(x))
+        gated = s.pick(x * gate, gate * x)
+        return s.pick(x + gated, gated + x)
+
+    def ends_in_the_product(model):
+        speed_up(model)
+        assert model.graph.outputs[0].producer().op_type == "Mul"
+
+    rewritten(build, seed, ends_in_the_product)
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_a_shape_that_copies_sizes_becomes_constant(rows):
+    def build(s, order):
+        x = s.input(rows, 5, 6, unknown=(0, 1))
+        return ops.reshape(x, ops.concat(ops.gather(ops.shape(x), order), [2, 3], axis=0), allowzero=1)
+
+    assert rewritten(lambda s: build(s, [0, 1])) == {"Reshape": 1}
+    assert rewritten(lambda s: build(s, [1, 0]))["Shape"] == 1
 
 
 @SEEDS
