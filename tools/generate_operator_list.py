@@ -1,20 +1,42 @@
 """Write docs/operators.md from the lowering and gradient rules."""
 
+import ast
+import functools
+import inspect
+import re
 import textwrap
-from collections.abc import Callable, Iterable
-from itertools import groupby
+import typing
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.ir.autodiff import RULES
 
+WIDTH = 110
 INTRODUCTION = """\
 # Operators
 
-Written by `make generate`. A rule handles every attribute that changes the result, or refuses the
-operator and names the attribute. [exporting.md](exporting.md#limits) has their common limits.
+Written by `make generate`, from the rules themselves. A rule handles every attribute that changes the result,
+or refuses the operator and names the attribute. Each family's table has the other reasons for which its rules
+can refuse; "…" stands for the value that the message names. An operand counts as constant if it follows from
+weights, `--bind` and known sizes. [exporting.md](exporting.md#limits) has the limits that all rules share.
 """
+# For each framework: what its reader handles without a rule, and its dialects with their labels.
+FRAMEWORKS = {
+    "Paddle": (
+        "Branches, loops, `StaticRNN`, `pylayer`, copies such as `assign` and `print`, and PIR's in-place forms "
+        "such as `relu_` need no rule of their own.",
+        {"pd_op": "PIR", "paddle": "Legacy"},
+    ),
+    "TensorFlow": (
+        "Branches, loops, function calls, constants, reads of variables and copies such as `Identity` need no "
+        "rule of their own.",
+        {"tf": "Operators"},
+    ),
+}
 
 
 def is_ours(function: Callable[..., Any]) -> bool:
@@ -22,36 +44,129 @@ def is_ours(function: Callable[..., Any]) -> bool:
 
 
 def listed(names: Iterable[str]) -> str:
-    return ", ".join(f"`{name}`" for name in sorted(names))
+    return ", ".join(f"`{name}`" for name in sorted(set(names), key=lambda name: (name.lower(), name)))
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_long_words=False, break_on_hyphens=False) + "\n"
+
+
+def table(heading: str, operators_by_text: Mapping[str, Iterable[str]]) -> list[str]:
+    rows = sorted((listed(names), text.replace("|", "\\|")) for text, names in operators_by_text.items())
+    lines = [
+        f"| Operators | {heading} |",
+        "| --- | --- |",
+        *(f"| {names} | {text} |" for names, text in rows),
+    ]
+    return ["\n".join(lines) + "\n"] if rows else []
+
+
+def is_constant(annotation: Any) -> bool:
+    if typing.get_origin(annotation) is typing.Annotated:
+        return "constant" in annotation.__metadata__
+    return any(map(is_constant, typing.get_args(annotation)))
+
+
+def constant_operands(rule: Rule) -> list[str]:
+    parameters = inspect.signature(rule.function, eval_str=True).parameters.values()
+    return [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY and is_constant(p.annotation)]
+
+
+@functools.cache
+def syntax(definition: Any) -> ast.AST:
+    """A lambda's source is the whole lines that hold it, which need not parse."""
+    try:
+        return ast.parse(textwrap.dedent(inspect.getsource(definition)))
+    except (OSError, SyntaxError):
+        return ast.Pass()
+
+
+def named(node: ast.AST, scope: Mapping[str, Any]) -> Any:
+    """Return what a name, or a module's attribute, refers to."""
+    if isinstance(node, ast.Attribute) and inspect.ismodule(module := named(node.value, scope)):
+        return getattr(module, node.attr, None)
+    return scope.get(node.id) if isinstance(node, ast.Name) else None
+
+
+def is_helper(found: Any) -> bool:
+    """What lowering itself refuses, such as an unknown rank, is common to all rules."""
+    is_code = inspect.isfunction(found) or inspect.isclass(found)
+    return is_code and bool(re.match(r"graphferry\.exporter\.(?!lowering)", found.__module__))
+
+
+@functools.cache
+def mentioned(definition: Any) -> list[Any]:
+    """Return the helpers that a function or a class names."""
+    scope = dict(vars(inspect.getmodule(definition)))
+    if inspect.isfunction(definition):
+        scope |= inspect.getclosurevars(definition).nonlocals
+    found = (named(node, scope) for node in ast.walk(syntax(definition)))
+    members = (item for f in found for item in (f.values() if isinstance(f, dict) else [f]))
+    return [inspect.unwrap(member) for member in members if is_helper(member)]
+
+
+def wording(message: ast.expr) -> Iterator[str]:
+    match message:
+        case ast.Constant(value=str(text)):
+            yield text
+        case ast.JoinedStr(values=parts):
+            yield "".join(str(part.value) if isinstance(part, ast.Constant) else "…" for part in parts)
+        case ast.IfExp(body=first, orelse=second):
+            yield from (*wording(first), *wording(second))
+
+
+@functools.cache
+def own_refusals(definition: Any) -> list[str]:
+    calls = (node for node in ast.walk(syntax(definition)) if isinstance(node, ast.Call) and node.args)
+    refusals = (call for call in calls if isinstance(call.func, ast.Name) and call.func.id == "Unsupported")
+    return [text for call in sorted(refusals, key=lambda call: call.lineno) for text in wording(call.args[0])]
+
+
+def limits(rule: Rule) -> str:
+    reached = [inspect.unwrap(rule.function)]
+    for definition in reached:
+        reached += [helper for helper in dict.fromkeys(mentioned(definition)) if helper not in reached]
+    constants = [f"needs a constant {listed(names)}"] if (names := constant_operands(rule)) else []
+    return "; ".join(dict.fromkeys([*constants, *(text for d in reached for text in own_refusals(d))]))
+
+
+def family_section(family: str, rules_by_label: Mapping[str, Mapping[str, Rule]]) -> list[str]:
+    lines = [f"### {family.replace('_', ' ').capitalize()}\n"]
+    limited = defaultdict(list)
+    for label, rules in rules_by_label.items():
+        lines.append(paragraph(f"{label}: {listed(rules)}"))
+        for op_type, rule in rules.items():
+            if text := limits(rule):
+                limited[text].append(op_type)
+    return lines + table("Can be refused because it", limited)
+
+
+def framework_section(name: str, preface: str, dialects: Mapping[str, Dialect]) -> list[str]:
+    families: defaultdict[str, defaultdict[str, dict[str, Rule]]] = defaultdict(lambda: defaultdict(dict))
+    left_out, counts = defaultdict(list), []
+    for label, dialect in dialects.items():
+        ours = {op_type: rule for op_type, rule in dialect.rules.items() if is_ours(rule.function)}
+        counts.append(f"{label}: {len(ours)} with rules.")
+        for op_type, rule in ours.items():
+            families[rule.function.__module__.rpartition(".")[2]][label][op_type] = rule
+        for op_type, reason in dialect.left_out.items():
+            left_out[reason].append(op_type)
+    lines = [f"## {name}\n", paragraph(" ".join([*counts, preface]))]
+    for family in sorted(families):
+        lines += family_section(family, families[family])
+    return lines + ([f"### Left out of {name}\n", *table("Why", left_out)] if left_out else [])
 
 
 def page() -> str:
-    rules = sorted(
-        (rule.function.__module__.rpartition(".")[2], dialect.name, op_type)
-        for dialect in (pir, legacy)
-        for op_type, rule in dialect.rules.items()
-        if is_ours(rule.function)
-    )
-    counts = [sum(name == dialect.name for _, name, _ in rules) for dialect in (pir, legacy)]
-    lines = [
-        INTRODUCTION,
-        "## Paddle\n",
-        "Besides these: branches and loops, and PIR's in-place forms such as `relu_`.\n",
-    ]
-    lines += [f"| Family | PIR ({counts[0]}) | Legacy ({counts[1]}) |", "| --- | --- | --- |"]
-    for family, members in groupby(rules, key=lambda rule: rule[0]):
-        types = list(members)
-        cells = [
-            listed(op_type for _, name, op_type in types if name == dialect.name) for dialect in (pir, legacy)
-        ]
-        lines.append(f"| {family.replace('_', ' ')} | {' | '.join(cells)} |")
-    gradients = listed(name for name, rule in RULES.items() if is_ours(rule))
+    lines = [INTRODUCTION]
+    for name, (preface, labels) in FRAMEWORKS.items():
+        lines += framework_section(name, preface, {label: DIALECTS[key] for key, label in labels.items()})
     lines += [
-        "\n## Gradients\n",
+        "## Gradients\n",
         "`ir.gradients` and `minimize` differentiate these ONNX operators:\n",
-        textwrap.fill(gradients, 110),
+        paragraph(listed(name for name, rule in RULES.items() if is_ours(rule))),
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":
