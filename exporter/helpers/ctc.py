@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import cast
 
-from graphferry.exporter.lowering.control_flow import Results, loop
+from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 
@@ -43,15 +41,14 @@ def loss(
     classes = op.Where(is_label, op.Gather(op.Pad(labels, [0, 0, 0, 1]), states / 2, axis=1), blank)
     may_skip = is_label & ~op.Equal(classes, shifted(op, classes, 2, -1)) if merge_repeated else is_label
 
-    def advance(state: Results) -> Results:
-        step, odds = cast(Sequence[Value], state)
+    def advance(step: Value, odds: Value) -> list[Value]:
         staying = odds if merge_repeated else op.Where(is_label, -math.inf, odds)
         skipping = op.Where(may_skip, shifted(op, odds, 2, -math.inf), -math.inf)
         arriving = _log_sum(op, staying, shifted(op, odds, 1, -math.inf), skipping)
         emitted = op.GatherElements(op.Gather(log_odds, step), classes, axis=1)
-        return [step + 1 < op.size(logits, 0), step + 1, op.Where(step < lengths, arriving + emitted, odds)]
+        return [op.Where(step < lengths, arriving + emitted, odds)]
 
     start = op.Expand(op.Log(op.cast(op.Equal(states, 0), "float64")), op.Shape(classes))
-    _, odds = cast(Sequence[Value], loop(op, op.size(logits, 0) > 0, [op.constant(0), start], advance))
+    (odds,) = repeat(op, op.size(logits, 0), [start], advance)
     endings = (op.GatherElements(row, last, axis=1) for row in (odds, shifted(op, odds, 1, -math.inf)))
     return op.cast(-op.Squeeze(_log_sum(op, *endings), [1]), logits.dtype)

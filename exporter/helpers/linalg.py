@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from graphferry.exporter.helpers.layout import reshape, swap_last_axes
 from graphferry.exporter.lowering.complex import Complex
@@ -148,7 +148,7 @@ def _by_shorter_side(op: Emitter, x: Value, compute: Callable[[Value], list[Valu
 
     is_tall = op.size(x, -2) > op.size(x, -1)
     results = branch(op, is_tall, of_transpose, lambda: compute(_wide(op, x)))
-    return [op.cast(y, x.dtype) for y in cast(Sequence[Value], results)]
+    return [op.cast(y, x.dtype) for y in results]
 
 
 def singular_values(op: Emitter, x: Value) -> Value:

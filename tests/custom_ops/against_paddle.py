@@ -115,11 +115,11 @@ PADDLE = {
 
 def main(draws):
     failed = False
-    for name, suite in SUITES.items():
-        compared, differing = 0, []
+    for name, in_paddle in PADDLE.items():
+        suite, compared, differing = SUITES[name], 0, []
         for seed in range(draws):
             case = suite.drawn(seed)
-            if answer := PADDLE[name](*case.inputs, **case.attributes):
+            if answer := in_paddle(*case.inputs, **case.attributes):
                 compared += 1
                 try:
                     close = suite._replace(tolerance=max(suite.tolerance, 1e-6))

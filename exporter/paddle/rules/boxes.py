@@ -1,11 +1,11 @@
 """Coding, clipping and matching of boxes. Pairs of coordinates are x, then y."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from graphferry.exporter.helpers.layout import reshape, with_trailing_axes
 from graphferry.exporter.helpers.maths import round_half_away
-from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.control_flow import Results, loop
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.regions import image_of_each_box
@@ -79,9 +79,9 @@ def box_decoder_and_assign(
 
 
 @pir.rule("box_clip")
-@legacy.rule("box_clip", "Input, ImInfo, RoisNum -> Output")
-def box_clip(op: Emitter, boxes: Value, images: Value, counts: Ints | None = None) -> Value:
-    limits = op.Gather(last_pixels(op, images), image_of_each_box(op, images, boxes, counts))
+@legacy.rule("box_clip", "Input, ImInfo, Input.lod -> Output")
+def box_clip(op: Emitter, boxes: Value, images: Value, lod: Value | None = None) -> Value:
+    limits = op.Gather(last_pixels(op, images), image_of_each_box(op, images, boxes, None, lod))
     fours = reshape(op, boxes, op.size(boxes, 0), op.ReduceProd(op.Shape(boxes, start=1)) / 4, 4)
     return reshape(op, op.Max(op.Min(fours, op.Unsqueeze(limits, [1])), 0), op.Shape(boxes))
 
@@ -98,32 +98,40 @@ def iou_similarity(op: Emitter, first: Value, second: Value, *, box_normalized: 
 
 
 @pir.rule("bipartite_match")
-@legacy.rule("bipartite_match", "DistMat -> ColToRowMatchIndices, ColToRowMatchDist")
+@legacy.rule("bipartite_match", "DistMat, DistMat.lod -> ColToRowMatchIndices, ColToRowMatchDist")
 def bipartite_match(
-    op: Emitter, likeness: Value, *, match_type: str = "bipartite", dist_threshold: float = 0.5
+    op: Emitter,
+    likeness: Value,
+    lod: Value | None = None,
+    *,
+    match_type: str = "bipartite",
+    dist_threshold: float = 0.5,
 ) -> tuple[Value, Value]:
-    """Pair the likest row and column that are left, until none are alike. The rows are one image's."""
-    height = op.size(likeness, 0)
+    """In each image, pair the likest row and column that are left, until none are alike."""
+    images = Sequences(op, op.ints(0, op.size(likeness, 0)) if lod is None else lod)
+    height = images.longest + 1  # so that a match of -1 leads to a row of zeros
+    alike = op.Transpose(images.padded(op.Where(likeness >= 1e-6, likeness, 0), height), perm=[0, 2, 1])
     rows, columns = op.Range(0, height, 1), op.Unsqueeze(op.Range(0, op.size(likeness, 1), 1), [1])
-    alike = op.Transpose(op.Where(likeness >= 1e-6, likeness, 0), perm=[1, 0])
 
     def pair_best(state: Results) -> Results:
-        left, matches = cast(Sequence[Value], state)
-        best = op.ArgMax(op.Reshape(left, [-1]), keepdims=0)
-        row, is_column = op.Mod(best, height), op.Equal(columns, best / height)
+        left, matches = state
+        best = op.Unsqueeze(op.ArgMax(op.Flatten(left, axis=1), axis=1), [2])
+        row, is_column = (
+            op.Mod(best, height),
+            op.Equal(columns, best / height) & (op.ReduceMax(left, [1, 2]) > 0),
+        )
         left = op.Where(is_column | op.Equal(rows, row), 0, left)
         return [op.ReduceMax(left) > 0, left, op.Where(is_column, row, matches)]
 
-    unmatched = op.Expand(-1, op.Shape(columns))
-    _, matches = cast(Sequence[Value], loop(op, op.ReduceMax(alike) > 0, [alike, unmatched], pair_best))
-    alike = op.Pad(alike, [0, 0, 0, 1])  # where -1 leads
+    unmatched = op.Expand(-1, op.ints(op.Shape(alike, end=2), 1))
+    _, matches = loop(op, op.ReduceMax(alike) > 0, [alike, unmatched], pair_best)
     if match_type == "per_prediction":
-        likest = op.ReduceMax(alike, [1])
-        matches = op.Where(
-            (matches < 0) & (likest >= dist_threshold) & (likest > 0), op.ArgMax(alike, axis=1), matches
-        )
-    results = op.cast(matches, "int32"), op.GatherElements(alike, matches, axis=1)
-    return op.Transpose(results[0], perm=[1, 0]), op.Transpose(results[1], perm=[1, 0])
+        likest = op.ReduceMax(alike, [2])
+        is_enough = (matches < 0) & (likest >= dist_threshold) & (likest > 0)
+        matches = op.Where(is_enough, op.ArgMax(alike, axis=2), matches)
+    return op.cast(op.Squeeze(matches, [2]), "int32"), op.Squeeze(
+        op.GatherElements(alike, matches, axis=2), [2]
+    )
 
 
 @legacy.rule("polygon_box_transform", "Input -> Output")

@@ -8,25 +8,34 @@ from typing import Any
 import numpy as np
 
 from graphferry.exporter.helpers import indexing
+from graphferry.exporter.helpers.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.boxes import decoded, last_pixels
+from graphferry.exporter.paddle.rules.regions import given_counts
 
-_PROPOSAL_SLOTS = "Scores, BboxDeltas, ImShape|ImInfo, Anchors, Variances -> RpnRois, RpnRoiProbs, RpnRoisNum"
+_PROPOSAL_SLOTS = (
+    "Scores, BboxDeltas, ImShape|ImInfo, Anchors, Variances "
+    "-> RpnRois, RpnRoiProbs, RpnRoisNum, RpnRois.lod, RpnRoiProbs.lod"
+)
 _NEEDS_COUNTS = (
-    "takes the number of regions in each image from a LoD, which ONNX lacks",
-    "Save the model again with its `rois_num`",
+    "is not told how many regions each image has",
+    "Save the model again with its `rois_num`, or with a LoD on its boxes",
 )
 _TOP_N = {"pre_nms_top_n": "pre_nms_topN", "post_nms_top_n": "post_nms_topN"}
 
 
 @pir.rule("multiclass_nms3")
-@legacy.rule("multiclass_nms2 multiclass_nms3", "BBoxes, Scores, RoisNum -> Out, Index, NmsRoisNum")
+@legacy.rule(
+    "multiclass_nms2 multiclass_nms3",
+    "BBoxes, Scores, RoisNum, BBoxes.lod -> Out, Index, NmsRoisNum, Out.lod",
+)
 def multiclass_nms(
     op: Emitter,
     boxes: Value,
     scores: Value,
     region_counts: Value | None = None,
+    lod: Value | None = None,
     *,
     score_threshold: float,
     nms_top_k: int,
@@ -38,10 +47,10 @@ def multiclass_nms(
 ) -> tuple[Value, ...]:
     if scores.rank == 3:
         name, inputs = "MulticlassNms", [boxes, scores]
-    elif region_counts is None:
+    elif (given := given_counts(op, region_counts, lod)) is None:
         raise Unsupported(*_NEEDS_COUNTS)
     else:
-        name, inputs = "RegionNms", [boxes, scores, _counts(op, region_counts)]
+        name, inputs = "RegionNms", [boxes, scores, op.cast(given, "int32")]
     results = op.custom(
         name,
         *inputs,
@@ -53,21 +62,24 @@ def multiclass_nms(
         normalized=normalized,
         background_label=background_label,
     )
-    return tuple(results)
+    return *results, _lod(op, results[2])
 
 
-@legacy.rule("multiclass_nms", "BBoxes, Scores -> Out")
+@legacy.rule("multiclass_nms", "BBoxes, Scores, _, BBoxes.lod -> Out, Out.lod")
 @functools.wraps(multiclass_nms, assigned=())  # for its parameters
-def multiclass_nms_v1(op: Emitter, *operands: Any, **attributes: Any) -> Value:
-    """When it finds nothing, this version returns [[-1]]."""
-    detections, _, _ = multiclass_nms(op, *operands, **attributes)
+def multiclass_nms_v1(op: Emitter, *operands: Any, **attributes: Any) -> tuple[Value, Value]:
+    """When it finds nothing, this version returns [[-1]], as one image's."""
+    detections, _, _, lod = multiclass_nms(op, *operands, **attributes)
     is_empty = op.Equal(op.Size(detections), 0)
     flat = op.Pad(op.Reshape(detections, [-1]), op.ints(0, is_empty), -1.0)
-    return op.Reshape(flat, op.Where(is_empty, op.ints(1, 1), op.Shape(detections)))
+    lod = op.Slice(
+        op.ints(lod, 0, 1), op.ints(op.Where(is_empty, -2, 0)), op.ints(op.Where(is_empty, 2**62, -2))
+    )
+    return op.Reshape(flat, op.Where(is_empty, op.ints(1, 1), op.Shape(detections))), lod
 
 
 @pir.rule("matrix_nms")
-@legacy.rule("matrix_nms", "BBoxes, Scores -> Out, Index, RoisNum")
+@legacy.rule("matrix_nms", "BBoxes, Scores -> Out, Index, RoisNum, Out.lod")
 def matrix_nms(
     op: Emitter,
     boxes: Value,
@@ -95,7 +107,7 @@ def matrix_nms(
         normalized=normalized,
         background_label=background_label,
     )
-    return tuple(results)
+    return *results, _lod(op, results[2])
 
 
 @pir.rule("nms")
@@ -150,7 +162,8 @@ def _proposal_rule(*, scaled: bool) -> Callable[..., tuple[Value, ...]]:
             min_size=min_size,
             pixel_offset=pixel_offset,
         )
-        return tuple(results)
+        lod = _lod(op, results[2])
+        return *results, lod, lod
 
     return generate_proposals
 
@@ -161,23 +174,27 @@ legacy.rule("generate_proposals", _PROPOSAL_SLOTS, **_TOP_N)(_proposal_rule(scal
 
 
 @pir.rule("distribute_fpn_proposals")
-@legacy.rule("distribute_fpn_proposals", "FpnRois, RoisNum -> MultiFpnRois, MultiLevelRoIsNum, RestoreIndex")
+@legacy.rule(
+    "distribute_fpn_proposals",
+    "FpnRois, RoisNum, FpnRois.lod -> MultiFpnRois, MultiLevelRoIsNum, RestoreIndex, MultiFpnRois.lod",
+)
 def distribute_fpn_proposals(
     op: Emitter,
     boxes: Value,
     region_counts: Value | None = None,
+    lod: Value | None = None,
     *,
     min_level: int,
     max_level: int,
     refer_level: int,
     refer_scale: int,
     pixel_offset: bool = True,
-) -> tuple[list[Value], list[Value] | None, Value]:
-    # Only the counts depend on where images end. Without `rois_num` that is in a LoD, and we give none.
+) -> tuple[list[Value], list[Value] | None, Value, list[Value] | None]:
+    given = given_counts(op, region_counts, lod)  # Only the counts depend on where images end.
     sorted_boxes, positions, counts = op.custom(
         "DistributeFpnProposals",
         boxes,
-        _counts(op, op.size(boxes, 0) if region_counts is None else region_counts),
+        op.cast(op.Shape(boxes, end=1) if given is None else given, "int32"),
         min_level=min_level,
         max_level=max_level,
         refer_level=refer_level,
@@ -186,8 +203,9 @@ def distribute_fpn_proposals(
     )
     levels = max_level - min_level + 1
     sizes = op.ReduceSum(op.cast(counts, "int64"), [1], keepdims=0)
-    level_counts = None if region_counts is None else [op.Gather(counts, level) for level in range(levels)]
-    return op.several("Split", levels, sorted_boxes, sizes), level_counts, positions
+    level_counts = None if given is None else [op.Gather(counts, level) for level in range(levels)]
+    lods = None if level_counts is None else [_lod(op, own) for own in level_counts]
+    return op.several("Split", levels, sorted_boxes, sizes), level_counts, positions, lods
 
 
 def _order(op: Emitter, keys: Value, *, falling: bool) -> Value:
@@ -198,7 +216,8 @@ def _order(op: Emitter, keys: Value, *, falling: bool) -> Value:
 @pir.rule("collect_fpn_proposals")
 @legacy.rule(
     "collect_fpn_proposals",
-    "MultiLevelRois, MultiLevelScores, MultiLevelRoIsNum -> FpnRois, RoisNum",
+    "MultiLevelRois, MultiLevelScores, MultiLevelRoIsNum, MultiLevelScores.lod "
+    "-> FpnRois, RoisNum, FpnRois.lod",
     post_nms_topn="post_nms_topN",
 )
 def collect_fpn_proposals(
@@ -206,11 +225,13 @@ def collect_fpn_proposals(
     boxes: list[Value],
     scores: list[Value],
     level_counts: list[Value] | None,
+    lods: list[Value] | None,
     *,
     post_nms_topn: int,
-) -> tuple[Value, Value]:
+) -> tuple[Value, Value, Value]:
     """Keep the best of the whole batch, and list them by image. Of equal scores the last wins."""
-    if not level_counts:
+    level_counts = level_counts or [Sequences(op, lod).lengths for lod in lods or ()]
+    if len(level_counts) != len(boxes):
         raise Unsupported(*_NEEDS_COUNTS)
     flat = op.Concat(*(op.Reshape(level, [-1]) for level in scores), axis=0)
     images = op.Concat(*(indexing.owners(op, op.ints(counts)) for counts in level_counts), axis=0)
@@ -220,7 +241,8 @@ def collect_fpn_proposals(
     )
     images = op.Gather(images, best)
     kept = op.Gather(op.Concat(*boxes, axis=0), op.Gather(best, _order(op, images, falling=False)))
-    return kept, op.cast(indexing.count_at(op, images, op.Size(level_counts[0])), "int32")
+    counts = indexing.count_at(op, images, op.Size(level_counts[0]))
+    return kept, op.cast(counts, "int32"), _lod(op, counts)
 
 
 def _best_of_level(op: Emitter, scores: Value, threshold: float, top_k: int) -> Value:
@@ -232,7 +254,7 @@ def _best_of_level(op: Emitter, scores: Value, threshold: float, top_k: int) -> 
     return op.Reshape(flat, op.Shape(scores), allowzero=1)
 
 
-@legacy.rule("retinanet_detection_output", "BBoxes, Scores, Anchors, ImInfo -> Out")
+@legacy.rule("retinanet_detection_output", "BBoxes, Scores, Anchors, ImInfo -> Out, Out.lod")
 def retinanet_detection_output(
     op: Emitter,
     deltas: list[Value],
@@ -245,13 +267,13 @@ def retinanet_detection_output(
     keep_top_k: int,
     nms_threshold: float,
     nms_eta: float,
-) -> Value:
+) -> tuple[Value, Value]:
     """Labels count from 1, an image's detections come best first, and the last level's threshold is 0."""
     thresholds = [*[score_threshold] * (len(scores) - 1), 0]
     levels = (_best_of_level(op, *pair, nms_top_k) for pair in zip(scores, thresholds, strict=True))
     boxes = decoded(op, op.Concat(*anchors, axis=0), op.Concat(*deltas, axis=1), margin=1)
     scales, limits = op.Gather(images, [[2]], axis=1), op.Unsqueeze(last_pixels(op, images), [1])
-    detections, _, counts = multiclass_nms(
+    detections, _, _, lod = multiclass_nms(
         op,
         op.Max(op.Min(boxes / scales, limits), 0),
         op.Transpose(op.Concat(*levels, axis=1), perm=[0, 2, 1]),
@@ -264,8 +286,8 @@ def retinanet_detection_output(
         background_label=-1,
     )
     by_score = _order(op, op.Gather(detections, 1, axis=1), falling=True)
-    by_image = _order(op, op.Gather(indexing.owners(op, op.ints(counts)), by_score), falling=False)
-    return op.Gather(detections, op.Gather(by_score, by_image)) + [1, 0, 0, 0, 0, 0]  # noqa: RUF005
+    by_image = _order(op, op.Gather(Sequences(op, lod).owners, by_score), falling=False)
+    return op.Gather(detections, op.Gather(by_score, by_image)) + np.eye(1, 6, dtype="float32"), lod
 
 
 @pir.rule("yolo_box")
@@ -300,5 +322,5 @@ def yolo_box(
     return tuple(results)
 
 
-def _counts(op: Emitter, region_counts: Value) -> Value:
-    return op.cast(op.Reshape(region_counts, [-1]), "int32")
+def _lod(op: Emitter, counts: Value) -> Value:
+    return Sequences.of_lengths(op, counts).offsets

@@ -1,15 +1,12 @@
 """Inverses, determinants, decompositions and systems of equations."""
 
-from collections.abc import Sequence
-from typing import cast
-
 import numpy as np
 
 from graphferry.exporter.helpers import linalg
 from graphferry.exporter.helpers.layout import reshape, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.control_flow import Results, branch, loop
+from graphferry.exporter.lowering.control_flow import branch, repeat
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 
 
@@ -96,20 +93,19 @@ def lu(op: Emitter, x: Value, *, pivot: bool = True) -> tuple[Value, Value, Valu
     factors, swaps, _ = linalg.lu(op, x)
     is_zero = op.cast(op.Equal(linalg.main_diagonal(op, factors), 0), "int32")
     first_zero = op.ArgMax(op.Pad(is_zero, [1, 0], None, [-1]), axis=-1, keepdims=0)
+    first_zero = op.ints(first_zero) if x.rank == 2 and release(op) < (3, 0) else first_zero
     return op.cast(factors, x.dtype), swaps + 1, op.cast(first_zero, "int32")
 
 
 def _permutation_matrix(op: Emitter, factors: Value, pivots: Value) -> Value:
     """Return the P of A = PLU, by following each row of A through the exchanges."""
-    rows, count = op.Range(0, op.size(factors, -2), 1), op.size(pivots, -1)
+    rows = op.Range(0, op.size(factors, -2), 1)
 
-    def exchange(state: Results) -> Results:
-        k, places = cast(Sequence[Value], state)
+    def exchange(k: Value, places: Value) -> list[Value]:
         other = op.cast(op.Gather(pivots, op.ints(k), axis=-1), "int64") - 1
-        places = op.Where(op.Equal(places, k), other, op.Where(op.Equal(places, other), k, places))
-        return [k + 1 < count, k + 1, places]
+        return [op.Where(op.Equal(places, k), other, op.Where(op.Equal(places, other), k, places))]
 
-    _, places = loop(op, count > 0, [op.constant(0), op.Expand(rows, op.Shape(factors, end=-1))], exchange)
+    (places,) = repeat(op, op.size(pivots, -1), [op.Expand(rows, op.Shape(factors, end=-1))], exchange)
     return op.cast(op.Equal(op.Unsqueeze(places, [-1]), rows), factors.dtype)
 
 
@@ -149,7 +145,9 @@ def svd(op: Emitter, x: Value, *, full_matrices: bool = False) -> tuple[Value, V
 
 @pir.rule("svdvals")
 def svdvals(op: Emitter, x: Value) -> Value:
-    return linalg.singular_values(op, x)
+    """Paddle makes one axis of all the batch's."""
+    values = linalg.singular_values(op, x)
+    return op.Flatten(values, axis=x.rank - 2) if x.rank > 3 else values
 
 
 @pir.rule("eigh", triangle="UPLO")
@@ -164,7 +162,8 @@ def _rank(op: Emitter, x: Value, absolute: Value, relative: Value | float, hermi
     values = linalg.singular_values(op, linalg.symmetric_from(op, x, upper=False) if hermitian else x)
     greatest = op.ReduceMax(values, [x.rank - 2], keepdims=0)
     exceeds = values > op.Unsqueeze(op.Max(op.cast(absolute, x.dtype), greatest * relative), [-1])
-    return op.ReduceSum(op.cast(exceeds, "int64"), [exceeds.rank - 1], keepdims=0)
+    dtype = "int64" if release(op) >= (3, 1) else "int32"
+    return op.ReduceSum(op.cast(exceeds, dtype), [exceeds.rank - 1], keepdims=0)
 
 
 def _rounding(op: Emitter, x: Value) -> Value:
@@ -205,7 +204,7 @@ def lstsq(op: Emitter, a: Value, b: Value, rcond: Value, *, driver: str = "gels"
 
     rows, columns, misses = op.size(a, -2), op.size(a, -1), a @ solution - b
     has_residuals = rows > columns
-    if release(op) >= (3, 2) and driver != "gels":
+    if release(op) >= (3, 1) and driver != "gels":
         is_full_rank = op.Equal(op.Size(op.NonZero(op.Reshape(rank < columns, [-1]))), 0)
         has_residuals = op.constant(False) if driver == "gelsy" else has_residuals & is_full_rank
     (residuals,) = branch(
@@ -214,4 +213,6 @@ def lstsq(op: Emitter, a: Value, b: Value, rcond: Value, *, driver: str = "gels"
         lambda: [op.ReduceSum(misses * misses, [misses.rank - 2], keepdims=0)],
         lambda: [op.constant([], a.dtype)],
     )
-    return solution, cast(Value, residuals), op.cast(rank, "int32"), values
+    if set(a.shape[:-2]) == {1}:  # Paddle drops a batch of one. We can only if its size is fixed.
+        solution = op.Squeeze(solution, list(range(a.rank - 2)))
+    return solution, residuals, op.cast(rank, "int32"), values

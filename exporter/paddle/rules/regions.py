@@ -7,23 +7,33 @@ import numpy.typing as npt
 from graphferry.exporter.helpers import indexing
 from graphferry.exporter.helpers.layout import with_trailing_axes
 from graphferry.exporter.helpers.maths import round_half_away
-from graphferry.exporter.lowering import Emitter, Ints, Value
+from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
 
-def image_of_each_box(op: Emitter, x: Value, boxes: Value, counts: Value | None) -> Value:
-    if counts is None:  # Paddle would read them from the boxes' LoD. With more than one image, this fails.
+def given_counts(op: Emitter, counts: Value | None, lod: Value | None) -> Value | None:
+    """Return how many boxes each image has. Paddle 1 says it with a LoD."""
+    if counts is not None:
+        return op.ints(counts)
+    return None if lod is None else Sequences(op, lod).lengths
+
+
+def image_of_each_box(op: Emitter, x: Value, boxes: Value, counts: Value | None, lod: Value | None) -> Value:
+    counts = given_counts(op, counts, lod)
+    if counts is None:  # With more than one image, this fails.
         counts = op.Reshape(op.Shape(boxes, end=1), op.Shape(x, end=1))
     return op.Reshape(indexing.owners(op, counts), op.Shape(boxes, end=1), allowzero=1)
 
 
 @pir.rule("roi_align")
-@legacy.rule("roi_align", "X, ROIs, RoisNum -> Out")
+@legacy.rule("roi_align", "X, ROIs, RoisNum, ROIs.lod -> Out")
 def roi_align(
     op: Emitter,
     x: Value,
     boxes: Value,
     counts: Ints | None = None,
+    lod: Value | None = None,
     *,
     pooled_height: int = 1,
     pooled_width: int = 1,
@@ -31,10 +41,11 @@ def roi_align(
     sampling_ratio: int = -1,
     aligned: bool = False,
 ) -> Value:
+    """An aligned box too flat for any sample gives 0, as on Paddle's GPU; its CPU kernel gives NaN."""
     return op.RoiAlign(
         x,
         boxes,
-        image_of_each_box(op, x, boxes, counts),
+        image_of_each_box(op, x, boxes, counts, lod),
         output_height=pooled_height,
         output_width=pooled_width,
         spatial_scale=spatial_scale,
@@ -44,12 +55,13 @@ def roi_align(
 
 
 @pir.rule("psroi_pool")
-@legacy.rule("psroi_pool", "X, ROIs, RoisNum -> Out")
+@legacy.rule("psroi_pool", "X, ROIs, RoisNum, ROIs.lod -> Out")
 def psroi_pool(
     op: Emitter,
     x: Value,
     boxes: Value,
     counts: Ints | None = None,
+    lod: Value | None = None,
     *,
     output_channels: int,
     pooled_height: int = 1,
@@ -75,7 +87,7 @@ def psroi_pool(
         op.Pad(op.CumSum(op.CumSum(op.cast(x, "float64"), 2), 3), [0, 0, 1, 1, 0, 0, 0, 0]), [-1]
     )
     own_channel = op.Reshape(op.Range(0, channels, 1), [output_channels, pooled_height, pooled_width])
-    planes = op.Reshape(image_of_each_box(op, x, boxes, counts), [-1, 1, 1, 1]) * channels + own_channel
+    planes = op.Reshape(image_of_each_box(op, x, boxes, counts, lod), [-1, 1, 1, 1]) * channels + own_channel
 
     def up_to(row: Value, column: Value) -> Value:
         return op.Gather(table, (planes * (height + 1) + row) * (width + 1) + column)
@@ -86,18 +98,21 @@ def psroi_pool(
 
 
 @pir.rule("roi_pool")
-@legacy.rule("roi_pool", "X, ROIs, RoisNum -> Out")
+@legacy.rule("roi_pool", "X, ROIs, RoisNum, ROIs.lod -> Out")
 def roi_pool(
     op: Emitter,
     x: Value,
     boxes: Value,
     counts: Ints | None = None,
+    lod: Value | None = None,
     *,
     pooled_height: int = 1,
     pooled_width: int = 1,
     spatial_scale: float = 1.0,
 ) -> Value:
-    images = op.Unsqueeze(op.cast(image_of_each_box(op, x, boxes, counts), boxes.dtype), [1])
+    if x.dtype == "float64":
+        raise Unsupported("pools float64, which onnxruntime cannot", "Cast its inputs to float32")
+    images = op.Unsqueeze(op.cast(image_of_each_box(op, x, boxes, counts, lod), boxes.dtype), [1])
     return op.MaxRoiPool(
         x,
         op.Concat(images, boxes, axis=1),
@@ -106,13 +121,13 @@ def roi_pool(
     )
 
 
-@legacy.rule("deformable_psroi_pooling", "Input, ROIs, Trans, RoisNum -> Output, TopCount")
+@legacy.rule("deformable_psroi_pooling", "Input, ROIs, Trans, ROIs.lod -> Output, TopCount")
 def deformable_psroi_pool(
     op: Emitter,
     x: Value,
     boxes: Value,
     offsets: Value,
-    counts: Ints | None = None,
+    lod: Value | None,
     *,
     no_trans: bool,
     spatial_scale: float,
@@ -154,7 +169,7 @@ def deformable_psroi_pool(
         return first + along(4 + axis, range(sample_per_part)) * (extent / bins[axis] / sample_per_part)
 
     down, across = (along(2 + axis, share_of_bins(axis, group_size), "int64") for axis in (0, 1))
-    image = with_trailing_axes(op, image_of_each_box(op, x, boxes, counts), 5)
+    image = with_trailing_axes(op, image_of_each_box(op, x, boxes, None, lod), 5)
     plane = (
         image * op.size(x, 1)
         + (with_trailing_axes(op, channels, 4) * group_size[0] + down) * group_size[1]

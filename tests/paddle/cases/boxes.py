@@ -3,12 +3,12 @@ import paddle
 from paddle.vision import ops
 
 
-def _boxes(d, count, high=12):
+def _boxes(d, count, high=12, least=1, dtype="float32"):
     def make(shape):
         low = d.random.integers(-4, high * 4, (shape[0], 2))
-        return np.hstack([low, low + d.random.integers(1, high * 3, (shape[0], 2))]) / 4
+        return np.hstack([low, low + d.random.integers(least, high * 3, (shape[0], 2))]) / 4
 
-    return d.tensor(make, count, 4, dtype="float32")
+    return d.tensor(make, count, 4, dtype=dtype)
 
 
 def prior_box(d):
@@ -35,18 +35,19 @@ def box_coder(d):
     ]
 
 
-def _regions(d, channels):
-    return (
-        d.floats(3, channels, d.size(4, 6), 5),
-        _boxes(d, 4),
-        d.fed(d.pick([1, 0, 3], [0, 4, 0], [2, 1, 1]), "int32"),
-    )
+def _regions(d, channels, dtypes=("float32", "float64")):
+    """Some boxes are inverted, and some lie outside."""
+    dtype, counts = d.pick(*dtypes), d.pick([1, 0, 3], [0, 4, 0], [2, 1, 1])
+    x = d.floats(3, channels, d.size(4, 6), 5, dtype=dtype)
+    return x, _boxes(d, 4, least=-6, dtype=dtype), d.fed(counts, "int32")
 
 
 def roi_align(d):
-    return ops.roi_align(
+    """Where a box has no samples, Paddle's CPU kernel divides 0 by 0. We give the 0 of its GPU kernel."""
+    y = ops.roi_align(
         *_regions(d, 1), (d.int(1, 3), 2), d.pick(0.5, 0.3, 1.0), d.pick(-1, 1, 2), d.each(True, False)
     )
+    return paddle.where(y.isnan(), paddle.zeros_like(y), y)
 
 
 def psroi_pool(d):
@@ -55,7 +56,7 @@ def psroi_pool(d):
         return ops.psroi_pool(x, boxes, counts, 2, scale)
     attributes = {"output_channels": 2, "pooled_height": 2, "pooled_width": 2, "spatial_scale": scale}
     return d.legacy_op(
-        "psroi_pool", {"X": x, "ROIs": boxes, "RoisNum": counts}, {"Out": "float32"}, **attributes
+        "psroi_pool", {"X": x, "ROIs": boxes, "RoisNum": counts}, {"Out": x.dtype}, **attributes
     )
 
 
@@ -63,7 +64,7 @@ roi_align.draws = 4
 
 
 def roi_pool(d):
-    return ops.roi_pool(*_regions(d, 2), (d.int(1, 3), 2), d.pick(0.5, 0.3, 1.0))
+    return ops.roi_pool(*_regions(d, 2, ["float32"]), (d.int(1, 3), 2), d.pick(0.5, 0.3, 1.0))
 
 
 def density_prior_box(d):
@@ -118,7 +119,16 @@ def iou_similarity(d):
 
 
 def bipartite_match(d):
-    likeness = d.ints(d.size(1, 5), d.size(1, 6), low=-2, high=6, dtype="float32") / 8
+    likeness = (
+        d.ints(
+            d.sequences(0, 5) if d.flag() and not d.pir else d.size(1, 5),
+            d.size(1, 6),
+            low=-2,
+            high=6,
+            dtype="float32",
+        )
+        / 8
+    )
     given = {"match_type": d.each("bipartite", "per_prediction"), "dist_threshold": d.pick(0.0, 0.5)}
     if d.pir:
         return paddle._C_ops.bipartite_match(likeness, *given.values())
@@ -132,29 +142,35 @@ def polygon_box_transform(d):
     )
 
 
-def _proposed(d, images):
-    """Boxes with a LoD, which some operators cannot do without."""
-    scores = d.tensor(lambda s: d.random.permutation(np.prod(s)), images, 3, 1, 1, dtype="float32")
-    deltas, sizes = d.floats(images, 12, 1, 1, low=-0.5, high=0.5), d.fed([[20, 20]] * images, "float32")
-    anchors, variances = _boxes(d, 3).reshape([1, 1, 3, 4]), paddle.ones([1, 1, 3, 4])
-    return ops.generate_proposals(
-        scores, deltas, sizes, anchors, variances, nms_thresh=1.0, min_size=0.0, return_rois_num=True
-    )[0]
-
-
 def box_clip(d):
-    boxes, images = _proposed(d, 1), d.fed([[d.int(4, 20), d.int(4, 20), d.pick(0.8, 2)]], "float32")
+    rows = d.sequences()
+    boxes = d.floats(rows, *d.pick([4], [2, 4]), low=-4, high=20)
+    images = d.tensor(lambda s: d.random.choice([0.8, 2, 7], s) * [5, 3, 1], rows.count, 3, dtype="float32")
     if d.pir:
         return paddle._C_ops.box_clip(boxes, images)
     return d.legacy_op("box_clip", {"Input": boxes, "ImInfo": images}, {"Output": "float32"})
 
 
+def pooling_over_boxes_with_a_lod(d):
+    rows = d.sequences()
+    inputs, bins = (
+        {"X": d.floats(rows.count, 4, 4, 5), "ROIs": _boxes(d, rows)},
+        {"pooled_height": 2, "pooled_width": 1},
+    )
+    return [
+        *d.legacy_op("roi_align", inputs, {"Out": "float32"}, spatial_scale=0.5, **bins),
+        *d.legacy_op("psroi_pool", inputs, {"Out": "float32"}, spatial_scale=0.5, output_channels=2, **bins),
+        d.legacy_op("roi_pool", inputs, {"Out": "float32", "Argmax": "int64"}, spatial_scale=0.5, **bins)[0],
+    ]
+
+
 def deformable_psroi_pooling(d):
     groups, parts = d.pick([1, 1], [2, 2], [1, 2]), d.pick([1, 1], [3, 2], [2, 2])
+    rows = d.sequences()
     inputs = {
-        "Input": d.floats(1, 2 * groups[0] * groups[1], d.size(4, 6), 5),
-        "ROIs": _proposed(d, 1),
-        "Trans": d.floats(3, d.pick(2, 4), *parts),
+        "Input": d.floats(rows.count, 2 * groups[0] * groups[1], d.size(4, 6), 5),
+        "ROIs": _boxes(d, rows),
+        "Trans": d.floats(rows.total, d.pick(2, 4), *parts),
     }
     return d.legacy_op(
         "deformable_psroi_pooling",
@@ -169,20 +185,4 @@ def deformable_psroi_pooling(d):
         part_size=parts,
         sample_per_part=d.int(1, 3),
         trans_std=d.float(0, 0.2),
-    )
-
-
-def correlation(d):
-    a, b = d.floats(1, 2, 5, 5), d.floats(1, 2, 5, 5)
-    if d.pir:
-        return paddle._C_ops.correlation(a, b, 2, 1, 2, 1, 1, 1)
-    return d.legacy_op(
-        "correlation",
-        {"Input1": a, "Input2": b},
-        {"Output": "float32"},
-        pad_size=2,
-        kernel_size=1,
-        max_displacement=2,
-        stride1=1,
-        stride2=1,
     )

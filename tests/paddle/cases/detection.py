@@ -90,8 +90,7 @@ def nms(d):
     return ops.nms(_boxes(d, d.size(20, 30), least=-0.1), d.float(0.1, 0.4))
 
 
-def _network(d, columns):
-    images = d.size()
+def _network(d, columns, images):
     sizes = d.tensor(
         lambda s: d.random.choice([0.5, 1.5], s) * [30, 24, 1][:columns], images, columns, dtype="float32"
     )
@@ -102,13 +101,13 @@ def _network(d, columns):
 def generate_proposals(d):
     limits = d.pick(0, 9), d.pick(0, 4), d.float(0.2, 0.7), d.float(0, 6), d.pick(1.0, 0.7)
     return ops.generate_proposals(
-        *_network(d, 2), *limits, pixel_offset=d.each(True, False), return_rois_num=True
+        *_network(d, 2, d.size()), *limits, pixel_offset=d.each(True, False), return_rois_num=True
     )
 
 
 def older_generate_proposals(d):
     inputs = dict(
-        zip(["Scores", "BboxDeltas", "ImInfo", "Anchors", "Variances"], _network(d, 3), strict=True)
+        zip(["Scores", "BboxDeltas", "ImInfo", "Anchors", "Variances"], _network(d, 3, d.size()), strict=True)
     )
     outputs = {"RpnRois": "float32", "RpnRoiProbs": "float32", "RpnRoisNum": "int32"}
     limits = {"pre_nms_topN": 10, "post_nms_topN": 6, "nms_thresh": 0.6, "min_size": 8.0, "eta": 1.0}
@@ -166,3 +165,45 @@ def retinanet_detection_output(d):
     limits = {"score_threshold": d.float(0, 0.6), "nms_top_k": d.pick(-1, 4), "keep_top_k": d.pick(5, 50)}
     overlap = {"nms_threshold": d.float(0.2, 0.8), "nms_eta": d.pick(1.0, 0.8)}
     return d.legacy_op("retinanet_detection_output", inputs, {"Out": "float32"}, **limits, **overlap)
+
+
+def two_stages_joined_by_lods(d):
+    """As Paddle 1 saved Faster R-CNN with a feature pyramid."""
+    images, levels = d.size(1, 3), []
+    limits = {"pre_nms_topN": 10, "post_nms_topN": 4, "nms_thresh": 0.6, "min_size": 1.0, "eta": 1.0}
+    for offset in (0, 0.001):
+        scores, *others = _network(d, 3, images)
+        inputs = dict(
+            zip(
+                ["Scores", "BboxDeltas", "ImInfo", "Anchors", "Variances"],
+                [scores + offset, *others],
+                strict=True,
+            )
+        )
+        levels.append(
+            d.legacy_op(
+                "generate_proposals", inputs, {"RpnRois": "float32", "RpnRoiProbs": "float32"}, **limits
+            )
+        )
+    inputs = dict(
+        zip(["MultiLevelRois", "MultiLevelScores"], map(list, zip(*levels, strict=True)), strict=True)
+    )
+    (regions,) = d.legacy_op("collect_fpn_proposals", inputs, {"FpnRois": "float32"}, post_nms_topN=19)
+    by_level, _, _ = ops.distribute_fpn_proposals(regions, 2, 3, 3, 6, pixel_offset=True)
+    features, bins = (
+        d.floats(images, 2, 4, 4, low=0, high=1),
+        {"pooled_height": 1, "pooled_width": 1, "spatial_scale": 0.2},
+    )
+
+    def pooled(boxes):
+        return d.legacy_op("roi_align", {"X": features, "ROIs": boxes}, {"Out": "float32"}, **bins)[0]
+
+    deltas = paddle.tile(pooled(regions).reshape([-1, 2, 1]), [1, 1, 4])
+    inputs = {"PriorBox": regions, "TargetBox": deltas}
+    (boxes,) = d.legacy_op(
+        "box_coder", inputs, {"OutputBox": "float32"}, code_type="decode_center_size", axis=1
+    )
+    inputs = {"BBoxes": boxes, "Scores": deltas[:, :, 0]}
+    (found,) = d.legacy_op("multiclass_nms", inputs, {"Out": "float32"}, **_greedy(d))
+    found.desc.set_lod_level(1)
+    return *map(pooled, by_level), found, paddle.static.nn.sequence_pool(found, "sum")

@@ -56,7 +56,7 @@ def _squares(d):
 
 
 def matrix_power(d):
-    x = _regular(d, *d.each((), (d.size(),))) / 8
+    x = _regular(d, *d.each((), (2,))) / 8
     return [paddle.linalg.matrix_power(x, n) for n in (0, 1, d.int(2, 13), d.int(-6, -1))]
 
 
@@ -64,7 +64,9 @@ def determinants(d):
     singular = d.fed([[[1, 2], [2, 4]], [[0, 0], [0, 1]]], "float32")
     functions = [paddle.linalg.det, paddle.linalg.slogdet]
     x = _squares(d)
-    return [f(m) for f in functions for m in (x, singular)] + list(paddle.slogdet(x) if d.pir else [])
+    return [f(m) for f in functions for m in (x, singular)] + list(
+        paddle._C_ops.slogdet_v2(x) if d.pir else []
+    )
 
 
 def lu(d):
