@@ -2,39 +2,50 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter import paddle
-from graphferry.exporter.tensorflow import files as tensorflow_files
-from graphferry.exporter.tensorflow import reader as tensorflow_reader
+from graphferry.exporter import finding, paddle
+from graphferry.exporter.finding import Found, archives, diagnosis
+from graphferry.exporter.tensorflow.files import ModelFiles as TensorFlowFiles
 from graphferry.ir.program import Program
 from graphferry.ir.storage import reader as saved
 
 
 def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str | None = None) -> Program:
-    """Read a model, given any of its files, its folder or its files' common prefix. Nothing is dropped."""
-    path = Path(path)
+    """Read a model, given any of its files, a folder or an archive that holds it, or its files' prefix.
+
+    Nothing is dropped. `tag` and `signature` choose among a SavedModel's graphs, and their inputs and outputs.
+    """
+    return find_and_load(Path(path), signature, tag)[1]
+
+
+def find_and_load(path: Path, signature: str | None, tag: str | None) -> tuple[Found, Program]:
+    with _system_errors_as_ours(path):
+        found = finding.find(path)
+        with archives.named_as(path, found.unpacked):
+            try:
+                return found, _read(found, signature, tag)
+            except GraphferryError as error:
+                raise GraphferryError(diagnosis.unfetched_part(found.main_file) or str(error)) from None
+
+
+def _read(found: Found, signature: str | None, tag: str | None) -> Program:
+    if isinstance(found.files, TensorFlowFiles):
+        from graphferry.exporter.tensorflow.reader import read  # Only its own models pay for this import.
+
+        return read(found.files, signature, tag)
+    if signature or tag:
+        raise GraphferryError(f"{found.main_file} has no signatures or tags: only TensorFlow's models do")
+    return saved.load(found.files) if isinstance(found.files, Path) else paddle.read(found.files)
+
+
+@contextlib.contextmanager
+def _system_errors_as_ours(path: Path) -> Iterator[None]:
     try:
-        if saved.is_saved_program(path):
-            return saved.load(path)
-        files = paddle.find(path)
-        if files is not None:
-            return paddle.read(files)
-        graph = tensorflow_files.find(path)
-        if graph is None:
-            raise GraphferryError(_why_not_a_model(path))
-        return tensorflow_reader.read(graph, signature, tag)
+        yield
     except OSError as error:
         raise GraphferryError(f"cannot read {error.filename or path}: {error.strerror}") from None
-
-
-def _why_not_a_model(path: Path) -> str:
-    if not path.exists():
-        return f"{path} does not exist"
-    what = "holds no model" if path.is_dir() else "is not a model"
-    return (
-        f"{path} {what}: expected Paddle's NAME.pdmodel, NAME.json or __model__, "
-        "a TensorFlow SavedModel, graph or .meta file, or a saved program"
-    )

@@ -4,16 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
+import tempfile
 import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.types import Array, DType
+
+
+class TemporaryFolder:
+    """A folder that lasts as long as this object does, or any weight that lies in it."""
+
+    living: ClassVar[weakref.WeakValueDictionary[Path, TemporaryFolder]] = weakref.WeakValueDictionary()
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="graphferry-")).absolute()
+        self.living[self.path] = self
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 class WeightFile:
@@ -22,6 +36,7 @@ class WeightFile:
     def __init__(self, path: Path, *, keep_open: bool = False) -> None:
         """With `keep_open`, the weights stay readable after a new file has taken this one's name."""
         self.path = path.absolute()
+        self._folders = [TemporaryFolder.living.get(folder) for folder in self.path.parents]  # keeps them
         self._lock = threading.Lock()
         self._file = self.path.open("rb") if keep_open else None
         if self._file:

@@ -20,6 +20,7 @@ from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir import weights
 from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator
+from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program
 
 
@@ -50,7 +51,7 @@ def lower(
             results.append(driver.read(output.variable))
         except _Blocked:
             continue
-    driver.problems.raise_if_any({name for operator in program.main.operators for name in operator.outputs})
+    driver.problems.raise_if_any(from_inputs(program).difference(program.inputs))
     return op.graph.model(inputs, signature.name_outputs(results))
 
 

@@ -1,9 +1,8 @@
 """Paddle's files and operators, in the legacy (protobuf) and PIR (JSON) formats."""
 
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir, pir_custom
-from graphferry.exporter.paddle.files import find
 from graphferry.exporter.paddle.reader import read
 
 DIALECTS = {dialect.name: dialect for dialect in (legacy, pir, pir_custom, builtin)}
 
-__all__ = ["DIALECTS", "find", "read"]
+__all__ = ["DIALECTS", "read"]

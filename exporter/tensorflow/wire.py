@@ -19,6 +19,7 @@ Parsed = TypeVar("Parsed", bound=Message)
 Bytes = bytes | mmap.mmap
 
 _LARGE = 1 << 16  # bytes
+_DAMAGED = "it is cut off or damaged. Copy or download it again"
 _MAX_DEPTH = 100  # protobuf's own limit
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5
 _CONTENT = messages.TensorProto.DESCRIPTOR.fields_by_name["tensor_content"]
@@ -31,7 +32,7 @@ def varint(data: Bytes, position: int) -> tuple[int, int]:
         value |= (byte & 0x7F) << 7 * index
         if byte < 0x80:
             return value, position + index + 1
-    raise GraphferryError("it is cut off or damaged")
+    raise GraphferryError(_DAMAGED)
 
 
 def fields(data: Bytes, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
@@ -45,7 +46,7 @@ def fields(data: Bytes, position: int, end: int) -> Iterator[tuple[int, int, int
         else:
             size = {_FIXED64: 8, _FIXED32: 4}.get(tag & 7, end)
         if content + size > end:
-            raise GraphferryError("it is cut off or damaged")
+            raise GraphferryError(_DAMAGED)
         yield tag >> 3, position, content, content + size
         position = content + size
 
@@ -55,7 +56,7 @@ def parse_binary(path: Path, kind: type[Parsed]) -> Parsed:
         try:
             return kind.FromString(_without_large_constants(data, 0, len(data), kind.DESCRIPTOR, 0))
         except DecodeError:
-            raise GraphferryError("it is cut off or damaged") from None
+            raise GraphferryError(_DAMAGED) from None
 
 
 def parse_text(path: Path, kind: type[Parsed]) -> Parsed:
