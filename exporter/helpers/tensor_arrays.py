@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from graphferry.exporter.lowering.control_flow import branch, repeat
+from graphferry.exporter.lowering.control_flow import branch, is_new_array, repeat
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import DType
@@ -23,24 +23,24 @@ def write(op: Emitter, array: Value, index: Value, x: Value) -> Value:
     def grown() -> Sequence[Value]:
         return repeat(op, index - length, [append(op, array, x)], lambda _, longer: [append(op, longer, x)])
 
-    (written,) = branch(op, index < length, replaced, grown)
+    (written,) = grown() if is_new_array(array) else branch(op, index < length, replaced, grown)
     assert written is not None
     return written
 
 
 def append(op: Emitter, array: Value, x: Value) -> Value:
     longer = op.SequenceInsert(array, x)
-    return replace(longer, type=replace(longer.type, shape=x.type.shape)) if _is_new(array) else longer
+    return replace(longer, type=replace(longer.type, shape=x.type.shape)) if is_new_array(array) else longer
 
 
 def length_of(op: Emitter, array: Value) -> Value:
-    return op.constant(0) if _is_new(array) else op.SequenceLength(array)
+    return op.constant(0) if is_new_array(array) else op.SequenceLength(array)
 
 
 def built(op: Emitter, length: Value, dtype: DType, element: Callable[[Value], Value]) -> Value:
     """Return the array of `element(0)`, `element(1)` and so on."""
     empty = op.SequenceEmpty(dtype=dtype)
-    return repeat(op, length, [empty], lambda i, array: [op.SequenceInsert(array, element(i))])[0]
+    return repeat(op, length, [empty], lambda i, array: [append(op, array, element(i))])[0]
 
 
 def mapped(op: Emitter, array: Value, dtype: DType, change: Callable[[Value], Value]) -> Value:
@@ -50,10 +50,6 @@ def mapped(op: Emitter, array: Value, dtype: DType, change: Callable[[Value], Va
 def picked(op: Emitter, array: Value, positions: Value) -> Value:
     part = built(op, op.Size(positions), array.dtype, lambda i: op.SequenceAt(array, op.Gather(positions, i)))
     return replace(part, type=array.type)
-
-
-def _is_new(array: Value) -> bool:
-    return array.origin is not None and array.origin.op_type == "SequenceEmpty"
 
 
 def _is_same_number(first: Value, second: Value) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import onnx_ir
@@ -53,25 +54,65 @@ def branch(
 
 def loop(op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results]) -> Results:
     """While `condition` holds, run `body`, which maps the state to (condition, *state)."""
-    state = _opened(state)
+    return _loop(op, condition, state, body, may_peel=True)
+
+
+def _loop(
+    op: Emitter, condition: Value, given: Results, body: Callable[[Results], Results], *, may_peel: bool
+) -> Results:
+    state = _opened(given)
     types = [_merged(value, None) for value in state]
-    while True:  # Assume that no shape changes; give up each size that does, and try again.
+    empty = {i: value.origin for i, value in enumerate(state) if is_new_array(value)}
+    while True:  # Assume that no shape changes and no array grows; give up what does, and try again.
         parameters = [Value(op, op.graph.parameter(t), t) for t in _flat(types)]
         with op.graph.nested() as nodes:
             arguments = _built(types, iter(parameters))
+            arguments = [replace(x, origin=empty[i]) if i in empty else x for i, x in enumerate(arguments)]
             again, *results = _opened(body(arguments))
             if again is None:
                 raise Unsupported("never sets its condition")
             again = op.scalar(again, "bool")
+        if may_peel and any(map(_is_another_type, arguments, results)):
+            _discard(nodes)
+            return _peeled(op, condition, given, body, results)
         widened = [_merged(a, b) for a, b in zip(_opened(arguments), results, strict=True)]
-        if widened == types:
+        still_empty = {i: origin for i, origin in empty.items() if is_new_array(results[i])}
+        if widened == types and still_empty.keys() == empty.keys():
             break
-        types = widened
+        types, empty = widened, still_empty
         _discard(nodes)
     handles = [op.graph.parameter(_COUNTER), op.graph.parameter(_FLAG), *(p.handle for p in parameters)]
     graph = onnx_ir.AttrGraph("body", _subgraph(op, nodes, handles, [again, *results], [_FLAG, *types]))
     inputs = [None, op.scalar(condition, "bool"), *_filled(op, state, types)]
     return _built(types, iter(op.with_graphs("Loop", inputs, [graph], _flat(types))))
+
+
+def _is_another_type(before: Any, after: Any) -> bool:
+    if not (isinstance(before, Value) and isinstance(after, Value)) or before.type.kind is not Kind.DENSE:
+        return False
+    ranks = {len(value.shape) for value in (before, after) if value.type.shape is not None}
+    return len(ranks) > 1 or before.type.dtype != after.type.dtype
+
+
+def _peeled(
+    op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results], later: Results
+) -> Results:
+    """Run the first round apart, for a state such as a sum that starts as the integer 0."""
+
+    def rounds() -> Results:
+        again, *following = body(state)
+        return _loop(op, again, following, body, may_peel=False)
+
+    def no_round() -> Results:
+        pairs = zip(state, later, strict=True)
+        return [op.cast(x, y.dtype) if _is_another_type(x, y) else x for x, y in pairs]
+
+    return branch(op, condition, rounds, no_round)
+
+
+def is_new_array(value: Any) -> bool:
+    """Whether this is an array that is known to be empty, and so says nothing of its elements' shape."""
+    return isinstance(value, Value) and value.origin is not None and value.origin.op_type == "SequenceEmpty"
 
 
 def repeat(op: Emitter, count: Value, state: Results, step: Callable[..., Results]) -> Results:
@@ -98,6 +139,7 @@ def _opened(values: Results) -> list[Any]:
 def _merged(first: Any, second: Any) -> _Layout:
     given = [value for value in (first, second) if value is not None]
     if all(isinstance(value, Value) for value in given):
+        given = [value for value in given if not is_new_array(value)] or given
         return given[0].type.without_value().merged(given[-1].type) if given else None
     if not all(isinstance(value, _Opened) and value.make is given[0].make for value in given):
         raise Unsupported("has a result that is a list, or is of two kinds")

@@ -60,6 +60,7 @@ class _Driver:
         self.values: dict[str, Any] = {}
         self.problems = Problems()
         self._program, self._dialects, self._op = program, dialects, op
+        self._of_varying_rank: set[str] = set()  # the variables whose recorded rank cannot be trusted
 
     def read(self, name: str) -> Any:
         if name not in self.values:
@@ -129,7 +130,23 @@ class _Driver:
             if result is None and rule:
                 self.values[name] = _NotProduced(operator, position)
             elif name:
-                self.values[name] = self._with_recorded_rank(result, name)
+                rank_varies = self._rank_varies(operator, position)
+                self.values[name] = result if rank_varies else self._with_recorded_rank(result, name)
+                if rank_varies and isinstance(result, Value) and result.type.shape is None:
+                    self._of_varying_rank.add(name)
+
+    def _rank_varies(self, operator: Operator, position: int) -> bool:
+        """Whether a result's rank may depend on the path that is taken. One number passes for any rank."""
+        if operator.is_core("if"):
+            sources = [block.results[position] for block in operator.blocks]
+        elif operator.is_core("while"):
+            sources = [operator.inputs[position + 1], operator.blocks[0].results[position + 1]]
+        else:
+            return not self._of_varying_rank.isdisjoint(operator.inputs)
+        types = [value.type for name in sources if isinstance(value := self.values.get(name), Value)]
+        ranks = {len(t.shape) for t in types if t.shape is not None}
+        differ = len(ranks) > 1 and any(t.element_count != 1 for t in types)
+        return differ or not self._of_varying_rank.isdisjoint(sources)
 
     def _lower_own(self, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
         op = self._op

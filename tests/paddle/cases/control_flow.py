@@ -82,7 +82,7 @@ def list_in_loop(d):
             x = x * 0.5 + 1
             rows.append(x)
             best.append(x.argmax(1) + i)
-        return paddle.stack(rows, 1), paddle.concat(best), rows[-1]
+        return paddle.stack(rows, 1), paddle.concat(best), rows[-1], paddle.stack(rows).unbind(2)[1]
 
     return _traced(collect, d.floats(d.size(), 3), d.fed(d.int(1, 4)))
 
@@ -177,18 +177,25 @@ def break_and_continue(d):
     return _traced(total, d.floats(d.size(2, 5), 3), d.fed(d.float(4, 12), "float32"))
 
 
-def sum_from_a_number(d):
-    """The sum starts as a Python number, so its dtype or its rank changes in the first round."""
+def sums_that_change_type(d):
+    """One starts as a Python integer and one as a single zero, so the first round changes both."""
 
+    def totals(x, count):
+        number, tensor = 0, paddle.zeros([1])
+        for _ in range(count):
+            number = number + x.sum()
+            tensor = (tensor + x)[:, ::-1]
+        return number, tensor * 2
+
+    return _traced(totals, d.floats(d.size(), 3), d.fed(d.int(1, 3)))
+
+
+def ranks_differ(d):
     d.skip_if(d.pir)
-
-    def total(x, start):
-        result = start
-        for row in x:
-            result = result + row
-        return result.reshape([-1]) * 2
-
-    return _traced(total, d.floats(d.size(), 3), d.pick(0, 0.0))
+    d.may_refuse = "needs to know its input's rank"
+    x = d.floats(d.size(), 3)
+    y = paddle.static.nn.cond(d.fed([d.flag()], "bool"), lambda: x.sum(0), lambda: x * 2)
+    return y.exp() if d.each(True, False) else y.sum(-1)
 
 
 def writes_in_loop(d):
