@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import secrets
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -46,23 +47,30 @@ def write(
     # The checker wants a rank for each input and output; runtimes do without.
     if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
         _check(split)
-    # Stage on the destination's file system, but create nothing lasting until the model has loaded.
+    with staging(destination) as folder:
+        staged = _save(split, folder, progress)
+        if load:
+            progress("Loading it on trial", None)
+            _load(staged, libraries)
+    return destination / MODEL_FILE
+
+
+@contextlib.contextmanager
+def staging(destination: Path) -> Iterator[Path]:
+    """Yield a folder whose files move to `destination`, the model last, unless the block raises."""
+    # On the destination's file system, but with nothing lasting created yet.
     nearest = next(folder for folder in (destination, *destination.absolute().parents) if folder.exists())
     try:
-        with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=nearest) as staging:
-            staged = _save(split, Path(staging), progress)
-            if load:
-                progress("Loading it on trial", None)
-                _load(staged, libraries)
+        with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=nearest) as folder:
+            yield Path(folder)
             destination.mkdir(parents=True, exist_ok=True)
             outdated = list(destination.glob(_WEIGHT_FILES))
-            for file in (*Path(staging).glob(_WEIGHT_FILES), staged):
+            for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == MODEL_FILE):
                 file.replace(destination / file.name)
             for file in outdated:
                 file.unlink()
     except OSError as error:
         raise GraphferryError(f"cannot write to {destination}: {error.strerror or error}") from None
-    return destination / MODEL_FILE
 
 
 def size_of(folder: Path) -> int:
