@@ -22,7 +22,15 @@ MAX_GROWTH = 100  # times the archive's own size,
 SMALLEST_LIMIT = 1 << 28  # or this many bytes, if that is more
 _ZIP = b"PK\x03\x04"
 _COMPRESSED = (b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OverflowError, ValueError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OverflowError,
+    ValueError,
+)
 
 
 class _Member(NamedTuple):
@@ -59,7 +67,9 @@ def unpack(archive: Path) -> TemporaryFolder:
     except (*_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno:  # The decompressors' own have no number.
             raise GraphferryError(f"cannot unpack {archive}: {error.strerror}. Unpack it yourself") from None
-        raise GraphferryError(f"{archive} is cut off, damaged or no archive ({error!s:.80}). Download it again") from None
+        raise GraphferryError(
+            f"{archive} is cut off, damaged or no archive ({error!s:.80}). Download it again"
+        ) from None
     except RuntimeError as error:  # a password, a method that Python lacks, or headers without end
         raise GraphferryError(f"cannot unpack {archive}: {error!s:.80}. Unpack it yourself") from None
     return folder
@@ -71,7 +81,9 @@ def named_as(archive: Path, folder: TemporaryFolder | None) -> Iterator[None]:
     try:
         yield
     except GraphferryError as error:
-        raise (GraphferryError(str(error).replace(str(folder.path), str(archive))) if folder else error) from None
+        raise (
+            GraphferryError(str(error).replace(str(folder.path), str(archive))) if folder else error
+        ) from None
 
 
 def _members(archive: Path) -> Iterator[_Member]:
@@ -85,7 +97,9 @@ def _members(archive: Path) -> Iterator[_Member]:
     else:
         with tarfile.open(archive, tarinfo=_SmallHeaders) as tar:
             for entry in tar:
-                yield _Member(entry.name, entry.size, partial(tar.extractfile, entry) if entry.isfile() else None)
+                yield _Member(
+                    entry.name, entry.size, partial(tar.extractfile, entry) if entry.isfile() else None
+                )
 
 
 class _SmallHeaders(tarfile.TarInfo):
@@ -102,5 +116,7 @@ class _SmallHeaders(tarfile.TarInfo):
 def _inside(archive: Path, name: str) -> PurePosixPath:
     path = PurePosixPath(name.replace("\\", "/"))  # Windows' own zip once wrote these
     if path.is_absolute() or ".." in path.parts or (path.parts and ":" in path.parts[0][:2]):
-        raise GraphferryError(f"{archive} holds {name!r:.80}, which would lie outside its folder. Do not unpack it")
+        raise GraphferryError(
+            f"{archive} holds {name!r:.80}, which would lie outside its folder. Do not unpack it"
+        )
     return path

@@ -14,9 +14,7 @@ from graphferry.exporter.paddle.files import is_weights
 from graphferry.exporter.tensorflow.sorted_table import MAGIC
 
 _FROM_KERAS = "Export a SavedModel: keras.models.load_model(PATH).export(FOLDER)"
-_NO_GRAPH = (
-    "holds Paddle's weights, but no graph. Build the model in Paddle, load them, and save it with paddle.jit.save"
-)
+_NO_GRAPH = "holds Paddle's weights, but no graph. Build the model in Paddle, load them, and save it with paddle.jit.save"
 _NOT_FETCHED = {
     rb"version https://git-lfs": "is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`",
     rb"(?i)\s*<(!doctype )?html": "is a web page, not the file itself. Download the raw file",
@@ -61,7 +59,10 @@ def unfetched_part(main_file: Path) -> str | None:
 
 def foreign_format(file: Path) -> str | None:
     # Whatever is wrong with a damaged archive, unpacking it will say.
-    with contextlib.suppress(zipfile.BadZipFile, OSError, RuntimeError, ValueError), zipfile.ZipFile(file) as archive:
+    with (
+        contextlib.suppress(zipfile.BadZipFile, OSError, RuntimeError, ValueError),
+        zipfile.ZipFile(file) as archive,
+    ):
         names = {name.rpartition("/")[2] for name in archive.namelist()}
         if not any(name.endswith((".pb", ".pdmodel")) for name in names):
             return next((reason for member, reason in _ZIP_MEMBERS.items() if member in names), None)
@@ -70,7 +71,9 @@ def foreign_format(file: Path) -> str | None:
 
 def _weights_alone(file: Path) -> str | None:
     if is_weights(file):
-        return "holds Paddle's weights, but their program is missing. Put its .pdmodel or .json file beside it"
+        return (
+            "holds Paddle's weights, but their program is missing. Put its .pdmodel or .json file beside it"
+        )
     with file.open("rb") as stream:
         stream.seek(max(file.stat().st_size - len(MAGIC), 0))
         if stream.read() == MAGIC:
@@ -91,5 +94,9 @@ def _files_around(path: Path) -> Iterator[Path]:
     folder, prefix = (path, "") if path.is_dir() else (path.parent, path.name.partition(".data-")[0])
     patterns = ("*", "*/*", "*/*/*") if path.is_dir() else ("*",)
     for file in sorted(itertools.islice((f for p in patterns for f in folder.glob(p)), _MOST_FILES)):
-        if file.name.startswith(f"{prefix}." if prefix else "") and _PART_OF_A_MODEL.fullmatch(file.name) and file.is_file():
+        if (
+            file.name.startswith(f"{prefix}." if prefix else "")
+            and _PART_OF_A_MODEL.fullmatch(file.name)
+            and file.is_file()
+        ):
             yield file

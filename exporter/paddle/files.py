@@ -88,7 +88,12 @@ def _is_pir(file: Path) -> bool:
 
 def _with_weights(program: Path, files: Sequence[Path], given: Path | None = None) -> ModelFiles:
     def named(*suffixes: str) -> list[Path]:
-        return [file for suffix in suffixes for file in files if file.stem == program.stem and file.suffix.lower() == suffix]
+        return [
+            file
+            for suffix in suffixes
+            for file in files
+            if file.stem == program.stem and file.suffix.lower() == suffix
+        ]
 
     combined, pickles = named(".pdiparams"), named(".pdparams", ".pdopt")
     combined = [file for file in combined if file != program]
@@ -96,7 +101,9 @@ def _with_weights(program: Path, files: Sequence[Path], given: Path | None = Non
         combined += [file for name in _OLD_WEIGHTS for file in files if file.name == name]
     if not combined and not pickles:
         combined = _unclaimed_weights(program, files, given)
-    return ModelFiles(program, _is_pir(program), next(iter(combined), None), () if combined else tuple(pickles))
+    return ModelFiles(
+        program, _is_pir(program), next(iter(combined), None), () if combined else tuple(pickles)
+    )
 
 
 def _unclaimed_weights(program: Path, files: Sequence[Path], given: Path | None) -> list[Path]:
