@@ -18,7 +18,7 @@ from graphferry.ir.storage import reader as saved
 def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str | None = None) -> Program:
     """Read a model, given any of its files, a folder or an archive that holds it, or its files' prefix.
 
-    Nothing is dropped. `tag` and `signature` choose among a SavedModel's graphs, and their inputs and outputs.
+    Nothing is dropped. `tag` and `signature` choose a SavedModel's graph, and its inputs and outputs.
     """
     return find_and_load(Path(path), signature, tag)[1]
 

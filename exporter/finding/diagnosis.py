@@ -14,7 +14,8 @@ from graphferry.exporter.paddle.files import is_weights
 from graphferry.exporter.tensorflow.sorted_table import MAGIC
 
 _FROM_KERAS = "Export a SavedModel: keras.models.load_model(PATH).export(FOLDER)"
-_NO_GRAPH = "holds Paddle's weights, but no graph. Build the model in Paddle, load them, and save it with paddle.jit.save"
+_NO_GRAPH = "holds Paddle's weights, but no graph. Build the model in Paddle, load them, "
+"and save it with paddle.jit.save"
 _NOT_FETCHED = {
     rb"version https://git-lfs": "is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`",
     rb"(?i)\s*<(!doctype )?html": "is a web page, not the file itself. Download the raw file",
@@ -22,7 +23,7 @@ _NOT_FETCHED = {
 }
 _FOREIGN = {
     rb"\x89HDF\r\n": f"is a Keras .h5 file, which holds no graph. {_FROM_KERAS}",
-    rb"(?s).{4}TFL3": "is a TensorFlow Lite file. Export a SavedModel of the model that it was converted from",
+    rb"(?s).{4}TFL3": "is a TensorFlow Lite file. Export a SavedModel of the model that it came from",
     rb"\x80\x02\x8a\x0al\xfc\x9cF": "is a PyTorch file. Export it with torch.onnx.export, and serve that",
     rb"\x80[\x02-\x05]": _NO_GRAPH,
     rb"\x08[\x03-\x0f][\x12\x1a\x22\x3a]": "is ONNX already. `graphferry serve` takes it as it is",
@@ -39,9 +40,11 @@ _MOST_FILES = 2000  # that are looked at in a folder
 
 
 def why_not_a_model(path: Path) -> str:
-    for file in _files_around(path):
-        if reason := _matching(file, _NOT_FETCHED) or foreign_format(file) or _weights_alone(file):
-            return f"{file} {reason}"
+    files = list(_files_around(path))
+    for explain in (_not_fetched, foreign_format, _weights_alone):
+        for file in files:
+            if reason := explain(file):
+                return f"{file} {reason}"
     if not path.exists():
         beside = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
         return f"{path} does not exist.{suggest(path.name, beside)}"
@@ -54,7 +57,7 @@ def why_not_a_model(path: Path) -> str:
 def unfetched_part(main_file: Path) -> str | None:
     """Explain a failure to read a model, if one of its files has never been fetched."""
     files = (file for file in _files_around(main_file.parent) if file.stat().st_size)
-    return next((f"{file} {reason}" for file in files if (reason := _matching(file, _NOT_FETCHED))), None)
+    return next((f"{file} {reason}" for file in files if (reason := _not_fetched(file))), None)
 
 
 def foreign_format(file: Path) -> str | None:
@@ -69,6 +72,10 @@ def foreign_format(file: Path) -> str | None:
     return _matching(file, _FOREIGN)
 
 
+def _not_fetched(file: Path) -> str | None:
+    return _matching(file, _NOT_FETCHED)
+
+
 def _weights_alone(file: Path) -> str | None:
     if is_weights(file):
         return (
@@ -77,7 +84,7 @@ def _weights_alone(file: Path) -> str | None:
     with file.open("rb") as stream:
         stream.seek(max(file.stat().st_size - len(MAGIC), 0))
         if stream.read() == MAGIC:
-            return "is a checkpoint with no graph (.meta) beside it. Restore it in TensorFlow, and export a SavedModel"
+            return "is a checkpoint with no graph (.meta) beside it. Restore it, and export a SavedModel"
     return None
 
 

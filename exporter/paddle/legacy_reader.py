@@ -37,7 +37,7 @@ def read_legacy(data: bytes) -> Program:
     try:
         description = paddle.ProgramDesc.FromString(data)
     except DecodeError:
-        raise GraphferryError("it is damaged or cut off, or is not a Paddle program") from None
+        raise GraphferryError("it is damaged or cut off. Copy or download it again") from None
     if not description.blocks:
         raise GraphferryError("it holds no program")
     return _Reader(description).program

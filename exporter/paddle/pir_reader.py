@@ -47,7 +47,9 @@ def read_pir(data: bytes) -> Program:
             )
         return _Reader(document["program"]["regions"][0], version).program
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise GraphferryError(f"its JSON is damaged or cut off: {error}") from None
+        raise GraphferryError(
+            f"its JSON is damaged or cut off ({error}). Copy or download it again"
+        ) from None
     except RecursionError:
         raise GraphferryError("its JSON is nested too deep") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:

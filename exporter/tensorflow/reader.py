@@ -84,6 +84,7 @@ def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, 
         "default_port": ":0",
         "signatures": signatures.signature_keys(graph),
         "signature": key,
+        "tags": list(graph.meta_info_def.tags),
         "tensorflow_version": graph.meta_info_def.tensorflow_version,
     }
     _add_collections(program, signatures.collections(graph))

@@ -31,7 +31,7 @@ def prune(
     spelled = [] if inputs is None else as_dense(program, inputs)
     inputs = None if inputs is None else [program.canonical_name(name) for name in spelled]
     bound = {
-        name: _bound_value(program[name], value)
+        name: bound_value(program[name], value)
         for name, value in zip(map(program.canonical_name, bind), bind.values(), strict=True)
     }
     fetched = [_output_variable(program, name) for name in outputs]
@@ -75,7 +75,7 @@ def as_dense(program: Program, names: Sequence[str]) -> list[str]:
     return [name for part in parts for name in part]
 
 
-def _bound_value(variable: Variable, value: Any) -> Array:
+def bound_value(variable: Variable, value: Any) -> Array:
     try:
         array = as_array(value, variable.type.dtype)
     except GraphferryError as error:

@@ -129,7 +129,7 @@ def test_weights_stay_on_disk_and_a_changed_file_is_noticed(tmp_path):
         ("model.pdiparams", lambda data: data[:-1], "ends inside weight 2: it has been cut off"),
         ("model.pdiparams", lambda data: data * 2, "holds 4 weights, but .* has 2"),
         ("model.pdiparams", lambda data: record(floats(9)) * 2, r"its saved weight is float32\[9\]"),
-        ("model.pdiparams", lambda data: b"version https://git-lfs", "damaged at weight 1"),
+        ("model.pdiparams", lambda data: b"some other kind of file", "damaged at weight 1"),
         ("PROGRAM", lambda data: data[: len(data) // 2], "damaged or cut off"),
     ],
 )
@@ -144,7 +144,8 @@ def test_what_is_not_one_model(tmp_path):
     for path, message in ((tmp_path / "nowhere", "does not exist"), (tmp_path, "holds no model")):
         with pytest.raises(GraphferryError, match=message):
             graphferry.load(path)
-    (conv("pir").unpack(tmp_path) / "other.pdmodel").write_bytes(b"")
+    (conv("legacy").unpack(tmp_path) / "model.pdmodel").rename(tmp_path / "other.pdmodel")
+    conv("pir").unpack(tmp_path)
     with pytest.raises(GraphferryError, match=r"several models; name one: model\.json, other\.pdmodel"):
         graphferry.load(tmp_path)
 

@@ -49,6 +49,12 @@ class Draw(draws.Draw):
     def weight(self, *shape, low=-1, high=1, dtype="float32"):
         return tf.constant((np.round(self.random.uniform(low, high, shape) * 64) / 64).astype(dtype))
 
+    def cut(self, tensor):
+        """Make an input of a tensor that the graph computes."""
+        self.floats(*tensor.shape)
+        self.inputs[-1] = tensor
+        return tensor
+
     def file(self, name, content):
         """Write a file for the graph to read, and return its name."""
         self.files[name] = content
@@ -59,6 +65,10 @@ class Draw(draws.Draw):
 def real_tensors(results):
     for result in map(tf.convert_to_tensor, tf.nest.flatten(results, expand_composites=True)):
         yield from (tf.math.real(result), tf.math.imag(result)) if result.dtype.is_complex else [result]
+
+
+def spelled(tensor):
+    return tensor.name.removesuffix(":0")
 
 
 def save(session, draw, outputs):
@@ -81,7 +91,7 @@ def save(session, draw, outputs):
         for name in draw.files:
             Path(name).unlink()
         return {"source": "saved"}
-    names = {"inputs": [x.op.name for x in draw.inputs], "outputs": [y.op.name for y in outputs]}
+    names = {"inputs": [spelled(x) for x in draw.inputs], "outputs": [y.op.name for y in outputs]}
     if draw.form == "checkpoint":
         v1.train.Saver(sharded=draw.flag()).save(
             session, "./model", write_state=False, strip_default_attrs=True
@@ -109,8 +119,12 @@ def record(case, seed, number):
             options = save(session, draw, outputs) | {"bind": draw.bind}
             entries = {"options": np.array(json.dumps(options))}
             for run, arrays in enumerate(draw.runs):
-                answers = session.run(outputs, dict(zip(draw.inputs, arrays, strict=True)) | draw.bind)
-                entries |= {f"in{run}:x{i}": storable(array) for i, array in enumerate(arrays)}
+                feeds = dict(zip(draw.inputs, arrays, strict=True))
+                try:
+                    answers = session.run(outputs, feeds | draw.bind)
+                except tf.errors.OpError as error:  # Its own message is mostly a stack trace.
+                    raise ValueError(error.__context__) from None
+                entries |= {f"in{run}:{spelled(x)}": storable(array) for x, array in feeds.items()}
                 entries |= {f"out{run}:{i}": storable(answer) for i, answer in enumerate(answers)}
         files = sorted(file for file in Path().rglob("*") if file.is_file())
         return draw, entries | {f"file:{file}": np.fromfile(file, np.uint8) for file in files}

@@ -8,6 +8,7 @@ from graphferry.cli.bench import bench
 from graphferry.cli.demo import demo
 from graphferry.cli.export import export
 from graphferry.cli.serve import serve
+from graphferry.cli.verify import verify
 from graphferry.errors import GraphferryError
 
 
@@ -32,7 +33,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 @click.group(
     cls=_Commands,
-    commands=[bench, demo, export, serve],
+    commands=[bench, demo, export, serve, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

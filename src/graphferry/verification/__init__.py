@@ -1,0 +1,76 @@
+"""Export a model, run its own framework beside the export, and find where they part."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphferry.exporter import export
+from graphferry.exporter.loading import find_and_load
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.ir.types import Array
+from graphferry.server.samples import Run
+from graphferry.session import Session
+from graphferry.verification import inputs as example_inputs
+from graphferry.verification.comparison import Comparison, Tolerance, compare
+from graphferry.verification.culprit import find_culprit
+from graphferry.verification.frameworks import Framework
+
+__all__ = ["Tolerance", "Verdict", "verify"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    framework: str  # with its version
+    runs: Sequence[Run]  # the framework's answers, by the exported names and in the exported layouts
+    comparisons: Sequence[Sequence[Comparison]]  # for each run, one for each output
+    culprit: str | None  # None if all agree
+
+
+def verify(
+    model: Path,
+    out_dir: Path,
+    *,
+    python: str,
+    data: Sequence[Path],
+    seed: int,
+    tolerance: Tolerance,
+    **options: Any,
+) -> Verdict:
+    """`options` are those of `export`, which writes to `out_dir`. `python` has the model's framework."""
+    found, source = find_and_load(model, options.pop("signature", None), options.pop("tag", None))
+    exported = export(source, out_dir, **options)
+    pruned = source.prune(options.get("outputs"), options.get("inputs"), options.get("bind"))
+    signature = Signature.asked(pruned, *(options.get(key) for key in ("shapes", "rename", "nchw")))
+    session = Session(out_dir, op_libraries=options.get("op_libraries", ()))
+
+    def for_framework(feeds: Mapping[str, Array]) -> dict[str, Array]:
+        pairs = zip(pruned.inputs, feeds.values(), strict=True)
+        return {name: np.moveaxis(x, 1, -1) if name in signature.nchw else x for name, x in pairs}
+
+    def as_exported(answers: Mapping[str, Array]) -> dict[str, Array]:
+        return {
+            signature.rename.get(name, name): np.moveaxis(answers[name], -1, 1)
+            if name in signature.nchw
+            else answers[name]
+            for name, _ in pruned.outputs
+        }
+
+    candidates = (
+        example_inputs.read(data, exported.inputs) if data else example_inputs.generate(exported.inputs, seed)
+    )
+    with tempfile.TemporaryDirectory(prefix="graphferry-") as scratch:
+        framework = Framework(found, source, pruned, options.get("bind") or {}, python, Path(scratch))
+        answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
+        runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
+        comparisons = [compare(run, session, tolerance) for run in runs]
+        failed = [run for run, row in zip(runs, comparisons, strict=True) if any(c.problem for c in row)]
+        culprit = None
+        if failed:
+            culprit = find_culprit(framework, pruned, for_framework(failed[0].inputs), tolerance, options)
+    return Verdict(framework.name, runs, comparisons, culprit)

@@ -1,0 +1,107 @@
+"""Find the first operator whose result differs from the framework's."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir
+
+from graphferry.custom_ops import with_our_library
+from graphferry.errors import GraphferryError
+from graphferry.exporter import folder
+from graphferry.exporter.lowering import Value
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.pipeline import to_onnx
+from graphferry.ir.onnx.runtime import Runner
+from graphferry.ir.operator import CORE, Operator
+from graphferry.ir.program import Program
+from graphferry.ir.types import Array, Kind, Type
+from graphferry.verification.comparison import Tolerance, compared
+from graphferry.verification.frameworks import Framework
+
+
+def find_culprit(
+    framework: Framework,
+    pruned: Program,
+    feeds: Mapping[str, Array],
+    tolerance: Tolerance,
+    options: Mapping[str, Any],
+) -> str:
+    """Compare every value outside branches and loops, in order, with none of the export's rewrites."""
+    read = {name for op in pruned.main.operators for name in op.reads()} | {
+        o.variable for o in pruned.outputs
+    }
+    writers = {name: op for op in pruned.main.operators for name in op.outputs if name in read}
+    try:
+        ours = _all_values(pruned, list(writers), feeds, options)
+    except GraphferryError as error:
+        return f"No operator can be named, because the export does not run: {error}"
+    theirs = framework.intermediates(feeds, list(ours))
+    for name, expected in theirs.items():
+        # Rounding grows with the values, and those inside a model can be far larger than its outputs.
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=1) if expected.dtype.kind == "f" else 1
+        actual = (
+            np.reshape(ours[name], expected.shape)
+            if np.size(ours[name]) == expected.size == 1
+            else ours[name]
+        )
+        if problem := compared(
+            name, expected, actual, tolerance._replace(atol=tolerance.atol * scale)
+        ).problem:
+            return _accusation(name, problem, writers, theirs)
+    if not theirs:
+        return f"No operator can be named, because {framework.name} shows none of their results"
+    return (
+        f"All {len(theirs)} intermediate values that {framework.name} shows agree. The difference is rounding that "
+        "has added up, or comes from --precision, --opset or the rewrites that follow the rules"
+    )
+
+
+def _accusation(
+    name: str, problem: str, writers: Mapping[str, Operator], checked: Mapping[str, Array]
+) -> str:
+    operator = writers[name]
+    while operator.is_core("copy") and operator.inputs[0] in writers:
+        operator = writers[operator.inputs[0]]
+    unchecked = [
+        writers[n].full_type
+        for n in operator.inputs
+        if n in writers and n not in checked and writers[n].dialect != CORE
+    ]
+    where = f"\nIt holds: {', '.join(sorted(_inner_types(operator)))}" if operator.blocks else ""
+    doubt = (
+        f"\nIts inputs from {', '.join(dict.fromkeys(unchecked))} could not be compared" if unchecked else ""
+    )
+    return f"The first operator that differs is {operator.full_type} ({operator.label}): {name!r} {problem}{where}{doubt}"
+
+
+def _inner_types(operator: Operator) -> set[str]:
+    return {inner.full_type for block in operator.blocks for inner in block.walk() if inner.dialect != CORE}
+
+
+class _TensorsOnly(Signature):
+    """Leaves out the results that are no real tensors: lists, and complex values."""
+
+    def name_outputs(self, values: Sequence[Any]) -> list[tuple[str, onnx_ir.Value, Type]]:
+        pairs = zip(self.program.outputs, values, strict=True)
+        tensors = ((name, x) for (name, _), x in pairs if isinstance(x, Value))
+        return [(name, x.handle, x.type) for name, x in tensors if x.type.kind in (Kind.DENSE, Kind.STRING)]
+
+
+def _all_values(
+    pruned: Program, names: Sequence[str], feeds: Mapping[str, Array], options: Mapping[str, Any]
+) -> dict[str, Array]:
+    shapes = {name: x.shape for name, x in feeds.items() if name in pruned and pruned[name].shape is None}
+    model = to_onnx(
+        _TensorsOnly(pruned.prune(names, pruned.inputs), shapes), portable=bool(options.get("portable"))
+    )
+    with tempfile.TemporaryDirectory(prefix="graphferry-") as directory:
+        runner = Runner(
+            folder.save(model, Path(directory)), with_our_library(options.get("op_libraries", ()))
+        )
+        taken = {name: feeds[name] for name in runner.input_types()}
+        return dict(zip(runner.output_names(), runner.run(None, taken), strict=True))

@@ -1,0 +1,121 @@
+"""Run a model in its own framework, in another Python."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.finding import Found
+from graphferry.exporter.paddle.files import ModelFiles as PaddleFiles
+from graphferry.ir.passes.prune import bound_value
+from graphferry.ir.program import Program
+from graphferry.ir.types import Array
+from graphferry.verification.runners import exchange
+
+Arrays = Mapping[str, Array]
+_RUNS = 2  # of generated inputs
+
+
+class Framework:
+    def __init__(
+        self,
+        found: Found,
+        source: Program,
+        pruned: Program,
+        bind: Mapping[str, Any],
+        python: str,
+        scratch: Path,
+    ) -> None:
+        self.name = "its framework"
+        self._source, self._pruned, self._python, self._scratch = source, pruned, python, scratch
+        self._bound = {
+            name: bound_value(source[source.canonical_name(name)], value) for name, value in bind.items()
+        }
+        files = found.files
+        if isinstance(files, Path):
+            raise GraphferryError(f"{files} is a saved program, so it has no framework to be compared with")
+        self._model: dict[str, Any]
+        if isinstance(files, PaddleFiles):
+            self._package, self._model = (
+                "paddle",
+                {"program": files.program, "is_pir": files.is_pir, "weights": files.combined},
+            )
+            if files.pickles:  # Paddle's own loader would run any code in them.
+                stored = {v.name: v.numpy() for v in source.variables() if v.weight is not None}
+                exchange.write(scratch / "weights.npz", stored)
+        else:
+            self._package = "tensorflow"
+            self._model = {"graph": files.graph, "form": files.form.name, "is_text": files.is_text}
+            self._model |= {"index": files.index, "tags": source.meta["tags"]}
+
+    def outputs(self, runs: Sequence[Arrays], *, all_must_run: bool) -> dict[int, Arrays]:
+        """Return the outputs of each run, by its number. Of generated runs, the first few that it accepts."""
+        signature = dict(self._source.outputs)
+        own = {name: self._own(signature.get(name, name)) for name, _ in self._pruned.outputs}
+        answers, errors = self._run(runs, list(own.values()), enough=len(runs) if all_must_run else _RUNS)
+        if not answers or (all_must_run and errors):
+            hint = (
+                "" if all_must_run else "\nIf it needs other inputs, give their --shape, or your own --data"
+            )
+            raise GraphferryError(f"{self.name} cannot run the model: {errors[0]}{hint}")
+        return {number: {name: found[own[name]] for name in own} for number, found in answers.items()}
+
+    def intermediates(self, feeds: Arrays, names: Sequence[str]) -> Arrays:
+        """Return those of these variables that the framework can show."""
+        answers, _ = self._run([feeds], [self._own(name) for name in names], enough=1, is_search=True)
+        return {
+            name: found[self._own(name)]
+            for found in answers.values()
+            for name in names
+            if self._own(name) in found
+        }
+
+    def _own(self, name: str) -> str:
+        """Return the framework's name for a variable."""
+        name = self._source.canonical_name(name)
+        return next((own for own, ours in self._source.meta.get("aliases", {}).items() if ours == name), name)
+
+    def _run(
+        self, runs: Sequence[Arrays], fetch: Sequence[str], *, enough: int, is_search: bool = False
+    ) -> tuple[dict[int, Arrays], list[str]]:
+        folder = self._scratch
+        for number, feeds in enumerate(runs):
+            exchange.write(
+                folder / f"in{number}.npz", {self._own(n): x for n, x in {**feeds, **self._bound}.items()}
+            )
+        job = {
+            **self._model,
+            "fetch": list(dict.fromkeys(fetch)),
+            "runs": len(runs),
+            "enough": enough,
+            "is_search": is_search,
+        }
+        (folder / "job.json").write_text(json.dumps(job, default=lambda path: str(path.absolute())))
+        script = Path(exchange.__file__).with_name(f"in_{self._package}.py")
+        environment = {"TF_CPP_MIN_LOG_LEVEL": "2", "GLOG_minloglevel": "2", **os.environ}
+        try:
+            done = subprocess.run(
+                [self._python, script, folder],
+                env=environment,
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
+        except OSError as error:
+            raise GraphferryError(f"cannot run {self._python}: {error.strerror}") from None
+        if f"No module named '{self._package}'" in done.stderr or "No module named 'numpy'" in done.stderr:
+            raise GraphferryError(
+                f"{self._python} cannot import {self._package}: name a Python that can, with --python"
+            )
+        if done.returncode:
+            raise GraphferryError(f"{self._package} cannot load the model:\n{done.stderr.strip()[-1500:]}")
+        report = json.loads((folder / "report.json").read_text())
+        self.name = report["framework"]
+        return {number: exchange.read(folder / f"out{number}.npz") for number in report["done"]}, report[
+            "errors"
+        ]

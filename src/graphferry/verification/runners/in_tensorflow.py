@@ -1,0 +1,98 @@
+"""Run a job in TensorFlow."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import exchange
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.python.grappler import tf_optimizer
+from tensorflow.python.saved_model import loader_impl
+
+v1 = tf.compat.v1
+
+
+def meta_graph(job: dict[str, Any]) -> Any:
+    kinds = {"SAVED_MODEL": saved_model_pb2.SavedModel, "META_GRAPH": v1.MetaGraphDef, "GRAPH": v1.GraphDef}
+    message, data = kinds[job["form"]](), Path(job["graph"]).read_bytes()
+    if job["is_text"]:
+        text_format.Merge(data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig"), message)
+    else:
+        message.ParseFromString(data)
+    if job["form"] == "SAVED_MODEL":
+        return next(graph for graph in message.meta_graphs if list(graph.meta_info_def.tags) == job["tags"])
+    return message if job["form"] == "META_GRAPH" else v1.MetaGraphDef(graph_def=message)
+
+
+def with_calls_inlined(graph: Any) -> Any:
+    """Only then can the tensors inside functions be fetched."""
+    kept = v1.MetaGraphDef(graph_def=graph.graph_def)
+    kept.collection_def["train_op"].node_list.value.extend(node.name for node in graph.graph_def.node)
+    config = v1.ConfigProto()
+    config.graph_options.rewrite_options.optimizers.append("function")
+    config.graph_options.rewrite_options.min_graph_nodes = -1
+    return tf_optimizer.OptimizeGraph(config, kept)
+
+
+def initialize(session: Any, graph: Any, job: dict[str, Any]) -> None:
+    folder, index = Path(job["graph"]).parent, Path(job["index"])
+    os.chdir(folder)  # for a vocabulary file with a relative path
+    if index.is_file():
+        saver = graph.saver_def
+        session.run(saver.restore_op_name, {saver.filename_tensor_name: str(index)[: -len(".index")]})
+    if job["form"] == "SAVED_MODEL":
+        first = loader_impl.get_init_op(graph)
+        session.run([] if first is None else first, loader_impl.get_asset_tensors(str(folder), graph))
+    elif "table_initializer" in graph.collection_def or job["form"] == "META_GRAPH":
+        session.run(list(graph.collection_def["table_initializer"].node_list.value))
+    else:
+        fillers = ("InitializeTable", "LookupTableImport")
+        session.run([node.name for node in graph.graph_def.node if node.op.startswith(fillers)])
+
+
+def can_fetch(name: str) -> bool:
+    graph = v1.get_default_graph()
+    try:
+        tensor = graph.get_tensor_by_name(name)
+    except (KeyError, ValueError):
+        return False
+    return tensor.dtype not in (tf.resource, tf.variant)
+
+
+def main() -> None:
+    job = exchange.job()
+    graph = meta_graph(job)
+    for node in graph.graph_def.node:
+        node.device = ""
+        node.attr.pop("_output_shapes", None)  # hints, and TensorFlow refuses stale ones
+    with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(allow_soft_placement=True)) as session:
+        tf.import_graph_def(with_calls_inlined(graph) if job["is_search"] else graph.graph_def, name="")
+        initialize(session, graph, job)
+
+        def run(feeds: dict[str, Any]) -> Any:
+            return (
+                fetched(session, list(filter(can_fetch, job["fetch"])), feeds)
+                if job["is_search"]
+                else session.run({name: name for name in job["fetch"]}, feeds)
+            )
+
+        exchange.work(job, f"TensorFlow {tf.__version__}", run)
+
+
+def fetched(session: Any, names: list[str], feeds: dict[str, Any]) -> dict[str, Any]:
+    """Return what can be had. A tensor in a branch that is not taken fails the run, so halve the list."""
+    try:
+        return dict(session.run({name: name for name in names}, feeds))
+    except (tf.errors.OpError, ValueError):
+        half = len(names) // 2
+        return (
+            {**fetched(session, names[:half], feeds), **fetched(session, names[half:], feeds)} if half else {}
+        )
+
+
+if __name__ == "__main__":
+    main()

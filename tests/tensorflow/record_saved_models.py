@@ -1,0 +1,103 @@
+"""Record SavedModels as TensorFlow 2 writes them, with its answers. Run it with a Python that has TensorFlow."""
+
+import contextlib
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+sys.path.append(str(Path(__file__).parents[1]))
+
+import numpy as np
+import tensorflow as tf
+
+from support.recordings import storable
+
+X = np.arange(6, dtype="float32").reshape(2, 3) / 4
+ROWS = tf.TensorSpec([None, 3])
+
+
+def trainable():
+    """Its `train` signature changes the weights, and reads them afterwards."""
+    module = tf.Module()
+    module.kernel, module.steps = tf.Variable(tf.random.normal([3, 3], seed=1)), tf.Variable(0)
+
+    @tf.function
+    def layer(x):
+        return tf.tanh(x @ module.kernel)
+
+    @tf.function(input_signature=[ROWS])
+    def infer(x):
+        for _ in tf.range(2):
+            x = layer(x)
+        return {"y": layer(x), "x_again": x}
+
+    @tf.function(input_signature=[ROWS])
+    def train(x):
+        module.kernel.assign_sub(tf.transpose(x) @ layer(x))
+        module.steps.assign_add(1)
+        return {"y": layer(x)}
+
+    return module, {"infer": infer, "train": train}, {"x": X}, {"signature": "infer"}
+
+
+def sharded():
+    """Shards of at most 600 bytes cut its variable into slices."""
+    module = tf.Module()
+    module.table = tf.Variable(tf.reshape(tf.range(450.0), [150, 3]))
+    serve = tf.function(lambda x: {"y": x @ tf.transpose(module.table)}, input_signature=[ROWS])
+    policy = tf.train.experimental.MaxShardSizePolicy(600)
+    return (
+        module,
+        {"serving_default": serve},
+        {"x": X},
+        {},
+        tf.saved_model.SaveOptions(experimental_sharding_callback=policy),
+    )
+
+
+def tables():
+    module = tf.Module()
+    Path("words.txt").write_text("red\ngreen\n")
+    module.known = tf.lookup.StaticHashTable(
+        tf.lookup.TextFileInitializer("words.txt", "string", -2, "int64", -1), -1
+    )
+    module.learned = tf.lookup.experimental.MutableHashTable("string", "float32", 0.5)
+    module.learned.insert(["blue", "red"], [2.0, 3.0])
+
+    @tf.function(input_signature=[tf.TensorSpec([None], "string")])
+    def serve(words):
+        return {"known": module.known.lookup(words), "learned": module.learned.lookup(words)}
+
+    return (
+        module,
+        {"serving_default": serve},
+        {"words": np.array(["green", "blue", "red", "grey"], object)},
+        {},
+    )
+
+
+def record(module, signatures, feeds, options, save_options=None):
+    tf.saved_model.save(module, "saved", signatures, save_options)
+    loaded = tf.saved_model.load("saved")
+    answers = loaded.signatures[options.get("signature", "serving_default")](
+        **{k: tf.constant(v) for k, v in feeds.items()}
+    )
+    return {
+        "options": np.array(json.dumps({"source": "saved", **options})),
+        "tolerance": np.array(1e-5),
+        "may_refuse": np.array(""),
+        **{f"in0:{name}": storable(value) for name, value in feeds.items()},
+        **{f"out0:{i}": storable(answers[key].numpy()) for i, key in enumerate(sorted(answers))},
+        **{f"file:{f}": np.fromfile(f, np.uint8) for f in sorted(Path("saved").rglob("*")) if f.is_file()},
+    }
+
+
+if __name__ == "__main__":
+    entries = {}
+    for case in (trainable, sharded, tables):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            entries |= {f"{case.__name__}/{key}": value for key, value in record(*case()).items()}
+    np.savez_compressed(Path(__file__).parent / "recorded" / "saved_models.npz", **entries)

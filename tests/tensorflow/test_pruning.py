@@ -1,0 +1,145 @@
+"""What pruning leaves of TensorFlow's graphs. test_rules.py checks the answers of the same recordings."""
+
+import numpy as np
+import onnx
+import pytest
+
+import graphferry
+from graphferry import GraphferryError
+from graphferry.ir import Role
+from support.tensorflow_files import constant, node, placeholder, recording, write_graph
+
+
+def pruned(name, folder, family="pruning", **changes):
+    given = recording(family, name).arguments(folder) | changes
+    program = graphferry.load(given["source"], signature=given.get("signature"))
+    before = str(program)
+    result = program.prune(given.get("outputs"), given.get("inputs"), given.get("bind"))
+    assert str(program) == before
+    assert str(result.prune()) == str(result)
+    return result
+
+
+def types(program):
+    return {operator.type for operator in program.operators()} - {"copy", "constant"}
+
+
+def test_an_output_may_be_an_input_a_weight_or_an_identity_and_be_named_twice(tmp_path):
+    graph = write_graph(
+        tmp_path, placeholder("x", 2), constant("w", "float_val: 3", 2), node("same", "Identity", "x")
+    )
+    result = graphferry.export(graph, tmp_path / "out", outputs=["x:0", "w", "same", "same:0"])
+    assert list(result.outputs) == ["x:0", "w", "same", "same:0"]
+    answers = graphferry.Session(tmp_path / "out").run({"x:0": [1, 2]})
+    np.testing.assert_array_equal(answers, [[1, 2], [3, 3], [1, 2], [1, 2]])
+
+
+def test_a_cut_at_one_port_leaves_the_other_computed(tmp_path):
+    program = pruned("cut_at_one_port-0", tmp_path)
+    assert program.inputs == ("x0", "split:1")
+    assert "Split" in types(program)
+
+
+def test_a_cut_keeps_the_shape_that_the_part_before_it_gives(tmp_path):
+    given = recording("pruning", "cut_with_no_recorded_shape-0").arguments(tmp_path)
+    assert graphferry.export(**given, out_dir=tmp_path / "out").inputs["Relu"].shape == (1, 4, 4, 3)
+
+
+def test_what_a_queue_gives_becomes_an_input(tmp_path):
+    program = pruned("cut_at_a_queue-0", tmp_path, inputs=None)
+    assert (program.inputs, program["batch:1"].shape, types(program)) == (("batch:1",), (3, 2), {"Mul"})
+
+
+@pytest.mark.parametrize("draw", [0, 1], ids=["If", "Switch"])
+def test_a_bound_flag_leaves_no_branch_and_no_assignment(draw, tmp_path):
+    assert types(pruned(f"batch_norm_under_a_flag-{draw}", tmp_path)) == {"FusedBatchNormV3"}
+
+
+@pytest.mark.parametrize("draw", [0, 1], ids=["If", "Switch"])
+def test_an_unbound_flag_that_updates_statistics_is_refused(draw, tmp_path):
+    with pytest.raises(GraphferryError, match=r"earlier calls.*mean.*bind"):
+        pruned(f"batch_norm_under_a_flag-{draw}", tmp_path, bind={}, inputs=None)
+
+
+def test_batch_statistics_stay_with_a_note(tmp_path):
+    assert "keeps batch statistics" in str(pruned("batch_statistics_after_a_convolution-0", tmp_path).report)
+
+
+def test_a_check_passes_its_value_on(tmp_path):
+    assert types(pruned("checked_numerics-0", tmp_path)) == {"Abs"}
+
+
+@pytest.mark.parametrize("draw", [0, 1], ids=["If", "Switch"])
+def test_an_assertion_goes_with_the_placeholder_that_it_reads(draw, tmp_path):
+    program = pruned(f"assertion_on_another_placeholder-{draw}", tmp_path, bind={}, inputs=None)
+    assert (program.inputs, types(program)) == (("x0:0",), {"Mul"})
+
+
+def test_a_flag_is_never_guessed(tmp_path):
+    program = pruned("branch_that_returns_a_constant-0", tmp_path)
+    assert "--bind x1=VALUE" in str(program.report)
+
+
+def test_a_function_and_a_table_both_stay(tmp_path):
+    assert types(pruned("function_and_table-0", tmp_path)) == {"LookupTableFindV2", "Mul"}
+
+
+def test_dropout_that_keeps_all_leaves_nothing_random(tmp_path):
+    given = recording("pruning", "dropout_that_keeps_all-0").arguments(tmp_path)
+    model = onnx.load(graphferry.export(**given, out_dir=tmp_path / "out").path)
+    assert not any("Random" in n.op_type for n in model.graph.node)
+
+
+def test_a_default_is_taken_unless_its_placeholder_is_an_input(tmp_path):
+    assert pruned("placeholder_with_default-0", tmp_path, inputs=None).inputs == ("x0:0",)
+    program = pruned("placeholder_with_default-0", tmp_path, inputs=["x0", "scale"])
+    np.testing.assert_array_equal(graphferry.Session(program).run({"x0": [1, 2], "scale": [5, 7]}), [[5, 14]])
+
+
+def test_training_goes_whatever_it_holds(tmp_path):
+    program = pruned("python_on_the_training_side-0", tmp_path)
+    assert types(program) == {"Mul"}
+    assert program.report.removed[Role.OPTIMIZE] and program.report.removed[Role.BACKWARD]
+    assert any("Momentum" in name for name in program.report.removed_weights)
+    with pytest.raises(GraphferryError, match=r"PyFunc.*calls Python"):
+        pruned("python_on_the_training_side-0", tmp_path, outputs=["loss"])
+
+
+def test_a_slot_that_the_checkpoint_lacks_matters_only_if_it_is_needed(tmp_path):
+    given = recording("pruning", "python_on_the_training_side-0").arguments(tmp_path)
+    given["source"].write_bytes(given["source"].read_bytes().replace(b"scale/Momentum", b"scale/Velocity"))
+    assert list(graphferry.export(**given, out_dir=tmp_path / "out").outputs) == ["y0"]
+    with pytest.raises(GraphferryError, match="'scale/Velocity:0' is needed, but the model holds no value"):
+        graphferry.load(given["source"]).prune(["scale/Velocity"])
+
+
+@pytest.mark.parametrize("draw", [0, 1], ids=["reference", "resource"])
+def test_a_counter_is_refused_by_name(draw, tmp_path):
+    with pytest.raises(GraphferryError, match="earlier calls: 'calls:0'"):
+        pruned(f"counter-{draw}", tmp_path)
+
+
+def test_another_signatures_writes_are_not_seen(tmp_path):
+    assert "AssignSubVariableOp" not in types(pruned("trainable", tmp_path, "saved_models"))
+    with pytest.raises(GraphferryError, match="earlier calls"):
+        pruned("trainable", tmp_path, "saved_models", signature="train")
+
+
+def test_a_sum_over_replicas_is_refused(tmp_path):
+    graph = write_graph(tmp_path, placeholder("x", 2), node("y", "NcclAllReduce", "x", T="type: DT_FLOAT"))
+    with pytest.raises(GraphferryError, match=r"NcclAllReduce.*one replica"):
+        graphferry.load(graph).prune(["y"])
+
+
+def test_a_long_chain_needs_no_recursion(tmp_path):
+    chain = [node(f"n{i + 1}", "Identity", f"n{i}") for i in reversed(range(3000))]
+    program = graphferry.load(write_graph(tmp_path, *chain, placeholder("n0", 1))).prune()
+    assert [output.name for output in program.outputs] == ["n3000:0"]
+
+
+@pytest.mark.parametrize("name", ["tables", "trainable"])
+def test_a_loaded_model_runs_whole_and_survives_saving(name, tmp_path):
+    recorded = recording("saved_models", name)
+    given = recorded.arguments(tmp_path)
+    graphferry.load(given["source"], signature=given.get("signature")).save(tmp_path / "model.gfp")
+    recorded.check(graphferry.Session(graphferry.load(tmp_path / "model.gfp")).run)

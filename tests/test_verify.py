@@ -1,0 +1,124 @@
+"""`graphferry verify`. With PADDLE_2_PYTHON, PADDLE_3_PYTHON or TENSORFLOW_PYTHON set, also on that framework."""
+
+import os
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from graphferry.cli import main
+from graphferry.exporter.dialects import DIALECTS
+from graphferry.server import samples
+from support import recordings, tensorflow_files
+from support.serving import serve
+from support.tensorflow_files import node, placeholder, write_graph
+
+# Takes the place of a Python with TensorFlow, for the one graph below. It accepts only a width of 48 or 3.
+STAND_IN = """#!{python}
+import os, sys
+sys.path.insert(0, os.path.dirname(sys.argv.pop(1)))
+import exchange, numpy as np
+
+def run(feeds):
+    x = feeds["x:0"]
+    if x.shape[2] not in (48, 3):
+        raise ValueError("wrong width")
+    values = {{"a:0": np.exp(x), "b:0": np.tanh(np.exp(x)), "y:0": -np.tanh(np.exp(x))}}
+    return {{name: values[name] for name in job["fetch"]}}
+
+job = exchange.job()
+exchange.work(job, "NumPy", run)
+"""
+
+
+def verify(*arguments):
+    return CliRunner().invoke(main, ["verify", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """The arguments that verify a graph of three operators."""
+    steps = node("a", "Exp", "x"), node("b", "Tanh", "a"), node("y", "Neg", "b")
+    python = tmp_path / "python"
+    python.write_text(STAND_IN.format(python=sys.executable))
+    python.chmod(0o700)
+    return write_graph(tmp_path, placeholder("x", -1, 2, -1, 1), *steps), "--python", python
+
+
+def plant_fault(monkeypatch, dialect, op_type):
+    rule = DIALECTS[dialect].rules[op_type]
+
+    def faulty(*arguments, **keywords):
+        return rule.function(*arguments, **keywords) * 1.25
+
+    faulty.__wrapped__ = rule.function
+    monkeypatch.setitem(DIALECTS[dialect].rules, op_type, replace(rule, function=faulty))
+
+
+def test_it_finds_sizes_that_the_framework_accepts_and_stores_samples_that_the_server_replays(
+    chain, tmp_path
+):
+    result = verify(*chain, "-o", tmp_path / "out", "--rename", "y=scores", "--nchw", "x")
+    assert result.exit_code == 0 and "agrees with NumPy" in result.output
+    stored = samples.read(tmp_path / "out" / "samples.npz")
+    assert [run.inputs["x:0"].shape for run in stored.runs] == [(1, 1, 2, 48), (3, 1, 2, 3)]
+    assert [run.outputs["scores"].shape for run in stored.runs] == [(1, 2, 48, 1), (3, 2, 3, 1)]
+    with serve(tmp_path / "out"):  # which waits until the model is ready
+        pass
+
+
+def test_a_fault_in_a_rule_is_named_and_nothing_is_written(chain, tmp_path, monkeypatch):
+    plant_fault(monkeypatch, "tf", "Tanh")
+    result = verify(*chain, "-o", tmp_path / "out")
+    assert result.exit_code == 1
+    assert "The first operator that differs is tf.Tanh (b:0)" in result.output
+    assert not (tmp_path / "out").exists()
+    assert verify(*chain, "--rtol", "0.3").exit_code == 0
+
+
+def test_a_difference_that_no_rule_makes_is_put_down_to_what_follows(chain, monkeypatch):
+    def spoil(model):
+        next(node for node in model.graph if node.op_type == "Tanh").op_type = "Sigmoid"
+
+    monkeypatch.setattr("graphferry.exporter.pipeline.speed_up", spoil)
+    assert "All 3 intermediate values that NumPy shows agree" in verify(*chain).output
+
+
+@pytest.mark.parametrize(
+    ("arrays", "status", "message"),
+    [
+        ({"x:0": np.ones((5, 2, 3, 1))}, 0, "[5, 2, 3, 1]"),
+        ({"x:0": np.ones((5, 2, 4, 1))}, 1, "NumPy cannot run the model: wrong width"),
+        ({"x:1": np.ones((5, 2, 3, 1))}, 1, "Did you mean 'x:0'"),
+        ({"x:0": np.array([{}])}, 1, "is no .npz of plain arrays"),
+    ],
+)
+def test_the_users_own_inputs(chain, tmp_path, arrays, status, message):
+    np.savez(tmp_path / "data.npz", **arrays)
+    result = verify(*chain, "--data", tmp_path / "data.npz")
+    assert result.exit_code == status and message in result.output
+
+
+def test_a_python_without_the_framework(chain, tmp_path):
+    assert "cannot import tensorflow: name a Python that can, with --python" in verify(chain[0]).output
+    assert f"cannot run {tmp_path / 'nothing'}" in verify(chain[0], "--python", tmp_path / "nothing").output
+
+
+@pytest.mark.parametrize(
+    ("variable", "recording", "dialect", "op_type"),
+    [
+        ("PADDLE_2_PYTHON", recordings.recording("convolution", "legacy", "conv2d-0"), "paddle", "conv2d"),
+        ("PADDLE_3_PYTHON", recordings.recording("convolution", "pir", "conv2d-0"), "pd_op", "conv2d"),
+        ("TENSORFLOW_PYTHON", tensorflow_files.recording("saved_models", "sharded"), "tf", "Transpose"),
+    ],
+    ids=["paddle2", "paddle3", "tensorflow"],
+)
+def test_with_the_real_framework(variable, recording, dialect, op_type, tmp_path, monkeypatch):
+    if variable not in os.environ:
+        pytest.skip(f"{variable} is not set")
+    arguments = recording.arguments(tmp_path)["source"], "--python", os.environ[variable]
+    assert verify(*arguments).exit_code == 0
+    plant_fault(monkeypatch, dialect, op_type)
+    assert f"The first operator that differs is {dialect}.{op_type} " in verify(*arguments).output
