@@ -67,7 +67,7 @@ class _Term:
         return op.Gather(op.Shape(self.value), self.axes(labels))
 
     def arranged(self, labels: Sequence[Label]) -> Value:
-        """Return the tensor with its axes in this order, and an axis of size 1 for each label that it lacks."""
+        """Return the tensor with its axes in this order, and one of size 1 for each label that it lacks."""
         op, missing = self.value.emitter, [i for i, label in enumerate(labels) if label not in self.labels]
         y = movement.transpose(op, self.value, self.axes([a for a in labels if a in self.labels]))
         return op.Unsqueeze(y, missing) if missing else y

@@ -83,7 +83,7 @@ def one_hot(op: Emitter, index: Value, depth: Value, axis: int = -1) -> Value:
 def scatter_slices(
     op: Emitter, x: Value, axis: int, positions: Value, updates: Value, reduction: str = "none"
 ) -> Value:
-    """Combine each slice of `updates` into the one that `positions` names. With "none", the last one stays."""
+    """Combine each slice of `updates` into the one that `positions` names. With "none", the last stays."""
     # ScatterND would need no expanded index, but onnxruntime's threads race on its repeated ones.
     index = op.Expand(along(op, positions, axis, updates.rank), op.Shape(updates))
     return op.ScatterElements(x, index, updates, axis=axis, reduction=reduction)

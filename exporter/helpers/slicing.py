@@ -30,7 +30,7 @@ def slice_axes(
 def python_ends(
     op: Emitter, x: Value, axes: Sequence[int], starts: Value, ends: Value, steps: Value
 ) -> Value:
-    """Return the ends with which ONNX's Slice takes what Python's does. The two differ only going backwards."""
+    """Return the ends with which ONNX's Slice takes what Python's does. They differ only going backwards."""
     if steps.constant is not None and (steps.constant > 0).all():
         return ends
     backwards = op.Min(ends, 2**31 - 2)  # onnxruntime reads the highest int32 and int64 as "all the way"

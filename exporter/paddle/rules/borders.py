@@ -70,6 +70,11 @@ def pad3d(
     return _pad(op, x, pads, op.constant(pad_value, "float64"), mode)
 
 
+@legacy.rule("pad_constant_like", "X, Y -> Out")
+def pad_like(op: Emitter, like: Value, x: Value, *, pad_value: float = 0.0) -> Value:
+    return _pad(op, x, op.ints([0] * x.rank, op.Shape(like) - op.Shape(x)), op.constant(pad_value))
+
+
 @pir.rule("crop")
 @legacy.rule("crop_tensor", "X, ShapeTensor|Shape|shape, OffsetsTensor|Offsets|offsets -> Out")
 @partwise

@@ -3,7 +3,7 @@
 from graphferry.exporter.helpers import diagonals, indexing, movement, parts
 from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Complex, Emitter, Value, partwise
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 
 
 @pir.rule("tril")
@@ -30,6 +30,8 @@ def diagonal(op: Emitter, x: Value, *, offset: int = 0, axis1: int = 0, axis2: i
 @legacy.rule("trace", "Input -> Out")
 @partwise
 def trace(op: Emitter, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Value:
+    if release(op) < (3, 1):  # The offset was along the later axis, whichever came first.
+        axis1, axis2 = sorted([x.axis(axis1), x.axis(axis2)])
     return op.ReduceSum(diagonal(op, x, offset=offset, axis1=axis1, axis2=axis2), [x.rank - 2], keepdims=0)
 
 
@@ -37,6 +39,11 @@ def trace(op: Emitter, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int 
 @legacy.rule("diag_v2", "X -> Out")
 def diag(op: Emitter, x: Value | Complex, *, offset: int = 0, padding_value: float = 0.0) -> Value | Complex:
     return _diag(op, x, op.cast(op.constant(padding_value), parts.real_part(x).dtype), offset)
+
+
+@legacy.rule("diag", "Diagonal -> Out")
+def old_diag(op: Emitter, x: Value) -> Value:
+    return diagonals.embed(op, op.Reshape(x, [-1]), 0, indexing.zero(op, x.dtype))
 
 
 @partwise_in("x", "padding")

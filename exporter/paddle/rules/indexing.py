@@ -9,8 +9,8 @@ from graphferry.ir.types import Kind
 
 # How the table is stored and updated in training.
 _TABLE_TRAINING = (
-    "entry entry_config epmap grad_inplace height_sections is_distributed is_sparse is_test remote_prefetch slot "
-    "table_class table_names trainer_id"
+    "entry entry_config epmap grad_inplace height_sections is_distributed is_sparse is_test "
+    "remote_prefetch slot table_class table_names trainer_id"
 )
 
 
@@ -134,13 +134,6 @@ def index_select(op: Emitter, x: Value, index: Ints, *, axis: int = 0) -> Value:
     return op.Gather(x, index, axis=axis)
 
 
-@pir.rule("take_along_axis")
-@legacy.rule("take_along_axis", "Input, Index -> Result", axis="Axis")
-@partwise
-def take_along_axis(op: Emitter, x: Value, index: Value, *, axis: int) -> Value:
-    return op.GatherElements(x, index, axis=axis)
-
-
 @pir.rule("index_sample")
 @legacy.rule("index_sample", "X, Index -> Out")
 @partwise
@@ -159,12 +152,6 @@ def masked_select(op: Emitter, x: Value, mask: Value) -> Value:
 @legacy.rule("where_index", "Condition -> Out")
 def nonzero(op: Emitter, x: Value) -> Value:
     return indexing.nonzero(op, x)
-
-
-@pir.rule("view_slice")
-@partwise
-def view_slice(op: Emitter, x: Value, *, begin_idx: int, end_idx: int) -> Value:
-    return op.Slice(x, [begin_idx], [end_idx], [0])
 
 
 @pir.rule("multiplex")
@@ -208,6 +195,13 @@ def one_hot(
     depth = op.scalar(depth, "int64")
     index = x if allow_out_of_range else indexing.below(op, x, depth)
     return op.cast(indexing.one_hot(op, index, depth), dtype_of(dtype))
+
+
+@legacy.rule("one_hot", "X, depth_tensor|depth -> Out")
+def one_hot_of_a_column(
+    op: Emitter, x: Value, depth: Value, *, dtype: Spelling = "float32", allow_out_of_range: bool = False
+) -> Value:
+    return one_hot(op, op.Squeeze(x, [-1]), depth, dtype=dtype, allow_out_of_range=allow_out_of_range)
 
 
 @pir.rule("tdm_child")

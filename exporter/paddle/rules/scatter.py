@@ -9,11 +9,6 @@ from graphferry.exporter.helpers import indexing, layout, movement, parts, scatt
 from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
-from graphferry.ir.types import is_float
-
-_REDUCTIONS = {
-    "assign": "none", "add": "add", "mean": "add", "mul": "mul", "multiply": "mul", "amax": "max", "amin": "min"
-}  # fmt: skip
 
 
 @pir.rule("set_value_with_tensor")
@@ -173,51 +168,3 @@ def _coordinates(op: Emitter, index: Value) -> list[Value]:
 @partwise_in("x", "value")
 def masked_fill(op: Emitter, x: Value, mask: Value, value: Value) -> Value:
     return op.Where(op.cast(mask, "bool"), op.cast(value, x.dtype), x)
-
-
-@pir.rule("put_along_axis")
-@legacy.rule(
-    "put_along_axis",
-    "Input, Index, Value -> Result",
-    axis="Axis",
-    reduce="Reduce",
-    include_self="Include_self",
-)
-def put_along_axis(
-    op: Emitter,
-    x: Value,
-    index: Value,
-    values: Value,
-    *,
-    axis: int,
-    reduce: str = "assign",
-    include_self: bool = True,
-) -> Value:
-    if reduce not in _REDUCTIONS:
-        raise Unsupported(f"has reduce={reduce!r}")
-    reduction = _REDUCTIONS[reduce]
-    if values.shape != index.shape or None in index.shape:  # The index may cover only a corner of them.
-        values = op.Slice(values, [0] * index.rank, op.Shape(index))
-
-    def write(x: Value, updates: Value, reduction: str = reduction) -> Value:
-        return op.ScatterElements(x, index, updates, axis=axis, reduction=reduction)
-
-    def filled(like: Value, number: float) -> Value:
-        return op.Expand(op.constant(number, x.dtype), op.Shape(like))
-
-    if reduction == "none":
-        return write(x, values)
-    if not include_self:
-        x = write(x, filled(index, _neutral(x, reduction)), "none")
-    y = scattering.despite_nan(op, x, values, reduction, write)
-    if reduce != "mean":
-        return y
-    counts = op.Max(write(filled(x, int(include_self)), filled(index, 1)), 1)
-    rounds_down = not is_float(x.dtype) and release(op) >= (3, 2)  # before, towards zero
-    return (y - op.Mod(y, counts) if rounds_down else y) / counts
-
-
-def _neutral(x: Value, reduction: str) -> float:
-    if reduction in ("max", "min"):
-        return indexing.worst_value(x.dtype, of_maximum=reduction == "max")
-    return int(reduction == "mul")

@@ -36,13 +36,7 @@ def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
     return movement.reshaped(op, x, shape, zero_copies=True)
 
 
-@pir.rule("view_shape")
-@partwise
-def view_shape(op: Emitter, x: Value, *, dims: Ints) -> Value:
-    return reshape(op, x, dims)
-
-
-@legacy.rule("flatten2", "X -> Out")
+@legacy.rule("flatten2 flatten", "X -> Out")
 def flatten_to_matrix(op: Emitter, x: Value, *, axis: int = 1) -> Value:
     return op.Flatten(x, axis=axis)
 
@@ -57,7 +51,7 @@ def flatten(op: Emitter, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -
 
 
 @pir.rule("squeeze")
-@legacy.rule("squeeze2", "X, axes -> Out")
+@legacy.rule("squeeze2 squeeze", "X, axes -> Out")
 @partwise
 def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Value:
     if x.rank == 0:
@@ -73,7 +67,7 @@ def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Valu
 
 
 @pir.rule("unsqueeze")
-@legacy.rule("unsqueeze2", "X, AxesTensorList|AxesTensor|axes -> Out")
+@legacy.rule("unsqueeze2 unsqueeze", "X, AxesTensorList|AxesTensor|axes -> Out")
 @partwise
 def unsqueeze(op: Emitter, x: Value, axes: Const[list[int]]) -> Value:
     is_new = [False] * x.rank
@@ -180,6 +174,11 @@ def expand_as(
     op: Emitter, x: Value, like: Value | Complex | None = None, *, target_shape: list[int]
 ) -> Value:
     return expand(op, x, op.ints(target_shape) if like is None else shape64(op, like))
+
+
+@legacy.rule("expand_as", "X, target_tensor -> Out")
+def tile_as(op: Emitter, x: Value, like: Value) -> Value:
+    return op.Tile(x, op.Shape(like) / op.Shape(x))
 
 
 @pir.rule("broadcast_tensors")

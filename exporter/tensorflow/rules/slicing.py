@@ -55,7 +55,7 @@ class Subscript:
         return [i for i in entries if next(kind for kind in _Entry if masks[kind] >> i & 1) in kinds]
 
     def _axes(self, *kinds: _Entry) -> dict[int, int]:
-        """Number the entries of these kinds: from the front up to the ellipsis, and from the back after it."""
+        """Number the entries of these kinds: from the front up to the ellipsis, then from the back."""
         entries, ellipsis = self._where(*kinds), self._where(_Entry.ELLIPSIS)
         return {i: n - len(entries) if ellipsis and i > ellipsis[0] else n for n, i in enumerate(entries)}
 
@@ -99,7 +99,7 @@ def strided_slice(
     return Subscript(begin, end, strides, *masks).read(op, x)
 
 
-@tf.rule("TensorStridedSliceUpdate")
+@tf.rule("TensorStridedSliceUpdate StridedSliceAssign ResourceStridedSliceAssign")
 @partwise_in("x", "value")
 def strided_slice_update(
     op: Emitter,

@@ -1,5 +1,7 @@
+import numpy as np
 import paddle
 import paddle.nn.functional as F
+from translation import gpu_op
 
 
 def pad(d):
@@ -7,12 +9,20 @@ def pad(d):
     return F.pad(x, [d.int(0, 2) for _ in range(6)], value=3.0)
 
 
-def pad2d(d):
-    operands, pads = {"X": d.floats(1, 3, d.size(3, 4), 3)}, [d.int(0, 2) for _ in range(4)]
-    if d.flag():
-        operands["Paddings"], pads = d.fed(pads, "int32"), [0] * 4
-    attributes = {"mode": d.each("constant", "reflect", "edge"), "data_format": d.pick("NCHW", "NHWC")}
-    return d.legacy_op("pad2d", operands, {"Out": "float32"}, paddings=pads, pad_value=1.5, **attributes)
+def retired_pads(d):
+    """Paddle 2.6 has only their successors, which give the answers."""
+    d.skip_if(d.pir)
+    d.keeps_extras, x = True, d.floats(1, 3, d.size(3, 4), 3)
+    top, bottom, left, right = pads = [d.int(0, 2) for _ in range(4)]
+    mode, layout, fed = d.each("constant", "reflect", "edge"), d.pick("NCHW", "NHWC"), d.flag()
+    padded = {"Out": F.pad(x, [left, right, top, bottom], mode.replace("edge", "replicate"), 1.5, layout)}
+    operands = {"X": x, "Paddings": paddle.assign(np.int32(pads)) if fed else None}
+    attributes = {"paddings": [0] * 4 if fed else pads, "mode": mode, "data_format": layout}
+    larger = F.pad(x, [0, 1, 0, 0, 0, top, 0, left], value=2.0)
+    return [
+        *gpu_op(d, "pad2d", operands, padded, pad_value=1.5, **attributes),
+        *gpu_op(d, "pad_constant_like", {"X": larger, "Y": x}, {"Out": larger}, pad_value=2.0),
+    ]
 
 
 def pad3d(d):
@@ -40,4 +50,4 @@ def old_crop(d):
     ]
 
 
-pad2d.draws, pad3d.draws = 3, 4
+retired_pads.draws, pad3d.draws = 3, 4

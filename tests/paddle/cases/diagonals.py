@@ -1,5 +1,5 @@
 import paddle
-from translation import old_op
+from translation import gpu_op, old_op
 
 
 def _two_axes(d, rank):
@@ -21,6 +21,12 @@ def diag(d):
     vector, matrix = d.ints(d.size(), dtype=dtype), d.ints(d.size(2, 4), 3, dtype=dtype)
     embedded = paddle.diag_embed(matrix, d.int(-2, 2), *_two_axes(d, 3))
     return vector.diag(d.int(-2, 2), d.pick(0, 7)), matrix.diag(d.int(-1, 2)), matrix.diagflat(1), embedded
+
+
+def retired_diag(d):
+    d.skip_if(d.pir)
+    d.keeps_extras, x = True, d.floats(3)
+    return gpu_op(d, "diag", {"Diagonal": x}, {"Out": x.diag()})
 
 
 def fill_diagonal(d):

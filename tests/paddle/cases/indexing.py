@@ -1,6 +1,6 @@
 import paddle
 import paddle.nn.functional as F
-from translation import old_op
+from translation import gpu_op, old_op
 
 
 def slices(d):
@@ -56,7 +56,7 @@ def gather(d):
     ]
     index = d.ints(3, 2, low=0, high=3, dtype=d.each("int64", "int32"))
     selected = x.index_select(d.ints(d.size(), low=0, high=2), d.int(0, 1))
-    return *picks, selected, x.index_sample(index), x.take_along_axis(index, d.pick(1, -1))
+    return *picks, selected, x.index_sample(index)
 
 
 def masks(d):
@@ -88,6 +88,16 @@ def one_hot(d):
     return F.one_hot(x, 3), F.one_hot(x, d.fed([4], "int32"))
 
 
+def retired_one_hot(d):
+    d.skip_if(d.pir)
+    d.keeps_extras, x = True, d.ints(d.size(), 1, low=0, high=3)
+    expected = F.one_hot(x.squeeze(1), 4)
+    return [
+        *gpu_op(d, "one_hot", {"X": x}, {"Out": expected}, depth=4),
+        *gpu_op(d, "one_hot", {"X": x}, {"Out": expected[:, :2]}, depth=2, allow_out_of_range=True),
+    ]
+
+
 def multiplex(d):
     rows = d.size()
     return paddle.multiplex(
@@ -101,3 +111,32 @@ def tree_children(d):
     )
     operands = {"X": d.ints(d.size(3, 6), 1, low=0, high=5), "TreeInfo": tree}
     return old_op(d, "tdm_child", operands, {"Child": "int64", "LeafMask": "int64"}, child_nums=2, dtype=3)
+
+
+def empty_tensors(d):
+    d.skip_if(not d.pir)
+    rows = d.size(0, 0)
+    x, index, table = d.floats(rows, 3), d.ints(rows, low=0, high=1), d.floats(2, 3)
+    return [
+        *(table.gather(index), table.index_select(index, 1), table.gather_nd(index.unsqueeze(1))),
+        *(F.embedding(index, table), F.one_hot(index, 2), x.nonzero(), x.masked_select(x > 0)),
+        *(table.scatter(index, x), table.index_add(index, 0, x), table.index_put((index,), x)),
+        *(x[::-1], x.flip([0]), x.tile([2, 2]), x.roll(1, 0), paddle.concat([x, table]), x.flatten()),
+        *(x.sort(0), x.topk(2)[0], x.argmax(1), x.matmul(x, True), x.diagonal(), x.kron(table), x.tril()),
+    ]
+
+
+def other_dtypes(d):
+    dtype = d.each("int32", "bool", "float64", "uint8") if d.pir else d.each("int32", "float64")
+    x, index = d.ints(3, 3, low=0, high=3, dtype=dtype), d.fed([2, 0, 2])
+    return [
+        *(x.gather(index), x.gather_nd(index.unsqueeze(1)), x.masked_select(d.bools(3, 3)), x.nonzero()),
+        *(
+            x.index_put((index,), x),
+            paddle.static.setitem(x.tile([2, 1]), (slice(1, 5, 2), 0), 1),
+            x[::-1, 1],
+        ),
+    ]
+
+
+other_dtypes.draws = 4

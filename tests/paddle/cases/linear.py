@@ -95,7 +95,8 @@ def einsum_broadcasts_letters(d):
 
 def complex_products(d):
     x, y = (paddle.complex(d.floats(3, 3), d.floats(3, 3)) for _ in range(2))
-    products = x.matmul(y, d.flag(), d.flag()), x[0].dot(y[1]), paddle.einsum("ij,kj->ik", x, y), x.trace()
+    products = x.matmul(y, d.flag(), d.flag()), x[0].dot(y[1])
+    products += (x.kron(y), x.trace(), paddle.einsum("ij,kj->ik", x, y)) if d.pir else ()
     return [paddle.as_real(z.reshape([-1])) for z in products]
 
 

@@ -27,14 +27,15 @@ def old_top_k(d):
 
 def nan_and_infinity(d):
     x = d.tensor(lambda _: d.random.permutation([np.nan, np.inf, -np.inf, 0, 3e38]), 5, dtype="float32")
-    return x.argsort(), x.argsort(descending=True), x.topk(2)[1], x.unique()
+    distinct = [paddle.concat([x, x]).unique()] if d.pir else []  # Paddle 2's answer depends on the order.
+    return x.argsort(), x.argsort(descending=True), x.topk(2)[1], *distinct
 
 
 def nan_median(d):
-    d.skip_if(not d.pir)  # Paddle 2.6 crashes on its own saved program.
+    d.keeps_extras = not d.pir  # Paddle 2.6 crashes without the output that its saving drops.
     x = _distinct(d, d.size(1, 4), 2, d.size(1, 3), dtype=d.each("float32", "float64"))
     x = (x - d.int(0, 8)).sqrt()
-    lower = x.nanmedian(d.pick(0, -1), d.flag(), mode="min")
+    lower = x.nanmedian(d.pick(0, -1), d.flag(), mode="min") if d.pir else ()
     return x.nanmedian(d.pick(None, 0, -1, [0, 2]), d.flag()), *lower
 
 

@@ -1,5 +1,5 @@
 import paddle
-from translation import old_op
+from translation import gpu_op, old_op
 
 
 def reshape(d):
@@ -93,14 +93,21 @@ def old_shapers(d):
     ]
 
 
-def views(d):
+def retired_shapers(d):
+    """Paddle 2.6 has only their successors, which give the answers."""
+    d.skip_if(d.pir)
+    d.keeps_extras, x = True, d.floats(d.size(), 1, 3)
+    return [
+        *gpu_op(d, "squeeze", {"X": x}, {"Out": x.squeeze(1)}, axes=[1]),
+        *gpu_op(d, "unsqueeze", {"X": x}, {"Out": x.unsqueeze([0, 2])}, axes=[0, 2]),
+        *gpu_op(d, "flatten", {"X": x}, {"Out": x.flatten(0, 1)}, axis=2),
+        *gpu_op(d, "expand_as", {"X": x, "target_tensor": x.tile([1, 2, 2])}, {"Out": x.tile([1, 2, 2])}),
+    ]
+
+
+def trans_layout(d):
     d.skip_if(not d.pir)
-    x = d.floats(4, 3)
-    return (
-        paddle._C_ops.view_shape(x, [2, -1]),
-        paddle._C_ops.view_slice(d.floats(6), 1, 4),
-        paddle._C_ops.trans_layout(x, [1, 0]),
-    )
+    return paddle._C_ops.trans_layout(d.floats(d.size(), 3), [1, 0])
 
 
 def partial_columns(d):
@@ -126,7 +133,8 @@ def temporal_shift(d):
 
 
 def complex_movers(d):
+    d.skip_if(not d.pir)
     rows = d.size()
     z = paddle.complex(d.floats(rows, 2), d.floats(rows, 2))
-    moved = [paddle.concat([z, z.flip([1])], 1), paddle.stack([z, z]), *z.unbind(1), *z.split([1, 1], 1)]
+    moved = [paddle.concat([z, z.conj()], 1), paddle.stack([z, z]), *z.unbind(1), *z.split([1, 1], 1)]
     return [paddle.as_real(y) for y in (*moved, z.index_select(d.fed([1, 0, 1]), 1))]

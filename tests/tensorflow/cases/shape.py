@@ -76,9 +76,9 @@ def broadcast(d):
 
 
 def reverse(d):
-    x, flags = _any(d, d.size(0, 3), 3, 2), [d.flag() for _ in range(3)]
+    x, flags = _any(d, d.size(), d.size(0, 3), 2), [d.flag() for _ in range(3)]
     by_axes = [ops.ReverseV2(tensor=x, axis=axes) for axes in ([0, -1], tf.zeros([0], tf.int32), d.fed([-2]))]
-    return by_axes, ops.Reverse(tensor=x, dims=flags), ops.Reverse(tensor=x, dims=d.fed(flags, "bool"))
+    return by_axes, [ops.Reverse(tensor=x, dims=dims) for dims in (flags, d.fed(flags, "bool"))]
 
 
 def reverse_sequence(d):
