@@ -26,6 +26,31 @@ def doubling(
     return cast(Sequence[Value], loop(op, size > 1, [op.constant(1), *state], body)[1:])
 
 
+def running(
+    op: Emitter,
+    parts: Sequence[Value],
+    axis: int,
+    combine: Callable[[Sequence[Value], Sequence[Value]], Sequence[Value]],
+    neutral: Sequence[float],
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Sequence[Value]:
+    """Combine each element with all before it. An element has a number in each of `parts`."""
+    axis, size = parts[0].axis(axis), op.size(parts[0], axis)
+    positions = op.Range(0, size, 1)
+
+    def earlier(state: Sequence[Value], distance: Value | int) -> list[Value]:
+        source = positions + distance if reverse else positions - distance
+        inside = op.Reshape((source >= 0) & (source < size), [-1] + [1] * (parts[0].rank - 1 - axis))
+        source = op.Where((source >= 0) & (source < size), source, 0)
+        pairs = zip(state, neutral, strict=True)
+        return [op.Where(inside, op.Gather(part, source, axis=axis), nothing) for part, nothing in pairs]
+
+    start = earlier(parts, 1) if exclusive else parts
+    return doubling(op, size, start, lambda reach, *state: combine(state, earlier(state, reach)))
+
+
 def count_before(op: Emitter, rows: Value, values: Value, *, or_equal: bool) -> Value:
     """Return, for each value, how many elements of its sorted row are less. One vector may serve all."""
     size = op.size(rows, -1)

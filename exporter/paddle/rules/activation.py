@@ -1,8 +1,8 @@
 """Activations."""
 
-from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.helpers.layout import along, reshape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 
 
 @pir.rule("relu")
@@ -78,7 +78,10 @@ def prelu(op: Emitter, x: Value, slope: Value, *, mode: str = "all", data_format
 
 @pir.rule("dropout", ignores="fix_seed seed")
 @legacy.rule(
-    "dropout", "X, Seed, dropout_prob -> Out", ignores="fix_seed seed", mode="dropout_implementation"
+    "dropout dropout_nd",
+    "X, Seed, dropout_prob -> Out",
+    ignores="axis fix_seed seed",
+    mode="dropout_implementation",
 )
 def dropout(
     op: Emitter,
@@ -120,3 +123,99 @@ def softplus(op: Emitter, x: Value, *, beta: float = 1.0, threshold: float = 20.
 @legacy.rule("mish", "X -> Out")
 def mish(op: Emitter, x: Value, *, threshold: float = 20.0) -> Value:
     return x * op.Tanh(softplus(op, x, threshold=threshold))
+
+
+@pir.rule("selu")
+@legacy.rule("selu", "X -> Out")
+def selu(
+    op: Emitter, x: Value, *, scale: float = 1.0507010221481323, alpha: float = 1.6732631921768188
+) -> Value:
+    return op.Selu(x, alpha=alpha, gamma=scale)
+
+
+@pir.rule("celu")
+@legacy.rule("celu", "X -> Out")
+def celu(op: Emitter, x: Value, *, alpha: float = 1.0) -> Value:
+    return op.Where(x < 0, (op.Exp(x / alpha) - 1) * alpha, x)
+
+
+@pir.rule("softsign")
+@legacy.rule("softsign", "X -> Out")
+def softsign(op: Emitter, x: Value) -> Value:
+    return op.Softsign(x)
+
+
+@pir.rule("logsigmoid")
+@legacy.rule("logsigmoid", "X -> Out")
+def log_sigmoid(op: Emitter, x: Value) -> Value:
+    return -op.Softplus(-x)
+
+
+@pir.rule("logit")
+@legacy.rule("logit", "X -> Out")
+def logit(op: Emitter, x: Value, *, eps: float = 1e-6) -> Value:
+    p = op.Max(op.Min(x, 1 - eps), eps) if eps else x
+    return op.Log(p / (1 - p))
+
+
+@pir.rule("stanh")
+@legacy.rule("stanh", "X -> Out")
+def scaled_tanh(op: Emitter, x: Value, *, scale_a: float = 0.67, scale_b: float = 1.7159) -> Value:
+    return op.Tanh(x * scale_a) * scale_b
+
+
+@legacy.rule("soft_relu", "X -> Out")
+def soft_relu(op: Emitter, x: Value, *, threshold: float = 40.0) -> Value:
+    return op.Softplus(op.Clip(x, -threshold, threshold))
+
+
+@pir.rule("hardshrink")
+@legacy.rule("hard_shrink", "X -> Out")
+def hard_shrink(op: Emitter, x: Value, *, threshold: float = 0.5) -> Value:
+    """Later releases keep a value that lies on the threshold."""
+    return x * op.cast(op.Abs(x) >= threshold if release(op) >= (3, 0) else op.Abs(x) > threshold, x.dtype)
+
+
+@pir.rule("softshrink")
+@legacy.rule("softshrink", "X -> Out", threshold="lambda")
+def soft_shrink(op: Emitter, x: Value, *, threshold: float = 0.5) -> Value:
+    return x - op.Clip(x, -threshold, threshold)
+
+
+@pir.rule("tanh_shrink")
+@legacy.rule("tanh_shrink", "X -> Out")
+def tanh_shrink(op: Emitter, x: Value) -> Value:
+    return x - op.Tanh(x)
+
+
+@pir.rule("thresholded_relu")
+@legacy.rule("thresholded_relu", "X -> Out")
+def thresholded_relu(op: Emitter, x: Value, *, threshold: float = 1.0, value: float = 0.0) -> Value:
+    return op.Where(x <= threshold, value, x)
+
+
+@pir.rule("rrelu")
+@legacy.rule("rrelu", "X -> Out")
+def randomized_relu(
+    op: Emitter, x: Value, *, lower: float = 1 / 8, upper: float = 1 / 3, is_test: bool = False
+) -> Value:
+    if not is_test:
+        raise Unsupported("is in training mode", "Prune the program first")
+    return op.LeakyRelu(x, alpha=(lower + upper) / 2)
+
+
+@pir.rule("maxout")
+@legacy.rule("maxout", "X -> Out")
+def maxout(op: Emitter, x: Value, *, groups: int, axis: int = 1) -> Value:
+    axis = x.axis(axis)
+    grouped = reshape(
+        op, x, op.Shape(x, end=axis), op.size(x, axis) / groups, groups, op.Shape(x, start=axis + 1)
+    )
+    return op.ReduceMax(grouped, [axis + 1], keepdims=0)
+
+
+@pir.rule("swiglu")
+def swiglu(op: Emitter, gate: Value, x: Value | None = None) -> Value:
+    if x is None:
+        gate, x = op.several("Split", 2, gate, axis=-1, num_outputs=2)
+    return swish(op, gate) * x

@@ -1,8 +1,9 @@
-"""Arithmetic, comparisons and logic, element by element."""
+"""Arithmetic, element by element."""
 
 from collections.abc import Callable
 
-from graphferry.exporter.helpers.layout import with_trailing_axes
+from graphferry.exporter.helpers import bits, complex_maths, maths
+from graphferry.exporter.helpers.layout import merge_axes, reshape, with_trailing_axes
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
@@ -11,19 +12,21 @@ from graphferry.ir.types import is_float
 Binary = Callable[[Emitter, Value, Value], Value]
 
 
-def _binary(
+def binary(
     pir_type: str,
     legacy_type: str,
     compute: Binary,
-    on_complex: Callable[[Complex, Complex], Complex] | None = None,
+    on_complex: Callable[[Emitter, Complex, Complex], Value | Complex] | None = None,
 ) -> None:
+    """Register an operator of two operands, which broadcast."""
+
     @pir.rule(pir_type)
     @legacy.rule(legacy_type, "X, Y -> Out")
     def rule(op: Emitter, x: Value | Complex, y: Value | Complex, *, axis: int = -1) -> Value | Complex:
         if isinstance(x, Complex) or isinstance(y, Complex):
             if on_complex is None or axis != -1:
                 raise Unsupported("takes a complex tensor, which its rule does not handle")
-            return on_complex(Complex.of(x), Complex.of(y))
+            return on_complex(op, Complex.of(x), Complex.of(y))
         if x.dtype != y.dtype:
             raise Unsupported(f"mixes {x.dtype} and {y.dtype}", "Cast one of them, and save the model again")
         return compute(op, *_aligned(op, x, y, axis))
@@ -39,88 +42,83 @@ def _aligned(op: Emitter, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
     return (x, with_trailing_axes(op, y, spare)) if x.rank > y.rank else (with_trailing_axes(op, x, spare), y)
 
 
-def _logic(onnx_type: str) -> Binary:
-    return lambda op, x, y: op.several(onnx_type, 1, op.cast(x, "bool"), op.cast(y, "bool"))[0]
-
-
-_binary(
-    "add",
-    "elementwise_add",
-    lambda op, x, y: x + y,
-    lambda x, y: Complex(x.real + y.real, x.imaginary + y.imaginary),
-)
-_binary(
-    "subtract",
-    "elementwise_sub",
-    lambda op, x, y: x - y,
-    lambda x, y: Complex(x.real - y.real, x.imaginary - y.imaginary),
-)
-_binary("multiply", "elementwise_mul", lambda op, x, y: x * y, Complex.product)
-_binary("divide", "elementwise_div", lambda op, x, y: x / y, Complex.quotient)
-_binary("maximum", "elementwise_max", lambda op, x, y: op.Max(x, y))
-_binary("minimum", "elementwise_min", lambda op, x, y: op.Min(x, y))
-_binary("less_than", "less_than", lambda op, x, y: x < y)
-_binary("less_equal", "less_equal", lambda op, x, y: x <= y)
-_binary("greater_than", "greater_than", lambda op, x, y: x > y)
-_binary("greater_equal", "greater_equal", lambda op, x, y: x >= y)
-_binary("logical_and", "logical_and", _logic("And"))
-_binary("logical_xor", "logical_xor", _logic("Xor"))
-_binary("logical_or", "logical_or", _logic("Or"))
-
-
-def _remainder(op: Emitter, x: Value, y: Value) -> Value:
-    """As in Python, it has the sign of `y`."""
-    if not is_float(x.dtype):
-        return op.Mod(x, y)
-    rest = op.Mod(x, y, fmod=1)
-    return op.Where(op.Xor(rest < 0, y < 0) & ~op.Equal(rest, 0), rest + y, rest)
-
-
 def _floor_divide(op: Emitter, x: Value, y: Value) -> Value:
-    whole = (x - _remainder(op, x, y)) / y
-    return op.Where(op.Equal(y, 0), x / y, op.Round(whole)) if is_float(x.dtype) else whole
+    if not is_float(x.dtype):
+        return maths.floor_quotient(op, x, y)
+    return op.Where(op.Equal(y, 0), x / y, op.Round((x - maths.remainder(op, x, y)) / y))
 
 
 def _power(op: Emitter, x: Value, y: Value) -> Value:
-    if not is_float(x.dtype) and (y.constant is None or (y.constant < 0).any()):
-        raise Unsupported(f"raises {x.dtype} to a power that may be negative")
-    return op.Pow(x, y)
+    """Paddle raises integers as float64s, so a negative power is cut to a whole number."""
+    return (
+        op.Pow(x, y)
+        if is_float(x.dtype)
+        else op.cast(op.Pow(op.cast(x, "float64"), op.cast(y, "float64")), x.dtype)
+    )
 
 
-_binary("elementwise_pow", "elementwise_pow", _power)
-_binary("remainder", "elementwise_mod", _remainder)
-_binary("floor_divide", "elementwise_floordiv", _floor_divide)
+def _heaviside(op: Emitter, x: Value, y: Value) -> Value:
+    if release(op) < (3, 0) and x.rank < y.rank:  # Paddle 2 put the operand of higher rank first
+        x, y = y, x
+    return op.Where(op.Equal(x, 0), y, op.cast(x > 0, x.dtype))
 
 
-def _equal(op: Emitter, x: Value, y: Value) -> Value:
-    """Before 3.1, Paddle took floats that are less than 1e-8 apart to be equal."""
-    if not is_float(x.dtype) or release(op) >= (3, 1):
-        return op.Equal(x, y)
-    return op.Equal(x, y) | (op.cast(op.Abs(x - y), "float64") < 1e-8)
+def _ignoring_nan(onnx_type: str) -> Binary:
+    def compute(op: Emitter, x: Value, y: Value) -> Value:
+        if is_float(x.dtype):
+            x, y = op.Where(op.IsNaN(x), y, x), op.Where(op.IsNaN(y), x, y)
+        return op.several(onnx_type, 1, x, y)[0]
+
+    return compute
 
 
-_binary("equal", "equal", _equal)
-_binary("not_equal", "not_equal", lambda op, x, y: ~_equal(op, x, y))
+binary("add", "elementwise_add grad_add", lambda op, x, y: x + y, complex_maths.add)
+binary("subtract", "elementwise_sub minus", lambda op, x, y: x - y, complex_maths.subtract)
+binary("multiply", "elementwise_mul", lambda op, x, y: x * y, complex_maths.multiply)
+binary("divide", "elementwise_div", lambda op, x, y: x / y, complex_maths.divide)
+binary("trunc_divide", "", lambda op, x, y: maths.truncate(op, x / y))
+binary("floor_divide", "elementwise_floordiv", _floor_divide)
+binary("remainder", "elementwise_mod", maths.remainder)
+binary("elementwise_pow", "elementwise_pow", _power, complex_maths.power)
+binary("maximum", "elementwise_max", lambda op, x, y: op.Max(x, y))
+binary("minimum", "elementwise_min", lambda op, x, y: op.Min(x, y))
+binary("fmax", "elementwise_fmax", _ignoring_nan("Max"))
+binary("fmin", "elementwise_fmin", _ignoring_nan("Min"))
+binary("heaviside", "elementwise_heaviside", _heaviside)
+binary("copysign", "", maths.copy_sign)
 
 
-@pir.rule("logical_not")
-@legacy.rule("logical_not", "X -> Out")
-def logical_not(op: Emitter, x: Value) -> Value:
-    return ~op.cast(x, "bool")
+@pir.rule("nextafter")
+@legacy.rule("nextafter", "x, y -> out")
+def next_after(op: Emitter, x: Value, towards: Value) -> Value:
+    return bits.next_after(op, x, towards)
+
+
+@pir.rule("lerp")
+@legacy.rule("lerp", "X, Y, Weight -> Out")
+def lerp(op: Emitter, x: Value, y: Value, weight: Value) -> Value:
+    return x + op.cast(weight, x.dtype) * (y - x)
 
 
 @pir.rule("pow")
 @legacy.rule("pow", "X, FactorTensor -> Out", y="factor")
-def power(op: Emitter, x: Value, tensor: Value | None = None, *, y: float = 1.0) -> Value:
-    if not is_float(x.dtype) and (tensor is not None or y < 0 or y % 1):
+def power(op: Emitter, x: Value | Complex, tensor: Value | None = None, *, y: float = 1.0) -> Value | Complex:
+    exponent = op.constant(y, "float64") if tensor is None else op.scalar(tensor)
+    if isinstance(x, Complex):
+        return complex_maths.power(op, x, Complex.of(exponent))
+    if is_float(x.dtype):
+        return op.Pow(x, op.cast(exponent, x.dtype))
+    if tensor is not None or y < 0 or y % 1:
         raise Unsupported(f"raises {x.dtype} to a power that may not give whole numbers")
-    return op.Pow(x, op.constant(y, x.dtype) if tensor is None else op.scalar(tensor, x.dtype))
+    return maths.integer_power(op, x, op.cast(exponent, x.dtype))
 
 
 @pir.rule("where")
 @legacy.rule("where", "Condition, X, Y -> Out")
-def where(op: Emitter, condition: Value, x: Value, y: Value) -> Value:
-    return op.Where(condition, x, y)
+def where(op: Emitter, condition: Value, x: Value | Complex, y: Value | Complex) -> Value | Complex:
+    if isinstance(x, Value) and isinstance(y, Value):
+        return op.Where(condition, x, y)
+    return complex_maths.where(op, condition, Complex.of(x), Complex.of(y))
 
 
 @pir.rule("add_n")
@@ -132,7 +130,20 @@ def add_n(op: Emitter, inputs: list[Value]) -> Value:
 @pir.rule("scale")
 @legacy.rule("scale", "X, ScaleTensor|scale -> Out")
 def scale(
-    op: Emitter, x: Value, factor: Value | None = None, *, bias: float = 0.0, bias_after_scale: bool = True
+    op: Emitter,
+    x: Value | Complex,
+    factor: Value | None = None,
+    *,
+    bias: float = 0.0,
+    bias_after_scale: bool = True,
+) -> Value | Complex:
+    if isinstance(x, Complex):
+        return Complex(_scaled(op, x.real, factor, bias, bias_after_scale), _scaled(op, x.imaginary, factor))
+    return _scaled(op, x, factor, bias, bias_after_scale)
+
+
+def _scaled(
+    op: Emitter, x: Value, factor: Value | None, bias: float = 0.0, bias_after_scale: bool = True
 ) -> Value:
     # Both numbers take the dtype of x first, so integers are scaled exactly, by a truncated factor.
     factor = op.scalar(op.constant(1) if factor is None else factor, x.dtype)
@@ -145,13 +156,26 @@ def scale(
 @pir.rule("increment")
 @legacy.rule("increment", "X -> Out", value="step")
 def increment(op: Emitter, x: Value, *, value: float = 1.0) -> Value:
-    return scale(op, x, bias=value)
+    return _scaled(op, x, None, value)
 
 
 @pir.rule("cast")
-@legacy.rule("cast", "X -> Out", ignores="in_dtype", dtype="out_dtype")
-def cast(op: Emitter, x: Value, *, dtype: Spelling) -> Value:
-    return op.cast(x, dtype_of(dtype))
+@legacy.rule("cast transfer_dtype", "X -> Out", ignores="in_dtype", dtype="out_dtype")
+def cast(op: Emitter, x: Value | Complex, *, dtype: Spelling) -> Value | Complex:
+    return complex_maths.cast(op, x, dtype_of(dtype))
+
+
+@pir.rule("view_dtype")
+@legacy.rule("view_dtype", "input -> out")
+def view_dtype(op: Emitter, x: Value, *, dtype: Spelling) -> Value:
+    wanted = dtype_of(dtype)
+    if {wanted.kind, x.dtype.kind} & {"b", "c"}:
+        raise Unsupported(f"views {x.dtype} as {wanted}")
+    leading, ratio = op.Shape(x, end=-1), wanted.itemsize // x.dtype.itemsize
+    y = bits.reinterpret(
+        op, reshape(op, x, leading, op.size(x, -1) / ratio, ratio) if ratio > 1 else x, wanted
+    )
+    return y if ratio else merge_axes(op, y, x.rank - 1, y.rank)
 
 
 @pir.rule("assign")

@@ -1,114 +1,127 @@
 """Reductions along axes."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
+import numpy as np
+
+from graphferry.exporter.helpers import complex_maths
+from graphferry.exporter.helpers.layout import reshape
+from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import as_dtype, is_float
 
-Axes = Const[list[int]]
 
-
-def _reduce(
-    op: Emitter, onnx_type: str, x: Value, axes: list[int] | None, keepdim: bool, reduce_all: bool
-) -> Value:
-    if x.rank == 0:
-        return x
-    chosen = range(x.rank) if reduce_all or not axes else sorted({x.axis(axis) for axis in axes})
-    return op.several(onnx_type, 1, x, list(chosen), keepdims=keepdim)[0]
+def over(
+    op: Emitter, x: Value, axes: Value | Sequence[int] | None, keepdim: bool, reduce_all: bool = False
+) -> Over:
+    """To Paddle, no axes means all of them, and a scalar has the axes 0 and -1."""
+    if axes is None or reduce_all or x.rank == 0:
+        return Over(op, None, keepdim)
+    axes = op.ints(axes)
+    if axes.type.element_count is None:
+        raise Unsupported("needs to know how many axes it reduces", "Fix the inputs' shapes:  --shape NAME=2")
+    return Over(op, axes if axes.type.element_count else None, keepdim)
 
 
 @pir.rule("mean")
 @legacy.rule("reduce_mean", "X, dim -> Out", ignores="in_dtype out_dtype", keepdim="keep_dim")
+@partwise
 def mean(
-    op: Emitter, x: Value, axes: Axes | None = None, *, keepdim: bool = False, reduce_all: bool = False
+    op: Emitter, x: Value, axes: Ints | None = None, *, keepdim: bool = False, reduce_all: bool = False
 ) -> Value:
-    if not is_float(x.dtype):
-        raise Unsupported(f"averages {x.dtype}", "Cast to a float first, and save the model again")
-    return _reduce(op, "ReduceMean", x, axes, keepdim, reduce_all)
+    if x.dtype == "bool":
+        raise Unsupported("averages bool", "Cast to a float first, and save the model again")
+    return over(op, x, axes, keepdim, reduce_all).mean(x)
+
+
+@pir.rule("mean_all")
+@legacy.rule("mean", "X -> Out")
+@partwise
+def mean_all(op: Emitter, x: Value) -> Value:
+    return Over(op).mean(x)
 
 
 @pir.rule("sum")
 @legacy.rule("reduce_sum", "X, dim -> Out", ignores="in_dtype", keepdim="keep_dim", dtype="out_dtype")
 def total(
     op: Emitter,
-    x: Value,
-    axes: Axes | None = None,
+    x: Value | Complex,
+    axes: Ints | None = None,
     *,
     dtype: Spelling = None,
     keepdim: bool = False,
     reduce_all: bool = False,
-) -> Value:
-    usual = as_dtype("int64") if x.dtype in ("bool", "int32") else x.dtype
-    return _reduce(op, "ReduceSum", op.cast(x, dtype_of(dtype, usual)), axes, keepdim, reduce_all)
+) -> Value | Complex:
+    if isinstance(x, Complex):
+        z = complex_maths.cast(op, x, dtype_of(dtype, np.result_type(x.real.dtype, "complex64")))
+    else:
+        z = complex_maths.cast(
+            op, x, dtype_of(dtype, as_dtype("int64") if x.dtype in ("bool", "int32") else x.dtype)
+        )
+    add_up = over(op, x if isinstance(x, Value) else x.real, axes, keepdim, reduce_all).sum
+    return add_up(z) if isinstance(z, Value) else z.map(add_up)
 
 
-def _extremum(
-    op: Emitter, onnx_type: str, x: Value, axes: list[int] | None, keepdim: bool, reduce_all: bool
-) -> Value:
-    best = _reduce(op, onnx_type, x, axes, keepdim, reduce_all)
-    if not is_float(x.dtype):
-        return best
-    # Whether onnxruntime passes a NaN on depends on where it lies.
-    return best + _reduce(op, "ReduceSum", op.Where(op.IsNaN(x), x, 0), axes, keepdim, reduce_all)
-
-
-@pir.rule("p_norm", ignores="epsilon")
-@legacy.rule("p_norm", "X -> Out", ignores="epsilon")
-def p_norm(
-    op: Emitter,
-    x: Value,
-    *,
-    porder: float = 2.0,
-    axis: int = -1,
-    keepdim: bool = False,
-    asvector: bool = False,
-) -> Value:
-    def over(onnx_type: str, terms: Value) -> Value:
-        return _reduce(op, onnx_type, terms, [axis], keepdim, asvector)
-
-    if math.isinf(porder):
-        return _extremum(op, "ReduceMax" if porder > 0 else "ReduceMin", op.Abs(x), [axis], keepdim, asvector)
-    if porder == 0:
-        return over("ReduceSum", op.cast(~op.Equal(x, 0), x.dtype))
-    if porder == 2:
-        return op.Sqrt(over("ReduceSum", x * x))
-    return op.Pow(
-        over("ReduceSum", op.Pow(op.Abs(x), op.constant(porder, x.dtype))), op.constant(1 / porder, x.dtype)
+@pir.rule("nansum")
+def nan_sum(
+    op: Emitter, x: Value, *, axis: Ints | None = None, dtype: Spelling = None, keepdim: bool = False
+) -> Value | Complex:
+    return total(
+        op, op.Where(op.IsNaN(x), 0, x) if is_float(x.dtype) else x, axis, dtype=dtype, keepdim=keepdim
     )
 
 
-def _plain(
-    pir_types: str,
-    legacy_types: str,
-    compute: Callable[[Emitter, Value, list[int] | None, bool, bool], Value],
-) -> None:
+@pir.rule("reduce_as")
+def reduce_as(op: Emitter, x: Value, target: Value) -> Value:
+    """Sum over the axes along which `target` would broadcast."""
+    x = op.cast(x, "int64") if x.dtype in ("bool", "int32") else x
+    sizes = op.ints([1] * (x.rank - target.rank), op.Shape(target))
+    axes = op.Reshape(op.NonZero(op.Equal(sizes, 1)), [-1])
+    return reshape(op, Over(op, axes, keepdims=True).sum(x), op.Shape(target))
+
+
+def _plain(pir_types: str, legacy_types: str, compute: Callable[[Over, Value], Value]) -> None:
     @pir.rule(pir_types)
     @legacy.rule(legacy_types, "X, dim -> Out", ignores="in_dtype out_dtype", keepdim="keep_dim")
     def rule(
         op: Emitter,
         x: Value,
-        axes: Axes | None = None,
+        axes: Ints | None = None,
         *,
         axis: list[int] | None = None,
         keepdim: bool = False,
         reduce_all: bool = False,
     ) -> Value:
-        return compute(op, x, axes or axis, keepdim, reduce_all)
+        return compute(over(op, x, axis if axes is None else axes, keepdim, reduce_all), x)
 
 
-_plain("max amax", "reduce_max reduce_amax", lambda op, x, *how: _extremum(op, "ReduceMax", x, *how))
-_plain("min amin", "reduce_min reduce_amin", lambda op, x, *how: _extremum(op, "ReduceMin", x, *how))
-_plain("prod", "reduce_prod", lambda op, x, *how: _reduce(op, "ReduceProd", x, *how))
-_plain(
-    "any",
-    "reduce_any",
-    lambda op, x, *how: _reduce(op, "ReduceMax", op.cast(op.cast(x, "bool"), "uint8"), *how) > 0,
-)
-_plain(
-    "all",
-    "reduce_all",
-    lambda op, x, *how: _reduce(op, "ReduceMin", op.cast(op.cast(x, "bool"), "uint8"), *how) > 0,
-)
+_plain("max amax", "reduce_max reduce_amax", Over.max)
+_plain("min amin", "reduce_min reduce_amin", Over.min)
+_plain("prod", "reduce_prod", Over.product)
+_plain("any", "reduce_any", Over.any)
+_plain("all", "reduce_all", Over.all)
+_plain("variance", "", Over.variance)
+
+
+@pir.rule("logsumexp")
+@legacy.rule("logsumexp", "X -> Out")
+def log_sum_exp(
+    op: Emitter, x: Value, *, axis: Sequence[int] = (0,), keepdim: bool = False, reduce_all: bool = False
+) -> Value:
+    return over(op, x, axis, keepdim, reduce_all).log_sum_exp(x)
+
+
+@pir.rule("var", ignores="unbiased")
+def variance(
+    op: Emitter, x: Value, *, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1
+) -> Value:
+    return over(op, x, axis, keepdim).variance(x, correction)
+
+
+@pir.rule("std", ignores="unbiased")
+def deviation(
+    op: Emitter, x: Value, *, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1
+) -> Value:
+    return op.Sqrt(variance(op, x, axis=axis, keepdim=keepdim, correction=correction))

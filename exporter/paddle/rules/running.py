@@ -3,42 +3,24 @@
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import scans
+from graphferry.exporter.helpers import running, scans
 from graphferry.exporter.helpers.layout import along
-from graphferry.exporter.lowering import Const, Emitter, Value
+from graphferry.exporter.lowering import Complex, Emitter, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import is_float, lowest
 
 
-def _running(
-    op: Emitter,
-    x: Value,
-    axis: int,
-    combine: Callable[[Value, Value], Value],
-    neutral: float,
-    exclusive: bool,
-    reverse: bool,
-) -> Value:
-    if x.rank == 0:
-        return op.constant(neutral, x.dtype) if exclusive else x
-    axis, size = x.axis(axis), op.size(x, axis)
-    positions = op.Range(0, size, 1)
-
-    def earlier(y: Value, distance: Value | int) -> Value:
-        source = positions + distance if reverse else positions - distance
-        inside = along(op, (source >= 0) & (source < size), axis, x.rank)
-        return op.Where(inside, op.Gather(y, op.Clip(source, 0, size - 1), axis=axis), neutral)
-
-    return scans.doubling(
-        op, size, [earlier(x, 1) if exclusive else x], lambda reach, y: [combine(y, earlier(y, reach))]
-    )[0]
-
-
 @pir.rule("cumprod")
 @legacy.rule("cumprod", "X -> Out")
-def cumprod(op: Emitter, x: Value, *, dim: int, exclusive: bool = False, reverse: bool = False) -> Value:
-    return _running(op, x, dim, Value.__mul__, 1, exclusive, reverse)
+def cumprod(
+    op: Emitter, x: Value | Complex, *, dim: int, exclusive: bool = False, reverse: bool = False
+) -> Value | Complex:
+    if isinstance(x, Complex):
+        return running.product(op, x, dim, exclusive=exclusive, reverse=reverse)
+    if x.rank == 0:
+        return op.constant(1, x.dtype) if exclusive else x
+    return running.product(op, x, dim, exclusive=exclusive, reverse=reverse)
 
 
 @pir.rule("logcumsumexp")
@@ -52,12 +34,10 @@ def log_cumsum_exp(
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Value:
-    def log_add_exp(a: Value, b: Value) -> Value:
-        larger = op.Max(a, b)
-        return op.Where(op.IsInf(larger), larger, larger + op.Softplus(-op.Abs(a - b)))
-
-    x = op.Reshape(x, [-1]) if flatten else x
-    return _running(op, x, axis, log_add_exp, lowest(x.dtype) if exclusive else -math.inf, exclusive, reverse)
+    x, of_nothing = op.Reshape(x, [-1]) if flatten else x, lowest(x.dtype) if exclusive else -math.inf
+    if x.rank == 0:
+        return op.constant(of_nothing, x.dtype) if exclusive else x
+    return running.log_sum_exp(op, x, axis, of_nothing, exclusive=exclusive, reverse=reverse)
 
 
 def _running_extremum(op_type: str, keeps_later: Callable[[Value, Value], Value]) -> None:
@@ -85,15 +65,18 @@ _running_extremum("cummin", Value.__le__)
 
 @pir.rule("cumsum")
 @legacy.rule("cumsum", "X, axis -> Out")
+@partwise
 def cumsum(
     op: Emitter,
     x: Value,
-    axis: Const[int] = -1,
+    axis: Value | None = None,
     *,
     flatten: bool = False,
     exclusive: bool = False,
     reverse: bool = False,
 ) -> Value:
     vector = op.Reshape(x, [-1]) if flatten or x.rank == 0 else x
-    y = op.CumSum(vector, vector.axis(axis), exclusive=exclusive, reverse=reverse)
+    y = op.CumSum(
+        vector, -1 if axis is None else op.scalar(axis, "int64"), exclusive=exclusive, reverse=reverse
+    )
     return y if flatten or x.rank else op.scalar(y)

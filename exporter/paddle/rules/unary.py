@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import maths
-from graphferry.exporter.lowering import Complex, Emitter, Value
+from graphferry.exporter.helpers import complex_maths, maths
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.types import is_float
 
 
-def _real(op: Emitter, x: Value) -> Value:
+def as_real(op: Emitter, x: Value) -> Value:
     """Paddle 3 computes a real function of integers in float32."""
     return x if is_float(x.dtype) else op.cast(x, "float32")
 
@@ -17,8 +17,12 @@ def _real(op: Emitter, x: Value) -> Value:
 def _of_reals(op_type: str, compute: Callable[[Emitter, Value], Value]) -> None:
     @pir.rule(op_type)
     @legacy.rule(op_type, "X -> Out")
-    def rule(op: Emitter, x: Value) -> Value:
-        return compute(op, _real(op, x))
+    def rule(op: Emitter, x: Value | Complex) -> Value | Complex:
+        if isinstance(x, Value):
+            return compute(op, as_real(op, x))
+        if op_type not in complex_maths.FUNCTIONS:
+            raise Unsupported("takes a complex tensor, which its rule does not handle")
+        return complex_maths.FUNCTIONS[op_type](op, x)
 
 
 def _same_as(op_type: str) -> None:
@@ -29,6 +33,7 @@ for _name in (
     "acos acosh asin asinh atan atanh cos cosh erf exp log reciprocal sigmoid sin sinh sqrt tan tanh".split()
 ):
     _same_as(_name)
+_of_reals("rsqrt", lambda op, x: op.Reciprocal(op.Sqrt(x)))
 _of_reals("expm1", maths.expm1)
 _of_reals("log1p", maths.log1p)
 _of_reals("log2", lambda op, x: op.cast(op.Log(op.cast(x, "float64")) / math.log(2), x.dtype))
@@ -38,40 +43,31 @@ _of_reals("log10", lambda op, x: op.cast(op.Log(op.cast(x, "float64")) / math.lo
 @pir.rule("abs")
 @legacy.rule("abs", "X -> Out")
 def absolute(op: Emitter, x: Value | Complex) -> Value:
-    if isinstance(x, Value):
-        return op.Abs(x)
-    wide = x.map(lambda part: op.cast(part, "float64"))  # the squares would overflow first
-    return op.cast(op.Sqrt(wide.real * wide.real + wide.imaginary * wide.imaginary), x.real.dtype)
+    return op.Abs(x) if isinstance(x, Value) else complex_maths.size(op, x)
 
 
 @pir.rule("square")
 @legacy.rule("square", "X -> Out")
-def square(op: Emitter, x: Value) -> Value:
-    return x * x
-
-
-@pir.rule("rsqrt")
-@legacy.rule("rsqrt", "X -> Out")
-def rsqrt(op: Emitter, x: Value) -> Value:
-    return op.Reciprocal(op.Sqrt(_real(op, x)))
+def square(op: Emitter, x: Value | Complex) -> Value | Complex:
+    return x * x if isinstance(x, Value) else x.product(x)
 
 
 @pir.rule("isnan")
 @legacy.rule("isnan_v2", "X -> Out")
 def is_nan(op: Emitter, x: Value) -> Value:
-    return op.IsNaN(_real(op, x))
+    return op.IsNaN(as_real(op, x))
 
 
 @pir.rule("isinf")
 @legacy.rule("isinf_v2", "X -> Out")
 def is_inf(op: Emitter, x: Value) -> Value:
-    return op.IsInf(_real(op, x))
+    return op.IsInf(as_real(op, x))
 
 
 @pir.rule("isfinite")
 @legacy.rule("isfinite_v2", "X -> Out")
 def is_finite(op: Emitter, x: Value) -> Value:
-    return op.Abs(_real(op, x)) < math.inf
+    return maths.is_finite(op, as_real(op, x))
 
 
 @pir.rule("floor")
@@ -89,7 +85,7 @@ def ceil(op: Emitter, x: Value) -> Value:
 @pir.rule("trunc")
 @legacy.rule("trunc", "X -> Out")
 def trunc(op: Emitter, x: Value) -> Value:
-    return op.Where(x < 0, op.Ceil(x), op.Floor(x)) if is_float(x.dtype) else x
+    return maths.truncate(op, x)
 
 
 @pir.rule("round")
@@ -104,10 +100,15 @@ def round_(op: Emitter, x: Value, *, decimals: int = 0) -> Value:
     return whole(x) if decimals == 0 else whole(x * unit) / unit if decimals > 0 else whole(x / unit) * unit
 
 
+@pir.rule("rint")
+def rint(op: Emitter, x: Value) -> Value:
+    return op.Round(x) if is_float(x.dtype) else x
+
+
 @pir.rule("sign")
 @legacy.rule("sign", "X -> Out")
-def sign(op: Emitter, x: Value) -> Value:
-    return op.Sign(x)
+def sign(op: Emitter, x: Value | Complex) -> Value | Complex:
+    return op.Sign(x) if isinstance(x, Value) else complex_maths.sign(op, x)
 
 
 @pir.rule("clip")

@@ -1,3 +1,4 @@
+import paddle
 import paddle.nn.functional as F
 
 
@@ -44,3 +45,51 @@ def log_softmax(d):
 def prelu(d):
     x = d.floats(d.size(), 3, 2, 3)
     return F.prelu(x, d.weight(1)), F.prelu(x, d.weight(3)), F.prelu(x, d.weight(3), "NHWC")
+
+
+def shrinking(d):
+    x, limit = d.ints(d.size(), 12, low=-8, high=8, dtype=d.each("float32", "float64")) / 4, d.pick(0.5, 1.0)
+    floor = [F.thresholded_relu(x, limit, d.float(-2, 2))] if d.pir else []
+    return (
+        F.hardshrink(x, limit),
+        F.softshrink(x, limit),
+        F.tanhshrink(x),
+        F.thresholded_relu(x, limit),
+        *floor,
+    )
+
+
+def exponential(d):
+    x = d.floats(d.size(), 6, low=-25, high=25, dtype=d.each("float64", "float32"))
+    d.tolerance = 1e-5 if x.dtype == paddle.float32 else 1e-7
+    with_options = (
+        F.selu(x, d.float(1.1, 2), d.float(0, 2)),
+        F.celu(x, d.float(0.2, 2)),
+        paddle.stanh(x, 0.3, 1.2),
+    )
+    return F.selu(x), F.softsign(x), F.log_sigmoid(x), F.gelu(x), F.mish(x), *with_options
+
+
+def logit(d):
+    x = d.floats(d.size(), 9, low=-0.2, high=1.2, dtype=d.each("float32", "float64"))
+    return paddle.logit(x), paddle.logit(x, d.float(0.01, 0.7))
+
+
+def rrelu(d):
+    return F.rrelu(d.floats(d.size(), 4), d.float(0, 0.3), d.float(0.4, 1), training=False)
+
+
+def grouped(d):
+    x = d.floats(d.size(), 4, 2, 6)
+    gated = [paddle._C_ops.swiglu(x, None), paddle._C_ops.swiglu(x, x * x)] if d.pir else []
+    return F.maxout(x, 2), F.maxout(x, 3, d.pick(3, -1)), *gated
+
+
+def legacy_only(d):
+    x, out = d.floats(d.size(), 4), {"Out": "float32"}
+    return [
+        *d.legacy_op("soft_relu", {"X": x}, out, threshold=2.0),
+        d.legacy_op(
+            "dropout_nd", {"X": x}, out | {"Mask": "uint8"}, dropout_prob=0.3, is_test=True, axis=[1]
+        )[0],
+    ]

@@ -90,3 +90,80 @@ def where(d):
 
 
 floor_and_remainder.draws = 4
+
+
+def _corners(d, dtype):
+    values = [0, -0.0, 1, -2.5, np.inf, -np.inf, np.nan, 1e-30]
+    return d.fed(np.repeat(values, len(values)), dtype), d.fed(values * len(values), dtype)
+
+
+def corners(d):
+    x, y = _corners(d, d.each("float32", "float64"))
+    close = [paddle.isclose(x, y, equal_nan=equal_nan) for equal_nan in (False, True)]
+    signed = [1 / paddle.copysign(x, y)] if d.pir else []
+    return paddle.fmax(x, y), paddle.fmin(x, y), paddle.heaviside(x, y), *close, *signed
+
+
+def next_after(d):
+    d.tolerance = 0
+    return paddle.nextafter(*_corners(d, d.each("float32", "float64")))
+
+
+def more_arithmetic(d):
+    x, y = _pair(d, d.each("int64", "float32", "int32"), low=1)
+    newer = [paddle._C_ops.trunc_divide(x, y), paddle.copysign(y, x)] if d.pir else []
+    return paddle.fmax(x, y), paddle.fmin(x, y), paddle.heaviside(x, y), paddle.pow(y, x), *newer
+
+
+def lerp(d):
+    x, y = _pair(d, d.each("float32", "float64"))
+    return paddle.lerp(x, y, d.float(-1, 2)), paddle.lerp(
+        x, y, d.floats(3, dtype=d.each("float64", "float32")).astype(x.dtype)
+    )
+
+
+def whole_tensors(d):
+    x, y = (d.ints(d.size(1, 2), 1, low=0, high=1, dtype="float32") for _ in range(2))
+    near = x + d.pick(0.001, 0.1)
+    return (
+        paddle.equal_all(x, y),
+        paddle.equal_all(x, x.abs()),
+        paddle.equal_all(x, x.flatten()),
+        paddle.allclose(x, near, 0.01, 0.002),
+        paddle.isclose(x, near, 0.01, 1e-4),
+    )
+
+
+def bitwise(d):
+    x, y = _pair(d, d.each("int32", "bool", "uint8", "int64", "int8", "int16"))
+    return paddle.bitwise_and(x, y), paddle.bitwise_or(x, y), paddle.bitwise_xor(x, y), paddle.bitwise_not(x)
+
+
+def shifts(d):
+    d.skip_if(not d.pir)
+    dtype = d.each("int32", "uint8", "int64", "int8", "int16")
+    x, count = d.ints(d.size(), 8, low=-99, high=99, dtype=dtype), d.fed([-1, 0, 1, 7, 8, 31, 32, 70], dtype)
+    shifts = paddle.bitwise_left_shift, paddle.bitwise_right_shift
+    return [shift(x, count, is_arithmetic) for shift in shifts for is_arithmetic in (True, False)]
+
+
+def complex_arithmetic(d):
+    a, b = (paddle.complex(d.floats(2, 3), d.floats(2, 3)) for _ in range(2))
+    results = [a / b, a.astype("complex128"), a.real().astype("complex64"), a.sum(0), a.cumprod(1)]
+    results += [paddle.scale(a, 2.5, 1.0), paddle.ones_like(a), paddle.full([2], 3, "complex64")]
+    results += [paddle.where(d.bools(2, 3), a, b), a**2, a**b, a.cumsum(1), a.mean()] if d.pir else []
+    return [*map(paddle.as_real, results), a.astype("float32")]
+
+
+def view_dtype(d):
+    d.skip_if(not d.pir)
+    d.tolerance = 0
+    x = d.floats(2, 4)
+    return [paddle._C_ops.view_dtype(x, dtype) for dtype in (paddle.int32, paddle.uint8, paddle.int64)]
+
+
+def legacy_names(d):
+    x, y = _corners(d, "float32") if d.number % 2 else (d.floats(3), d.floats(3))
+    results = [d.legacy_op(name, {"X": x, "Y": y}, {"Out": "float32"})[0] for name in ("minus", "grad_add")]
+    results += d.legacy_op("transfer_dtype", {"X": x}, {"Out": "float64"}, in_dtype=5, out_dtype=6)
+    return results + [d.legacy_op(name, {"X": x}, {"Out": "bool"})[0] for name in ("isnan", "isinf")]

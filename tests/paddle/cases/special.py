@@ -30,3 +30,18 @@ def atan2(d):
     y, x = (d.fed([[v[i] for v in itertools.product(corners, corners)]], "float32") for i in (0, 1))
     rows = d.size()
     return paddle.atan2(y, x), paddle.atan2(d.floats(rows, 4), d.floats(rows, 4))
+
+
+def polygamma(d):
+    dtype = d.each("float64", "float32")
+    d.tolerance = 1e-4 if dtype == "float32" else 1e-9
+    x = d.floats(d.size(3, 4), 4, low=-3, high=20, dtype=dtype) + 0.004
+    return paddle.polygamma(x, 1), paddle.polygamma(x, d.int(2, 5))
+
+
+def incomplete_gamma(d):
+    d.skip_if(not d.pir)
+    dtype, rows = d.each("float64", "float32"), d.size(3, 4)
+    d.tolerance = 1e-4 if dtype == "float32" else 1e-11
+    a, x = (d.floats(rows, 4, low=0, high=d.pick(2, 30), dtype=dtype) for _ in range(2))
+    return paddle._C_ops.gammaincc(a, x), paddle.gammaln(a)

@@ -54,3 +54,25 @@ def clip(d):
 
 
 clip.draws = 3
+
+
+def float64_functions(d):
+    d.tolerance = 1e-12
+    x = d.floats(d.size(), 4, low=-2, high=2, dtype="float64")
+    return [getattr(paddle, name)(x) for name in "acos acosh asin asinh atan atanh cosh erf sinh tan".split()]
+
+
+def of_complex(d):
+    rows, names = (
+        d.size(),
+        "abs cos cosh exp expm1 log reciprocal sin sinh tan tanh acos asin atan acosh asinh atanh",
+    )
+    z = paddle.complex(*(d.floats(rows, 3, low=-2, high=2) + 0.01 for _ in range(2)))
+    names = names.split() + ["sqrt", "square", "sign", "log1p"] if d.pir else set(names.split()) - {"log"}
+    results = [getattr(paddle, name)(z) for name in sorted(names)]
+    return [paddle.as_real(y) if y.is_complex() else y for y in results]
+
+
+def rint(d):
+    d.skip_if(not d.pir)
+    return paddle._C_ops.rint(d.ints(d.size(), 8, dtype=d.each("float32", "float64")) / 2)

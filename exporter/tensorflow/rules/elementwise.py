@@ -1,0 +1,152 @@
+"""Arithmetic and selection, element by element."""
+
+import functools
+import math
+from collections.abc import Callable
+
+from graphferry.exporter.helpers import bits, complex_maths, maths
+from graphferry.exporter.helpers.checks import checked
+from graphferry.exporter.helpers.layout import reshape, with_trailing_axes
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
+from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.types import STRING, is_float
+
+Binary = Callable[[Emitter, Value, Value], Value]
+ComplexBinary = Callable[[Emitter, Complex, Complex], Complex]
+
+
+def binary(op_types: str, compute: Binary, on_complex: ComplexBinary | None = None) -> None:
+    """Register an operator of two operands, which broadcast."""
+
+    @tf.rule(op_types)
+    def rule(op: Emitter, x: Value | Complex, y: Value | Complex) -> Value | Complex:
+        if isinstance(x, Value) and isinstance(y, Value):
+            return compute(op, x, y)
+        if on_complex is None:
+            raise Unsupported("takes a complex tensor, which its rule does not handle")
+        return on_complex(op, Complex.of(x), Complex.of(y))
+
+
+def _add(op: Emitter, x: Value, y: Value) -> Value:
+    return op.StringConcat(x, y) if x.dtype == STRING else x + y
+
+
+def _operand(x: Value, op_type: str, factor: float | None = None) -> Value | None:
+    """Return what `op_type` made x of, where it did, and where its other operand is `factor`."""
+    inputs: list[Value] = list(x.origin.inputs) if x.origin and x.origin.op_type == op_type else []
+    if factor is None:
+        return next(iter(inputs), None)
+    for one, other in zip(inputs, reversed(inputs), strict=True):
+        if (
+            other.constant is not None
+            and other.constant.shape == ()
+            and other.constant == other.dtype.type(factor)
+        ):
+            return one
+    return None
+
+
+def _multiply(op: Emitter, x: Value, y: Value) -> Value:
+    """GELU arrives as v / 2 * erfc(-v / sqrt(2)), and erfc alone takes thirty operators."""
+    if (argument := _operand(y, "Erfc")) is not None and (v := _operand(x, "Mul", 0.5)) is not None:
+        negated = _operand(argument, "Mul", math.sqrt(0.5))
+        if negated is not None and (same := _operand(negated, "Neg")) is not None and same.handle is v.handle:
+            return op.Gelu(v)
+    return x * y
+
+
+def _power(op: Emitter, x: Value, y: Value) -> Value:
+    if is_float(x.dtype):
+        return op.Pow(x, y)
+    return maths.integer_power(op, x, checked(op, y, y >= 0, "integers have no negative powers"))
+
+
+def _floor_divide(op: Emitter, x: Value, y: Value) -> Value:
+    return op.Floor(x / y) if is_float(x.dtype) else maths.floor_quotient(op, x, y)
+
+
+def _squared_distance(op: Emitter, x: Complex, y: Complex) -> Complex:
+    return Complex.of(complex_maths.squared_size(complex_maths.subtract(op, x, y)))
+
+
+def _zero_with(position: int, op_type: str, compute: Binary, on_complex: ComplexBinary) -> None:
+    """Register an operator whose result is 0 wherever one of its operands is."""
+
+    def of_complex(op: Emitter, *pair: Complex) -> Complex:
+        is_zero = complex_maths.is_zero(op, pair[position])
+        return on_complex(op, *pair).map(lambda part: op.Where(is_zero, 0, part))
+
+    binary(
+        op_type, lambda op, *pair: op.Where(op.Equal(pair[position], 0), 0, compute(op, *pair)), of_complex
+    )
+
+
+binary("Add AddV2 AssignAdd AssignAddVariableOp", _add, complex_maths.add)
+binary("Sub AssignSub AssignSubVariableOp", lambda op, x, y: x - y, complex_maths.subtract)
+binary("Mul", _multiply, complex_maths.multiply)
+binary("Div RealDiv", lambda op, x, y: x / y, complex_maths.divide)
+binary("TruncateDiv", lambda op, x, y: maths.truncate(op, x / y))
+binary("FloorDiv", _floor_divide)
+binary("Mod TruncateMod", maths.truncated_remainder)
+binary("FloorMod", maths.remainder)
+binary("Pow", _power, complex_maths.power)
+binary("Maximum", lambda op, x, y: op.Max(x, y))
+binary("Minimum", lambda op, x, y: op.Min(x, y))
+binary("SquaredDifference", lambda op, x, y: (x - y) * (x - y), _squared_distance)
+binary("Atan2", lambda op, y, x: maths.in_float32(op, maths.atan2, y, x))
+binary("NextAfter", bits.next_after)
+binary("BiasAddV1", _add, complex_maths.add)
+_zero_with(1, "DivNoNan", lambda op, x, y: x / y, complex_maths.divide)
+_zero_with(1, "MulNoNan", lambda op, x, y: x * y, complex_maths.multiply)
+_zero_with(0, "Xdivy", lambda op, x, y: x / y, complex_maths.divide)
+_zero_with(0, "Xlogy", lambda op, x, y: x * op.Log(y), lambda op, x, y: x.product(complex_maths.log(op, y)))
+_zero_with(
+    0,
+    "Xlog1py",
+    lambda op, x, y: x * maths.log1p(op, y),
+    lambda op, x, y: x.product(complex_maths.log1p(op, y)),
+)
+
+
+@tf.rule("AddN AccumulateNV2", ignores="shape")
+def add_n(op: Emitter, inputs: list[Value | Complex]) -> Value | Complex:
+    if reals := [x for x in inputs if isinstance(x, Value)]:
+        return sum(reals[1:], reals[0])
+    return functools.reduce(functools.partial(complex_maths.add, op), map(Complex.of, inputs))
+
+
+@tf.rule("BiasAdd")
+def bias_add(op: Emitter, x: Value | Complex, bias: Value | Complex, *, data_format: str) -> Value | Complex:
+    def add(x: Value, bias: Value) -> Value:
+        return x + (with_trailing_axes(op, bias, x.rank - 2) if data_format == "NCHW" else bias)
+
+    if isinstance(x, Value) and isinstance(bias, Value):
+        return add(x, bias)
+    x, bias = Complex.of(x), Complex.of(bias)
+    return Complex(add(x.real, bias.real), add(x.imaginary, bias.imaginary))
+
+
+@tf.rule("ClipByValue")
+def clip(op: Emitter, x: Value, low: Value, high: Value) -> Value:
+    return op.Max(op.Min(x, high), low)
+
+
+@tf.rule("SelectV2")
+def select(op: Emitter, condition: Value, x: Value | Complex, y: Value | Complex) -> Value | Complex:
+    if isinstance(x, Value) and isinstance(y, Value):
+        return op.Where(condition, x, y)
+    return complex_maths.where(op, condition, Complex.of(x), Complex.of(y))
+
+
+@tf.rule("Select")
+def select_rows(op: Emitter, condition: Value, x: Value | Complex, y: Value | Complex) -> Value | Complex:
+    """The condition lines up with the first axes, not the last."""
+    like = x if isinstance(x, Value) else x.real
+    if condition.type.shape == () and condition.constant is not None:
+        return x if condition.constant else y
+    if condition.type.shape is None or (condition.rank == 1 and like.type.shape is None):
+        missing = op.Shape(op.Shape(like)) - op.Shape(op.Shape(condition))
+        condition = reshape(op, condition, op.Shape(condition), op.Expand(1, missing))
+    elif condition.rank == 1:
+        condition = with_trailing_axes(op, condition, like.rank - 1)
+    return select(op, condition, x, y)

@@ -1,0 +1,76 @@
+"""Mathematical functions of one tensor, and casts."""
+
+from collections.abc import Callable
+
+from graphferry.exporter.helpers import bits, complex_maths, maths, randomness
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
+from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.types import DType, is_float
+
+
+def unary(op_types: str, compute: Callable[[Emitter, Value], Value]) -> None:
+    """Register a function of one tensor. It takes complex ones if its first name has a complex form."""
+    on_complex = complex_maths.FUNCTIONS.get(op_types.split()[0].lower())
+
+    @tf.rule(op_types)
+    def rule(op: Emitter, x: Value | Complex) -> Value | Complex:
+        if isinstance(x, Value):
+            return compute(op, x)
+        if on_complex is None:
+            raise Unsupported("takes a complex tensor, which its rule does not handle")
+        return on_complex(op, x)
+
+
+def same_as(op_type: str) -> None:
+    unary(op_type, lambda op, x: op.several(op_type, 1, x)[0])
+
+
+def _floor(op: Emitter, x: Value) -> Value:
+    """Old dropout keeps floor(keep_prob + uniform), which is not random when it keeps everything."""
+    terms = x.origin.inputs if x.origin and x.origin.op_type == "Add" else ()
+    for kept, drawn in zip(terms, reversed(terms), strict=True):
+        if randomness.is_uniform(drawn) and kept.type.shape == () and kept.constant == 1:
+            return op.Expand(kept, randomness.shape_of(drawn))
+    return op.Floor(x)
+
+
+for _name in "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Log Neg Sigmoid Sign Sin Sinh Sqrt Tan Tanh".split():
+    same_as(_name)
+unary("Expm1", maths.expm1)
+unary("Floor", _floor)
+unary("IsFinite", maths.is_finite)
+unary("IsInf", lambda op, x: op.IsInf(x))
+unary("IsNan", lambda op, x: op.IsNaN(x))
+unary("Log1p", maths.log1p)
+unary("Reciprocal Inv", lambda op, x: op.Reciprocal(x) if is_float(x.dtype) else 1 / x)
+unary("Round Rint", lambda op, x: op.Round(x) if is_float(x.dtype) else x)
+unary("Rsqrt", lambda op, x: op.Reciprocal(op.Sqrt(x)))
+unary("Square", lambda op, x: x * x)
+
+
+@tf.rule("Cast", dtype="DstT", truncate="Truncate")
+def cast(op: Emitter, x: Value | Complex, *, dtype: DType, truncate: bool) -> Value | Complex:
+    """`truncate` cuts off the digits that a narrower float lacks, where it would be rounded."""
+    part = complex_maths.part_dtype(dtype) if dtype.kind == "c" else dtype
+    if truncate and isinstance(x, Complex):
+        x = x.map(lambda y: bits.with_digits_of(op, y, part))
+    elif truncate and isinstance(x, Value):
+        x = bits.with_digits_of(op, x, part)
+    return complex_maths.cast(op, x, dtype)
+
+
+@tf.rule("Bitcast", dtype="type")
+def bitcast(op: Emitter, x: Value | Complex, *, dtype: DType) -> Value | Complex:
+    """A complex number is laid out as its two parts."""
+    if isinstance(x, Value) and dtype.kind != "c":
+        return bits.reinterpret(op, x, dtype)
+    if isinstance(x, Value) and x.dtype.itemsize * 2 >= dtype.itemsize:
+        pairs = bits.reinterpret(op, x, complex_maths.part_dtype(dtype))
+        return Complex(op.Gather(pairs, 0, axis=-1), op.Gather(pairs, 1, axis=-1))
+    if isinstance(x, Complex) and dtype.kind != "c" and dtype.itemsize >= x.real.dtype.itemsize:
+        pairs = op.Concat(op.Unsqueeze(x.real, [-1]), op.Unsqueeze(x.imaginary, [-1]), axis=-1)
+        return bits.reinterpret(op, pairs, dtype)
+    raise Unsupported(
+        f"has type={dtype}, and one side is complex while the other is complex or narrower than a part",
+        "Cast through the dtype of the parts",
+    )

@@ -1,0 +1,141 @@
+"""Convolution and pooling in float64: gather every window, then multiply or sum."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from graphferry.errors import GraphferryError
+from graphferry.ir.onnx.kernel_gaps.terms import Op, Rewrites, Term
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """How a window slides along one axis of the input."""
+
+    op: Op
+    size: Term
+    kernel: Term | int
+    stride: int
+    dilation: int
+    before: Term | int
+    after: Term | int
+
+    @property
+    def reach(self) -> Term | int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    def _grid(self, count: Term) -> tuple[Term, Term]:
+        """Return the outputs' numbers as a column, and the taps' offsets as a row."""
+        op = self.op
+        return op.Unsqueeze(op.Range(0, count, 1), [1]), op.Range(0, self.kernel, 1) * self.dilation
+
+    def positions(self, ceil_mode: int = 0) -> Term:
+        """Return where each tap of each window lies."""
+        room = self.size + self.before + self.after - self.reach
+        count = (room + self.stride + (self.stride - 1) * ceil_mode) / self.stride
+        if ceil_mode:  # No window may start in the padding at the end.
+            count = self.op.Min(count, (self.size + self.before + self.stride - 1) / self.stride)
+        outputs, taps = self._grid(count)
+        return outputs * self.stride + taps - self.before
+
+    def transposed_positions(self, extra: int) -> Term:
+        """Return the input that reaches each output through each tap, or -1."""
+        outputs, taps = self._grid(
+            (self.size - 1) * self.stride + self.reach + extra - self.before - self.after
+        )
+        spread = outputs + self.before - taps
+        return self.op.Where(self.op.Equal(self.op.Mod(spread, self.stride), 0), spread / self.stride, -1)
+
+
+def _axes(op: Op, x: Term, kernel: Sequence[Term | int], attributes: dict[str, Any]) -> list[_Axis]:
+    count, auto_pad = len(kernel), attributes.get("auto_pad", "NOTSET")
+    strides, dilations = (attributes.get(name, [1] * count) for name in ("strides", "dilations"))
+    pads = attributes.get("pads", [0] * 2 * count)
+    axes = []
+    for i, (taps, stride, dilation) in enumerate(zip(kernel, strides, dilations, strict=True)):
+        size, before, after = op.size(x, 2 + i), pads[i], pads[count + i]
+        if auto_pad.startswith("SAME"):
+            total = op.Max((size - 1) / stride * stride + (taps - 1) * dilation + 1 - size, 0)
+            before = (total + int(auto_pad == "SAME_LOWER")) / 2
+            after = total - before
+        axes.append(_Axis(op, size, taps, stride, dilation, before, after))
+    return axes
+
+
+def _windows(op: Op, x: Term, positions: Sequence[Term]) -> Term:
+    """Return [batch, channels, *taps, *outputs], with 0 for each position outside the input."""
+    count = len(positions)
+    x = op.Pad(x, [0] * (count + 4) + [1] * count)
+    for axis, where in reversed(list(enumerate(positions, 2))):
+        zero = op.size(x, axis) - 1
+        x = op.Gather(x, op.Where((where >= 0) & (where < zero), where, zero), axis=axis)
+    return op.Transpose(x, perm=[0, 1, *range(3, 2 + 2 * count, 2), *range(2, 2 + 2 * count, 2)])
+
+
+def _filtered(op: Op, windows: Term, weight: Term, bias: Term | None, group: int) -> Term:
+    batch, outputs = op.Shape(windows, end=1), op.Shape(windows, start=weight.rank)
+    filters, depth = op.Shape(weight, end=1), op.ReduceProd(op.Shape(weight, start=1))
+    columns = op.reshape(windows, batch, [group], depth, op.ReduceProd(outputs))
+    y = op.reshape(op.reshape(weight, [group], filters / group, depth) @ columns, batch, filters, outputs)
+    return y if bias is None else y + op.Reshape(bias, [-1] + [1] * (weight.rank - 2))
+
+
+def _kernel(op: Op, weight: Term) -> list[Term]:
+    return [op.size(weight, axis) for axis in range(2, weight.rank)]
+
+
+def _conv(op: Op, x: Term, weight: Term, bias: Term | None = None, group: int = 1, **attributes: Any) -> Term:
+    positions = [axis.positions() for axis in _axes(op, x, _kernel(op, weight), attributes)]
+    return _filtered(op, _windows(op, x, positions), weight, bias, group)
+
+
+def _conv_transpose(
+    op: Op, x: Term, weight: Term, bias: Term | None = None, group: int = 1, **attributes: Any
+) -> Term:
+    if "output_shape" in attributes or attributes.get("auto_pad", "").startswith("SAME"):
+        raise GraphferryError("ConvTranspose in float64 needs its `pads`, not output_shape or auto_pad")
+    axes = _axes(op, x, _kernel(op, weight), attributes)
+    extras = attributes.get("output_padding", [0] * len(axes))
+    positions = [axis.transposed_positions(extra) for axis, extra in zip(axes, extras, strict=True)]
+    inputs, outputs = op.Shape(weight, end=1) / group, op.Shape(weight, start=1, end=2)
+    swapped = op.Transpose(op.reshape(weight, [group], inputs, outputs, [-1]), perm=[0, 2, 1, 3])
+    weight = op.reshape(swapped, outputs * group, inputs, op.Shape(weight, start=2))
+    return _filtered(op, _windows(op, x, positions), weight, bias, group)
+
+
+def _window_sums(op: Op, x: Term, positions: Sequence[Term]) -> Term:
+    return op.ReduceSum(_windows(op, x, positions), list(range(2, 2 + len(positions))), keepdims=0)
+
+
+def _average_pool(
+    op: Op,
+    x: Term,
+    kernel_shape: Sequence[int],
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    **attributes: Any,
+) -> Term:
+    axes = _axes(op, x, kernel_shape, attributes)
+    positions = [axis.positions(ceil_mode) for axis in axes]
+    y = _window_sums(op, x, positions)
+    for i, (axis, where) in enumerate(zip(axes, positions, strict=True)):
+        counted = where < axis.size + axis.after if count_include_pad else (where >= 0) & (where < axis.size)
+        y = y / op.Reshape(op.ReduceSum(counted.to("float64"), [1]), [-1] + [1] * (len(axes) - 1 - i))
+    return y
+
+
+def _lp_pool(
+    op: Op, x: Term, kernel_shape: Sequence[int], p: int = 2, ceil_mode: int = 0, **attributes: Any
+) -> Term:
+    positions = [axis.positions(ceil_mode) for axis in _axes(op, x, kernel_shape, attributes)]
+    return op.Exp(op.Log(_window_sums(op, op.Pow(op.Abs(x), p), positions)) / p)
+
+
+REWRITES: Rewrites = {
+    ("AveragePool", "float64"): _average_pool,
+    ("Conv", "float64"): _conv,
+    ("ConvTranspose", "float64"): _conv_transpose,
+    ("LpPool", "float64"): _lp_pool,
+}
