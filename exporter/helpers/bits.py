@@ -96,7 +96,7 @@ def with_digits_of(op: Emitter, x: Value, dtype: DType) -> Value:
 
 
 def reinterpret(op: Emitter, x: Value, dtype: DType) -> Value:
-    """Read the same little-endian bytes as `dtype`. A narrower one adds a last axis; a wider one uses it up."""
+    """Read the same little-endian bytes as `dtype`. A narrower one adds a last axis; a wider drops it."""
     if x.dtype == dtype:
         return x
     bits, before, after = pattern(op, x), width(x.dtype), width(dtype)

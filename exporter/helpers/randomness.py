@@ -110,7 +110,7 @@ def _count(
     log_chance: Callable[[Value], Value],
     ratio: Callable[[Value], Value],
 ) -> Value:
-    """Add up the counts' chances until they pass a uniform draw. `ratio(k)` leads from k's chance to the next."""
+    """Add up the counts' chances until they pass a uniform draw. `ratio(k)` leads from k's to the next."""
     reach = op.Sqrt(variance) * 8 + 20  # counts further from the mean do not occur
     start = op.Relu(op.Floor(mean - reach))
 

@@ -53,7 +53,8 @@ class Over:
         """Return how many elements go into each result, as an int64."""
         op, axes = self.op, self._axes_of(x)
         if isinstance(axes, list) and x.type.shape is not None:
-            if (sizes := static(tuple(x.shape[axis] for axis in axes))) is not None:
+            sizes = static(tuple(x.shape[axis] for axis in axes))
+            if sizes is not None:
                 return op.constant(math.prod(sizes))
         return op.ReduceProd(op.Gather(op.Shape(x), axes), keepdims=0)
 

@@ -223,12 +223,3 @@ def accuracy(op: Emitter, scores: Value, best: Value, label: Value) -> tuple[Val
     is_right = Over(op, [1]).any(op.Equal(best, op.Reshape(op.cast(label, best.dtype), [-1, 1])))
     correct, total = Over(op).sum(op.cast(is_right, "int32")), op.cast(op.size(best, 0), "int32")
     return op.cast(correct, "float32") / op.cast(op.Max(total, 1), "float32"), correct, total
-
-
-@pir.rule("cvm")
-@legacy.rule("cvm", "X, CVM -> Y")
-def continuous_value_model(op: Emitter, x: Value, statistics: Value, *, use_cvm: bool = True) -> Value:
-    """The first two columns count shows and clicks."""
-    rest = op.Slice(x, [2], op.Shape(x, start=1, end=2), [1])
-    shows, clicks = (op.Log(op.Gather(x, [column], axis=1) + 1) for column in (0, 1))
-    return op.Concat(shows, clicks - shows, rest, axis=1) if use_cvm else rest

@@ -8,8 +8,7 @@ from graphferry.exporter.tensorflow.rules.unary import same_as, unary
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
-for _name in "Elu LogSoftmax Relu Selu Softmax Softplus Softsign".split():
-    same_as(_name)
+same_as("Elu LogSoftmax Relu Selu Softmax Softplus Softsign")
 unary("Relu6", lambda op, x: op.Clip(x, 0, 6))
 unary("L2Loss", lambda op, x: Over(op).sum(x * x * 0.5))
 

@@ -1,5 +1,6 @@
 """Mathematical functions of one tensor, and casts."""
 
+import functools
 from collections.abc import Callable
 
 from graphferry.exporter.helpers import bits, complex_maths, maths, randomness
@@ -21,8 +22,14 @@ def unary(op_types: str, compute: Callable[[Emitter, Value], Value]) -> None:
         return on_complex(op, x)
 
 
-def same_as(op_type: str) -> None:
-    unary(op_type, lambda op, x: op.several(op_type, 1, x)[0])
+def same_as(op_types: str) -> None:
+    """Register operators that ONNX has under the same names."""
+    for op_type in op_types.split():
+        unary(op_type, functools.partial(_apply, op_type))
+
+
+def _apply(op_type: str, op: Emitter, x: Value) -> Value:
+    return op.several(op_type, 1, x)[0]
 
 
 def _floor(op: Emitter, x: Value) -> Value:
@@ -34,8 +41,8 @@ def _floor(op: Emitter, x: Value) -> Value:
     return op.Floor(x)
 
 
-for _name in "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Log Neg Sigmoid Sign Sin Sinh Sqrt Tan Tanh".split():
-    same_as(_name)
+same_as("Abs Ceil Erf Exp Log Neg Sigmoid Sign Sqrt")
+same_as("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh")
 unary("Expm1", maths.expm1)
 unary("Floor", _floor)
 unary("IsFinite", maths.is_finite)

@@ -13,14 +13,14 @@ def _through(wider: str, dtypes: str) -> dict[str, str]:
 _SMALL = _through("int32", "int8 uint8 int16 uint16")
 _UNSIGNED = _through("int64", "uint32 uint64")
 _HAVE_NO_BFLOAT16 = """
-    Abs Acos Acosh Add AffineGrid ArgMax ArgMin Asin Asinh Atan Atanh AveragePool Ceil Celu Clip Col2Im Compress
-    Conv ConvTranspose Cos Cosh CumSum DFT DepthToSpace Div Einsum Elu Equal Erf Exp Expand Floor Gelu Gemm
-    GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish Hardmax
-    InstanceNormalization LRN LeakyRelu Less LessOrEqual Log LogSoftmax LpPool MatMul Max MaxPool Mean Min Mish
-    Mod Mul Neg NonZero OneHot PRelu Pow Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
-    ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Resize ReverseSequence Round
-    ScatterElements ScatterND Selu Sigmoid Sin Sinh Size Softmax Softplus Softsign SpaceToDepth Sqrt Sub Sum Tan
-    Tanh ThresholdedRelu Tile TopK Trilu Unique Where
+    Abs Acos Acosh Add AffineGrid ArgMax ArgMin Asin Asinh Atan Atanh AveragePool Ceil Celu Clip Col2Im
+    Compress Conv ConvTranspose Cos Cosh CumSum DFT DepthToSpace Div Einsum Elu Equal Erf Exp Expand Floor
+    Gelu Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish
+    Hardmax InstanceNormalization LRN LeakyRelu Less LessOrEqual Log LogSoftmax LpPool MatMul Max MaxPool
+    Mean Min Mish Mod Mul Neg NonZero OneHot PRelu Pow Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum
+    ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Resize
+    ReverseSequence Round ScatterElements ScatterND Selu Sigmoid Sin Sinh Size Softmax Softplus Softsign
+    SpaceToDepth Sqrt Sub Sum Tan Tanh ThresholdedRelu Tile TopK Trilu Unique Where
 """
 _GAPS = {
     _HAVE_NO_BFLOAT16: _through("float32", "bfloat16"),

@@ -88,16 +88,15 @@ def without_functions(d):
         d.floats(rows, 1, low=-2, high=2),
         d.ints(rows, 1, low=0, high=1, dtype="float32"),
     )
-    p, index, use_cvm = d.floats(rows, 4, low=0, high=1), d.ints(rows, 1, low=0, high=3), d.each(True, False)
+    p, index = d.floats(rows, 4, low=0, high=1), d.ints(rows, 1, low=0, high=3)
     if d.pir:
-        return paddle._C_ops.hinge_loss(x, label), paddle._C_ops.cvm(p, p[:, :2], use_cvm)
+        return paddle._C_ops.hinge_loss(x, label)
 
     def loss(op_type, inputs, outputs, **attributes):
         return d.legacy_op(op_type, inputs, dict.fromkeys(outputs.split(), "float32"), **attributes)[0]
 
     return [
         loss("hinge_loss", {"Logits": x, "Labels": label}, "Loss"),
-        loss("cvm", {"X": p, "CVM": p[:, :2]}, "Y", use_cvm=use_cvm),
         loss("modified_huber_loss", {"X": x, "Y": label}, "Out IntermediateVal"),
         loss("rank_loss", {"Label": label, "Left": x, "Right": y}, "Out"),
         loss("bpr_loss", {"X": p, "Label": index}, "Y"),

@@ -68,7 +68,7 @@ def of_complex(d):
         "abs cos cosh exp expm1 log reciprocal sin sinh tan tanh acos asin atan acosh asinh atanh",
     )
     z = paddle.complex(*(d.floats(rows, 3, low=-2, high=2) + 0.01 for _ in range(2)))
-    names = names.split() + ["sqrt", "square", "sign", "log1p"] if d.pir else set(names.split()) - {"log"}
+    names = f"{names} sqrt square sign log1p".split() if d.pir else set(names.split()) - {"log"}
     results = [getattr(paddle, name)(z) for name in sorted(names)]
     return [paddle.as_real(y) if y.is_complex() else y for y in results]
 
