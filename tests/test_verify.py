@@ -1,4 +1,4 @@
-"""`graphferry verify`. With PADDLE_2_PYTHON, PADDLE_3_PYTHON or TENSORFLOW_PYTHON set, also on that framework."""
+"""`graphferry verify`. Set PADDLE_2_PYTHON, PADDLE_3_PYTHON or TENSORFLOW_PYTHON to try that framework."""
 
 import os
 import sys
@@ -109,8 +109,8 @@ def test_a_python_without_the_framework(chain, tmp_path):
 @pytest.mark.parametrize(
     ("variable", "recording", "dialect", "op_type"),
     [
-        ("PADDLE_2_PYTHON", recordings.recording("convolution", "legacy", "conv2d-0"), "paddle", "conv2d"),
-        ("PADDLE_3_PYTHON", recordings.recording("convolution", "pir", "conv2d-0"), "pd_op", "conv2d"),
+        ("PADDLE_2_PYTHON", recordings.recording("linear", "legacy", "bmm-1"), "paddle", "bmm"),
+        ("PADDLE_3_PYTHON", recordings.recording("linear", "pir", "bmm-1"), "pd_op", "bmm"),
         ("TENSORFLOW_PYTHON", tensorflow_files.recording("saved_models", "sharded"), "tf", "Transpose"),
     ],
     ids=["paddle2", "paddle3", "tensorflow"],

@@ -37,7 +37,8 @@ def function(name, body, result):
         f'name: "{name}" input_arg {{ name: "x" type: DT_FLOAT }} output_arg {{ name: "y" type: DT_FLOAT }}'
     )
     nodes = body.replace("node {", "node_def {")
-    return f'library {{ function {{ signature {{ {signature} }} {nodes} ret {{ key: "y" value: "{result}" }} }} }}\n'
+    returned = f'ret {{ key: "y" value: "{result}" }}'
+    return f"library {{ function {{ signature {{ {signature} }} {nodes} {returned} }} }}\n"
 
 
 def write_graph(folder, *parts):

@@ -1,4 +1,4 @@
-"""Record SavedModels as TensorFlow 2 writes them, with its answers. Run it with a Python that has TensorFlow."""
+"""Record SavedModels as TensorFlow 2 writes them, with its answers. Needs TensorFlow."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""What the reader leaves of variables and of control flow. Changes to a variable are in their own families."""
+"""What the reader leaves of variables and of control flow. Changes to a variable lie with their families."""
 
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf

@@ -43,8 +43,8 @@ def verify(
     **options: Any,
 ) -> Verdict:
     """`options` are those of `export`, which writes to `out_dir`. `python` has the model's framework."""
-    found, source = find_and_load(model, options.pop("signature", None), options.pop("tag", None))
-    exported = export(source, out_dir, **options)
+    exported = export(model, out_dir, **options)
+    found, source = find_and_load(model, options.get("signature"), options.get("tag"))
     pruned = source.prune(options.get("outputs"), options.get("inputs"), options.get("bind"))
     signature = Signature.asked(pruned, *(options.get(key) for key in ("shapes", "rename", "nchw")))
     session = Session(out_dir, op_libraries=options.get("op_libraries", ()))

@@ -56,8 +56,8 @@ def find_culprit(
     if not theirs:
         return f"No operator can be named, because {framework.name} shows none of their results"
     return (
-        f"All {len(theirs)} intermediate values that {framework.name} shows agree. The difference is rounding that "
-        "has added up, or comes from --precision, --opset or the rewrites that follow the rules"
+        f"All {len(theirs)} intermediate values that {framework.name} shows agree. The difference is "
+        "rounding that has added up, or comes from --precision, --opset or the rewrites that follow the rules"
     )
 
 
@@ -76,7 +76,8 @@ def _accusation(
     doubt = (
         f"\nIts inputs from {', '.join(dict.fromkeys(unchecked))} could not be compared" if unchecked else ""
     )
-    return f"The first operator that differs is {operator.full_type} ({operator.label}): {name!r} {problem}{where}{doubt}"
+    accused = f"{operator.full_type} ({operator.label})"
+    return f"The first operator that differs is {accused}: {name!r} {problem}{where}{doubt}"
 
 
 def _inner_types(operator: Operator) -> set[str]:

@@ -1,4 +1,4 @@
-"""Each case runs as TensorFlow 2 builds it, with functions, and as TensorFlow 1 does, with Switch and Merge."""
+"""Most cases run both with TensorFlow 2's functions and with TensorFlow 1's Switch and Merge."""
 
 import tensorflow as tf
 

@@ -13,8 +13,8 @@ import exchange
 import numpy as np
 
 JOB = exchange.job()
-os.environ["FLAGS_enable_pir_api"] = str(int(JOB["is_pir"]))  # read as Paddle is imported
-os.environ["FLAGS_pir_apply_inplace_pass"] = "0"
+# Paddle reads these as it is imported.
+os.environ.update(FLAGS_enable_pir_api=str(int(JOB["is_pir"])), FLAGS_pir_apply_inplace_pass="0")
 
 import paddle  # noqa: E402
 
