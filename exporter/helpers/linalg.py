@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from graphferry.exporter.helpers.diagonals import Band
 from graphferry.exporter.helpers.layout import reshape, swap_last_axes
 from graphferry.exporter.lowering.complex import Complex
 from graphferry.exporter.lowering.control_flow import branch
@@ -37,12 +38,6 @@ def unit_diagonal(op: Emitter, x: Value) -> Value:
     """Return an identity matrix with the dtype and the last two sizes of `x`."""
     rows, columns = (op.Range(0, op.size(x, axis), 1) for axis in (-2, -1))
     return op.cast(op.Equal(op.Unsqueeze(rows, [1]), columns), x.dtype)
-
-
-def main_diagonal(op: Emitter, x: Value) -> Value:
-    places = op.Range(0, _shorter_side(op, x), 1) * (op.size(x, -1) + 1)
-    flat = reshape(op, x, op.Shape(x, end=-2), op.size(x, -2) * op.size(x, -1))
-    return op.Gather(flat, places, axis=-1)
 
 
 def broadcast_batches(op: Emitter, *matrices: Value) -> list[Value]:
@@ -115,7 +110,7 @@ def _signed_pivots(op: Emitter, x: Value) -> Value:
     factors, swaps, _ = lu(op, x)
     stayed, pivots = (
         op.Equal(op.cast(swaps, "int64"), op.Range(0, op.size(x, -1), 1)),
-        main_diagonal(op, factors),
+        Band().read(op, factors),
     )
     return op.Where(stayed, pivots, -pivots)
 

@@ -1,4 +1,4 @@
-"""What the ops other than NMS refuse, and the corners that docs/custom-ops.md defines for them."""
+"""What the ops other than Paddle's NMS refuse, and the corners that docs/custom-ops.md defines for them."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,17 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, R
 from graphferry import GraphferryError
 from graphferry.custom_ops.catalog import OPS
 from support.native_models import open_shapes, run
-from support.op_suites import SUITES, deformable_attention, linalg, proposals, viterbi_decode, yolo_box
+from support.op_suites import (
+    SUITES,
+    ctc_beam_search,
+    deformable_attention,
+    linalg,
+    proposals,
+    sampling,
+    tensorflow_nms,
+    viterbi_decode,
+    yolo_box,
+)
 from support.op_suites.suite import Case
 
 both_ways = pytest.mark.parametrize("way", ["kernel", "function"])
@@ -108,3 +118,54 @@ def test_viterbi_gives_a_tie_to_the_lowest_tags(way):
     flat = changed(changed(viterbi_decode.chain([3], 3, 4), 0, np.ones_like), 1, np.zeros_like)
     scores, paths = run(way, OPS["ViterbiDecode"], flat)
     assert (scores.tolist(), paths.tolist()) == ([3], [[0, 0, 0]])
+
+
+COMBINED, SOFT = tensorflow_nms.combined(1, 4, 3, shared=False), tensorflow_nms.soft(4)
+CROPS, WARPS = sampling.crops((1, 2, 2, 1), 1, (2, 2)), sampling.warps((1, 2, 2, 1), (2, 2))
+SEARCH = ctc_beam_search.case(2, 1, 2, top_paths=2)
+REFUSED_BY_KERNEL = [
+    ("CombinedNms", changed(COMBINED, 0, lambda x: x[:, :, :2]), "one box for all classes, or one for each"),
+    ("CombinedNms", changed(COMBINED, 2, lambda x: -x), "limits must not be negative"),
+    ("CombinedNms", changed(COMBINED, 3, lambda x: x << 20), "padded batch .* is too large"),
+    ("CombinedNms", changed(COMBINED, 4, lambda x: x + 1), "iou_threshold must be from 0 to 1"),
+    ("CropAndResize", changed(CROPS, 3, lambda x: x - 2), "size must be positive"),
+    ("CropAndResize", changed(CROPS, 3, lambda x: x << 20), "output .* is too large"),
+    ("CtcBeamSearch", changed(SEARCH, 1, lambda x: x + 2), "lengths must be from 0 to the number of steps"),
+    ("CtcBeamSearch", changed(SEARCH, beam_width=1), "top_paths must be from 1 to beam_width"),
+    ("CtcBeamSearch", changed(SEARCH, top_paths=3), "fewer than top_paths paths"),
+    ("ProjectiveTransform", changed(WARPS, border=4), "border must be from 0 to 3"),
+    ("SoftNms", changed(SOFT, 2, lambda x: -x), "limit must not be negative"),
+    ("SoftNms", changed(SOFT, 5, lambda x: -x), "sigma must not be negative"),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "message"), REFUSED_BY_KERNEL, ids=[name for name, _, _ in REFUSED_BY_KERNEL]
+)
+def test_kernel_refuses_limits_out_of_range(name, case, message):
+    with pytest.raises(InvalidArgument, match=f"{name}: .*{message}"):
+        run("kernel", OPS[name], case)
+
+
+@both_ways
+@pytest.mark.parametrize("odd", [np.nan, np.inf])
+def test_crop_of_a_box_that_is_not_finite_is_the_fill_value(way, odd):
+    x, _, _, size, fill = CROPS.inputs
+    case = Case([x, np.float32([[0, odd, 1, 1]]), np.int32([0]), size, fill], CROPS.attributes)
+    np.testing.assert_array_equal(run(way, OPS["CropAndResize"], case)[0], np.full((1, 2, 2, 1), fill))
+
+
+@both_ways
+def test_svd_of_low_rank_repeated_values_and_odd_numbers(way):
+    rng = np.random.default_rng(0)
+    low_rank, rotation = (
+        rng.normal(size=(6, 2)) @ rng.normal(size=(2, 6)),
+        np.linalg.qr(rng.normal(size=(6, 6))).Q,
+    )
+    x = np.stack([low_rank, rotation, np.ones((6, 6)), np.zeros((6, 6)), np.diag([np.inf, 1, 1, 1, 1, 1])])
+    values, vectors = run(way, OPS["Svd"], Case([x], {}))
+    assert np.isnan(values[-1]).all() and np.isnan(vectors[-1]).all()
+    x, values, vectors = x[:-1], values[:-1], vectors[:-1]
+    np.testing.assert_allclose(values, np.linalg.svdvals(x), atol=1e-13)
+    np.testing.assert_allclose(vectors @ vectors.mT, [np.eye(6)] * 4, atol=1e-13)
+    np.testing.assert_allclose(vectors * values[:, None] ** 2 @ vectors.mT, x @ x.mT, atol=1e-12)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphferry.exporter.helpers import linalg
+from graphferry.exporter.helpers.diagonals import Band
 from graphferry.exporter.helpers.layout import reshape, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.complex import Complex
@@ -91,7 +92,7 @@ def lu(op: Emitter, x: Value, *, pivot: bool = True) -> tuple[Value, Value, Valu
     if not pivot:
         raise Unsupported("has pivot=False", "Save the model with pivot=True")
     factors, swaps, _ = linalg.lu(op, x)
-    is_zero = op.cast(op.Equal(linalg.main_diagonal(op, factors), 0), "int32")
+    is_zero = op.cast(op.Equal(Band().read(op, factors), 0), "int32")
     first_zero = op.ArgMax(op.Pad(is_zero, [1, 0], None, [-1]), axis=-1, keepdims=0)
     first_zero = op.ints(first_zero) if x.rank == 2 and release(op) < (3, 0) else first_zero
     return op.cast(factors, x.dtype), swaps + 1, op.cast(first_zero, "int32")

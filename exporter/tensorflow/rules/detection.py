@@ -6,7 +6,7 @@ import numpy as np
 
 from graphferry.exporter.helpers.layout import reshape
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.lowering.control_flow import Results, loop
+from graphferry.exporter.lowering.control_flow import Results, branch, loop
 from graphferry.exporter.tensorflow.dialect import tf
 
 
@@ -124,12 +124,35 @@ def suppress_combined(
     pad_per_class: bool,
     clip_boxes: bool,
 ) -> tuple[Value, ...]:
+    def detect(slots: Value) -> list[Value]:
+        limits, thresholds = _settings(op, "int32", class_limit, slots), (iou_threshold, score_threshold)
+        return op.custom("CombinedNms", boxes, scores, *limits, *_settings(op, "float32", *thresholds))
+
+    def with_placeholders() -> list[Value]:
+        capacity = op.Min(op.cast(class_limit, "int64"), op.size(scores, 1)) * op.size(scores, 2)
+        return _behind_placeholders(op, detect(op.Max(capacity, slots)), capacity, slots)
+
+    slots = op.cast(image_limit, "int64")
     if pad_per_class:
-        image_limit = op.Min(op.ints(image_limit), op.ints(class_limit) * op.size(scores, 2))
-    limits, thresholds = (class_limit, image_limit), (iou_threshold, score_threshold)
-    *tables, counts = op.custom(
-        "CombinedNms", boxes, scores, *_settings(op, "int32", *limits), *_settings(op, "float32", *thresholds)
-    )
+        slots = op.Min(slots, op.cast(class_limit, "int64") * op.size(scores, 2))
+    *tables, counts = detect(slots)
+    if score_threshold.constant is None or score_threshold.constant < -1:
+        tables = [*branch(op, op.ReduceMin(tables[1]) < -1, with_placeholders, lambda: tables)]
     # The op's declaration cannot say that a constant limit fixes their size.
-    kept, *others = (reshape(op, x, op.size(x, 0), image_limit, op.Shape(x, start=2)) for x in tables)
+    kept, *others = (reshape(op, x, op.size(x, 0), slots, op.Shape(x, start=2)) for x in tables)
     return op.Clip(kept, 0, 1) if clip_boxes else kept, *others, counts
+
+
+def _behind_placeholders(op: Emitter, detections: list[Value], capacity: Value, slots: Value) -> list[Value]:
+    """TensorFlow sorts each class's unused places with its detections, as class -1 with a score of -1."""
+    boxes, scores, labels, counts = detections
+    found, slot = op.Unsqueeze(op.cast(counts, "int64"), [1]), op.Range(0, slots, 1)
+    ahead = found - op.ReduceSum(op.cast(scores < -1, "int64"), [1])
+    is_displaced = (slot >= ahead) & (slot < found)
+    source = op.Where(is_displaced, slot - (capacity - found), slot)
+    is_placeholder = is_displaced & (source < ahead)
+    boxes, scores, labels = (
+        op.GatherND(x, op.Unsqueeze(op.Relu(source), [2]), batch_dims=1) for x in (boxes, scores, labels)
+    )
+    boxes = op.Where(op.Unsqueeze(is_placeholder, [2]), 0, boxes)
+    return [boxes, op.Where(is_placeholder, -1, scores), op.Where(is_placeholder, -1, labels)]

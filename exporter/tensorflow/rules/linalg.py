@@ -10,7 +10,8 @@ from graphferry.exporter.lowering.control_flow import Results, loop
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType
 
-_ROOT_TURNS = 100  # at most; each at first halves the error, and later squares it
+# Each turn squares a root's error, or halves it if the matrix is singular.
+_ROOT_TURNS, _ROOT_TOLERANCE = 60, 1e-7
 
 
 @tf.rule("MatrixInverse BatchMatrixInverse")
@@ -45,23 +46,23 @@ def least_squares(op: Emitter, a: Value, b: Value, ridge: Value, *, fast: bool) 
     return linalg.least_squares(op, a, b, cutoff=cutoff).solution
 
 
-def _from_bands(op: Emitter, bands: Value, main: Value | int, *, by_row: bool) -> Value:
+def _from_bands(op: Emitter, bands: Value, main: Value | int) -> Value:
     """Spread diagonals, the highest first, over square matrices. `main` says which is the main one.
 
-    An element's place in its diagonal is its row, or else its column.
+    An element's place in its diagonal is its row.
     """
     count, order = op.size(bands, -2), op.size(bands, -1)
     columns = op.Range(0, order, 1)
     rows = op.Unsqueeze(columns, [1])
     band = rows - columns + main
-    places = op.Where((band >= 0) & (band < count), band * order + (rows if by_row else columns), -1)
+    places = op.Where((band >= 0) & (band < count), band * order + rows, -1)
     flat = op.Pad(merge_axes(op, bands, bands.rank - 2, bands.rank), [0, 1], None, [-1])
     return op.Gather(flat, places, axis=-1)
 
 
 @tf.rule("BandedTriangularSolve")
 def banded_triangular_solve(op: Emitter, bands: Value, b: Value, *, lower: bool, adjoint: bool) -> Value:
-    a = _from_bands(op, bands, 0 if lower else op.size(bands, -2) - 1, by_row=lower)
+    a = _from_bands(op, bands, 0 if lower else op.size(bands, -2) - 1)
     return triangular_solve(op, a, b, lower=lower, adjoint=adjoint)
 
 
@@ -69,7 +70,7 @@ def banded_triangular_solve(op: Emitter, bands: Value, b: Value, *, lower: bool,
 def tridiagonal_solve(op: Emitter, diagonals: Value, b: Value, *, perturb_singular: bool) -> Value:
     if perturb_singular:
         raise Unsupported("has perturb_singular=True", "Save the model without it")
-    return linalg.solve_banded(op, _from_bands(op, diagonals, 1, by_row=True), b)
+    return linalg.solve_banded(op, _from_bands(op, diagonals, 1), b)
 
 
 @tf.rule("TridiagonalMatMul")
@@ -129,17 +130,24 @@ def eigen_stacked(op: Emitter, x: Value) -> Value:
 
 @tf.rule("MatrixSquareRoot")
 def square_root(op: Emitter, x: Value) -> Value:
-    """The iteration of Denman and Beavers. A matrix with an eigenvalue of 0 or less gives NaN."""
-    wide, axes = op.cast(x, "float64"), [x.rank - 2, x.rank - 1]
+    """Newton's method in its incremental form, which is stable and copes with a singular matrix.
+
+    With a negative eigenvalue it does not settle, and the result is NaN.
+    """
+
+    def norm(m: Value) -> Value:
+        return op.Sqrt(op.ReduceSum(m * m, [x.rank - 2, x.rank - 1]))
 
     def refine(state: Results) -> Results:
-        turn, root, reciprocal, _ = state
-        step = (linalg.inverse(op, reciprocal) - root) / 2
-        is_moving = op.ReduceSum(step * step, axes) > op.ReduceSum(root * root, axes) * 1e-18
-        again = (turn < _ROOT_TURNS) & (op.Size(op.NonZero(is_moving)) > 0)
-        return [again, turn + 1, root + step, (linalg.inverse(op, root) + reciprocal) / 2, is_moving]
+        turn, root, step = state
+        root += step
+        is_moving = norm(step) > _ROOT_TOLERANCE
+        step = op.Where(is_moving, step @ linalg.inverse(op, root) @ step / -2, 0)
+        return [(turn < _ROOT_TURNS) & (op.Size(op.NonZero(is_moving)) > 0), turn + 1, root, step]
 
+    wide = op.cast(x, "float64")
     identity = op.Expand(linalg.unit_diagonal(op, wide), op.Shape(x))
-    start = [op.constant(1), wide, identity, op.Expand(op.constant(True), op.ints(op.Shape(x, end=-2), 1, 1))]
-    _, root, _, is_moving = loop(op, op.constant(True), start, refine)
-    return op.cast(op.Where(is_moving, np.nan, root), x.dtype)
+    _, root, step = loop(
+        op, op.constant(True), [op.constant(1), identity, (wide / norm(wide) - identity) / 2], refine
+    )
+    return op.cast(op.Where(norm(step) > 0, np.nan, root * op.Sqrt(norm(wide))), x.dtype)

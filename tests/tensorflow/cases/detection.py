@@ -64,11 +64,11 @@ def combined_suppression(d):
     images, count, classes = d.size(1, 3), d.size(1, 9), d.int(1, 3)
     return raw.CombinedNonMaxSuppression(
         boxes=_boxes(d, images, count, d.each(1, classes)),
-        scores=_distinct(d, images, count, classes, least=-0.9),
+        scores=_distinct(d, images, count, classes, least=d.pick(-0.9, -2.2) + 0.001),
         max_output_size_per_class=_setting(d, 1, 3, 12, dtype="int32"),
         max_total_size=_setting(d, 2, 7, 20, dtype="int32"),
         iou_threshold=_setting(d, 0, 0.25, 0.5, 1),
-        score_threshold=_setting(d, -np.inf, 0.25),
+        score_threshold=_setting(d, -np.inf, -np.inf, 0.25),
         pad_per_class=d.flag(),
         clip_boxes=d.flag(),
     )

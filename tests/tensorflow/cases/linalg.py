@@ -42,7 +42,8 @@ def complex_systems(d):
 
 
 def square_root(d):
-    return raw.MatrixSquareRoot(input=_dominant(d, _batch(d), d.size()) * d.pick(1.0, 1e-4, 1e4))
+    odd = d.fed([[[1, 1], [1, 1]], [[4, 0], [0, 0]], [[0, -1], [1, 0]], [[1, 2], [3, 4]]], "float32")
+    return tf.linalg.sqrtm(_dominant(d, _batch(d), d.size()) * d.pick(1.0, 1e-4, 1e4)), tf.linalg.sqrtm(odd)
 
 
 def least_squares(d):
@@ -63,7 +64,7 @@ def least_squares_of_low_rank(d):
 
 
 def banded(d):
-    batch, order = _batch(d), d.size(3, 6)
+    batch, order = d.each((), (d.size(1, 2), 2)), d.size(3, 6)
     b, bands = d.floats(*batch, order, 2), d.floats(*batch, d.int(1, 3), order, low=1, high=2)
     diagonals = d.floats(*batch, 3, order, low=-1, high=1) + tf.constant([[0.0], [3], [0]])
     above, main, below = tf.split(diagonals, 3, -2)
@@ -91,13 +92,13 @@ def determinants(d):
 
 
 def qr(d):
-    x = _normal(d, *_batch(d), d.size(1, 5), d.size(1, 5), dtype=d.pick("float32", "float64"))
+    x = _normal(d, *_batch(d), d.size(0, 5), d.size(0, 5), dtype=d.pick("float32", "float64"))
     return tf.linalg.qr(x), tf.linalg.qr(x, full_matrices=True)
 
 
 def svd(d):
     """The signs of vectors are free, and so are the vectors that complete a basis."""
-    x = _normal(d, *_batch(d), d.size(1, 5), d.size(1, 5), dtype=d.pick("float32", "float64"))
+    x = _normal(d, *_batch(d), d.size(0, 5), d.size(0, 5), dtype=d.pick("float32", "float64"))
     (s, u, v), (_, *bases) = tf.linalg.svd(x), tf.linalg.svd(x, full_matrices=True)
     products = tf.matmul(u * s[..., None, :], v, transpose_b=True), *(tf.matmul(m, m, True) for m in bases)
     return s, tf.abs(u), tf.abs(v), *products, tf.linalg.svd(x, compute_uv=False)
@@ -111,7 +112,7 @@ def svd_of_low_rank(d):
 
 
 def eigen(d):
-    order = d.size(1, 5)
+    order = d.size(0, 5)
     x = _normal(d, *_batch(d), order, order, dtype=d.pick("float32", "float64"))
     values, vectors = tf.linalg.eigh(x)
     rebuilt = tf.matmul(vectors * values[..., None, :], vectors, transpose_b=True)
