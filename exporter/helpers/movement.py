@@ -68,3 +68,14 @@ def roll(op: Emitter, x: Value, shifts: Value, axes: Sequence[int]) -> Value:
         sources = op.Mod(positions_along(op, x, axis) - op.Gather(shifts, i), op.Max(op.size(x, axis), 1))
         x = op.Gather(x, sources, axis=axis)
     return x
+
+
+def of_one_rank(op: Emitter, *shapes: Value) -> list[Value]:
+    """Put ones in front of the shorter shapes."""
+    rank = op.Max(*map(op.Shape, shapes))
+    return [op.Concat(op.Expand(op.constant(1, s.dtype), rank - op.Shape(s)), s, axis=0) for s in shapes]
+
+
+def broadcast_shapes(op: Emitter, first: Value, second: Value) -> Value:
+    first, second = of_one_rank(op, first, second)
+    return op.Where(op.Equal(first, 1), second, first)

@@ -148,7 +148,7 @@ def masked_select(op: Emitter, x: Value, mask: Value) -> Value:
     return op.Compress(op.Expand(x, op.Shape(mask)), op.Reshape(op.Expand(mask, op.Shape(x)), [-1]))
 
 
-@pir.rule("nonzero")
+@pir.rule("nonzero restrict_nonzero", ignores="total_true_num")
 @legacy.rule("where_index", "Condition -> Out")
 def nonzero(op: Emitter, x: Value) -> Value:
     return indexing.nonzero(op, x)

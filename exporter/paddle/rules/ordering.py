@@ -50,6 +50,21 @@ def top_k(op: Emitter, x: Value, k: Ints, *, axis: int = -1, largest: bool = Tru
     return op.GatherElements(x, indices, axis=axis), indices
 
 
+def _best_with_index(op_type: str, *, largest: bool) -> None:
+    @pir.rule(op_type)
+    def rule(
+        op: Emitter, x: Value, *, dim: int, keepdim: bool = False, flatten: bool = False
+    ) -> tuple[Value, ...]:
+        if flatten:
+            raise Unsupported("has flatten=True", "Flatten its input first")
+        best = top_k(op, x, op.ints(1), axis=dim, largest=largest)
+        return best if keepdim or x.rank == 0 else tuple(op.Squeeze(y, [dim]) for y in best)
+
+
+_best_with_index("max_with_index", largest=True)
+_best_with_index("min_with_index", largest=False)
+
+
 @pir.rule("kthvalue")
 @legacy.rule("kthvalue", "X -> Out, Indices")
 def kth_value(
@@ -133,6 +148,13 @@ def bincount(op: Emitter, x: Ints, weights: Value | None = None, minlength: Ints
     return indexing.combine_at(
         op, weights if weights.dtype == "float32" else op.cast(weights, "float64"), 0, bins, size
     )
+
+
+@pir.rule("number_count")
+@legacy.rule("number_count", "numbers -> Out")
+def number_count(op: Emitter, x: Ints, *, upper_range: int) -> Value:
+    bins = op.Where((x >= 0) & (x < upper_range), x, upper_range)  # one more bin takes the rest
+    return op.Slice(indexing.count_at(op, bins, upper_range + 1), [0], [-1])
 
 
 @pir.rule("histogram")

@@ -189,6 +189,11 @@ def broadcast_tensors(op: Emitter, inputs: list[Value]) -> list[Value]:
     return [op.Expand(x, op.Shape(whole)) for x in inputs]
 
 
+@pir.rule("shape_broadcast")
+def shape_broadcast(op: Emitter, first: Value, second: Value) -> Value:
+    return movement.broadcast_shapes(op, first, second)
+
+
 @pir.rule("numel")
 @legacy.rule("size", "Input -> Out")
 def numel(op: Emitter, x: Value | Complex) -> Value:

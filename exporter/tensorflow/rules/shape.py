@@ -122,21 +122,15 @@ def broadcast_to(op: Emitter, x: Value, shape: Ints) -> Value:
     return op.Expand(x, shape)
 
 
-def _of_one_rank(op: Emitter, *shapes: Value) -> list[Value]:
-    rank = op.Max(*map(op.Shape, shapes))
-    return [op.Concat(op.Expand(op.constant(1, s.dtype), rank - op.Shape(s)), s, axis=0) for s in shapes]
-
-
 @tf.rule("BroadcastArgs")
 def broadcast_shapes(op: Emitter, first: Value, second: Value) -> Value:
-    first, second = _of_one_rank(op, first, second)
-    return op.Where(op.Equal(first, 1), second, first)
+    return movement.broadcast_shapes(op, first, second)
 
 
 @tf.rule("BroadcastGradientArgs")
 def broadcast_axes(op: Emitter, first: Value, second: Value) -> tuple[Value, ...]:
     """Each side's axes of size 1, or none at all if the shapes are the same."""
-    shapes = _of_one_rank(op, first, second)
+    shapes = movement.of_one_rank(op, first, second)
     differ = op.ReduceMax(op.ints(~op.Equal(op.Shape(first), op.Shape(second)), ~op.Equal(*shapes))) > 0
     axes = op.cast(indexing.positions_along(op, shapes[0], 0), first.dtype)
     return tuple(op.Compress(axes, op.Equal(sizes, 1) & differ) for sizes in shapes)

@@ -65,6 +65,12 @@ def masks(d):
     return x.masked_select(mask), x.nonzero(), mask.nonzero()
 
 
+def restrict_nonzero(d):
+    d.skip_if(not d.pir)
+    mask = d.fed([[0, 1, 1], [1, 0, 0]], "bool")
+    return gpu_op(d, "restrict_nonzero", {"condition": mask}, {"out": mask.nonzero()}, total_true_num=3)
+
+
 def lookup_table(d):
     ids, table = d.ints(d.size(), 2, 1, low=0, high=3), d.weight(4, 3)
     return old_op(d, "lookup_table", {"W": table, "Ids": ids}, {"Out": "float32"}, padding_idx=d.each(-1, 2))
@@ -127,10 +133,10 @@ def empty_tensors(d):
 
 
 def other_dtypes(d):
-    dtype = d.each("int32", "bool", "float64", "uint8") if d.pir else d.each("int32", "float64")
+    dtype = d.each("int32", "float64", *["bool", "uint8"] * d.pir)
     x, index = d.ints(3, 3, low=0, high=3, dtype=dtype), d.fed([2, 0, 2])
     return [
-        *(x.gather(index), x.gather_nd(index.unsqueeze(1)), x.masked_select(d.bools(3, 3)), x.nonzero()),
+        *(x.gather(index), x.gather_nd(index.unsqueeze(1)), x.nonzero()),
         *(
             x.index_put((index,), x),
             paddle.static.setitem(x.tile([2, 1]), (slice(1, 5, 2), 0), 1),

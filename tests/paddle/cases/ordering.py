@@ -1,5 +1,6 @@
 import numpy as np
 import paddle
+from translation import gpu_op
 
 
 def _distinct(d, *shape, dtype="float32"):
@@ -44,6 +45,21 @@ def top_k(d):
     return *x.topk(d.int(1, 3), d.int(-2, 1), d.flag()), *_distinct(d, 5, dtype="int64").topk(
         d.fed([2], "int32")
     )
+
+
+def best_with_index(d):
+    d.skip_if(not d.pir)
+    x, axis, keeps, results = _distinct(d, d.size(), 4), d.int(-2, 1), d.flag(), []
+    for name in ("max", "min"):
+        expected = {"values": getattr(x, name)(axis, keeps), "indices": getattr(x, f"arg{name}")(axis, keeps)}
+        results += gpu_op(d, f"{name}_with_index", {"x": x}, expected, dim=axis, keepdim=keeps, flatten=False)
+    return results
+
+
+def number_count(d):
+    x = d.ints(d.size(), 3, low=-1, high=3)
+    expected = (x.reshape([-1, 1]) == paddle.arange(4)).astype("int64").sum(0)
+    return gpu_op(d, "number_count", {"numbers": x}, {"Out": expected}, upper_range=4)
 
 
 def kth_value(d):

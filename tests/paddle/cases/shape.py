@@ -105,6 +105,14 @@ def retired_shapers(d):
     ]
 
 
+def shape_broadcast(d):
+    d.skip_if(not d.pir)
+    x, y = d.floats(d.size(), 1), d.floats(2, 1, 3)
+    return gpu_op(
+        d, "shape_broadcast", {"x": paddle.shape(x), "y": paddle.shape(y)}, {"out": paddle.shape(x + y)}
+    )
+
+
 def trans_layout(d):
     d.skip_if(not d.pir)
     return paddle._C_ops.trans_layout(d.floats(d.size(), 3), [1, 0])
