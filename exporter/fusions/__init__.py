@@ -1,4 +1,4 @@
-"""Patterns of standard operators that a custom op computes faster. They match as nodes are emitted."""
+"""Patterns of operators that one operator computes faster. They match as nodes are emitted."""
 
 from graphferry.exporter.fusions import deformable_attention
 from graphferry.exporter.lowering.emitter import Fusions

@@ -27,11 +27,33 @@ Replacement = Value | Sequence[Value] | None
 Rewrite = Callable[["Editor", Node], Replacement]
 Pass = Callable[["Editor"], None]
 
+_FEW_STEPS = 6
 
-def at(op_types: str | Iterable[str]) -> Callable[[Rewrite], Pass]:
-    """Make a pass of a rewrite: it visits each node of these types, in the order in which they run."""
+
+def at(op_types: str | Iterable[str], *, after: str = "") -> Callable[[Rewrite], Pass]:
+    """Make a pass of a rewrite: it visits each node of these types, in the order in which they run.
+
+    With `after`, it visits only those that come a few steps after a node of one of those types.
+    """
     wanted = op_types.split() if isinstance(op_types, str) else list(op_types)
-    return lambda rewrite: lambda editor: editor.apply(rewrite, *wanted)
+
+    def apply(rewrite: Rewrite, editor: Editor) -> None:
+        if not after:
+            editor.apply(rewrite, *wanted)
+        elif near := _followers([node for node in editor.nodes() if is_one_of(node, *after.split())], wanted):
+            editor.apply(lambda op, node: rewrite(op, node) if node in near else None, *wanted)
+
+    return lambda rewrite: functools.partial(apply, rewrite)
+
+
+def _followers(nodes: Iterable[Node], op_types: Sequence[str]) -> set[Node]:
+    found: set[Node] = set()
+    for _ in range(_FEW_STEPS):
+        nodes = {
+            after for node in nodes for after in node.successors() if is_one_of(after, *op_types)
+        } - found
+        found |= nodes
+    return found
 
 
 @contextlib.contextmanager
@@ -49,6 +71,7 @@ class Editor:
 
     def __init__(self, graph: onnx_ir.Graph, has_initializers: bool) -> None:
         self.graph, self._has_initializers = graph, has_initializers
+        self._nodes: list[Node] | None = None  # until one is added or removed
         nodes = self.nodes()
         values = [value for node in nodes for value in node.outputs]
         values += [value for each in (graph, *graph.subgraphs()) for value in each.inputs]
@@ -58,11 +81,14 @@ class Editor:
         self._loose: list[Value] = []  # those that may have no reader
 
     def nodes(self) -> list[Node]:
-        return list(self.graph.all_nodes())
+        """Return the nodes of every block, in the order in which they run."""
+        if self._nodes is None:
+            self._nodes = list(self.graph.all_nodes())
+        return self._nodes
 
     def apply(self, rewrite: Rewrite, *op_types: str) -> None:
         for node in self.nodes():
-            if node.graph is None or not is_one_of(node, *op_types):
+            if node.op_type not in op_types or node.domain or node.graph is None:
                 continue
             self._current = node
             if (result := rewrite(self, node)) is not None:
@@ -133,13 +159,14 @@ class Editor:
         marks = dict(self._current.metadata_props)
         node = Node("", op_type, (), outputs=outputs, name=name, metadata_props=marks)
         self._current.prepend(node)
+        self._nodes = None
         self._loose += outputs
         return node
 
     # Removing
 
     def _replace(self, old: Value, new: Value) -> None:
-        if type_of(new).shape is None:
+        if _known_sizes(new) < _known_sizes(old):
             new.meta["type"] = type_of(old)
         for reader, position in old.uses():
             reader.replace_input_with(position, new)
@@ -154,6 +181,7 @@ class Editor:
             elif node is not None and node.graph is not None and not any(map(_is_read, node.outputs)):
                 self._loose += operands(node)
                 node.graph.remove(node, safe=True)
+                self._nodes = None
 
     # Outputs
 
@@ -164,6 +192,7 @@ class Editor:
         output.type = output.shape = None
         guard = Node("", "Identity", [output], outputs=[public], name=self._node_names.unique("Identity"))
         self.graph.append(guard)
+        self._nodes = None
         self._give_output(public, instead_of=output)
         return guard
 
@@ -184,6 +213,11 @@ def _dtype(x: Any) -> Any:
     if isinstance(x, Value):
         return type_of(x).dtype or np.dtype("void")
     return x.dtype if isinstance(x, np.ndarray | LazyArray | StoredArray) else None
+
+
+def _known_sizes(value: Value) -> int:
+    shape = type_of(value).shape
+    return -1 if shape is None else sum(size is not None for size in shape)
 
 
 def _is_read(value: Value) -> bool:

@@ -13,7 +13,7 @@ from graphferry.exporter.rewrites.products import has_rank_of, ingredients, is_c
 SLOPE, CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 
-@at("Div Mul")
+@at("Add Div Mul Neg Sub", after="Erf Tanh")
 def fuse_gelu(op: Editor, node: Node) -> Value | None:
     y = node.outputs[0]
     for gate in product(y, node).above if is_float32(y) else ():

@@ -9,7 +9,7 @@ from graphferry.exporter.rewrites.matching import attribute, is_float32, operand
 from graphferry.exporter.rewrites.products import has_rank_of, ingredients, is_close, product, terms
 
 
-@at("Div Mul")
+@at("Div Mul", after="Clip HardSigmoid")
 def fuse_hard_swish(op: Editor, node: Node) -> Value | None:
     y = node.outputs[0]
     for gate in product(y, node).above if is_float32(y) else ():

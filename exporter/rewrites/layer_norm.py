@@ -38,7 +38,7 @@ class _Moments:
     shape: tuple[int, ...]  # of the last axes, which the moments are taken over
 
 
-@at("Add Div Mul Sub")
+@at("Add Div Mul Neg Reciprocal Sub", after="Sqrt")
 def fuse_layer_norm(op: Editor, node: Node) -> Value | None:
     y = node.outputs[0]
     divisors = [value for term in terms(y, node) for value in term.below] if is_float32(y) else []

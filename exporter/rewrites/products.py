@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -30,8 +29,8 @@ class Product:
     def inverse(self) -> Product:
         return Product(1 / self.coefficient if self.coefficient else math.nan, self.below, self.above)
 
-    def has_factors(self, *above: Value, below: Sequence[Value] = ()) -> bool:
-        return Counter(self.above) == Counter(above) and Counter(self.below) == Counter(below)
+    def has_factors(self, *above: Value) -> bool:
+        return sorted(map(id, self.above)) == sorted(map(id, above)) and not self.below
 
     def equals(self, coefficient: float, *above: Value) -> bool:
         return self.has_factors(*above) and is_close(self.coefficient, coefficient)

@@ -1,5 +1,6 @@
 """Patches, and moving pixels between space, the channels and the batch."""
 
+from graphferry.exporter.fusions import dilation
 from graphferry.exporter.helpers import blocks, patches
 from graphferry.exporter.helpers.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
@@ -56,12 +57,15 @@ def space_to_batch(op: Emitter, x: Value, block: Ints, paddings: Value) -> Value
         op, padded, images, *(n for i in range(rank) for n in (counts[i], op.Gather(block, i))), rest
     )
     order = [*range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank, 2), *range(2 * rank + 1, split.rank)]
-    return reshape(op, op.Transpose(split, perm=order), images * op.ReduceProd(block), *counts, rest)
+    batched = reshape(op, op.Transpose(split, perm=order), images * op.ReduceProd(block), *counts, rest)
+    return dilation.noted(batched, x, block, before, after)
 
 
 @tf.rule("BatchToSpaceND")
 def batch_to_space(op: Emitter, x: Value, block: Ints, crops: Value) -> Value:
     rank, before, after = _margins(op, block, crops)
+    if (convolved := dilation.dilated(op, x, block, before, after)) is not None:
+        return convolved
     images, rest = op.size(x, 0) / op.ReduceProd(block), op.Shape(x, start=rank + 1)
     split = reshape(op, x, block, images, op.Shape(x, start=1))
     order = [
