@@ -8,8 +8,8 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -79,6 +79,8 @@ class LazyArray:
     dtype: DType
     shape: tuple[int, ...]
     load: Callable[[], Array]
+    # Yields the same elements as vectors of up to so many, for a weight too large to hold.
+    load_in_pieces: Callable[[int], Iterator[Array]] | None = field(default=None, kw_only=True)
 
 
 Weight = Array | StoredArray | LazyArray

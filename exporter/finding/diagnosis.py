@@ -14,8 +14,10 @@ from graphferry.exporter.paddle.files import is_weights
 from graphferry.exporter.tensorflow.sorted_table import MAGIC
 
 _FROM_KERAS = "Export a SavedModel: keras.models.load_model(PATH).export(FOLDER)"
-_NO_GRAPH = "holds Paddle's weights, but no graph. Build the model in Paddle, load them, "
-"and save it with paddle.jit.save"
+_NO_GRAPH = (
+    "holds Paddle's weights, but no graph. Build the model in Paddle, load them, "
+    "and save it with paddle.jit.save"
+)
 _NOT_FETCHED = {
     rb"version https://git-lfs": "is a Git LFS pointer, not the file itself. Fetch it with `git lfs pull`",
     rb"(?i)\s*<(!doctype )?html": "is a web page, not the file itself. Download the raw file",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import ChainMap
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import onnx
@@ -72,7 +73,7 @@ class GraphWriter:
         return value
 
     def parameter(self, value_type: Type) -> onnx_ir.Value:
-        return declare(onnx_ir.Value(name=self._value_names.unique("state")), value_type)
+        return declare(onnx_ir.Value(name=self._value_names.unique("state")), _without_symbols(value_type))
 
     def node(
         self,
@@ -151,7 +152,8 @@ class GraphWriter:
         # A subgraph may not give an outer value, or one value twice, so each result gets a node of its own.
         with self.nested() as copies:
             outputs = [
-                declare(self.node("", "Identity", [value], (), 1)[0], result) for value, result in results
+                declare(self.node("", "Identity", [value], (), 1)[0], _without_symbols(result))
+                for value, result in results
             ]
         return onnx_ir.Graph(parameters, outputs, nodes=nodes + copies, name=self._node_names.unique("block"))
 
@@ -180,6 +182,12 @@ class GraphWriter:
             name="main",
         )
         return onnx_ir.Model(graph, ir_version=IR_VERSION, functions=list(self._functions.values()))
+
+
+def _without_symbols(value_type: Type) -> Type:
+    """onnxruntime shares buffers between sizes of one name, and a stand-in for an unset value has any size."""
+    shape = value_type.shape and tuple(dim if isinstance(dim, int) else None for dim in value_type.shape)
+    return replace(value_type, shape=shape)
 
 
 def _tensor(weight: weights.Weight) -> onnx_ir.TensorProtocol:

@@ -28,7 +28,8 @@ def read_records(path: Path) -> list[StoredArray]:
                 records.append(_record(file, source))
             except (EOFError, struct.error):
                 raise GraphferryError(
-                    f"{path} ends inside weight {len(records) + 1}: it has been cut off. Download it again"
+                    f"{path} ends inside weight {len(records) + 1}: it has been cut off. "
+                    "Copy or download it again"
                 ) from None
             except (ValueError, DecodeError):
                 raise GraphferryError(

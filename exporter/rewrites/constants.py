@@ -62,6 +62,8 @@ def pieces(weight: Weight) -> Iterator[Array]:
         for start in range(0, count, step):
             offset = weight.offset + start * weight.dtype.itemsize
             yield weight.file.read(offset, weight.dtype, (min(step, count - start),))
+    elif isinstance(weight, LazyArray) and weight.load_in_pieces:
+        yield from weight.load_in_pieces(step)
     else:
         yield read(weight).ravel()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import google_crc32c
@@ -20,7 +20,7 @@ from graphferry.ir.weights import LazyArray, WeightFile
 from graphferry.protos import tensorflow as messages
 
 Region = tuple[slice, ...]
-_AGAIN = "Copy or download the checkpoint again"
+_AGAIN = "Copy or download it again"
 _BYTE = np.dtype("uint8")
 
 
@@ -99,6 +99,18 @@ class Checkpoint:
         if offset + size > file.size:
             raise GraphferryError(f"{file.path} is cut off: it ends before the tensor {key!r}. {_AGAIN}")
 
+        def check(crc: int) -> None:
+            if masked(crc) != expected:
+                raise GraphferryError(f"the tensor {key!r} in {file.path} fails its checksum. {_AGAIN}")
+
+        def load_in_pieces(step: int) -> Iterator[Array]:
+            crc = 0
+            for start in range(0, count, step):
+                piece = file.read(offset + start * dtype.itemsize, dtype, (min(step, count - start),))
+                crc = google_crc32c.extend(crc, piece.view(_BYTE))
+                yield piece
+            check(crc)
+
         def load() -> Array:
             data = file.read(offset, _BYTE, (size,))
             array, crc = (
@@ -106,11 +118,10 @@ class Checkpoint:
                 if dtype == STRING
                 else (data.view(dtype), google_crc32c.value(data))
             )
-            if masked(crc) != expected:
-                raise GraphferryError(f"the tensor {key!r} in {file.path} fails its checksum. {_AGAIN}")
+            check(crc)
             return array.reshape(shape)
 
-        return LazyArray(dtype, shape, load)
+        return LazyArray(dtype, shape, load, load_in_pieces=None if dtype == STRING else load_in_pieces)
 
     def _shard(self, number: int) -> WeightFile:
         if number not in self._shards:

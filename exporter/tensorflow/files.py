@@ -67,7 +67,8 @@ def find(path: Path) -> ModelFiles | None:
         return _in_folder(path.parent.parent)
     if path.is_file() and path.name in _BESIDE_A_MODEL:
         return _in_folder(path.parent)
-    return _sniffed(path.with_name(f"{prefix}.meta")) if path.name else None
+    suffixes = (".meta",) if path.exists() else (".meta", ".pb", ".pbtxt")
+    return next(filter(None, (_sniffed(path.parent / f"{prefix}{suffix}") for suffix in suffixes)), None)
 
 
 def _in_folder(folder: Path) -> ModelFiles | None:

@@ -106,7 +106,9 @@ class TensorList(Composite):
         )
 
     def _example_after(self, item: Value) -> Value:
-        return replace(item, type=item.type.merged((self.example or item).type), origin=None)
+        return replace(
+            item, type=item.type.merged((item if self.example is None else self.example).type), origin=None
+        )
 
     def item(self, position: Value, element_shape: Value | None) -> Value:
         return self._reader(element_shape)(self._op.scalar(position, "int64"))
