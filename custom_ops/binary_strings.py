@@ -1,7 +1,7 @@
 """String tensors that are not text, such as serialized tf.Example records, in and out of onnxruntime.
 
-Its Python binding passes UTF-8 only, and turns a `bytes` into the text "b'...'". So the library's own ops make
-and read such tensors. The server imports this module, so the two tiny models are written without onnx.
+Its Python binding passes UTF-8 only, and turns a `bytes` into the text "b'...'". So the library's own ops
+make and read such tensors. The server imports this module, so the two tiny models are written without onnx.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""What standard ONNX cannot do with strings. Rules build TensorFlow's many string operators from these few."""
+"""What ONNX cannot do with strings. TensorFlow's many string operators are made of these few."""
 
 from graphferry.custom_ops.declaration import CustomOp
 

@@ -27,11 +27,12 @@ _FAILURES: tuple[type[Exception], ...] = (
 )
 # The emitter has merged repeated nodes already, and this pass takes quadratic time on deep graphs.
 _SKIPPED = ["CommonSubexpressionElimination"]
+ML_DOMAIN, _ML_OPSET = "ai.onnx.ml", 4  # for LabelEncoder
 _FATAL_ONLY = 4  # failures reach the user as exceptions, so logging them would say everything twice
 
 
 def opsets() -> dict[str, int]:
-    return {"": OPSET} | {op.domain: DOMAIN_VERSION for op in OPS.values()}
+    return {"": OPSET, ML_DOMAIN: _ML_OPSET} | {op.domain: DOMAIN_VERSION for op in OPS.values()}
 
 
 class RuntimeFailure(GraphferryError):
