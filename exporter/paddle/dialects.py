@@ -13,7 +13,11 @@ class _PirDialect(Dialect):
         return self.rules.get(operator.type.removesuffix("_"))
 
 
-pir = _PirDialect("pd_op", irrelevant={"place", "op_role", "op_namescope", "stop_gradient", "chunk_id"})
+pir = _PirDialect(
+    "pd_op",
+    irrelevant={"place", "op_role", "op_namescope", "stop_gradient", "chunk_id"},
+    neutral={"scale_data": 1.0, "scale_weights": [1.0], "shift_data": 0.0},  # for oneDNN's int8 kernels
+)
 builtin = Dialect("builtin")
 pir_custom = _PirDialect("custom_op", irrelevant=pir.irrelevant)  # operators that users compiled for Paddle
 legacy = Dialect(
@@ -23,7 +27,8 @@ legacy = Dialect(
         "exhaustive_search", "force_cpu", "place_type", "use_addto", "use_cudnn", "use_mkldnn",
         "use_onednn", "workspace_size_MB", "x_data_format", "y_data_format",
         # Marks for training and for Paddle's own passes. Rules whose result depends on `is_test` take it.
-        "is_test", "with_quant_attr", "out_threshold", "skip_quant",
+        "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@", "is_test", "with_quant_attr",
+        "out_threshold", "skip_quant",
     },
     # What Paddle's inference passes fuse into an operator, at the values that mean "nothing".
     neutral={

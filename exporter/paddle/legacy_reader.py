@@ -13,6 +13,7 @@ from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.dtypes import known_dtype
 from graphferry.exporter.paddle.legacy_flow import Scope
 from graphferry.exporter.paddle.modes import with_inference_facts
+from graphferry.exporter.paddle.upgrades import respelled, write_upgraded
 from graphferry.ir.operator import ABSENT, MAX_NESTING, Block, Operator, OperatorMeta, Role
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Kind, Type
@@ -141,8 +142,10 @@ class _Reader:
             legacy.name, _text(description.type), inputs, outputs, attributes, tuple(blocks), role, meta
         )
         writer = legacy_flow.structured(operator, self.program, inner_scopes)
+        if not writer.operators:
+            write_upgraded(writer, with_inference_facts(respelled(operator), self.program))
         scope.update({name: name for name in writer.variables})
-        return writer.operators or [with_inference_facts(operator, self.program)]
+        return writer.operators
 
 
 def _type(description: paddle.VarType) -> Type:

@@ -33,7 +33,7 @@ _UNKNOWN = -1  # in place of a number of levels
 # The input whose LoD the results get is the first of these that an operator has.
 _MAIN_SLOTS = ("X", "Input", "Ids", "Logits", "Emission", "In", "TargetBox")
 # With one of these, an operator takes padded input or counts, and has no use for a LoD.
-_LENGTH_SLOTS = frozenset({"HypsLength", "InputLength", "MultiLevelRoIsNum", "RoisNum"})
+_LENGTH_SLOTS = frozenset({"HypsLength", "InputLength", "MultiLevelRoIsNum", "ROIs.lod", "RoisNum"})
 _TAKE_NESTED = frozenset({"lod_reset", "sequence_erase", "sequence_pool", "sequence_softmax"})
 # These give a LoD only to the result of an input that has one.
 _ONLY_CHANGE = frozenset({"reorder_lod_tensor_by_rank", "sequence_expand", "shrink_rnn_memory"})
@@ -45,8 +45,8 @@ _DROP = frozenset(
 _REARRANGE = frozenset({"merge_lod_tensor", "merge_lod_tensor_infer", "slice_array", "split_lod_tensor"})
 # PIR does not say which inputs have a LoD, so only these operators ask for one.
 _IN_PIR = frozenset(
-    "box_clip crf_decoding ctc_align edit_distance fusion_gru fusion_seqconv_eltadd_relu gru im2sequence "
-    "lstm sequence_conv sequence_expand sequence_pool sequence_softmax".split()
+    "box_clip crf_decoding ctc_align edit_distance fusion_gru fusion_lstm fusion_seqconv_eltadd_relu gru "
+    "im2sequence lod_reset lstm row_conv sequence_conv sequence_expand sequence_pool sequence_softmax".split()
 )
 
 

@@ -64,7 +64,8 @@ class Writer:
         self.variables: set[str] = set()
 
     def add(self, operator: Operator) -> None:
-        self.operators.append(replace(operator, role=self._source.role))
+        role = operator.role if operator.role.is_training else self._source.role
+        self.operators.append(operator if role is operator.role else replace(operator, role=role))
 
     def variable(self, value_type: Type | None = None) -> str:
         name = self.program.unique_name(f"{self._source.type}.step")

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from graphferry.exporter.helpers.layout import moved
 from graphferry.exporter.helpers.recurrence import Cell, all_states
-from graphferry.exporter.helpers.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.sequences import sequences_in
@@ -24,21 +23,25 @@ def _parts(op: Emitter, x: Value, count: int) -> list[Value]:
     return op.several("Split", count, x, axis=-1, num_outputs=count)
 
 
+def _first_states(
+    op: Emitter, x: Value, lod: Value | None, *states: tuple[Value | None, Value]
+) -> list[Value]:
+    """Each state comes with the matrix that it is multiplied by. One that is not given starts as zeros."""
+    count, zero = sequences_in(op, x, lod).count, op.constant(0, x.dtype)
+    return [
+        op.Expand(zero, op.ints(count, op.size(matrix, 0))) if state is None else state
+        for state, matrix in states
+    ]
+
+
 def _run(
-    op: Emitter,
-    x: Value,
-    sequences: Sequences,
-    first_states: Sequence[Value | None],
-    size: Value,
-    cell: Cell,
-    *,
-    is_reverse: bool,
+    op: Emitter, x: Value, lod: Value | None, first_states: Sequence[Value], cell: Cell, *, is_reverse: bool
 ) -> list[Value]:
     """Return each state after each row."""
+    sequences = sequences_in(op, x, lod)
     in_order = sequences.reversed if is_reverse else lambda rows: rows
-    zeros = op.Expand(op.constant(0, x.dtype), op.ints(sequences.count, size))
     steps = moved(op, sequences.padded(in_order(x), op.Max(sequences.longest, 1)), 1, 0)
-    histories = all_states(op, steps, [zeros if state is None else state for state in first_states], cell)
+    histories = all_states(op, steps, first_states, cell)
     return [in_order(sequences.unpadded(moved(op, history, 0, 1))) for history in histories]
 
 
@@ -99,9 +102,7 @@ def gru(
         )[2:]
 
     x = x if bias is None else x + bias
-    (hidden,) = _run(
-        op, x, sequences_in(op, x, lod), [first], op.size(weight, 0), cell, is_reverse=is_reverse
-    )
+    (hidden,) = _run(op, x, lod, _first_states(op, x, lod, (first, weight)), cell, is_reverse=is_reverse)
     return None, None, None, hidden
 
 
@@ -152,24 +153,80 @@ def lstm(
     cell_activation: str = "tanh",
     candidate_activation: str = "tanh",
 ) -> tuple[Value, ...]:
-    """`bias` ends with the three gates' peepholes, if there are any."""
+    activations = gate_activation, cell_activation, candidate_activation
+    x, step = _lstm_parts(op, x, bias, activations, use_peepholes=use_peepholes)
+
+    def cell(row: Value, hidden: Value, memory: Value) -> Sequence[Value]:
+        return step(row + hidden @ weight, memory)
+
+    first = _first_states(op, x, lod, (first_hidden, weight), (first_memory, weight))
+    return tuple(_run(op, x, lod, first, cell, is_reverse=is_reverse))
+
+
+@legacy.rule("lstmp", "Input, H0, C0, Weight, ProjWeight, Bias, Input.lod -> Projection, Cell")
+def lstm_with_projection(
+    op: Emitter,
+    x: Value,
+    first_hidden: Value | None,
+    first_memory: Value | None,
+    weight: Value,
+    projection: Value,
+    bias: Value,
+    lod: Value | None,
+    *,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    proj_activation: str = "tanh",
+    cell_clip: float = 0.0,
+    proj_clip: float = 0.0,
+) -> tuple[Value, ...]:
+    activations = gate_activation, cell_activation, candidate_activation
+    x, step = _lstm_parts(op, x, bias, activations, use_peepholes=use_peepholes, limit=cell_clip)
+    # Unless the projection's activation is the identity, Paddle applies the cell's in its place.
+    activate = _activation(op, "identity" if proj_activation == "identity" else cell_activation)
+
+    def cell(row: Value, hidden: Value, memory: Value) -> Sequence[Value]:
+        hidden, memory = step(row + hidden @ weight, memory)
+        return [_clipped(op, activate(hidden @ projection), proj_clip), memory]
+
+    first = _first_states(op, x, lod, (first_hidden, weight), (first_memory, projection))
+    return tuple(_run(op, x, lod, first, cell, is_reverse=is_reverse))
+
+
+def _lstm_parts(
+    op: Emitter, x: Value, bias: Value, activations: Sequence[str], *, use_peepholes: bool, limit: float = 0
+) -> tuple[Value, Cell]:
+    """Return the biased input, and a step from the gates' inputs. `bias` ends with any peepholes."""
     biases = _parts(op, bias, 7 if use_peepholes else 4)
+    for_gates, for_memory, for_candidate = (_activation(op, name) for name in activations)
 
     def gate(x: Value, memory: Value, peephole: int) -> Value:
-        return _activation(op, gate_activation)(x + memory * biases[peephole] if use_peepholes else x)
+        return for_gates(x + memory * biases[peephole] if use_peepholes else x)
 
-    def cell(step: Value, hidden: Value, memory: Value) -> list[Value]:
-        candidate, enter, stay, leave = _parts(op, step + hidden @ weight, 4)
-        candidate = _activation(op, candidate_activation)(candidate)
-        memory = candidate * gate(enter, memory, 4) + memory * gate(stay, memory, 5)
-        return [gate(leave, memory, 6) * _activation(op, cell_activation)(memory), memory]
+    def step(gates: Value, memory: Value) -> list[Value]:
+        candidate, enter, stay, leave = _parts(op, gates, 4)
+        memory = for_candidate(candidate) * gate(enter, memory, 4) + memory * gate(stay, memory, 5)
+        memory = _clipped(op, memory, limit)
+        return [gate(leave, memory, 6) * for_memory(memory), memory]
 
-    x, states = x + op.Concat(*biases[:4], axis=-1), [first_hidden, first_memory]
-    return tuple(
-        _run(op, x, sequences_in(op, x, lod), states, op.size(weight, 0), cell, is_reverse=is_reverse)
-    )
+    return x + op.Concat(*biases[:4], axis=-1), step
 
 
+def _clipped(op: Emitter, x: Value, limit: float) -> Value:
+    return op.Clip(x, -limit, limit) if limit > 0 else x
+
+
+@legacy.rule("lstm_unit", "X, C_prev -> H, C")
+def lstm_step(op: Emitter, gates: Value, memory: Value, *, forget_bias: float = 0.0) -> tuple[Value, Value]:
+    enter, stay, leave, candidate = _parts(op, gates, 4)
+    memory = op.Sigmoid(stay + forget_bias) * memory + op.Sigmoid(enter) * op.Tanh(candidate)
+    return op.Sigmoid(leave) * op.Tanh(memory), memory
+
+
+@pir.rule("fusion_lstm", ignores=f"{_SCHEDULING} force_fp32_output")
 @legacy.rule(
     "fusion_lstm",
     "X, WeightX, WeightH, Bias, H0, C0, X.lod -> Hidden, Cell, XX, BatchedInput, BatchedHidden, BatchedCell, "

@@ -126,3 +126,41 @@ def _cell(op: Emitter, mode: str, weight: Value, bias: Value) -> Cell:
         return [candidate + op.Sigmoid(new[1] + old[1]) * (hidden - candidate)]
 
     return lstm if mode == "LSTM" else gru if mode == "GRU" else simple
+
+
+@pir.rule("cudnn_lstm", ignores="input_size seed")
+@legacy.rule(
+    "cudnn_lstm",
+    "Input, InitH, InitC, W, WeightList, SequenceLength -> Out, LastH, LastC",
+    ignores="Cache input_size max_len seed",
+)
+def cudnn_lstm(
+    op: Emitter,
+    x: Value,
+    hidden: Value,
+    memory: Value,
+    packed: Value | None,
+    weights: list[Value] | None,
+    lengths: Value | None,
+    *,
+    hidden_size: int,
+    num_layers: int = 1,
+    is_bidirec: bool = False,
+    dropout_prob: float = 0.0,
+    is_test: bool = False,
+) -> tuple[Value, ...]:
+    """The weights are those of `rnn`, as a list or back to back in one vector."""
+    if not weights and packed is not None:
+        directions, rows = 1 + is_bidirec, 4 * hidden_size
+        widths = [op.size(x, 2)] * directions + [directions * hidden_size] * directions * (num_layers - 1)
+        shapes = [op.ints(rows, columns) for width in widths for columns in (width, hidden_size)]
+        shapes += [op.ints(rows)] * len(shapes)
+        parts = op.several(
+            "Split", len(shapes), op.Reshape(packed, [-1]), op.ints(*map(op.ReduceProd, shapes))
+        )
+        weights = list(map(op.Reshape, parts, shapes))
+    y, _, last = rnn(
+        op, x, [hidden, memory], weights or [], lengths, mode="LSTM", hidden_size=hidden_size,
+        num_layers=num_layers, is_bidirec=is_bidirec, dropout_prob=dropout_prob, is_test=is_test,
+    )  # fmt: skip
+    return y, *last

@@ -10,7 +10,6 @@ from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 
-_RUNTIME_SHAPE = "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@"
 _CONTEXT = {
     "context_length": "contextLength",
     "context_start": "contextStart",
@@ -48,6 +47,7 @@ def sequence_mask(op: Emitter, lengths: Value, width: Ints | None = None, *, out
     return op.cast(steps < op.Unsqueeze(lengths, [-1]), dtype_of(out_dtype))
 
 
+@pir.rule("lod_reset")
 @legacy.rule("lod_reset", "X, Y -> Out, Out.lod")
 def lod_reset(
     op: Emitter,
@@ -154,6 +154,7 @@ def sequence_conv_and_relu(
     return op.Relu(y + bias)
 
 
+@pir.rule("row_conv")
 @legacy.rule("row_conv", "X, Filter, X.lod -> Out")
 def row_conv(op: Emitter, x: Value, weight: Value, lod: Value | None) -> Value:
     """Each channel looks ahead by as many steps as `weight` has rows."""
@@ -166,7 +167,7 @@ def row_conv(op: Emitter, x: Value, weight: Value, lod: Value | None) -> Value:
     return op.ReduceSum(sequences_in(op, x, lod).windows(x, list(range(reach))) * weight, [1], keepdims=0)
 
 
-@legacy.rule("sequence_enumerate", "X, X.lod -> Out", ignores=_RUNTIME_SHAPE)
+@legacy.rule("sequence_enumerate", "X, X.lod -> Out")
 def sequence_enumerate(
     op: Emitter, x: Value, lod: Value | None, *, win_size: int, pad_value: int = 0
 ) -> Value:

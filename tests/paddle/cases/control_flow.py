@@ -203,11 +203,24 @@ def writes_in_loop(d):
         y = paddle.zeros_like(x)
         for i in range(count):
             y[i] = x[i] * 2
-            for j in range(i):
+            for j in range(i + 1):
                 y[i] += y[j]
         return y
 
-    return _traced(fill, d.floats(d.size(3, 4), 2), d.fed(d.int(0, 3)))
+    # If a write never runs, Paddle 2 answers with its placeholder.
+    return _traced(fill, d.floats(d.size(3, 4), 2), d.fed(d.int(0 if d.pir else 1, 3)))
+
+
+def writes_in_branch(d):
+    def fill(x, flag):
+        y = x * 2
+        if flag:
+            y[0] = 7.0
+        else:
+            y[:, 1] = y[:, 1] + 1
+        return y.sum(-1)
+
+    return _traced(fill, d.floats(d.size(), 3), d.fed(d.each(True, False), "bool"))
 
 
 def overwritten(d):

@@ -1,4 +1,5 @@
 import paddle
+from translation import old_op
 
 
 def _floats(slots):
@@ -90,4 +91,5 @@ def fused_lstm(d):
     outputs = _floats(
         "Hidden Cell XX BatchedInput BatchedHidden BatchedCell ReorderedH0 ReorderedC0 CheckedCell"
     )
-    return d.legacy_op("fusion_lstm", inputs, outputs, **options, **activations)[:2]
+    inputs = {slot: x for slot, x in inputs.items() if x is not None}
+    return old_op(d, "fusion_lstm", inputs, outputs, **options, **activations)[:2]

@@ -1,5 +1,6 @@
 import paddle
 from paddle import nn
+from translation import old_op
 
 
 def rnn(d):
@@ -49,3 +50,19 @@ def beam_decoder(d):
         return_length=True,
     )
     return words, lengths
+
+
+def cudnn_lstm(d):
+    layers, directions, batch = d.int(1, 2), d.int(1, 2), d.size(2, 3)
+    network = nn.LSTM(2, 3, layers, ["forward", "bidirect"][directions - 1], time_major=True)
+    network.eval()
+    x, first = d.floats(3, batch, 2), [d.floats(layers * directions, batch, 3) for _ in range(2)]
+    d.reference = paddle.utils.flatten(network(x, tuple(first)))
+    weights = network._all_weights
+    packed = {"W": paddle.concat([weight.flatten() for weight in weights])}
+    inputs = {"Input": x, "InitH": first[0], "InitC": first[1]} | d.each(packed, {"WeightList": weights})
+    outputs = dict.fromkeys(["Out", "LastH", "LastC"], "float32") | dict.fromkeys(
+        ["Reserve", "StateOut"], "uint8"
+    )
+    sizes = {"input_size": 2, "hidden_size": 3, "num_layers": layers, "is_bidirec": directions == 2}
+    return old_op(d, "cudnn_lstm", inputs, outputs, is_test=True, **sizes)[:3]

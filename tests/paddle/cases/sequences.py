@@ -1,5 +1,6 @@
 import paddle
 from paddle.static import nn
+from translation import old_op
 
 
 def _layout(y):
@@ -67,7 +68,7 @@ def fused_pool(d):
 
 def lookahead(d):
     x = d.floats(d.sequences(), 3) if d.each(True, False) else d.floats(2, d.size(), 3)
-    return d.legacy_op("row_conv", {"X": x, "Filter": d.weight(d.int(1, 3), 3)}, {"Out": "float32"})
+    return old_op(d, "row_conv", {"X": x, "Filter": d.weight(d.int(1, 3), 3)}, {"Out": "float32"})
 
 
 def expand(d):
@@ -129,11 +130,12 @@ def scatter(d):
 
 def reset(d):
     def with_lod(inputs, **attributes):
-        (y,) = d.legacy_op("lod_reset", inputs, {"Out": "float32"}, **attributes)
-        return nn.sequence_pool(y, "sum")
+        (y,) = old_op(d, "lod_reset", inputs, {"Out": "float32"}, **attributes)
+        return paddle._C_ops.sequence_pool(y, True, "SUM", 0.0) if d.pir else nn.sequence_pool(y, "sum")
 
-    rows = d.sequences()
-    x = d.floats(5, 2)
+    rows, x = d.sequences(), d.floats(5, 2)
+    if d.pir:  # whose kernel takes only the attribute
+        return with_lod({"X": x}, target_lod=[0, d.int(1, 4), 5])
     copied = with_lod({"X": d.floats(rows.total, 2), "Y": d.floats(rows, 1)})
     return (
         copied,
