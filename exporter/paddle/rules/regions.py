@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy.typing as npt
 
 from graphferry.exporter.helpers import indexing
-from graphferry.exporter.helpers.layout import with_trailing_axes
+from graphferry.exporter.helpers.layout import merge_axes, reshape, swap_last_axes, with_trailing_axes
 from graphferry.exporter.helpers.maths import round_half_away
 from graphferry.exporter.helpers.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
@@ -119,6 +119,54 @@ def roi_pool(
         pooled_shape=[pooled_height, pooled_width],
         spatial_scale=spatial_scale,
     )
+
+
+def _mean_weights(op: Emitter, start: Value, end: Value, bins: int, size: Value) -> Value:
+    """Return each pixel's share in the mean over each bin, as [boxes, bins, size].
+
+    Linear interpolation is a sum of tents, one for each pixel, and their integrals are parabolas.
+    """
+
+    def area_before(edges: Value) -> Value:
+        reach = op.Clip(op.Unsqueeze(edges, [2]) - op.cast(op.Range(0, size, 1), "float64"), -1, 1)
+        return reach - reach * op.Abs(reach) / 2
+
+    step = (end - start) / bins
+    first = step * list(range(bins)) + start
+    width = op.Unsqueeze(step, [2])
+    return op.Where(width > 0, (area_before(first + step) - area_before(first)) / width, 0)
+
+
+@legacy.rule("prroi_pool", "X, ROIs, BatchRoINums, ROIs.lod -> Out")
+def precise_roi_pool(
+    op: Emitter,
+    x: Value,
+    boxes: Value,
+    counts: Ints | None = None,
+    lod: Value | None = None,
+    *,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+) -> Value:
+    """Each bin is the exact mean of the interpolated image. The batch is taken as one tall image."""
+    left, top, right, bottom = op.several(
+        "Split", 4, op.cast(boxes * spatial_scale, "float64"), axis=1, num_outputs=4
+    )
+    images, channels, height, width = (op.size(x, axis) for axis in range(4))
+    down = op.cast(_mean_weights(op, top, bottom, pooled_height, height), x.dtype)
+    across = op.cast(_mean_weights(op, left, right, pooled_width, width), x.dtype)
+    own_image = with_trailing_axes(op, image_of_each_box(op, x, boxes, counts, lod), 3)
+    down = op.Where(
+        op.Equal(own_image, op.Unsqueeze(op.Range(0, images, 1), [1])), op.Unsqueeze(down, [2]), 0
+    )
+
+    tall = reshape(op, op.Transpose(x, perm=[0, 2, 1, 3]), images * height, channels * width)
+    rows = reshape(op, merge_axes(op, down, 2, 4) @ tall, op.size(boxes, 0), pooled_height * channels, width)
+    pooled = reshape(
+        op, rows @ swap_last_axes(op, across), op.size(boxes, 0), pooled_height, channels, pooled_width
+    )
+    return op.Transpose(pooled, perm=[0, 2, 1, 3])
 
 
 @legacy.rule("deformable_psroi_pooling", "Input, ROIs, Trans, ROIs.lod -> Output, TopCount")
