@@ -13,14 +13,19 @@ from graphferry.exporter.rewrites.global_pooling import spell_as_global_pooling
 from graphferry.exporter.rewrites.hard_swish import fuse_hard_swish
 from graphferry.exporter.rewrites.large_weights import fold_large_weights
 from graphferry.exporter.rewrites.layer_norm import fold_affine_into_layer_norm, fuse_layer_norm
+from graphferry.exporter.rewrites.matrix_products import multiply_in_reverse, multiply_unflattened
 from graphferry.exporter.rewrites.padding import fold_padding, spell_out_padding
-from graphferry.exporter.rewrites.reshapes import make_shape_constant
+from graphferry.exporter.rewrites.reshapes import simplify_reshape
+from graphferry.exporter.rewrites.row_batch_norm import fuse_row_batch_norm
 from graphferry.exporter.rewrites.transposes import move_transposes
 from graphferry.exporter.rewrites.upsampling import convolve_before_upsampling
 
 PASSES: tuple[Pass, ...] = (
     fold_large_weights,
-    make_shape_constant,
+    fuse_row_batch_norm,
+    multiply_unflattened,
+    multiply_in_reverse,
+    simplify_reshape,
     # Patterns come first: folding would take their constants away.
     fuse_hard_swish,
     fuse_gelu,

@@ -21,11 +21,14 @@ from graphferry.exporter.rewrites.matching import (
     operands,
     private_source,
     reduced_axes,
+    scalar_of,
     shape_of,
     source,
 )
 from graphferry.exporter.rewrites.products import Product, has_rank_of, product, terms
 from graphferry.ir.types import Array, static
+
+Sizes = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class _Moments:
     centred: Value
     deviation: Value  # the square root of the variance and epsilon
     epsilon: float
-    shape: tuple[int, ...]  # of the last axes, which the moments are taken over
+    shape: Sizes  # of the last axes, which the moments are taken over
 
 
 @at("Add Div Mul Neg Reciprocal Sub", after="Sqrt")
@@ -57,25 +60,45 @@ def _moments(deviation: Value, root: Node) -> _Moments | None:
     if len(parts) != 2 or not parts[1].has_factors() or parts[1].coefficient <= 0:
         return None
     variance = parts[0].above[0] if parts[0].above else None
-    average = source(variance, root, "ReduceMean") if variance and parts[0].equals(1, variance) else None
-    square = product(operands(average)[0], root) if average else Product()
-    centred = square.above[0] if square.above else None
-    difference = source(centred, root, "Sub") if centred and square.equals(1, centred, centred) else None
-    if average is None or difference is None:
+    found = _mean_square(variance, root) if variance and parts[0].equals(1, variance) else None
+    difference = source(found[0], root, "Sub") if found else None
+    if found is None or difference is None:
         return None
-    x, mean = operands(difference)
-    first_average, shape = source(mean, root, "ReduceMean"), _last_axes(average)
-    if (
-        first_average is None
-        or first_average.inputs[0] is not x
-        or not shape
-        or _last_axes(first_average) != shape
-    ):
-        return None
-    return _Moments(x, mean, difference.outputs[0], deviation, parts[1].coefficient, shape)
+    (centred, shape), (x, mean) = found, operands(difference)
+    return (
+        _Moments(x, mean, centred, deviation, parts[1].coefficient, shape)
+        if _mean_of(mean, root) == (x, shape)
+        else None
+    )
 
 
-def _last_axes(reduction: Node) -> tuple[int, ...] | None:
+def _mean_square(variance: Value, root: Node) -> tuple[Value, Sizes] | None:
+    """Return what is squared and averaged, and over which sizes.
+
+    Keras 3 also takes away the square of its mean, and clips at 0. For a centred value that is only rounding.
+    """
+    if (clip := source(variance, root, "Max")) and len(clip.inputs) == 2 and scalar_of(clip.inputs[1]) == 0:
+        variance = operands(clip)[0]
+    difference = source(variance, root, "Sub")
+    squares, shape = _mean_of(operands(difference)[0] if difference else variance, root) or (None, ())
+    x = _root_of(squares, root)
+    if x is None or (difference and _mean_of(_root_of(difference.inputs[1], root), root) != (x, shape)):
+        return None
+    return x, shape
+
+
+def _root_of(square: Value | None, root: Node) -> Value | None:
+    found = Product() if square is None else product(square, root)
+    return found.above[0] if found.above and found.equals(1, found.above[0], found.above[0]) else None
+
+
+def _mean_of(value: Value | None, root: Node) -> tuple[Value, Sizes] | None:
+    average = source(value, root, "ReduceMean")
+    shape = _last_axes(average) if average else None
+    return (operands(average)[0], shape) if average and shape else None
+
+
+def _last_axes(reduction: Node) -> Sizes | None:
     """Return the sizes of the reduced axes, if they are the last, are kept and are not empty."""
     axes, shape = reduced_axes(reduction), shape_of(reduction.inputs[0])
     if not axes or axes != list(range(axes[0], len(shape))) or not attribute(reduction, "keepdims", 1):
@@ -109,7 +132,7 @@ def _sum(parts: Sequence[Product], moments: _Moments) -> Array | None:
     return total.reshape(moments.shape).astype(np.float32) if fits_float32(total) else None
 
 
-def _lies_within(shape: tuple[int, ...], last: tuple[int, ...]) -> bool:
+def _lies_within(shape: Sizes, last: Sizes) -> bool:
     return all(size in (1, other) for size, other in zip_longest(shape[::-1], last[::-1], fillvalue=1))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from onnx_ir import Graph, Node, Value
 
 from graphferry.exporter.rewrites import any_layout
+from graphferry.exporter.rewrites.affine import variable_of
 from graphferry.exporter.rewrites.any_layout import Order, inverse
 from graphferry.exporter.rewrites.constants import can_derive_from, derive, is_small
 from graphferry.exporter.rewrites.editor import Editor, Replacement
@@ -20,12 +21,16 @@ from graphferry.exporter.rewrites.matching import (
     attribute,
     constant_of,
     is_one_of,
+    only_reader,
     operands,
     shape_of,
     source,
     type_of,
 )
 from graphferry.ir.types import STRING
+
+_PREPARATIONS = ("Add", "Div", "Mul", "Neg", "Pad", "Sub")
+_LONGEST_PREPARATION = 8
 
 
 def move_transposes(editor: Editor) -> None:
@@ -65,6 +70,7 @@ class _Mover:
         orders = [
             _order(t) for x in images if (t := source(x, node, "Transpose")) and len(shape_of(x)) == rank
         ]
+        orders += _wanted_by_convolution(node)
         for order in orders if rank > 1 and all(map(_can_be_transposed, images)) else ():
             cancels = inverse(order) in self._ahead.get(node, ())
             if (cancels or _is_free(node, order)) and (plan := any_layout.plan(node, order)):
@@ -107,6 +113,19 @@ def _shape_before_transpose(op: Editor, node: Node) -> Value | None:
     return op.Gather(op.Shape(transpose.inputs[0]), np.array(axes, np.int64))
 
 
+def _wanted_by_convolution(node: Node) -> list[Order]:
+    """Padding and scaling go behind a transpose that leads to a convolution, which can take them in."""
+    for _ in range(_LONGEST_PREPARATION):
+        x = variable_of(node) if is_one_of(node, *_PREPARATIONS) else None
+        reader = only_reader(node, "Transpose", *_PREPARATIONS)
+        if x is None or reader is None or not _spans(x, node.outputs[0]):
+            break
+        if reader.op_type == "Transpose":
+            return [inverse(_order(reader))] if only_reader(reader, "Conv") else []
+        node = reader
+    return []
+
+
 def _can_be_transposed(x: Value) -> bool:
     constant = constant_of(x)
     if constant is None or constant.dtype == STRING:
@@ -130,4 +149,6 @@ def _is_free(node: Node, order: Order) -> bool:
 
 
 def _spans(x: Value, result: Value) -> bool:
-    return all(size != 1 or other == 1 for size, other in zip(shape_of(x), shape_of(result), strict=False))
+    """Whether `x` is not broadcast on its way to the result, as far as is known."""
+    own, whole = shape_of(x), shape_of(result)
+    return len(own) == len(whole) and all(a != 1 or b == 1 for a, b in zip(own, whole, strict=True))

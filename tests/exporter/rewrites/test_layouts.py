@@ -64,6 +64,40 @@ def test_any_transposes_anywhere_keep_the_results(seed):
     rewritten(build, seed)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_preparing_a_channels_last_image_joins_the_first_convolution(seed):
+    def build(s):
+        x = s.affine(s.affine(s.input(4, 4, 4, 4), -1), -1)
+        x = ops.pad(x * s.normal(4), [0, 1, 2, 0, 0, 1, 0, 0]) if seed % 2 else x
+        return s.conv(ops.transpose(x, perm=TO_FIRST), 4)
+
+    assert set(rewritten(build, seed)) <= {
+        "Transpose",
+        "Conv",
+        *(["BatchNormalization", "Add", "Sub"] * (seed % 2)),
+    }
+
+
+@pytest.mark.parametrize("width", [4, 6])
+@pytest.mark.parametrize("batch", [0, 2])
+def test_a_product_needs_no_flattening(width, batch):
+    def build(s):
+        x = s.input(batch, 3, 4, unknown=(0,))
+        y = ops.reshape(x, [-1, width]) @ s.normal(width, width)
+        return ops.reshape(y, ops.shape(x), allowzero=1) * s.normal(4)
+
+    assert (rewritten(build) == {"MatMul": 1}) == (width == 4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_transposed_product_is_multiplied_in_reverse(seed):
+    def build(s):
+        a, b = (ops.transpose(s.input(3, 3, 3, 3), perm=s.pick([0, 2, 1, 3], [0, 2, 3, 1])) for _ in range(2))
+        return ops.transpose(a @ b, perm=[0, 1, 3, 2])
+
+    assert rewritten(build, seed)["Transpose"] == 2
+
+
 def test_a_transpose_with_several_readers_is_not_multiplied():
     def build(s):
         x = ops.transpose(s.input(2, 3, 4), perm=[0, 2, 1])

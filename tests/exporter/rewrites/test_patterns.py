@@ -49,12 +49,15 @@ def gelu(s, half=0.5, one=1, root=math.sqrt(0.5)):  # noqa: B008
     return s.pick(multiplied(s, x, half, gate), x * (gate * half))
 
 
-def layer_norm(s, mean_axes=None, power=2, mean_sign=1):
+def layer_norm(s, mean_axes=None, power=2, mean_sign=1, uncentred=False):
     x, axes = argument(s), s.pick([-1], [2], [1, 2])
     mean = ops.reduce_mean(x, mean_axes or axes)
     centred = x - mean
     square = s.pick(ops.pow(centred, float(power)), multiplied(s, *[centred] * power))
-    deviation = ops.sqrt(ops.reduce_mean(square, axes) + 1e-3)
+    variance, residue = ops.reduce_mean(square, axes), ops.reduce_mean(x if uncentred else centred, axes)
+    if uncentred or s.pick(True, False):
+        variance = ops.max(variance - residue * residue, 0)
+    deviation = ops.sqrt(variance + 1e-3)
     gain, bias = s.normal(5), s.normal(*[5] * len(axes))
     inverse = ops.reciprocal(deviation) * gain
     if mean_sign != 1:
@@ -71,7 +74,7 @@ PATTERNS = {"HardSwish": hard_swish, "Gelu": gelu, "LayerNormalization": layer_n
 NEAR_MISSES = {
     "HardSwish": [{"offset": 2}, {"top": 5}, {"divisor": 6.001}],
     "Gelu": [{"half": 0.51}, {"one": 2}, {"root": 0.707}, {"root": -math.sqrt(0.5)}],
-    "LayerNormalization": [{"mean_axes": [1]}, {"power": 4}, {"mean_sign": -1}],
+    "LayerNormalization": [{"mean_axes": [1]}, {"power": 4}, {"mean_sign": -1}, {"uncentred": True}],
 }
 
 
@@ -99,6 +102,23 @@ def test_infinities_and_nan_give_what_they_gave(name, seed):
         return y
 
     assert rewritten(build, seed)[name] == 1
+
+
+@pytest.mark.parametrize("flaw", [None, "gain", "axes", "width"])
+@pytest.mark.parametrize("batch", [1, 2])
+def test_batch_norm_over_rows_is_layer_norm(flaw, batch):
+    def build(s):
+        x = s.input(batch, 3, 4, unknown=(0, 1))
+        rows = ops.reshape(x, [1, -1, 6 if flaw == "width" else 4, 1])
+        mean = ops.reduce_mean(rows, [0, 2, 3])
+        centred = rows - (ops.reduce_mean(rows) if flaw == "axes" else mean)
+        moments = ops.squeeze(mean, [0, 2, 3]), ops.reduce_mean(centred * centred, [0, 2, 3], keepdims=0)
+        gain, bias = (ops.expand(n, ops.shape(moments[0])) for n in (2.0 if flaw == "gain" else 1.0, 0.0))
+        y = ops.batch_normalization(rows, gain, bias, *moments, epsilon=0.01)
+        return ops.reshape(y, ops.shape(x), allowzero=1) * s.normal(4) + s.normal(4)
+
+    left = rewritten(build)
+    assert left["BatchNormalization"] == 1 if flaw else left == {"LayerNormalization": 1}
 
 
 def test_a_constant_that_adds_an_axis_is_not_dropped():
