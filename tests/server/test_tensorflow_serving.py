@@ -6,7 +6,7 @@ from pathlib import Path
 from graphferry import Client
 from support.serving import serve
 
-# Saved by TensorFlow 2.22. It finds a word in assets/words.txt, and doubles that row of the variable [1.5, 2.5, 4].
+# Saved by TensorFlow 2.22. It finds a word in assets/words.txt, and doubles that row of [1.5, 2.5, 4].
 SAVED_MODEL = Path(__file__).parents[1] / "samples/saved-model"
 
 
