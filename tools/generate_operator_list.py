@@ -19,21 +19,21 @@ WIDTH = 110
 INTRODUCTION = """\
 # Operators
 
-Written by `make generate`, from the rules themselves. A rule handles every attribute that changes the result,
-or refuses the operator and names the attribute. Each family's table has the other reasons for which its rules
-can refuse; "…" stands for the value that the message names. An operand counts as constant if it follows from
+Written from the rules by `make generate`. A rule handles every attribute that changes the result,
+or refuses the operator and names the attribute. Each family's table has the other reasons for which its
+rules can refuse; "…" stands for the value that the message names. An operand is constant if it follows from
 weights, `--bind` and known sizes. [exporting.md](exporting.md#limits) has the limits that all rules share.
 """
 # For each framework: what its reader handles without a rule, and its dialects with their labels.
 FRAMEWORKS = {
     "Paddle": (
-        "Branches, loops, `StaticRNN`, `pylayer`, copies such as `assign` and `print`, and PIR's in-place forms "
-        "such as `relu_` need no rule of their own.",
+        "Branches, loops, `StaticRNN`, `pylayer`, copies such as `assign` and `print`, and PIR's in-place "
+        "forms such as `relu_` need no rule of their own.",
         {"pd_op": "PIR", "paddle": "Legacy"},
     ),
     "TensorFlow": (
-        "Branches, loops, function calls, constants, reads of variables and copies such as `Identity` need no "
-        "rule of their own.",
+        "Branches, loops, function calls, constants, reads of variables and copies such as `Identity` need "
+        "no rule of their own.",
         {"tf": "Operators"},
     ),
 }
@@ -110,7 +110,8 @@ def wording(message: ast.expr) -> Iterator[str]:
         case ast.Constant(value=str(text)):
             yield text
         case ast.JoinedStr(values=parts):
-            yield "".join(str(part.value) if isinstance(part, ast.Constant) else "…" for part in parts)
+            text = "".join(str(part.value) if isinstance(part, ast.Constant) else "…" for part in parts)
+            yield re.sub(r"^has (\w+)=…$", r"has an unhandled `\1`", text).replace("`…`", "an operand")
         case ast.IfExp(body=first, orelse=second):
             yield from (*wording(first), *wording(second))
 

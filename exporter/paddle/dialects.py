@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
+
 from graphferry.exporter.lowering import Emitter
 from graphferry.exporter.lowering.rules import Dialect, Rule
+from graphferry.exporter.paddle.left_out import LEFT_OUT, LEFT_OUT_OF_PIR
 from graphferry.ir.operator import Operator
 
 
-class _PirDialect(Dialect):
+class _PaddleDialect(Dialect):
+    def why_missing(self, op_type: str) -> str | None:
+        name = op_type.removesuffix("_")
+        matches = (why for pattern, why in self.left_out.items() if fnmatchcase(name, pattern))
+        return self.left_out.get(name) or next(matches, None)
+
+
+class _PirDialect(_PaddleDialect):
     def rule_for(self, operator: Operator) -> Rule | None:
         # The reader has made the overwritten operand an output, so `relu_` computes what `relu` does.
         return self.rules.get(operator.type.removesuffix("_"))
@@ -15,13 +25,15 @@ class _PirDialect(Dialect):
 
 pir = _PirDialect(
     "pd_op",
+    left_out=LEFT_OUT_OF_PIR,
     irrelevant={"place", "op_role", "op_namescope", "stop_gradient", "chunk_id"},
     neutral={"scale_data": 1.0, "scale_weights": [1.0], "shift_data": 0.0},  # for oneDNN's int8 kernels
 )
 builtin = Dialect("builtin")
 pir_custom = _PirDialect("custom_op", irrelevant=pir.irrelevant)  # operators that users compiled for Paddle
-legacy = Dialect(
+legacy = _PaddleDialect(
     "paddle",
+    left_out=LEFT_OUT,
     irrelevant={
         # Where and with which library it runs.
         "exhaustive_search", "force_cpu", "place_type", "use_addto", "use_cudnn", "use_mkldnn",

@@ -37,21 +37,21 @@ _LENGTH_SLOTS = frozenset({"HypsLength", "InputLength", "MultiLevelRoIsNum", "RO
 _TAKE_NESTED = frozenset({"lod_reset", "sequence_erase", "sequence_pool", "sequence_softmax"})
 # These give a LoD only to the result of an input that has one.
 _ONLY_CHANGE = frozenset({"reorder_lod_tensor_by_rank", "sequence_expand", "shrink_rnn_memory"})
-_BATCH_SIZE_LIKE = "_batch_size_like"
+_FILL_BATCH = "fill_constant_batch_size_like"
 _DROP = frozenset(
-    "edit_distance fused_embedding_seq_pool fusion_seqpool_concat fusion_seqpool_cvm_concat lod_array_length "
+    "edit_distance fused_embedding_seq_pool fusion_seqpool_concat lod_array_length "
     "lod_rank_table lod_tensor_to_array max_sequence_len sequence_pad shape".split()
 )
 _REARRANGE = frozenset({"merge_lod_tensor", "merge_lod_tensor_infer", "slice_array", "split_lod_tensor"})
 # PIR does not say which inputs have a LoD, so only these operators ask for one.
 _IN_PIR = frozenset(
     "box_clip crf_decoding ctc_align edit_distance fusion_gru fusion_lstm fusion_seqconv_eltadd_relu gru "
-    "im2sequence lod_reset lstm row_conv sequence_conv sequence_expand sequence_pool sequence_softmax".split()
+    "im2sequence lstm row_conv sequence_conv sequence_expand sequence_pool sequence_softmax".split()
 )
 
 
 def make_lods_explicit(program: Program) -> None:
-    if any(_slots(operator) for operator in program.operators()):
+    if any(_slots(operator) or operator.type == _FILL_BATCH for operator in program.operators()):
         program.rewrite(_Tracker(program).block(program.main).operators)
 
 
@@ -104,7 +104,7 @@ class _Tracker:
             self._on_arrays(writer, operator)
         elif slots := _slots(operator):
             self._on_sequences(writer, operator.for_inference(), slots)
-        elif operator.type.endswith(_BATCH_SIZE_LIKE):
+        elif operator.type == _FILL_BATCH:
             self._on_batch_size(writer, operator)
         else:
             writer.add(operator)

@@ -41,9 +41,12 @@ def _stored_weights(files: ModelFiles, names: Sequence[str]) -> Mapping[str, Wei
     if files.combined:
         records = read_records(files.combined)
         if len(records) != len(names):
+            cause = "they were not saved together"
+            if len(records) < len(names):
+                cause = f"it has been cut off, or {cause}. Copy or download it again"
             raise GraphferryError(
                 f"{files.combined} holds {len(records)} weights, but {files.program.name} has {len(names)}: "
-                "they were not saved together"
+                + cause
             )
         return dict(zip(names, records, strict=True))  # the file has no names, only their sorted order
     if files.pickles:

@@ -85,6 +85,11 @@ def similarity(d):
 
 
 @case
+def bag_of_words(d):
+    return fluid.contrib.layers.fused_embedding_seq_pool(d.words(6), [6, 3], padding_idx=d.pick(None, 2))
+
+
+@case
 def projected_lstm(d):
     x = layers.fc(layers.embedding(d.words(6), [6, 3]), 12)
     first = d.pick({}, {"h_0": d.floats(2), "c_0": d.floats(3)})
@@ -237,6 +242,38 @@ def regions(d):
         layers.roi_align(x, d.given(boxes), 2, 2, rois_lod=offsets),
         layers.roi_pool(x, d.given(boxes), 2, 2, rois_lod=offsets),
     )
+
+
+@case
+def precise_pooling(d):
+    lengths = d.random.randint(1, 3, d.batch)
+    corners = d.values(lengths.sum(), 2, high=9)
+    x, boxes = d.floats(2, 5, 4), np.concatenate([corners, corners + d.values(*corners.shape, high=8)], 1)
+    return (
+        layers.prroi_pool(x, d.given(boxes, [lengths.tolist()]), 0.5, 2, 3),
+        layers.prroi_pool(x, d.given(boxes), 0.7, 3, 1, batch_roi_nums=d.given(lengths)),
+    )
+
+
+@case
+def single_shot_detector(d):
+    maps, sizes = [d.floats(2, 2, 2), d.floats(2, 1, 1)], {"min_sizes": [3.0, 6.0], "max_sizes": [6.0, 9.0]}
+    deltas, scores, *priors = layers.multi_box_head(maps, d.floats(1, 9, 9), 9, 3, [[2.0], [3.0]], **sizes)
+    return layers.detection_output(deltas, scores, *priors, nms_top_k=9, keep_top_k=7)
+
+
+@case
+def two_stage_detector(d):
+    features, sizes = d.floats(2, 3, 3), d.given(np.float32([[24, 20, 1.5]] * d.batch))
+    anchors = layers.anchor_generator(features, [8.0], [0.5, 2.0], stride=[8.0, 8.0])
+    head = d.floats(2, 3, 3), d.floats(8, 3, 3, low=-0.4, high=0.4)
+    regions, _ = layers.generate_proposals(*head, sizes, *anchors, pre_nms_top_n=9, post_nms_top_n=4)
+    pooled = layers.roi_align(features, regions, 2, 2, 0.125)
+    deltas = layers.reshape(layers.fc(pooled, 8), [-1, 2, 4])
+    boxes = layers.box_coder(regions, [0.1, 0.1, 0.2, 0.2], deltas, "decode_center_size", False, axis=1)
+    scores = layers.softmax(layers.fc(pooled, 2))
+    found = layers.multiclass_nms(layers.box_clip(boxes, sizes), scores, 0.05, -1, 3, normalized=False)
+    return found, layers.roi_pool(features, layers.slice(found, [1], [2], [6]), 1, 1, 0.125)
 
 
 def record(build, seed):

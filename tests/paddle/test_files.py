@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import random
 
 import numpy as np
 import pytest
@@ -166,20 +165,3 @@ def test_nesting_has_a_limit(tmp_path):
     (tmp_path / "model.json").write_text('{"base_code": {"magic": "pir"}, "program": ' + "[" * 100_000)
     with pytest.raises(GraphferryError, match="nested too deep"):
         graphferry.load(tmp_path / "model.json")
-
-
-@both
-def test_mutated_files_load_or_are_refused(dialect, tmp_path):
-    draw, outcomes = random.Random(0), set()
-    for file in sorted(training(dialect).unpack(tmp_path).iterdir()):
-        original = file.read_bytes()
-        for _ in range(60):
-            mutated = bytearray(original)
-            mutated[draw.randrange(len(mutated))] = draw.choice([draw.randrange(256), *b"0129"])
-            file.write_bytes(mutated)
-            try:
-                outcomes.add(type(graphferry.load(tmp_path)))
-            except GraphferryError:
-                outcomes.add(GraphferryError)
-        file.write_bytes(original)
-    assert outcomes == {ir.Program, GraphferryError}

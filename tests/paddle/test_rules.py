@@ -6,6 +6,7 @@ import pytest
 import graphferry
 from graphferry.exporter import paddle
 from graphferry.exporter.dialects import DIALECTS
+from support.paddle_files import LegacyModel
 from support.recordings import IN_REPOSITORY, all_recordings
 
 
@@ -41,3 +42,16 @@ def test_every_rule_has_a_recorded_case(tmp_path):
 def test_recordings_hold_no_path_of_the_machine_that_made_them():
     for recording in all_recordings(IN_REPOSITORY):
         assert not any(b"site-packages" in data.tobytes() for data in recording.entries("file:").values())
+
+
+@pytest.mark.parametrize(("op_type", "reason"), [("py_func", "runs code"), ("fc_xpu", "one kind of device")])
+def test_an_operator_that_is_left_out_says_why(op_type, reason, tmp_path):
+    LegacyModel().data("x").op(op_type, {"X": "x"}, {"Out": "y"}).fetch("y").save(tmp_path)
+    with pytest.raises(graphferry.GraphferryError, match=f"{op_type} has no rule: .*{reason}"):
+        graphferry.export(tmp_path, tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["paddle", "pd_op"])
+def test_no_operator_with_a_rule_is_listed_as_left_out(name):
+    dialect = DIALECTS[name]
+    assert [op_type for op_type in dialect.rules if dialect.why_missing(op_type)] == []

@@ -9,6 +9,7 @@ from graphferry.exporter.helpers.sequences import Sequences, runs
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
+from graphferry.exporter.paddle.rules.indexing import embedding
 
 _CONTEXT = {
     "context_length": "contextLength",
@@ -47,7 +48,6 @@ def sequence_mask(op: Emitter, lengths: Value, width: Ints | None = None, *, out
     return op.cast(steps < op.Unsqueeze(lengths, [-1]), dtype_of(out_dtype))
 
 
-@pir.rule("lod_reset")
 @legacy.rule("lod_reset", "X, Y -> Out, Out.lod")
 def lod_reset(
     op: Emitter,
@@ -90,6 +90,16 @@ def pool_and_concat(
 ) -> Value:
     pooled = (sequence_pool(op, x, lod, pooltype=pooltype) for x, lod in zip(xs, lods, strict=True))
     return op.Concat(*pooled, axis=axis)
+
+
+@legacy.rule("fused_embedding_seq_pool", "W, Ids, Ids.lod -> Out", ignores="grad_inplace is_sparse")
+def embedding_sums(
+    op: Emitter, table: Value, ids: Value, lod: Value | None, *, combiner: str = "sum", padding_idx: int = -1
+) -> Value:
+    if combiner != "sum":
+        raise Unsupported(f"has combiner={combiner!r}")
+    rows = embedding(op, op.Flatten(ids), table, padding_idx=padding_idx)
+    return sequences_in(op, ids, lod).reduced(op.Flatten(rows))
 
 
 @pir.rule("sequence_softmax")

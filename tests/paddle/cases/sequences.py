@@ -130,12 +130,10 @@ def scatter(d):
 
 def reset(d):
     def with_lod(inputs, **attributes):
-        (y,) = old_op(d, "lod_reset", inputs, {"Out": "float32"}, **attributes)
-        return paddle._C_ops.sequence_pool(y, True, "SUM", 0.0) if d.pir else nn.sequence_pool(y, "sum")
+        (y,) = d.legacy_op("lod_reset", inputs, {"Out": "float32"}, **attributes)
+        return nn.sequence_pool(y, "sum")
 
     rows, x = d.sequences(), d.floats(5, 2)
-    if d.pir:  # whose kernel takes only the attribute
-        return with_lod({"X": x}, target_lod=[0, d.int(1, 4), 5])
     copied = with_lod({"X": d.floats(rows.total, 2), "Y": d.floats(rows, 1)})
     return (
         copied,
