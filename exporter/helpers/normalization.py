@@ -25,6 +25,6 @@ def neighbours_sum(op: Emitter, x: Value, radius: int) -> Value:
 def local_response(op: Emitter, x: Value, radius: int, bias: float, alpha: float, beta: float) -> Value:
     """Divide by (bias + alpha * the neighbouring channels' sum of squares) ** beta."""
     size = 2 * radius + 1
-    if x.dtype == "float32" and alpha > 0 and beta > 0:  # all that onnxruntime's kernel takes
+    if alpha > 0 and beta > 0:  # all that onnxruntime's kernel takes
         return op.LRN(x, size=size, bias=bias, alpha=alpha * size, beta=beta)
     return x * op.Pow(neighbours_sum(op, x * x, radius) * alpha + bias, op.constant(-beta, x.dtype))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers import blocks, patches
+from graphferry.exporter.helpers import patches
 from graphferry.exporter.helpers.indexing import combine_at
 from graphferry.exporter.helpers.layout import channels_first, merge_axes, moved, reshape
 from graphferry.exporter.helpers.padding import Window
@@ -64,19 +64,17 @@ def fold(
 @legacy.rule("pixel_shuffle", "X -> Out")
 def pixel_shuffle(op: Emitter, x: Value, *, upscale_factor: int = 1, data_format: str = "NCHW") -> Value:
     return channels_first(
-        op, x, data_format == "NHWC", lambda x: blocks.depth_to_space(op, x, upscale_factor, by_channel=True)
+        op, x, data_format == "NHWC", lambda x: op.DepthToSpace(x, blocksize=upscale_factor, mode="CRD")
     )
 
 
 @pir.rule("pixel_unshuffle")
 @legacy.rule("pixel_unshuffle", "X -> Out")
 def pixel_unshuffle(op: Emitter, x: Value, *, downscale_factor: int = 1, data_format: str = "NCHW") -> Value:
-    return channels_first(
-        op,
-        x,
-        data_format == "NHWC",
-        lambda x: blocks.space_to_depth(op, x, downscale_factor, by_channel=True),
-    )
+    def stack(x: Value) -> Value:  # ONNX keeps a pixel's channels together, and Paddle a channel's pixels.
+        return channel_shuffle(op, op.SpaceToDepth(x, blocksize=downscale_factor), groups=downscale_factor**2)
+
+    return channels_first(op, x, data_format == "NHWC", stack)
 
 
 @pir.rule("channel_shuffle")

@@ -7,6 +7,7 @@ from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Valu
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (
     Sizes,
+    agreed,
     in_format,
     is_channels_last,
     on_planes,
@@ -60,7 +61,9 @@ def conv(
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
-    return in_format(op, _convolve(op, x, weight, window, _groups(x.shape[1], weight.shape[1])), data_format)
+    return in_format(
+        op, _convolve(op, x, weight, agreed(window, x), _groups(x.shape[1], weight.shape[1])), data_format
+    )
 
 
 @tf.rule("Conv", ignores="groups")

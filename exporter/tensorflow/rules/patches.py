@@ -1,12 +1,13 @@
 """Patches, and moving pixels between space, the channels and the batch."""
 
 from graphferry.exporter.fusions import dilation
-from graphferry.exporter.helpers import blocks, patches
+from graphferry.exporter.helpers import patches
 from graphferry.exporter.helpers.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (
     Sizes,
+    agreed,
     on_planes,
     planes,
     spatial,
@@ -22,20 +23,21 @@ def extract_patches(
 ) -> Value:
     data_format, rank = "NHWC" if len(ksizes) == 4 else "NDHWC", len(ksizes)
     window = window_of(spatial(ksizes, data_format), strides, padding, data_format, rates)
-    taps = patches.extract(op, planes(op, x, data_format), window)
+    x = planes(op, x, data_format)
+    taps = patches.extract(op, x, agreed(window, x))
     return merge_axes(op, op.Transpose(taps, perm=[0, *range(3, rank + 1), 2, 1]), rank - 1, rank + 1)
 
 
 @tf.rule("SpaceToDepth")
 @partwise
 def space_to_depth(op: Emitter, x: Value, *, block_size: int, data_format: str) -> Value:
-    return on_planes(op, x, data_format, lambda x: blocks.space_to_depth(op, x, block_size, by_channel=False))
+    return on_planes(op, x, data_format, lambda x: op.SpaceToDepth(x, blocksize=block_size))
 
 
 @tf.rule("DepthToSpace")
 @partwise
 def depth_to_space(op: Emitter, x: Value, *, block_size: int, data_format: str) -> Value:
-    return on_planes(op, x, data_format, lambda x: blocks.depth_to_space(op, x, block_size, by_channel=False))
+    return on_planes(op, x, data_format, lambda x: op.DepthToSpace(x, blocksize=block_size))
 
 
 def _margins(op: Emitter, block: Value, pairs: Value) -> tuple[int, Value, Value]:

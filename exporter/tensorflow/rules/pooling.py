@@ -9,6 +9,7 @@ from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (
     Sizes,
+    agreed,
     blank_planes,
     in_format,
     on_planes,
@@ -38,20 +39,24 @@ def max_pool(
         grouped = reshape(op, x, op.Shape(x, end=3), op.size(x, 3) / ksize[3], ksize[3])
         return op.ReduceMax(grouped, [4], keepdims=0)
     window = _window(ksize, strides, padding, data_format, explicit_paddings)
-    return on_planes(op, x, data_format, lambda x: pooling.max_pool(op, x, window))
+    return on_planes(op, x, data_format, lambda x: pooling.max_pool(op, x, agreed(window, x)))
 
 
 @tf.rule("MaxPoolV2")
 def max_pool_v2(
-    op: Emitter,
-    x: Value,
-    ksize: Const[list[int]],
-    strides: Const[list[int]],
-    *,
-    padding: str,
-    data_format: str,
+    op: Emitter, x: Value, ksize: Ints, strides: Ints, *, padding: str, data_format: str
 ) -> Value:
-    return max_pool(op, x, ksize=ksize, strides=strides, padding=padding, data_format=data_format)
+    if ksize.constant is not None and strides.constant is not None:
+        window = {"ksize": ksize.constant.tolist(), "strides": strides.constant.tolist()}
+        return max_pool(op, x, padding=padding, data_format=data_format, **window)
+    x, ranges = planes(op, x, data_format), []
+    for axis, position in enumerate(map(data_format.index, "CHW"), 1):
+        size, taps, stride = op.size(x, axis), op.Gather(ksize, position), op.Gather(strides, position)
+        count = (size + stride - (1 if padding == "SAME" else taps)) / stride
+        starts = op.Range(0, count, 1) * stride - op.Max((count - 1) * stride + taps - size, 0) / 2
+        ranges.append(regions.Ranges(starts, starts + taps))
+    pooled = regions.pool(op, op.Unsqueeze(x, [1]), ranges, average=False)  # over the channels too
+    return in_format(op, op.Squeeze(pooled, [1]), data_format)
 
 
 @tf.rule("AvgPool AvgPool3D")
@@ -59,7 +64,7 @@ def average_pool(
     op: Emitter, x: Value, *, ksize: Sizes, strides: Sizes, padding: str, data_format: str
 ) -> Value:
     window = _window(ksize, strides, padding, data_format)
-    return on_planes(op, x, data_format, lambda x: pooling.average_pool(op, x, window))
+    return on_planes(op, x, data_format, lambda x: pooling.average_pool(op, x, agreed(window, x)))
 
 
 def _image_starts(op: Emitter, x: Value) -> Value:
@@ -98,7 +103,7 @@ def unpool(op: Emitter, x: Value, gradient: Value, places: Value, *, include_bat
     return reshape(op, summed, op.Shape(x))
 
 
-@tf.rule("MaxPoolGrad MaxPool3DGrad")
+@tf.rule("MaxPoolGrad")
 def max_pool_gradient(
     op: Emitter,
     x: Value,
@@ -109,13 +114,32 @@ def max_pool_gradient(
     strides: Sizes,
     padding: str,
     data_format: str,
-    explicit_paddings: Sizes = (),
+    explicit_paddings: Sizes,
 ) -> Value:
     x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format, explicit_paddings)
     places, sizes = pooling.places_of_maxima(op, x, window), op.Shape(x, start=2)
     return on_planes(
         op, gradient, data_format, lambda gradient: regions.unpool(op, gradient, places, sizes, "add")
     )
+
+
+@tf.rule("MaxPool3DGrad")
+def volume_max_pool_gradient(
+    op: Emitter,
+    x: Value,
+    y: Value,
+    gradient: Value,
+    *,
+    ksize: Sizes,
+    strides: Sizes,
+    padding: str,
+    data_format: str,
+) -> Value:
+    """In three dimensions the gradient goes to every tap that is close to the maximum, not to the first."""
+    x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format)
+    y, gradient = (op.Unsqueeze(planes(op, pooled, data_format), [2]) for pooled in (y, gradient))
+    taps = op.Where(op.Abs(patches.extract(op, x, window) - y) < 1e-5, gradient, 0)
+    return in_format(op, patches.fold(op, taps, window, x), data_format)
 
 
 @tf.rule("MaxPoolGradV2")
@@ -135,7 +159,7 @@ def max_pool_gradient_v2(
     )
 
 
-@tf.rule("MaxPoolGradGrad MaxPool3DGradGrad")
+@tf.rule("MaxPoolGradGrad")
 def at_maxima(
     op: Emitter,
     x: Value,

@@ -60,3 +60,15 @@ def window_of(
         pads = spatial(explicit[::2], data_format, 0) + spatial(explicit[1::2], data_format, 0)
     rates = spatial(dilations, data_format) if dilations else [1] * len(kernel)
     return Window(kernel, spatial(strides, data_format), rates, pads)
+
+
+def agreed(window: Window, x: Value) -> Window:
+    """Where SAME windows leave voxels over, TensorFlow's own CPU kernel centres them and its others do not."""
+    if len(window.kernel) == 3 and window.pads is None:
+        for size, span, stride in zip(x.shape[2:], window.spans, window.strides, strict=True):
+            if ((size - 1) % stride + 1 if isinstance(size, int) else stride) - span > 1:
+                raise Unsupported(
+                    "may leave two or more voxels over under SAME padding, where TensorFlow's kernels disagree",
+                    "Use VALID padding, and save the model again",
+                )
+    return window

@@ -119,3 +119,9 @@ def unpool(d):
         F.max_unpool2d(*F.max_pool2d(image, 3, 1, 1, return_mask=True), 3, 1, 1),
         F.max_unpool3d(*F.max_pool3d(volume, 2, return_mask=True), 2),
     )
+
+
+def after_zero_padding(d):
+    """A runtime may be tempted to merge the padding into the pool, where it would not count as zero."""
+    x = F.pad(d.floats(1, 2, d.size(3, 5), 4, high=-1), [1, 1, 1, d.int(0, 3)])
+    return d.each(F.max_pool2d, F.avg_pool2d)(x, 3, 2, d.int(0, 1))

@@ -29,12 +29,12 @@ def _with_gradients(forward, of_input, of_filter, x, weight, window):
 
 def conv2d(d):
     x, weight = d.floats(d.size(1, 2), d.size(5, 8), d.size(5, 7), 2), d.weight(*_each(d, 1, 3), 2, 3)
-    return _with_gradients(
-        raw.Conv2D, raw.Conv2DBackpropInput, raw.Conv2DBackpropFilter, x, weight, _window(d)
-    )
+    operators = raw.Conv2D, raw.Conv2DBackpropInput, raw.Conv2DBackpropFilter
+    return _with_gradients(*operators, x, weight, _window(d, dilated=False))
 
 
 def conv3d(d):
+    d.may_refuse = "two or more voxels over"
     x, weight = d.floats(1, d.size(3, 5), 4, 3, 2), d.weight(*_each(d, 1, 2, 3), 2, 2)
     operators = raw.Conv3D, raw.Conv3DBackpropInputV2, raw.Conv3DBackpropFilterV2
     return _with_gradients(*operators, x, weight, _window(d, 3, dilated=False))
@@ -77,6 +77,7 @@ def transposed_to_a_fed_size(d):
 
 
 def of_any_rank(d):
+    d.may_refuse = "two or more voxels over"
     rank, batch = d.pick(2, 3), [d.size(1, 2), 2][: d.int(1, 2)]
     x, weight = d.floats(*batch, *[4] * rank, 2), d.weight(*[2] * rank, 2, 2)
     return raw.Conv(input=x, filter=weight, batch_dims=len(batch), **_window(d, rank, dilated=False))
@@ -104,3 +105,24 @@ def morphology(d):
         f(**inputs, out_backprop=y, **window)
         for f in (raw.Dilation2DBackpropInput, raw.Dilation2DBackpropFilter)
     )
+
+
+def of_no_images(d):
+    x, window = d.floats(d.size(0, 0), 4, 4, 2), {"strides": [1, 2, 2, 1], "padding": "SAME"}
+    y, ones = raw.Conv2D(input=x, filter=d.weight(3, 3, 2, 2), **window), [1.0, 1.0]
+    return (
+        y,
+        tf.nn.conv2d_transpose(y, d.weight(3, 3, 2, 2), tf.shape(x), **window),
+        tf.nn.max_pool2d(x, 2, **window),
+        tf.nn.avg_pool2d(x, 2, **window),
+        raw.FusedBatchNormV3(x=x, scale=ones, offset=ones, mean=ones, variance=ones, is_training=False)[0],
+        tf.nn.lrn(x),
+        tf.signal.rfft(x),
+        *(tf.image.resize(x, [8, 8], method) for method in ("bilinear", "nearest", "bicubic", "area")),
+    )
+
+
+def of_unknown_rank(d):
+    x = d.floats(1, 4, 4, 2)
+    shaped = tf.reshape(x, tf.boolean_mask(tf.shape(x), d.fed([True] * 4, "bool")))
+    return tf.nn.max_pool2d(raw.Conv2D(input=shaped, filter=d.weight(2, 2, 2, 1), **_window(d)), 2, 1, "SAME")

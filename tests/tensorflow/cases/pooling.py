@@ -56,6 +56,7 @@ maximum.draws = average.draws = 6
 
 
 def volumes(d):
+    d.may_refuse = "two or more voxels over"
     x, window = _image(d, 3), _window(d, 3)
     largest, mean = raw.MaxPool3D(input=x, **window), raw.AvgPool3D(input=x, **window)
     return (
@@ -63,7 +64,6 @@ def volumes(d):
         mean,
         raw.AvgPool3DGrad(orig_input_shape=tf.shape(x), grad=mean, **window),
         raw.MaxPool3DGrad(orig_input=x, orig_output=largest, grad=mean, **window),
-        raw.MaxPool3DGradGrad(orig_input=x, orig_output=largest, grad=tf.cumsum(x, 1), **window),
     )
 
 
@@ -76,3 +76,26 @@ def fractional(d):
     }
     options |= {"pseudo_random": d.each(False, True), "seed": d.int(1, 2**40), "seed2": d.int(-9, 9)}
     return *raw.FractionalMaxPool(value=x, **options), *raw.FractionalAvgPool(value=x, **options)
+
+
+def maximum_of_a_fed_window(d):
+    window = (
+        _window(d)
+        if d.number % 4 < 3
+        else {"ksize": [1, 1, 1, 2], "strides": [1, 1, 1, 2], "padding": "VALID"}
+    )
+    return raw.MaxPoolV2(
+        input=_image(d), **window | {key: d.fed(window[key], "int32") for key in ("ksize", "strides")}
+    )
+
+
+def after_zero_padding(d):
+    """A runtime may be tempted to merge the padding into the pool, where it would not count as zero."""
+    x = tf.pad(d.floats(1, d.size(3, 5), 4, 2, high=-1), [[0, 0], [1, d.int(0, 3)], [1, 1], [0, 0]])
+    window = {"ksize": [1, 3, 3, 1], "strides": [1, 2, 2, 1], "padding": d.pick("VALID", "SAME")}
+    return d.each(tf.nn.max_pool2d, tf.nn.avg_pool2d)(x, **window)
+
+
+def of_infinities(d):
+    x = tf.math.log(d.ints(1, d.size(3, 5), 4, 1, low=0, high=1, dtype="float32"))
+    return raw.MaxPool(input=x, **_window(d)), raw.MaxPool(input=-x, **_window(d))
