@@ -79,7 +79,9 @@ _IN_PIR_ONLY = {
         "beam_search beam_search_decode"
     ),
     "Paddle 3 cannot run it, so save the model in the legacy format": "lod_reset",
-    "only a translated legacy program holds it, so export that": "fusion_seqpool_concat lod_array_length soft_relu",
+    "only a translated legacy program holds it, so export that": (
+        "fusion_seqpool_concat lod_array_length soft_relu"
+    ),
 }
 
 
