@@ -185,7 +185,7 @@ class GraphWriter:
 
 
 def _without_symbols(value_type: Type) -> Type:
-    """onnxruntime shares buffers between sizes of one name, and a stand-in for an unset value has any size."""
+    """onnxruntime shares buffers between sizes of one name, and an unset value's stand-in has any size."""
     shape = value_type.shape and tuple(dim if isinstance(dim, int) else None for dim in value_type.shape)
     return replace(value_type, shape=shape)
 

@@ -42,7 +42,8 @@ def fold(
 ) -> list[Array | None]:
     """Return the results for constant inputs: None for any that is large, random or an error."""
     try:
-        types = infer(op_type, [None if a is None else Type.of(a) for a in inputs], attributes, output_count)
+        typed = schema_of(op_type).typed_attributes(attributes)
+        types = infer(op_type, [None if a is None else Type.of(a) for a in inputs], typed, output_count)
     except GraphferryError:
         return [None] * output_count
     return [result.constant for result in types]

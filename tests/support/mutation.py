@@ -3,6 +3,8 @@
 import contextlib
 import json
 
+from google.protobuf.message_factory import GetMessageClass
+
 NUMBERS = (0, 1, -1, 2, 3, 7, 64, 255, 4096, 2**20, 2**31 - 1, -(2**31), 2**40, 2**63 - 1)
 TEXTS = ("", ":", "^", "a:9", "../x", "\0", "é" * 300, "%0", "0")
 
@@ -57,7 +59,7 @@ def _change(random, target, field, texts, messages):
     if field.is_repeated and held and random.random() < 0.5:
         del held[random.randrange(len(held))]
     if field.message_type:
-        value = field.message_type._concrete_class()
+        value = GetMessageClass(field.message_type)()
         value.CopyFrom(random.choice([value, *(m for m in messages if type(m) is type(value))]) or value)
     elif field.type in (field.TYPE_STRING, field.TYPE_BYTES):
         value = random.choice(texts) if field.type == field.TYPE_STRING else random.choice(texts).encode()
