@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphferry.exporter.helpers.indexing import positions_along
+from graphferry.exporter.helpers.indexing import length, positions_along
+from graphferry.exporter.helpers.layout import along
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import Shape
@@ -45,6 +46,24 @@ def concatenate(op: Emitter, parts: Sequence[Value], axis: int) -> Value:
 def transpose(op: Emitter, x: Value, order: Sequence[int]) -> Value:
     order = [axis + len(order) if axis < 0 else axis for axis in order]
     return x if order == list(range(len(order))) else op.Transpose(x, perm=order)
+
+
+def permute(op: Emitter, x: Value, order: Value) -> Value:
+    """Transpose, by an order that may be known only at run time."""
+    if order.constant is not None:
+        return transpose(op, x, order.constant.tolist())
+    strides = op.ints(*(op.ReduceProd(op.ints(op.Shape(x, start=axis + 1), 1)) for axis in range(x.rank)))
+    order = reshaped(op, order, op.ints(x.rank))
+    return strided(op, x, op.Gather(op.Shape(x), order), op.Gather(strides, order))
+
+
+def strided(op: Emitter, x: Value, shape: Value, strides: Value, start: int = 0) -> Value:
+    """Read the flat elements of `x`, from `start`, with a stride for each axis of the result."""
+    rank, positions = length(shape, "shape"), op.constant(start)
+    for axis in range(rank):
+        steps = op.Range(0, op.Gather(shape, axis), 1) * op.Gather(strides, axis)
+        positions = positions + along(op, steps, axis, rank)
+    return op.Gather(op.Reshape(x, [-1]), positions)
 
 
 def to_the_end(op: Emitter, x: Value, *axes: int) -> Value:

@@ -1,4 +1,4 @@
-"""Telling equal elements apart from distinct ones."""
+"""Sorting, and finding distinct elements."""
 
 from __future__ import annotations
 
@@ -9,6 +9,15 @@ from graphferry.exporter.helpers.layout import merge_axes, moved, reshape
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import STRING, is_float
+
+
+def top_k(op: Emitter, x: Value, k: Value, axis: int = -1, *, largest: bool = True) -> tuple[Value, Value]:
+    """Return the best values in order, and their positions. Of equal ones, the first comes first."""
+    if k.constant == 0:  # which ONNX's inference refuses
+        nothing = op.Slice(x, [0], [0], [axis])
+        return nothing, op.cast(nothing, "int64")
+    values, indices = op.several("TopK", 2, x, k, axis=axis, largest=largest)
+    return values, indices
 
 
 class Distinct(NamedTuple):

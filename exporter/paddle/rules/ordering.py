@@ -46,7 +46,7 @@ def top_k(op: Emitter, x: Value, k: Ints, *, axis: int = -1, largest: bool = Tru
     keys = x
     if is_float(x.dtype):  # Paddle sorts NaN above infinity.
         keys = op.Where(op.IsNaN(x), math.inf, op.Min(op.cast(x, "float64"), sys.float_info.max))
-    _, indices = op.several("TopK", 2, keys, k, axis=axis, largest=largest)
+    _, indices = ordering.top_k(op, keys, k, axis, largest=largest)
     return op.GatherElements(x, indices, axis=axis), indices
 
 

@@ -1,8 +1,6 @@
 """Views of a tensor's memory. ONNX has no views, so each is a copy: a later write to it stays in it."""
 
-import functools
-
-from graphferry.exporter.helpers import layout, movement
+from graphferry.exporter.helpers import movement
 from graphferry.exporter.lowering import Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -13,12 +11,7 @@ def as_strided(op: Emitter, x: Value, *, dims: list[int], stride: list[int], off
     """The strides count elements, and the offset bytes."""
     if offset % x.dtype.itemsize or len(dims) != len(stride):
         raise Unsupported(f"has dims={dims}, stride={stride} and offset={offset}, which do not fit {x.dtype}")
-    steps = (
-        layout.along(op, op.Range(0, size, 1) * step, axis, len(dims))
-        for axis, (size, step) in enumerate(zip(dims, stride, strict=True))
-    )
-    positions = functools.reduce(Value.__add__, steps, op.constant(offset // x.dtype.itemsize))
-    return op.Gather(op.Reshape(x, [-1]), positions)
+    return movement.strided(op, x, op.ints(dims), op.ints(stride), offset // x.dtype.itemsize)
 
 
 @legacy.rule("tensor_unfold", "input -> out")

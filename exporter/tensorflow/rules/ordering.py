@@ -13,16 +13,13 @@ _FEW_BOUNDARIES = 32  # up to here, comparing with all of them is quicker than a
 # With sorted=False any order is right, and TensorFlow's own differs between its devices.
 @tf.rule("TopKV2", ignores="sorted")
 def top_k(op: Emitter, x: Value, k: Ints, *, index_type: DType) -> tuple[Value, Value]:
-    if k.constant == 0:  # which ONNX's inference refuses
-        nothing = op.Slice(x, [0], [0], [-1])
-        return nothing, op.cast(nothing, index_type)
-    values, indices = op.several("TopK", 2, x, k)
+    values, indices = ordering.top_k(op, x, k)
     return values, op.cast(indices, index_type)
 
 
 @tf.rule("NthElement")
 def nth_element(op: Emitter, x: Value, n: Ints, *, reverse: bool) -> Value:
-    return op.Gather(op.several("TopK", 2, x, n + 1, largest=reverse)[0], -1, axis=-1)
+    return op.Gather(ordering.top_k(op, x, n + 1, largest=reverse)[0], -1, axis=-1)
 
 
 @tf.rule("InTopKV2")
@@ -86,5 +83,5 @@ def bucketize(op: Emitter, x: Value, *, boundaries: list[float]) -> Value:
 def nearest_neighbors(op: Emitter, points: Value, centers: Value, k: Ints) -> tuple[Value, Value]:
     lengths = op.ReduceSumSquare(points, [1]) + op.ReduceSumSquare(centers, [1], keepdims=0)
     squared = lengths - 2 * (points @ layout.swap_last_axes(op, centers))
-    distances, indices = op.several("TopK", 2, squared, op.Min(k, op.size(centers, 0)), largest=False)
+    distances, indices = ordering.top_k(op, squared, op.Min(k, op.size(centers, 0)), largest=False)
     return indices, distances

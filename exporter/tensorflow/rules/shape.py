@@ -51,13 +51,13 @@ def squeeze(op: Emitter, x: Value, *, squeeze_dims: list[int]) -> Value:
 
 @tf.rule("Transpose")
 @partwise
-def transpose(op: Emitter, x: Value, perm: Const[list[int]]) -> Value:
-    return movement.transpose(op, x, perm)
+def transpose(op: Emitter, x: Value, perm: Ints) -> Value:
+    return movement.permute(op, x, perm)
 
 
 @tf.rule("ConjugateTranspose")
-def conjugate_transpose(op: Emitter, x: Value | Complex, perm: Const[list[int]]) -> Value | Complex:
-    return parts.linear(lambda part: movement.transpose(op, part, perm), parts.conjugated(x))
+def conjugate_transpose(op: Emitter, x: Value | Complex, perm: Ints) -> Value | Complex:
+    return parts.linear(lambda part: movement.permute(op, part, perm), parts.conjugated(x))
 
 
 @tf.rule("ConcatV2")

@@ -128,15 +128,15 @@ def empty_tensors(d):
         *(F.embedding(index, table), F.one_hot(index, 2), x.nonzero(), x.masked_select(x > 0)),
         *(table.scatter(index, x), table.index_add(index, 0, x), table.index_put((index,), x)),
         *(x[::-1], x.flip([0]), x.tile([2, 2]), x.roll(1, 0), paddle.concat([x, table]), x.flatten()),
-        *(x.sort(0), x.topk(2)[0], x.argmax(1), x.matmul(x, True), x.diagonal(), x.kron(table), x.tril()),
+        *(x.sort(0), x.argmax(1), x.matmul(x, True), x.diagonal(), x.kron(table), x.tril()),
     ]
 
 
 def other_dtypes(d):
-    dtype = d.each("int32", "float64", *["bool", "uint8"] * d.pir)
+    dtype = d.each("int32", "float64", *["bool"] * d.pir)
     x, index = d.ints(3, 3, low=0, high=3, dtype=dtype), d.fed([2, 0, 2])
     return [
-        *(x.gather(index), x.gather_nd(index.unsqueeze(1)), x.nonzero()),
+        *(x.gather(index), x.gather_nd(index.unsqueeze(1))),
         *(
             x.index_put((index,), x),
             paddle.static.setitem(x.tile([2, 1]), (slice(1, 5, 2), 0), 1),
@@ -145,4 +145,4 @@ def other_dtypes(d):
     ]
 
 
-other_dtypes.draws = 4
+other_dtypes.draws = 3

@@ -34,7 +34,9 @@ def bands(d):
         band = part(input=x, k=k, padding_value=padding, **align)
         rows, columns = d.pick((-1, -1), (tf.shape(x)[1], 4), (tf.shape(x)[1], -1), (-1, 4))
         made = make(diagonal=band, k=k, num_rows=rows, num_cols=columns, padding_value=padding, **align)
-        results += [band, made, put(input=x, diagonal=band[..., ::-1], k=k, **align)]
+        # With a rank beside unknown sizes, TensorFlow's own inference fails.
+        rankless = tf.compat.v1.placeholder_with_default(band[..., ::-1], None)
+        results += [band, made, put(input=x, diagonal=rankless, k=k, **align)]
     return results
 
 

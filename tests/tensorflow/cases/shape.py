@@ -32,6 +32,28 @@ def arithmetic_on_sizes(d):
     return picked, tf.equal(shape, [-1, 4, 2]), shape < 0, joined, tf.range(shape[0]), tf.cast(shape, tf.bool)
 
 
+def heads(d):
+    x = d.floats(d.size(), d.size(), 6)
+    batch, steps = tf.shape(x)[0], tf.shape(x)[1]
+    split = tf.transpose(tf.reshape(x, [batch, steps, 2, 3]), [0, 2, 1, 3])
+    rows = tf.reshape(tf.tensordot(split, d.weight(3, 4), 1), [batch * 2 * steps, -1])
+    padded = tf.pad(x, [[0, 0], [0, steps], [1, 0]])
+    return (
+        split,
+        rows,
+        padded,
+        tf.slice(x, [0, steps - 1, 0], [-1, 1, 2]),
+        tf.reshape(x, tf.reverse(tf.shape(x), [0])),
+    )
+
+
+def axes_from_constants(d):
+    """As old releases wrote `tensordot`."""
+    free = ops.ListDiff(x=tf.range(3), y=[1]).out
+    y = tf.transpose(d.floats(d.size(), 2, 3), tf.concat([free, [1]], 0))
+    return tf.concat([y, y], tf.cast(tf.where([False, False, True])[0, 0], tf.int32))
+
+
 def ones(d):
     x = _any(d, 1, d.size(), 3, 1)
     expanded = [ops.ExpandDims(input=x, axis=axis) for axis in (d.int(-5, 4), [-1], d.fed(d.int(-5, 4)))]
@@ -40,7 +62,9 @@ def ones(d):
 
 def transpose(d):
     x, order = _any(d, d.size(0, 3), 2, 3), d.random.permutation(3)
-    return ops.Transpose(x=x, perm=order), ops.ConjugateTranspose(x=d.complex(2, 1, 3), perm=order)
+    return [ops.Transpose(x=x, perm=perm) for perm in (order, d.fed(order))], ops.ConjugateTranspose(
+        x=d.complex(2, 1, 3), perm=order
+    )
 
 
 def join(d):
