@@ -21,6 +21,7 @@ from graphferry.ir.types import Array, Kind, Type, static
 
 SMALL = 4096  # elements; larger constants are left for onnxruntime to fold when it loads the model
 _RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
+_SELECTIONS = frozenset({"Compress", "NonZero", "Unique"})  # of unknown size, but no larger than their input
 _OPSETS = [helper.make_opsetid("", OPSET)]
 
 
@@ -87,7 +88,9 @@ def _infer(call: _Call) -> tuple[Type, ...]:
     _check_channels(call)
     results = [type_from_proto(protos.get(name, onnx.TypeProto())) for name in node.output]
     results[0] = sizes.refine(call.op_type, call.inputs, call.attributes, results[0])
-    if len(constants) == len(given) and call.op_type not in RANDOM and all(map(_is_small_tensor, results)):
+    is_fixed = len(constants) == len(given) and call.op_type not in RANDOM
+    is_done = all(result.constant is not None for result in results)
+    if is_fixed and not is_done and (call.op_type in _SELECTIONS or all(map(_is_small_tensor, results))):
         return _folded(call, [constants.get(name) for name in node.input], results)
     return tuple(results)
 
