@@ -21,6 +21,8 @@ from graphferry.ir.onnx.kernel_gaps import work_around
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Array, Type, as_array, as_dtype
 
+MAX_DESCRIBED_BYTES = 2 << 30
+
 # By the operator that ends a pattern: functions of its inputs and attributes that may return a faster form.
 Fusions = Mapping[str, Sequence[Callable[["Emitter", Sequence[Any], Mapping[str, Any]], Value | None]]]
 
@@ -55,6 +57,8 @@ class Emitter:
         types = infer(op_type, [None if x is None else x.type for x in inputs], attributes, count)
         if all(result.constant is not None for result in types):
             return [self.constant(result.constant) for result in types]
+        if all(x is None or x.constant is not None for x in inputs):
+            _check_size(types[0])
         for fuse in () if self.portable else self._fusions.get(op_type, ()):
             if (fused := fuse(self, inputs, attributes)) is not None:
                 return [replace(fused, type=types[0])]
@@ -136,6 +140,14 @@ class Emitter:
     def size(self, x: Value, axis: int) -> Value:
         """Return the size of one axis, as an int64 scalar."""
         return self.Gather(self.Shape(x), axis)
+
+
+def _check_size(made: Type) -> None:
+    if made.dtype is not None and (made.element_count or 0) * made.dtype.itemsize > MAX_DESCRIBED_BYTES:
+        raise Unsupported(
+            f"makes {made} out of a few numbers, and the limit for that is {MAX_DESCRIBED_BYTES >> 30} GiB",
+            "If the file is not damaged, store that tensor as a weight",
+        )
 
 
 def _handles(values: Sequence[Value | None]) -> list[onnx_ir.Value | None]:

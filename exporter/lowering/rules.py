@@ -107,7 +107,13 @@ class Rule:
                 positional.append(parameter.argument(op, next(operands, None)))
             else:
                 keywords[parameter.name] = parameter.argument(op, operator.attributes.get(attribute))
-        returned = self.function(op, *positional, **keywords)
+        try:
+            returned = self.function(op, *positional, **keywords)
+        except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
+            # Such as one stride for two axes. The framework would refuse it too, unless the rule is at fault.
+            raise Unsupported(
+                f"has operands or attributes that its rule cannot use ({error!r:.120})"
+            ) from error
         results = returned if isinstance(returned, tuple) else (returned,)
         return self.slots.outputs(operator, results) if self.slots else results
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphferry.exporter.lowering import Emitter
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.lowering.slots import Slots
 from graphferry.exporter.tensorflow.definitions import Definition, definition
@@ -14,6 +14,18 @@ from graphferry.exporter.tensorflow.tensors import numpy_dtype
 from graphferry.ir.operator import Operator
 
 NEW_VALUE = "new value"  # the slot after a node's own outputs, for the variable or table that it changes
+
+# The only ranks that these operators accept for their first operands. Many placeholders state none.
+_RANKS = {
+    **dict.fromkeys(["Conv2D", "DepthwiseConv2dNative"], (4, 4)),
+    **dict.fromkeys(["Conv3D", "AvgPool3D", "MaxPool3D"], (5,)),
+    **dict.fromkeys(["MatMul", "SoftmaxCrossEntropyWithLogits"], (2, 2)),
+    **dict.fromkeys(
+        "AvgPool CropAndResize DepthToSpace Dilation2D ExtractImagePatches LRN MaxPool MaxPoolV2 ResizeArea "
+        "ResizeBicubic ResizeBilinear ResizeNearestNeighbor SpaceToDepth".split(),
+        (4,),
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,13 @@ class _DefinedRule(Rule):
             name: _typed(known.attribute_types.get(name), value)
             for name, value in {**known.defaults, **operator.attributes}.items()
         }
-        return super().apply(op, replace(operator, attributes=attributes), inputs)
+        ranked = [_with_rank(x, rank) for x, rank in zip(inputs, _RANKS.get(operator.type, ()), strict=False)]
+        return super().apply(op, replace(operator, attributes=attributes), [*ranked, *inputs[len(ranked) :]])
+
+
+def _with_rank(x: Any, rank: int) -> Any:
+    is_unknown = isinstance(x, Value) and x.type.shape is None
+    return replace(x, type=replace(x.type, shape=(None,) * rank)) if is_unknown else x
 
 
 def _typed(attribute_type: str | None, value: Any) -> Any:

@@ -71,6 +71,21 @@ def nested_switches(levels):
         ),
         ([constant("y", 'tensor_content: "abc"', 1)], "has 3 bytes"),
         ([constant("y", "", -2)], "not that of a tensor"),
+        (
+            [
+                constant("size", "int_val: 1000000", 2, dtype="DT_INT32"),
+                constant("one", "float_val: 1"),
+                node("y", "Fill", "size", "one"),
+            ],
+            "makes float32[1000000, 1000000] out of a few numbers, and the limit",
+        ),
+        (
+            [
+                placeholder("x", 1, 2, 2, 1),
+                node("y", "MaxPool", "x", ksize="list { i: 2 }", strides="list { }", padding='s: "SAME"'),
+            ],
+            "tf.MaxPool",
+        ),
         (doubling(40), "over 1,000,000 nodes, the limit"),
         (
             [placeholder("x", 1), call("y", "f", "x"), function("f", call("a", "f", "x"), "a:output:0")],

@@ -123,3 +123,12 @@ def counter(d):
     before = calls.read_value() + 0
     with tf.control_dependencies([before]), tf.control_dependencies([v1.assign_add(calls, 1.0)]):
         return x + before
+
+
+def placeholder_of_unknown_rank(d):
+    d.floats(d.size(), 4, 4, 2)
+    x = d.inputs[-1] = v1.placeholder("float32", None, "image")
+    y = tf.nn.bias_add(tf.nn.conv2d((x - 1) / 2, d.weight(3, 3, 2, 3), 2, "SAME"), d.weight(3))
+    return tf.nn.softmax(tf.reduce_mean(tf.nn.max_pool2d(y, 2, 1, "SAME"), [1, 2])), tf.nn.avg_pool2d(
+        x, 2, 2, "VALID"
+    )
