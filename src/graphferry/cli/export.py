@@ -129,9 +129,8 @@ def export(model: Path, out: Path, plugins: tuple[str, ...], **options: Any) -> 
 
     MODEL is any file or the folder of a Paddle or TensorFlow model, or a saved graphferry program.
     """
-    with _progress_bar() as progress:
-        with _without_collecting():
-            from graphferry import exporter
+    with _collecting_rarely(), _progress_bar() as progress:
+        from graphferry import exporter
 
         load_plugins(plugins)
         result = exporter.export(model, out, progress=progress, **options)
@@ -141,14 +140,15 @@ def export(model: Path, out: Path, plugins: tuple[str, ...], **options: Any) -> 
 
 
 @contextlib.contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Imports make many objects that last, and the collector would walk over them again and again."""
-    gc.disable()
+def _collecting_rarely() -> Iterator[None]:
+    """Imports and graphs are many objects that last, and the collector would walk them again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)
     try:
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        gc.freeze()  # or it walks them once more on the way out
+        gc.set_threshold(*usual)
 
 
 @contextlib.contextmanager
