@@ -113,11 +113,22 @@ def _product(op: Emitter, a: _Term, b: _Term, wanted: Sequence[Label]) -> _Term:
     x = _merged(op, a.arranged([*batch, *left, *shared]), len(batch) + len(left), len(shared))
     y = _merged(op, b.arranged([*batch, *shared, *right]), len(batch) + len(shared), len(right))
     y = _merged(op, y, len(batch), len(shared))
-    # Against a single matrix, MatMul takes any number of axes on the left.
-    product = (_merged(op, x, len(batch), len(left)) if batch else x) @ y
-    shape = op.ints(op.Shape(product, end=len(batch)), a.sizes(left), b.sizes(right))
-    return _Term(movement.reshaped(op, product, shape), labels)
+    if batch:
+        product = _unmerged(op, _merged(op, x, len(batch), len(left)) @ y, len(batch), a, left)
+    else:  # Against a single matrix, MatMul takes any number of axes on the left.
+        product = x @ y
+    return _Term(_unmerged(op, product, len(batch) + len(left), b, right), labels)
 
 
 def _merged(op: Emitter, x: Value, start: int, count: int) -> Value:
     return merge_axes(op, x, start, start + count) if count else op.Unsqueeze(x, [start])
+
+
+def _unmerged(op: Emitter, x: Value, axis: int, source: _Term, labels: Sequence[Label]) -> Value:
+    """Make `axis` again the axes that these labels have in `source`."""
+    if len(labels) < 2:
+        return x if labels else op.Squeeze(x, [axis])
+    sizes = op.ints(source.sizes(labels), op.Shape(x, start=axis + 1))
+    if sizes.constant is not None and sizes.constant.all():
+        return op.Reshape(x, op.ints([0] * axis, sizes))
+    return movement.reshaped(op, x, op.ints(op.Shape(x, end=axis), sizes))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from graphferry.exporter.helpers.indexing import length, positions_along
-from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.helpers.layout import along, reshape
 from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import Shape
@@ -33,6 +33,22 @@ def _constant_target(before: Shape, after: Shape) -> list[int] | None:
     copied = [axis for axis, size in enumerate(after[: len(before)]) if size and size == before[axis]]
     target = [0 if size == -1 and axis in copied else size for axis, size in enumerate(target)]
     return None if -1 in target else target
+
+
+def on_axis(
+    op: Emitter, axis: Value, tensors: Sequence[Value], compute: Callable[..., Sequence[Value]]
+) -> list[Value]:
+    """Call `compute(axis, *tensors)`, which leaves the other axes alone, for an axis that may be fed."""
+    if axis.constant is not None:
+        return list(compute(axis.constant.item(), *tensors))
+    axis, shape, rank = op.Mod(op.ints(axis), tensors[0].rank), op.Shape(tensors[0]), tensors[0].rank
+    before, after = op.Slice(shape, [0], axis), op.Slice(shape, axis + 1, [rank])
+    outer, inner = (op.ReduceProd(op.ints(sizes, 1)) for sizes in (before, after))
+    results = compute(1, *(reshape(op, x, outer, op.Gather(op.Shape(x), axis), inner) for x in tensors))
+    shapes = (
+        op.Reshape(op.ints(before, op.Shape(y, start=1, end=-1), after), [rank + y.rank - 3]) for y in results
+    )
+    return [reshape(op, y, shape) for y, shape in zip(results, shapes, strict=True)]
 
 
 def stack(op: Emitter, parts: Sequence[Value], axis: int) -> Value:

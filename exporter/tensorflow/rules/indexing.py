@@ -1,19 +1,22 @@
 """Operators that pick, partition or number elements."""
 
-from graphferry.exporter.helpers import indexing, layout, segments
+from graphferry.exporter.helpers import indexing, layout, movement, segments
 from graphferry.exporter.helpers.parts import partwise_in
-from graphferry.exporter.lowering import Complex, Const, Emitter, Value, partwise
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 
 
 @tf.rule("Gather GatherV2 ResourceGather", ignores="dtype validate_indices")
 @partwise
-def gather(op: Emitter, x: Value, indices: Value, axis: Const[int] = 0, *, batch_dims: int = 0) -> Value:
+def gather(op: Emitter, x: Value, indices: Value, axis: Value | None = None, *, batch_dims: int = 0) -> Value:
     indices = indexing.from_the_front(op, indices)
     batch_rank = batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    axis = op.constant(batch_rank) if axis is None else axis
     if batch_rank == 0:
-        return op.Gather(x, indices, axis=axis)
-    return indexing.gather_in_batches(op, x, indices, x.axis(axis) or batch_rank, batch_rank)
+        return movement.on_axis(op, axis, [x], lambda a, x: [op.Gather(x, indices, axis=a)])[0]
+    if axis.constant is None:
+        raise Unsupported("needs a constant `axis` beside batch_dims", "Fix it:  --bind NAME=VALUE")
+    return indexing.gather_in_batches(op, x, indices, x.axis(axis.constant.item()), batch_rank)
 
 
 @tf.rule("OneHot")

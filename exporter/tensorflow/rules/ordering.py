@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import indexing, layout, ordering, scans
+from graphferry.exporter.helpers import heaps, indexing, layout, ordering, scans
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, is_float
 
 _FEW_BOUNDARIES = 32  # up to here, comparing with all of them is quicker than a binary search
+_SHORT_ROW = 64  # up to here, following a heap element by element costs little
 
 
-# With sorted=False any order is right, and TensorFlow's own differs between its devices.
-@tf.rule("TopKV2", ignores="sorted")
-def top_k(op: Emitter, x: Value, k: Ints, *, index_type: DType) -> tuple[Value, Value]:
+@tf.rule("TopKV2", is_sorted="sorted")
+def top_k(op: Emitter, x: Value, k: Ints, *, is_sorted: bool, index_type: DType) -> tuple[Value, Value]:
+    """Unsorted, any order is right. Short rows get that of TensorFlow's CPU kernel, and others are sorted."""
+    size, count = op.size(x, -1).constant, op.scalar(k).constant
+    if not is_sorted and size is not None and count is not None and 1 < count < size <= _SHORT_ROW:
+        indices = heaps.positions_in_heap(op, x, int(count))
+        return op.GatherElements(x, indices, axis=-1), op.cast(indices, index_type)
     values, indices = ordering.top_k(op, x, k)
     return values, op.cast(indices, index_type)
 

@@ -21,8 +21,8 @@ def _sorted_segments(op_type: str, how: str) -> None:
         return parts.linear(lambda rows: segments.combine(op, rows, ids, count, how), _each_part(data, how))
 
 
-def _unsorted_segments(op_type: str, how: str) -> None:
-    @tf.rule(op_type)
+def _unsorted_segments(op_types: str, how: str) -> None:
+    @tf.rule(op_types)
     def rule(op: Emitter, data: Value | Complex, ids: Value, count: Value) -> Value | Complex:
         count = op.scalar(count, "int64")
         # Rows with a negative id go to one more segment, in front, which is cut off.
@@ -56,7 +56,7 @@ def _sparse_segments(op_type: str, how: str) -> None:
 for _how in ("Sum", "Prod", "Mean", "Max", "Min"):
     _sorted_segments(f"Segment{_how}", _how.lower())
 for _how in ("Sum", "Prod", "Max", "Min"):
-    _unsorted_segments(f"UnsortedSegment{_how}", _how.lower())
+    _unsorted_segments(f"UnsortedSegment{_how} Segment{_how}V2", _how.lower())
 _sparse_segments("SparseSegmentSum", "sum")
 _sparse_segments("SparseSegmentMean", "mean")
 _sparse_segments("SparseSegmentSqrtN", "sqrt_n")

@@ -4,7 +4,7 @@ import itertools
 
 from graphferry.exporter.helpers import indexing, layout, movement, parts, slicing
 from graphferry.exporter.helpers.parts import partwise_in
-from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
+from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType
 
@@ -62,14 +62,14 @@ def conjugate_transpose(op: Emitter, x: Value | Complex, perm: Ints) -> Value | 
 
 @tf.rule("ConcatV2")
 @partwise_in("values")
-def concat(op: Emitter, values: list[Value], axis: Const[int]) -> Value:
-    return movement.concatenate(op, values, axis)
+def concat(op: Emitter, values: list[Value], axis: Value) -> Value:
+    return movement.on_axis(op, axis, values, lambda a, *pieces: [movement.concatenate(op, pieces, a)])[0]
 
 
 @tf.rule("Concat")
 @partwise_in("values")
-def concat_axis_first(op: Emitter, axis: Const[int], values: list[Value]) -> Value:
-    return movement.concatenate(op, values, axis)
+def concat_axis_first(op: Emitter, axis: Value, values: list[Value]) -> Value:
+    return concat(op, values, axis)
 
 
 @tf.rule("ParallelConcat", ignores="shape")
@@ -100,14 +100,15 @@ def unpack(op: Emitter, x: Value, *, num: int, axis: int) -> list[Value]:
 
 @tf.rule("Split")
 @partwise_in("x")
-def split(op: Emitter, axis: Const[int], x: Value, *, num_split: int) -> list[Value]:
-    return slicing.split_evenly(op, x, axis, num_split)
+def split(op: Emitter, axis: Value, x: Value, *, num_split: int) -> list[Value]:
+    return movement.on_axis(op, axis, [x], lambda a, x: slicing.split_evenly(op, x, a, num_split))
 
 
 @tf.rule("SplitV")
 @partwise_in("x")
-def split_by_sizes(op: Emitter, x: Value, sizes: Ints, axis: Const[int], *, num_split: int) -> list[Value]:
-    return slicing.split(op, x, axis, movement.reshaped(op, sizes, op.ints(num_split)))
+def split_by_sizes(op: Emitter, x: Value, sizes: Ints, axis: Value, *, num_split: int) -> list[Value]:
+    sizes = movement.reshaped(op, sizes, op.ints(num_split))
+    return movement.on_axis(op, axis, [x], lambda a, x: slicing.split(op, x, a, sizes))
 
 
 @tf.rule("Tile")
@@ -165,8 +166,12 @@ def reverse_sequence(op: Emitter, x: Value, lengths: Ints, *, seq_dim: int, batc
 
 @tf.rule("Roll")
 @partwise
-def roll(op: Emitter, x: Value, shifts: Ints, axes: Const[list[int]]) -> Value:
-    return movement.roll(op, x, shifts, axes)
+def roll(op: Emitter, x: Value, shifts: Ints, axes: Ints) -> Value:
+    if axes.constant is not None:
+        return movement.roll(op, x, shifts, axes.constant.tolist())
+    is_named = indexing.one_hot(op, op.Mod(axes, x.rank), op.constant(x.rank))
+    totals = op.ReduceSum(op.Where(is_named, op.Unsqueeze(shifts, [1]), 0), [0], keepdims=0)
+    return movement.roll(op, x, totals, range(x.rank))
 
 
 @tf.rule("Pad PadV2")

@@ -17,9 +17,15 @@ def top_k(d):
             ops.TopKV2(input=x, k=k, index_type=d.pick(tf.int32, tf.int64))
             for k in (d.int(0, 4), tf.shape(x)[1])
         ],
-        tf.sort(ops.TopKV2(input=d.floats(6), k=3, sorted=False).values),
         [ops.NthElement(input=x, n=d.fed(d.int(0, 3), "int32"), reverse=flag) for flag in (False, True)],
     )
+
+
+def unsorted_top_k(d):
+    size = d.int(3, 20)
+    short, long = d.ints(d.size(0, 3), size, dtype=d.each("float32", "int64")), d.floats(70)
+    in_any_order = tf.sort(ops.TopKV2(input=long, k=3, sorted=False).values)
+    return [ops.TopKV2(input=short, k=k, sorted=False) for k in (1, d.int(2, size - 1), size)], in_any_order
 
 
 def in_top_k(d):

@@ -31,6 +31,18 @@ def unsorted_segments(d):
     return [kind(data=x, segment_ids=ids, num_segments=d.pick(4, d.fed(3))) for kind in kinds]
 
 
+def counted_segments(d):
+    """On a CPU, these have kernels only in XLA."""
+    count = d.size(1, 7)
+    kinds = ops.SegmentSumV2, ops.SegmentProdV2, ops.SegmentMaxV2, ops.SegmentMinV2
+
+    @tf.function(jit_compile=True)
+    def combine(x, ids):
+        return [kind(data=x, segment_ids=ids, num_segments=5) for kind in kinds]
+
+    return combine(d.ints(count, 2, dtype=d.each("float32", "int32")), _rising(d, count))
+
+
 def sparse_segments(d):
     count, x = d.size(0, 7), d.floats(3, 2, dtype=d.each("float32", "float64"))
     operands = {"data": x, "indices": d.ints(count, low=0, high=2), "segment_ids": _rising(d, count)}

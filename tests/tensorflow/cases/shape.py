@@ -89,6 +89,17 @@ def split(d):
     )
 
 
+def fed_axes(d):
+    x, axis = _any(d, d.size(2, 2), 4, 2), d.fed(d.int(-3, 2), "int32")
+    return (
+        ops.ConcatV2(values=[x, ops.GatherV2(params=x, indices=[1], axis=axis)], axis=axis),
+        ops.Split(axis=axis, value=x, num_split=2),
+        ops.SplitV(value=x, size_splits=[-1, 1], axis=axis, num_split=2),
+        [ops.GatherV2(params=x, indices=index, axis=axis) for index in (1, [[1, 0, 1]])],
+        tf.roll(x, d.ints(3), d.ints(3, low=-3, high=2)),
+    )
+
+
 def broadcast(d):
     x = _any(d, d.size(0, 3), 1)
     shape, other = tf.shape(x), d.pick([2, 1, 3], [1], tf.zeros([0], tf.int32), d.fed([4], "int32"))
