@@ -114,7 +114,7 @@ def max_pool_gradient(
     strides: Sizes,
     padding: str,
     data_format: str,
-    explicit_paddings: Sizes,
+    explicit_paddings: Sizes = (),
 ) -> Value:
     x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format, explicit_paddings)
     places, sizes = pooling.places_of_maxima(op, x, window), op.Shape(x, start=2)

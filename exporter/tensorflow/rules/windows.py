@@ -63,12 +63,12 @@ def window_of(
 
 
 def agreed(window: Window, x: Value) -> Window:
-    """Where SAME windows leave voxels over, TensorFlow's own CPU kernel centres them and its others do not."""
+    """If SAME windows leave voxels over, one of TensorFlow's kernels centres them and the others do not."""
     if len(window.kernel) == 3 and window.pads is None:
         for size, span, stride in zip(x.shape[2:], window.spans, window.strides, strict=True):
             if ((size - 1) % stride + 1 if isinstance(size, int) else stride) - span > 1:
                 raise Unsupported(
-                    "may leave two or more voxels over under SAME padding, where TensorFlow's kernels disagree",
+                    "may leave two or more voxels over, where TensorFlow's kernels disagree on SAME padding",
                     "Use VALID padding, and save the model again",
                 )
     return window
