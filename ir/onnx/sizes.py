@@ -147,7 +147,8 @@ def _better_shape(
         return (limit,) if isinstance(limit, str) else inferred
     shape = inputs[0].shape if inputs else None
     if shape is None:
-        return inferred
+        rank = _implied_rank(op_type, inputs, attributes)
+        return inferred if inferred is not None or rank is None else (None,) * rank
     if op_type == "Unsqueeze" and inferred is None and (added := inputs[1].element_count) is not None:
         return (None,) * (len(shape) + added)
     if op_type == "Unique":
@@ -175,6 +176,19 @@ def _better_shape(
             else inferred
         )
     return inferred
+
+
+def _implied_rank(op_type: str, inputs: Sequence[Type], attributes: Mapping[str, Any]) -> int | None:
+    """Return the result's rank, where something other than the first input says it."""
+    if op_type == "Transpose" and "perm" in attributes:
+        return len(attributes["perm"])
+    if op_type == "Tile":
+        return inputs[1].element_count
+    if op_type == "Pad" and len(inputs) < 4 and (count := inputs[1].element_count) is not None:
+        return count // 2
+    if op_type == "Concat":
+        return next((len(part.shape) for part in inputs if part.shape is not None), None)
+    return None
 
 
 def _untouched_axes(shape: Shape, axes: Type, inferred: Shape | None) -> Shape:

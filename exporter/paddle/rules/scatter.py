@@ -42,37 +42,18 @@ def set_slice(
 
 
 @pir.rule("set_value")
-def fill_slice(
-    op: Emitter,
-    x: Value | Complex,
-    starts: Ints,
-    ends: Ints,
-    steps: Ints,
-    *,
-    axes: Sequence[int],
-    decrease_axes: Sequence[int] = (),
-    none_axes: Sequence[int] = (),
-    shape: Sequence[int] = (),
-    values: Sequence[complex] = (),
-) -> Value:
-    value = _stored(op, values, shape, x)
-    return set_slice(
-        op, x, value, starts, ends, steps, axes=axes, decrease_axes=decrease_axes, none_axes=none_axes
-    )
-
-
 @legacy.rule(
     "set_value",
-    "Input, ValueTensor, StartsTensorList|starts, EndsTensorList|ends, StepsTensorList|steps -> Out",
+    "Input, StartsTensorList|starts, EndsTensorList|ends, StepsTensorList|steps, ValueTensor -> Out",
     ignores="dtype",
 )
 def set_value(
     op: Emitter,
     x: Value | Complex,
-    value: Value | Complex | None,
     starts: Ints,
     ends: Ints,
     steps: Ints | None = None,
+    value: Value | Complex | None = None,
     *,
     axes: Sequence[int],
     decrease_axes: Sequence[int] = (),
@@ -121,9 +102,8 @@ def scatter(op: Emitter, x: Value, index: Value, updates: Value, *, overwrite: b
     if overwrite:
         return indexing.scatter_slices(op, x, 0, rows, updates)
     zeros = op.Expand(indexing.zero(op, x.dtype), op.Shape(updates))
-    return indexing.scatter_slices(
-        op, indexing.scatter_slices(op, x, 0, rows, zeros), 0, rows, updates, "add"
-    )
+    cleared = indexing.scatter_slices(op, x, 0, rows, zeros)
+    return indexing.scatter_slices(op, cleared, 0, rows, updates, "add")
 
 
 @pir.rule("scatter_nd_add")

@@ -1,6 +1,6 @@
 """Operators that pass messages along a graph's edges, or combine the rows of each segment."""
 
-from graphferry.exporter.helpers import indexing, ordering, segments
+from graphferry.exporter.helpers import indexing, ordering, segments, slicing
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -75,6 +75,6 @@ def send_uv(
 def reindex_graph(op: Emitter, nodes: Value, neighbors: Value, counts: Ints) -> tuple[Value, Value, Value]:
     """Number the nodes in the order in which they appear. `counts` has a round for each kind of edge."""
     found = ordering.unique(op, op.Concat(op.Reshape(nodes, [-1]), op.Reshape(neighbors, [-1]), axis=0))
-    sources = op.Slice(found.inverse, op.ints(op.Size(nodes)), [2**62])
+    sources = op.Slice(found.inverse, op.ints(op.Size(nodes)), [slicing.END])
     targets = op.Mod(indexing.owners(op, counts), op.Size(nodes))
     return op.cast(sources, nodes.dtype), op.cast(targets, nodes.dtype), found.values

@@ -5,6 +5,11 @@ from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 
+# By the last word of the operator's name.
+_REDUCTIONS = {
+    "Update": "none", "Add": "add", "Sub": "add", "Max": "max", "Min": "min", "Mul": "mul", "Div": "mul",
+}  # fmt: skip
+
 
 def _skips_bad_indices(policy: str) -> bool:
     if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
@@ -47,18 +52,20 @@ def scatter_nd(op: Emitter, indices: Value, updates: Value, shape: Ints, *, bad_
     return _scatter(op, zeros, indices, updates, "add", bad_indices_policy)
 
 
-def _tensor_scatter(how: str, reduction: str) -> None:
+def _tensor_scatter(how: str) -> None:
+    reduction = _REDUCTIONS[how]
     also = " ScatterNdNonAliasingAdd" if how == "Add" else ""
 
     @tf.rule(f"TensorScatter{how} ScatterNd{how} ResourceScatterNd{how}{also}")
     @partwise_in("x", "updates")
     def rule(op: Emitter, x: Value, indices: Value, updates: Value, *, bad_indices_policy: str) -> Value:
-        return _scatter(
-            op, x, indices, 0 - updates if how == "Sub" else updates, reduction, bad_indices_policy
-        )
+        updates = 0 - updates if how == "Sub" else updates
+        return _scatter(op, x, indices, updates, reduction, bad_indices_policy)
 
 
-def _rows_scatter(how: str, reduction: str) -> None:
+def _rows_scatter(how: str) -> None:
+    reduction = _REDUCTIONS[how]
+
     @tf.rule(f"Scatter{how} ResourceScatter{how}")
     def rule(op: Emitter, x: Value, indices: Ints, updates: Value) -> Value:
         shape, rows = layout.with_size(op, x, 0, op.Shape(indices)), indexing.from_the_front(op, indices)
@@ -72,7 +79,9 @@ def _rows_scatter(how: str, reduction: str) -> None:
         return scattering.despite_nan(op, x, 0 - updates if how == "Sub" else updates, reduction, write)
 
 
-def _wrapping_scatter(how: str, reduction: str) -> None:
+def _wrapping_scatter(how: str) -> None:
+    reduction = _REDUCTIONS[how]
+
     @tf.rule(f"Inplace{how}")
     @partwise_in("x", "updates")
     def rule(op: Emitter, x: Value, rows: Ints, updates: Value) -> Value:
@@ -80,18 +89,9 @@ def _wrapping_scatter(how: str, reduction: str) -> None:
         return indexing.scatter_slices(op, x, 0, rows, 0 - updates if how == "Sub" else updates, reduction)
 
 
-_REDUCTIONS = {
-    "Update": "none",
-    "Add": "add",
-    "Sub": "add",
-    "Max": "max",
-    "Min": "min",
-    "Mul": "mul",
-    "Div": "mul",
-}
-for _how, _reduction in _REDUCTIONS.items():
-    _rows_scatter(_how, _reduction)
-    if _reduction != "mul":
-        _tensor_scatter(_how, _reduction)
-    if _reduction in ("none", "add"):
-        _wrapping_scatter(_how, _reduction)
+for _how in ("Update", "Add", "Sub"):
+    _wrapping_scatter(_how)
+for _how in ("Update", "Add", "Sub", "Max", "Min"):
+    _tensor_scatter(_how)
+for _how in _REDUCTIONS:
+    _rows_scatter(_how)

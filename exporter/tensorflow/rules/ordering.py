@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import heaps, indexing, layout, ordering, scans
+from graphferry.exporter.helpers import heaps, indexing, layout, ordering, scans, slicing
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, is_float
@@ -56,7 +56,7 @@ def unique(
 @tf.rule("ListDiff")
 def list_diff(op: Emitter, x: Value, y: Value, *, out_idx: DType) -> tuple[Value, Value]:
     found = ordering.unique(op, op.Concat(y, x, axis=0))
-    first = op.Slice(op.Gather(found.first, found.inverse), op.Shape(y), [2**62])
+    first = op.Slice(op.Gather(found.first, found.inverse), op.Shape(y), [slicing.END])
     kept = op.Compress(indexing.positions_along(op, x, 0), first >= op.size(y, 0))
     return op.Gather(x, kept), op.cast(kept, out_idx)
 

@@ -44,6 +44,17 @@ def without_a_rank(d):
     return x[1, ..., None, ::-2], x[None, :1, -1], x[..., 0, 1], tf.slice(x, [1, 0, 1], [-1, 2, 2])
 
 
+def ranks_from_operands(d):
+    x = tf.squeeze(d.floats(d.size(2, 3), 1, 3))
+    ranked = (
+        tf.transpose(x, [1, 0]),
+        tf.tile(x, [2, 1]),
+        tf.pad(x, [[0, 1], [1, 0]]),
+        tf.concat([x, d.floats(1, 3)], 0),
+    )
+    return [tf.linalg.diag_part(y) for y in ranked]  # which needs to know the rank
+
+
 def update(d):
     x, results = d.each(d.floats, d.ints, d.complex)(d.size(2, 4), 4, 3), []
     for _ in range(3):

@@ -1,0 +1,74 @@
+"""Histograms."""
+
+from graphferry.exporter.helpers import indexing, layout, slicing
+from graphferry.exporter.lowering import Emitter, Ints, Value
+from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.types import DType
+
+
+def _bins(
+    op: Emitter,
+    values: Value,
+    size: Value,
+    weights: Value,
+    binary: bool,
+    rows: Value | int,
+    count: Value | int,
+) -> Value:
+    """Return a matrix of `count` histograms. `rows` says which one each value belongs to."""
+    values, size = op.ints(values), op.scalar(size, "int64")
+    # One more bin in each row takes the values from `size` up.
+    positions = op.Where(values < 0, 2**62, op.Min(values, size) + (size + 1) * rows)
+    amounts = op.Expand(op.constant(1, weights.dtype), op.Shape(values))
+    if not binary and weights.type.element_count != 0:  # No weights mean ones, at run time too.
+        amounts = op.Slice(op.Concat(op.Reshape(weights, [-1]), amounts, axis=0), [0], op.Shape(values))
+    flat = indexing.combine_at(op, amounts, 0, positions, (size + 1) * count, "none" if binary else "add")
+    return op.Slice(layout.reshape(op, flat, count, size + 1), [0], [-1], [1])
+
+
+@tf.rule("Bincount")
+def bincount(
+    op: Emitter, values: Value, size: Value, weights: Value, *, binary_output: bool = False
+) -> Value:
+    return op.Squeeze(_bins(op, values, size, weights, binary_output, 0, 1), [0])
+
+
+@tf.rule("DenseBincount")
+def dense_bincount(op: Emitter, values: Value, size: Value, weights: Value, *, binary_output: bool) -> Value:
+    if values.rank < 2:
+        return bincount(op, values, size, weights, binary_output=binary_output)
+    rows = op.Range(0, op.Size(values), 1) / op.Max(op.size(values, 1), 1)
+    return _bins(op, values, size, weights, binary_output, rows, op.size(values, 0))
+
+
+@tf.rule("SparseBincount")
+def sparse_bincount(
+    op: Emitter,
+    indices: Value,
+    values: Value,
+    shape: Ints,
+    size: Value,
+    weights: Value,
+    *,
+    binary_output: bool,
+) -> Value:
+    if indexing.length(shape, "dense_shape") == 1:
+        return bincount(op, values, size, weights, binary_output=binary_output)
+    return _bins(op, values, size, weights, binary_output, op.Gather(indices, 0, axis=1), op.Gather(shape, 0))
+
+
+@tf.rule("RaggedBincount")
+def ragged_bincount(
+    op: Emitter, splits: Ints, values: Value, size: Value, weights: Value, *, binary_output: bool
+) -> Value:
+    lengths = op.Slice(splits, [1], [slicing.END]) - op.Slice(splits, [0], [-1])
+    return _bins(op, values, size, weights, binary_output, indexing.owners(op, lengths), op.size(lengths, 0))
+
+
+@tf.rule("HistogramFixedWidth")
+def histogram(op: Emitter, values: Value, bounds: Value, count: Value, *, dtype: DType) -> Value:
+    low, high = (op.cast(op.Gather(bounds, i), "float64") for i in (0, 1))
+    bins = op.scalar(count, "float64")
+    offsets = op.Max(op.cast(op.Reshape(values, [-1]), "float64"), low) - low
+    positions = op.cast(op.Min(offsets / (high / bins - low / bins), bins - 1), "int64")
+    return op.cast(indexing.count_at(op, positions, count), dtype)
