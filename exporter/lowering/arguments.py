@@ -11,6 +11,7 @@ Any of them may be optional (`| None`). Any other annotation takes an attribute 
 
 from __future__ import annotations
 
+import inspect
 import types
 import typing
 from collections.abc import Callable
@@ -32,16 +33,17 @@ Converter = Callable[[Emitter, Any], Any]
 
 def converter(name: str, annotation: Any) -> Converter:
     """Return the function that prepares an argument, other than None, for the parameter `name`."""
-    if Complex in (annotation, *typing.get_args(annotation)):
+    kinds = typing.get_args(annotation) if isinstance(annotation, types.UnionType) else (annotation,)
+    if Complex in kinds:
         return lambda op, given: _real_or_complex(name, given, annotation is Complex)
+    if any(inspect.isclass(kind) and issubclass(kind, Composite) for kind in kinds):
+        return lambda op, given: _one_of(name, given, kinds)
     if typing.get_origin(annotation) in (typing.Union, types.UnionType):
         annotation = typing.get_args(annotation)[0]
     if annotation == Ints:
         return lambda op, given: op.ints(*given) if _holds_values(given) else op.ints(given)
     if annotation is Value:
         return lambda op, given: _tensor(op, name, given)
-    if isinstance(annotation, type) and issubclass(annotation, Composite):
-        return lambda op, given: _composite(name, given, annotation)
     if annotation == list[Value]:
         return lambda op, given: [
             _tensor(op, name, x) for x in (given if isinstance(given, list) else [given])
@@ -68,10 +70,10 @@ def _tensor(op: Emitter, name: str, given: Any) -> Value:
     return given if isinstance(given, Value) else op.constant(np.asarray(given))  # a double stays a double
 
 
-def _composite(name: str, given: Any, wanted: type[Composite]) -> Composite:
+def _one_of(name: str, given: Any, kinds: tuple[type, ...]) -> Any:
     given = _only(name, given) if isinstance(given, list) else given
-    if not isinstance(given, wanted):
-        raise Unsupported(f"needs a {wanted.__name__} that the model itself makes, for `{name}`")
+    if not isinstance(given, kinds):
+        raise Unsupported(f"needs a {kinds[0].__name__} that the model itself makes, for `{name}`")
     return given
 
 

@@ -17,6 +17,7 @@ from graphferry.ir.types import STRING, Kind, Type, as_dtype
 # read it there, but ONNX wants a value all the same.
 Results = Sequence[Any]
 
+_MOST_FOLDED_ROUNDS = 16
 _FLAG = Type(as_dtype("bool"), ())
 _COUNTER = Type(as_dtype("int64"), ())
 
@@ -54,7 +55,30 @@ def branch(
 
 def loop(op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results]) -> Results:
     """While `condition` holds, run `body`, which maps the state to (condition, *state)."""
-    return _loop(op, condition, state, body, may_peel=True)
+    folded = _folded(op, condition, state, body)
+    return _loop(op, condition, state, body, may_peel=True) if folded is None else folded
+
+
+def _folded(
+    op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results]
+) -> Results | None:
+    """Run a short loop over constants now. Its result may be one that a rule needs, such as a permutation."""
+    with op.graph.nested() as nodes:
+        for _ in range(_MOST_FOLDED_ROUNDS):
+            if condition is None or condition.constant is None or not all(map(_is_constant, state)):
+                break
+            if not condition.constant.all():
+                # An empty array is a node, and must not be one of those that are dropped here.
+                return None if any(node.op_type == "SequenceEmpty" for node in nodes) else state
+            condition, *state = body(state)
+    _discard(nodes)
+    return None
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, Composite):
+        return all(map(_is_constant, vars(value).values()))
+    return value is None or (isinstance(value, Value) and value.constant is not None) or is_new_array(value)
 
 
 def _loop(

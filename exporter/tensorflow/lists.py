@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.lowering.control_flow import branch, repeat
+from graphferry.exporter.lowering.control_flow import branch, is_new_array, repeat
 from graphferry.exporter.lowering.value import Composite
 from graphferry.ir.types import STRING, DType, Kind, Type
 
@@ -22,37 +22,48 @@ class TensorList(Composite):
     The log is an ONNX sequence, or else the rows of one tensor: a list that is only read needs no more.
     """
 
-    log: Value
+    written: Value | None  # the log
     slots: Value  # int64; UNSET counts from the end, so the log gets a last item of zeros before a read
     example: Value | None  # of an element's type and latest shape; None until something shows those
 
     @classmethod
     def unset(cls, op: Emitter, length: Value, dtype: object, element_shape: Value | None) -> TensorList:
-        if not isinstance(dtype, np.dtype):
-            raise Unsupported(f"makes a list of {dtype}s", "Keep plain tensors in lists")
+        slots = op.Expand(op.constant(UNSET), op.ints(length))
+        if not isinstance(dtype, np.dtype):  # Variants: the first write will show their dtype.
+            return cls(None, slots, None)
         is_shown = element_shape is not None and element_shape.rank == 1
         example = _zeros(op, dtype, element_shape) if element_shape is not None and is_shown else None
-        return cls(op.SequenceEmpty(dtype=dtype), op.Expand(op.constant(UNSET), op.ints(length)), example)
+        return cls(op.SequenceEmpty(dtype=dtype), slots, example)
 
     @classmethod
     def of_rows(cls, op: Emitter, tensor: Value) -> TensorList:
         row = _zeros(op, tensor.dtype, op.Shape(tensor, start=1))
         return cls(tensor, op.Range(0, op.size(tensor, 0), 1), row)
 
-    def parts(self) -> tuple[Value, Value, Value | None]:
-        op, log = self._op, self.log
+    def parts(self) -> tuple[Value | None, Value, Value | None]:
+        return None if self.written is None else self._sequence(self.log.dtype), self.slots, self.example
+
+    @property
+    def log(self) -> Value:
+        if self.written is None:
+            raise Unsupported("reads a list of variants that nothing has written")
+        return self.written
+
+    def _sequence(self, dtype: DType) -> Value:
+        op = self._op
         if self._is_dense:
-            empty = op.SequenceEmpty(dtype=log.dtype)
-            log = _extended(op, empty, op.size(log, 0), lambda i: op.Gather(self.log, i))
-        return log, self.slots, self.example
+            return _extended(
+                op, op.SequenceEmpty(dtype=dtype), op.size(self.log, 0), lambda i: op.Gather(self.log, i)
+            )
+        return op.SequenceEmpty(dtype=dtype) if self.written is None else self.written
 
     @property
     def _op(self) -> Emitter:
-        return self.log.emitter
+        return self.slots.emitter
 
     @property
     def _is_dense(self) -> bool:
-        return self.log.type.kind is not Kind.TENSOR_ARRAY
+        return self.written is not None and self.written.type.kind is not Kind.TENSOR_ARRAY
 
     @property
     def length(self) -> Value:
@@ -72,18 +83,23 @@ class TensorList(Composite):
         return self.resized(self._op.ReduceMax(self._op.ints(self.length, positions + 1), keepdims=0))
 
     def with_item(self, position: Value, item: Value) -> TensorList:
-        op, (log, slots, _) = self._op, self.parts()
-        slots = op.ScatterElements(slots, op.ints(position), op.ints(op.SequenceLength(log)))
+        op = self._op
+        if item.constant is not None and self._takes_rows_like(item):
+            return self.with_rows(op.ints(position), op.Unsqueeze(item, [0]))  # so that it stays a constant
+        log = self._sequence(item.dtype)
+        slots = op.ScatterElements(self.slots, op.ints(position), op.ints(op.SequenceLength(log)))
         return TensorList(op.SequenceInsert(log, item), slots, self._example_after(item))
 
     def with_rows(self, positions: Value, tensor: Value) -> TensorList:
         op, rows = self._op, TensorList.of_rows(self._op, tensor)
         count = op.size(positions, 0)
         assert rows.example is not None
-        if self.log.origin and self.log.origin.op_type == "SequenceEmpty":
-            log, first = op.Concat(tensor, op.Unsqueeze(rows.example, [0]), axis=0), op.constant(0)
+        if self._takes_rows_like(rows.example):
+            before = [self.log] if self._is_dense else []
+            log = op.Concat(*before, tensor, op.Unsqueeze(rows.example, [0]), axis=0)
+            first = op.size(self.log, 0) if before else op.constant(0)
         else:
-            earlier = self.parts()[0]
+            earlier = self._sequence(tensor.dtype)
             log, first = (
                 _extended(op, earlier, count, lambda i: op.Gather(tensor, i)),
                 op.SequenceLength(earlier),
@@ -105,10 +121,17 @@ class TensorList(Composite):
             _extended(op, op.SequenceEmpty(dtype=tensor.dtype), count, piece), op.Range(0, count, 1), example
         )
 
-    def _example_after(self, item: Value) -> Value:
-        return replace(
-            item, type=item.type.merged((item if self.example is None else self.example).type), origin=None
+    def _takes_rows_like(self, row: Value) -> bool:
+        """Whether the log can be one tensor after this write."""
+        log = self.written
+        return (
+            log is None or is_new_array(log) or (log.constant is not None and log.shape[1:] == row.type.shape)
         )
+
+    def _example_after(self, item: Value) -> Value:
+        if self.example is None or self.example.type == item.type:
+            return item
+        return replace(item, type=item.type.merged(self.example.type), origin=None)
 
     def item(self, position: Value, element_shape: Value | None) -> Value:
         return self._reader(element_shape)(self._op.scalar(position, "int64"))
@@ -182,7 +205,7 @@ def _zeros(op: Emitter, dtype: DType, shape: Value) -> Value:
     zeros = op.Expand(
         op.constant("" if dtype == STRING else 0, dtype), shape if is_sizes else op.Max(shape, 0)
     )
-    if shape.constant is None:
+    if shape.constant is None or (shape.constant >= 0).all():
         return zeros
     return replace(
         zeros, type=Type(dtype, tuple(None if size < 0 else size for size in shape.constant.tolist()))

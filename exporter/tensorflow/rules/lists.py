@@ -21,8 +21,8 @@ def empty(op: Emitter, element_shape: Value, max_length: Value, *, element_dtype
 
 
 @tf.rule("TensorListFromTensor")
-def from_tensor(op: Emitter, tensor: Value, element_shape: Value) -> TensorList:
-    return TensorList.of_rows(op, tensor)
+def from_tensor(op: Emitter, tensor: Value | TensorList, element_shape: Value) -> TensorList:
+    return tensor if isinstance(tensor, TensorList) else TensorList.of_rows(op, tensor)
 
 
 @tf.rule("TensorListScatter TensorListScatterV2")
@@ -80,9 +80,11 @@ def gather(op: Emitter, items: TensorList, indices: Value, element_shape: Value)
     return items.picked(indices).stacked(element_shape)
 
 
-@tf.rule("TensorListStack", ignores="element_dtype num_elements")
-def stack(op: Emitter, items: TensorList, element_shape: Value) -> Value:
-    return items.stacked(element_shape)
+@tf.rule("TensorListStack", ignores="num_elements")
+def stack(
+    op: Emitter, items: TensorList, element_shape: Value, *, element_dtype: object
+) -> Value | TensorList:
+    return items if isinstance(element_dtype, str) else items.stacked(element_shape)
 
 
 @tf.rule("TensorListConcat", ignores="element_dtype")
@@ -97,6 +99,35 @@ def concat_v2(
     if leading_dims.type.shape != (0,):
         raise Unsupported("has `leading_dims`, as only a gradient does")
     return items.concatenated(element_shape)
+
+
+# map_fn passes a ragged tensor's rows as variants. Here such a variant is the row itself, and a vector of them
+# is a list.
+
+
+@tf.rule("RaggedTensorToVariant")
+def ragged_to_variant(
+    op: Emitter, splits: list[Value], values: Value, *, batched_input: bool
+) -> Value | TensorList:
+    if len(splits) > batched_input:
+        raise Unsupported("has rows that are themselves ragged", "Map over its flat values, or pad it first")
+    if not splits:
+        return TensorList.of_rows(op, values) if batched_input else values
+    return TensorList.of_pieces(
+        op, values, op.Slice(splits[0], [1], [2**62]) - op.Slice(splits[0], [0], [-1])
+    )
+
+
+@tf.rule("RaggedTensorFromVariant", ignores="input_ragged_rank Tvalues")
+def ragged_from_variant(
+    op: Emitter, encoded: Value | TensorList, *, output_ragged_rank: int, Tsplits: DType
+) -> tuple[list[Value], Value]:
+    if output_ragged_rank != isinstance(encoded, TensorList):
+        raise Unsupported("has rows that are themselves ragged", "Map over its flat values, or pad it first")
+    if not isinstance(encoded, TensorList):
+        return [], encoded
+    values, lengths = encoded.concatenated(None)
+    return [op.cast(op.CumSum(op.ints(0, lengths), 0), Tsplits)], values
 
 
 # A TensorArray's operators pass on a `flow` to order them, so that is what holds the list here. The handle

@@ -6,12 +6,13 @@ from graphferry.exporter.helpers import indexing, layout, movement, parts, slici
 from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.lists import TensorList
 from graphferry.ir.types import DType
 
 
 @tf.rule("Shape")
-def shape(op: Emitter, x: Value | Complex, *, out_type: DType) -> Value:
-    return op.cast(op.Shape(parts.real_part(x)), out_type)
+def shape(op: Emitter, x: Value | Complex | TensorList, *, out_type: DType) -> Value:
+    return op.cast(op.Shape(x.slots if isinstance(x, TensorList) else parts.real_part(x)), out_type)
 
 
 @tf.rule("ShapeN")

@@ -129,3 +129,22 @@ def tensor_lists(d):
         raw.TensorListLength(input_handle=lists[1]),
         raw.TensorListConcat(input_handle=pieces, **of),
     )
+
+
+def loop_over_constants(d):
+    """tf.norm works its permutations out with map_fn."""
+    _in_either_version(d)
+    return tf.norm(d.floats(d.size(), 3, 2), 2, axis=(1, -1), keepdims=d.flag())
+
+
+loop_over_constants.draws = 4
+
+
+def map_over_ragged_rows(d):
+    rows = tf.RaggedTensor.from_row_lengths(d.floats(5, 2), d.fed([2, 0, 3]), validate=False)
+    doubled = tf.map_fn(
+        lambda row: tf.concat([row, -row], 0),
+        rows,
+        fn_output_signature=tf.RaggedTensorSpec([None, 2], "float32", 0),
+    )
+    return doubled, tf.map_fn(tf.reduce_sum, rows, fn_output_signature="float32")
