@@ -30,9 +30,9 @@ def mended_boxes(op: Body, corners: Value) -> Boxes:
     x0, y0, x1, y1 = op.unstack(op.Transpose(corners, perm=[1, 0]), 4, axis=0)
     area = op.Abs(_area(x0, y0, x1, y1, margin=0))
     counts = (area > 0.0) & (area < math.inf)
-    near = (op.Where(counts, op.Min(*pair), math.inf) for pair in [(x0, x1), (y0, y1)])
-    far = (op.Where(counts, op.Max(*pair), -math.inf) for pair in [(x0, x1), (y0, y1)])
-    return Boxes(*near, *far, area)
+    left, top = (op.Where(counts, op.Min(*pair), math.inf) for pair in [(x0, x1), (y0, y1)])
+    right, bottom = (op.Where(counts, op.Max(*pair), -math.inf) for pair in [(x0, x1), (y0, y1)])
+    return Boxes(left, top, right, bottom, area)
 
 
 def box_overlap(op: Body, better: Boxes, box: Boxes, margin: float) -> Value:

@@ -22,8 +22,8 @@ def _body(
     def keep_best(ids: Value, current: Value, kept: Value, kept_scores: Value) -> list[Value]:
         # Decay raises a negative score, but TensorFlow notices only when that box's turn has come.
         best = op.ArgMax(op.Min(current, scores[ids]))
-        pair = (geometry.Boxes(*(part[chosen] for part in mended)) for chosen in (ids[best], ids))
-        shared = geometry.box_overlap(op, *pair, margin=0)
+        winner, rivals = (geometry.Boxes(*(part[chosen] for part in mended)) for chosen in (ids[best], ids))
+        shared = geometry.box_overlap(op, winner, rivals, margin=0)
         soft = op.Where(shared > 0.0, current * exact_exp(op, -0.5 / sigma * shared * shared), current)
         decayed = op.Where(sigma > 0.0, soft, op.Where(shared > iou_threshold, math.nan, current))
         stays = ranking.where(op, (decayed > score_threshold) & ~op.Equal(ids, ids[best]))

@@ -1,9 +1,11 @@
 """Cropping, warping and drawing on channels-last images."""
 
 from collections.abc import Callable
+from typing import Any
 
 from graphferry.custom_ops.sampling import Border
-from graphferry.exporter.helpers.layout import reshape, with_size
+from graphferry.exporter.helpers import randomness
+from graphferry.exporter.helpers.layout import reshape, with_size, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.tensorflow.dialect import tf
@@ -16,7 +18,7 @@ _PALETTE = (
 
 
 def _sampled(
-    op: Emitter, name: str, x: Value, *places: Value, size: Value, fill: Value, **attributes: int
+    op: Emitter, name: str, x: Value, *places: Value, size: Value, fill: Value, **attributes: Any
 ) -> Value:
     settings = op.cast(size, "int32"), op.Reshape(op.cast(fill, "float32"), [1])
     (y,) = op.custom(name, op.cast(x, "float32"), *places, *settings, **attributes)
@@ -69,15 +71,27 @@ def projective_transform(
     return op.GatherND(op.Pad(x, [0, 0, 0, 0, 0, 1, 1, 0], fill), op.cast(sources, "int64"), batch_dims=1)
 
 
-def _noise(op: Emitter, kind: str, x: Value, like: Value) -> Value:
+def _noise(op: Emitter, kind: str, x: Value, shape: Value) -> Value:
     """Noise stays within the range of its image, or if Gaussian of its channel."""
     axes = [1, 2, 3] if kind == "uniform" else [1, 2]
     low, high = op.ReduceMin(x, axes), op.ReduceMax(x, axes)
     if kind == "uniform":
-        return low + op.RandomUniformLike(like) * (high - low)
+        return low + randomness.uniform(op, shape, x.dtype) * (high - low)
     mean = op.ReduceMean(x, axes)
     spread = op.Sqrt(op.ReduceMean((x - mean) * (x - mean), axes))
-    return op.Max(op.Min(mean + op.RandomNormalLike(like) * spread, high), low)
+    return op.Max(op.Min(mean + randomness.normal(op, shape, x.dtype) * spread, high), low)
+
+
+def _windows(op: Emitter, x: Value, corners: Value, size: Value) -> tuple[Value, Value]:
+    """Cut a window from each image, and say which of its pixels are inside."""
+    inside = op.constant(True)
+    for axis in (1, 2):
+        places = op.Gather(corners, [axis - 1], axis=1) + op.Range(0, op.Gather(size, axis - 1), 1)
+        places = op.Unsqueeze(places, [3 - axis, 3])
+        nearest = op.Clip(places, 0, op.size(x, axis) - 1)
+        inside &= op.Equal(places, nearest)
+        x = op.GatherElements(x, op.Expand(nearest, with_size(op, x, axis, 1)), axis=axis)
+    return x, inside
 
 
 def _glimpse_rule(*, always_around_offset: bool) -> Callable[..., Value]:
@@ -101,17 +115,9 @@ def _glimpse_rule(*, always_around_offset: bool) -> Callable[..., Value]:
             offsets = (offsets / 2 if is_around else offsets) + extent / 2
         corners = op.cast(offsets - op.cast(size, "float32") / 2 if is_around else offsets, "int64")
 
-        glimpses, inside = x, op.constant(True)
-        for axis in (1, 2):
-            places = op.Gather(corners, [axis - 1], axis=1) + op.Range(0, op.Gather(size, axis - 1), 1)
-            places = op.Unsqueeze(places, [3 - axis, 3])
-            inside &= (places >= 0) & (places < op.size(x, axis))
-            shape = with_size(op, glimpses, axis, op.size(places, axis))
-            glimpses = op.GatherElements(
-                glimpses, op.Expand(op.Clip(places, 0, op.size(x, axis) - 1), shape), axis=axis
-            )
+        glimpses, inside = _windows(op, x, corners, size)
         kind = noise or ("uniform" if uniform_noise else "gaussian")
-        return op.Where(inside, glimpses, 0 if kind == "zero" else _noise(op, kind, x, glimpses))
+        return op.Where(inside, glimpses, 0 if kind == "zero" else _noise(op, kind, x, op.Shape(glimpses)))
 
     return extract_glimpse
 
@@ -136,21 +142,15 @@ def draw_bounding_boxes(op: Emitter, x: Value, boxes: Value, colours: Value | No
     palette = op.cast(_palette(op, x, colours), x.dtype)
     lasts = op.cast(op.Gather(op.Shape(x), [1, 2, 1, 2]) - 1, "float32")
     corners = op.Unsqueeze(op.cast(boxes * lasts, "int64"), [3, 4])
-    rows, columns = (
-        op.Reshape(op.Range(0, op.size(x, 1), 1), [-1, 1, 1]),
-        op.Unsqueeze(op.Range(0, op.size(x, 2), 1), [1]),
-    )
+    rows, columns = (with_trailing_axes(op, op.Range(0, op.size(x, axis), 1), 3 - axis) for axis in (1, 2))
 
     def draw(k: Value, canvas: Value) -> list[Value]:
-        top, left, bottom, right = op.several(
-            "Split", 4, op.Gather(corners, k, axis=1), axis=1, num_outputs=4
-        )
+        box = op.Gather(corners, k, axis=1)
+        top, left, bottom, right = op.several("Split", 4, box, axis=1, num_outputs=4)
         within = ((rows >= top) & (rows <= bottom)) & ((columns >= left) & (columns <= right))
-        on_edge = (op.Equal(rows, top) | op.Equal(rows, bottom)) | (
-            op.Equal(columns, left) | op.Equal(columns, right)
-        )
+        interior = ((rows > top) & (rows < bottom)) & ((columns > left) & (columns < right))
         colour = op.Gather(palette, op.Mod(k, op.size(palette, 0)))
-        return [op.Where(within & on_edge, colour, canvas)]
+        return [op.Where(within & ~interior, colour, canvas)]
 
     drawn: Value = repeat(op, op.size(boxes, 1), [x], draw)[0]
     return drawn

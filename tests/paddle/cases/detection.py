@@ -207,3 +207,8 @@ def two_stages_joined_by_lods(d):
     (found,) = d.legacy_op("multiclass_nms", inputs, {"Out": "float32"}, **_greedy(d))
     found.desc.set_lod_level(1)
     return *map(pooled, by_level), found, paddle.static.nn.sequence_pool(found, "sum")
+
+
+def nms_by_category(d):
+    boxes, scores, categories = _boxes(d, 12), _distinct(d, 12), d.ints(12, low=0, high=1)
+    return ops.nms(boxes, 0.3, scores), ops.nms(boxes, 0.3, scores, categories, [0, 1], top_k=3)

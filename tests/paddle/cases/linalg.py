@@ -135,3 +135,16 @@ def lstsq_of_low_rank(d):
 
 
 lstsq.draws = 4
+
+
+def functions_built_on_decompositions(d):
+    d.tolerance, x, square = (
+        1e-3,
+        d.tensor(d.random.standard_normal, 2, 4, 3, dtype="float32"),
+        _regular(d, 2),
+    )
+    conditions = [paddle.linalg.cond(square, p) for p in (2, "nuc", 1)]
+    return paddle.linalg.pinv(x), paddle.linalg.pinv(square, hermitian=True), *conditions
+
+
+functions_built_on_decompositions.draws = 1

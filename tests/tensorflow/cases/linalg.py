@@ -146,4 +146,15 @@ def retired_names(d):
     ]
 
 
-retired_names.draws = least_squares_of_low_rank.draws = 1
+def functions_built_on_decompositions(d):
+    d.tolerance, x, square = 1e-3, _normal(d, 2, 4, 3), _dominant(d, [2], 3)
+    return (
+        tf.linalg.pinv(x),
+        tf.linalg.matrix_rank(x),
+        tf.linalg.logdet(square),
+        tf.linalg.expm(square - 6 * tf.eye(3)),
+        tf.linalg.lu_solve(*tf.linalg.lu(square), d.floats(2, 3, 1)),
+    )
+
+
+retired_names.draws = least_squares_of_low_rank.draws = functions_built_on_decompositions.draws = 1
