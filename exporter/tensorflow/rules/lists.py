@@ -101,8 +101,8 @@ def concat_v2(
     return items.concatenated(element_shape)
 
 
-# map_fn passes a ragged tensor's rows as variants. Here such a variant is the row itself, and a vector of them
-# is a list.
+# map_fn passes a ragged tensor's rows as variants. Here such a variant is the row itself, and a vector of
+# them is a list.
 
 
 @tf.rule("RaggedTensorToVariant")
