@@ -37,11 +37,16 @@ class _NotProduced:
 
 
 def lower(
-    signature: Signature, dialects: Mapping[str, Dialect], fusions: Fusions, *, portable: bool
+    signature: Signature,
+    dialects: Mapping[str, Dialect],
+    fusions: Fusions,
+    *,
+    portable: bool,
+    writer: GraphWriter | None = None,
 ) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
     program = signature.program
-    op = Emitter(GraphWriter(signature.public_names()), program.meta, fusions, portable=portable)
+    op = Emitter(writer or GraphWriter(signature.public_names()), program.meta, fusions, portable=portable)
     driver = _Driver(program, dialects, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)

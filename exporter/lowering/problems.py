@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from graphferry.errors import GraphferryError
 from graphferry.ir.operator import Operator
 
@@ -12,6 +16,25 @@ class Unsupported(GraphferryError):
     def __init__(self, reason: str, way_out: str | None = None) -> None:
         super().__init__(reason)
         self.way_out = way_out
+
+
+class Problem(NamedTuple):
+    cause: str
+    operators: tuple[Operator, ...]
+    way_out: str
+
+    def __str__(self) -> str:
+        count = len(self.operators)
+        which = f"{_count(count, 'operator')}{', first' if count > 1 else ''}: {self.operators[0].label}"
+        return f"  {self.cause} ({which})\n    {self.way_out}"
+
+
+class Refused(GraphferryError):
+    """Lowering has met operators that it cannot translate."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__("\n\n".join([_count(len(problems), "problem"), *map(str, problems)]))
+        self.problems = problems
 
 
 class Problems:
@@ -30,16 +53,12 @@ class Problems:
 
     def raise_if_any(self, computed: set[str]) -> None:
         """`computed` names the variables at which the model can be cut."""
-        if not self._by_cause:
-            return
-        paragraphs = [_count(len(self._by_cause), "problem")]
+        problems = []
         for cause, refused in self._by_cause.items():
             first, way_out = next(iter(refused.items()))
-            which = (
-                f"{_count(len(refused), 'operator')}{', first' if len(refused) > 1 else ''}: {first.label}"
-            )
-            paragraphs.append(f"  {cause} ({which})\n    {way_out or _cut_around(first, computed)}")
-        raise GraphferryError("\n\n".join(paragraphs))
+            problems.append(Problem(cause, tuple(refused), way_out or _cut_around(first, computed)))
+        if problems:
+            raise Refused(problems)
 
 
 def _cut_around(operator: Operator, computed: set[str]) -> str:
@@ -48,9 +67,8 @@ def _cut_around(operator: Operator, computed: set[str]) -> str:
     )
     if not after:
         return "It is inside a branch or loop: cut the model around that, with --inputs or --outputs"
-    if not before:
-        return f"Start the model after it:  --inputs {after}"
-    return f"Start the model after it:  --inputs {after}   or end it before:  --outputs {before}"
+    start = f"Start the model after it:  --inputs {shlex.quote(after)}"
+    return f"{start}   or end it before:  --outputs {shlex.quote(before)}" if before else start
 
 
 def _count(number: int, noun: str) -> str:

@@ -7,7 +7,9 @@ import click
 from graphferry.cli.bench import bench
 from graphferry.cli.demo import demo
 from graphferry.cli.export import export
+from graphferry.cli.inspect import inspect
 from graphferry.cli.serve import serve
+from graphferry.cli.terminal import printable_lines
 from graphferry.cli.verify import verify
 from graphferry.errors import GraphferryError
 
@@ -17,7 +19,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except GraphferryError as error:
-            click.echo(f"error: {error}", err=True)
+            click.echo(printable_lines(f"error: {error}"), err=True)
             ctx.exit(1)
 
 
@@ -33,7 +35,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 @click.group(
     cls=_Commands,
-    commands=[bench, demo, export, serve, verify],
+    commands=[bench, demo, export, inspect, serve, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

@@ -11,6 +11,7 @@ import click
 
 from graphferry.cli.export import model_options, result_options
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
+from graphferry.cli.terminal import print_table
 from graphferry.errors import GraphferryError
 
 if TYPE_CHECKING:
@@ -53,7 +54,10 @@ def verify(
     plugins: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Export MODEL, run its framework beside the export, and name the first operator that differs."""
+    """Export MODEL, run its framework beside the export, and name the first operator that differs.
+
+    The framework runs the model, so verify only models that you trust.
+    """
     from graphferry import verification
     from graphferry.exporter import folder
     from graphferry.server import samples
@@ -78,15 +82,15 @@ def verify(
 
 
 def _print_table(verdict: Verdict) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    headings = ("run", "output", "shape", "largest error", "")
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None)
-    for number, comparisons in enumerate(verdict.comparisons, 1):
-        for output in comparisons:
-            error = "" if output.largest_error is None else f"{output.largest_error:.2g}"
-            table.add_row(
-                str(number), output.name, str(list(output.shape)), error, output.problem or "agrees"
-            )
-    Console(markup=False, highlight=False, emoji=False).print(table)  # names come from the model's file
+    rows = (
+        (
+            number,
+            c.name,
+            list(c.shape),
+            "" if c.largest_error is None else f"{c.largest_error:.2g}",
+            c.problem or "agrees",
+        )
+        for number, comparisons in enumerate(verdict.comparisons, 1)
+        for c in comparisons
+    )
+    print_table(("run", "output", "shape", "largest error", ""), rows)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import subprocess
@@ -113,9 +114,16 @@ class Framework:
                 f"{self._python} cannot import {self._package}: name a Python that can, with --python"
             )
         if done.returncode:
-            raise GraphferryError(f"{self._package} cannot load the model:\n{done.stderr.strip()[-1500:]}")
+            raise GraphferryError(f"{self._package} cannot load the model:\n{_last_words(done)}")
         report = json.loads((folder / "report.json").read_text())
         self.name = report["framework"]
         return {number: exchange.read(folder / f"out{number}.npz") for number in report["done"]}, report[
             "errors"
         ]
+
+
+def _last_words(done: subprocess.CompletedProcess[str]) -> str:
+    """Return a runner's last error, without its traceback."""
+    last = done.stderr.rpartition("Traceback (most recent call last):\n")[2]
+    said = "\n".join(itertools.dropwhile(lambda line: line.startswith(" "), last.splitlines())).strip()
+    return said[-1500:] or f"it ended with status {done.returncode}, and said nothing"

@@ -38,6 +38,14 @@ def with_calls_inlined(graph: Any) -> Any:
     return tf_optimizer.OptimizeGraph(config, kept)
 
 
+def init_ops(graph: Any) -> list[str]:
+    """By name: TensorFlow's loader looks for these in collections, which a bare import does not fill."""
+    if "__saved_model_init_op" in graph.signature_def:
+        return [info.name for info in graph.signature_def["__saved_model_init_op"].outputs.values()]
+    keys = [key for key in ("saved_model_main_op", "legacy_init_op") if key in graph.collection_def]
+    return list(graph.collection_def[keys[0]].node_list.value) if keys else []
+
+
 def initialize(session: Any, graph: Any, job: dict[str, Any]) -> None:
     folder, index = Path(job["graph"]).parent, Path(job["index"])
     os.chdir(folder)  # for a vocabulary file with a relative path
@@ -45,8 +53,7 @@ def initialize(session: Any, graph: Any, job: dict[str, Any]) -> None:
         saver = graph.saver_def
         session.run(saver.restore_op_name, {saver.filename_tensor_name: str(index)[: -len(".index")]})
     if job["form"] == "SAVED_MODEL":
-        first = loader_impl.get_init_op(graph)
-        session.run([] if first is None else first, loader_impl.get_asset_tensors(str(folder), graph))
+        session.run(init_ops(graph), loader_impl.get_asset_tensors(str(folder), graph))
     elif "table_initializer" in graph.collection_def or job["form"] == "META_GRAPH":
         session.run(list(graph.collection_def["table_initializer"].node_list.value))
     else:

@@ -1,0 +1,116 @@
+"""`graphferry inspect`."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from graphferry.cli.export import model_options
+from graphferry.cli.extensions import load_plugins, plugin_option
+from graphferry.cli.terminal import print_table, printable
+
+if TYPE_CHECKING:
+    from graphferry.inspection.findings import Findings
+
+_LONGEST_LIST = 8
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also draw the graph, as one self-contained page.",
+)
+@model_options
+@plugin_option
+def inspect(model: Path, as_json: bool, html: Path | None, plugins: tuple[str, ...], **options: Any) -> None:
+    """Show what MODEL holds, and what an export would prune, make custom or refuse."""
+    from graphferry.inspection import page, summary
+    from graphferry.inspection.findings import examine
+
+    load_plugins(plugins)
+    findings = examine(model, **options)
+    if html:
+        page.write(findings, html)
+    if as_json:
+        click.echo(json.dumps(summary.as_json(findings), indent=2))
+    else:
+        for show in (_show_signature, _show_operators, _show_custom_ops, _show_verdict):
+            show(findings)
+    if html:
+        click.echo(f"Wrote {html}", err=True)
+
+
+def _show_signature(findings: Findings) -> None:
+    click.secho(printable(str(findings.file)), bold=True)
+    if findings.tags:
+        _line(f"graphs, for --tag: {_marked(findings.tags, findings.tag)}")
+    if findings.signatures:
+        _line(f"signatures: {_marked(findings.signatures, findings.signature)}")
+    kinds = {"input": findings.inputs, "output": findings.outputs, "likely output": findings.likely_outputs}
+    click.echo()
+    print_table(("", "name", "type"), ((kind, *pair) for kind in kinds for pair in kinds[kind].items()))
+
+
+def _show_operators(findings: Findings) -> None:
+    click.echo()
+    report = findings.report
+    if report is None:
+        print_table(("role", "operators"), findings.roles.items())
+        return
+    rows = ((role, count, report.removed.get(role, 0)) for role, count in findings.roles.items())
+    print_table(("role", "operators", "pruned"), rows)
+    if report.removed_inputs or report.removed_weights or report.notes:
+        _heading("Pruning")
+    for kind, names in (("inputs", report.removed_inputs), ("weights", report.removed_weights)):
+        if names:
+            _line(f"removes these {kind}: {_abridged(names)}")
+    for note in report.notes[:_LONGEST_LIST]:
+        _line(f"note: {note}")
+    if len(report.notes) > _LONGEST_LIST:
+        _line(f"and {len(report.notes) - _LONGEST_LIST} more notes, which --json lists")
+
+
+def _show_custom_ops(findings: Findings) -> None:
+    uses = Counter((use.name, use.operator.full_type, use.has_standard_body) for use in findings.custom_ops)
+    if uses:
+        click.echo()
+        rows = ((name, source, n, "yes" if body else "no") for (name, source, body), n in uses.items())
+        print_table(("custom op", "made from", "operators", "runs on a stock runtime"), rows)
+
+
+def _show_verdict(findings: Findings) -> None:
+    if findings.obstacle is None:
+        _heading("Every operator that pruning keeps can be exported.")
+        return
+    _heading(f"It cannot be exported as it is: {findings.obstacle}")
+    for problem in findings.unsupported:
+        click.echo()
+        _line(problem.cause)
+        _line(f"  at {_abridged([operator.label for operator in problem.operators])}")
+        _line(f"  {problem.way_out}")
+
+
+def _marked(names: Sequence[str], chosen: str | None) -> str:
+    return "; ".join(f"{name} (shown)" if name == chosen else name for name in names)
+
+
+def _abridged(names: Sequence[str]) -> str:
+    rest = len(names) - _LONGEST_LIST
+    return ", ".join(names[:_LONGEST_LIST]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{printable(text)}", bold=True)
+
+
+def _line(text: str) -> None:
+    click.echo(f" {printable(text)}")

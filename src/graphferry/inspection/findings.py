@@ -1,0 +1,128 @@
+"""Take a model as far along the export's path as it goes, and keep what each stage says."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from graphferry.errors import GraphferryError, suggest
+from graphferry.exporter.cuts import shapes_at_cuts
+from graphferry.exporter.finding import Found
+from graphferry.exporter.loading import find_and_load
+from graphferry.exporter.lowering.problems import Problem
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.tensorflow.files import Form, ModelFiles
+from graphferry.inspection.likely_outputs import likely_outputs
+from graphferry.inspection.trial import CustomUse, lower_on_trial
+from graphferry.ir.operator import Role
+from graphferry.ir.passes.prune import as_dense, bound_value
+from graphferry.ir.passes.report import PruneReport
+from graphferry.ir.program import Program
+from graphferry.ir.types import Dim, Type
+
+
+@dataclass
+class Findings:
+    file: Path
+    source: Program
+    tags: Sequence[str]  # for each of a SavedModel's graphs, as `--tag` takes them
+    inputs: Mapping[str, Type]
+    outputs: Mapping[str, Type]
+    likely_outputs: Mapping[str, Type] = field(default_factory=dict)  # only where none are named
+    pruned: Program | None = None
+    custom_ops: Sequence[CustomUse] = ()
+    unsupported: Sequence[Problem] = ()
+    obstacle: str | None = None  # why it cannot be exported
+
+    @property
+    def tag(self) -> str | None:
+        return ",".join(self.source.meta.get("tags", ())) or None
+
+    @property
+    def signatures(self) -> list[str]:
+        return list(self.source.meta.get("signatures", ()))
+
+    @property
+    def signature(self) -> str | None:
+        return self.source.meta.get("signature")
+
+    @property
+    def report(self) -> PruneReport | None:
+        """Pruning's report, less repeated notes and the persistable variables that hold nothing."""
+        if self.pruned is None or (report := self.pruned.report) is None:
+            return None
+        weights = tuple(name for name in report.removed_weights if self.source[name].weight is not None)
+        return replace(report, removed_weights=weights, notes=tuple(dict.fromkeys(report.notes)))
+
+    @property
+    def roles(self) -> dict[Role, int]:
+        """Counted as pruning counts: a function's operators once, and no copies."""
+        counts = Counter(op.role for op in set(self.source.operators()) if not op.is_core("copy"))
+        return {role: counts[role] for role in Role if role in counts}
+
+
+def examine(
+    model: Path,
+    *,
+    inputs: Sequence[str] | None,
+    outputs: Sequence[str] | None,
+    signature: str | None,
+    tag: str | None,
+    bind: Mapping[str, Any],
+    shapes: Mapping[str, Sequence[Dim]],
+    portable: bool,
+) -> Findings:
+    """The options are those of `export`. Only an unreadable model or a wrong option is an error."""
+    found, source = find_and_load(model, signature, tag)
+    for name, value in bind.items():
+        bound_value(source[source.canonical_name(name)], value)
+    data = source.inputs or [variable.name for variable in source.variables() if variable.is_data]
+    findings = Findings(
+        file=model if found.unpacked else found.main_file,
+        source=source,
+        tags=_tags(found),
+        inputs={name: source[source.canonical_name(name)].type for name in as_dense(source, inputs or data)},
+        outputs={
+            name: source[output_variable(source, name)].type
+            for name in as_dense(source, outputs or [output.name for output in source.outputs])
+        },
+    )
+    if not findings.outputs:
+        findings.likely_outputs = {name: source[name].type for name in likely_outputs(source)}
+        ways = "choose a --signature, or name" if findings.signatures else "name"
+        findings.obstacle = f"{ways} the outputs to keep, with --outputs"
+        return findings
+    try:
+        findings.pruned = pruned = source.prune(outputs, inputs, bind)
+    except GraphferryError as error:
+        findings.obstacle = str(error)
+        return findings
+
+    asked = Signature.asked(pruned, shapes, found=shapes_at_cuts(source, pruned, bind))
+    trial = lower_on_trial(asked, portable=portable)
+    findings.inputs, findings.outputs, findings.obstacle = trial.inputs, trial.outputs, trial.obstacle
+    findings.custom_ops, findings.unsupported = trial.custom_ops, trial.unsupported
+    return findings
+
+
+def output_variable(program: Program, name: str) -> str:
+    signature = dict(program.outputs)
+    variable = signature.get(name) or program.canonical_name(name)
+    if variable not in program:
+        raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*signature, *program])}")
+    return variable
+
+
+def _tags(found: Found) -> list[str]:
+    """A program knows only the graph that it was read from, so ask the file for the others."""
+    files = found.files
+    if not isinstance(files, ModelFiles) or files.form is not Form.SAVED_MODEL:
+        return []
+    from graphferry.exporter.tensorflow import wire
+    from graphferry.protos.tensorflow import SavedModel
+
+    graphs = (wire.parse_text if files.is_text else wire.parse_binary)(files.graph, SavedModel).meta_graphs
+    return [",".join(graph.meta_info_def.tags) for graph in graphs]

@@ -1,0 +1,58 @@
+"""Findings as JSON. Users' programs read this: add keys freely, but change or drop one only in a new format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from graphferry.inspection.findings import Findings
+from graphferry.ir.operator import Operator
+from graphferry.ir.types import STRING, Type
+
+FORMAT = 1
+
+
+def as_json(findings: Findings) -> dict[str, Any]:
+    report = findings.report
+    return {
+        "format": FORMAT,
+        "obstacle": findings.obstacle,
+        "tags": list(findings.tags),
+        "tag": findings.tag,
+        "signatures": findings.signatures,
+        "signature": findings.signature,
+        "inputs": _tensors(findings.inputs),
+        "outputs": _tensors(findings.outputs),
+        "likely_outputs": _tensors(findings.likely_outputs),
+        "operators": findings.roles,
+        "pruning": report
+        and {
+            "operators": {role: report.removed[role] for role in findings.roles if role in report.removed},
+            "inputs": list(report.removed_inputs),
+            "weights": list(report.removed_weights),
+            "notes": list(report.notes),
+        },
+        "custom_ops": [
+            {"name": use.name, "has_standard_body": use.has_standard_body, "operator": _named(use.operator)}
+            for use in findings.custom_ops
+        ],
+        "unsupported": [
+            {"cause": cause, "way_out": way_out, "operators": [_named(operator) for operator in operators]}
+            for cause, operators, way_out in findings.unsupported
+        ],
+    }
+
+
+def _named(operator: Operator) -> dict[str, Any]:
+    return {"type": operator.full_type, "output": next(filter(None, operator.outputs), None)}
+
+
+def _tensors(types: Mapping[str, Type]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "dtype": None if t.dtype is None else "string" if t.dtype == STRING else t.dtype.name,
+            "shape": None if t.shape is None else [n if isinstance(n, int) else None for n in t.shape],
+        }
+        for name, t in types.items()
+    ]
