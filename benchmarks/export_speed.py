@@ -1,6 +1,7 @@
 """How fast onnxruntime runs graphferry's export of a model, and its peer's, in turns on one thread."""
 
 import argparse
+import random
 import statistics
 import tempfile
 import time
@@ -25,13 +26,13 @@ def session(folder: Path) -> onnxruntime.InferenceSession:
 
 def random_feeds(model: onnxruntime.InferenceSession, shape: list[int]) -> dict[str, np.ndarray]:
     """An input of the given shape's rank takes its unknown sizes from there. Other unknown sizes are 1."""
-    feeds, random = {}, np.random.default_rng(0)
+    feeds, draw = {}, np.random.default_rng(0)
     for given in model.get_inputs():
         fallback = shape if len(shape) == len(given.shape) else [1] * len(given.shape)
         sizes = [a if isinstance(a, int) else b for a, b in zip(given.shape, fallback, strict=True)]
         dtype = given.type.removeprefix("tensor(").removesuffix(")")
         is_float = dtype == "float"
-        feeds[given.name] = random.random(sizes, "float32") if is_float else np.ones(sizes, dtype)
+        feeds[given.name] = draw.random(sizes, "float32") if is_float else np.ones(sizes, dtype)
     return feeds
 
 
@@ -39,17 +40,19 @@ def compare(ours: Path, theirs: Path, shape: list[int], seconds: float) -> str:
     sessions = [session(ours), session(theirs)]
     feeds = random_feeds(sessions[0], shape)
     first = [sessions[0].get_outputs()[0].name]
-    mine, other = (model.run(first, feeds)[0] for model in sessions)
-    difference = f"{np.abs(mine - other).max(initial=0):.0e}" if mine.shape == other.shape else "other shape"
+    # Sorted, because paddle2onnx's detections come in another order than Paddle's.
+    mine, other = (np.sort(model.run(first, feeds)[0], axis=None) for model in sessions)
+    is_alike = mine.shape == other.shape and other.any()
+    difference = f"{abs(mine - other).max() / abs(other).max():.0e}" if is_alike else "-"
 
     times: list[list[float]] = [[], []]
     while len(times[0]) < FEWEST_ROUNDS or sum(map(sum, times)) < seconds:
-        for model, samples in zip(sessions, times, strict=True):
+        for side in random.sample([0, 1], 2):
             start = time.process_time()
-            model.run(None, feeds)
-            samples.append(time.process_time() - start)
+            sessions[side].run(None, feeds)
+            times[side].append(time.process_time() - start)
     milliseconds = " | ".join(f"{1000 * statistics.median(samples):.2f}" for samples in times)
-    ratio = statistics.median(b / a for a, b in zip(*times, strict=True))
+    ratio = statistics.median(times[1]) / statistics.median(times[0])
     graphs = (onnx.load(folder / "model.onnx", load_external_data=False).graph for folder in (ours, theirs))
     transposes = " / ".join(str(sum(node.op_type == "Transpose" for node in graph.node)) for graph in graphs)
     return f"{milliseconds} | {ratio:.2f} | {transposes} | {difference}"
@@ -63,7 +66,7 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, required=True, help="a Python that has the models' peer")
     parser.add_argument("--seconds", type=float, default=8, help="of CPU time for each model")
     arguments = parser.parse_args()
-    print("| Model | Shape | graphferry, ms | Peer, ms | Times as fast | Transposes | Largest difference |")
+    print("| Model | Shape | graphferry, ms | Peer, ms | Times as fast | Transposes | Relative difference |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
     for argument in arguments.models:
         name, _, sizes = argument.partition("=")

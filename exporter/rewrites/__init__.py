@@ -7,6 +7,7 @@ from graphferry.exporter.rewrites.affine_before import fold_affine_before
 from graphferry.exporter.rewrites.batch_norm import spell_as_batch_norm
 from graphferry.exporter.rewrites.channels import align_channels
 from graphferry.exporter.rewrites.editor import Pass, editing
+from graphferry.exporter.rewrites.equal_sizes import declare_equal_sizes
 from graphferry.exporter.rewrites.gates import fold_residual_into_gate
 from graphferry.exporter.rewrites.gelu import fuse_gelu
 from graphferry.exporter.rewrites.global_pooling import spell_as_global_pooling
@@ -41,6 +42,7 @@ PASSES: tuple[Pass, ...] = (
     fold_residual_into_gate,
     convolve_before_upsampling,
     align_channels,
+    declare_equal_sizes,  # last, as a later pass would drop what it declares
 )
 
 

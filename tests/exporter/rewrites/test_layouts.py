@@ -199,6 +199,35 @@ def test_a_residual_joins_its_gate(seed):
     rewritten(build, seed, ends_in_the_product)
 
 
+@SEEDS
+def test_a_sums_sides_are_declared_equal_only_if_no_size_can_make_them_differ(seed):
+    windows = [  # kernel, stride, padding on each side, dilation
+        [(3, 1, 1, 1), (1, 1, 0, 1), (3, 1, 2, 2)],
+        [(3, 2, 1, 1), (1, 2, 0, 1)],
+        [(2, 2, 0, 1)],
+        [(3, 1, 0, 1), (2, 1, 0, 2)],
+    ]
+    kinds = []
+
+    def build(s):
+        x, sides = s.input(2, 8, 4, 4, unknown=(0, 2, 3)), []
+        for _ in range(2):  # every kind makes 2 of 4, but not the same of every size
+            kinds.append(s.pick(1, 2, 3))
+            y = x
+            for kernel, stride, pad, dilation in (s.pick(*windows[0]), s.pick(*windows[kinds[-1]])):
+                window = {"strides": [stride] * 2, "pads": [pad] * 4, "dilations": [dilation] * 2}
+                y = ops.relu(s.conv(y, 8, kernel=kernel, **window))
+            sides.append(y * ops.sigmoid(ops.global_average_pool(y)))
+        return ops.tanh(sides[0] + s.conv(sides[1], 8, kernel=3, auto_pad="SAME_UPPER"))
+
+    def check_declarations(model):
+        speed_up(model)
+        (total,) = (node for node in model.graph if node.op_type == "Add")
+        assert [x.shape is not None for x in total.inputs] == [kinds[0] == kinds[1]] * 2
+
+    rewritten(build, seed, check_declarations)
+
+
 @pytest.mark.parametrize("rows", [0, 3])
 def test_a_shape_that_copies_sizes_becomes_constant(rows):
     def build(s, order):
