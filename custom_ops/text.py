@@ -18,7 +18,7 @@ HASH_STRINGS = CustomOp(
     name="HashStrings",
     inputs={"strings": "string[count]", "key": "int64[2]"},
     outputs={"hashes": "uint64[count]"},
-    attributes={"method": "farmhash"},  # or "murmur", whose seed is key[0], or "siphash"
+    attributes={"method": "farmhash"},  # or "siphash"; or "murmur" or "xxhash", whose seed is key[0]
 )
 
 SPLIT_STRINGS = CustomOp(

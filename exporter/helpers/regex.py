@@ -127,9 +127,9 @@ class _Compiler:
 
     def finished(self) -> Compiled:
         program = np.array([*self._open[0].closed().steps, (_Action.ACCEPT, 0, 0)], np.int32)
-        for action, operands in (_Action.FORK, [1, 2]), (_Action.JUMP, [1]):
-            (rows,) = np.nonzero(program[:, 0] == action)
-            program[np.ix_(rows, operands)] += rows[:, None].astype(np.int32)
+        actions, positions = program[:, 0], np.arange(len(program), dtype=np.int32)
+        program[:, 1] += positions * np.isin(actions, [_Action.FORK, _Action.JUMP])
+        program[:, 2] += positions * (actions == _Action.FORK)
         return Compiled(program, np.array(self._ranges, np.int32), self._groups)
 
     def _literal(self, character: str) -> _Piece:

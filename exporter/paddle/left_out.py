@@ -65,7 +65,7 @@ _BY_REASON = {
     ),
     "Paddle leaves the order of its results open": "eig eigvals similarity_focus",
     "it needs a kernel that we do not have": (
-        "decode_jpeg faster_tokenizer hash locality_aware_nms lookup_table_dequant pyramid_hash"
+        "decode_jpeg faster_tokenizer locality_aware_nms lookup_table_dequant pyramid_hash"
     ),
     "it is rare, and no rule has been written": (
         "equal_reduce filter_by_instag gaussian_random_batch_size_like match_matrix_tensor "

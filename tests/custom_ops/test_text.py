@@ -69,7 +69,7 @@ REQUESTS = {
     "PackStrings": lambda rng: ([np.zeros(5, "uint8"), odd_integers(rng, 1), odd_integers(rng, 1)], {}),
     "HashStrings": lambda rng: (
         [strings(rng.bytes(rng.integers(140))), odd_integers(rng, 2)],
-        {"method": rng.choice(["farmhash", "farmhash", "murmur", "siphash", "md5"])},
+        {"method": rng.choice(["farmhash", "farmhash", "murmur", "siphash", "xxhash", "md5"])},
     ),
     "SplitStrings": lambda rng: (
         [awkward(rng), np.array(rng.choice(strings(*AWKWARD)), object)],

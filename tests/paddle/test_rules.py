@@ -6,6 +6,7 @@ import pytest
 import graphferry
 from graphferry.exporter import paddle
 from graphferry.exporter.dialects import DIALECTS
+from support.bodies import has_only_standard_bodies
 from support.paddle_files import LegacyModel
 from support.recordings import IN_REPOSITORY, all_recordings
 
@@ -19,7 +20,7 @@ def test_export_gives_paddles_answers(recording, tmp_path):
             return
         raise
     recording.check(graphferry.Session(tmp_path / "out").run)
-    if result.custom_ops:
+    if result.custom_ops and has_only_standard_bodies(result.path):
         stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
         recording.check(lambda feeds: stock.run(None, feeds))
 

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-import onnx_ir
 import onnxruntime
 import pytest
 
 import graphferry
 from graphferry.exporter.dialects import DIALECTS
+from support.bodies import has_only_standard_bodies
 from support.recordings import all_recordings
 
 IN_REPOSITORY = Path(__file__).parent / "recorded"
@@ -24,17 +24,9 @@ def test_export_gives_tensorflows_answers(recording, tmp_path):
             return
         raise
     recording.check(graphferry.Session(tmp_path / "out").run)
-    if result.custom_ops and _has_only_standard_bodies(result.path):
+    if result.custom_ops and has_only_standard_bodies(result.path):
         stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
         recording.check(lambda feeds: stock.run(None, feeds))
-
-
-def _has_only_standard_bodies(path):
-    model = onnx_ir.load(path)
-    custom = (
-        node for node in model.graph.all_nodes() if node.domain and not node.domain.startswith("ai.onnx")
-    )
-    return all(node.op_identifier() in model.functions for node in custom)
 
 
 def test_every_rule_has_a_recorded_case(tmp_path):

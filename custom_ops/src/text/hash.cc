@@ -1,4 +1,4 @@
-// The three 64-bit hashes behind TensorFlow's hash buckets.
+// The 64-bit hashes behind TensorFlow's and Paddle's hash buckets.
 #include "declarations.h"
 #include "text/words.h"
 
@@ -128,11 +128,44 @@ uint64_t siphash(Text text, uint64_t low_key, uint64_t high_key) {
   return a ^ b ^ c ^ d;
 }
 
+// XXH64.
+uint64_t xxhash(Text text, uint64_t seed, uint64_t) {
+  constexpr uint64_t p1 = 0x9e3779b185ebca87, p2 = 0xc2b2ae3d27d4eb4f, p3 = 0x165667b19e3779f9;
+  constexpr uint64_t p4 = 0x85ebca77c2b2ae63, p5 = 0x27d4eb2f165667c5;
+  auto scramble = [](uint64_t lane, uint64_t input) { return rotate_left(lane + input * p2, 31) * p1; };
+  const uint64_t size = text.size();
+  uint64_t hash = seed + p5;
+  if (size >= 32) {
+    uint64_t lanes[] = {seed + p1 + p2, seed + p2, seed, seed - p1};
+    for (; text.size() >= 32; text.remove_prefix(32)) {
+      for (int i = 0; i < 4; ++i) lanes[i] = scramble(lanes[i], word(text, 8 * i));
+    }
+    hash = rotate_left(lanes[0], 1) + rotate_left(lanes[1], 7) + rotate_left(lanes[2], 12) +
+           rotate_left(lanes[3], 18);
+    for (uint64_t lane : lanes) hash = (hash ^ scramble(0, lane)) * p1 + p4;
+  }
+  hash += size;
+  for (; text.size() >= 8; text.remove_prefix(8))
+    hash = rotate_left(hash ^ scramble(0, word(text, 0)), 27) * p1 + p4;
+  for (; text.size() >= 4; text.remove_prefix(4))
+    hash = rotate_left(hash ^ little_endian(text.substr(0, 4)) * p1, 23) * p2 + p3;
+  for (uint8_t byte : text) hash = rotate_left(hash ^ byte * p5, 11) * p1;
+  hash = (hash ^ hash >> 33) * p2;
+  hash = (hash ^ hash >> 29) * p3;
+  return hash ^ hash >> 32;
+}
+
+auto hash_named(Text method) {
+  if (method == "farmhash") return farmhash;
+  if (method == "murmur") return murmur;
+  if (method == "siphash") return siphash;
+  require(method == "xxhash", "method must be farmhash, murmur, siphash or xxhash");
+  return xxhash;
+}
+
 struct HashStrings : declared::HashStrings {
   void run(CpuCall& call) {
-    require(method == "farmhash" || method == "murmur" || method == "siphash",
-            "method must be farmhash, murmur or siphash");
-    const auto hash = method == "farmhash" ? farmhash : method == "murmur" ? murmur : siphash;
+    const auto hash = hash_named(method);
     allocate_outputs(call);
     for (int32_t i = 0; i < count; ++i) hashes[i] = hash(strings[i], key[0], key[1]);
   }

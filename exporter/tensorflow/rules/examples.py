@@ -37,12 +37,20 @@ class _Feature(NamedTuple):
 
 
 def _read(
-    op: Emitter, records: Value, keys: Value, dtypes: Sequence[DType], **options: int
+    op: Emitter,
+    records: Value,
+    keys: Value,
+    dtypes: Sequence[DType],
+    *,
+    dense: int = 0,
+    sequences: bool = False,
 ) -> list[_Feature]:
     if not dtypes:
         return []
     kinds = [_KINDS[dtype] for dtype in dtypes]
-    steps, lengths, *buffers = op.custom("ReadFeatures", flat(op, records), keys, kinds=kinds, **options)
+    steps, lengths, *buffers = op.custom(
+        "ReadFeatures", flat(op, records), keys, kinds=kinds, dense=dense, sequences=sequences
+    )
     taken = dict.fromkeys([lengths, *buffers], op.constant(0))
 
     def take(source: Value, count: Value) -> Value:
@@ -53,11 +61,7 @@ def _read(
     features = []
     for position, kind in enumerate(kinds):
         own_steps = op.Gather(steps, position)
-        row_count = (
-            Sequences.of_lengths(op, op.Max(own_steps, 0)).total
-            if options.get("sequences")
-            else op.Size(records)
-        )
+        row_count = Sequences.of_lengths(op, op.Max(own_steps, 0)).total if sequences else op.Size(records)
         rows = Sequences.of_lengths(op, take(lengths, row_count))
         name = repr(keys.constant[position]) if keys.constant is not None else str(position)
         features.append(_Feature(f"the feature {name}", take(buffers[kind - 1], rows.total), rows, own_steps))
@@ -77,6 +81,7 @@ class _Records:
 
     op: Emitter
     serialized: Value
+    is_one_example: bool = False  # which TensorFlow reads as if every feature were dense
 
     @property
     def _batch(self) -> Value:
@@ -117,7 +122,8 @@ class _Records:
     ) -> _Lists:
         """`keys` are the dense ones, the sparse and the ragged. Return the outputs of ParseExampleV2."""
         op, dtypes = self.op, [*(x.dtype for x in defaults), *sparse_types, *ragged_types]
-        found = iter(_read(op, self.serialized, _all(op, keys), dtypes, dense=len(defaults)))
+        dense_count = len(dtypes if self.is_one_example else defaults)
+        found = iter(_read(op, self.serialized, _all(op, keys), dtypes, dense=dense_count))
         dense = [
             self._padded(feature, feature.rows, default, _sizes(shape[1:]))
             if shape and shape[0] is None
@@ -222,7 +228,7 @@ def parse_example_v2(
         [dense_keys, sparse_keys, ragged_keys],
         (sparse_types, ragged_value_types, ragged_split_types),
     )
-    return _Records(op, serialized).features(keys, defaults, dense_shapes, *types)
+    return _Records(op, serialized, serialized.rank == 0).features(keys, defaults, dense_shapes, *types)
 
 
 @tf.rule("ParseSingleExample", ignores="num_sparse")
@@ -237,7 +243,9 @@ def parse_single_example(
     dense_shapes: list[Shape | None],
 ) -> _Lists:
     keys = [string_constant(op, dense_keys + sparse_keys)]
-    return _Records(op, op.scalar(serialized)).features(keys, defaults, dense_shapes, sparse_types)[:4]
+    return _Records(op, op.scalar(serialized), is_one_example=True).features(
+        keys, defaults, dense_shapes, sparse_types
+    )[:4]
 
 
 _COUNTS = "Ncontext_sparse Ncontext_dense Nfeature_list_sparse Nfeature_list_dense"

@@ -52,7 +52,7 @@ def _elements(op: Emitter, x: Value) -> Value:
 def _layout(sizes: Sequence[int], ends: int, first: int, depth: int) -> Iterator[str | int]:
     """Yield punctuation, and the position of each element that is shown: `ends` at both ends of each axis."""
     if not sizes:
-        yield first if ends else ""
+        yield first
         return
     size, *inner = sizes
     shown = range(size) if ends < 0 or size <= 2 * ends else [*range(ends), None, *range(size - ends, size)]
@@ -73,6 +73,8 @@ def _shown(op: Emitter, x: Value, ends: int) -> Value:
             "shows a tensor that is empty, of unknown shape, or of more than 2^20 elements",
             "Fix the inputs' shapes:  --shape NAME=1,3",
         )
+    if not sizes and not ends:
+        raise Unsupported("shows a scalar with summarize=0")
     items = list(_layout(sizes, ends, 0, 0))
     marks = sorted({item for item in items if isinstance(item, str)})
     pieces = op.Concat(string_constant(op, marks), _elements(op, flat(op, x)), axis=0)

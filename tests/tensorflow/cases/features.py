@@ -188,8 +188,8 @@ class _Schema:
     def example(self):
         """Records that are joined end to end are merged."""
         parts = (
-            tf.train.Example(features=self.features(kindless=self.d.flag()))
-            for _ in range(self.d.pick(1, 1, 2))
+            tf.train.Example(features=self.features(kindless=self.d.int(0, 3)))
+            for _ in range(self.d.pick(1, 2))
         )
         return b"".join(part.SerializeToString(deterministic=True) for part in parts)
 

@@ -336,4 +336,5 @@ def string_format(d):
     shape = [d.int(1, 5) for _ in range(d.int(0, 3))]
     tensors = [d.ints(*shape), _odd_floats(d, d.pick("float32", "float64", "float16"), 4), d.bools()]
     words = _text(d, 2, pieces=[*TEXT, *"\"'\\\r\x7f\x01", b"\xff"])
-    return tf.strings.format("{} and {}: {}{}.", [*tensors, words], summarize=d.pick(-1, 0, 1, 2, 3))
+    d.may_refuse = "a scalar with summarize=0"
+    return tf.strings.format("{} and {}: {}{}.", [*tensors, words], summarize=d.each(3, 1, -1, 2, 0))
