@@ -92,7 +92,9 @@ def _members(archive: Path) -> Iterator[_Member]:
     if is_zip:
         with zipfile.ZipFile(archive) as zipped:
             for info in zipped.infolist():
-                is_plain = not info.is_dir() and not stat.S_ISLNK(info.external_attr >> 16)
+                is_plain = info.filename[-1:] not in ("", "/", "\\") and not stat.S_ISLNK(
+                    info.external_attr >> 16
+                )
                 yield _Member(info.filename, info.file_size, partial(zipped.open, info) if is_plain else None)
     else:
         with tarfile.open(archive, tarinfo=_SmallHeaders) as tar:

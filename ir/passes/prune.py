@@ -15,7 +15,7 @@ from graphferry.ir.passes.loose_ends import loose_ends
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.program import Output, Program
-from graphferry.ir.types import Array, Type, as_array
+from graphferry.ir.types import Array, Kind, Type, as_array
 from graphferry.ir.variable import Variable
 
 _LONGEST_LIST = 8
@@ -126,9 +126,13 @@ def _report(source: Program, form: SingleAssignment, result: Program, unread: Se
             for v in source.variables()
             if v.is_data and result.canonical_name(v.name) not in result.inputs
         ),
-        removed_weights=tuple(v.name for v in source.variables() if v.persistable and v.name not in result),
-        notes=(*(f"nothing reads the input {name!r}" for name in unread), *_notes(result)),
+        removed_weights=tuple(v.name for v in source.variables() if _is_weight(v) and v.name not in result),
+        notes=(*(f"nothing reads the input {name!r}" for name in unread), *dict.fromkeys(_notes(result))),
     )
+
+
+def _is_weight(variable: Variable) -> bool:
+    return variable.persistable and variable.kind is not Kind.OPAQUE  # as Paddle's `feed` and `fetch` are
 
 
 def _notes(program: Program) -> Iterator[str]:
