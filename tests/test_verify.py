@@ -122,3 +122,19 @@ def test_with_the_real_framework(variable, recording, dialect, op_type, tmp_path
     assert verify(*arguments).exit_code == 0
     plant_fault(monkeypatch, dialect, op_type)
     assert f"The first operator that differs is {dialect}.{op_type} " in verify(*arguments).output
+
+
+def test_tensorflow_runs_a_first_operator_that_a_collection_names(tmp_path):
+    if "TENSORFLOW_PYTHON" not in os.environ:
+        pytest.skip("TENSORFLOW_PYTHON is not set")
+    nodes = placeholder("x", 2) + node("y", "Neg", "x", T="type: DT_FLOAT") + node("start", "NoOp")
+    first = 'collection_def { key: "saved_model_main_op" value { node_list { value: "start" } } }'
+    graph = f'meta_graphs {{ meta_info_def {{ tags: "serve" }} graph_def {{ {nodes} }} {first} }}'
+    (tmp_path / "saved_model.pbtxt").write_text(f"saved_model_schema_version: 1\n{graph}")
+    result = verify(tmp_path, "--outputs", "y", "--python", os.environ["TENSORFLOW_PYTHON"])
+    assert result.exit_code == 0, result.output
+
+
+def test_a_framework_that_fails_is_quoted_without_its_traceback(chain, tmp_path):
+    (tmp_path / "python").write_text(f"#!{sys.executable}\nraise KeyError('no such kernel')")
+    assert verify(*chain).output.endswith("cannot load the model:\nKeyError: 'no such kernel'\n")

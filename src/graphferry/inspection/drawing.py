@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections import ChainMap
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -116,8 +116,10 @@ class Drawing:
 def _path(operator: Operator) -> list[str]:
     """Return its scopes. A branch or loop that has none lies in those that its operators share."""
     own = [part for part in operator.meta.get("scope", "").split("/", _DEEPEST_NAME) if part]
+    if own or not operator.blocks:
+        return own
     inner = (_path(op) for block in operator.blocks for op in block.operators if not op.is_core("copy"))
-    return own or list(os.path.commonprefix(list(inner)))
+    return [parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, zip(*inner, strict=False))]
 
 
 def _fates(findings: Findings) -> dict[Operator, dict[str, str]]:

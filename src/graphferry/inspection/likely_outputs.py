@@ -13,7 +13,12 @@ _MOST = 8
 
 def likely_outputs(program: Program) -> list[str]:
     """Return predictions first: in a training program, the loose ends are mostly losses and metrics."""
-    guesses = list(dict.fromkeys([*_predictions(program), *loose_ends(program)]))
+    # A loss often begins with a softmax or a logarithm, so what that reads is as likely.
+    operand = {
+        op.outputs[0]: op.inputs for op in program.main.operators if op.outputs and len(op.inputs) == 1
+    }
+    predictions = (name for last in _predictions(program) for name in (*operand.get(last, ()), last) if name)
+    guesses = list(dict.fromkeys([*predictions, *loose_ends(program)]))
     return ([name for name in guesses if _has_a_batch_axis(program[name])] or guesses)[:_MOST]
 
 

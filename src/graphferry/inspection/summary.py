@@ -1,4 +1,4 @@
-"""Findings as JSON. Users' programs read this: add keys freely, but change or drop one only in a new format."""
+"""Findings as JSON. Users' programs read this: a key may be added, but only a new format changes one."""
 
 from __future__ import annotations
 
