@@ -40,7 +40,8 @@ def length_of(op: Emitter, array: Value) -> Value:
 def built(op: Emitter, length: Value, dtype: DType, element: Callable[[Value], Value]) -> Value:
     """Return the array of `element(0)`, `element(1)` and so on."""
     empty = op.SequenceEmpty(dtype=dtype)
-    return repeat(op, length, [empty], lambda i, array: [append(op, array, element(i))])[0]
+    array: Value = repeat(op, length, [empty], lambda i, so_far: [append(op, so_far, element(i))])[0]
+    return array
 
 
 def mapped(op: Emitter, array: Value, dtype: DType, change: Callable[[Value], Value]) -> Value:

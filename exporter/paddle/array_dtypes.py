@@ -17,7 +17,7 @@ def settle_array_dtypes(program: Program) -> None:
     operators = program.operators()
     if not any(operator.type == "create_array" for operator in operators):
         return
-    related = defaultdict(list)
+    related: defaultdict[str, list[str]] = defaultdict(list)
     for names in (names for operator in operators for names in _alike(operator)):
         arrays = [name for name in names if name and program[name].kind is Kind.TENSOR_ARRAY]
         for name in arrays:

@@ -44,7 +44,7 @@ _BY_REASON = {
     "it belongs to an experiment in automatic differentiation": "*_p",
     "Paddle's optimizer for one kind of device makes it, so export the model from before that": (
         "add_group_norm_silu attention_lstm conv2d_transpose_bias dequantize fused_conv2d* fused_conv3d "
-        "fused_elementwise_* fused_elemwise_* fused_embedding_fc_lstm fused_matmul fused_scale_bias_* "
+        "fused_elementwise_* fused_embedding_fc_lstm fused_matmul fused_scale_bias_* "
         "fused_softplus fused_token_prune fused_transpose fusion_seqexpand_concat_fc "
         "fusion_seqpool_cvm_concat gemm_epilogue max_pool2d_v2 multi_gru onednn_to_paddle_layout quantize "
         "requantize squeeze_excitation_block transfer_layout *_xpu yolo_box_head yolo_box_post"
@@ -69,7 +69,7 @@ _BY_REASON = {
     ),
     "it is rare, and no rule has been written": (
         "equal_reduce filter_by_instag gaussian_random_batch_size_like match_matrix_tensor "
-        "roi_perspective_transform sampling_id sequence_topk_avg_pooling tree_conv var_conv_2d "
+        "roi_perspective_transform sequence_topk_avg_pooling tree_conv var_conv_2d "
         "weight_quantize"
     ),
 }
@@ -79,9 +79,7 @@ _IN_PIR_ONLY = {
         "beam_search beam_search_decode"
     ),
     "Paddle 3 cannot run it, so save the model in the legacy format": "lod_reset",
-    "only a translated legacy program holds it, so export that": (
-        "fusion_seqpool_concat lod_array_length soft_relu"
-    ),
+    "only a translated legacy program holds it, so export that": ("fusion_seqpool_concat lod_array_length"),
 }
 
 

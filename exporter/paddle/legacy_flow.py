@@ -87,8 +87,8 @@ def _unbound(writer: Writer, operator: Operator) -> None:
     attributes = operator.attributes
     listed = attributes.get("fp32_values") or attributes.get("fp64_values") or attributes.get("values")
     values = listed if isinstance(listed, list) else [attributes.get("value")]
-    is_number = len(values) == 1 and isinstance(values[0], float)
-    is_marked = is_number and any(math.isclose(values[0], mark, rel_tol=1e-7) for mark in _UNBOUND)
+    number = values[0] if len(values) == 1 and isinstance(values[0], float) else 0.0
+    is_marked = any(math.isclose(number, mark, rel_tol=1e-7) for mark in _UNBOUND)
     # The result of `x[i] = y` inside a block is declared outside it, by filling it with a single 0.
     is_reserved = attributes.get("shape") == [] and all(n.startswith("set_value_") for n in operator.outputs)
     if is_marked or is_reserved:

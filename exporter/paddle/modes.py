@@ -19,8 +19,9 @@ _COLLECTIVES = frozenset(
 _WEIGHT_SYNCS = frozenset({"broadcast", "c_broadcast"})  # sharded training marks these as forward
 _REMOTE_LOOKUPS = frozenset({"distributed_lookup_table", "prefetch"})
 _RANDOM = frozenset(
-    "bernoulli gaussian gaussian_random multinomial randint randperm truncated_gaussian_random uniform "
-    "uniform_random uniform_random_batch_size_like".split()
+    "bernoulli binomial dirichlet exponential gaussian gaussian_inplace gaussian_random gumbel_softmax "
+    "multinomial poisson randint random randperm sampling_id standard_gamma truncated_gaussian_random "
+    "uniform uniform_inplace uniform_random uniform_random_batch_size_like uniform_random_inplace".split()
 )
 
 

@@ -14,6 +14,17 @@ def _stably_sorted(op: Emitter, items: Value, keys: Value, *, falling: bool = Fa
     return op.Gather(items, op.several("TopK", 2, own, op.Shape(own), largest=int(falling))[1])
 
 
+def _with_latest_tie(op: Emitter, order: Value, ranked: Sequences, beam_size: int, *keys: Value) -> Value:
+    """Paddle fills a beam item by item, and one that equals the last in a full beam takes its place."""
+    edge = op.Gather(order, ranked.spread(ranked.starts + op.Min(ranked.lengths, beam_size) - 1))
+    ties = op.And(*(op.Equal(op.Gather(key, order), op.Gather(key, edge)) for key in keys))
+    latest_tie, latest_kept = (
+        ranked.spread(ranked.reduced(op.Where(among, order, -1), "max", -1))
+        for among in (ties, ranked.positions < beam_size)
+    )
+    return op.Where(op.Equal(order, edge) & (latest_tie > latest_kept), latest_tie, order)
+
+
 @legacy.rule(
     "beam_search",
     "pre_ids, pre_scores, ids, scores, scores.lod, scores.lod2 -> selected_ids, selected_scores, parent_idx, "
@@ -52,6 +63,7 @@ def beam_search(
     order = _stably_sorted(op, order, source)
     ranked = Sequences.of_lengths(op, indexing.count_at(op, op.Gather(source, order), sources.count))
     is_best = ranked.positions < beam_size
+    order = _with_latest_tie(op, order, ranked, beam_size, prefix, scores)
     goes_on = is_best & ~op.Gather(op.Reshape(is_finished, [-1]), op.Gather(prefix, order))
     is_alive = ranked.spread(ranked.filtered(goes_on).lengths > 0)
     chosen = _stably_sorted(op, op.Compress(order, is_best & is_alive), prefix)

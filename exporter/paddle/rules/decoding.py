@@ -129,4 +129,5 @@ def _distances_to_prefixes(op: Emitter, guesses: Value, lengths: Value, truths: 
         return [op.Where(i < lengths, best, row)]
 
     first = op.Expand(op.cast(columns, "float32"), op.ints(op.size(truths, 0), width))
-    return repeat(op, op.size(guesses, 1), [first], next_row)[0]
+    last: Value = repeat(op, op.size(guesses, 1), [first], next_row)[0]
+    return last

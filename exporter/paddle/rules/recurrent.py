@@ -58,7 +58,7 @@ def rnn(
 def _fused_layer(
     op: Emitter,
     x: Value,
-    cells: list[Weights],
+    cells: Sequence[Weights],
     states: list[Value],
     lengths: Value | None,
     mode: str,
@@ -84,7 +84,7 @@ def _fused_layer(
 def _stepwise_layer(
     op: Emitter,
     x: Value,
-    cells: list[Weights],
+    cells: Sequence[Weights],
     states: list[Value],
     lengths: Value | None,
     mode: str,
