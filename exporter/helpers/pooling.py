@@ -31,9 +31,21 @@ def rounded_up(window: Window, sizes: Shape) -> Window:
 def max_pool(op: Emitter, x: Value, window: Window) -> Value:
     if x.dtype.kind in "iu":  # ONNX's MaxPool is for floats and bytes
         return regions.pool(op, x, regions.sliding(op, x, window), average=False)
-    if padding := _native_padding(x, window):
-        return op.MaxPool(x, **_sliding(window), **padding)
-    return op.MaxPool(pad_spatial(op, x, window.computed_pads(op, x), lowest(x.dtype)), **_sliding(window))
+    padding = _native_padding(x, window) or {}
+    padded = x if padding else pad_spatial(op, x, window.computed_pads(op, x), lowest(x.dtype))
+    return _finite(op, op.MaxPool(padded, **_sliding(window), **padding), x)
+
+
+def is_bounded_below(x: Value) -> bool:
+    origin = x.origin
+    while origin is not None and origin.op_type in ("Transpose", "Reshape", "Unsqueeze", "Pad"):
+        origin = origin.inputs[0].origin
+    return origin is not None and origin.op_type in ("Relu", "Clip", "Sigmoid", "Tanh", "Elu", "Selu")
+
+
+def _finite(op: Emitter, maxima: Value, x: Value) -> Value:
+    """The frameworks start from the lowest finite number, so a window that is all -inf gives that."""
+    return maxima if is_bounded_below(x) else op.Max(maxima, lowest(x.dtype))
 
 
 def average_pool(op: Emitter, x: Value, window: Window, counted: Value | None = None) -> Value:
@@ -74,7 +86,7 @@ def _native_padding(x: Value, window: Window) -> dict[str, Any] | None:
 
 
 def global_pool(op: Emitter, x: Value, *, average: bool) -> Value:
-    return op.GlobalAveragePool(x) if average else op.GlobalMaxPool(x)
+    return op.GlobalAveragePool(x) if average else _finite(op, op.GlobalMaxPool(x), x)
 
 
 def adaptive_pool(op: Emitter, x: Value, counts: Value, *, average: bool) -> Value:

@@ -53,7 +53,7 @@ def sliding(op: Emitter, x: Value, window: Window) -> list[Ranges]:
 
 
 def pool(op: Emitter, x: Value, ranges: Sequence[Ranges], *, average: bool) -> Value:
-    """The maximum of an empty region is the lowest number, and integer averages are truncated."""
+    """No maximum is below the lowest finite number, and integer averages are truncated."""
     area = op.constant(1)
     for axis, stated in enumerate(ranges, 2):
         inside = stated.clipped(op, op.size(x, axis))
@@ -64,7 +64,7 @@ def pool(op: Emitter, x: Value, ranges: Sequence[Ranges], *, average: bool) -> V
         )
         x = (op.ReduceSum if average else op.ReduceMax)(taps, [axis + 1], keepdims=0)
         area = area * along(op, inside.ends - inside.starts, axis, x.rank)
-    return x / op.cast(area, x.dtype) if average else x
+    return x / op.cast(area, x.dtype) if average else op.Max(x, lowest(x.dtype))
 
 
 def places_of_maxima(op: Emitter, x: Value, ranges: Sequence[Ranges]) -> Value:

@@ -51,4 +51,6 @@ def grid_sample(
         unrolled = op.Min(folded, 2 * span - folded)
     pixels = unrolled - margin if padding_mode == "zeros" else op.Max(op.Min(unrolled - margin, sizes - 1), 0)
     nearest = op.Round(pixels) if release(op) >= (3, 2) else round_half_away(op, pixels)
+    if x.rank == 5 and release(op) < (3, 2):  # These releases check the bounds before they round.
+        nearest = op.Where((pixels < 0) | (pixels > sizes - 1), -1, nearest)
     return op.GridSample(x, (2 * nearest + 1) / sizes - 1, mode="nearest")

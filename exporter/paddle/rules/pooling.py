@@ -9,6 +9,7 @@ from graphferry.exporter.helpers.padding import Window, pad_spatial
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.convolution import window_of
+from graphferry.ir.types import as_dtype, lowest
 
 Sizes = Sequence[int]
 
@@ -17,6 +18,11 @@ def _rounded(window: Window, x: Value, ceil_mode: bool) -> Window:
     if ceil_mode and window.pads is None and any(map(int.__lt__, window.kernel, window.strides)):
         raise Unsupported("combines ceil_mode with SAME padding and a stride longer than its window")
     return pooling.rounded_up(window, x.shape[2:]) if ceil_mode else window
+
+
+def _floored(op: Emitter, maxima: Value) -> Value:
+    """Paddle starts every maximum from the lowest float32."""
+    return op.Max(maxima, lowest(as_dtype("float32"))) if maxima.dtype == "float64" else maxima
 
 
 @pir.rule("pool2d pool3d")
@@ -65,7 +71,8 @@ def pool(
         starts = op.Slice(stated.computed_pads(op, x), [0], [x.rank - 2])
         return pooling.average_pool(op, x, window, None if exclusive else op.ints(starts, starts))
 
-    return channels_first(op, x, data_format.endswith("C"), slide)
+    y = channels_first(op, x, data_format.endswith("C"), slide)
+    return y if average else _floored(op, y)
 
 
 @pir.rule("lp_pool2d", ignores="exclusive")
@@ -90,7 +97,7 @@ def lp_pool(
     def slide(x: Value) -> Value:
         window = _rounded(window_of(kernel_size, strides, (), paddings, padding_algorithm), x, ceil_mode)
         if norm_type == math.inf:
-            return pooling.max_pool(op, x, window)
+            return _floored(op, pooling.max_pool(op, x, window))
         # Paddle raises the values themselves, not their sizes.
         powers = pad_spatial(op, op.Pow(x, op.constant(norm_type, x.dtype)), window.computed_pads(op, x))
         means = pooling.average_pool(op, powers, window_of(kernel_size, strides, (), (), "VALID"))
@@ -119,7 +126,7 @@ def max_pool_with_index(
     else:
         window = _rounded(window_of(kernel_size, strides, (), paddings, "EXPLICIT"), x, ceil_mode)
         y, places = pooling.max_pool(op, x, window), pooling.places_of_maxima(op, x, window)
-    return y, op.cast(places, "int32")
+    return _floored(op, y), op.cast(places, "int32")
 
 
 @pir.rule("fractional_max_pool2d fractional_max_pool3d", ignores="return_mask")

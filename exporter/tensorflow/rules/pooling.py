@@ -1,10 +1,11 @@
 """Pooling over sliding windows, and its gradients."""
 
 import math
+from dataclasses import replace
 
 from graphferry.exporter.helpers import patches, pooling, regions
 from graphferry.exporter.helpers.layout import along, merge_axes, reshape
-from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.helpers.padding import Window, pad_spatial
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (
@@ -39,7 +40,13 @@ def max_pool(
         grouped = reshape(op, x, op.Shape(x, end=3), op.size(x, 3) / ksize[3], ksize[3])
         return op.ReduceMax(grouped, [4], keepdims=0)
     window = _window(ksize, strides, padding, data_format, explicit_paddings)
-    return on_planes(op, x, data_format, lambda x: pooling.max_pool(op, x, agreed(window, x)))
+    x = planes(op, x, data_format)
+    y = pooling.max_pool(op, x, agreed(window, x))
+    if x.rank == 5 and not pooling.is_bounded_below(x):
+        # This kernel lets a maximum be -inf, unless the window reaches into the padding.
+        is_more = pad_spatial(op, op.cast(x > -math.inf, "float32"), window.computed_pads(op, x), 1)
+        y = op.Where(pooling.max_pool(op, is_more, replace(window, pads=[0] * 6)) > 0, y, -math.inf)
+    return in_format(op, y, data_format)
 
 
 @tf.rule("MaxPoolV2")

@@ -31,7 +31,7 @@ class _Axis(NamedTuple):
     half_pixel: bool
 
     def step(self, op: Emitter) -> Value:
-        gaps = op.cast(self.new > 1, "int64") if self.align_corners else 0
+        gaps = op.cast(op.Min(self.old, self.new) > 1, "int64") if self.align_corners else 0
         return op.cast(self.old - gaps, "float32") / op.cast(self.new - gaps, "float32")
 
     def sources(self, op: Emitter) -> Value:

@@ -125,3 +125,8 @@ def after_zero_padding(d):
     """A runtime may be tempted to merge the padding into the pool, where it would not count as zero."""
     x = F.pad(d.floats(1, 2, d.size(3, 5), 4, high=-1), [1, 1, 1, d.int(0, 3)])
     return d.each(F.max_pool2d, F.avg_pool2d)(x, 3, 2, d.int(0, 1))
+
+
+def of_infinities(d):
+    x = d.ints(1, 3, d.size(3, 5), 4, low=0, high=1, dtype=d.pick("float32", "float64")).log()
+    return F.max_pool2d(x, _each(d, 1, 2), 1), F.adaptive_max_pool2d(x, 3)

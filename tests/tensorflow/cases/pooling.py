@@ -16,15 +16,14 @@ def _image(d, rank=2, dtype="float32"):
 def maximum(d):
     x, window = _image(d, dtype=d.pick("float32", "float32", "float64", "int32", "uint8")), _window(d)
     y = raw.MaxPool(input=x, **window)
+    values = tf.reverse(x, [1, 2])
     pooled = {"orig_input": x, "orig_output": y, **window}
     return (
         y,
         raw.MaxPoolV2(input=x, **window),
         *(f(grad=y + 1, **pooled) for f in (raw.MaxPoolGrad, raw.MaxPoolGradV2)),
-        *(
-            f(grad=tf.cumsum(x, 1) if x.dtype.size > 1 else x, **pooled)
-            for f in (raw.MaxPoolGradGrad, raw.MaxPoolGradGradV2)
-        ),
+        values,  # a result, or TensorFlow may zero it to reuse its memory
+        *(f(grad=values, **pooled) for f in (raw.MaxPoolGradGrad, raw.MaxPoolGradGradV2)),
     )
 
 
@@ -98,4 +97,8 @@ def after_zero_padding(d):
 
 def of_infinities(d):
     x = tf.math.log(d.ints(1, d.size(3, 5), 4, 1, low=0, high=1, dtype="float32"))
-    return raw.MaxPool(input=x, **_window(d)), raw.MaxPool(input=-x, **_window(d))
+    return (
+        raw.MaxPool(input=x, **_window(d)),
+        raw.MaxPool(input=-x, **_window(d)),
+        tf.nn.max_pool3d(x[None], [1, 1, 2], 1, "SAME"),
+    )
