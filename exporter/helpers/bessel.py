@@ -59,7 +59,7 @@ def bessel_k(op: Emitter, x: Value, order: int, *, scaled: bool) -> Value:
     )
     far = factor * op.Sqrt(math.pi / 2 / wide)
     near, far = (near * op.Exp(wide), far) if scaled else (near, far * op.Exp(-wide))
-    return op.cast(op.Where(op.Equal(wide, 0), math.inf, op.Where(wide < _K_HANDOVER, near, far)), x.dtype)
+    return op.cast(op.Where(wide <= 0, math.inf, op.Where(wide < _K_HANDOVER, near, far)), x.dtype)
 
 
 def _hankel(op: Emitter, x: Value, order: int) -> tuple[Value, Value]:
@@ -86,4 +86,4 @@ def bessel_y(op: Emitter, x: Value, order: int) -> Value:
     near = _logarithmic(op, wide, order, -1)
     near = (near - 1 / wide if order else near) * (2 / math.pi)
     y = op.Where(wide < _J_HANDOVER, near, _hankel(op, wide, order)[1])
-    return op.cast(op.Where(op.Equal(wide, 0), -math.inf, y), x.dtype)
+    return op.cast(op.Where(wide <= 0, -math.inf, y), x.dtype)

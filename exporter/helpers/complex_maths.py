@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 from graphferry.exporter.helpers import maths
@@ -60,7 +61,11 @@ def divide(op: Emitter, a: Complex, b: Complex) -> Complex:
 
 def power(op: Emitter, a: Complex, b: Complex) -> Complex:
     y = exp(op, log(op, _wide(op, a)).product(_wide(op, b))).map(lambda part: op.cast(part, a.real.dtype))
-    return where(op, is_zero(op, a), Complex.of(op.cast(is_zero(op, b), a.real.dtype)), y)
+    is_pole, one_or_zero = b.real < 0, Complex.of(op.cast(is_zero(op, b), a.real.dtype))
+    of_zero = Complex(
+        op.Where(is_pole, math.inf, one_or_zero.real), op.Where(is_pole, math.nan, one_or_zero.imaginary)
+    )
+    return where(op, is_zero(op, a), of_zero, y)
 
 
 def squared_size(z: Complex) -> Value:

@@ -17,7 +17,7 @@ from graphferry.exporter.helpers.gamma import log_gamma
 from graphferry.exporter.helpers.reductions import Over
 from graphferry.exporter.lowering.control_flow import Results, loop
 from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Origin, Value
+from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import as_dtype
 
 _ATTEMPTS = 8  # of which each succeeds 19 times in 20
@@ -38,19 +38,16 @@ def uniform(op: Emitter, shape: Value, dtype: npt.DTypeLike = "float64") -> Valu
     return op.Min(op.cast(drawn, dtype), 1 - step)
 
 
-def is_uniform(x: Value) -> bool:
-    """Whether `uniform` made it."""
-    if x.origin is None or x.origin.op_type != "Min":
-        return False
-    drawn = x.origin.inputs[0].origin
-    return drawn is not None and drawn.op_type == "RandomUniformLike"
-
-
-def shape_of(drawn: Value) -> Value:
-    """Return the shape that `uniform` was given."""
-    for _ in ("Min", "RandomUniformLike"):
-        drawn = cast(Origin, drawn.origin).inputs[0]
-    return drawn.emitter.Shape(drawn)
+def shape_if_uniform(x: Value) -> Value | None:
+    """Return the shape of x, if `uniform` made it and it has at most been multiplied by 1 and added to 0."""
+    neutral = {"Add": 0, "Mul": 1}
+    while x.origin and x.origin.op_type in neutral:
+        other = x.origin.inputs[1]
+        if other.type.shape != () or other.constant != neutral[x.origin.op_type]:
+            return None
+        x = x.origin.inputs[0]
+    drawn = x.origin.inputs[0].origin if x.origin and x.origin.op_type == "Min" else None
+    return x.emitter.Shape(drawn.inputs[0]) if drawn and drawn.op_type == "RandomUniformLike" else None
 
 
 def normal(op: Emitter, shape: Value, dtype: npt.DTypeLike = "float64") -> Value:

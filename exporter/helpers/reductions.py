@@ -13,6 +13,8 @@ from graphferry.exporter.lowering.emitter import Emitter
 from graphferry.exporter.lowering.value import Value
 from graphferry.ir.types import Type, is_float, static
 
+_FEW = 6  # factors, which take fewer operators one by one than in a scan
+
 
 @dataclass(frozen=True)
 class Over:
@@ -91,12 +93,16 @@ class Over:
         return [self.sum(part) for part in parts]  # of one element each, to drop the axes
 
     def _product_along(self, parts: list[Value], axis: int) -> list[Value]:
-        op = self.op
+        op, size = self.op, None if parts[0].type.shape is None else parts[0].shape[axis]
+        if len(parts) == 1 and isinstance(size, int) and 0 < size <= _FEW:
+            return [
+                functools.reduce(Value.__mul__, (op.Gather(parts[0], [i], axis=axis) for i in range(size)))
+            ]
         padded = [op.Pad(part, [0, 1], one, [axis]) for part, one in zip(parts, (1, 0), strict=False)]
         if len(padded) == 1:
             products = [running.product(op, padded[0], axis, reverse=True)]
         else:
-            z = running.product(op, Complex(*padded), axis, reverse=True)
+            z = running.complex_product(op, Complex(*padded), axis, reverse=True)
             products = [z.real, z.imaginary]
         return [op.Gather(part, [0], axis=axis) for part in products]
 
@@ -128,7 +134,7 @@ class Over:
 
     def variance(self, x: Value, correction: float = 0) -> Value:
         deviation = x - replace(self, keepdims=True).mean(x)
-        freedom = self.op.Relu(self.op.cast(self.count(x), "float64") - correction)
+        freedom = self.op.cast(self.count(x), "float64") - correction
         return self.sum(deviation * deviation) / self.op.cast(freedom, x.dtype)
 
     def norm(self, x: Value, order: float = 2) -> Value:

@@ -163,4 +163,4 @@ def test_padding_names_axes_of_the_transposed_tensor():
         y = ir.ops.pad(ir.ops.transpose(ir.input("x", "float32", [2, 3])), [1, 0], None, [0])
         y = ir.ops.transpose(y)
     x = np.ones((2, 3), "float32")
-    np.testing.assert_array_equal(Session(program, outputs=[y]).run({"x": x})[0], np.pad(x, [(0, 0), (1, 0)]))
+    np.testing.assert_array_equal(Session(program).run({"x": x}, [y])[0], np.pad(x, [(0, 0), (1, 0)]))

@@ -1,8 +1,11 @@
 """Activations."""
 
+from collections.abc import Callable, Sequence
+
 from graphferry.exporter.helpers.layout import along, reshape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
+from graphferry.exporter.paddle.rules.elementwise import aligned
 
 
 @pir.rule("relu")
@@ -172,8 +175,8 @@ def soft_relu(op: Emitter, x: Value, *, threshold: float = 40.0) -> Value:
 @pir.rule("hardshrink")
 @legacy.rule("hard_shrink", "X -> Out")
 def hard_shrink(op: Emitter, x: Value, *, threshold: float = 0.5) -> Value:
-    """Later releases keep a value that lies on the threshold."""
-    return x * op.cast(op.Abs(x) >= threshold if release(op) >= (3, 0) else op.Abs(x) > threshold, x.dtype)
+    """From 3.1, a value that lies on the threshold is kept."""
+    return x * op.cast(op.Abs(x) >= threshold if release(op) >= (3, 1) else op.Abs(x) > threshold, x.dtype)
 
 
 @pir.rule("softshrink")
@@ -219,3 +222,31 @@ def swiglu(op: Emitter, gate: Value, x: Value | None = None) -> Value:
     if x is None:
         gate, x = op.several("Split", 2, gate, axis=-1, num_outputs=2)
     return swish(op, gate) * x
+
+
+@pir.rule("fused_elemwise_activation fused_elemwise_add_activation", ignores="save_intermediate_out")
+@legacy.rule(
+    "fused_elemwise_activation fused_elemwise_add_activation",
+    "X, Y -> Out, IntermediateOut",
+    ignores="save_intermediate_out",
+)
+def fused_with_arithmetic(
+    op: Emitter, x: Value, y: Value, *, functor_list: Sequence[str], axis: int = -1, scale: float = 0.0
+) -> tuple[Value, Value]:
+    """The outer function is named first. An inner activation applies to y alone."""
+    activations: dict[str, Callable[[Value], Value]] = {
+        "gelu": lambda v: gelu(op, v, approximate=True),
+        "relu": op.Relu,
+        "scale": lambda v: v * scale,
+        "sigmoid": op.Sigmoid,
+        "tanh": op.Tanh,
+    }
+    arithmetic = {"elementwise_add": Value.__add__, "elementwise_mul": Value.__mul__}
+    match functor_list:
+        case [outer, inner] if outer in arithmetic and inner in activations:
+            middle = activations[inner](y)
+            return arithmetic[outer](*aligned(op, x, middle, axis)), middle
+        case [outer, inner] if outer in activations and inner in arithmetic:
+            middle = arithmetic[inner](*aligned(op, x, y, axis))
+            return activations[outer](middle), middle
+    raise Unsupported(f"has functor_list={list(functor_list)!r:.60}")

@@ -90,11 +90,6 @@ def empty(op: Emitter, shape: Ints, *, dtype: Spelling = _FLOAT32) -> Value | Co
     return _filled(op, shape, op.constant(0), dtype_of(dtype))
 
 
-@legacy.rule("fill", "-> Out")
-def fill(op: Emitter, *, value: Sequence[float], shape: Sequence[int], dtype: Spelling = _FLOAT32) -> Value:
-    return assign_value(op, shape=shape, dtype=dtype, values=value)
-
-
 @pir.rule("assign_value")
 @legacy.rule("assign_value", "_ -> Out")
 def assign_value(

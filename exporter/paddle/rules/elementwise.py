@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from graphferry.exporter.helpers import bits, complex_maths, maths
-from graphferry.exporter.helpers.layout import merge_axes, reshape, with_trailing_axes
+from graphferry.exporter.helpers.layout import with_trailing_axes
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
@@ -29,10 +29,10 @@ def binary(
             return on_complex(op, Complex.of(x), Complex.of(y))
         if x.dtype != y.dtype:
             raise Unsupported(f"mixes {x.dtype} and {y.dtype}", "Cast one of them, and save the model again")
-        return compute(op, *_aligned(op, x, y, axis))
+        return compute(op, *aligned(op, x, y, axis))
 
 
-def _aligned(op: Emitter, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
+def aligned(op: Emitter, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
     """`axis` says where the shorter operand's axes start among the longer one's."""
     if axis == -1 or x.rank == y.rank:
         return x, y
@@ -58,7 +58,7 @@ def _power(op: Emitter, x: Value, y: Value) -> Value:
 
 
 def _heaviside(op: Emitter, x: Value, y: Value) -> Value:
-    if release(op) < (3, 0) and x.rank < y.rank:  # Paddle 2 put the operand of higher rank first
+    if release(op) < (3, 1) and x.rank < y.rank:  # which put the operand of higher rank first
         x, y = y, x
     return op.Where(op.Equal(x, 0), y, op.cast(x > 0, x.dtype))
 
@@ -163,19 +163,6 @@ def increment(op: Emitter, x: Value, *, value: float = 1.0) -> Value:
 @legacy.rule("cast transfer_dtype", "X -> Out", ignores="in_dtype", dtype="out_dtype")
 def cast(op: Emitter, x: Value | Complex, *, dtype: Spelling) -> Value | Complex:
     return complex_maths.cast(op, x, dtype_of(dtype))
-
-
-@pir.rule("view_dtype")
-@legacy.rule("view_dtype", "input -> out")
-def view_dtype(op: Emitter, x: Value, *, dtype: Spelling) -> Value:
-    wanted = dtype_of(dtype)
-    if {wanted.kind, x.dtype.kind} & {"b", "c"}:
-        raise Unsupported(f"views {x.dtype} as {wanted}")
-    leading, ratio = op.Shape(x, end=-1), wanted.itemsize // x.dtype.itemsize
-    y = bits.reinterpret(
-        op, reshape(op, x, leading, op.size(x, -1) / ratio, ratio) if ratio > 1 else x, wanted
-    )
-    return y if ratio else merge_axes(op, y, x.rank - 1, y.rank)
 
 
 @pir.rule("assign")

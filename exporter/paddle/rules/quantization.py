@@ -77,15 +77,12 @@ def quantize_linear(
     return _levels(op, x, _spread(op, scale, quant_axis, x), qmax or _limit(bit_length), round_type)
 
 
-@pir.rule("dequantize_linear", ignores="is_test qmin round_type")
 @legacy.rule("dequantize_linear", "X, Scale, ZeroPoint -> Y", ignores=f"qmin round_type {_STATISTICS}")
 def dequantize_linear(
     op: Emitter,
     x: Value,
     scale: Value,
     zero_point: Value | None = None,
-    accumulated: Value | None = None,
-    state: Value | None = None,
     *,
     quant_axis: int = 0,
     bit_length: int = 8,
@@ -95,16 +92,40 @@ def dequantize_linear(
     return x if only_observer else _restored(op, x, scale, quant_axis, qmax or _limit(bit_length))
 
 
+@pir.rule("dequantize_linear", ignores="bit_length is_test qmax qmin quant_axis round_type")
+def dequantize_linear_in_pir(
+    op: Emitter, *operands: Value | None, only_observer: bool = False
+) -> Value | None:
+    """Paddle 3.0 to 3.3 run quantize_linear's kernel for it, so neither answer would be the right one."""
+    if not only_observer:
+        raise Unsupported(
+            "quantizes a second time when Paddle 3 runs it, so Paddle's answers are not those of the model",
+            "Save the model in the legacy format, with Paddle 2.6",
+        )
+    return operands[0]
+
+
 # What an operator returns of (op, levels, scale, axis, limit): the levels, or the values they stand for.
 Finish = Callable[[Emitter, Value, Value, int, float], Value]
 
 
-def _by_largest_size(op_type: str, finish: Finish, *, per_channel: bool) -> None:
-    @pir.rule(op_type, ignores="is_test")
-    @legacy.rule(op_type, "X -> Out, OutScale")
+def _by_largest_size(pir_type: str, legacy_type: str, finish: Finish, *, per_channel: bool) -> None:
+    @pir.rule(pir_type)
+    @legacy.rule(legacy_type, "X -> Out, OutScale")
     def rule(
-        op: Emitter, x: Value, *, bit_length: int = 8, round_type: int = _AWAY_FROM_ZERO, quant_axis: int = 0
+        op: Emitter,
+        x: Value,
+        *,
+        bit_length: int = 8,
+        round_type: int = _AWAY_FROM_ZERO,
+        quant_axis: int = 0,
+        is_test: bool = False,
     ) -> tuple[Value, Value]:
+        if is_test and per_channel and finish is _kept:
+            raise Unsupported(
+                "has is_test=True, so it reads its scales from its own output",
+                "Freeze the quantized model first",
+            )
         axis, limit = quant_axis if per_channel else -1, _limit(bit_length)
         scale = op.Reshape(Over(op, [other for other in range(x.rank) if other != axis]).max(op.Abs(x)), [-1])
         return finish(
@@ -135,10 +156,10 @@ def _kept(op: Emitter, levels: Value, scale: Value, axis: int, limit: float) -> 
     return levels
 
 
-_by_largest_size("fake_quantize_abs_max", _kept, per_channel=False)
-_by_largest_size("fake_quantize_dequantize_abs_max", _restored, per_channel=False)
-_by_largest_size("fake_channel_wise_quantize_abs_max", _kept, per_channel=True)
-_by_largest_size("fake_channel_wise_quantize_dequantize_abs_max", _restored, per_channel=True)
+for _name, _finish in (("quantize", _kept), ("quantize_dequantize", _restored)):
+    _whole, _channels = f"fake_{_name}_abs_max", f"fake_channel_wise_{_name}_abs_max"
+    _by_largest_size(_whole, _whole, _finish, per_channel=False)
+    _by_largest_size(_channels if _finish is _restored else "", _channels, _finish, per_channel=True)
 _by_stored_scale("fake_quantize_moving_average_abs_max fake_quantize_range_abs_max", _kept)
 _by_stored_scale("fake_quantize_dequantize_moving_average_abs_max", _restored)
 

@@ -117,7 +117,7 @@ def log_sum_exp(
 def variance(
     op: Emitter, x: Value, *, axis: Sequence[int] = (), keepdim: bool = False, correction: float = 1
 ) -> Value:
-    return over(op, x, axis, keepdim).variance(x, correction)
+    return op.Relu(over(op, x, axis, keepdim).variance(x, correction))  # `correction` may exceed the count
 
 
 @pir.rule("std", ignores="unbiased")

@@ -17,7 +17,7 @@ def cumprod(
     op: Emitter, x: Value | Complex, *, dim: int, exclusive: bool = False, reverse: bool = False
 ) -> Value | Complex:
     if isinstance(x, Complex):
-        return running.product(op, x, dim, exclusive=exclusive, reverse=reverse)
+        return running.complex_product(op, x, dim, exclusive=exclusive, reverse=reverse)
     if x.rank == 0:
         return op.constant(1, x.dtype) if exclusive else x
     return running.product(op, x, dim, exclusive=exclusive, reverse=reverse)

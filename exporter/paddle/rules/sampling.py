@@ -201,3 +201,13 @@ def gumbel_softmax(
         return op.constant(1, x.dtype)
     noisy = (x + op.cast(randomness.gumbel(op, op.Shape(x)), x.dtype)) / temperature
     return op.Hardmax(noisy, axis=axis) if hard else op.Softmax(noisy, axis=axis)
+
+
+@legacy.rule("sampling_id", "X -> Out", low="min", high="max")
+def sampling_id(op: Emitter, chances: Value, *, low: float = 0.0, high: float = 1.0, seed: int = 0) -> Value:
+    """The chances are not normalized: a draw beyond their sum picks the last class."""
+    drawn = _uniform(
+        op, op.ints(op.size(chances, 0), 1), op.constant(low), op.constant(high), chances.dtype, seed
+    )
+    passed = op.ReduceSum(op.cast(op.CumSum(chances, 1) <= drawn, chances.dtype), [1], keepdims=0)
+    return op.Min(passed, op.cast(op.size(chances, 1) - 1, chances.dtype))

@@ -35,8 +35,8 @@ def approximately_equal(op: Emitter, x: Value, y: Value, *, tolerance: float) ->
 
 def _at_least(op: Emitter, x: Value, y: Value) -> Value:
     """Dropout keeps uniform >= rate, which is not random at a rate of 0."""
-    if randomness.is_uniform(x) and y.type.shape == () and y.constant == 0:
-        return op.Expand(True, randomness.shape_of(x))
+    if y.type.shape == () and y.constant == 0 and (shape := randomness.shape_if_uniform(x)) is not None:
+        return op.Expand(True, shape)
     return x >= y
 
 

@@ -116,21 +116,6 @@ def round_trip_with_fed_bits(
     )
 
 
-@tf.rule("QuantizeAndDequantize")
-def round_trip_with_fixed_range(
-    op: Emitter,
-    x: Value,
-    *,
-    signed_input: bool,
-    num_bits: int,
-    range_given: bool,
-    input_min: float,
-    input_max: float,
-) -> Value:
-    low, high = op.constant(input_min, x.dtype), op.constant(input_max, x.dtype)
-    return round_trip(op, x, low, high, signed_input=signed_input, num_bits=num_bits, range_given=range_given)
-
-
 def _limits(dtype: DType) -> tuple[int, int]:
     return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 

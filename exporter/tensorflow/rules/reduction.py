@@ -99,7 +99,7 @@ def cumprod(
             op, running.product(op, *_along(op, x, axis), exclusive=exclusive, reverse=reverse), x
         )
     (real, known), (imaginary, _), like = _along(op, x.real, axis), _along(op, x.imaginary, axis), x.real
-    z = running.product(op, Complex(real, imaginary), known, exclusive=exclusive, reverse=reverse)
+    z = running.complex_product(op, Complex(real, imaginary), known, exclusive=exclusive, reverse=reverse)
     return z.map(lambda part: _shaped_like(op, part, like))
 
 

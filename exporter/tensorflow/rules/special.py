@@ -22,7 +22,8 @@ def _erf_inverse(op: Emitter, x: Value) -> Value:
 
 
 def _incomplete_gamma(op: Emitter, a: Value, x: Value, *, upper: bool) -> Value:
-    return op.Where((a <= 0) | (x < 0), math.nan, gamma.incomplete_gamma(op, a, x, upper=upper))
+    y = op.Where((a <= 0) | (x < 0), math.nan, gamma.incomplete_gamma(op, a, x, upper=upper))
+    return y if upper else op.Where(op.Equal(x, 0), 0, y)
 
 
 def _zeta(op: Emitter, s: Value, q: Value) -> Value:
@@ -39,7 +40,7 @@ def _polygamma(op: Emitter, order: Value, x: Value) -> Value:
 
 
 unary("Dawsn", integrals.dawson)
-unary("Digamma", gamma.digamma)
+unary("Digamma", lambda op, x: op.Where(op.Equal(x, 0), -1 / x, gamma.digamma(op, x)))
 unary("Erfc", _erfc)
 unary("Erfinv", _erf_inverse)
 unary("Expint", integrals.exponential_integral)
@@ -68,4 +69,7 @@ for _order in (0, 1):
 
 @tf.rule("Betainc")
 def incomplete_beta(op: Emitter, a: Value, b: Value, x: Value) -> Value:
-    return op.Where((a <= 0) | (b <= 0), math.nan, gamma.incomplete_beta(op, a, b, x))
+    """Where a is 0 all the weight lies at 0, and where b is 0, at 1."""
+    y = op.Where(op.Equal(b, 0), op.cast(x >= 1, x.dtype), gamma.incomplete_beta(op, a, b, x))
+    y = op.Where(op.Equal(a, 0), op.cast(x > 0, x.dtype), y)
+    return op.Where((a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), y, math.nan)

@@ -36,8 +36,12 @@ def _floor(op: Emitter, x: Value) -> Value:
     """Old dropout keeps floor(keep_prob + uniform), which is not random when it keeps everything."""
     terms = x.origin.inputs if x.origin and x.origin.op_type == "Add" else ()
     for kept, drawn in zip(terms, reversed(terms), strict=True):
-        if randomness.is_uniform(drawn) and kept.type.shape == () and kept.constant == 1:
-            return op.Expand(kept, randomness.shape_of(drawn))
+        if (
+            kept.type.shape == ()
+            and kept.constant == 1
+            and (shape := randomness.shape_if_uniform(drawn)) is not None
+        ):
+            return op.Expand(kept, shape)
     return op.Floor(x)
 
 
@@ -57,12 +61,14 @@ unary("Square", lambda op, x: x * x)
 
 @tf.rule("Cast", dtype="DstT", truncate="Truncate")
 def cast(op: Emitter, x: Value | Complex, *, dtype: DType, truncate: bool) -> Value | Complex:
-    """`truncate` cuts off the digits that a narrower float lacks, where it would be rounded."""
+    """`truncate` cuts off the digits that a narrower float lacks, but only a float32's for a bfloat16."""
     part = complex_maths.part_dtype(dtype) if dtype.kind == "c" else dtype
-    if truncate and isinstance(x, Complex):
-        x = x.map(lambda y: bits.with_digits_of(op, y, part))
-    elif truncate and isinstance(x, Value):
-        x = bits.with_digits_of(op, x, part)
+
+    def cut(y: Value) -> Value:
+        return y if part == "bfloat16" and y.dtype != "float32" else bits.with_digits_of(op, y, part)
+
+    if truncate:
+        x = cut(x) if isinstance(x, Value) else x.map(cut)
     return complex_maths.cast(op, x, dtype)
 
 

@@ -38,8 +38,9 @@ def _reduce_sum(op: Op, x: Term, axes: Term | None = None, **attributes: Any) ->
 
 
 def _wrapping_sum(op: Op, x: Term, axes: Term | None = None, **attributes: Any) -> Term:
-    """The int32 kernel saturates."""
-    return op.ReduceSum(x.to("float64"), axes, **attributes).to("int64").to(x.dtype)
+    """The int32 kernel saturates. So would two casts in a row, which onnxruntime merges."""
+    total = op.ReduceSum(x.to("float64"), axes, **attributes).to("int64")
+    return op.BitwiseAnd(total, 2**32 - 1).to(x.dtype)
 
 
 def _reduce_extremum(op_type: str, op: Op, x: Term, axes: Term | None = None, **attributes: Any) -> Term:

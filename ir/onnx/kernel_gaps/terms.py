@@ -11,7 +11,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.arithmetic import Arithmetic
-from graphferry.ir.types import Array, DType, Shape, Type
+from graphferry.ir.types import Array, DType, Shape, Type, as_dtype
 
 Several = Callable[..., list[Any]]  # (op_type, output count, *inputs, **attributes) -> outputs
 
@@ -27,7 +27,7 @@ class Term(Arithmetic):
 
     @property
     def dtype(self) -> DType:
-        return np.dtype(self.value.dtype)
+        return as_dtype(self.value.dtype)
 
     @property
     def constant(self) -> Array | None:

@@ -1,5 +1,6 @@
 import paddle
 import paddle.nn.functional as F
+from translation import old_op
 
 
 def smooth(d):
@@ -76,6 +77,7 @@ def logit(d):
 
 
 def rrelu(d):
+    d.keeps_extras = True  # Paddle 2 cannot run it without its output Noise.
     return F.rrelu(d.floats(d.size(), 4), d.float(0, 0.3), d.float(0.4, 1), training=False)
 
 
@@ -85,11 +87,36 @@ def grouped(d):
     return F.maxout(x, 2), F.maxout(x, 3, d.pick(3, -1)), *gated
 
 
-def legacy_only(d):
-    x, out = d.floats(d.size(), 4), {"Out": "float32"}
+def soft_relu(d):
+    return d.legacy_op("soft_relu", {"X": d.floats(d.size(), 4)}, {"Out": "float32"}, threshold=2.0)
+
+
+def dropout_nd(d):
+    outputs = {"Out": "float32", "Mask": "uint8"}
+    return d.legacy_op(
+        "dropout_nd", {"X": d.floats(2, 4)}, outputs, dropout_prob=0.3, is_test=True, axis=[1]
+    )[0]
+
+
+def fused_with_arithmetic(d):
+    inputs, outputs = (
+        {"X": d.floats(2, 3, 3), "Y": d.floats(3)},
+        {"Out": "float32", "IntermediateOut": "float32"},
+    )
+    add, times = "elementwise_add", "elementwise_mul"
+    pairs = [add, "scale"], ["scale", add], [times, "tanh"], [times, "sigmoid"], ["gelu", add], ["tanh", add]
+    options = {"axis": d.pick(-1, 1), "scale": 0.3, "save_intermediate_out": True}
     return [
-        *d.legacy_op("soft_relu", {"X": x}, out, threshold=2.0),
-        d.legacy_op(
-            "dropout_nd", {"X": x}, out | {"Mask": "uint8"}, dropout_prob=0.3, is_test=True, axis=[1]
-        )[0],
+        *old_op(d, "fused_elemwise_activation", inputs, outputs, functor_list=d.each(*pairs), **options),
+        *old_op(
+            d,
+            "fused_elemwise_add_activation",
+            inputs,
+            outputs,
+            functor_list=d.pick([add, "relu"], ["relu", add]),
+            **options,
+        ),
     ]
+
+
+soft_relu.draws = dropout_nd.draws = rrelu.draws = 1

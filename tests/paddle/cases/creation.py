@@ -53,7 +53,7 @@ def closed_range(d):
 
 
 def matrices(d):
-    rows, sizes = paddle.shape(d.floats(d.size(), 1))[0], (d.int(1, 4), d.int(1, 4), d.int(-3, 3))
+    rows, sizes = paddle.shape(d.floats(d.size(), 1))[:1], (d.int(1, 4), d.int(1, 4), d.int(-3, 3))
     eyes = paddle.eye(3), paddle.eye(2, 4, "int32"), paddle.eye(rows, 3, "float64"), paddle.eye(rows)
     return *eyes, paddle.tril_indices(*sizes), paddle.triu_indices(*sizes, "int32")
 
@@ -75,5 +75,4 @@ def filled_like(d):
         *d.legacy_op("fill_any", {"X": x}, out, value=value),
         *d.legacy_op("fill_zeros_like", {"X": x}, out),
         *d.legacy_op("fill_zeros_like2", {"X": x}, out),
-        *d.legacy_op("fill", {}, out, value=[value, 2.0], shape=[2, 1]),
     ]

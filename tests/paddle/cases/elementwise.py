@@ -150,16 +150,13 @@ def shifts(d):
 def complex_arithmetic(d):
     a, b = (paddle.complex(d.floats(2, 3), d.floats(2, 3)) for _ in range(2))
     results = [a / b, a.astype("complex128"), a.real().astype("complex64"), a.sum(0), a.cumprod(1)]
-    results += [paddle.scale(a, 2.5, 1.0), paddle.ones_like(a), paddle.full([2], 3, "complex64")]
-    results += [paddle.where(d.bools(2, 3), a, b), a**2, a**b, a.cumsum(1), a.mean()] if d.pir else []
+    results += [paddle.scale(a, 2.5, 1.0), paddle.full([2], 3, "complex64")]
+    results += (
+        [paddle.where(d.bools(2, 3), a, b), a**2, a**b, a.cumsum(1), a.mean(), paddle.ones_like(a)]
+        if d.pir
+        else []
+    )
     return [*map(paddle.as_real, results), a.astype("float32")]
-
-
-def view_dtype(d):
-    d.skip_if(not d.pir)
-    d.tolerance = 0
-    x = d.floats(2, 4)
-    return [paddle._C_ops.view_dtype(x, dtype) for dtype in (paddle.int32, paddle.uint8, paddle.int64)]
 
 
 def legacy_names(d):

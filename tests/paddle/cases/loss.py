@@ -19,11 +19,14 @@ def _reduction(d):
 
 
 def negative_log_likelihood(d):
-    rows, space = d.size(), d.each([], [2, 2])
-    x, label, weight = d.floats(rows, 3, *space), d.ints(rows, *space, low=0, high=2), d.floats(3, low=0)
-    return [
-        F.nll_loss(x, label, w, d.pick(-100, 1), r) for w in (None, weight) for r in ("none", "sum", "mean")
-    ]
+    """One to a program, because Paddle 3 can hang on several."""
+    rows, space = d.size(), d.pick([], [2, 2])
+    x, label = d.floats(rows, 3, *space), d.ints(rows, *space, low=0, high=2)
+    weight = d.floats(3, low=0) if d.flag() else None
+    return F.nll_loss(x, label, weight, d.pick(-100, 1), d.each("none", "sum", "mean"))
+
+
+negative_log_likelihood.draws = 3
 
 
 def binary(d):
@@ -83,14 +86,14 @@ def labels(d):
 
 def without_functions(d):
     rows = d.size(3, 6)
-    x, y, label = (
-        d.floats(rows, 1),
-        d.floats(rows, 1, low=-2, high=2),
-        d.ints(rows, 1, low=0, high=1, dtype="float32"),
-    )
-    p, index = d.floats(rows, 4, low=0, high=1), d.ints(rows, 1, low=0, high=3)
+    x, label = d.floats(rows, 1), d.ints(rows, 1, low=0, high=1, dtype="float32")
     if d.pir:
         return paddle._C_ops.hinge_loss(x, label)
+    y, p, index = (
+        d.floats(rows, 1, low=-2, high=2),
+        d.floats(rows, 4, low=0, high=1),
+        d.ints(rows, 1, low=0, high=3),
+    )
 
     def loss(op_type, inputs, outputs, **attributes):
         return d.legacy_op(op_type, inputs, dict.fromkeys(outputs.split(), "float32"), **attributes)[0]

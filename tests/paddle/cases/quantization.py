@@ -21,17 +21,30 @@ def _round_trip(d, x, scale, axis):
     return _linear(d, "dequantize_linear", _linear(d, "quantize_linear", x, scale, axis), scale, axis)
 
 
+def dequantize_in_pir(d):
+    d.skip_if(not d.pir)
+    d.may_refuse = d.each("quantizes a second time", "")
+    return _linear(d, "dequantize_linear", d.floats(2, 3), d.floats(1), -1, observes=not d.may_refuse)
+
+
 def linear(d):
     x, results = d.floats(d.size(), 3, 8), []
     for axis, scale in ((-1, d.fed([d.pick(2, 3.3, 0)], "float32")), (1, d.weight(3, low=1, high=4))):
         options = d.pick(8, 8, 4), d.each(0, 1), d.pick(False, False, False, True)
         levels = _linear(d, "quantize_linear", x, scale, axis, *options)
-        results += [levels, _linear(d, "dequantize_linear", levels, scale, axis, *options)]
-    return [*results, _linear(d, "dequantize_linear", d.ints(3, 2, dtype="int8"), scale, 0)]
+        results += (
+            [levels] if d.pir else [levels, _linear(d, "dequantize_linear", levels, scale, axis, *options)]
+        )
+    return (
+        results
+        if d.pir
+        else [*results, _linear(d, "dequantize_linear", d.ints(3, 2, dtype="int8"), scale, 0)]
+    )
 
 
 def layers(d):
     """onnxruntime must not fuse these into integer kernels that round otherwise."""
+    d.skip_if(d.pir)
     x = _round_trip(d, d.floats(d.size(), 2, 4, 4), d.weight(1, low=2, high=4), -1)
     x = F.conv2d(x, _round_trip(d, d.weight(4, 2, 2, 2), d.weight(4, low=0.7), 0), d.weight(4))
     x = _round_trip(d, F.relu(x), d.weight(1, low=5, high=9), -1).flatten(1)
@@ -56,9 +69,18 @@ def by_largest_size(d):
     return [
         *_fake(d, "fake_quantize_abs_max", x, "Out OutScale", **how),
         *_fake(d, "fake_quantize_dequantize_abs_max", x, "Out OutScale", **how),
-        *_fake(d, "fake_channel_wise_quantize_abs_max", x, "Out OutScale", **channels, is_test=False),
         *_fake(d, "fake_channel_wise_quantize_dequantize_abs_max", x, "Out OutScale", **channels),
     ]
+
+
+def channels_without_a_mode(d):
+    """Paddle 1 saved it so."""
+    outputs = {"Out": "float32", "OutScale": "float32"}
+    results = d.legacy_op(
+        "fake_channel_wise_quantize_abs_max", {"X": d.floats(3, 2, 4)}, outputs, quant_axis=d.each(0, 1)
+    )
+    results[0].op.desc.remove_attr("is_test")
+    return results
 
 
 def by_stored_scale(d):

@@ -71,7 +71,7 @@ def without_functions(d):
     if not d.pir:
         return [
             *(d.legacy_op(name, {"X": x}, out)[0] for name in ("mean", "l1_norm", "squared_l2_norm")),
-            *d.legacy_op("norm", {"X": x}, out | {"Norm": "float32"}, axis=axis, epsilon=0.1),
+            d.legacy_op("norm", {"X": x}, out | {"Norm": "float32"}, axis=axis, epsilon=0.1)[0],
             *d.legacy_op("clip_by_norm", {"X": x}, out, max_norm=limit),
         ]
     ops = paddle._C_ops

@@ -75,3 +75,11 @@ def choices(d):
 def seeded(d):
     d.may_refuse = "has seed=7"
     return paddle.uniform([2], seed=7) + d.floats(2)
+
+
+def sampling_id(d):
+    chances = d.floats(1, 3, low=0.1, high=0.5).tile([N, 1])
+    return _moments(d, *d.legacy_op("sampling_id", {"X": chances}, {"Out": "float32"}, min=0.1, max=0.9))
+
+
+continuous.draws = gamma.draws = choices.draws = seeded.draws = sampling_id.draws = 1

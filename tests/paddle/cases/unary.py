@@ -63,13 +63,10 @@ def float64_functions(d):
 
 
 def of_complex(d):
-    rows, names = (
-        d.size(),
-        "abs cos cosh exp expm1 log reciprocal sin sinh tan tanh acos asin atan acosh asinh atanh",
-    )
+    rows, names = d.size(), "abs acos acosh asin asinh atan atanh cos cosh exp expm1 sin sinh tan"
+    names += " log log1p reciprocal sign sqrt square tanh" * d.pir
     z = paddle.complex(*(d.floats(rows, 3, low=-2, high=2) + 0.01 for _ in range(2)))
-    names = f"{names} sqrt square sign log1p".split() if d.pir else set(names.split()) - {"log"}
-    results = [getattr(paddle, name)(z) for name in sorted(names)]
+    results = [getattr(paddle, name)(z) for name in names.split()]
     return [paddle.as_real(y) if y.is_complex() else y for y in results]
 
 
