@@ -75,14 +75,14 @@ class Drawing:
             if (scope, part) not in self._named_scopes:
                 self._named_scopes[scope, part] = self._add_scope(part, scope)
             scope = self._named_scopes[scope, part]
-        name = next(iter(operator.writes()), operator.type)
+        results = sorted(operator.writes(), key=lambda name: self._program[name].persistable)
         reads = self._reads(operator.inputs, writers)
         if operator.blocks:
             scope = self._add_scope(operator.type, scope)
             reads += self._add_blocks(operator, scope, path, writers)
         return self._add(
             type=operator.full_type,
-            name=name,
+            name=results[0] if results else operator.type,
             scope=scope,
             role=operator.role,
             location=operator.meta.get("location"),
@@ -146,7 +146,7 @@ def _shown(value: Any) -> str:
     """Weights stay unread."""
     if isinstance(value, np.ndarray) and value.size <= 16:
         value = value.tolist()
-    elif hasattr(value, "dtype") and getattr(value, "shape", ()):
+    elif hasattr(value, "dtype") and len(getattr(value, "shape", ())) > 0:
         return str(Type(value.dtype, value.shape))
     text = str(value) if isinstance(value, np.dtype | np.generic) else repr(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"

@@ -83,7 +83,8 @@ def pir_part(program: Any, fed: Collection[str]) -> tuple[Any, dict[str, Any]]:
                 cut = paddle.static.data(name, values[name].shape, values[name].dtype)
             values[name].replace_all_uses_with(cut)
             values[name] = cut
-    lost, dropped = set(), []
+    lost: set[int] = set()
+    dropped = []
     for op in block.ops:
         if "is_test" in op.attrs():
             op.set_bool_attr("is_test", True)
