@@ -27,7 +27,7 @@ PASSES: tuple[Pass, ...] = (
     multiply_unflattened,
     multiply_in_reverse,
     simplify_reshape,
-    # Patterns come first: folding would take their constants away.
+    # Patterns come before scales and shifts are folded, which would take their constants away.
     fuse_hard_swish,
     fuse_gelu,
     fuse_layer_norm,

@@ -58,15 +58,20 @@ class _Mover:
                 self._ahead[producer] |= orders
 
     def rewrite(self, op: Editor, node: Node) -> Replacement:
-        if node.op_type == "Transpose":
-            x, order = operands(node)[0], _order(node)
-            if source(self._in_sight.get((x, order, node.graph)), node, "Transpose") is None:
-                self._in_sight[x, order, node.graph] = node.outputs[0]
-            y = self._transposed(op, x, order, node) if order and len(shape_of(x)) == len(order) else None
-            return None if y is node.outputs[0] else y
-        if node.op_type == "Shape":
-            return _shape_before_transpose(op, node)
-        images, rank = any_layout.images(node), max(len(shape_of(x)) for x in any_layout.images(node))
+        step = {"Shape": _shape_before_transpose, "Transpose": self._merge}.get(node.op_type, self._move_past)
+        return step(op, node)
+
+    def _merge(self, op: Editor, node: Node) -> Replacement:
+        """Join a transpose with the one before it, or with its twin."""
+        x, order = operands(node)[0], _order(node)
+        if source(self._in_sight.get((x, order, node.graph)), node, "Transpose") is None:
+            self._in_sight[x, order, node.graph] = node.outputs[0]
+        y = self._transposed(op, x, order, node) if order and len(shape_of(x)) == len(order) else None
+        return None if y is node.outputs[0] else y
+
+    def _move_past(self, op: Editor, node: Node) -> Replacement:
+        images = any_layout.images(node)
+        rank = max(len(shape_of(x)) for x in images)
         orders = [
             _order(t) for x in images if (t := source(x, node, "Transpose")) and len(shape_of(x)) == rank
         ]
@@ -85,9 +90,7 @@ class _Mover:
     def _transposed(self, op: Editor, x: Value, order: Order, reader: Node) -> Value:
         """Return `x` with its axes in that order. One of lower rank first gains axes, as in broadcasting."""
         shape, missing = shape_of(x), len(order) - len(shape_of(x))
-        if order == tuple(sorted(order)) or (
-            all(size == 1 for size in shape) and type_of(x).shape is not None
-        ):
+        if order == tuple(sorted(order)) or type_of(x).element_count == 1:
             return x
         if (constant := constant_of(x)) is not None and _can_be_transposed(x):
             full = (1,) * missing + constant.shape
@@ -105,7 +108,7 @@ class _Mover:
         return known
 
 
-def _shape_before_transpose(op: Editor, node: Node) -> Value | None:
+def _shape_before_transpose(op: Editor, node: Node) -> Replacement:
     transpose = source(node.inputs[0], node, "Transpose")
     if transpose is None or not _order(transpose):
         return None

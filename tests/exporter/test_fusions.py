@@ -1,4 +1,6 @@
-"""Where sampled attention becomes the custom op, and where it must not."""
+"""Where a pattern becomes one operator as it is lowered, and where it must not."""
+
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -8,7 +10,7 @@ import graphferry
 from graphferry import ir
 from graphferry.ir import ops
 from support.programs import floats, run
-from support.recordings import recording
+from support.recordings import all_recordings, recording
 
 
 @pytest.mark.parametrize("dialect", ["legacy", "pir"])
@@ -49,3 +51,12 @@ def test_a_few_samples_of_a_large_image_are_not_worth_fusing(tmp_path):
     with ir.Program() as program:
         y = ops.reduce_mean(ops.grid_sample(ir.data("x", (1, 8, 80, 80)), ir.data("grid", (1, 5, 4, 2))), [3])
     assert graphferry.export(program, tmp_path, outputs=[y]).custom_ops == ()
+
+
+@pytest.mark.parametrize("case", ["atrous", "along_time", "depthwise"])
+def test_space_to_batch_around_a_convolution_becomes_its_dilation(case, tmp_path):
+    recordings = all_recordings(Path(__file__).parents[1] / "tensorflow" / "recorded")
+    first = next(r for r in recordings if r.file.stem == "dilation" and r.name.startswith(case))
+    path = graphferry.export(**first.arguments(tmp_path), out_dir=tmp_path / "out").path
+    (conv,) = (node for node in onnx.load(path).graph.node if node.op_type == "Conv")
+    assert max(onnx.helper.get_node_attr_value(conv, "dilations")) > 1
