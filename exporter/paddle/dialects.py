@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from graphferry.exporter.lowering import Emitter
 from graphferry.exporter.lowering.rules import Dialect, Rule
-from graphferry.exporter.paddle.left_out import LEFT_OUT, LEFT_OUT_OF_PIR
+from graphferry.exporter.paddle.left_out import LEFT_OUT_OF_LEGACY, LEFT_OUT_OF_PIR
 from graphferry.ir.operator import Operator
 
 
@@ -33,7 +33,7 @@ builtin = Dialect("builtin")
 pir_custom = _PirDialect("custom_op", irrelevant=pir.irrelevant)  # operators that users compiled for Paddle
 legacy = _PaddleDialect(
     "paddle",
-    left_out=LEFT_OUT,
+    left_out=LEFT_OUT_OF_LEGACY,
     irrelevant={
         # Where and with which library it runs.
         "exhaustive_search", "force_cpu", "place_type", "use_addto", "use_cudnn", "use_mkldnn",

@@ -41,6 +41,7 @@ _BY_REASON = {
         "delete_var fetch_v2 get_places nop npu_identity shadow_feed* shadow_output"
     ),
     "only eager mode makes it": "batched_gemm copy_to index_elementwise_* int_bincount set view_shape",
+    "Paddle cannot run it in a saved program": "view_dtype",
     "it belongs to an experiment in automatic differentiation": "*_p",
     "Paddle's optimizer for one kind of device makes it, so export the model from before that": (
         "add_group_norm_silu attention_lstm conv2d_transpose_bias dequantize fused_conv2d* fused_conv3d "
@@ -73,13 +74,21 @@ _BY_REASON = {
         "weight_quantize"
     ),
 }
+_IN_LEGACY_ONLY = {
+    "Paddle 2.6 has no kernel for its legacy form": "fill",
+    "only PIR programs hold it": "full_int_array",
+}
 _IN_PIR_ONLY = {
     "programs hold `full` or `full_like` in its place": "ones ones_like zeros zeros_like",
     "PIR does not record the nested LoD that it needs, so save the model in the legacy format": (
         "beam_search beam_search_decode"
     ),
-    "Paddle 3 cannot run it, so save the model in the legacy format": "lod_reset",
-    "only a translated legacy program holds it, so export that": ("fusion_seqpool_concat lod_array_length"),
+    "Paddle 3 cannot run it, so save the model in the legacy format": (
+        "fake_channel_wise_quantize_abs_max lod_reset"
+    ),
+    "only a translated legacy program holds it, so export that": (
+        "fusion_seqpool_concat lod_array_length soft_relu"
+    ),
 }
 
 
@@ -87,5 +96,5 @@ def _by_name(by_reason: dict[str, str]) -> dict[str, str]:
     return {name: reason for reason, names in by_reason.items() for name in names.split()}
 
 
-LEFT_OUT = _by_name(_BY_REASON)
-LEFT_OUT_OF_PIR = LEFT_OUT | _by_name(_IN_PIR_ONLY)
+LEFT_OUT_OF_LEGACY = _by_name(_BY_REASON) | _by_name(_IN_LEGACY_ONLY)
+LEFT_OUT_OF_PIR = _by_name(_BY_REASON) | _by_name(_IN_PIR_ONLY)
