@@ -34,7 +34,7 @@ def prune(
         name: bound_value(program[name], value)
         for name, value in zip(map(program.canonical_name, bind), bind.values(), strict=True)
     }
-    fetched = [_output_variable(program, name) for name in outputs]
+    fetched = [output_variable(program, name) for name in outputs]
     idle = idle_writes(program, fetched, {*(inputs or ()), *bound})
     form = SingleAssignment(program, inference=True, bound=bound, fed=inputs or (), idle=idle)
     wanted = [Output(name, _output_value(form, name, v)) for name, v in zip(outputs, fetched, strict=True)]
@@ -87,7 +87,7 @@ def bound_value(variable: Variable, value: Any) -> Array:
     return array
 
 
-def _output_variable(program: Program, name: str) -> str:
+def output_variable(program: Program, name: str) -> str:
     signature = dict(program.outputs)
     variable = signature.get(name) or program.canonical_name(name)
     if variable not in program:

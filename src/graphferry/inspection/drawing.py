@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from graphferry.inspection.findings import Findings, output_variable
+from graphferry.inspection.findings import Findings
 from graphferry.ir.operator import Block, Operator
+from graphferry.ir.passes.prune import output_variable
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.types import Type
 

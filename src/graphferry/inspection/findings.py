@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from graphferry.errors import GraphferryError, suggest
+from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.finding import Found
 from graphferry.exporter.loading import find_and_load
@@ -18,7 +18,7 @@ from graphferry.exporter.tensorflow.files import Form, ModelFiles
 from graphferry.inspection.likely_outputs import likely_outputs
 from graphferry.inspection.trial import CustomUse, lower_on_trial
 from graphferry.ir.operator import Role
-from graphferry.ir.passes.prune import as_dense, bound_value
+from graphferry.ir.passes.prune import as_dense, bound_value, output_variable
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program
 from graphferry.ir.types import Dim, Type
@@ -51,11 +51,7 @@ class Findings:
 
     @property
     def report(self) -> PruneReport | None:
-        """Pruning's report, less repeated notes and the persistable variables that hold nothing."""
-        if self.pruned is None or (report := self.pruned.report) is None:
-            return None
-        weights = tuple(name for name in report.removed_weights if self.source[name].weight is not None)
-        return replace(report, removed_weights=weights, notes=tuple(dict.fromkeys(report.notes)))
+        return None if self.pruned is None else self.pruned.report
 
     @property
     def roles(self) -> dict[Role, int]:
@@ -106,14 +102,6 @@ def examine(
     findings.inputs, findings.outputs, findings.obstacle = trial.inputs, trial.outputs, trial.obstacle
     findings.custom_ops, findings.unsupported = trial.custom_ops, trial.unsupported
     return findings
-
-
-def output_variable(program: Program, name: str) -> str:
-    signature = dict(program.outputs)
-    variable = signature.get(name) or program.canonical_name(name)
-    if variable not in program:
-        raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*signature, *program])}")
-    return variable
 
 
 def _tags(found: Found) -> list[str]:
