@@ -42,8 +42,8 @@ def compare(ours: Path, theirs: Path, shape: list[int], seconds: float) -> str:
     first = [sessions[0].get_outputs()[0].name]
     # Sorted, because paddle2onnx's detections come in another order than Paddle's.
     mine, other = (np.sort(model.run(first, feeds)[0], axis=None) for model in sessions)
-    is_alike = mine.shape == other.shape and other.any()
-    difference = f"{abs(mine - other).max() / abs(other).max():.0e}" if is_alike else "-"
+    scale = abs(other).max(initial=1)  # so it is absolute for small results, and relative for large ones
+    difference = f"{abs(mine - other).max(initial=0) / scale:.0e}" if mine.shape == other.shape else "-"
 
     times: list[list[float]] = [[], []]
     while len(times[0]) < FEWEST_ROUNDS or sum(map(sum, times)) < seconds:
@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("--peer", type=Path, required=True, help="a Python that has the models' peer")
     parser.add_argument("--seconds", type=float, default=8, help="of CPU time for each model")
     arguments = parser.parse_args()
-    print("| Model | Shape | graphferry, ms | Peer, ms | Times as fast | Transposes | Relative difference |")
+    print("| Model | Shape | graphferry, ms | Peer, ms | Times as fast | Transposes | Difference |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: |")
     for argument in arguments.models:
         name, _, sizes = argument.partition("=")

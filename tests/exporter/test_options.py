@@ -94,6 +94,12 @@ def test_the_command_passes_every_flag_on(channels_last, tmp_path):
     )
 
 
+def test_the_summary_prints_no_escape_code_from_a_name(channels_last, tmp_path):
+    channels_last.save(tmp_path / "model.gfp")
+    arguments = ["export", str(tmp_path / "model.gfp"), "-o", str(tmp_path), "--rename", "total=a\x1b]0;b"]
+    assert r"a\x1b]0;b" in CliRunner().invoke(main, arguments).output
+
+
 @pytest.mark.parametrize("portable", [False, True])
 def test_a_custom_ops_body_follows_the_opset(tmp_path, portable):
     boxes, scores = np.sort(abs(floats(1, 9, 4))), abs(floats(1, 2, 9))

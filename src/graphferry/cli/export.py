@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
+from graphferry.cli.terminal import print_table, printable, printable_lines
 
 if TYPE_CHECKING:
     from graphferry.exporter import Export
@@ -172,22 +173,13 @@ def _progress_bar() -> Iterator[Callable[[str, float | None], None]]:
 
 
 def print_summary(result: Export) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
     from graphferry.exporter.folder import size_of
 
-    table = Table(box=None, show_header=False)
-    for kind, values in (("input", result.inputs), ("output", result.outputs)):
-        for name, value_type in values.items():
-            table.add_row(kind, name, str(value_type))
-    for column in table.columns:
-        column.overflow = "fold"
-    console = Console(markup=False, highlight=False, emoji=False)  # names come from the model's file
-    console.print(
-        f"Wrote {result.path} ({size_of(result.path.parent) / 1e6:.2f} MB)", style="bold", soft_wrap=True
+    click.secho(
+        f"Wrote {printable(str(result.path))} ({size_of(result.path.parent) / 1e6:.2f} MB)", bold=True
     )
-    console.print(table)
+    ends = {"input": result.inputs, "output": result.outputs}
+    print_table(["", "name", "type"], [(kind, *end) for kind, types in ends.items() for end in types.items()])
     if result.custom_ops:
-        console.print(f"Custom ops: {', '.join(result.custom_ops)}")
-    console.print(f"Pruning {result.report}", soft_wrap=True)
+        click.echo(f"Custom ops: {', '.join(result.custom_ops)}")
+    click.echo(printable_lines(f"Pruning {result.report}"))
