@@ -42,7 +42,7 @@ def conv(
     return y if bias is None else y + (bias if channels_last else along(op, bias, 1, x.rank))
 
 
-@pir.rule("conv2d_transpose depthwise_conv2d_transpose")
+@pir.rule("conv2d_transpose conv3d_transpose depthwise_conv2d_transpose")
 @legacy.rule(
     "conv2d_transpose conv3d_transpose depthwise_conv2d_transpose", "Input, Filter, output_size -> Output"
 )
@@ -50,30 +50,7 @@ def conv_transpose(
     op: Emitter,
     x: Value,
     weight: Value,
-    output_size: Ints | None = None,
-    *,
-    strides: Sizes = (),
-    paddings: Sizes = (),
-    output_padding: Sizes = (),
-    dilations: Sizes = (),
-    groups: int = 1,
-    padding_algorithm: str = "EXPLICIT",
-    data_format: str = "NCHW",
-) -> Value:
-    window = window_of(convolution.kernel_of(weight), strides, dilations, paddings, padding_algorithm)
-    return channels_first(
-        op,
-        x,
-        data_format.endswith("C"),
-        lambda x: _spread(op, x, weight, window, groups, output_size, output_padding),
-    )
-
-
-@pir.rule("conv3d_transpose")
-def conv3d_transpose(
-    op: Emitter,
-    x: Value,
-    weight: Value,
+    size: Ints | None = None,
     *,
     output_size: Ints | None = None,
     strides: Sizes = (),
@@ -84,12 +61,14 @@ def conv3d_transpose(
     padding_algorithm: str = "EXPLICIT",
     data_format: str = "NCHW",
 ) -> Value:
+    """In PIR the result's size is an operand in two dimensions, and an attribute in three."""
+    size = output_size if size is None else size
     window = window_of(convolution.kernel_of(weight), strides, dilations, paddings, padding_algorithm)
     return channels_first(
         op,
         x,
         data_format.endswith("C"),
-        lambda x: _spread(op, x, weight, window, groups, output_size, output_padding),
+        lambda x: _spread(op, x, weight, window, groups, size, output_padding),
     )
 
 

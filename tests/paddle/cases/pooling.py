@@ -1,19 +1,5 @@
 import paddle.nn.functional as F
-
-
-def _image(d, channels, rank=2, low=5):
-    sizes = [d.size(low, 9) for _ in range(rank)]
-    if rank == 2 and d.flag():
-        return d.floats(d.size(1, 2), *sizes, channels), "NHWC"
-    return d.floats(d.size(1, 2), channels, *sizes), "NCHW" if rank == 2 else "NCDHW"
-
-
-def _each(d, low, high, count=2):
-    return [d.int(low, high) for _ in range(count)]
-
-
-def _padding(d, high=2):
-    return d.each("SAME", _each(d, 0, high), _each(d, 0, high, 4), "SAME", "VALID")
+from cases.convolution import _each, _image, _padding
 
 
 def max_pool2d(d):
