@@ -1,5 +1,6 @@
 """Every rule, against the answers of the real TensorFlow."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -33,10 +34,10 @@ def test_every_rule_has_a_recorded_case(tmp_path):
     reached = set()
     for recording in all_recordings(IN_REPOSITORY):
         given = recording.arguments(tmp_path / str(recording))
-        program = graphferry.load(given["source"]).prune(
-            given.get("outputs"), given.get("inputs"), given["bind"]
-        )
-        reached.update(operator.type for operator in program.operators() if operator.dialect == "tf")
+        program = graphferry.load(given["source"], signature=given.get("signature"))
+        with contextlib.suppress(graphferry.GraphferryError):  # The test above judges refusals.
+            kept = program.prune(given.get("outputs"), given.get("inputs"), given.get("bind")).operators()
+            reached.update(operator.type for operator in kept if operator.dialect == "tf")
     rules = DIALECTS["tf"].rules
     ours = [name for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")]
     assert " ".join(name for name in ours if name not in reached) == ""
