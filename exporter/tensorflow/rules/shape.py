@@ -7,6 +7,7 @@ from graphferry.exporter.helpers.parts import partwise_in
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.lists import TensorList
+from graphferry.ir.onnx.sizes import sizes_in
 from graphferry.ir.types import DType
 
 
@@ -33,6 +34,10 @@ def rank(op: Emitter, x: Value | Complex) -> Value:
 @tf.rule("Reshape")
 @partwise
 def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
+    sizes = sizes_in(shape.type) or ()
+    if 0 in sizes and -1 in sizes:  # TensorFlow leaves the empty axes of both sides out of the quotient.
+        before, after = (op.ReduceProd(op.ints(op.Max(s, 1), 1)) for s in (op.Shape(x), shape))
+        shape = op.Where(shape < 0, before / after, shape)
     return movement.reshaped(op, x, shape)
 
 
