@@ -16,7 +16,7 @@ from graphferry.ir.types import Shape
 
 def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | None) -> dict[str, Shape]:
     """Infer each one from the part that was cut off. Where that part cannot be exported, it stays unknown."""
-    shapes = {}
+    shapes: dict[str, Shape] = {}
     for name in pruned.inputs:
         if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
             with contextlib.suppress(GraphferryError):

@@ -33,7 +33,7 @@ def find(path: Path) -> ModelFiles | None:
     if path.is_dir():
         files = _files_in(path)
         program = _the_one(path, [file for file in files if _is_program(file)])
-        return program and _with_weights(program, files)
+        return _with_weights(program, files) if program else None
     files = _files_in(path.parent)
     stem = next((path.name.removesuffix(s) for s in _WEIGHT_SUFFIXES if path.name.endswith(s)), path.name)
     if program := _the_one(path.parent, [file for file in files if file.stem == stem and _is_program(file)]):

@@ -38,7 +38,9 @@ class _DefinedRule(Rule):
 
     def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
         known = self.definition
-        attributes = {a.name: [] for a in known.inputs if a.number_attr or a.type_list_attr} | {
+        attributes: dict[str, Any] = {
+            a.name: [] for a in known.inputs if a.number_attr or a.type_list_attr
+        } | {
             name: _typed(known.attribute_types.get(name), value)
             for name, value in {**known.defaults, **operator.attributes}.items()
         }

@@ -72,7 +72,8 @@ class State:
         """Add any other node. It reads the weights behind its handles, and is taken to change them."""
         writer = self._writer
         arguments = [port.argument for port in node.input_ports or ()] or [""] * len(node.inputs)
-        inputs, changed = [], []
+        inputs: list[tuple[str, str]] = []
+        changed: list[str] = []
         for position, (argument, tensor) in enumerate(zip(arguments, node.inputs, strict=True)):
             name = writer.name(tensor)
             is_reference = name in writer.handles or bool(

@@ -45,7 +45,7 @@ def dtype_name(number: int) -> str:
 def numpy_dtype(name: str | None) -> DType | None:
     """Return None for what is no tensor of numbers or strings."""
     is_plain = name in _DTYPE_NAMES.values() and name not in (RESOURCE, VARIANT)
-    return as_dtype(name) if is_plain else None
+    return as_dtype(str(name)) if is_plain else None
 
 
 def shape_of(shape: messages.TensorShapeProto) -> Shape | None:

@@ -53,7 +53,7 @@ def _beside_the_model(folder: Path, name: str) -> Path:
 
 def _column(lines: list[bytes], index: int, dtype: DType, attributes: Mapping[str, Any]) -> Array:
     if index == _LINE_NUMBER:
-        return (np.arange(len(lines)) + attributes.get("offset", 0)).astype(dtype)
+        return (np.arange(len(lines)) + int(attributes.get("offset", 0))).astype(dtype)
     delimiter = str(attributes.get("delimiter", "\t")).encode()
     cells = lines if index == _WHOLE_LINE else [line.split(delimiter)[index] for line in lines]
     return (
