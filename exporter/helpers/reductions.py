@@ -127,10 +127,9 @@ class Over:
         return self.min(self.op.cast(self.op.cast(x, "bool"), "uint8")) > 0
 
     def log_sum_exp(self, x: Value) -> Value:
-        op = self.op
+        """It is NaN where the largest element is infinite, as in Paddle."""
         largest = replace(self, keepdims=True)._reduce("ReduceMax", x)
-        shift = op.Where(op.IsInf(largest), 0, largest)
-        return op.Log(self.sum(op.Exp(x - shift))) + self.sum(shift)
+        return self.op.Log(self.sum(self.op.Exp(x - largest))) + self.sum(largest)
 
     def variance(self, x: Value, correction: float = 0) -> Value:
         deviation = x - replace(self, keepdims=True).mean(x)

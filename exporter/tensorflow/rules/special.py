@@ -40,7 +40,7 @@ def _polygamma(op: Emitter, order: Value, x: Value) -> Value:
 
 
 unary("Dawsn", integrals.dawson)
-unary("Digamma", lambda op, x: op.Where(op.Equal(x, 0), -1 / x, gamma.digamma(op, x)))
+unary("Digamma", lambda op, x: op.Where(op.Equal(x, 0), -math.inf, gamma.digamma(op, x)))
 unary("Erfc", _erfc)
 unary("Erfinv", _erf_inverse)
 unary("Expint", integrals.exponential_integral)
@@ -70,6 +70,5 @@ for _order in (0, 1):
 @tf.rule("Betainc")
 def incomplete_beta(op: Emitter, a: Value, b: Value, x: Value) -> Value:
     """Where a is 0 all the weight lies at 0, and where b is 0, at 1."""
-    y = op.Where(op.Equal(b, 0), op.cast(x >= 1, x.dtype), gamma.incomplete_beta(op, a, b, x))
-    y = op.Where(op.Equal(a, 0), op.cast(x > 0, x.dtype), y)
+    y = op.Where(op.Equal(a, 0), 1, op.Where(op.Equal(b, 0), 0, gamma.incomplete_beta(op, a, b, x)))
     return op.Where((a >= 0) & (b >= 0) & (a + b > 0) & (x >= 0) & (x <= 1), y, math.nan)

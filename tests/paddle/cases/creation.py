@@ -60,7 +60,8 @@ def matrices(d):
 
 def uninitialized(d):
     x = d.floats(d.size(), 2)
-    return [paddle.isnan(y) & paddle.isinf(y) for y in (paddle.empty(paddle.shape(x)), paddle.empty_like(x))]
+    like = paddle._C_ops.empty_like(x, paddle.float64, paddle.CPUPlace()) if d.pir else paddle.empty_like(x)
+    return [paddle.isnan(y) & paddle.isinf(y) for y in (paddle.empty(paddle.shape(x)), like)]
 
 
 def filled_like(d):

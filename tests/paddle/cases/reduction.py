@@ -79,6 +79,8 @@ def without_functions(d):
         *(f(x) for f in (ops.mean_all, ops.l1_norm, ops.squared_l2_norm)),
         ops.norm(x, axis, 0.1, True)[0],
         ops.clip_by_norm(x, limit),
+        ops.nansum(x.sqrt(), [axis], paddle.float64, d.flag()),
+        ops.std(x, [axis], d.flag(), True, d.pick(0, 1)),
         ops.variance(x, [axis], d.flag()),
         ops.var(x, [axis], False, d.flag(), d.pick(0, 0.5, 1, 5)),
         paddle.reduce_as(x, d.floats(*d.pick([2, 1], [3], [1, 1, 3]))),
@@ -90,3 +92,8 @@ def matrix_norms(d):
     distances = [paddle.dist(x, y, p) for p in (0, 1, 2, 2.5, float("inf"), -float("inf"))]
     renormed = paddle.renorm(x, d.pick(1, 2, 3), d.int(-2, 2), d.float(3, 9))
     return paddle.linalg.norm(x, "fro", d.pick([0, 1], [-2, -1]), d.flag()), renormed, *distances
+
+
+def infinite_logits(d):
+    low = -float("inf")
+    return d.fed([[low, low], [low, 1], [-low, 1]], d.each("float32", "float64")).logsumexp(1)

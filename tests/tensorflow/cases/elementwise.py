@@ -21,7 +21,8 @@ def _corners(d, dtype):
     return d.fed(np.repeat(values, len(values)), dtype), d.fed(values * len(values), dtype)
 
 
-_COMMON = "AddV2 Sub Mul Div TruncateDiv FloorDiv FloorMod Maximum Minimum Less LessEqual Greater GreaterEqual Equal NotEqual"
+_COMMON = "AddV2 Sub Mul Div TruncateDiv FloorDiv FloorMod Maximum Minimum"
+_COMMON += " Less LessEqual Greater GreaterEqual Equal NotEqual"
 _OF_FLOATS = (
     f"{_COMMON} Add RealDiv Mod TruncateMod Pow SquaredDifference DivNoNan MulNoNan Xdivy Xlogy Xlog1py Atan2"
 )

@@ -2,8 +2,8 @@ import numpy as np
 import tensorflow as tf
 
 raw = tf.raw_ops
-_ANALYTIC = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Expm1 Inv Log Log1p Neg Reciprocal Rsqrt Sigmoid Sign Sin Sinh"
-_ANALYTIC += " Sqrt Square Tan Tanh"
+_ANALYTIC = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Expm1 Inv Log Log1p Neg Reciprocal"
+_ANALYTIC += " Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh"
 _CORNERS = [0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 1e-9, 30, np.inf, -np.inf, np.nan]
 
 
