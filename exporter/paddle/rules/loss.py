@@ -179,7 +179,7 @@ def teacher_student_loss(op: Emitter, x: Value, label: Value) -> Value:
 @pir.rule("hsigmoid_loss", ignores="is_sparse")
 @legacy.rule(
     "hierarchical_sigmoid",
-    "X, Label, W, Bias, PathTable, PathCode -> Out",
+    "X, Label, W, Bias, PathTable, PathCode -> Out, PreOut, W_Out",
     ignores="epmap height_sections is_sparse remote_prefetch table_names trainer_id",
 )
 def hierarchical_sigmoid(
@@ -192,7 +192,7 @@ def hierarchical_sigmoid(
     code: Value | None = None,
     *,
     num_classes: int = 2,
-) -> Value:
+) -> tuple[Value, None, Value]:
     """A path ends at its first negative node. Paddle counts each step past the end as a logit of 0."""
     if path is None or code is None:
         climb = (op.Reshape(label, [-1, 1]) + num_classes) / 2 ** np.arange((num_classes - 1).bit_length())
@@ -201,7 +201,7 @@ def hierarchical_sigmoid(
     logits = op.ReduceSum(op.Gather(weight, nodes) * op.Unsqueeze(x, [1]), [2], keepdims=0)
     logits = logits if bias is None else logits + op.Gather(op.Reshape(bias, [-1]), nodes)
     logits = op.Where(is_on_path, op.Clip(logits, -40, 40), 0)
-    return op.ReduceSum(op.Softplus(logits) - op.Where(op.Equal(code, 0), 0, logits), [1])
+    return op.ReduceSum(op.Softplus(logits) - op.Where(op.Equal(code, 0), 0, logits), [1]), None, weight
 
 
 @pir.rule("identity_loss")
