@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from graphferry.exporter.helpers import indexing, movement, ordering, scans
 from graphferry.exporter.helpers.layout import merge_axes, moved
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import is_float
 
@@ -88,6 +88,8 @@ def _median(
         middle = op.Where(op.Equal(middle, upper), middle, (middle + upper) / 2)
     if skips_nan:
         index = op.Where(count > 0, index, -1)
+        if release(op) >= (3, 2):  # A tensor of nothing but NaN gives 0 instead.
+            index = op.Where(op.ReduceSum(count) > 0, index, 0)
     elif is_float(x.dtype):  # One NaN makes the median NaN.
         has_nan = count < op.size(rows, -1)
         middle, index = (

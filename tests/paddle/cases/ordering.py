@@ -40,6 +40,12 @@ def nan_median(d):
     return x.nanmedian(d.pick(None, 0, -1, [0, 2]), d.flag()), *lower
 
 
+def median_of_only_nan(d):
+    d.skip_if(not d.pir)
+    tensors = [[np.nan] * 2] * 2, [[np.nan] * 2, [np.nan, 1]]
+    return [y for x in tensors for y in d.fed(x, "float32").nanmedian(1, mode="min")]
+
+
 def top_k(d):
     x = _distinct(d, d.size(3, 5), 4).sqrt()  # one NaN
     return *x.topk(d.int(1, 3), d.int(-2, 1), d.flag()), *_distinct(d, 5, dtype="int64").topk(
