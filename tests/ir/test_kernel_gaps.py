@@ -160,7 +160,7 @@ def test_strings_move_as_numbers_do():
 
 def test_padding_names_axes_of_the_transposed_tensor():
     with ir.Program() as program:
-        y = ir.ops.pad(ir.ops.transpose(ir.input("x", "float32", [2, 3])), [1, 0], None, [0])
+        y = ir.ops.pad(ir.ops.transpose(ir.data("x", [2, 3])), [1, 0], None, [0])
         y = ir.ops.transpose(y)
     x = np.ones((2, 3), "float32")
     np.testing.assert_array_equal(Session(program).run({"x": x}, [y])[0], np.pad(x, [(0, 0), (1, 0)]))
