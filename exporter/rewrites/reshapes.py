@@ -22,7 +22,8 @@ def simplify_reshape(op: Editor, node: Node) -> Value | None:
             target.append(size)
         else:
             return None
-    if target:
+    # With a copied 0, onnxruntime cannot work out a -1 when that axis is empty.
+    if target and not (attribute(node, "allowzero") and 0 in target and -1 in target):
         op.change(node, [x, target], allowzero=None)
     return None
 
