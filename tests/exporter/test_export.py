@@ -130,3 +130,16 @@ def test_an_input_that_is_overwritten_cannot_be_an_output_of_the_same_name(tmp_p
         x = ir.data("x", (3,))
         ir.assign(x, -x)
     assert "names both an input and a different output" in refusal(program, tmp_path, outputs=[x])
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_a_fourth_power_is_not_taken_for_a_layer_norm(centred, tmp_path):
+    gain, data = floats(5, seed=1), floats(2, 3, 5) * 3
+    with ir.Program() as program:
+        d = ir.data("x", (2, 3, 5), "float32")
+        d = d - ops.reduce_mean(d, [-1]) if centred else d
+        y = d / ops.sqrt(ops.reduce_mean(d**4.0, [-1]) + 1e-5) * gain + gain
+    graphferry.export(program, tmp_path, outputs=[y])
+    d = data - data.mean(-1, keepdims=True) * centred
+    expected = d / np.sqrt((d**4).mean(-1, keepdims=True) + 1e-5) * gain + gain
+    np.testing.assert_allclose(graphferry.Session(tmp_path).run({"x": data})[0], expected, atol=1e-5)

@@ -24,6 +24,9 @@ def work_around(
     name, position = schema.name, _DATA_POSITION.get(schema.name, 0)
     if position >= len(inputs) or inputs[position] is None or isinstance(inputs[position], list):
         return None
+    if name == "ReduceMean" and _is_another_power_than_a_square(inputs[0]):
+        # onnxruntime takes any power before a mean for the square of a layer norm.
+        return several("Neg", 1, *several(name, 1, *several("Neg", 1, inputs[0]), *inputs[1:], **attributes))
     dtype = type_of(inputs[position]).dtype
     if dtype is None or (dtype == "float32" and name not in ("MatMul", "Pad")):
         return None
@@ -52,6 +55,14 @@ def work_around(
         results = enumerate(op.several(name, count, *wide, **attributes))
         return [(y.to(dtype) if schema.output_constraint(i) == constraint else y).value for i, y in results]
     return None
+
+
+def _is_another_power_than_a_square(x: Any) -> bool:
+    origin = getattr(x, "origin", None)  # Only the values of an exported graph have one.
+    if origin is None or origin.op_type != "Pow" or type_of(x).dtype not in ("float16", "float32", "float64"):
+        return False
+    exponent = type_of(origin.inputs[1]).constant
+    return exponent is None or not (exponent == 2).all()
 
 
 def _product_with_vector(op: Op, a: Term, b: Term) -> Term:
