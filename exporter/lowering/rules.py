@@ -12,6 +12,7 @@ import inspect
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
@@ -118,6 +119,11 @@ class Rule:
         return self.slots.outputs(operator, results) if self.slots else results
 
 
+def by_name(by_reason: Mapping[str, str]) -> dict[str, str]:
+    """Turn a table of reasons, each with names between spaces, into a dialect's `left_out`."""
+    return {name: reason for reason, names in by_reason.items() for name in names.split()}
+
+
 @dataclass
 class Dialect:
     """The rules for one framework's operators."""
@@ -125,7 +131,7 @@ class Dialect:
     name: str
     irrelevant: Collection[str] = ()  # attributes that never change a result
     neutral: Mapping[str, Any] = field(default_factory=dict)  # attributes that change nothing at this value
-    left_out: Mapping[str, str] = field(default_factory=dict)  # why these operators have no rule
+    left_out: Mapping[str, str] = field(default_factory=dict)  # by pattern: why there is no rule
     rules: dict[str, Rule] = field(default_factory=dict)
 
     def rule(
@@ -154,7 +160,9 @@ class Dialect:
         return rule
 
     def why_missing(self, op_type: str) -> str | None:
-        return self.left_out.get(op_type) or self.left_out.get(op_type.removesuffix("_"))
+        name = op_type.removesuffix("_")
+        matches = (why for pattern, why in self.left_out.items() if fnmatchcase(name, pattern))
+        return self.left_out.get(name) or next(matches, None)
 
     def rule_for(self, operator: Operator) -> Rule | None:
         return self.rules.get(operator.type)

@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
-
 from graphferry.exporter.lowering import Emitter
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.paddle.left_out import LEFT_OUT_OF_LEGACY, LEFT_OUT_OF_PIR
 from graphferry.ir.operator import Operator
 
 
-class _PaddleDialect(Dialect):
-    def why_missing(self, op_type: str) -> str | None:
-        name = op_type.removesuffix("_")
-        matches = (why for pattern, why in self.left_out.items() if fnmatchcase(name, pattern))
-        return self.left_out.get(name) or next(matches, None)
-
-
-class _PirDialect(_PaddleDialect):
+class _PirDialect(Dialect):
     def rule_for(self, operator: Operator) -> Rule | None:
         # The reader has made the overwritten operand an output, so `relu_` computes what `relu` does.
         return self.rules.get(operator.type.removesuffix("_"))
@@ -31,7 +22,7 @@ pir = _PirDialect(
 )
 builtin = Dialect("builtin")
 pir_custom = _PirDialect("custom_op", irrelevant=pir.irrelevant)  # operators that users compiled for Paddle
-legacy = _PaddleDialect(
+legacy = Dialect(
     "paddle",
     left_out=LEFT_OUT_OF_LEGACY,
     irrelevant={

@@ -1,5 +1,7 @@
 """The operators of Paddle 1.8, 2.6 and 3.3 that have no rule, and why. A name may have a `*`."""
 
+from graphferry.exporter.lowering.rules import by_name
+
 _BY_REASON = {
     "it is a step of training": (
         "adadelta adagrad adam adamax adamw add_n_array alloc_float_status asgd average_accumulates *_bwd "
@@ -92,9 +94,5 @@ _IN_PIR_ONLY = {
 }
 
 
-def _by_name(by_reason: dict[str, str]) -> dict[str, str]:
-    return {name: reason for reason, names in by_reason.items() for name in names.split()}
-
-
-LEFT_OUT_OF_LEGACY = _by_name(_BY_REASON) | _by_name(_IN_LEGACY_ONLY)
-LEFT_OUT_OF_PIR = _by_name(_BY_REASON) | _by_name(_IN_PIR_ONLY)
+LEFT_OUT_OF_LEGACY = by_name(_BY_REASON) | by_name(_IN_LEGACY_ONLY)
+LEFT_OUT_OF_PIR = by_name(_BY_REASON) | by_name(_IN_PIR_ONLY)

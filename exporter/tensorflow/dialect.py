@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.lowering.rules import Dialect, Rule
+from graphferry.exporter.lowering.rules import Dialect, Rule, by_name
 from graphferry.exporter.lowering.slots import Slots
 from graphferry.exporter.tensorflow.definitions import Definition, definition
+from graphferry.exporter.tensorflow.left_out import LEFT_OUT
 from graphferry.exporter.tensorflow.tensors import numpy_dtype
 from graphferry.ir.operator import Operator
 
@@ -71,6 +72,7 @@ class _TensorFlowDialect(Dialect):
 
 tf = _TensorFlowDialect(
     "tf",
+    left_out=by_name(LEFT_OUT),
     # Where and how it runs, and hints for gradients.
     irrelevant={"use_cudnn_on_gpu", "use_locking", "grad_a", "grad_b", "grad_x", "grad_y"},
 )

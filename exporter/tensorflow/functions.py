@@ -20,7 +20,7 @@ from graphferry.ir.operator import MAX_NESTING
 from graphferry.protos import tensorflow as messages
 
 MAX_NODES = 1_000_000  # once calls are inlined
-_CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_CALLS = ("BatchFunction", "PartitionedCall", "StatefulPartitionedCall")
 _BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
 _LOOPS = ("While", "StatelessWhile")
 
@@ -31,9 +31,7 @@ class Library:
     def __init__(self, graph: messages.GraphDef, operators: Sequence[messages.OpDef]) -> None:
         self._graph = graph
         self._functions = {function.signature.name: function for function in graph.library.function}
-        self._others = {op.name: op for op in operators} | {
-            n: f.signature for n, f in self._functions.items()
-        }
+        self._operators = {op.name: op for op in operators}
         self._names = Names(node.name for node in graph.node)
         self._sizes: dict[str, tuple[int, int]] = {}
         if self._measure(graph.node, 0)[0] > MAX_NODES:
@@ -116,11 +114,16 @@ class Library:
                 )
         if "frame_name" in attributes:  # Each call has loops of its own.
             attributes["frame_name"] = f"{name[: -len(source.name)]}{attributes['frame_name']}"
-        known = definition(node.op) or (node.op in self._others and Definition.of(self._others[node.op]))
-        if known:
+        if known := self._definition(node.op):
             node.input_ports = known.ports(known.inputs, attributes)
             node.output_ports = known.ports(known.outputs, attributes)
         return node
+
+    def _definition(self, op_type: str) -> Definition | None:
+        if op_type in self._functions:
+            return Definition.of(self._functions[op_type].signature)
+        in_file = self._operators.get(op_type)
+        return definition(op_type) or (Definition.of(in_file) if in_file else None)
 
     def _measure(self, nodes: Sequence[messages.NodeDef], depth: int) -> tuple[int, int]:
         """Return how many nodes these make, and how deep their calls go, before any time is spent on them."""

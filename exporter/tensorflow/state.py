@@ -54,10 +54,11 @@ class State:
     def takes(self, node: Node) -> bool:
         """Translate the node, if it makes, reads or sets a variable or a table."""
         writer = self._writer
-        if node.op in VARIABLES or _TABLE.fullmatch(node.op):
+        if node.op in (*VARIABLES, "TemporaryVariable") or _TABLE.fullmatch(node.op):
             self._declare(node)
-        elif node.op == "ReadVariableOp":
-            writer.copy(node, writer.name(node.inputs[0]), writer.output(node, 0))
+        elif node.op in ("ReadVariableOp", "DestroyTemporaryVariable"):
+            source = self._behind(node.inputs[0]) or writer.names(node.inputs)
+            writer.copy(node, source[0], writer.output(node, 0))
         elif _SETS.fullmatch(node.op):
             self._set(node, self._behind(node.inputs[0]), writer.names(node.inputs[1:]))
         elif node.op.startswith("InitializeTableFromTextFile"):
@@ -75,12 +76,8 @@ class State:
         inputs: list[tuple[str, str]] = []
         changed: list[str] = []
         for position, (argument, tensor) in enumerate(zip(arguments, node.inputs, strict=True)):
-            name = writer.name(tensor)
-            is_reference = name in writer.handles or bool(
-                node.input_ports and node.input_ports[position].is_ref
-            )
-            behind = self._behind(tensor) if is_reference else ()
-            inputs += [(argument, part) for part in behind or [name]]
+            behind = self._behind(tensor) if writer.is_reference(node, position) else ()
+            inputs += [(argument, part) for part in behind or [writer.name(tensor)]]
             changed += () if _ONLY_READS.fullmatch(node.op) else behind
         results = [(port.argument, name) for port, name in zip(node.output_ports, outputs, strict=True)]
         new_values = [
@@ -116,7 +113,7 @@ class State:
             (node.op, str(node.attributes.get("container", "")), str(shared_name)) if is_shared else node.name
         )
         if key not in self._shared:
-            self._shared[key] = self._variable(node) if node.op in VARIABLES else self._table(node)
+            self._shared[key] = self._table(node) if _TABLE.fullmatch(node.op) else self._variable(node)
         self._writer.alias(Tensor(node.name), self._shared[key])
 
     def _variable(self, node: Node) -> str:

@@ -192,7 +192,9 @@ class Translation:
         writer, blocks = self._writer, [OpenBlock(), OpenBlock()]
         for position, (side, function) in enumerate(functions.items()):
             with writer.block() as blocks[position]:
-                self._call(function, replace(node, inputs=node.inputs[1:]), f"{node.name}/{side}")
+                self._call(
+                    function, replace(node, inputs=node.inputs[1:], input_ports=None), f"{node.name}/{side}"
+                )
                 writer.mark(replace(node, controls=[node.name]))
             results = set(writer.names(node.outputs))
             blocks[position].declared = [name for name in blocks[position].declared if name not in results]

@@ -61,6 +61,11 @@ class Writer:
     def set_source(self, name: str, source: str) -> None:
         self._sources[name] = self.source(source) if source != name else name
 
+    def is_reference(self, node: Node, position: int) -> bool:
+        """Whether an input is a variable or a table itself, and not a value."""
+        is_ref = bool(node.input_ports and node.input_ports[position].is_ref)
+        return is_ref or self._names.get(node.inputs[position]) in self.handles
+
     def effects(self, node: str) -> list[str]:
         return self._effects.get(node, [])
 
@@ -141,10 +146,8 @@ class Writer:
         self._effects[node.name] += results[:1]
 
     def _after(self, node: Node) -> tuple[str, ...]:
-        """No operator passes a handle on, so its readers wait for the nodes that did."""
-        passed_on = (
-            t.node for t in node.inputs if self._names.get(t) in self.handles and t.node != node.name
-        )
+        """No operator passes a handle or a reference on, so its readers wait for the nodes that did."""
+        passed_on = (t.node for i, t in enumerate(node.inputs) if self.is_reference(node, i))
         awaited = dict.fromkeys([*node.controls, *passed_on])
         return tuple(name for other in awaited for name in self.effects(other))
 

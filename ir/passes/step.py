@@ -32,7 +32,8 @@ def plan_step(program: Program, fetch: Sequence[str] | None) -> Step:
     variables = [signature.get(name) or program.canonical_name(name) for name in names]
     form = SingleAssignment(program, inference=False, bound={}, idle=idle_writes(program, variables, ()))
     fetched = [form.final.get(name) or form.resolve(name) for name in variables]
-    state = sorted(form.changed_weights)
+    # A weight with no stored value, such as a table that an initializer fills, is set again on each run.
+    state = sorted(name for name in form.changed_weights if program[name].weight is not None)
     values = [*fetched, *(form.final[name] for name in state)]
     live, live_for_fetch = Liveness(form.block, values), Liveness(form.block, fetched)
     fed = [v.name for v in program.variables() if v.is_data and v.name in live]

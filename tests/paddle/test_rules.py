@@ -1,28 +1,18 @@
 """Every rule, against the answers of the real Paddle."""
 
-import onnxruntime
 import pytest
 
 import graphferry
 from graphferry.exporter import paddle
 from graphferry.exporter.dialects import DIALECTS
-from support.bodies import has_only_standard_bodies
+from support.exports import check_export
 from support.paddle_files import LegacyModel
 from support.recordings import IN_REPOSITORY, all_recordings
 
 
 @pytest.mark.parametrize("recording", all_recordings(), ids=str)
 def test_export_gives_paddles_answers(recording, tmp_path):
-    try:
-        result = graphferry.export(recording.unpack(tmp_path), tmp_path / "out")
-    except graphferry.GraphferryError as error:
-        if recording.may_refuse and recording.may_refuse in str(error):
-            return
-        raise
-    recording.check(graphferry.Session(tmp_path / "out").run)
-    if result.custom_ops and has_only_standard_bodies(result.path):
-        stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
-        recording.check(lambda feeds: stock.run(None, feeds))
+    check_export(recording, tmp_path)
 
 
 def test_every_rule_has_a_recorded_case(tmp_path):

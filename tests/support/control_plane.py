@@ -95,15 +95,17 @@ def control_plane(folder):
     client_port, peer_port, port = free_ports(3)
     clients, peers = f"http://127.0.0.1:{client_port}", f"http://127.0.0.1:{peer_port}"
     plane = ControlPlane(folder, port)
-    etcd = f"""--data-dir=etcd --unsafe-no-fsync --listen-client-urls={clients} --advertise-client-urls={clients}
+    etcd = f"""--data-dir=etcd --unsafe-no-fsync --listen-client-urls={clients}
+        --advertise-client-urls={clients}
         --listen-peer-urls={peers} --initial-advertise-peer-urls={peers} --initial-cluster=default={peers}"""
-    api = f"""--etcd-servers={clients} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
+    api = f"""--etcd-servers={clients} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
+        --secure-port={port}
         --tls-cert-file=server.pem --tls-private-key-file=server.pem --cert-dir=. --token-auth-file=tokens.csv
         --authorization-mode=RBAC --endpoint-reconciler-type=none --service-cluster-ip-range=10.0.0.0/24
         --service-account-issuer=test --service-account-key-file=server.pem
         --service-account-signing-key-file=server.pem"""
-    controllers = """--kubeconfig=kubeconfig --secure-port=0 --leader-elect=false --flex-volume-plugin-dir=flex
-        --controllers=deployment,replicaset,serviceaccount"""
+    controllers = """--kubeconfig=kubeconfig --secure-port=0 --leader-elect=false
+        --flex-volume-plugin-dir=flex --controllers=deployment,replicaset,serviceaccount"""
     with (
         running(folder, "etcd", *etcd.split()),
         running(folder, "kube-apiserver", *api.split(), is_ready=lambda: plane.request("GET", "/readyz")),

@@ -1,7 +1,8 @@
 """A stand-in for the kubelet, which runs each Pod of a namespace as local processes.
 
-It takes the Pod's own commands, environment, volumes, probes and way of stopping. It ignores images, resources
-and security contexts. In place of mounts and DNS, it rewrites paths and Services' names in arguments and variables.
+It takes the Pod's own commands, environment, volumes, probes and way of stopping. It ignores images,
+resources and security contexts. In place of mounts and DNS, it rewrites paths and Services' names in
+arguments and variables.
 """
 
 import base64

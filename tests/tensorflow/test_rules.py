@@ -4,12 +4,11 @@ import contextlib
 import os
 from pathlib import Path
 
-import onnxruntime
 import pytest
 
 import graphferry
 from graphferry.exporter.dialects import DIALECTS
-from support.bodies import has_only_standard_bodies
+from support.exports import check_export
 from support.recordings import all_recordings
 
 IN_REPOSITORY = Path(__file__).parent / "recorded"
@@ -18,16 +17,7 @@ FOLDER = Path(os.environ.get("TENSORFLOW_RECORDINGS", IN_REPOSITORY))
 
 @pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
 def test_export_gives_tensorflows_answers(recording, tmp_path):
-    try:
-        result = graphferry.export(**recording.arguments(tmp_path), out_dir=tmp_path / "out")
-    except graphferry.GraphferryError as error:
-        if recording.may_refuse and recording.may_refuse in str(error):
-            return
-        raise
-    recording.check(graphferry.Session(tmp_path / "out").run)
-    if result.custom_ops and has_only_standard_bodies(result.path):
-        stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
-        recording.check(lambda feeds: stock.run(None, feeds))
+    check_export(recording, tmp_path)
 
 
 def test_every_rule_has_a_recorded_case(tmp_path):

@@ -19,3 +19,9 @@ def to_bool(op: Emitter, x: Value) -> Value:
     truths = ~op.Equal(elements, "") if x.dtype == STRING else op.cast(elements, "bool")
     is_scalar = op.Equal(op.Size(op.Shape(x)), 0)
     return op.Where(is_scalar, op.ReduceSum(op.cast(truths, "int64"), keepdims=0), op.Size(x)) > 0
+
+
+@tf.rule("IsVariableInitialized VarIsInitializedOp")
+def is_initialized(op: Emitter, variable: Value) -> Value:
+    """Pruning has refused a variable that has no value."""
+    return op.constant(True)

@@ -148,3 +148,8 @@ def map_over_ragged_rows(d):
         fn_output_signature=tf.RaggedTensorSpec([None, 2], "float32", 0),
     )
     return doubled, tf.map_fn(tf.reduce_sum, rows, fn_output_signature="float32")
+
+
+def batched_function(d):
+    scale = d.weight(2)
+    return tf.nondifferentiable_batch_function(1, 8, 0)(lambda x: tf.sin(x) * scale)(d.floats(d.size(), 2))

@@ -68,3 +68,12 @@ def vocabulary(d):
         tf.lookup.StaticHashTable(by_column, 0.0).lookup(words),
         tf.lookup.StaticHashTable(by_line, "?").lookup(d.ints(4, low=0, high=3)),
     )
+
+
+def temporary_and_initialized(d):
+    d.form = "checkpoint"
+    x, stored = d.floats(2), v1.get_variable("stored", [2], use_resource=bool(d.number % 2))
+    total = v1.assign(tf.raw_ops.TemporaryVariable(shape=[2], dtype="float32", var_name="total"), x)
+    with tf.control_dependencies([v1.assign_add(total, stored)]):
+        total = tf.raw_ops.DestroyTemporaryVariable(ref=total, var_name="total")
+    return total, v1.is_variable_initialized(stored)

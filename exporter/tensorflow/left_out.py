@@ -1,0 +1,25 @@
+"""The operators that a saved graph may hold and that have no rule, and why. A name may have a `*`."""
+
+LEFT_OUT = {
+    "it decodes or encodes a media file, so do that in the client": (
+        "DecodeAndCropJpeg DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodeJxl DecodePng DecodeWav "
+        "DecodeWebP EncodeJpeg* EncodePng EncodeWav ExtractJpegShape"
+    ),
+    "it belongs to an input pipeline": "*Dataset* *Iterator* *Queue* *Reader* *Stage Barrier* RecordInput",
+    "it reads or writes files": "MatchingFiles ReadFile Restore* Save* WriteFile *Summary*",
+    "it is a step of training": (
+        "*Accumulator* *Apply* *CandidateSampler ComputeAccidentalHits FakeQuant*Gradient Optional* "
+        "SampleDistortedBoundingBox* Sdca* Stack StackV2 StackP* TensorArrayGrad*"
+    ),
+    "it keeps a random state between calls": "Rng* Stateful*Normal* StatefulRandom* StatefulUniform*",
+    "TensorFlow computes it only on accelerators, so we have no answers to test a rule against": (
+        "CTCLossV2 CudnnRNN* *FFTND GenerateBoundingBoxProposals *TPU*"
+    ),
+    "its results have no defined order": "ApproxTopK Eig",
+    "no rule has been written yet": (
+        "BoostedTrees* DecodeCompressed DecodeJSONExample DecodeProtoV2 Deserialize*Sparse EditDistance "
+        "EncodeProto IsotonicRegression MatrixLogarithm ParseTensor Quantized* Requantiz* Serialize* "
+        "SparseMatrix* StatelessMultinomial StatelessRandomBinomial StatelessRandomGamma* "
+        "StatelessRandomPoisson StatelessShuffle TensorMap* UnicodeScript"
+    ),
+}

@@ -1,0 +1,29 @@
+"""Export a recorded model, and judge it."""
+
+import onnx_ir
+import onnxruntime
+
+import graphferry
+
+
+def has_only_standard_bodies(path):
+    """Whether an exported model runs without the custom-op library."""
+    model = onnx_ir.load(path)
+    custom = (
+        node for node in model.graph.all_nodes() if node.domain and not node.domain.startswith("ai.onnx")
+    )
+    return all(node.op_identifier() in model.functions for node in custom)
+
+
+def check_export(recording, folder):
+    """The export must give the recorded answers, and so must its standard bodies on a stock runtime."""
+    try:
+        result = graphferry.export(**recording.arguments(folder), out_dir=folder / "out")
+    except graphferry.GraphferryError as error:
+        if recording.may_refuse and recording.may_refuse in str(error):
+            return
+        raise
+    recording.check(graphferry.Session(folder / "out").run)
+    if result.custom_ops and has_only_standard_bodies(result.path):
+        stock = onnxruntime.InferenceSession(result.path, providers=["CPUExecutionProvider"])
+        recording.check(lambda feeds: stock.run(None, feeds))
