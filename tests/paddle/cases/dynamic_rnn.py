@@ -1,5 +1,6 @@
 """The programs that Paddle 1's DynamicRNN, IfElse and beam search built, from their operators."""
 
+import numpy as np
 import paddle
 from paddle.static import nn
 from paddle.tensor import array_read, array_write
@@ -56,7 +57,9 @@ def rows_by_condition(d):
 
 def beam_search(d):
     d.skip_if(d.pir)
-    sources, beam, table = d.sequences(low=1, high=1, nested=True, group=1), d.int(2, 3), d.weight(6, 6)
+    sources, beam = d.sequences(low=1, high=1, nested=True, group=1), d.int(2, 3)
+    # No two are equal: the order in which Paddle's top-k gives equal values is an accident of its sort.
+    table = paddle.assign(d.random.choice(np.arange(-64, 65, dtype="float32") / 64, (6, 6), replace=False))
     i, limit = paddle.full([1], 0, "int64"), d.fed([d.int(2, 6)])
     ids = array_write(d.ints(sources, 1, low=1, high=5), i)
     scores = array_write(d.floats(sources, 1, low=-1, high=0), i)
