@@ -33,7 +33,7 @@ def test_declaration_matches_the_real_header():
     ("correct", "faulty", "complaint"),
     [
         ("GetDimensions, 62", "GetDimensions, 63", "GetDimensions: wrong slot"),
-        ("const char*, float*", "const char*, double*", "KernelInfoGetAttribute_float: wrong type"),
+        ("const char*, float*)", "const char*, double*)", "KernelInfoGetAttribute_float: wrong type"),
         ("uint32_t version;", "uint32_t version; void* extra;", "GetName: wrong offset"),
         ("kInt32 = 6", "kInt32 = 5", "wrong element type"),
     ],

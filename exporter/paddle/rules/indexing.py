@@ -163,7 +163,6 @@ def multiplex(op: Emitter, choices: list[Value], index: Ints) -> Value:
     return op.GatherND(movement.stack(op, choices, 0), coordinates)
 
 
-@pir.rule("lookup_table", ignores=_TABLE_TRAINING)
 @legacy.rule("lookup_table", "W, Ids -> Out", ignores=_TABLE_TRAINING)
 def lookup_table(op: Emitter, table: Value, ids: Value, *, padding_idx: int = -1) -> Value:
     return embedding(op, op.Squeeze(ids, [-1]), table, padding_idx=padding_idx)

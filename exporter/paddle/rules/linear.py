@@ -25,7 +25,6 @@ def matmul(
     return products.matmul(op, x, y, transpose_x, transpose_y)
 
 
-@pir.rule("legacy_matmul")
 @legacy.rule("matmul", "X, Y -> Out", transpose_x="transpose_X", transpose_y="transpose_Y")
 def scaled_matmul(
     op: Emitter,
@@ -43,7 +42,6 @@ def _scaled(x: Value, factor: float) -> Value:
     return x if factor == 1 else x * factor
 
 
-@pir.rule("matmul_with_flatten")
 @legacy.rule("mul", "X, Y -> Out", ignores=_INT8_SCALES)
 def flat_matmul(
     op: Emitter, x: Value, y: Value, *, x_num_col_dims: int = 1, y_num_col_dims: int = 1
