@@ -25,7 +25,7 @@ def run(feeds):
     x = feeds["x:0"]
     if x.shape[2] not in (48, 3):
         raise ValueError("wrong width")
-    values = {{"a:0": np.exp(x), "b:0": np.tanh(np.exp(x)), "y:0": -np.tanh(np.exp(x))}}
+    values = {{"a:0": np.exp(x), "b:0": np.sin(np.exp(x)), "y:0": -np.sin(np.exp(x))}}
     return {{name: values[name] for name in job["fetch"]}}
 
 job = exchange.job()
@@ -40,18 +40,20 @@ def verify(*arguments):
 @pytest.fixture
 def chain(tmp_path):
     """The arguments that verify a graph of three operators."""
-    steps = node("a", "Exp", "x"), node("b", "Tanh", "a"), node("y", "Neg", "b")
+    steps = [
+        node(*step, T="type: DT_FLOAT") for step in (("a", "Exp", "x"), ("b", "Sin", "a"), ("y", "Neg", "b"))
+    ]
     python = tmp_path / "python"
     python.write_text(STAND_IN.format(python=sys.executable))
     python.chmod(0o700)
     return write_graph(tmp_path, placeholder("x", -1, 2, -1, 1), *steps), "--python", python
 
 
-def plant_fault(monkeypatch, dialect, op_type):
+def plant_fault(monkeypatch, dialect, op_type, factor=1.25):
     rule = DIALECTS[dialect].rules[op_type]
 
     def faulty(*arguments, **keywords):
-        return rule.function(*arguments, **keywords) * 1.25
+        return rule.function(*arguments, **keywords) * factor
 
     faulty.__wrapped__ = rule.function
     monkeypatch.setitem(DIALECTS[dialect].rules, op_type, replace(rule, function=faulty))
@@ -70,20 +72,27 @@ def test_it_finds_sizes_that_the_framework_accepts_and_stores_samples_that_the_s
 
 
 def test_a_fault_in_a_rule_is_named_and_nothing_is_written(chain, tmp_path, monkeypatch):
-    plant_fault(monkeypatch, "tf", "Tanh")
+    plant_fault(monkeypatch, "tf", "Sin")
     result = verify(*chain, "-o", tmp_path / "out")
     assert result.exit_code == 1
-    assert "The first operator that differs is tf.Tanh (b:0)" in result.output
+    assert "The first operator that differs is tf.Sin (b:0)" in result.output
     assert not (tmp_path / "out").exists()
     assert verify(*chain, "--rtol", "0.3").exit_code == 0
 
 
+def test_an_operator_that_magnifies_a_tolerable_error_is_not_blamed(chain, monkeypatch):
+    plant_fault(monkeypatch, "tf", "Exp", 1.0001)
+    np.savez(data := chain[0].with_name("large.npz"), **{"x:0": np.full((1, 2, 3, 1), 7.0)})
+    output = verify(*chain, "--data", data).output
+    assert "does not agree" in output and "No operator is at fault" in output
+
+
 def test_a_difference_that_no_rule_makes_is_put_down_to_what_follows(chain, monkeypatch):
     def spoil(model):
-        next(node for node in model.graph if node.op_type == "Tanh").op_type = "Sigmoid"
+        next(node for node in model.graph if node.op_type == "Sin").op_type = "Sigmoid"
 
     monkeypatch.setattr("graphferry.exporter.pipeline.speed_up", spoil)
-    assert "All 3 intermediate values that NumPy shows agree" in verify(*chain).output
+    assert "No operator is at fault, among the 3 results that NumPy shows" in verify(*chain).output
 
 
 @pytest.mark.parametrize(

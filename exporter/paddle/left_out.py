@@ -81,6 +81,7 @@ _IN_LEGACY_ONLY = {
     "only PIR programs hold it": "full_int_array",
 }
 _IN_PIR_ONLY = {
+    "programs hold `array_write_` in its place": "write_to_array",
     "programs hold `matmul` or `embedding` in its place": "legacy_matmul lookup_table matmul_with_flatten",
     "programs hold `full` or `full_like` in its place": "ones ones_like zeros zeros_like",
     "PIR does not record the nested LoD that it needs, so save the model in the legacy format": (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,10 +19,13 @@ from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.ir.onnx.runtime import Runner
 from graphferry.ir.operator import CORE, Operator
+from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Kind, Type
 from graphferry.verification.comparison import Tolerance, compared
 from graphferry.verification.frameworks import Framework
+
+_MOST_SUSPECTS = 200  # that are run by themselves
 
 
 def find_culprit(
@@ -41,24 +45,34 @@ def find_culprit(
     except GraphferryError as error:
         return f"No operator can be named, because the export does not run: {error}"
     theirs = framework.intermediates(feeds, list(ours))
-    for name, expected in theirs.items():
-        # Rounding grows with the values, and those inside a model can be far larger than its outputs.
-        scale = np.abs(expected[np.isfinite(expected)]).max(initial=1) if expected.dtype.kind == "f" else 1
-        actual = (
-            np.reshape(ours[name], expected.shape)
-            if np.size(ours[name]) == expected.size == 1
-            else ours[name]
-        )
-        if problem := compared(
-            name, expected, actual, tolerance._replace(atol=tolerance.atol * scale)
-        ).problem:
+    measured = {
+        name: theirs[name]
+        for name in from_inputs(pruned)
+        if name in theirs and theirs[name].dtype.kind == "f"
+    }
+    suspects = (name for name in theirs if _problem(theirs[name], ours[name], tolerance))
+    for name in itertools.islice(suspects, _MOST_SUSPECTS):
+        # It may only have magnified earlier rounding, so try it on the framework's own operands.
+        operands = {n: measured[n] for n in writers[name].reads() if n in measured}
+        try:
+            alone = _all_values(pruned, [name], {**feeds, **operands}, options)[name]
+        except GraphferryError:  # It cannot be cut out, so the first result stands.
+            alone = ours[name]
+        if problem := _problem(theirs[name], alone, tolerance):
             return _accusation(name, problem, writers, theirs)
     if not theirs:
         return f"No operator can be named, because {framework.name} shows none of their results"
     return (
-        f"All {len(theirs)} intermediate values that {framework.name} shows agree. The difference is "
-        "rounding that has added up, or comes from --precision, --opset or the rewrites that follow the rules"
+        f"No operator is at fault, among the {len(theirs)} results that {framework.name} shows. The "
+        "difference is rounding that has added up, or comes from --precision, --opset or a rewrite"
     )
+
+
+def _problem(expected: Array, actual: Array, tolerance: Tolerance) -> str | None:
+    # Rounding grows with the values, and those inside a model can be far larger than its outputs.
+    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1) if expected.dtype.kind == "f" else 1
+    actual = np.reshape(actual, expected.shape) if np.size(actual) == expected.size == 1 else actual
+    return compared("", expected, actual, tolerance._replace(atol=tolerance.atol * scale)).problem
 
 
 def _accusation(
@@ -96,10 +110,10 @@ class _TensorsOnly(Signature):
 def _all_values(
     pruned: Program, names: Sequence[str], feeds: Mapping[str, Array], options: Mapping[str, Any]
 ) -> dict[str, Array]:
-    shapes = {name: x.shape for name, x in feeds.items() if name in pruned and pruned[name].shape is None}
-    model = to_onnx(
-        _TensorsOnly(pruned.prune(names, pruned.inputs), shapes), portable=bool(options.get("portable"))
-    )
+    """Compute `names`. Any variable may be among `feeds`."""
+    part = pruned.prune(names, [name for name in feeds if name in pruned])
+    shapes = {name: feeds[name].shape for name in part.inputs if part[name].shape is None}
+    model = to_onnx(_TensorsOnly(part, shapes), portable=bool(options.get("portable")))
     with tempfile.TemporaryDirectory(prefix="graphferry-") as directory:
         runner = Runner(
             folder.save(model, Path(directory)), with_our_library(options.get("op_libraries", ()))
