@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -40,6 +41,13 @@ def test_a_version_with_other_answers_never_takes_calls(tmp_path):
 
         samples.write(tmp_path / "add/2/samples.npz", Samples([Run({"x": X}, {"y": X + 2})], 0, 0))
         wait_until(lambda: client.infer("add", {"x": X})["y"][0, 0] == 3)
+
+
+def test_a_file_of_format_1_stays_readable():
+    stored = samples.read(Path(__file__).parents[1] / "samples" / "samples-1.npz")
+    (run,) = stored.runs
+    assert (stored.rtol, stored.atol, list(run.inputs["words"])) == (1e-3, 1e-6, ["é".encode(), b"\xff\0"])
+    np.testing.assert_array_equal([run.inputs["x"], run.outputs["y"]], [X, X + 2])
 
 
 MISTAKES = {
