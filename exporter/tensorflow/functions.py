@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow.definitions import (
     MAX_PORTS,
@@ -115,6 +117,9 @@ class Library:
         if "frame_name" in attributes:  # Each call has loops of its own.
             attributes["frame_name"] = f"{name[: -len(source.name)]}{attributes['frame_name']}"
         if known := self._definition(node.op):
+            for key, held in attributes.items():
+                if isinstance(held, np.ndarray) and known.attribute_types.get(key, "tensor") != "tensor":
+                    raise GraphferryError(f"{name!r} has a tensor for its attribute {key!r}")
             node.input_ports = known.ports(known.inputs, attributes)
             node.output_ports = known.ports(known.outputs, attributes)
         return node

@@ -78,7 +78,7 @@ def in_json(random, data):
             places += [(value, inner) for inner in (value if isinstance(value, dict) else range(len(value)))]
     changes = [(random.choice(places), random.choice(places)) for _ in range(random.choice((1, 1, 3)))]
     for (holder, key), (other, other_key) in changes:
-        alike = [h[k] for h, k in places if k == key]
+        alike = [holder[key], *(h[k] for h, k in places if k == key)]
         choices = [NUMBERS, TEXTS, (None, [], {}, 0.5, True), alike, alike, [other[other_key]]]
         holder[key] = json.loads(json.dumps(random.choice(random.choice(choices))))
         places = [(h, k) for h, k in places if h is not holder or k != key]

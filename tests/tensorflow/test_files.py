@@ -96,6 +96,10 @@ def nested_switches(levels):
         ([node("y", "Neg", "x")], "reads x:0, which the graph does not have"),
         ([node("y", "Neg", "x"), node("x", "Neg", "y")], "depends on itself"),
         ([placeholder("y"), placeholder("y")], "same name"),
+        (
+            [node("y", "Placeholder", shape="tensor { dtype: DT_FLOAT }")],
+            "has a tensor for its attribute 'shape'",
+        ),
         ([placeholder("x"), node("y", "Sub", "x")], "has 1 inputs, but Sub takes 2"),
         ([placeholder("y")[:-9]], "cut off"),
         (["node { " + "attr { value { func { " * 2000], "nest too deeply"),
