@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from graphferry.exporter.helpers.layout import merge_axes, reshape
+from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.value import Origin
 from graphferry.ir.onnx.sizes import sizes_in

@@ -8,7 +8,7 @@ import pytest
 from graphferry.custom_ops import binary_strings
 from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import DOMAIN
-from graphferry.exporter.helpers import regex
+from graphferry.exporter.composites.text import regex
 from graphferry.ir import ops
 from support.native_host import CPU
 

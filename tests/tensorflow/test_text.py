@@ -7,7 +7,7 @@ import pytest
 
 import graphferry
 from graphferry import GraphferryError
-from graphferry.exporter.helpers import regex
+from graphferry.exporter.composites.text import regex
 from graphferry.ir.onnx.runtime import Runner
 from support.recordings import Recording
 

@@ -1,4 +1,4 @@
-// Replaces the matches of a regular expression that exporter/helpers/regex.py has compiled.
+// Replaces the matches of a regular expression that exporter/composites/text/regex.py has compiled.
 //
 // It backtracks, so the first alternative wins as in RE2, but on a stack of its own, and it tries each fork
 // once at each position. The time is therefore at most the program's length times the text's.

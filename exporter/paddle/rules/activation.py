@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from graphferry.exporter.helpers.layout import along, reshape
+from graphferry.exporter.composites.tensor.layout import along, reshape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.rules.elementwise import aligned

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import indexing, layout, movement, scattering
+from graphferry.exporter.composites.tensor import indexing, layout, movement, scattering
 from graphferry.exporter.lowering import Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.types import is_float

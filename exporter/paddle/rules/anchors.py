@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers.maths import round_half_away
+from graphferry.exporter.composites.math.elementary import round_half_away
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

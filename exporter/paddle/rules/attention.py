@@ -2,8 +2,8 @@
 
 import math
 
-from graphferry.exporter.helpers.layout import merge_axes, reshape, swap_last_axes
-from graphferry.exporter.helpers.slicing import split_evenly
+from graphferry.exporter.composites.tensor.layout import merge_axes, reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.slicing import split_evenly
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

@@ -1,7 +1,7 @@
 """Paddle 1's beam search. The outer LoD groups prefixes by source; the inner one, candidates by prefix."""
 
-from graphferry.exporter.helpers import indexing
-from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.composites.tensor import indexing
+from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.paddle.dialects import legacy

@@ -1,7 +1,7 @@
 """Padding and cropping."""
 
-from graphferry.exporter.helpers import slicing
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import slicing
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers.layout import reshape, with_trailing_axes
-from graphferry.exporter.helpers.maths import round_half_away
-from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.composites.math.elementary import round_half_away
+from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.control_flow import Results, loop
 from graphferry.exporter.paddle.dialects import legacy, pir

@@ -2,7 +2,7 @@
 
 import functools
 
-from graphferry.exporter.helpers import tensor_arrays
+from graphferry.exporter.composites.tensor import tensor_arrays
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

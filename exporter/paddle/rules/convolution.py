@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers import convolution
-from graphferry.exporter.helpers.layout import along, channels_first
-from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.composites.nn import convolution
+from graphferry.exporter.composites.nn.padding import Window
+from graphferry.exporter.composites.tensor.layout import along, channels_first
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

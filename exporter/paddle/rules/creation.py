@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphferry.exporter.helpers import complex_maths
+from graphferry.exporter.composites.math import complex_maths
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

@@ -1,6 +1,6 @@
 """The CTC loss."""
 
-from graphferry.exporter.helpers import ctc
+from graphferry.exporter.composites.nn import ctc
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

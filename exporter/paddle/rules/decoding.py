@@ -1,7 +1,7 @@
 """Decoding sequences."""
 
-from graphferry.exporter.helpers import scans
-from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.composites.math import scans
+from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.paddle.dialects import legacy, pir

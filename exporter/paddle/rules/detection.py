@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from graphferry.exporter.helpers import indexing
-from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.composites.tensor import indexing
+from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.boxes import decoded, last_pixels

@@ -1,7 +1,8 @@
 """Diagonals and triangles of matrices."""
 
-from graphferry.exporter.helpers import diagonals, indexing, movement, parts
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math import complex_linear
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import diagonals, indexing, movement
 from graphferry.exporter.lowering import Complex, Emitter, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 
@@ -38,7 +39,7 @@ def trace(op: Emitter, x: Value, *, offset: int = 0, axis1: int = 0, axis2: int 
 @pir.rule("diag")
 @legacy.rule("diag_v2", "X -> Out")
 def diag(op: Emitter, x: Value | Complex, *, offset: int = 0, padding_value: float = 0.0) -> Value | Complex:
-    return _diag(op, x, op.cast(op.constant(padding_value), parts.real_part(x).dtype), offset)
+    return _diag(op, x, op.cast(op.constant(padding_value), complex_linear.real_part(x).dtype), offset)
 
 
 @legacy.rule("diag", "Diagonal -> Out")

@@ -3,8 +3,8 @@
 A rank table has two rows: the numbers of the sequences, longest first, and their lengths.
 """
 
-from graphferry.exporter.helpers import tensor_arrays
-from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.composites.tensor import tensor_arrays
+from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.rules.sequences import sequences_in, sequences_or_rows

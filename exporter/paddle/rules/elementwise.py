@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import bits, complex_maths, maths
-from graphferry.exporter.helpers.layout import with_trailing_axes
+from graphferry.exporter.composites.math import bits, complex_maths, elementary
+from graphferry.exporter.composites.tensor.layout import with_trailing_axes
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
@@ -44,8 +44,8 @@ def aligned(op: Emitter, x: Value, y: Value, axis: int) -> tuple[Value, Value]:
 
 def _floor_divide(op: Emitter, x: Value, y: Value) -> Value:
     if not is_float(x.dtype):
-        return maths.floor_quotient(op, x, y)
-    return op.Where(op.Equal(y, 0), x / y, op.Round((x - maths.remainder(op, x, y)) / y))
+        return elementary.floor_quotient(op, x, y)
+    return op.Where(op.Equal(y, 0), x / y, op.Round((x - elementary.remainder(op, x, y)) / y))
 
 
 def _power(op: Emitter, x: Value, y: Value) -> Value:
@@ -76,16 +76,16 @@ binary("add", "elementwise_add grad_add", lambda op, x, y: x + y, complex_maths.
 binary("subtract", "elementwise_sub minus", lambda op, x, y: x - y, complex_maths.subtract)
 binary("multiply", "elementwise_mul", lambda op, x, y: x * y, complex_maths.multiply)
 binary("divide", "elementwise_div", lambda op, x, y: x / y, complex_maths.divide)
-binary("trunc_divide", "", lambda op, x, y: maths.truncate(op, x / y))
+binary("trunc_divide", "", lambda op, x, y: elementary.truncate(op, x / y))
 binary("floor_divide", "elementwise_floordiv", _floor_divide)
-binary("remainder", "elementwise_mod", maths.remainder)
+binary("remainder", "elementwise_mod", elementary.remainder)
 binary("elementwise_pow", "elementwise_pow", _power, complex_maths.power)
 binary("maximum", "elementwise_max", lambda op, x, y: op.Max(x, y))
 binary("minimum", "elementwise_min", lambda op, x, y: op.Min(x, y))
 binary("fmax", "elementwise_fmax", _ignoring_nan("Max"))
 binary("fmin", "elementwise_fmin", _ignoring_nan("Min"))
 binary("heaviside", "elementwise_heaviside", _heaviside)
-binary("copysign", "", maths.copy_sign)
+binary("copysign", "", elementary.copy_sign)
 
 
 @pir.rule("nextafter")
@@ -110,7 +110,7 @@ def power(op: Emitter, x: Value | Complex, tensor: Value | None = None, *, y: fl
         return op.Pow(x, op.cast(exponent, x.dtype))
     if tensor is not None or y < 0 or y % 1:
         raise Unsupported(f"raises {x.dtype} to a power that may not give whole numbers")
-    return maths.integer_power(op, x, op.cast(exponent, x.dtype))
+    return elementary.integer_power(op, x, op.cast(exponent, x.dtype))
 
 
 @pir.rule("where")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import fourier, maths
+from graphferry.exporter.composites.math import elementary, fourier
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.patches import frame
@@ -96,5 +96,5 @@ def conjugate(op: Emitter, z: Value | Complex) -> Value | Complex:
 @legacy.rule("angle", "X -> Out")
 def angle(op: Emitter, z: Value | Complex) -> Value:
     if isinstance(z, Complex):
-        return maths.atan2(op, z.imaginary, z.real)
+        return elementary.atan2(op, z.imaginary, z.real)
     return op.cast(z < 0, z.dtype) * math.pi

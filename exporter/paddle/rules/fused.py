@@ -1,7 +1,7 @@
 """Operators that stand for several plain ones."""
 
-from graphferry.exporter.helpers.layout import merge_axes, swap_last_axes
-from graphferry.exporter.helpers.slicing import split_evenly
+from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
+from graphferry.exporter.composites.tensor.slicing import split_evenly
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

@@ -1,7 +1,7 @@
 """Sampling images at the points of a grid."""
 
-from graphferry.exporter.helpers.layout import along, reshape, swap_last_axes
-from graphferry.exporter.helpers.maths import round_half_away
+from graphferry.exporter.composites.math.elementary import round_half_away
+from graphferry.exporter.composites.tensor.layout import along, reshape, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from graphferry.exporter.helpers.bits import reinterpret
-from graphferry.exporter.helpers.movement import stack
-from graphferry.exporter.helpers.ragged import equal_rows
-from graphferry.exporter.helpers.strings import hashed, packed
+from graphferry.exporter.composites.math.bits import reinterpret
+from graphferry.exporter.composites.tensor.movement import stack
+from graphferry.exporter.composites.tensor.ragged import equal_rows
+from graphferry.exporter.composites.text.strings import hashed, packed
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.ir.types import as_dtype

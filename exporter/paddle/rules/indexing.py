@@ -1,7 +1,8 @@
 """Operators that pick elements."""
 
-from graphferry.exporter.helpers import indexing, layout, movement, scans, slicing
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math import scans
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

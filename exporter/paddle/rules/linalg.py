@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import linalg
-from graphferry.exporter.helpers.diagonals import Band
-from graphferry.exporter.helpers.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.math import linalg
+from graphferry.exporter.composites.tensor.diagonals import Band
+from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.complex import Complex
 from graphferry.exporter.lowering.control_flow import branch, repeat

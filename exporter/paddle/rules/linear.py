@@ -2,7 +2,8 @@
 
 import functools
 
-from graphferry.exporter.helpers import einsum, layout, movement, parts, products
+from graphferry.exporter.composites.math import complex_linear, einsum, products
+from graphferry.exporter.composites.tensor import layout, movement
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -35,7 +36,9 @@ def scaled_matmul(
     transpose_y: bool = False,
     alpha: float = 1.0,
 ) -> Value | Complex:
-    return parts.linear(lambda z: _scaled(z, alpha), products.matmul(op, x, y, transpose_x, transpose_y))
+    return complex_linear.linear(
+        lambda z: _scaled(z, alpha), products.matmul(op, x, y, transpose_x, transpose_y)
+    )
 
 
 def _scaled(x: Value, factor: float) -> Value:
@@ -65,7 +68,7 @@ def addmm(op: Emitter, addend: Value, x: Value, y: Value, *, beta: float = 1.0, 
 @pir.rule("dot")
 @legacy.rule("dot", "X, Y -> Out")
 def dot(op: Emitter, x: Value | Complex, y: Value | Complex) -> Value | Complex:
-    return parts.bilinear(
+    return complex_linear.bilinear(
         lambda x, y: op.ReduceSum(x * y, [x.rank - 1], keepdims=0) if x.rank else x * y, x, y
     )
 
@@ -87,7 +90,7 @@ def kron(op: Emitter, x: Value | Complex, y: Value | Complex) -> Value | Complex
         blocks = op.Unsqueeze(x, list(range(1, 2 * rank, 2))) * op.Unsqueeze(y, list(range(0, 2 * rank, 2)))
         return movement.reshaped(op, blocks, op.Shape(x) * op.Shape(y))
 
-    return parts.bilinear(times, x, y)
+    return complex_linear.bilinear(times, x, y)
 
 
 @pir.rule("cross")
@@ -105,15 +108,15 @@ def cross(op: Emitter, x: Value | Complex, y: Value | Complex, *, axis: int = _N
         return z
 
     if axis == _NO_AXIS:
-        return parts.bilinear(along_the_first_three, x, y)
-    return parts.bilinear(lambda x, y: products.cross(op, x, y, axis), x, y)
+        return complex_linear.bilinear(along_the_first_three, x, y)
+    return complex_linear.bilinear(lambda x, y: products.cross(op, x, y, axis), x, y)
 
 
 @pir.rule("bilinear")
 @legacy.rule("bilinear_tensor_product", "X, Y, Weight, Bias -> Out")
 def bilinear(op: Emitter, x: Value, y: Value, weight: Value, bias: Value | None = None) -> Value:
     halfway = einsum.einsum(op, "bi,oij->boj", [x, weight])
-    product = parts.real_part(einsum.einsum(op, "boj,bj->bo", [halfway, y]))
+    product = complex_linear.real_part(einsum.einsum(op, "boj,bj->bo", [halfway, y]))
     return product if bias is None else product + bias
 
 

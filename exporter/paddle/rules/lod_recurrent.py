@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from graphferry.exporter.helpers.layout import moved
-from graphferry.exporter.helpers.recurrence import Cell, all_states
+from graphferry.exporter.composites.tensor.layout import moved
+from graphferry.exporter.composites.tensor.recurrence import Cell, all_states
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.sequences import sequences_in

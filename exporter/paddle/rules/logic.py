@@ -1,7 +1,7 @@
 """Comparisons, logic and bits."""
 
-from graphferry.exporter.helpers import bits, complex_maths
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math import bits, complex_maths
+from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Const, Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.rules.elementwise import Binary, binary

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.rules.activation import clipped_logits

@@ -1,7 +1,7 @@
 """Normalization."""
 
-from graphferry.exporter.helpers import normalization
-from graphferry.exporter.helpers.layout import along, channels_first, moved
+from graphferry.exporter.composites.nn import normalization
+from graphferry.exporter.composites.tensor.layout import along, channels_first, moved
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

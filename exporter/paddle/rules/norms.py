@@ -1,6 +1,6 @@
 """Norms of vectors and matrices, and scaling by them."""
 
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.reduction import over

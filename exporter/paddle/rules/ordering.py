@@ -4,8 +4,9 @@ import math
 import sys
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers import indexing, movement, ordering, scans
-from graphferry.exporter.helpers.layout import merge_axes, moved
+from graphferry.exporter.composites.math import scans
+from graphferry.exporter.composites.tensor import indexing, movement, ordering
+from graphferry.exporter.composites.tensor.layout import merge_axes, moved
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

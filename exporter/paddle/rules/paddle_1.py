@@ -1,6 +1,6 @@
 """Operators that Paddle 2.6 no longer has."""
 
-from graphferry.exporter.helpers.layout import reshape
+from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.rules.normalization import batch_norm

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers import patches
-from graphferry.exporter.helpers.indexing import combine_at
-from graphferry.exporter.helpers.layout import channels_first, merge_axes, moved, reshape
-from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.composites.nn import patches
+from graphferry.exporter.composites.nn.padding import Window
+from graphferry.exporter.composites.tensor.indexing import combine_at
+from graphferry.exporter.composites.tensor.layout import channels_first, merge_axes, moved, reshape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 

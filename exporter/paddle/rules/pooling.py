@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers import pooling, regions
-from graphferry.exporter.helpers.layout import channels_first
-from graphferry.exporter.helpers.padding import Window, pad_spatial
+from graphferry.exporter.composites.nn import pooling, pooling_ranges
+from graphferry.exporter.composites.nn.padding import Window, pad_spatial
+from graphferry.exporter.composites.tensor.layout import channels_first
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.convolution import window_of
@@ -122,7 +122,7 @@ def max_pool_with_index(
     if global_pooling or adaptive:
         counts = op.ints([1] * len(kernel_size) if global_pooling else kernel_size)
         y = pooling.adaptive_pool(op, x, counts, average=False)
-        places = regions.places_of_maxima(op, x, regions.adaptive(op, x, counts))
+        places = pooling_ranges.places_of_maxima(op, x, pooling_ranges.adaptive(op, x, counts))
     else:
         window = _rounded(window_of(kernel_size, strides, (), paddings, "EXPLICIT"), x, ceil_mode)
         y, places = pooling.max_pool(op, x, window), pooling.places_of_maxima(op, x, window)
@@ -142,12 +142,14 @@ def fractional_max_pool(
         _fractional_ranges(op, op.size(x, axis), count, taps, op.constant(random_u, "float32"))
         for axis, (count, taps) in enumerate(zip(output_size, kernel, strict=True), 2)
     ]
-    return regions.pool(op, x, ranges, average=False), op.cast(
-        regions.places_of_maxima(op, x, ranges), "int32"
+    return pooling_ranges.pool(op, x, ranges, average=False), op.cast(
+        pooling_ranges.places_of_maxima(op, x, ranges), "int32"
     )
 
 
-def _fractional_ranges(op: Emitter, size: Value, count: int, taps: int, phase: Value) -> regions.Ranges:
+def _fractional_ranges(
+    op: Emitter, size: Value, count: int, taps: int, phase: Value
+) -> pooling_ranges.Ranges:
     """Regions overlap if they have a number of `taps`. Otherwise each ends where the next starts."""
     step = op.cast(size - taps, "float32") / (count - bool(taps))
     if not taps:  # No region may grow by more than one pixel.
@@ -160,18 +162,18 @@ def _fractional_ranges(op: Emitter, size: Value, count: int, taps: int, phase: V
         return op.cast((steps + phase) * step, "int64") - op.cast(phase * step, "int64")
 
     starts = bounds(0) if count > 1 else op.ints(0)
-    return regions.Ranges(starts, starts + taps if taps else bounds(1))
+    return pooling_ranges.Ranges(starts, starts + taps if taps else bounds(1))
 
 
 @legacy.rule("spp", "X -> Out")
 def pyramid_pool(op: Emitter, x: Value, *, pyramid_height: int, pooling_type: str) -> Value:
-    def ranges(size: Value, count: int) -> regions.Ranges:
+    def ranges(size: Value, count: int) -> pooling_ranges.Ranges:
         taps = (size + (count - 1)) / count
         starts = op.Range(0, count, 1) * taps - (taps * count - size + 1) / 2
-        return regions.Ranges(starts, starts + taps)
+        return pooling_ranges.Ranges(starts, starts + taps)
 
     levels = [
-        regions.pool(
+        pooling_ranges.pool(
             op, x, [ranges(op.size(x, axis), 2**level) for axis in (2, 3)], average=pooling_type == "avg"
         )
         for level in range(pyramid_height)
@@ -201,4 +203,4 @@ def unpool(
     size = output_size if size is None else size
     if size is None:
         size = (op.Shape(x, start=2) - 1) * strides - 2 * op.ints(paddings) + ksize
-    return regions.unpool(op, x, places, size)
+    return pooling_ranges.unpool(op, x, places, size)

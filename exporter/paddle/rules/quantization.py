@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from graphferry.exporter.helpers import maths
-from graphferry.exporter.helpers.layout import along
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math import elementary
+from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -28,7 +28,7 @@ def _levels(op: Emitter, x: Value, scale: Value, limit: int, round_type: int) ->
     scale = op.cast(scale, x.dtype)
     factor = op.Reciprocal(op.Where(scale <= 1e-30, scale + 1e-6, scale)) * limit
     if round_type != _TO_EVEN:
-        return maths.round_half_away(op, op.Min(op.Max(x, -scale), scale) * factor)
+        return elementary.round_half_away(op, op.Min(op.Max(x, -scale), scale) * factor)
     if limit == 127 and x.dtype == "float32":
         # QuantizeLinear would divide by the step, and so round some values otherwise than this product does.
         return op.cast(op.QuantizeLinear(x * factor, 1.0, op.constant(0, "int8")), x.dtype)
@@ -199,4 +199,4 @@ def dequantize_channels(
 def dequantize_log(op: Emitter, x: Value, table: Value) -> Value:
     """The low seven bits pick a size from the table, and the top one is the sign."""
     codes = op.cast(x, "int64")
-    return maths.negated_where(op, codes < 0, op.Gather(op.Reshape(table, [-1]), op.Mod(codes, 128)))
+    return elementary.negated_where(op, codes < 0, op.Gather(op.Reshape(table, [-1]), op.Mod(codes, 128)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers.recurrence import Cell, all_states
+from graphferry.exporter.composites.tensor.recurrence import Cell, all_states
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from graphferry.exporter.helpers import complex_maths
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math import complex_maths
+from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

@@ -4,10 +4,15 @@ from collections.abc import Sequence
 
 import numpy.typing as npt
 
-from graphferry.exporter.helpers import indexing
-from graphferry.exporter.helpers.layout import merge_axes, reshape, swap_last_axes, with_trailing_axes
-from graphferry.exporter.helpers.maths import round_half_away
-from graphferry.exporter.helpers.sequences import Sequences
+from graphferry.exporter.composites.math.elementary import round_half_away
+from graphferry.exporter.composites.tensor import indexing
+from graphferry.exporter.composites.tensor.layout import (
+    merge_axes,
+    reshape,
+    swap_last_axes,
+    with_trailing_axes,
+)
+from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

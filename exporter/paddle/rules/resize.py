@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphferry.exporter.helpers import resampling, resizing
-from graphferry.exporter.helpers.layout import channels_first
+from graphferry.exporter.composites.nn import resampling, resizing
+from graphferry.exporter.composites.tensor.layout import channels_first
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 

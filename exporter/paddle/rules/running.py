@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import running, scans
-from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.composites.math import cumulative, scans
+from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Complex, Emitter, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
@@ -17,10 +17,10 @@ def cumprod(
     op: Emitter, x: Value | Complex, *, dim: int, exclusive: bool = False, reverse: bool = False
 ) -> Value | Complex:
     if isinstance(x, Complex):
-        return running.complex_product(op, x, dim, exclusive=exclusive, reverse=reverse)
+        return cumulative.complex_product(op, x, dim, exclusive=exclusive, reverse=reverse)
     if x.rank == 0:
         return op.constant(1, x.dtype) if exclusive else x
-    return running.product(op, x, dim, exclusive=exclusive, reverse=reverse)
+    return cumulative.product(op, x, dim, exclusive=exclusive, reverse=reverse)
 
 
 @pir.rule("logcumsumexp")
@@ -37,7 +37,7 @@ def log_cumsum_exp(
     x, of_nothing = op.Reshape(x, [-1]) if flatten else x, lowest(x.dtype) if exclusive else -math.inf
     if x.rank == 0:
         return op.constant(of_nothing, x.dtype) if exclusive else x
-    return running.log_sum_exp(op, x, axis, of_nothing, exclusive=exclusive, reverse=reverse)
+    return cumulative.log_sum_exp(op, x, axis, of_nothing, exclusive=exclusive, reverse=reverse)
 
 
 def _running_extremum(op_type: str, keeps_later: Callable[[Value, Value], Value]) -> None:

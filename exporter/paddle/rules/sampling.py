@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers import randomness
-from graphferry.exporter.helpers.layout import reshape
+from graphferry.exporter.composites.math import randomness
+from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

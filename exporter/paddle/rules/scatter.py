@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphferry.exporter.helpers import indexing, layout, movement, parts, scattering, slicing
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math import complex_linear
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, layout, movement, scattering, slicing
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 
@@ -82,7 +83,7 @@ def _stored(
 ) -> Value | Complex:
     if len(values) != np.prod(shape):
         raise Unsupported(f"has {len(values)} values for the shape {list(shape)}")
-    array, dtype = np.reshape(values, shape), parts.real_part(like).dtype
+    array, dtype = np.reshape(values, shape), complex_linear.real_part(like).dtype
     real = op.weight("constant", array.real.astype(dtype))
     return (
         Complex(real, op.weight("constant", array.imag.astype(dtype))) if isinstance(like, Complex) else real

@@ -1,6 +1,6 @@
 """Operators that pass messages along a graph's edges, or combine the rows of each segment."""
 
-from graphferry.exporter.helpers import indexing, ordering, segments, slicing
+from graphferry.exporter.composites.tensor import indexing, ordering, segments, slicing
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 

@@ -2,10 +2,10 @@
 
 import math
 
-from graphferry.exporter.helpers import indexing
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.layout import merge_axes, reshape, with_trailing_axes
-from graphferry.exporter.helpers.sequences import Sequences, runs
+from graphferry.exporter.composites.tensor import indexing
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.layout import merge_axes, reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.sequences import Sequences, runs
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of

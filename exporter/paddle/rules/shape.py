@@ -2,8 +2,9 @@
 
 import functools
 
-from graphferry.exporter.helpers import indexing, layout, movement, parts, slicing
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math import complex_linear
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
 from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir
 
@@ -26,7 +27,7 @@ def shape32(op: Emitter, x: Value | Complex) -> Value:
 
 @pir.rule("shape64")
 def shape64(op: Emitter, x: Value | Complex) -> Value:
-    return op.Shape(parts.real_part(x))
+    return op.Shape(complex_linear.real_part(x))
 
 
 @pir.rule("reshape legacy_reshape")
@@ -197,7 +198,7 @@ def shape_broadcast(op: Emitter, first: Value, second: Value) -> Value:
 @pir.rule("numel")
 @legacy.rule("size", "Input -> Out")
 def numel(op: Emitter, x: Value | Complex) -> Value:
-    return op.Size(parts.real_part(x))
+    return op.Size(complex_linear.real_part(x))
 
 
 @pir.rule("unbind unstack")

@@ -1,6 +1,6 @@
 """Special functions."""
 
-from graphferry.exporter.helpers import bessel, gamma, integrals, maths
+from graphferry.exporter.composites.math import bessel, elementary, gamma, integrals
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.rules.unary import as_real
@@ -42,7 +42,7 @@ def digamma(op: Emitter, x: Value) -> Value:
 @pir.rule("atan2")
 @legacy.rule("atan2", "X1, X2 -> Out")
 def atan2(op: Emitter, y: Value, x: Value) -> Value:
-    return maths.atan2(op, *(v if is_float(v.dtype) else op.cast(v, "float64") for v in (y, x)))
+    return elementary.atan2(op, *(v if is_float(v.dtype) else op.cast(v, "float64") for v in (y, x)))
 
 
 @pir.rule("polygamma")

@@ -2,7 +2,7 @@
 
 import functools
 
-from graphferry.exporter.helpers.layout import merge_axes, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.attention import attend, check_not_random, unpacked

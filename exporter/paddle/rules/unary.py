@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import complex_maths, maths
+from graphferry.exporter.composites.math import complex_maths, elementary
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.types import is_float
@@ -34,8 +34,8 @@ for _name in (
 ):
     _same_as(_name)
 _of_reals("rsqrt", lambda op, x: op.Reciprocal(op.Sqrt(x)))
-_of_reals("expm1", maths.expm1)
-_of_reals("log1p", maths.log1p)
+_of_reals("expm1", elementary.expm1)
+_of_reals("log1p", elementary.log1p)
 _of_reals("log2", lambda op, x: op.cast(op.Log(op.cast(x, "float64")) / math.log(2), x.dtype))
 _of_reals("log10", lambda op, x: op.cast(op.Log(op.cast(x, "float64")) / math.log(10), x.dtype))
 
@@ -67,7 +67,7 @@ def is_inf(op: Emitter, x: Value) -> Value:
 @pir.rule("isfinite")
 @legacy.rule("isfinite_v2", "X -> Out")
 def is_finite(op: Emitter, x: Value) -> Value:
-    return maths.is_finite(op, as_real(op, x))
+    return elementary.is_finite(op, as_real(op, x))
 
 
 @pir.rule("floor")
@@ -85,14 +85,14 @@ def ceil(op: Emitter, x: Value) -> Value:
 @pir.rule("trunc")
 @legacy.rule("trunc", "X -> Out")
 def trunc(op: Emitter, x: Value) -> Value:
-    return maths.truncate(op, x)
+    return elementary.truncate(op, x)
 
 
 @pir.rule("round")
 @legacy.rule("round", "X -> Out")
 def round_(op: Emitter, x: Value, *, decimals: int = 0) -> Value:
     def whole(y: Value) -> Value:
-        return op.Round(y) if release(op) >= (3, 1) else maths.round_half_away(op, y)
+        return op.Round(y) if release(op) >= (3, 1) else elementary.round_half_away(op, y)
 
     if not is_float(x.dtype):
         return x if decimals >= 0 else op.cast(round_(op, op.cast(x, "float64"), decimals=decimals), x.dtype)

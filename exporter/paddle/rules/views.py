@@ -1,6 +1,6 @@
 """Views of a tensor's memory. ONNX has no views, so each is a copy: a later write to it stays in it."""
 
-from graphferry.exporter.helpers import movement
+from graphferry.exporter.composites.tensor import movement
 from graphferry.exporter.lowering import Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 

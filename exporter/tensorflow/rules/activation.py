@@ -1,6 +1,6 @@
 """Activations and losses, and the gradients of activations, which saliency models hold."""
 
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.elementwise import binary

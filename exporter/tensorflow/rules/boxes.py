@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from graphferry.custom_ops.sampling import Border
-from graphferry.exporter.helpers import randomness
-from graphferry.exporter.helpers.layout import reshape, with_size, with_trailing_axes
+from graphferry.exporter.composites.math import randomness
+from graphferry.exporter.composites.tensor.layout import reshape, with_size, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.tensorflow.dialect import tf

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from graphferry.exporter.helpers.layout import along
-from graphferry.exporter.helpers.recurrence import scan
-from graphferry.exporter.helpers.slicing import split_evenly
+from graphferry.exporter.composites.tensor.layout import along
+from graphferry.exporter.composites.tensor.recurrence import scan
+from graphferry.exporter.composites.tensor.slicing import split_evenly
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -1,6 +1,6 @@
 """Complex numbers, from and to real ones."""
 
-from graphferry.exporter.helpers import complex_maths, maths
+from graphferry.exporter.composites.math import complex_maths, elementary
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 
@@ -32,4 +32,4 @@ def size(op: Emitter, z: Complex) -> Value:
 
 @tf.rule("Angle", ignores="Tout")
 def angle(op: Emitter, z: Complex) -> Value:
-    return maths.atan2(op, z.imaginary, z.real)
+    return elementary.atan2(op, z.imaginary, z.real)

@@ -6,17 +6,17 @@ import string
 
 import numpy as np
 
-from graphferry.exporter.helpers.bits import reinterpret
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.indexing import zero
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.math.bits import reinterpret
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.indexing import zero
+from graphferry.exporter.composites.tensor.layout import reshape
+from graphferry.exporter.composites.tensor.ragged import (
     equal_rows,
     kept,
 )
-from graphferry.exporter.helpers.sequences import Sequences
-from graphferry.exporter.helpers.sparse import product, sizes_of
-from graphferry.exporter.helpers.strings import (
+from graphferry.exporter.composites.tensor.sequences import Sequences
+from graphferry.exporter.composites.tensor.sparse import product, sizes_of
+from graphferry.exporter.composites.text.strings import (
     Text,
     by_byte,
     concatenated,

@@ -1,8 +1,8 @@
 """Convolution and its gradients, of which one is the transposed convolution."""
 
-from graphferry.exporter.helpers import convolution
-from graphferry.exporter.helpers.layout import merge_axes, reshape
-from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.composites.nn import convolution
+from graphferry.exporter.composites.nn.padding import Window
+from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (

@@ -1,7 +1,7 @@
 """Operators that read or write at coordinates, or by rows. On a variable, they return its new value."""
 
-from graphferry.exporter.helpers import indexing, layout, scattering
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, layout, scattering
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -1,6 +1,6 @@
 """Histograms."""
 
-from graphferry.exporter.helpers import indexing, layout, slicing
+from graphferry.exporter.composites.tensor import indexing, layout, slicing
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType

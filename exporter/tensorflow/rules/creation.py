@@ -1,6 +1,6 @@
 """Operators that make tensors."""
 
-from graphferry.exporter.helpers import complex_maths
+from graphferry.exporter.composites.math import complex_maths
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import STRING, DType, is_float

@@ -1,6 +1,7 @@
 """CTC decoding and loss. Logits are [steps, sequences, classes], and labels are sparse tensors."""
 
-from graphferry.exporter.helpers import ctc, indexing
+from graphferry.exporter.composites.nn import ctc
+from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 

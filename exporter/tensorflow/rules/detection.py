@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from graphferry.exporter.helpers.layout import reshape
+from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.control_flow import Results, branch, loop
 from graphferry.exporter.tensorflow.dialect import tf

@@ -1,7 +1,7 @@
 """Diagonals and bands of matrices."""
 
-from graphferry.exporter.helpers import diagonals, indexing, layout
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import diagonals, indexing, layout
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -4,9 +4,9 @@ import functools
 import math
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import bits, complex_maths, maths
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.layout import reshape, with_trailing_axes
+from graphferry.exporter.composites.math import bits, complex_maths, elementary
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import STRING, is_float
@@ -58,11 +58,11 @@ def _multiply(op: Emitter, x: Value, y: Value) -> Value:
 def _power(op: Emitter, x: Value, y: Value) -> Value:
     if is_float(x.dtype):
         return op.Pow(x, y)
-    return maths.integer_power(op, x, checked(op, y, y >= 0, "integers have no negative powers"))
+    return elementary.integer_power(op, x, checked(op, y, y >= 0, "integers have no negative powers"))
 
 
 def _floor_divide(op: Emitter, x: Value, y: Value) -> Value:
-    return op.Floor(x / y) if is_float(x.dtype) else maths.floor_quotient(op, x, y)
+    return op.Floor(x / y) if is_float(x.dtype) else elementary.floor_quotient(op, x, y)
 
 
 def _squared_distance(op: Emitter, x: Complex, y: Complex) -> Complex:
@@ -85,15 +85,15 @@ binary("Add AddV2 AssignAdd AssignAddVariableOp", _add, complex_maths.add)
 binary("Sub AssignSub AssignSubVariableOp", lambda op, x, y: x - y, complex_maths.subtract)
 binary("Mul", _multiply, complex_maths.multiply)
 binary("Div RealDiv", lambda op, x, y: x / y, complex_maths.divide)
-binary("TruncateDiv", lambda op, x, y: maths.truncate(op, x / y))
+binary("TruncateDiv", lambda op, x, y: elementary.truncate(op, x / y))
 binary("FloorDiv", _floor_divide)
-binary("Mod TruncateMod", maths.truncated_remainder)
-binary("FloorMod", maths.remainder)
+binary("Mod TruncateMod", elementary.truncated_remainder)
+binary("FloorMod", elementary.remainder)
 binary("Pow", _power, complex_maths.power)
 binary("Maximum", lambda op, x, y: op.Max(x, y))
 binary("Minimum", lambda op, x, y: op.Min(x, y))
 binary("SquaredDifference", lambda op, x, y: (x - y) * (x - y), _squared_distance)
-binary("Atan2", lambda op, y, x: maths.in_float32(op, maths.atan2, y, x))
+binary("Atan2", lambda op, y, x: elementary.in_float32(op, elementary.atan2, y, x))
 binary("NextAfter", bits.next_after)
 binary("BiasAddV1", _add, complex_maths.add)
 _zero_with(1, "DivNoNan", lambda op, x, y: x / y, complex_maths.divide)
@@ -103,7 +103,7 @@ _zero_with(0, "Xlogy", lambda op, x, y: x * op.Log(y), lambda op, x, y: x.produc
 _zero_with(
     0,
     "Xlog1py",
-    lambda op, x, y: x * maths.log1p(op, y),
+    lambda op, x, y: x * elementary.log1p(op, y),
     lambda op, x, y: x.product(complex_maths.log1p(op, y)),
 )
 

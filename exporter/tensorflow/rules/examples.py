@@ -10,17 +10,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.indexing import zero
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.lookup import position_among_computed
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.indexing import zero
+from graphferry.exporter.composites.tensor.layout import reshape
+from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     placed,
     true_at,
 )
-from graphferry.exporter.helpers.sequences import Sequences
-from graphferry.exporter.helpers.strings import Text, flat, string_constant
+from graphferry.exporter.composites.tensor.sequences import Sequences
+from graphferry.exporter.composites.text.lookup import position_among_computed
+from graphferry.exporter.composites.text.strings import Text, flat, string_constant
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import STRING, DType, Shape, as_dtype, static

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.ragged import (
     equal_rows,
 )
-from graphferry.exporter.helpers.strings import (
+from graphferry.exporter.composites.text.strings import (
     Text,
     concatenated,
     decimal,

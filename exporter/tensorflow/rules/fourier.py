@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import fourier, patches
+from graphferry.exporter.composites.math import fourier
+from graphferry.exporter.composites.nn import patches
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from graphferry.exporter.helpers import regions
+from graphferry.exporter.composites.nn import pooling_ranges
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import in_format, planes
@@ -67,8 +67,8 @@ def _rule(op_type: str, *, average: bool) -> None:
             draw(size, int(np.float32(size) / np.float32(ratio)), blocks)
             for size, ratio in zip(sizes, pooling_ratio[1:3], strict=True)
         ]
-        ranges = [regions.Ranges(op.ints(b[:-1]), op.ints(b[1:]) + int(overlapping)) for b in bounds]
-        return in_format(op, regions.pool(op, x, ranges, average=average)), *map(op.ints, bounds)
+        ranges = [pooling_ranges.Ranges(op.ints(b[:-1]), op.ints(b[1:]) + int(overlapping)) for b in bounds]
+        return in_format(op, pooling_ranges.pool(op, x, ranges, average=average)), *map(op.ints, bounds)
 
 
 _rule("FractionalMaxPool", average=False)

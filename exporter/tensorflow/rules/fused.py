@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.helpers.layout import swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.convolution import conv

@@ -6,15 +6,15 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     equal_rows,
     rows_by_owners,
     rows_by_splits,
 )
-from graphferry.exporter.helpers.sequences import Sequences
-from graphferry.exporter.helpers.sparse import column, product
-from graphferry.exporter.helpers.strings import (
+from graphferry.exporter.composites.tensor.sequences import Sequences
+from graphferry.exporter.composites.tensor.sparse import column, product
+from graphferry.exporter.composites.text.strings import (
     concatenated,
     decimal,
     flat,

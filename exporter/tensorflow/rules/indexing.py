@@ -1,7 +1,7 @@
 """Operators that pick, partition or number elements."""
 
-from graphferry.exporter.helpers import indexing, layout, movement, segments
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, layout, movement, segments
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import linalg
-from graphferry.exporter.helpers.layout import merge_axes, swap_last_axes
+from graphferry.exporter.composites.math import linalg
+from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.complex import Complex
 from graphferry.exporter.lowering.control_flow import Results, loop

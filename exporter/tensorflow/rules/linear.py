@@ -1,6 +1,6 @@
 """Products of vectors and matrices."""
 
-from graphferry.exporter.helpers import einsum, parts, products
+from graphferry.exporter.composites.math import complex_linear, einsum, products
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType
@@ -30,7 +30,7 @@ def batch_matmul(
 ) -> Value | Complex:
     if result is not None and isinstance(x, Value) and isinstance(y, Value):
         x, y = op.cast(x, result), op.cast(y, result)
-    x, y = parts.conjugated(x) if adj_x else x, parts.conjugated(y) if adj_y else y
+    x, y = complex_linear.conjugated(x) if adj_x else x, complex_linear.conjugated(y) if adj_y else y
     return products.matmul(op, x, y, adj_x, adj_y)
 
 

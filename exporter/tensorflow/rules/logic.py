@@ -1,6 +1,6 @@
 """Comparisons, logic and bits."""
 
-from graphferry.exporter.helpers import bits, complex_maths, randomness
+from graphferry.exporter.composites.math import bits, complex_maths, randomness
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.elementwise import binary

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from graphferry.exporter.helpers.indexing import zero
-from graphferry.exporter.helpers.layout import reshape, with_trailing_axes
-from graphferry.exporter.helpers.lookup import last_positions, position_among, position_among_computed
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.indexing import zero
+from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.ragged import (
     kept,
     true_at,
 )
-from graphferry.exporter.helpers.strings import flat
+from graphferry.exporter.composites.text.lookup import last_positions, position_among, position_among_computed
+from graphferry.exporter.composites.text.strings import flat
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -2,9 +2,9 @@
 
 import math
 
-from graphferry.exporter.helpers import convolution, patches
-from graphferry.exporter.helpers.layout import with_trailing_axes
-from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.composites.nn import convolution, patches
+from graphferry.exporter.composites.nn.padding import Window
+from graphferry.exporter.composites.tensor.layout import with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import Sizes, in_format, planes, window_of

@@ -1,7 +1,7 @@
 """Normalization and its gradients."""
 
-from graphferry.exporter.helpers import normalization
-from graphferry.exporter.helpers.layout import along
+from graphferry.exporter.composites.nn import normalization
+from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import in_format, on_planes, planes

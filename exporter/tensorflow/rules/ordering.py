@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import heaps, indexing, layout, ordering, scans, slicing
+from graphferry.exporter.composites.math import scans
+from graphferry.exporter.composites.tensor import heaps, indexing, layout, ordering, slicing
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, is_float

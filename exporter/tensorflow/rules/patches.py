@@ -1,8 +1,8 @@
 """Patches, and moving pixels between space, the channels and the batch."""
 
+from graphferry.exporter.composites.nn import patches
+from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
 from graphferry.exporter.fusions import dilation
-from graphferry.exporter.helpers import patches
-from graphferry.exporter.helpers.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (

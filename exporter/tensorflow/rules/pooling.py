@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from graphferry.exporter.helpers import patches, pooling, regions
-from graphferry.exporter.helpers.layout import along, merge_axes, reshape
-from graphferry.exporter.helpers.padding import Window, pad_spatial
+from graphferry.exporter.composites.nn import patches, pooling, pooling_ranges
+from graphferry.exporter.composites.nn.padding import Window, pad_spatial
+from graphferry.exporter.composites.tensor.layout import along, merge_axes, reshape
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import (
@@ -61,8 +61,8 @@ def max_pool_v2(
         size, taps, stride = op.size(x, axis), op.Gather(ksize, position), op.Gather(strides, position)
         count = (size + stride - (1 if padding == "SAME" else taps)) / stride
         starts = op.Range(0, count, 1) * stride - op.Max((count - 1) * stride + taps - size, 0) / 2
-        ranges.append(regions.Ranges(starts, starts + taps))
-    pooled = regions.pool(op, op.Unsqueeze(x, [1]), ranges, average=False)  # over the channels too
+        ranges.append(pooling_ranges.Ranges(starts, starts + taps))
+    pooled = pooling_ranges.pool(op, op.Unsqueeze(x, [1]), ranges, average=False)  # over the channels too
     return in_format(op, op.Squeeze(pooled, [1]), data_format)
 
 
@@ -126,7 +126,7 @@ def max_pool_gradient(
     x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format, explicit_paddings)
     places, sizes = pooling.places_of_maxima(op, x, window), op.Shape(x, start=2)
     return on_planes(
-        op, gradient, data_format, lambda gradient: regions.unpool(op, gradient, places, sizes, "add")
+        op, gradient, data_format, lambda gradient: pooling_ranges.unpool(op, gradient, places, sizes, "add")
     )
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import maths
-from graphferry.exporter.helpers.layout import along
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math import elementary
+from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Const, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, lowest
@@ -27,7 +27,7 @@ def _fake_quantize(
     is_empty = op.Equal(low, 0) & op.Equal(high, 0)
     width = op.Where(is_empty, 1, high - low)
     step, density = width / (last - first), (last - first) / width
-    zero = maths.round_half_away(op, op.Clip(first - low / step, first, last))
+    zero = elementary.round_half_away(op, op.Clip(first - low / step, first, last))
     low, high = (first - zero) * step, (last - zero) * step
     shifted = _clamped(op, x, low, high) - low
     levels = (shifted / step if divides else shifted * density) - op.Floor(-low * density + 0.5)
@@ -150,16 +150,16 @@ def quantize(
         density = op.Min(_density(op, first, low), _density(op, last, high))
         low, high = first / density, last / density
         levels = _clamped(op, x, low, high) * density
-        levels = op.Round(levels) if round_mode == "HALF_TO_EVEN" else maths.round_half_away(op, levels)
+        levels = op.Round(levels) if round_mode == "HALF_TO_EVEN" else elementary.round_half_away(op, levels)
     else:
         density = op.cast((last - first) / op.cast(high - low, "float64"), "float32")
         if mode == "MIN_FIRST":
-            levels = maths.round_half_away(op, x * density) - (
-                maths.round_half_away(op, low * density) - first
+            levels = elementary.round_half_away(op, x * density) - (
+                elementary.round_half_away(op, low * density) - first
             )
         else:
             levels = (_clamped(op, x, low, high) - low) * density
-            levels = maths.round_half_away(op, levels + first) if first else op.Floor(levels + 0.5)
+            levels = elementary.round_half_away(op, levels + first) if first else op.Floor(levels + 0.5)
     shape = [] if axis == -1 else [-1]
     return _stored(op, levels, dtype), op.Reshape(low, shape), op.Reshape(high, shape)
 
@@ -173,7 +173,7 @@ def dequantize(
     if mode == "SCALED":
         y = levels * (op.Max(low / (first + narrow_range), high / last) if first else high / last)
     elif mode == "MIN_FIRST":
-        rounded = op.Where(op.Equal(low, high), low, maths.round_half_away(op, low / step) * step)
+        rounded = op.Where(op.Equal(low, high), low, elementary.round_half_away(op, low / step) * step)
         y = (rounded - step * first) + levels * step
     else:
         y = (levels - first) * step + low

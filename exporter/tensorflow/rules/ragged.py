@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.layout import reshape
+from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     equal_rows,
     kept,
@@ -12,9 +12,9 @@ from graphferry.exporter.helpers.ragged import (
     rows_by_owners,
     rows_by_splits,
 )
-from graphferry.exporter.helpers.sequences import Sequences
-from graphferry.exporter.helpers.sparse import product, sizes_of
-from graphferry.exporter.helpers.strings import flat
+from graphferry.exporter.composites.tensor.sequences import Sequences
+from graphferry.exporter.composites.tensor.sparse import product, sizes_of
+from graphferry.exporter.composites.text.strings import flat
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType

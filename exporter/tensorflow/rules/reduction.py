@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from graphferry.exporter.helpers import complex_maths, running
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.reductions import Over
+from graphferry.exporter.composites.math import complex_maths, cumulative
+from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, Type, is_float
@@ -96,15 +96,15 @@ def cumprod(
 ) -> Value | Complex:
     if isinstance(x, Value):
         return _shaped_like(
-            op, running.product(op, *_along(op, x, axis), exclusive=exclusive, reverse=reverse), x
+            op, cumulative.product(op, *_along(op, x, axis), exclusive=exclusive, reverse=reverse), x
         )
     (real, known), (imaginary, _), like = _along(op, x.real, axis), _along(op, x.imaginary, axis), x.real
-    z = running.complex_product(op, Complex(real, imaginary), known, exclusive=exclusive, reverse=reverse)
+    z = cumulative.complex_product(op, Complex(real, imaginary), known, exclusive=exclusive, reverse=reverse)
     return z.map(lambda part: _shaped_like(op, part, like))
 
 
 @tf.rule("CumulativeLogsumexp")
 def log_cumsum_exp(op: Emitter, x: Value, axis: Ints, *, exclusive: bool, reverse: bool) -> Value:
     return _shaped_like(
-        op, running.log_sum_exp(op, *_along(op, x, axis), exclusive=exclusive, reverse=reverse), x
+        op, cumulative.log_sum_exp(op, *_along(op, x, axis), exclusive=exclusive, reverse=reverse), x
     )

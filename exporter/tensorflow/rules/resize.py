@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from graphferry.exporter.helpers import resampling, resizing
-from graphferry.exporter.helpers.resampling import Taps
+from graphferry.exporter.composites.nn import resampling, resizing
+from graphferry.exporter.composites.nn.resampling import Taps
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.windows import in_format, on_planes, planes

@@ -1,6 +1,6 @@
 """Random operators. Their seeds only start a stream that moves on with each call, so they are ignored."""
 
-from graphferry.exporter.helpers import randomness
+from graphferry.exporter.composites.math import randomness
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType

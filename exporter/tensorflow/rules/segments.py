@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from graphferry.exporter.helpers import indexing, layout, parts, segments, slicing
+from graphferry.exporter.composites.math import complex_linear
+from graphferry.exporter.composites.tensor import indexing, layout, segments, slicing
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, is_float, lowest
@@ -18,7 +19,9 @@ def _sorted_segments(op_type: str, how: str) -> None:
     @tf.rule(op_type)
     def rule(op: Emitter, data: Value | Complex, ids: Ints) -> Value | Complex:
         count, ids = segments.count_of(op, ids), indexing.from_the_front(op, ids)
-        return parts.linear(lambda rows: segments.combine(op, rows, ids, count, how), _combinable(data, how))
+        return complex_linear.linear(
+            lambda rows: segments.combine(op, rows, ids, count, how), _combinable(data, how)
+        )
 
 
 def _unsorted_segments(op_types: str, how: str) -> None:
@@ -36,7 +39,7 @@ def _unsorted_segments(op_types: str, how: str) -> None:
                 y = segments.combine(op, rows, shifted, count + 1, how)
             return op.Slice(y, [1], [slicing.END], [0])
 
-        return parts.linear(combine, _combinable(data, how))
+        return complex_linear.linear(combine, _combinable(data, how))
 
 
 def _finite_worst(dtype: DType, how: str) -> float:

@@ -4,17 +4,25 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from graphferry.exporter.helpers.indexing import count_at
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.movement import stack
-from graphferry.exporter.helpers.ordering import unique
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.indexing import count_at
+from graphferry.exporter.composites.tensor.layout import reshape
+from graphferry.exporter.composites.tensor.movement import stack
+from graphferry.exporter.composites.tensor.ordering import unique
+from graphferry.exporter.composites.tensor.ragged import (
     equal_rows,
     kept,
 )
-from graphferry.exporter.helpers.sequences import Sequences
-from graphferry.exporter.helpers.sparse import column, distinct, product, raveled, sizes_of, unraveled, within
-from graphferry.exporter.helpers.strings import flat
+from graphferry.exporter.composites.tensor.sequences import Sequences
+from graphferry.exporter.composites.tensor.sparse import (
+    column,
+    distinct,
+    product,
+    raveled,
+    sizes_of,
+    unraveled,
+    within,
+)
+from graphferry.exporter.composites.text.strings import flat
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 

@@ -2,8 +2,9 @@
 
 import itertools
 
-from graphferry.exporter.helpers import indexing, layout, movement, parts, slicing
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math import complex_linear
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.lists import TensorList
@@ -13,7 +14,7 @@ from graphferry.ir.types import DType
 
 @tf.rule("Shape")
 def shape(op: Emitter, x: Value | Complex | TensorList, *, out_type: DType) -> Value:
-    return op.cast(op.Shape(x.slots if isinstance(x, TensorList) else parts.real_part(x)), out_type)
+    return op.cast(op.Shape(x.slots if isinstance(x, TensorList) else complex_linear.real_part(x)), out_type)
 
 
 @tf.rule("ShapeN")
@@ -23,12 +24,12 @@ def shapes(op: Emitter, tensors: list[Value | Complex], *, out_type: DType) -> l
 
 @tf.rule("Size")
 def size(op: Emitter, x: Value | Complex, *, out_type: DType) -> Value:
-    return op.cast(op.Size(parts.real_part(x)), out_type)
+    return op.cast(op.Size(complex_linear.real_part(x)), out_type)
 
 
 @tf.rule("Rank")
 def rank(op: Emitter, x: Value | Complex) -> Value:
-    return op.cast(op.Size(op.Shape(parts.real_part(x))), "int32")
+    return op.cast(op.Size(op.Shape(complex_linear.real_part(x))), "int32")
 
 
 @tf.rule("Reshape")
@@ -63,7 +64,7 @@ def transpose(op: Emitter, x: Value, perm: Ints) -> Value:
 
 @tf.rule("ConjugateTranspose")
 def conjugate_transpose(op: Emitter, x: Value | Complex, perm: Ints) -> Value | Complex:
-    return parts.linear(lambda part: movement.permute(op, part, perm), parts.conjugated(x))
+    return complex_linear.linear(lambda part: movement.permute(op, part, perm), complex_linear.conjugated(x))
 
 
 @tf.rule("ConcatV2")

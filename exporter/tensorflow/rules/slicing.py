@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from graphferry.exporter.helpers import indexing, scattering, slicing
-from graphferry.exporter.helpers.parts import partwise_in
+from graphferry.exporter.composites.math.complex_linear import partwise_in
+from graphferry.exporter.composites.tensor import indexing, scattering, slicing
 from graphferry.exporter.lowering import Emitter, Ints, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.onnx.sizes import sizes_in

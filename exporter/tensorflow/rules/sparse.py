@@ -6,15 +6,15 @@ import itertools
 
 import numpy as np
 
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.indexing import count_at
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.indexing import count_at
+from graphferry.exporter.composites.tensor.layout import reshape
+from graphferry.exporter.composites.tensor.ragged import (
     kept,
     placed,
     true_at,
 )
-from graphferry.exporter.helpers.sparse import (
+from graphferry.exporter.composites.tensor.sparse import (
     column,
     in_order,
     product,

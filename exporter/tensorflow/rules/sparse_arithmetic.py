@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import functools
 
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.indexing import combine_at, worst_value
-from graphferry.exporter.helpers.layout import reshape, swap_last_axes
-from graphferry.exporter.helpers.movement import stack
-from graphferry.exporter.helpers.ordering import Distinct
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.indexing import combine_at, worst_value
+from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.movement import stack
+from graphferry.exporter.composites.tensor.ordering import Distinct
+from graphferry.exporter.composites.tensor.ragged import (
     equal_rows,
     kept,
     placed,
     rows_by_splits,
 )
-from graphferry.exporter.helpers.sparse import (
+from graphferry.exporter.composites.tensor.sparse import (
     column,
     distinct,
     in_order,
@@ -25,7 +25,7 @@ from graphferry.exporter.helpers.sparse import (
     sizes_of,
     within,
 )
-from graphferry.exporter.helpers.strings import flat
+from graphferry.exporter.composites.text.strings import flat
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 

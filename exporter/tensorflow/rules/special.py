@@ -4,7 +4,7 @@ import functools
 import math
 from dataclasses import replace
 
-from graphferry.exporter.helpers import bessel, gamma, integrals, maths
+from graphferry.exporter.composites.math import bessel, elementary, gamma, integrals
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.value import Origin
 from graphferry.exporter.tensorflow.dialect import tf
@@ -14,7 +14,7 @@ from graphferry.exporter.tensorflow.rules.unary import unary
 
 def _erfc(op: Emitter, x: Value) -> Value:
     """The result says what it is, so that Mul can recognize GELU."""
-    return replace(maths.in_float32(op, integrals.erfc, x), origin=Origin("Erfc", [x], {}, 0, 1))
+    return replace(elementary.in_float32(op, integrals.erfc, x), origin=Origin("Erfc", [x], {}, 0, 1))
 
 
 def _erf_inverse(op: Emitter, x: Value) -> Value:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import ml_dtypes
 
-from graphferry.exporter.helpers import philox
-from graphferry.exporter.helpers.layout import reshape
+from graphferry.exporter.composites.math import philox
+from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, as_dtype

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-from graphferry.exporter.helpers import regex
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.indexing import count_at
-from graphferry.exporter.helpers.layout import reshape
-from graphferry.exporter.helpers.movement import stack
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.indexing import count_at
+from graphferry.exporter.composites.tensor.layout import reshape
+from graphferry.exporter.composites.tensor.movement import stack
+from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     equal_rows,
     kept,
@@ -17,9 +16,10 @@ from graphferry.exporter.helpers.ragged import (
     running_count,
     true_at,
 )
-from graphferry.exporter.helpers.sequences import Sequences
-from graphferry.exporter.helpers.sparse import product, sizes_of, stable_order
-from graphferry.exporter.helpers.strings import (
+from graphferry.exporter.composites.tensor.sequences import Sequences
+from graphferry.exporter.composites.tensor.sparse import product, sizes_of, stable_order
+from graphferry.exporter.composites.text import regex
+from graphferry.exporter.composites.text.strings import (
     Text,
     by_byte,
     concatenated,

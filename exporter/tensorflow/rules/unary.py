@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from graphferry.exporter.helpers import bits, complex_maths, maths, randomness
+from graphferry.exporter.composites.math import bits, complex_maths, elementary, randomness
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, is_float
@@ -47,12 +47,12 @@ def _floor(op: Emitter, x: Value) -> Value:
 
 same_as("Abs Ceil Erf Exp Log Neg Sigmoid Sign Sqrt")
 same_as("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh")
-unary("Expm1", maths.expm1)
+unary("Expm1", elementary.expm1)
 unary("Floor", _floor)
-unary("IsFinite", maths.is_finite)
+unary("IsFinite", elementary.is_finite)
 unary("IsInf", lambda op, x: op.IsInf(x))
 unary("IsNan", lambda op, x: op.IsNaN(x))
-unary("Log1p", maths.log1p)
+unary("Log1p", elementary.log1p)
 unary("Reciprocal Inv", lambda op, x: op.Reciprocal(x) if is_float(x.dtype) else 1 / x)
 unary("Round Rint", lambda op, x: op.Round(x) if is_float(x.dtype) else x)
 unary("Rsqrt", lambda op, x: op.Reciprocal(op.Sqrt(x)))

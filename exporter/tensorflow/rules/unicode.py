@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from graphferry.exporter.helpers.checks import checked
-from graphferry.exporter.helpers.ragged import (
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.ragged import (
     kept,
     rows_by_splits,
     running_count,
 )
-from graphferry.exporter.helpers.strings import by_byte, packed, shaped_like, unpacked
-from graphferry.exporter.helpers.unicode import REPLACEMENT, Decoded, decoded, encoded, with_case
+from graphferry.exporter.composites.text.strings import by_byte, packed, shaped_like, unpacked
+from graphferry.exporter.composites.text.unicode import REPLACEMENT, Decoded, decoded, encoded, with_case
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from graphferry.exporter.helpers.layout import moved
-from graphferry.exporter.helpers.padding import Window
+from graphferry.exporter.composites.nn.padding import Window
+from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 
 Sizes = Sequence[int]

@@ -1,0 +1,1 @@
+"""Functions of several ONNX operators, which the rules of every framework share."""

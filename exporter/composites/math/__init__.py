@@ -1,0 +1,1 @@
+"""Elementary and special functions, linear algebra, reductions and random draws."""

@@ -1,0 +1,1 @@
+"""Convolution, pooling, normalization and resizing. Images are channels-first here."""

@@ -1,0 +1,1 @@
+"""Indexing, sorting and rearranging dense, ragged and sparse tensors."""

@@ -1,0 +1,1 @@
+"""Strings, Unicode, regular expressions and lookup tables."""

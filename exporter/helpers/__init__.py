@@ -1,1 +1,0 @@
-"""Arithmetic that the rules of every framework share. Images are channels-first here."""
