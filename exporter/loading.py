@@ -10,7 +10,7 @@ from pathlib import Path
 from graphferry.errors import GraphferryError
 from graphferry.exporter import finding, paddle
 from graphferry.exporter.finding import Found, archives, diagnosis
-from graphferry.exporter.tensorflow.files import ModelFiles as TensorFlowFiles
+from graphferry.exporter.tensorflow.reading.files import ModelFiles as TensorFlowFiles
 from graphferry.ir.program import Program
 from graphferry.ir.storage import reader as saved
 
@@ -35,7 +35,9 @@ def find_and_load(path: Path, signature: str | None, tag: str | None) -> tuple[F
 
 def _read(found: Found, signature: str | None, tag: str | None) -> Program:
     if isinstance(found.files, TensorFlowFiles):
-        from graphferry.exporter.tensorflow.reader import read  # Only its own models pay for this import.
+        from graphferry.exporter.tensorflow.reading.reader import (
+            read,  # Only its own models pay for this import.
+        )
 
         return read(found.files, signature, tag)
     if signature or tag:

@@ -24,7 +24,7 @@ import google_crc32c
 from google.protobuf import text_format
 
 import graphferry
-from graphferry.exporter.tensorflow import sorted_table
+from graphferry.exporter.tensorflow.reading import sorted_table
 from graphferry.ir import storage
 from graphferry.protos import paddle, program, tensorflow
 from support import mutation, recordings

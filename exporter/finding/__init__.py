@@ -8,8 +8,8 @@ from pathlib import Path
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.finding import archives, diagnosis
-from graphferry.exporter.paddle import files as paddle
-from graphferry.exporter.tensorflow import files as tensorflow
+from graphferry.exporter.paddle.reading import files as paddle
+from graphferry.exporter.tensorflow.reading import files as tensorflow
 from graphferry.ir.storage.reader import is_saved_program
 from graphferry.ir.weights import TemporaryFolder
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphferry.errors import suggest
-from graphferry.exporter.paddle.files import is_weights
-from graphferry.exporter.tensorflow.sorted_table import MAGIC
+from graphferry.exporter.paddle.reading.files import is_weights
+from graphferry.exporter.tensorflow.reading.sorted_table import MAGIC
 
 _FROM_KERAS = "Export a SavedModel: keras.models.load_model(PATH).export(FOLDER)"
 _NO_GRAPH = (

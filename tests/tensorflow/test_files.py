@@ -7,7 +7,7 @@ from google.protobuf import text_format
 
 import graphferry
 from graphferry import GraphferryError
-from graphferry.exporter.tensorflow.sorted_table import MAGIC, masked, read_table
+from graphferry.exporter.tensorflow.reading.sorted_table import MAGIC, masked, read_table
 from graphferry.ir.weights import StoredArray
 from graphferry.protos import tensorflow as messages
 from support.tensorflow_files import constant, function, node, placeholder, recording, write_graph

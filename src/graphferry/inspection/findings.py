@@ -14,7 +14,7 @@ from graphferry.exporter.finding import Found
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature
-from graphferry.exporter.tensorflow.files import Form, ModelFiles
+from graphferry.exporter.tensorflow.reading.files import Form, ModelFiles
 from graphferry.inspection.likely_outputs import likely_outputs
 from graphferry.inspection.trial import CustomUse, lower_on_trial
 from graphferry.ir.operator import Role
@@ -109,7 +109,7 @@ def _tags(found: Found) -> list[str]:
     files = found.files
     if not isinstance(files, ModelFiles) or files.form is not Form.SAVED_MODEL:
         return []
-    from graphferry.exporter.tensorflow import wire
+    from graphferry.exporter.tensorflow.reading import wire
     from graphferry.protos.tensorflow import SavedModel
 
     graphs = (wire.parse_text if files.is_text else wire.parse_binary)(files.graph, SavedModel).meta_graphs

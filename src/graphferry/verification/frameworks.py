@@ -12,7 +12,7 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.finding import Found
-from graphferry.exporter.paddle.files import ModelFiles as PaddleFiles
+from graphferry.exporter.paddle.reading.files import ModelFiles as PaddleFiles
 from graphferry.ir.passes.prune import bound_value
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from graphferry.exporter.tensorflow.nodes import Node
-from graphferry.exporter.tensorflow.writer import Writer
+from graphferry.exporter.tensorflow.reading.nodes import Node
+from graphferry.exporter.tensorflow.reading.writer import Writer
 from graphferry.ir.operator import OperatorMeta
 
 # Each output of these is their first input. A `Ref` before the name passes a variable, not its value.

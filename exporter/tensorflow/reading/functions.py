@@ -16,7 +16,7 @@ from graphferry.exporter.tensorflow.definitions import (
     attribute_value,
     definition,
 )
-from graphferry.exporter.tensorflow.nodes import Node, Tensor
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
 from graphferry.ir.names import Names
 from graphferry.ir.operator import MAX_NESTING
 from graphferry.protos import tensorflow as messages

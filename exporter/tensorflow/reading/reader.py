@@ -8,15 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow import signatures, tensors, wire
-from graphferry.exporter.tensorflow.checkpoint import Checkpoint
-from graphferry.exporter.tensorflow.files import Form, ModelFiles
-from graphferry.exporter.tensorflow.functions import Library
-from graphferry.exporter.tensorflow.nodes import Node, Tensor, ancestors
-from graphferry.exporter.tensorflow.regions import structured
-from graphferry.exporter.tensorflow.state import FILLS_A_TABLE, VARIABLES, State
-from graphferry.exporter.tensorflow.translation import Translation, declared_type
-from graphferry.exporter.tensorflow.writer import Writer, recorded_type
+from graphferry.exporter.tensorflow import tensors
+from graphferry.exporter.tensorflow.reading import signatures, wire
+from graphferry.exporter.tensorflow.reading.checkpoint import Checkpoint
+from graphferry.exporter.tensorflow.reading.files import Form, ModelFiles
+from graphferry.exporter.tensorflow.reading.functions import Library
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor, ancestors
+from graphferry.exporter.tensorflow.reading.state import FILLS_A_TABLE, VARIABLES, State
+from graphferry.exporter.tensorflow.reading.structuring import structured
+from graphferry.exporter.tensorflow.reading.translation import Translation, declared_type
+from graphferry.exporter.tensorflow.reading.writer import Writer, recorded_type
 from graphferry.ir.operator import Role
 from graphferry.ir.passes.loose_ends import loose_ends
 from graphferry.ir.program import Output, Program

@@ -8,8 +8,16 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.guards import Forward, Guard, Side, Step, is_loop_head, kind, steps_of
-from graphferry.exporter.tensorflow.nodes import Node, Tensor
+from graphferry.exporter.tensorflow.reading.guards import (
+    Forward,
+    Guard,
+    Side,
+    Step,
+    is_loop_head,
+    kind,
+    steps_of,
+)
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
 
 
 @dataclass(frozen=True)

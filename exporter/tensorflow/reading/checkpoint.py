@@ -12,9 +12,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.sorted_table import masked, read_table
+from graphferry.exporter.tensorflow.reading.sorted_table import masked, read_table
+from graphferry.exporter.tensorflow.reading.wire import varint
 from graphferry.exporter.tensorflow.tensors import dtype_name, layout_of, numpy_dtype, strings
-from graphferry.exporter.tensorflow.wire import varint
 from graphferry.ir.types import STRING, Array, DType
 from graphferry.ir.weights import LazyArray, WeightFile
 from graphferry.protos import tensorflow as messages

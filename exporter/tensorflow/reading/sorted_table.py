@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import google_crc32c
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.wire import varint
+from graphferry.exporter.tensorflow.reading.wire import varint
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48

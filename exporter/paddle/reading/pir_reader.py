@@ -9,7 +9,7 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.paddle.dtypes import known_dtype
-from graphferry.exporter.paddle.modes import with_inference_facts
+from graphferry.exporter.paddle.reading.modes import with_inference_facts
 from graphferry.ir.operator import ABSENT, CORE, MAX_NESTING, Block, Operator, OperatorMeta, Role
 from graphferry.ir.passes.verify import is_whole
 from graphferry.ir.program import Output, Program

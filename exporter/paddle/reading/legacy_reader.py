@@ -8,12 +8,12 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.paddle import legacy_flow
 from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.dtypes import known_dtype
-from graphferry.exporter.paddle.legacy_flow import Scope
-from graphferry.exporter.paddle.modes import with_inference_facts
-from graphferry.exporter.paddle.upgrades import respelled, write_upgraded
+from graphferry.exporter.paddle.reading import legacy_flow
+from graphferry.exporter.paddle.reading.legacy_flow import Scope
+from graphferry.exporter.paddle.reading.modes import with_inference_facts
+from graphferry.exporter.paddle.reading.upgrades import respelled, write_upgraded
 from graphferry.ir.operator import ABSENT, MAX_NESTING, Block, Operator, OperatorMeta, Role
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Kind, Type

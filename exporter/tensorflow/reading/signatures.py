@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError, suggest
-from graphferry.exporter.tensorflow.nodes import Tensor
+from graphferry.exporter.tensorflow.reading.nodes import Tensor
 from graphferry.protos import tensorflow as messages
 
 _INIT_SIGNATURE = "__saved_model_init_op"

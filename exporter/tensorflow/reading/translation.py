@@ -11,13 +11,13 @@ import numpy as np
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow import tensors
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.functions import Library
-from graphferry.exporter.tensorflow.guards import Forward, kind
-from graphferry.exporter.tensorflow.modes import PASSES_ON, READS_A_PIPELINE, facts
-from graphferry.exporter.tensorflow.nodes import Node, Tensor, ancestors
-from graphferry.exporter.tensorflow.regions import Branch, Item, Loop, structured
-from graphferry.exporter.tensorflow.state import State
-from graphferry.exporter.tensorflow.writer import OpenBlock, Writer, recorded_type
+from graphferry.exporter.tensorflow.reading.functions import Library
+from graphferry.exporter.tensorflow.reading.guards import Forward, kind
+from graphferry.exporter.tensorflow.reading.modes import PASSES_ON, READS_A_PIPELINE, facts
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor, ancestors
+from graphferry.exporter.tensorflow.reading.state import State
+from graphferry.exporter.tensorflow.reading.structuring import Branch, Item, Loop, structured
+from graphferry.exporter.tensorflow.reading.writer import OpenBlock, Writer, recorded_type
 from graphferry.ir import weights
 from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.operator import CORE, ONNX, Operator, OperatorMeta

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.paddle.array_dtypes import settle_array_dtypes
-from graphferry.exporter.paddle.files import ModelFiles
-from graphferry.exporter.paddle.legacy_reader import read_legacy
-from graphferry.exporter.paddle.lod import make_lods_explicit
-from graphferry.exporter.paddle.pickles import read_pickle
-from graphferry.exporter.paddle.pir_reader import read_pir
-from graphferry.exporter.paddle.records import read_records
+from graphferry.exporter.paddle.reading.array_dtypes import settle_array_dtypes
+from graphferry.exporter.paddle.reading.files import ModelFiles
+from graphferry.exporter.paddle.reading.legacy_reader import read_legacy
+from graphferry.exporter.paddle.reading.lod import make_lods_explicit
+from graphferry.exporter.paddle.reading.pickles import read_pickle
+from graphferry.exporter.paddle.reading.pir_reader import read_pir
+from graphferry.exporter.paddle.reading.records import read_records
 from graphferry.ir.program import Program
 from graphferry.ir.types import Kind, Type
 from graphferry.ir.variable import Variable

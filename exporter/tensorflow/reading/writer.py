@@ -11,7 +11,7 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.nodes import Node, Tensor
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
 from graphferry.exporter.tensorflow.tensors import RESOURCE, VARIANT, numpy_dtype
 from graphferry.ir.operator import ABSENT, CORE, Block, Operator, OperatorMeta, Role
 from graphferry.ir.program import Program

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from graphferry.exporter.paddle.operators import in_slot, rewritten
+from graphferry.exporter.paddle.reading.operators import in_slot, rewritten
 from graphferry.ir.operator import Operator
 from graphferry.ir.program import Program
 from graphferry.ir.types import DType, Kind

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.nodes import Node, Tensor
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
 from graphferry.ir.operator import MAX_NESTING
 
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 from graphferry.exporter.dialects import DIALECTS
 from graphferry.exporter.lowering.slots import Slots
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.operators import (
+from graphferry.exporter.paddle.reading.operators import (
     Writer,
     in_slot,
     legacy_operator,

@@ -7,7 +7,13 @@ from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from graphferry.exporter.paddle.operators import Writer, in_slot, legacy_operator, out_slot, with_input
+from graphferry.exporter.paddle.reading.operators import (
+    Writer,
+    in_slot,
+    legacy_operator,
+    out_slot,
+    with_input,
+)
 from graphferry.ir.onnx.schemas import element_type
 from graphferry.ir.operator import CORE, Block, Operator
 from graphferry.ir.program import Program

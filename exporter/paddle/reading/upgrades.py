@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphferry.exporter.paddle.operators import Writer
+from graphferry.exporter.paddle.reading.operators import Writer
 from graphferry.ir.operator import Operator
 
 _RENAMED = {  # attributes and slots

@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.checkpoint import Checkpoint
 from graphferry.exporter.tensorflow.dialect import NEW_VALUE, tf
-from graphferry.exporter.tensorflow.nodes import Node, Tensor
+from graphferry.exporter.tensorflow.reading.checkpoint import Checkpoint
+from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
+from graphferry.exporter.tensorflow.reading.vocabulary import read_vocabulary
+from graphferry.exporter.tensorflow.reading.writer import Writer
 from graphferry.exporter.tensorflow.tensors import numpy_dtype
-from graphferry.exporter.tensorflow.vocabulary import read_vocabulary
-from graphferry.exporter.tensorflow.writer import Writer
 from graphferry.ir.operator import OperatorMeta
 from graphferry.ir.types import Type
 

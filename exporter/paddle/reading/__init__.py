@@ -1,0 +1,1 @@
+"""Paddle's files, read into a program."""

@@ -1,0 +1,1 @@
+"""TensorFlow's files, read into a program."""
