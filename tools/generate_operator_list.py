@@ -132,7 +132,7 @@ def limits(rule: Rule) -> str:
 
 
 def family_section(family: str, rules_by_label: Mapping[str, Mapping[str, Rule]]) -> list[str]:
-    lines = [f"### {family.replace('_', ' ').capitalize()}\n"]
+    lines = [f"### {family.replace('_', ' ')}\n"]
     limited = defaultdict(list)
     for label, rules in rules_by_label.items():
         lines.append(paragraph(f"{label}: {listed(rules)}"))
@@ -149,7 +149,8 @@ def framework_section(name: str, preface: str, dialects: Mapping[str, Dialect]) 
         ours = {op_type: rule for op_type, rule in dialect.rules.items() if is_ours(rule.function)}
         counts.append(f"{label}: {len(ours)} with rules.")
         for op_type, rule in ours.items():
-            families[rule.function.__module__.rpartition(".")[2]][label][op_type] = rule
+            *_, group, family = rule.function.__module__.split(".")
+            families[f"{group}: {family}"][label][op_type] = rule
         for op_type, reason in dialect.left_out.items():
             left_out[reason].append(op_type)
     lines = [f"## {name}\n", paragraph(" ".join([*counts, preface]))]

@@ -1,0 +1,1 @@
+"""Paddle's arithmetic, reductions, linear algebra and random operators."""

@@ -1,0 +1,1 @@
+"""Paddle's layers, activations and losses."""

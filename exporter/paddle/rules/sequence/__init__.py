@@ -1,0 +1,1 @@
+"""Paddle's operators on LoD tensors, and its decoders."""

@@ -1,0 +1,1 @@
+"""Paddle's operators that create, index and rearrange tensors."""

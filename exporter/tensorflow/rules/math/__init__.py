@@ -1,0 +1,1 @@
+"""TensorFlow's arithmetic, reductions, linear algebra and random operators."""

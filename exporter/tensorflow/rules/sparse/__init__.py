@@ -1,0 +1,1 @@
+"""TensorFlow's operators on sparse and ragged tensors, and on sets."""

@@ -1,0 +1,1 @@
+"""TensorFlow's operators that create, index and rearrange tensors."""

@@ -1,0 +1,1 @@
+"""TensorFlow's operators on strings, records and lookup tables."""

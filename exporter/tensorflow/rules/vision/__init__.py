@@ -1,0 +1,1 @@
+"""TensorFlow's operators on images and boxes."""
