@@ -13,7 +13,6 @@ import onnx_ir
 from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
-from graphferry.exporter import folder
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.dialects import DIALECTS
 from graphferry.exporter.fusions import FUSIONS
@@ -21,9 +20,10 @@ from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.rewrites import speed_up
-from graphferry.exporter.rewrites.half_precision import use_half_precision
-from graphferry.exporter.rewrites.opsets import change_opset, check_opset
+from graphferry.exporter.rewrites.opsets.conversion import change_opset, check_opset
+from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
 from graphferry.exporter.simplify import simplify
+from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program, Reference

@@ -2,24 +2,24 @@
 
 import onnx_ir
 
-from graphferry.exporter.rewrites.affine_after import fold_affine_after
-from graphferry.exporter.rewrites.affine_before import fold_affine_before
-from graphferry.exporter.rewrites.batch_norm import spell_as_batch_norm
-from graphferry.exporter.rewrites.channels import align_channels
 from graphferry.exporter.rewrites.editor import Pass, editing
-from graphferry.exporter.rewrites.equal_sizes import declare_equal_sizes
-from graphferry.exporter.rewrites.gates import fold_residual_into_gate
-from graphferry.exporter.rewrites.gelu import fuse_gelu
-from graphferry.exporter.rewrites.global_pooling import spell_as_global_pooling
-from graphferry.exporter.rewrites.hard_swish import fuse_hard_swish
-from graphferry.exporter.rewrites.large_weights import fold_large_weights
-from graphferry.exporter.rewrites.layer_norm import fold_affine_into_layer_norm, fuse_layer_norm
-from graphferry.exporter.rewrites.matrix_products import multiply_in_reverse, multiply_unflattened
-from graphferry.exporter.rewrites.padding import fold_padding, spell_out_padding
-from graphferry.exporter.rewrites.reshapes import simplify_reshape
-from graphferry.exporter.rewrites.row_batch_norm import fuse_row_batch_norm
-from graphferry.exporter.rewrites.transposes import move_transposes
-from graphferry.exporter.rewrites.upsampling import convolve_before_upsampling
+from graphferry.exporter.rewrites.fold.affine_after import fold_affine_after
+from graphferry.exporter.rewrites.fold.affine_before import fold_affine_before
+from graphferry.exporter.rewrites.fold.gates import fold_residual_into_gate
+from graphferry.exporter.rewrites.fold.large_weights import fold_large_weights
+from graphferry.exporter.rewrites.fold.matrix_products import multiply_in_reverse, multiply_unflattened
+from graphferry.exporter.rewrites.fold.padding import fold_padding, spell_out_padding
+from graphferry.exporter.rewrites.fold.reshapes import simplify_reshape
+from graphferry.exporter.rewrites.fold.upsampling import convolve_before_upsampling
+from graphferry.exporter.rewrites.fuse.gelu import fuse_gelu
+from graphferry.exporter.rewrites.fuse.hard_swish import fuse_hard_swish
+from graphferry.exporter.rewrites.fuse.layer_norm import fold_affine_into_layer_norm, fuse_layer_norm
+from graphferry.exporter.rewrites.fuse.row_batch_norm import fuse_row_batch_norm
+from graphferry.exporter.rewrites.layout.batch_norm import spell_as_batch_norm
+from graphferry.exporter.rewrites.layout.channels import align_channels
+from graphferry.exporter.rewrites.layout.equal_sizes import declare_equal_sizes
+from graphferry.exporter.rewrites.layout.global_pooling import spell_as_global_pooling
+from graphferry.exporter.rewrites.layout.transposes import move_transposes
 
 PASSES: tuple[Pass, ...] = (
     fold_large_weights,

@@ -11,9 +11,9 @@ from typing import Any
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError, suggest
-from graphferry.exporter import folder
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
+from graphferry.exporter.writing import folder
 from graphferry.ir.feeds import checked_feeds
 from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
 from graphferry.ir.passes.step import Step, plan_step

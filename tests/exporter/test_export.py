@@ -7,7 +7,7 @@ import pytest
 
 import graphferry
 from graphferry import GraphferryError, ir
-from graphferry.exporter import folder
+from graphferry.exporter.writing import folder
 from graphferry.ir import ops
 from support.paddle_files import LegacyModel
 from support.programs import floats, foreign, run

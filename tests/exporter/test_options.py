@@ -9,8 +9,8 @@ from click.testing import CliRunner
 import graphferry
 from graphferry import GraphferryError, ir
 from graphferry.cli import main
-from graphferry.exporter import folder
 from graphferry.exporter.rewrites import constants
+from graphferry.exporter.writing import folder
 from graphferry.ir import ops
 from graphferry.ir.types import Type
 from support.programs import floats, run

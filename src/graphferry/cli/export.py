@@ -173,7 +173,7 @@ def _progress_bar() -> Iterator[Callable[[str, float | None], None]]:
 
 
 def print_summary(result: Export) -> None:
-    from graphferry.exporter.folder import size_of
+    from graphferry.exporter.writing.folder import size_of
 
     click.secho(
         f"Wrote {printable(str(result.path))} ({size_of(result.path.parent) / 1e6:.2f} MB)", bold=True

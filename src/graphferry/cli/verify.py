@@ -59,7 +59,7 @@ def verify(
     The framework runs the model, so verify only models that you trust.
     """
     from graphferry import verification
-    from graphferry.exporter import folder
+    from graphferry.exporter.writing import folder
     from graphferry.server import samples
 
     load_plugins(plugins)

@@ -13,10 +13,10 @@ import onnx_ir
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
-from graphferry.exporter import folder
 from graphferry.exporter.lowering import Value
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
+from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.runtime import Runner
 from graphferry.ir.operator import CORE, Operator
 from graphferry.ir.passes.loose_ends import from_inputs

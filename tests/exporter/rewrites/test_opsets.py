@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphferry import GraphferryError
-from graphferry.exporter.rewrites.opsets import OPSETS, change_opset
+from graphferry.exporter.rewrites.opsets.conversion import OPSETS, change_opset
 from graphferry.ir import ops
 from support.rewriting import rewritten
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.fold.reshapes import ignores_old_shape, rows_of
 from graphferry.exporter.rewrites.matching import attribute, operands, private_source, shape_of, source
-from graphferry.exporter.rewrites.reshapes import ignores_old_shape, rows_of
 
 
 @at("Reshape")

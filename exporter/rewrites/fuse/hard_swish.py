@@ -5,8 +5,8 @@ from __future__ import annotations
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.fuse.products import has_rank_of, ingredients, is_close, product, terms
 from graphferry.exporter.rewrites.matching import attribute, is_float32, operand, operands, scalar_of, source
-from graphferry.exporter.rewrites.products import has_rank_of, ingredients, is_close, product, terms
 
 
 @at("Div Mul", after="Clip HardSigmoid")

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.affine import AFFINE, LARGEST_MOVED_SHIFT, as_affine
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.fold.affine import AFFINE, LARGEST_MOVED_SHIFT, as_affine
 from graphferry.exporter.rewrites.matching import is_one_of, only_reader, private_source, shape_of
 
 _EPSILON = 2.0**-10  # some runtimes refuse 0; this one adds up to exactly 1 with the variance

@@ -10,7 +10,7 @@ import numpy as np
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.editor import Editor, Replacement, Rewrite
-from graphferry.exporter.rewrites.gelu import CUBIC, SLOPE
+from graphferry.exporter.rewrites.fuse.gelu import CUBIC, SLOPE
 from graphferry.exporter.rewrites.matching import array_of, attribute, operand, operands, shape_of, type_of
 from graphferry.ir.onnx.sizes import sizes_in
 

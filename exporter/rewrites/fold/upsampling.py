@@ -11,7 +11,7 @@ from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.constants import derive
 from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.layers import as_layer
+from graphferry.exporter.rewrites.fold.layers import as_layer
 from graphferry.exporter.rewrites.matching import (
     array_of,
     attribute,

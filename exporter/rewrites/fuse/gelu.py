@@ -7,8 +7,8 @@ import math
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.fuse.products import has_rank_of, ingredients, is_close, product, terms
 from graphferry.exporter.rewrites.matching import is_float32, operands, source
-from graphferry.exporter.rewrites.products import has_rank_of, ingredients, is_close, product, terms
 
 SLOPE, CUBIC = math.sqrt(2 / math.pi), 0.044715
 

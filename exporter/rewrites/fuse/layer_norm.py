@@ -10,8 +10,9 @@ from itertools import zip_longest
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.affine import AFFINE, as_affine, fits_float32, variable_of
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.fold.affine import AFFINE, as_affine, fits_float32, variable_of
+from graphferry.exporter.rewrites.fuse.products import Product, has_rank_of, product, terms
 from graphferry.exporter.rewrites.matching import (
     array_of,
     attribute,
@@ -25,7 +26,6 @@ from graphferry.exporter.rewrites.matching import (
     shape_of,
     source,
 )
-from graphferry.exporter.rewrites.products import Product, has_rank_of, product, terms
 from graphferry.ir.types import Array, static
 
 Sizes = tuple[int, ...]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from onnx_ir import Node
 
 from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.expansions import pad_every_axis
 from graphferry.exporter.rewrites.matching import array_of, attribute, operand, scalar_of, source
+from graphferry.exporter.rewrites.opsets.expansions import pad_every_axis
 from graphferry.ir.types import Array
 
 # onnxruntime's optimizer overlooks `axes` when it moves a transpose past a Pad.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.any_layout import ELEMENTWISE
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.layout.any_layout import ELEMENTWISE
 from graphferry.exporter.rewrites.matching import (
     attribute,
     is_float32,

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 import numpy as np
 from onnx_ir import Graph, Node, Value
 
-from graphferry.exporter.rewrites import any_layout
-from graphferry.exporter.rewrites.affine import variable_of
-from graphferry.exporter.rewrites.any_layout import Order, inverse
 from graphferry.exporter.rewrites.constants import can_derive_from, derive, is_small
 from graphferry.exporter.rewrites.editor import Editor, Replacement
+from graphferry.exporter.rewrites.fold.affine import variable_of
+from graphferry.exporter.rewrites.layout import any_layout
+from graphferry.exporter.rewrites.layout.any_layout import Order, inverse
 from graphferry.exporter.rewrites.matching import (
     attribute,
     constant_of,

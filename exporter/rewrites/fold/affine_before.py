@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from onnx_ir import Node
 
-from graphferry.exporter.rewrites.affine import AFFINE, LARGEST_MOVED_SHIFT, Affine, as_affine
 from graphferry.exporter.rewrites.constants import can_derive_from
 from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.layers import LAYERS, Layer, as_layer
+from graphferry.exporter.rewrites.fold.affine import AFFINE, LARGEST_MOVED_SHIFT, Affine, as_affine
+from graphferry.exporter.rewrites.fold.layers import LAYERS, Layer, as_layer
 from graphferry.exporter.rewrites.matching import only_reader, private_source
 from graphferry.ir.types import Array
 

@@ -7,7 +7,7 @@ from onnx_ir import Node
 
 from graphferry.exporter.rewrites.constants import derive
 from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.layers import as_layer
+from graphferry.exporter.rewrites.fold.layers import as_layer
 from graphferry.exporter.rewrites.matching import attribute, operand
 
 _MULTIPLE = 4

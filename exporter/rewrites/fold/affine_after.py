@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.affine import AFFINE, Affine, as_affine, fits_float32, variable_of
 from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.layers import LAYERS, Layer, as_layer
+from graphferry.exporter.rewrites.fold.affine import AFFINE, Affine, as_affine, fits_float32, variable_of
+from graphferry.exporter.rewrites.fold.layers import LAYERS, Layer, as_layer
 from graphferry.exporter.rewrites.matching import private_source
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.editor import Editor, at
+from graphferry.exporter.rewrites.fold.reshapes import ignores_old_shape, rows_of
 from graphferry.exporter.rewrites.matching import (
     array_of,
     attribute,
@@ -16,7 +17,6 @@ from graphferry.exporter.rewrites.matching import (
     shape_of,
     source,
 )
-from graphferry.exporter.rewrites.reshapes import ignores_old_shape, rows_of
 
 
 @at("Reshape")

@@ -12,8 +12,8 @@ from onnx_ir import Node
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.rewrites.editor import Editor, editing
-from graphferry.exporter.rewrites.expansions import EXPANSIONS
 from graphferry.exporter.rewrites.matching import array_of, attribute, operand, operands, shape_of, type_of
+from graphferry.exporter.rewrites.opsets.expansions import EXPANSIONS
 from graphferry.exporter.rewrites.value_types import complete_types
 from graphferry.ir.onnx.schemas import element_type, schema_of
 from graphferry.ir.types import Kind

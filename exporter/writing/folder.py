@@ -13,7 +13,7 @@ import onnx
 import onnx_ir
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.serialization import SplitModel
+from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
 
 MODEL_FILE = "model.onnx"

@@ -1,0 +1,1 @@
+"""Rewrites that move work into constants or into a neighbouring node."""

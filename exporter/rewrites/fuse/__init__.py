@@ -1,0 +1,1 @@
+"""Rewrites that replace a pattern of several nodes with one operator."""

@@ -1,0 +1,1 @@
+"""Conversion to another opset than the one that rules write."""

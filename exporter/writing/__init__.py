@@ -1,0 +1,1 @@
+"""The exported folder, and its model file."""
