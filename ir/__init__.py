@@ -3,11 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from graphferry.ir.builder import assign, constant, data, parameter
-from graphferry.ir.control_flow import cond, function, while_loop
-from graphferry.ir.operator import Block, Operator, Role
-from graphferry.ir.program import Program
-from graphferry.ir.scopes import (
+from graphferry.ir.building.builder import assign, constant, data, parameter
+from graphferry.ir.building.control_flow import cond, function, while_loop
+from graphferry.ir.building.scopes import (
     attribute_scope,
     device_scope,
     gradient_override,
@@ -16,6 +14,8 @@ from graphferry.ir.scopes import (
     precision_scope,
     role_scope,
 )
+from graphferry.ir.operator import Block, Operator, Role
+from graphferry.ir.program import Program
 from graphferry.ir.types import Kind
 from graphferry.ir.variable import Variable
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import graphferry.ir.ops as ops
     import graphferry.ir.optim as optim
     from graphferry.ir.autodiff import gradients, register_gradient
-    from graphferry.ir.composite import components, ragged_data, sparse_data, to_dense
+    from graphferry.ir.building.composite import components, ragged_data, sparse_data, to_dense
 
 __all__ = [
     "Block",
@@ -59,7 +59,7 @@ __all__ = [
 ]
 
 # These need every ONNX schema read, which exporting a model file does not.
-_HOMES = dict.fromkeys(["components", "ragged_data", "sparse_data", "to_dense"], "composite")
+_HOMES = dict.fromkeys(["components", "ragged_data", "sparse_data", "to_dense"], "building.composite")
 _HOMES |= dict.fromkeys(["gradients", "register_gradient"], "autodiff")
 
 

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias, overload
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from graphferry.ir.graph_ops import if_ as if_
-from graphferry.ir.graph_ops import loop as loop
-from graphferry.ir.graph_ops import scan as scan
-from graphferry.ir.graph_ops import sequence_map as sequence_map
+from graphferry.ir.building.graph_ops import if_ as if_
+from graphferry.ir.building.graph_ops import loop as loop
+from graphferry.ir.building.graph_ops import scan as scan
+from graphferry.ir.building.graph_ops import sequence_map as sequence_map
 from graphferry.ir.variable import Variable
 
 _Operand: TypeAlias = Variable | ArrayLike

@@ -9,8 +9,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, ops, scopes
+from graphferry.ir import ops
 from graphferry.ir.autodiff.backward import backward
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Operator, Role
 from graphferry.ir.program import Reference
 from graphferry.ir.variable import Variable

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from graphferry.errors import GraphferryError, suggest
+from graphferry.ir.building.scopes import enter_program, leave_program
 from graphferry.ir.names import Names
 from graphferry.ir.operator import Block, Operator
-from graphferry.ir.scopes import enter_program, leave_program
 from graphferry.ir.types import Type, as_array
 from graphferry.ir.variable import Variable
 
 if TYPE_CHECKING:
-    from graphferry.ir.control_flow import Trace
+    from graphferry.ir.building.control_flow import Trace
     from graphferry.ir.passes.report import PruneReport
 
 Reference = Variable | str

@@ -6,7 +6,8 @@ import zlib
 
 import numpy as np
 
-from graphferry.ir import builder, ops, scopes
+from graphferry.ir import ops
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Role
 from graphferry.ir.variable import Variable
 

@@ -11,8 +11,8 @@ from graphferry.ir.arithmetic import Arithmetic
 from graphferry.ir.types import Array, DType, Kind, Shape, Type
 
 if TYPE_CHECKING:
+    from graphferry.ir.building.scopes import OpenBlock
     from graphferry.ir.program import Program
-    from graphferry.ir.scopes import OpenBlock
 
 
 class VariableMeta(TypedDict, total=False):
@@ -68,7 +68,7 @@ class Variable(Arithmetic):
         return program.add(replace(self, program=program, name=name or self.name, meta=self.meta.copy()))
 
     def _apply(self, op_type: str, *operands: Any) -> Variable:
-        from graphferry.ir.builder import single
+        from graphferry.ir.building.builder import single
 
         return single(op_type, *operands)
 
@@ -84,7 +84,7 @@ class Variable(Arithmetic):
         return self._apply("Pow", self, exponent)
 
     def __getitem__(self, key: Any) -> Variable:
-        from graphferry.ir.indexing import index
+        from graphferry.ir.building.indexing import index
 
         return index(self, key)
 

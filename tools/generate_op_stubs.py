@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx import AttributeProto
 
 from graphferry.custom_ops.catalog import OPS
-from graphferry.ir import op_functions
+from graphferry.ir.building import op_functions
 from graphferry.ir.onnx.schemas import DTYPE_ATTRIBUTES, Schema
 
 HEADER = """\
@@ -76,7 +76,7 @@ def custom_stubs() -> Iterator[str]:
 
 def stubs() -> str:
     imports = "\n".join(
-        f"from graphferry.ir.graph_ops import {name} as {name}" for name in op_functions.WITH_GRAPHS
+        f"from graphferry.ir.building.graph_ops import {name} as {name}" for name in op_functions.WITH_GRAPHS
     )
     lines = [HEADER.format(imports=imports)]
     lines += [line for schema in op_functions.plain_schemas() for line in onnx_stubs(schema)]

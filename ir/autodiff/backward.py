@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, scopes
 from graphferry.ir.autodiff.registry import RULES, Step, filled_like
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import CORE, CUSTOM, ONNX, Operator, OperatorMeta, Role
 from graphferry.ir.passes.inline import inline_calls
 from graphferry.ir.program import Program, Reference

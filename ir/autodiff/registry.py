@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, ops
+from graphferry.ir import ops
+from graphferry.ir.building import builder
 from graphferry.ir.variable import Variable
 
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, ops
+from graphferry.ir import ops
 from graphferry.ir.autodiff.movement import summed_into
 from graphferry.ir.autodiff.registry import Step, filled_like, register_gradient, shaped_like
+from graphferry.ir.building import builder
 from graphferry.ir.types import static
 from graphferry.ir.variable import Variable
 

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, scopes
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import CORE, Role
 from graphferry.ir.variable import Variable
 

@@ -9,7 +9,8 @@ import numpy as np
 import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, ops, randomness, scopes
+from graphferry.ir import ops, randomness
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.nn.layer import known_size, layer
 from graphferry.ir.operator import ONNX, Operator, Role
 from graphferry.ir.variable import Variable

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from graphferry.ir import builder, control_flow
-from graphferry.ir.builder import single
+from graphferry.ir.building import builder, control_flow
+from graphferry.ir.building.builder import single
 from graphferry.ir.variable import Variable
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder
-from graphferry.ir.builder import single
+from graphferry.ir.building import builder
+from graphferry.ir.building.builder import single
 from graphferry.ir.types import Kind
 from graphferry.ir.variable import Variable
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, scopes
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import CORE, MAX_NESTING, Block
 from graphferry.ir.program import Program
 from graphferry.ir.types import Type

@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from graphferry.custom_ops.catalog import OPS
 from graphferry.errors import GraphferryError
-from graphferry.ir import scopes
+from graphferry.ir.building import scopes
 from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import RANDOM, schema_of

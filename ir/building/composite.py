@@ -8,7 +8,8 @@ import numpy as np
 import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
-from graphferry.ir import builder, ops, scopes
+from graphferry.ir import ops
+from graphferry.ir.building import builder, scopes
 from graphferry.ir.types import Dim, Kind, Type, as_dtype, as_shape
 from graphferry.ir.variable import Variable
 

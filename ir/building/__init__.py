@@ -1,0 +1,1 @@
+"""The functions with which users add operators to a program."""
