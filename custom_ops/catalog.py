@@ -5,17 +5,15 @@ import pkgutil
 
 import onnx
 
-from graphferry import custom_ops
+from graphferry.custom_ops import ops
 from graphferry.custom_ops.declaration import DOMAIN, CustomOp
 from graphferry.errors import GraphferryError
 
-_NO_DECLARATIONS = (".catalog", ".__main__", ".libgraphferry_ops")
-
 
 def _declared() -> dict[str, CustomOp]:
-    """Find the declarations in this package's modules."""
-    names = (module.name for module in pkgutil.walk_packages(custom_ops.__path__, f"{custom_ops.__name__}."))
-    modules = (importlib.import_module(name) for name in names if not name.endswith(_NO_DECLARATIONS))
+    """Find the declarations in the modules of `ops/`."""
+    names = (module.name for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."))
+    modules = (importlib.import_module(name) for name in names)
     found = {op.name: op for module in modules for op in vars(module).values() if isinstance(op, CustomOp)}
     return dict(sorted(found.items()))
 

@@ -11,7 +11,7 @@ import tritonclient.grpc as triton
 from grpc._cython import cygrpc
 
 from graphferry import GraphferryError, custom_ops
-from graphferry.custom_ops.multiclass_nms import MULTICLASS_NMS
+from graphferry.custom_ops.ops.detection.multiclass_nms import MULTICLASS_NMS
 from graphferry.server import Client, Server, Settings
 from graphferry.server.models import session
 from support.native_models import one_node_model

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from graphferry.custom_ops.sampling import Border
+from graphferry.custom_ops.ops.image.warping import Border
 from graphferry.exporter.composites.math import randomness
 from graphferry.exporter.composites.tensor.layout import reshape, with_size, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from graphferry.custom_ops import geometry, ranking
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
-from graphferry.custom_ops.suppression import Batch, exact_exp
+from graphferry.custom_ops.ops.detection import geometry, ranking
+from graphferry.custom_ops.ops.detection.suppression import Batch, exact_exp
 
 
 def _body(

@@ -6,7 +6,7 @@ import numpy as np
 
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
-from graphferry.custom_ops.linalg import column_at, row_at
+from graphferry.custom_ops.ops.linalg.elimination import column_at, row_at
 
 _MATRICES = "float64[matrices, rows, columns]"
 _ZERO, _ONE, _TWO, _NAN = map(np.float64, [0, 1, 2, math.nan])

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from graphferry.custom_ops import geometry, ranking
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
+from graphferry.custom_ops.ops.detection import geometry, ranking
 from graphferry.errors import GraphferryError
 
 

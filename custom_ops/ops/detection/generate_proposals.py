@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from graphferry.custom_ops import ranking
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
-from graphferry.custom_ops.suppression import Batch, Greedy, exact_exp
+from graphferry.custom_ops.ops.detection import ranking
+from graphferry.custom_ops.ops.detection.suppression import Batch, Greedy, exact_exp
 
 _MAX_GROWTH = math.log(1000 / 16)
 

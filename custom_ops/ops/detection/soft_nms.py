@@ -2,10 +2,10 @@
 
 import math
 
-from graphferry.custom_ops import geometry, ranking
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
-from graphferry.custom_ops.suppression import exact_exp
+from graphferry.custom_ops.ops.detection import geometry, ranking
+from graphferry.custom_ops.ops.detection.suppression import exact_exp
 
 
 def _body(

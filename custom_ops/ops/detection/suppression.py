@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from graphferry.custom_ops import geometry, ranking
 from graphferry.custom_ops.body import Body, Operand, Value
+from graphferry.custom_ops.ops.detection import geometry, ranking
 
 _EXACT_IN_FLOAT32 = 2**24
 

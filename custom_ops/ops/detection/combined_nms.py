@@ -1,9 +1,9 @@
 """TensorFlow's NMS over a batch and its classes, with each image's detections best first and padded."""
 
-from graphferry.custom_ops import ranking
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
-from graphferry.custom_ops.suppression import Batch
+from graphferry.custom_ops.ops.detection import ranking
+from graphferry.custom_ops.ops.detection.suppression import Batch
 
 
 def _body(

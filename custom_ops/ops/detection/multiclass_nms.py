@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from graphferry.custom_ops import ranking
 from graphferry.custom_ops.body import Body, Value
 from graphferry.custom_ops.declaration import CustomOp
-from graphferry.custom_ops.suppression import Batch, Greedy
+from graphferry.custom_ops.ops.detection import ranking
+from graphferry.custom_ops.ops.detection.suppression import Batch, Greedy
 from graphferry.errors import GraphferryError
 
 

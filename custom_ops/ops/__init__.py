@@ -1,0 +1,1 @@
+"""The declaration and the standard body of each of our ops."""

@@ -1,0 +1,1 @@
+"""Dense linear algebra on batches of matrices."""
