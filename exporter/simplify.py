@@ -5,7 +5,7 @@ from __future__ import annotations
 import onnx_ir
 from onnx_ir.passes import common
 
-from graphferry.exporter.lowering.graph import INLINE
+from graphferry.ir.onnx.emit.graph import INLINE
 
 
 def simplify(model: onnx_ir.Model) -> None:

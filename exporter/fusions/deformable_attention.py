@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.lowering.value import Origin
+from graphferry.ir.onnx.emit.value import Origin
 from graphferry.ir.onnx.sizes import sizes_in
 from graphferry.ir.types import static
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Origin, Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Origin, Value
 
 _NOTE = "SpaceToBatch"
 _STEPS = ("Conv", "Squeeze", "Transpose", "Unsqueeze")

@@ -2,8 +2,8 @@
 
 from graphferry.exporter.lowering.arguments import Const, Ints
 from graphferry.exporter.lowering.complex import Complex, partwise
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Value
 
 __all__ = ["Complex", "Const", "Emitter", "Ints", "Unsupported", "Value", "partwise"]

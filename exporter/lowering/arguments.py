@@ -20,9 +20,9 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import numpy as np
 
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Composite, Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Composite, Value
 
 T = TypeVar("T")
 Const: TypeAlias = Annotated[T, "constant"]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from graphferry.exporter.lowering.value import Composite, Value
+from graphferry.ir.onnx.emit.value import Composite, Value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -10,15 +10,16 @@ from typing import Any
 import onnx_ir
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.lowering import control_flow
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.emitter import Emitter, Fusions
-from graphferry.exporter.lowering.graph import GraphWriter
-from graphferry.exporter.lowering.problems import Problems, Unsupported
+from graphferry.exporter.lowering.problems import Problems
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.lowering.signature import Signature
-from graphferry.exporter.lowering.value import Value
 from graphferry.ir import weights
+from graphferry.ir.onnx.emit import control_flow
+from graphferry.ir.onnx.emit.emitter import Emitter, Fusions
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.graph import GraphWriter
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator
 from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program

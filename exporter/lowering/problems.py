@@ -7,15 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphferry.errors import GraphferryError
+from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.operator import Operator
-
-
-class Unsupported(GraphferryError):
-    """Raised by a rule for what it cannot translate exactly. `reason` follows the operator's type."""
-
-    def __init__(self, reason: str, way_out: str | None = None) -> None:
-        super().__init__(reason)
-        self.way_out = way_out
 
 
 class Problem(NamedTuple):

@@ -17,9 +17,9 @@ from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.arguments import Converter, converter
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.exporter.lowering.slots import Slots
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.operator import Operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])

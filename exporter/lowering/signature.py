@@ -10,9 +10,9 @@ from typing import Any
 import onnx_ir
 
 from graphferry.errors import GraphferryError, suggest
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.graph import declare
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.graph import declare
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Shape, Type, as_shape
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.lowering.control_flow import branch, is_new_array, repeat
-from graphferry.exporter.lowering.value import Composite
+from graphferry.ir.onnx.emit.control_flow import branch, is_new_array, repeat
+from graphferry.ir.onnx.emit.value import Composite
 from graphferry.ir.types import STRING, DType, Kind, Type
 
 UNSET = -1

@@ -16,7 +16,8 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import OPSET, CustomOp
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, graph_ops, scopes
-from graphferry.ir.onnx import custom, eager, runtime
+from graphferry.ir.onnx import custom, runtime
+from graphferry.ir.onnx.emit import eager
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Type

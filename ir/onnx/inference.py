@@ -14,7 +14,8 @@ from onnx import helper, numpy_helper
 
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
-from graphferry.ir.onnx import eager, sizes
+from graphferry.ir.onnx import sizes
+from graphferry.ir.onnx.emit import eager
 from graphferry.ir.onnx.runtime import RuntimeFailure
 from graphferry.ir.onnx.schemas import IR_VERSION, RANDOM, schema_of, type_from_proto, type_to_proto
 from graphferry.ir.types import Array, Kind, Type, static

@@ -74,7 +74,7 @@ def test_problems_inside_blocks_are_found_behind_other_problems(tmp_path):
 
 
 def test_a_model_that_does_not_load_replaces_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("graphferry.exporter.lowering.emitter.work_around", lambda *_: None)  # a gap unfilled
+    monkeypatch.setattr("graphferry.ir.onnx.emit.emitter.work_around", lambda *_: None)  # a gap unfilled
     with ir.Program() as program:
         x = ir.data("x", (3,), "float64")
         good, bad = -x, ops.atan(x)

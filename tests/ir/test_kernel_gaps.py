@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphferry import Session, ir
-from graphferry.ir.onnx import eager
+from graphferry.ir.onnx.emit import eager
 
 INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()
 random = np.random.default_rng(0)

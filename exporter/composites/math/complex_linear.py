@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.value import Value
 
 Result = TypeVar("Result")
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from graphferry.exporter.composites.math import elementary, scans
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 def _times(a: Sequence[Value], b: Sequence[Value]) -> list[Value]:

@@ -13,9 +13,9 @@ from graphferry.exporter.composites.tensor import diagonals, movement
 from graphferry.exporter.composites.tensor.indexing import zero
 from graphferry.exporter.composites.tensor.layout import merge_axes
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import Dim
 
 Label = str | int  # a letter, or an axis of the ellipsis counted back from its end

@@ -8,8 +8,8 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.layout import along, moved
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 _LONGEST_BY_MATRIX = 512  # up to here a matrix product is the faster way in onnxruntime
 

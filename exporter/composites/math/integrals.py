@@ -9,8 +9,8 @@ import numpy as np
 
 from graphferry.exporter.composites.math import elementary
 from graphferry.exporter.composites.math.series import BERNOULLI, fitted, tail_factor
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.formulas import erfc_of_size, polynomial
 
 

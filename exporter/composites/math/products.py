@@ -6,8 +6,8 @@ from graphferry.exporter.composites.math import complex_linear
 from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.composites.tensor.movement import roll
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 def matmul(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from graphferry.exporter.composites.nn.patches import tap_positions
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 def batch_statistics(op: Emitter, x: Value) -> tuple[Value, Value]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import Shape
 
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.indexing import combine_at
 from graphferry.exporter.composites.tensor.layout import merge_axes, with_trailing_axes
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 class Kernel(NamedTuple):

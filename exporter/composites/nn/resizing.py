@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 def _resize(op: Emitter, x: Value, sizes: Value, scales: Value | None, **attributes: object) -> Value:

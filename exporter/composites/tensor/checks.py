@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 def checked(op: Emitter, x: Value, holds: Value, otherwise: str) -> Value:

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from graphferry.exporter.composites.tensor.layout import along, moved, reshape, with_size
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import STRING, DType, is_float
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import onnx_ir
 
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import Type
 
 # (state, one slice) -> (the next state, which keeps its shapes; this step's results)

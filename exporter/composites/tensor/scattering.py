@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from graphferry.exporter.composites.tensor.indexing import gather_nd, numbered, scatter_slices, worst_value
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import is_float
 
 

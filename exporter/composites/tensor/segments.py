@@ -6,8 +6,8 @@ import math
 
 from graphferry.exporter.composites.tensor.indexing import combine_at, count_at, worst_value
 from graphferry.exporter.composites.tensor.layout import along
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import is_float
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.composites.tensor.layout import with_trailing_axes
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.value import Value
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.movement import stack
 from graphferry.exporter.composites.tensor.ordering import Distinct, unique
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Value
 
 
 def distinct(op: Emitter, coordinates: Value) -> Distinct:

@@ -7,9 +7,9 @@ import onnx_ir
 
 from graphferry.exporter.composites.tensor.ordering import unique
 from graphferry.exporter.composites.text.strings import flat, shaped_like
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.graph import declare
-from graphferry.exporter.lowering.value import Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.graph import declare
+from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.runtime import ML_DOMAIN
 from graphferry.ir.types import STRING, Array, Type, as_dtype
 

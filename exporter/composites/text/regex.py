@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.ir.onnx import eager
+from graphferry.ir.onnx.emit import eager
+from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.runtime import RuntimeFailure
 from graphferry.ir.types import STRING, Array
 

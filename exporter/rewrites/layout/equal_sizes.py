@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from onnx_ir import Node, Value
 
-from graphferry.exporter.lowering.graph import declare
 from graphferry.exporter.rewrites.editor import Editor
 from graphferry.exporter.rewrites.layout.any_layout import ELEMENTWISE
 from graphferry.exporter.rewrites.matching import attribute, is_one_of, operands, shape_of, type_of
+from graphferry.ir.onnx.emit.graph import declare
 from graphferry.ir.types import Type, static
 
 

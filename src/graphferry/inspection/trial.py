@@ -14,10 +14,10 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.dialects import DIALECTS
 from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.lowering.driver import lower
-from graphferry.exporter.lowering.graph import GraphWriter
-from graphferry.exporter.lowering.problems import Problem, Refused
+from graphferry.exporter.lowering.problems import Problem, UnsupportedOperators
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.simplify import simplify
+from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.operator import Operator
 from graphferry.ir.types import Type
@@ -51,7 +51,7 @@ def lower_on_trial(signature: Signature, *, portable: bool) -> Trial:
             list(dict.fromkeys(writer.uses.values())),
             obstacle=str(error),
         )
-        if not isinstance(error, Refused):
+        if not isinstance(error, UnsupportedOperators):
             return stopped
         count = len({operator for problem in error.problems for operator in problem.operators})
         obstacle = f"{count} {'operator is' if count == 1 else 'operators are'} unsupported"

@@ -7,8 +7,8 @@ from graphferry.exporter.composites.tensor.diagonals import Band
 from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.control_flow import branch, repeat
 from graphferry.exporter.paddle.dialects import legacy, pir, release
+from graphferry.ir.onnx.emit.control_flow import branch, repeat
 
 
 @pir.rule("inverse")

@@ -3,9 +3,9 @@
 from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.paddle.dialects import legacy
 from graphferry.exporter.paddle.rules.sequence.sequences import sequences_in
+from graphferry.ir.onnx.emit.control_flow import repeat
 
 
 def _stably_sorted(op: Emitter, items: Value, keys: Value, *, falling: bool = False) -> Value:

@@ -3,9 +3,9 @@
 from graphferry.exporter.composites.math import scans
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Ints, Value
-from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.sequence.sequences import sequences_in
+from graphferry.ir.onnx.emit.control_flow import repeat
 
 
 @pir.rule("viterbi_decode")

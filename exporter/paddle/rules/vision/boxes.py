@@ -6,9 +6,9 @@ from graphferry.exporter.composites.math.elementary import round_half_away
 from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.lowering.control_flow import Results, loop
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.rules.vision.roi import image_of_each_box
+from graphferry.ir.onnx.emit.control_flow import Results, loop
 
 
 def _pairs(op: Emitter, boxes: Value) -> list[Value]:

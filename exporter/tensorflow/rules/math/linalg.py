@@ -6,8 +6,8 @@ from graphferry.exporter.composites.math import linalg
 from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.control_flow import Results, loop
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.onnx.emit.control_flow import Results, loop
 from graphferry.ir.types import DType
 
 # Each turn squares a root's error, or halves it if the matrix is singular.

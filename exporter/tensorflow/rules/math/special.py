@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from graphferry.exporter.composites.math import bessel, elementary, gamma, integrals
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.lowering.value import Origin
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.math.elementwise import binary
 from graphferry.exporter.tensorflow.rules.math.unary import unary
+from graphferry.ir.onnx.emit.value import Origin
 
 
 def _erfc(op: Emitter, x: Value) -> Value:

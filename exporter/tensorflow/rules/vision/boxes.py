@@ -7,8 +7,8 @@ from graphferry.custom_ops.ops.image.warping import Border
 from graphferry.exporter.composites.math import randomness
 from graphferry.exporter.composites.tensor.layout import reshape, with_size, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
-from graphferry.exporter.lowering.control_flow import repeat
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.onnx.emit.control_flow import repeat
 
 # Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia.
 _PALETTE = (

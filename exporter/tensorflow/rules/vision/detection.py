@@ -6,8 +6,8 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.lowering.control_flow import Results, branch, loop
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.onnx.emit.control_flow import Results, branch, loop
 
 
 def _settings(op: Emitter, dtype: str, *scalars: Value) -> list[Value]:

@@ -11,11 +11,11 @@ import numpy.typing as npt
 import onnx_ir
 
 from graphferry.custom_ops.catalog import OPS
-from graphferry.exporter.lowering.graph import GraphWriter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Origin, Value
 from graphferry.ir import weights
 from graphferry.ir.onnx import custom
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.graph import GraphWriter
+from graphferry.ir.onnx.emit.value import Origin, Value
 from graphferry.ir.onnx.inference import SMALL, hashable, infer
 from graphferry.ir.onnx.kernel_gaps import work_around
 from graphferry.ir.onnx.schemas import Schema, schema_of

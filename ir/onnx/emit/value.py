@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import onnx_ir
 
-from graphferry.exporter.lowering.problems import Unsupported
 from graphferry.ir.arithmetic import Arithmetic
+from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.types import Array, DType, Shape, Type
 
 if TYPE_CHECKING:
-    from graphferry.exporter.lowering.emitter import Emitter
+    from graphferry.ir.onnx.emit.emitter import Emitter
 
 
 class Origin(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import onnx_ir
 
-from graphferry.exporter.lowering.emitter import Emitter
-from graphferry.exporter.lowering.problems import Unsupported
-from graphferry.exporter.lowering.value import Composite, Value
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.value import Composite, Value
 from graphferry.ir.types import STRING, Kind, Type, as_dtype
 
 # Each is a Value, a Composite or None. None stands for a variable that is not set on some path: nothing may

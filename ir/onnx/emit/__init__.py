@@ -1,0 +1,1 @@
+"""The one builder of ONNX graphs: rules, rewrites, kernel gaps and custom ops' bodies all use it."""
