@@ -22,7 +22,7 @@ class Problem(NamedTuple):
         return f"  {self.cause} ({which})\n    {self.way_out}"
 
 
-class Refused(GraphferryError):
+class UnsupportedOperators(GraphferryError):
     """Lowering has met operators that it cannot translate."""
 
     def __init__(self, problems: Sequence[Problem]) -> None:
@@ -51,7 +51,7 @@ class Problems:
             first, way_out = next(iter(refused.items()))
             problems.append(Problem(cause, tuple(refused), way_out or _cut_around(first, computed)))
         if problems:
-            raise Refused(problems)
+            raise UnsupportedOperators(problems)
 
 
 def _cut_around(operator: Operator, computed: set[str]) -> str:
