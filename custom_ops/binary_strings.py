@@ -15,8 +15,16 @@ from onnxruntime import OrtValue
 
 from graphferry.custom_ops import library_path
 from graphferry.custom_ops.declaration import DOMAIN, DOMAIN_VERSION, OPSET
+from graphferry.protos.onnx_outline import Attribute, Graph, Model, Node, Opset, Value
 
-_ELEMENT_TYPES = {"bytes": 2, "starts": 7, "lengths": 7, "shape": 7, "strings": 8}
+# From onnx.proto's enums.
+_IR_VERSION = 10
+_INT_ATTRIBUTE = 2
+_UINT8 = 2
+_INT64 = 7
+_STRING = 8
+
+_ELEMENT_TYPES = {"bytes": _UINT8, "starts": _INT64, "lengths": _INT64, "shape": _INT64, "strings": _STRING}
 
 
 def string_tensor(elements: npt.NDArray[Any]) -> OrtValue:
@@ -49,52 +57,33 @@ def _run(session: onnxruntime.InferenceSession, feeds: Mapping[str, Any]) -> Seq
 
 @functools.cache
 def _packer() -> onnxruntime.InferenceSession:
-    nodes = _node("PackStrings", "bytes starts lengths", "flat", DOMAIN) + _reshape("flat", "strings")
-    return _session(nodes, "bytes starts lengths shape", "strings")
+    pack = Node(op_type="PackStrings", domain=DOMAIN, input=["bytes", "starts", "lengths"], output=["flat"])
+    nodes = [pack, _reshape("flat", "strings")]
+    return _session(nodes, inputs=["bytes", "starts", "lengths", "shape"], outputs=["strings"])
 
 
 @functools.cache
 def _unpacker() -> onnxruntime.InferenceSession:
-    nodes = _reshape("strings", "flat") + _node("UnpackStrings", "flat", "bytes lengths", DOMAIN)
-    return _session(nodes, "strings shape", "bytes lengths")
+    unpack = Node(op_type="UnpackStrings", domain=DOMAIN, input=["flat"], output=["bytes", "lengths"])
+    nodes = [_reshape("strings", "flat"), unpack]
+    return _session(nodes, inputs=["strings", "shape"], outputs=["bytes", "lengths"])
 
 
-def _session(nodes: bytes, inputs: str, outputs: str) -> onnxruntime.InferenceSession:
-    def declared(names: str) -> list[bytes]:
-        return [
-            _field(1, name) + _field(2, _field(1, _field(1, _ELEMENT_TYPES[name]))) for name in names.split()
-        ]
+def _reshape(source: str, result: str) -> Node:
+    allow_zero = Attribute(name="allowzero", type=_INT_ATTRIBUTE, i=1)
+    return Node(op_type="Reshape", input=[source, "shape"], output=[result], attribute=[allow_zero])
 
-    graph = nodes + _field(2, "strings") + _field(11, *declared(inputs)) + _field(12, *declared(outputs))
-    opsets = _field(8, _field(2, OPSET), _field(1, DOMAIN) + _field(2, DOMAIN_VERSION))
+
+def _declare(name: str) -> Value:
+    return Value(name=name, type={"tensor_type": {"elem_type": _ELEMENT_TYPES[name]}})
+
+
+def _session(nodes: list[Node], inputs: list[str], outputs: list[str]) -> onnxruntime.InferenceSession:
+    graph = Graph(name="strings", node=nodes, input=map(_declare, inputs), output=map(_declare, outputs))
+    opsets = [Opset(version=OPSET), Opset(domain=DOMAIN, version=DOMAIN_VERSION)]
+    model = Model(ir_version=_IR_VERSION, graph=graph, opset_import=opsets)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+    options.intra_op_num_threads = 1
+    options.enable_cpu_mem_arena = False
     options.register_custom_ops_library(str(library_path()))
-    model = _field(1, 10) + _field(7, graph) + opsets
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def _reshape(source: str, result: str) -> bytes:
-    allow_zero = _field(1, "allowzero") + _field(3, 1) + _field(20, 2)
-    return _node("Reshape", f"{source} shape", result, "", allow_zero)
-
-
-def _node(op_type: str, inputs: str, outputs: str, domain: str, *attributes: bytes) -> bytes:
-    ends = _field(1, *inputs.split()) + _field(2, *outputs.split())
-    return _field(1, ends + _field(4, op_type) + _field(5, *attributes) + _field(7, domain))
-
-
-def _field(number: int, *values: int | str | bytes) -> bytes:
-    """Encode a field of one of onnx.proto's messages, once for each value."""
-    encoded = b""
-    for value in values:
-        if isinstance(value, int):
-            encoded += _varint(number << 3) + _varint(value)
-        else:
-            data = value.encode() if isinstance(value, str) else value
-            encoded += _varint(number << 3 | 2) + _varint(len(data)) + data
-    return encoded
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])

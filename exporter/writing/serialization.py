@@ -18,6 +18,7 @@ from graphferry.exporter.rewrites.constants import byte_count, is_small, pieces
 from graphferry.exporter.rewrites.matching import constant_of
 from graphferry.ir.onnx.schemas import element_type
 from graphferry.ir.weights import Weight
+from graphferry.protos.wire import field_prefix
 
 _GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
 _INITIALIZER = onnx.GraphProto.INITIALIZER_FIELD_NUMBER
@@ -56,14 +57,16 @@ class SplitModel:
         """Write one file. `wrote` gets the number of bytes of each step."""
         heads = []
         for name, weight in self._weights.items():
-            tensor = _described(name, weight).SerializeToString() + _field(_RAW_DATA, byte_count(weight))
-            heads.append(_field(_INITIALIZER, len(tensor) + byte_count(weight)) + tensor)
+            tensor = _described(name, weight).SerializeToString() + field_prefix(
+                _RAW_DATA, byte_count(weight)
+            )
+            heads.append(field_prefix(_INITIALIZER, len(tensor) + byte_count(weight)) + tensor)
         rest = self._copy()
         graph = rest.graph.SerializeToString()
         rest.ClearField("graph")
         length = len(graph) + sum(map(len, heads)) + sum(map(byte_count, self._weights.values()))
         with path.open("wb") as file:
-            file.writelines([rest.SerializeToString(), _field(_GRAPH, length), graph])
+            file.writelines([rest.SerializeToString(), field_prefix(_GRAPH, length), graph])
             for head, weight in zip(heads, self._weights.values(), strict=True):
                 file.write(head)
                 _append(file, weight, wrote)
@@ -101,12 +104,3 @@ def _described(name: str, weight: Weight) -> onnx.TensorProto:
 def _append(file: BinaryIO, weight: Weight, wrote: Callable[[int], None]) -> None:
     for piece in pieces(weight):
         wrote(file.write(piece.view(np.uint8).data))
-
-
-def _field(number: int, length: int) -> bytes:
-    """Return what precedes a field of that many bytes."""
-    return _varint(number << 3 | 2) + _varint(length)
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)

@@ -7,16 +7,19 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from graphferry.protos.inference import ModelInferRequest, ModelInferResponse, ModelStreamInferResponse
+from graphferry.protos.wire import LENGTH_DELIMITED, Damaged, delimited_tag, field_prefix, read_varint
 from graphferry.server.protocol.contents import Raw
 
-_WITH_LENGTH = 2  # the wire type of every field that the message has
-_ID = ModelInferRequest.ID_FIELD_NUMBER << 3 | _WITH_LENGTH
-_RAW_CONTENTS = ModelInferRequest.RAW_INPUT_CONTENTS_FIELD_NUMBER << 3 | _WITH_LENGTH
+_ID_TAG = delimited_tag(ModelInferRequest.ID_FIELD_NUMBER)
+_RAW_CONTENTS_TAG = delimited_tag(ModelInferRequest.RAW_INPUT_CONTENTS_FIELD_NUMBER)
+_RESPONSE_ID = ModelInferResponse.ID_FIELD_NUMBER
+_RESPONSE_CONTENTS = ModelInferResponse.RAW_OUTPUT_CONTENTS_FIELD_NUMBER
+_STREAMED_RESPONSE = ModelStreamInferResponse.INFER_RESPONSE_FIELD_NUMBER
 _WORTH_A_VIEW = 4096  # bytes
 _MAX_FIELDS = 64  # protobuf is the faster with more
-_RESPONSE_ID = ModelInferResponse.ID_FIELD_NUMBER << 3 | _WITH_LENGTH
-_STREAMED_RESPONSE = ModelStreamInferResponse.INFER_RESPONSE_FIELD_NUMBER << 3 | _WITH_LENGTH
-_RESPONSE_CONTENTS = ModelInferResponse.RAW_OUTPUT_CONTENTS_FIELD_NUMBER << 3 | _WITH_LENGTH
+_MAX_LENGTH_BYTES = 5  # protobuf refuses a length that is spelt with more
+
+_field_prefix = lru_cache(maxsize=1024)(field_prefix)
 
 Parts = tuple[bytes, str, list[Raw]]  # a request with all the other fields, the id and the raw contents
 
@@ -25,26 +28,17 @@ def join_response(header: bytes, response_id: str, raw_contents: Iterable[bytes]
     pieces = [header]
     if response_id:
         text = response_id.encode()
-        pieces += _field_start(_RESPONSE_ID, len(text)), text
+        pieces += _field_prefix(_RESPONSE_ID, len(text)), text
     for raw in raw_contents:
-        pieces += _field_start(_RESPONSE_CONTENTS, len(raw)), raw
+        pieces += _field_prefix(_RESPONSE_CONTENTS, len(raw)), raw
     return b"".join(pieces)
-
-
-@lru_cache(maxsize=1024)
-def _field_start(tag: int, length: int) -> bytes:
-    start = bytearray([tag])
-    while length > 0x7F:
-        start.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*start, length])
 
 
 def split_request(payload: bytes) -> Parts:
     """Raises `DecodeError` for a broken message, unless the fault lies inside the header."""
     try:
         return _cut(payload)
-    except (IndexError, ValueError):  # anything unusual is for protobuf to judge
+    except (Damaged, IndexError, ValueError):  # anything unusual is for protobuf to judge
         request = ModelInferRequest.FromString(payload)
     request_id, raw_contents = request.id, request.raw_input_contents[:]
     request.ClearField("id")
@@ -58,13 +52,13 @@ def _cut(payload: bytes) -> Parts:
     for _ in range(_MAX_FIELDS):
         start, tag, size, body = end, payload[end], payload[end + 1], end + 2
         if size > 0x7F:
-            size, body = _read_length(payload, start + 1)
+            size, body = read_varint(payload, start + 1, _MAX_LENGTH_BYTES)
         end = body + size
-        if tag == _RAW_CONTENTS:
+        if tag == _RAW_CONTENTS_TAG:
             raw_contents.append(payload[body:end] if size < _WORTH_A_VIEW else memoryview(payload)[body:end])
-        elif tag == _ID:
+        elif tag == _ID_TAG:
             request_id = payload[body:end].decode()
-        elif tag & 0x87 == _WITH_LENGTH:  # the top bit would mean that the tag goes on
+        elif tag & 0x87 == LENGTH_DELIMITED:  # the top bit would mean that the tag goes on
             header.append(payload[start:end])
         else:
             break
@@ -73,16 +67,6 @@ def _cut(payload: bytes) -> Parts:
     raise ValueError("not a plain request")
 
 
-def _read_length(payload: bytes, at: int) -> tuple[int, int]:
-    """Return the varint at `at`, and where it ends."""
-    length = 0
-    for count, byte in enumerate(payload[at : at + 5]):
-        length |= (byte & 0x7F) << 7 * count
-        if byte <= 0x7F:
-            return length, at + count + 1
-    raise ValueError("not a length")
-
-
 def stream_response(response: bytes) -> bytes:
     """Wrap a serialized ModelInferResponse in a ModelStreamInferResponse."""
-    return _field_start(_STREAMED_RESPONSE, len(response)) + response
+    return _field_prefix(_STREAMED_RESPONSE, len(response)) + response

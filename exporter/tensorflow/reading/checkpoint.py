@@ -13,11 +13,11 @@ from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow.reading.sorted_table import masked, read_table
-from graphferry.exporter.tensorflow.reading.wire import varint
 from graphferry.exporter.tensorflow.tensors import dtype_name, layout_of, numpy_dtype, strings
 from graphferry.ir.types import STRING, Array, DType
 from graphferry.ir.weights import LazyArray, WeightFile
 from graphferry.protos import tensorflow as messages
+from graphferry.protos.wire import read_varint
 
 Region = tuple[slice, ...]
 _AGAIN = "Copy or download it again"
@@ -137,7 +137,7 @@ def _strings(data: bytes, count: int) -> tuple[Array, int]:
     """The lengths, their checksum, then the strings. In the whole checksum the lengths count as 32-bit."""
     lengths, position = [], 0
     for _ in range(count):
-        length, position = varint(data, position)
+        length, position = read_varint(data, position)
         lengths.append(length & 0xFFFFFFFF)
     crc = google_crc32c.value(np.array(lengths, "<u4").tobytes() + data[position:])
     ends = (position + 4 + np.cumsum(lengths, dtype="int64")).tolist()

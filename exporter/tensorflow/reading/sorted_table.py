@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import google_crc32c
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.reading.wire import varint
+from graphferry.protos.wire import read_varint
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48
@@ -23,21 +23,21 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
         raise GraphferryError("it is cut off, or is no checkpoint index")
     position = len(data) - _FOOTER_BYTES
     for _ in range(2):  # the place of a block that is not used
-        _, position = varint(data, position)
+        _, position = read_varint(data, position)
     table: dict[bytes, bytes] = {}
     end = 0
     for _, place in _entries(_block(data, data[position:])):
-        offset, position = varint(place, 0)
+        offset, position = read_varint(place, 0)
         if offset < end:
             raise GraphferryError("its blocks overlap")
-        end = offset + varint(place, position)[0]
+        end = offset + read_varint(place, position)[0]
         table.update(_entries(_block(data, place)))
     return table
 
 
 def _block(data: bytes, place: bytes) -> bytes:
-    offset, position = varint(place, 0)
-    end = offset + varint(place, position)[0]
+    offset, position = read_varint(place, 0)
+    end = offset + read_varint(place, position)[0]
     checked, checksum = data[offset : end + 1], data[end + 1 : end + 5]
     if len(checksum) < 4 or masked(google_crc32c.value(checked)) != int.from_bytes(checksum, "little"):
         raise GraphferryError("it fails its checksum")
@@ -46,7 +46,7 @@ def _block(data: bytes, place: bytes) -> bytes:
 
 def _unsnappy(data: bytes) -> bytes:
     """Snappy's raw format: a length, then runs that are either literal or copied from earlier output."""
-    size, position = varint(data, 0)
+    size, position = read_varint(data, 0)
     result = bytearray()
     while position < len(data):
         high, kind = divmod(data[position], 4)
@@ -73,9 +73,9 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     end = len(block) - 4 * (int.from_bytes(block[-4:], "little") + 1)  # the restart offsets follow
     position, key = 0, b""
     while position < end:
-        shared, position = varint(block, position)
-        fresh, position = varint(block, position)
-        size, position = varint(block, position)
+        shared, position = read_varint(block, position)
+        fresh, position = read_varint(block, position)
+        size, position = read_varint(block, position)
         if shared + fresh > _LONGEST_KEY:
             raise GraphferryError(f"one of its keys is longer than {_LONGEST_KEY} bytes, the limit")
         key = key[:shared] + block[position : position + fresh]

@@ -1,0 +1,72 @@
+"""Protobuf's wire format, for code that must not copy a whole message to read or write a part of it."""
+
+import mmap
+from collections.abc import Iterator
+
+from graphferry.errors import GraphferryError
+
+Bytes = bytes | mmap.mmap
+
+# The wire types, which are the low three bits of a field's tag.
+VARINT = 0
+FIXED64 = 1
+LENGTH_DELIMITED = 2
+FIXED32 = 5
+
+
+class Damaged(GraphferryError):
+    """Bytes do not follow the format. The message continues a sentence that names their file."""
+
+    def __init__(self, message: str = "it is cut off or damaged. Copy or download it again") -> None:
+        super().__init__(message)
+
+
+def encode_varint(number: int) -> bytes:
+    """Encode a number that is not negative: seven bits to a byte, the lowest first."""
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+def read_varint(data: Bytes, position: int, max_bytes: int = 10) -> tuple[int, int]:
+    """Return the number at `position`, and the position after it."""
+    number = 0
+    for index, byte in enumerate(data[position : position + max_bytes]):
+        number |= (byte & 0x7F) << 7 * index
+        if byte <= 0x7F:
+            return number, position + index + 1
+    raise Damaged
+
+
+def delimited_tag(field_number: int) -> int:
+    """Return the tag of a field that holds bytes, a string or a message."""
+    return field_number << 3 | LENGTH_DELIMITED
+
+
+def field_prefix(field_number: int, length: int) -> bytes:
+    """Return the tag and the length that come before a field's `length` bytes."""
+    return encode_varint(delimited_tag(field_number)) + encode_varint(length)
+
+
+def fields(data: Bytes, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
+    """Yield each field's number, where it starts, where its content starts, and where it ends."""
+    while position < end:
+        tag, content = read_varint(data, position)
+        wire_type = tag & 7
+        if wire_type == LENGTH_DELIMITED:
+            size, content = read_varint(data, content)
+        elif wire_type == VARINT:
+            size = read_varint(data, content)[1] - content
+        elif wire_type == FIXED64:
+            size = 8
+        elif wire_type == FIXED32:
+            size = 4
+        else:
+            raise Damaged
+        if content + size > end:
+            raise Damaged
+        yield tag >> 3, position, content, content + size
+        position = content + size
