@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from graphferry.errors import GraphferryError
-
-Device = Literal["auto", "cpu", "cuda"]
+from graphferry.runtime.options import Device
 
 _LONGEST_S = 2_000_000  # gRPC counts milliseconds in 32 bits
 _RANGES = {

@@ -101,7 +101,7 @@ def test_a_difference_that_no_rule_makes_is_put_down_to_what_follows(chain, monk
         ({"x:0": np.ones((5, 2, 3, 1))}, 0, "[5, 2, 3, 1]"),
         ({"x:0": np.ones((5, 2, 4, 1))}, 1, "NumPy cannot run the model: wrong width"),
         ({"x:1": np.ones((5, 2, 3, 1))}, 1, "Did you mean 'x:0'"),
-        ({"x:0": np.array([{}])}, 1, "is no .npz of plain arrays"),
+        ({"x:0": np.array([{}])}, 1, "as an .npz file of plain arrays"),
     ],
 )
 def test_the_users_own_inputs(chain, tmp_path, arrays, status, message):

@@ -14,7 +14,9 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.writing.serialization import SplitModel
-from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
 
 MODEL_FILE = "model.onnx"
 FORMAT_KEY, FORMAT_VERSION = "graphferry.format", 1
@@ -109,6 +111,6 @@ def _check(model: SplitModel) -> None:
 
 def _load(path: Path, libraries: Sequence[Path]) -> None:
     try:
-        Runner(path, libraries, once=True)
+        Runner(path, Options(libraries=libraries, threads=1))
     except RuntimeFailure as error:
         raise GraphferryError(f"onnxruntime cannot load the result: {error}") from None

@@ -16,9 +16,9 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.ir.onnx import sizes
 from graphferry.ir.onnx.emit import eager
-from graphferry.ir.onnx.runtime import RuntimeFailure
 from graphferry.ir.onnx.schemas import IR_VERSION, RANDOM, schema_of, type_from_proto, type_to_proto
 from graphferry.ir.types import Array, Kind, Type, static
+from graphferry.runtime.errors import RuntimeFailure
 
 SMALL = 4096  # elements; larger constants are left for onnxruntime to fold when it loads the model
 _RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})

@@ -1,28 +1,20 @@
-"""The inputs to send."""
+"""Inputs that fit what a server says of its model."""
 
 import math
-import zipfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import grpc
 import numpy as np
 
 from graphferry.errors import GraphferryError, suggest
 from graphferry.protos.inference import ModelMetadataRequest, ModelMetadataResponse
+from graphferry.samples.generate import concrete_shape, generate_input
 from graphferry.server.client import Metadata, describe_failure
-from graphferry.server.protocol.datatypes import BY_NAME, BYTES, Array
+from graphferry.server.protocol.datatypes import BY_NAME, Array
+from graphferry.server.protocol.signature import ANY_SIZE
 
 _MAX_ELEMENTS = 1 << 28
 _TIMEOUT_S = 30
-
-
-def read_inputs(file: Path) -> dict[str, Array]:
-    try:
-        with np.lib.npyio.NpzFile(file) as arrays:  # type: ignore[arg-type]
-            return dict(arrays)
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise GraphferryError(f"cannot read {file} as an .npz file of plain arrays: {error}") from None
 
 
 def make_up_inputs(
@@ -43,7 +35,7 @@ def make_up_inputs(
 
 
 def _make_up(tensor: ModelMetadataResponse.TensorMetadata, given: Sequence[int] | None) -> Array:
-    shape = [1 if size < 0 and not axis else size for axis, size in enumerate(given or tensor.shape)]
+    shape = concrete_shape(given or tensor.shape, rows=1, size=ANY_SIZE)
     if min(shape, default=0) < 0:
         raise GraphferryError(
             f"input {tensor.name!r} has shape {shape}; give its sizes with --shape NAME=1,2,3"
@@ -52,6 +44,5 @@ def _make_up(tensor: ModelMetadataResponse.TensorMetadata, given: Sequence[int] 
         raise GraphferryError(f"input {tensor.name!r} would have more than {_MAX_ELEMENTS} elements")
     if (datatype := BY_NAME.get(tensor.datatype)) is None:
         raise GraphferryError(f"input {tensor.name!r} has the unknown datatype {tensor.datatype!r}")
-    if "float" in datatype.numpy_name:
-        return np.random.default_rng(0).random(shape, np.float32).astype(datatype.dtype)
-    return np.full(shape, b"1" if datatype is BYTES else 1, datatype.dtype)
+    random = np.random.default_rng(0) if "float" in datatype.numpy_name else None
+    return generate_input(datatype.dtype, shape, random)

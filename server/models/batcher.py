@@ -11,8 +11,10 @@ from time import monotonic_ns
 
 from grpc import StatusCode
 
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.runner import Instance, Interrupt
 from graphferry.server.models.cores import Cores
-from graphferry.server.models.model import Interrupt, Model
+from graphferry.server.models.model import Model, failure_status
 from graphferry.server.protocol.contents import Raw
 from graphferry.server.protocol.datatypes import Array
 from graphferry.server.protocol.messages import write_response
@@ -73,7 +75,7 @@ class Batcher:
         self._is_retired = False
         # Only the threads hold the model, so it is freed when they end.
         self._threads = [
-            threading.Thread(target=self._work, args=[model], name=f"model {name}", daemon=True)
+            threading.Thread(target=self._work, args=[model.instance()], name=f"model {name}", daemon=True)
             for _ in range(policy.instances)
         ]
         for thread in self._threads:
@@ -129,7 +131,7 @@ class Batcher:
             for thread in self._threads:
                 thread.join(0.1)
 
-    def _work(self, model: Model) -> None:
+    def _work(self, model: Instance) -> None:
         while self._wait_for_a_call():
             self._take_a_turn(model)
 
@@ -140,7 +142,7 @@ class Batcher:
                 self._wake.wait()
             return bool(self._queue)
 
-    def _take_a_turn(self, model: Model) -> None:
+    def _take_a_turn(self, model: Instance) -> None:
         if cores := self.policy.cores:
             self._cores.take(cores)
         try:
@@ -167,7 +169,7 @@ class Batcher:
                     del self._queue[job]
             return batch
 
-    def _serve(self, model: Model, batch: list[Job]) -> None:
+    def _serve(self, model: Instance, batch: list[Job]) -> None:
         interrupt = Interrupt()
         with self._lock:
             gone = [job for job in batch if job.cancelled]
@@ -176,6 +178,8 @@ class Batcher:
             self._fail(job, _gone())
         try:
             answers = self._run(model, jobs, interrupt) if jobs else []
+        except RuntimeFailure as failure:
+            answers = failure_status(failure)
         except Exception as error:
             answers = as_refusal(error)
         with self._lock:
@@ -191,7 +195,7 @@ class Batcher:
             self._serve(model, jobs[: len(jobs) // 2])
             self._serve(model, jobs[len(jobs) // 2 :])
 
-    def _run(self, model: Model, jobs: list[Job], interrupt: Interrupt) -> list[bytes] | Refusal:
+    def _run(self, model: Instance, jobs: list[Job], interrupt: Interrupt) -> list[bytes] | Refusal:
         plan, rows = jobs[0].plan, sum([job.plan.rows for job in jobs])
         began = monotonic_ns()
         if len(jobs) == 1:
@@ -199,7 +203,7 @@ class Batcher:
         else:
             feeds = plan.stacked_feeds([job.contents for job in jobs], rows)
         fed = monotonic_ns()
-        arrays = model.run(feeds, plan.output_names, interrupt)
+        arrays = model.run(plan.output_names, feeds, interrupt)
         ran = monotonic_ns()
         if len(jobs) == 1:
             answers = [write_response(self.name, self.version, jobs[0].id, plan, arrays)]

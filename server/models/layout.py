@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from graphferry.errors import GraphferryError
-from graphferry.server import samples
+from graphferry.samples import file as samples
 from graphferry.server.models import files
 from graphferry.server.models.files import Stamp
 

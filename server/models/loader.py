@@ -9,7 +9,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
 from graphferry.server.models.batcher import Batcher, Policy
 from graphferry.server.models.config import Config
 from graphferry.server.models.cores import Cores, usable_cores
@@ -17,7 +20,6 @@ from graphferry.server.models.files import Stamp, confine, stamp
 from graphferry.server.models.layout import ONNX_FILE, Source
 from graphferry.server.models.model import Model
 from graphferry.server.models.outline import Outline, read_outline
-from graphferry.server.models.session import open_session
 from graphferry.server.models.trials import replay, warm_up
 from graphferry.server.settings import Settings
 
@@ -54,7 +56,11 @@ class Loader:
             file, outline = (
                 self._read(source, scratch, weight_files) if source.is_onnx else self._export(source, scratch)
             )
-            model = Model(open_session(file, settings.device, threads, settings.op_libraries), outline.ranked)
+            libraries = with_our_library(settings.op_libraries)
+            options = Options(
+                device=settings.device, threads=threads, libraries=libraries, merge_repeated_nodes=True
+            )
+            model = Model(Runner(file, options), outline.ranked)
         config.check(model.signature)
         if source.samples_file and os.path.lexists(source.samples_file):
             replay(name, model, _regular(confine(source.samples_file, source.roots)))

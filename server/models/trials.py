@@ -9,10 +9,14 @@ import numpy as np
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
-from graphferry.server import samples
-from graphferry.server.models.model import Interrupt, Model
-from graphferry.server.protocol.datatypes import BF16, BY_NUMPY_NAME, BYTES, Array
-from graphferry.server.protocol.signature import ANY_SIZE, TensorSpec
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.runner import Interrupt
+from graphferry.samples import file as samples
+from graphferry.samples.compare import difference
+from graphferry.samples.generate import concrete_shape, generate_input
+from graphferry.server.models.model import Model, failure_status
+from graphferry.server.protocol.datatypes import BF16, BY_NUMPY_NAME, Array
+from graphferry.server.protocol.signature import TensorSpec
 from graphferry.server.status import Refusal
 
 log = logging.getLogger(__name__)
@@ -27,12 +31,11 @@ def warm_up(name: str, model: Model) -> None:
     """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
     feeds = {}
     for spec in model.signature.inputs.values():
-        sizes = enumerate(spec.advertised_shape)
-        shape = [size if size != ANY_SIZE else _WARM_UP_SIZE if axis else 1 for axis, size in sizes]
+        shape = concrete_shape(spec.advertised_shape, rows=1, size=_WARM_UP_SIZE)
         if math.prod(shape) > _WARM_UP_MAX_ELEMENTS:
             log.info("model %r is not warmed up: input %r would be too large", name, spec.name)
             return
-        feeds[spec.name] = np.full(shape, b"1" if spec.datatype is BYTES else 1, spec.datatype.dtype)
+        feeds[spec.name] = generate_input(spec.datatype.dtype, shape)
     try:
         _run(model, feeds, list(model.signature.outputs), _WARM_UP_TIMEOUT_S)
     except Refusal as refusal:
@@ -51,7 +54,7 @@ def replay(name: str, model: Model, file: Path) -> None:
             answers = _run(
                 model, feeds, [signature.output(key).name for key in run.outputs], _SAMPLE_TIMEOUT_S
             )
-            problem = samples.difference(run.outputs, answers, stored.rtol, stored.atol)
+            problem = difference(run.outputs, answers, stored.rtol, stored.atol)
         except Refusal as refusal:
             is_late = refusal.code is StatusCode.CANCELLED
             problem = f"it took more than {_SAMPLE_TIMEOUT_S} s" if is_late else str(refusal)
@@ -73,6 +76,8 @@ def _run(model: Model, feeds: dict[str, Array], names: list[str], timeout_s: flo
     timer = threading.Timer(timeout_s, interrupt.set)
     timer.start()
     try:
-        return dict(zip(names, model.run(feeds, names, interrupt), strict=True))
+        return dict(zip(names, model.instance().run(names, feeds, interrupt), strict=True))
+    except RuntimeFailure as failure:
+        raise failure_status(failure) from None
     finally:
         timer.cancel()

@@ -15,10 +15,13 @@ from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.exporter.writing import folder
 from graphferry.ir.feeds import checked_feeds
-from graphferry.ir.onnx.runtime import Runner, RuntimeFailure
+from graphferry.ir.onnx.runtime import input_types
 from graphferry.ir.passes.step import Step, plan_step
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Type
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
 
 
 class Session:
@@ -51,10 +54,11 @@ class _ExportedRuns:
                 f"{file} does not exist: export the model first, or pass graphferry.load(path)"
             )
         try:
-            self._runner = Runner(file, libraries)
+            self._runner = Runner(file, Options(libraries=libraries))
         except RuntimeFailure as error:
             raise GraphferryError(f"cannot load {file}: {error}") from None
-        self._inputs, self._outputs = self._runner.input_types(), self._runner.output_names()
+        self._inputs = input_types(self._runner)
+        self._outputs = self._runner.output_names
 
     def run(self, feeds: Mapping[str, Any], fetch: Sequence[str] | None) -> list[Any]:
         for name in fetch or ():
@@ -122,6 +126,6 @@ def _load(program: Program, libraries: Sequence[Path]) -> Runner:
     try:
         model = to_onnx(Signature(program), portable=False)
         with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
-            return Runner(folder.save(model, Path(directory)), libraries)
+            return Runner(folder.save(model, Path(directory)), Options(libraries=libraries))
     except GraphferryError as error:
         raise GraphferryError(f"cannot run the program: {error}") from None

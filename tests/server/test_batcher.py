@@ -27,7 +27,9 @@ class Harness:
 
     def __init__(self, function, datatype="INT64", instances=1):
         self.signature = Signature(
-            specs("a", "b", datatype=datatype), specs("y", datatype=datatype), specs("bias", optional=True)
+            specs("a", "b", datatype=datatype),
+            specs("y", "z", datatype=datatype),
+            specs("bias", optional=True),
         )
         self.function, self.rows, self.slots = function, [], []
         self.entered, self.gate = threading.Semaphore(0), threading.Event()
@@ -39,23 +41,33 @@ class Harness:
             assert self.entered.acquire(timeout=PATIENCE_S)
         self.slots.clear()
 
-    def run(self, feeds, names, interrupt):
+    def instance(self):
+        return self
+
+    def run(self, names, feeds, interrupt):
         if self.gate.is_set():
             self.rows.append(len(feeds["a"]))
         self.entered.release()
         self.gate.wait(PATIENCE_S)
-        return [self.function(**feeds)]
+        y = self.function(**feeds)
+        return [y if name == "y" else -y for name in names]
 
-    def submit(self, **inputs):
-        header, _, raw = read_request(make_request("m", "", inputs).SerializeToString())
+    def submit(self, *outputs, **inputs):
+        request = make_request("m", "", inputs)
+        for name in outputs or ["y"]:
+            request.outputs.add(name=name)
+        header, _, raw = read_request(request.SerializeToString())
         self.slots.append(slot := queue.SimpleQueue())
         self.batcher.submit(batching.Job(header.plan(self.signature), raw, "", 100, slot.put, 0))
 
     def answers(self):
+        return [outputs["y"] for outputs in self.named_answers()]
+
+    def named_answers(self):
         self.gate.set()
         responses = [ModelInferResponse.FromString(slot.get(timeout=PATIENCE_S)) for slot in self.slots]
         self.batcher.close()
-        return [InferResult(response).as_numpy("y").tolist() for response in responses]
+        return [{x.name: InferResult(r).as_numpy(x.name).tolist() for x in r.outputs} for r in responses]
 
 
 @pytest.fixture(autouse=True)
@@ -96,6 +108,22 @@ def test_inputs_in_another_order_are_not_confused():
     harness.submit(a=[5], b=[1])
     harness.submit(b=[1], a=[5])
     assert harness.answers() == [[4], [4]]
+
+
+def test_calls_that_ask_for_different_outputs_never_share_a_batch():
+    harness = Harness(add)
+    for n, outputs in enumerate([["y"], ["z"], ["y"], ["z"], ["y", "z"], ["z", "y"]], start=1):
+        harness.submit(*outputs, a=[n], b=[0])
+    expected = [
+        {"y": [1]},
+        {"z": [-2]},
+        {"y": [3]},
+        {"z": [-4]},
+        {"y": [5], "z": [-5]},
+        {"y": [6], "z": [-6]},
+    ]
+    assert harness.named_answers() == expected
+    assert harness.rows == [2, 2, 1, 1]
 
 
 def test_strings_are_stacked():

@@ -41,7 +41,7 @@ def test_a_model_may_make_them_from_text_but_json_cannot_hold_them(tmp_path, lib
 
 
 def test_without_the_library_they_are_refused(repository, monkeypatch):
-    monkeypatch.setattr("graphferry.server.models.model.has_library", lambda: False)
+    monkeypatch.setattr("graphferry.runtime.conversion.has_library", lambda: False)
     settings = Settings(repository / "join", grpc_port=0, http_port=0)
     with Server(settings) as server, Client(server.grpc_address) as client:
         with pytest.raises(

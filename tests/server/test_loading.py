@@ -12,8 +12,8 @@ from grpc._cython import cygrpc
 
 from graphferry import GraphferryError, custom_ops
 from graphferry.custom_ops.ops.detection.multiclass_nms import MULTICLASS_NMS
+from graphferry.runtime import devices
 from graphferry.server import Client, Server, Settings
-from graphferry.server.models import session
 from support.native_models import one_node_model
 from support.serving import adder, http_status, write_model
 
@@ -189,11 +189,11 @@ def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
     assert re.search(r"fast path does not work.*\(fallback\)", caplog.text, re.DOTALL)
 
 
-@pytest.mark.skipif(session._has_nvidia_driver(), reason="CUDA may really work here")
+@pytest.mark.skipif(devices._has_nvidia_driver(), reason="CUDA may really work here")
 def test_cuda_is_never_silently_the_cpu(models, monkeypatch, caplog):
     with pytest.raises(GraphferryError, match="no NVIDIA driver"), start(models / "exported", device="cuda"):
         pass
-    monkeypatch.setattr(session, "_has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(devices, "_has_nvidia_driver", lambda: True)
     with pytest.raises(GraphferryError, match="CUDA"), start(models / "exported", device="cuda"):
         pass
     with start(models / "exported", device="auto") as server:

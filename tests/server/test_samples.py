@@ -133,7 +133,7 @@ def test_damaged_and_oversized_files(tmp_path, monkeypatch):
     with pytest.raises(GraphferryError, match="of plain arrays"):
         samples.read(file)
 
-    monkeypatch.setattr(samples, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr("graphferry.samples.file.MAX_BYTES", 1 << 20)
     np.savez_compressed(file, **GOOD | {"0/in/x": np.zeros(1 << 20)})
     with pytest.raises(GraphferryError, match="unpacks to more than 1 MiB"):
         samples.read(file)

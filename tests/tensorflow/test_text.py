@@ -8,7 +8,7 @@ import pytest
 import graphferry
 from graphferry import GraphferryError
 from graphferry.exporter.composites.text import regex
-from graphferry.ir.onnx.runtime import Runner
+from graphferry.runtime.runner import Runner
 from support.recordings import Recording
 
 RECORDED = Path(__file__).parent / "recorded"

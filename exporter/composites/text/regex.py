@@ -17,8 +17,8 @@ import numpy as np
 
 from graphferry.ir.onnx.emit import eager
 from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.runtime import RuntimeFailure
 from graphferry.ir.types import STRING, Array
+from graphferry.runtime.errors import RuntimeFailure
 
 # Both are numbered as in custom_ops/src/text/regex.cc.
 _Action = enum.IntEnum("_Action", "ACCEPT CHARACTER FORK JUMP MARK ASSERT BYTE", start=0)

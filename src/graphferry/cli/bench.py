@@ -87,7 +87,8 @@ def bench(
     **tls_files: Path | None,
 ) -> None:
     """Measure the throughput and latency of MODEL on any Open Inference Protocol server."""
-    from graphferry.server.bench.inputs import make_up_inputs, read_inputs
+    from graphferry.samples.file import read_inputs
+    from graphferry.server.bench.inputs import make_up_inputs
     from graphferry.server.bench.load import measure
     from graphferry.server.client import bearer, make_request, open_channel
     from graphferry.server.endpoints.security import read_token

@@ -10,7 +10,8 @@ from typing import Any, get_args
 import click
 
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
-from graphferry.server.settings import Device, Settings
+from graphferry.runtime.options import Device
+from graphferry.server.settings import Settings
 
 _PORT = click.IntRange(0, 65535)
 _COUNT = click.IntRange(min=1)

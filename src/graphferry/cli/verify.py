@@ -60,7 +60,7 @@ def verify(
     """
     from graphferry import verification
     from graphferry.exporter.writing import folder
-    from graphferry.server import samples
+    from graphferry.samples import file as samples
 
     load_plugins(plugins)
     usual = verification.Tolerance(*_TOLERANCES[options["precision"]])

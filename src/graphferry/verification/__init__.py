@@ -14,7 +14,7 @@ from graphferry.exporter import export
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.ir.types import Array
-from graphferry.server.samples import Run
+from graphferry.samples.file import Run
 from graphferry.session import Session
 from graphferry.verification import inputs as example_inputs
 from graphferry.verification.comparison import Comparison, Tolerance, compare

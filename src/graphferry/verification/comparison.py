@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphferry.ir.onnx.runtime import RuntimeFailure
 from graphferry.ir.types import Array
-from graphferry.server.samples import Run, difference
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.samples.compare import difference
+from graphferry.samples.file import Run
 from graphferry.session import Session
 
 

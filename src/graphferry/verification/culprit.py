@@ -17,11 +17,12 @@ from graphferry.exporter.lowering import Value
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.exporter.writing import folder
-from graphferry.ir.onnx.runtime import Runner
 from graphferry.ir.operator import CORE, Operator
 from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Kind, Type
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
 from graphferry.verification.comparison import Tolerance, compared
 from graphferry.verification.frameworks import Framework
 
@@ -115,8 +116,7 @@ def _all_values(
     shapes = {name: feeds[name].shape for name in part.inputs if part[name].shape is None}
     model = to_onnx(_TensorsOnly(part, shapes), portable=bool(options.get("portable")))
     with tempfile.TemporaryDirectory(prefix="graphferry-") as directory:
-        runner = Runner(
-            folder.save(model, Path(directory)), with_our_library(options.get("op_libraries", ()))
-        )
-        taken = {name: feeds[name] for name in runner.input_types()}
-        return dict(zip(runner.output_names(), runner.run(None, taken), strict=True))
+        libraries = with_our_library(options.get("op_libraries", ()))
+        runner = Runner(folder.save(model, Path(directory)), Options(libraries=libraries))
+        taken = {value.name: feeds[value.name] for value in runner.inputs}
+        return dict(zip(runner.output_names, runner.run(None, taken), strict=True))

@@ -1,0 +1,81 @@
+"""Opening an onnxruntime session on the device that was asked for."""
+
+import contextlib
+import ctypes
+import functools
+import io
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+import onnxruntime as ort
+
+from graphferry.runtime.errors import RuntimeFailure, explain
+from graphferry.runtime.options import Options
+
+log = logging.getLogger(__name__)
+
+CUDA = "CUDAExecutionProvider"
+_CPU = "CPUExecutionProvider"
+_CUDA_OPTIONS = {"use_tf32": "0"}  # by default, float32 products are rounded to 10 bits
+_FATAL_ONLY = 4  # lesser errors reach us as exceptions, so logging them would say everything twice
+
+
+def open_session(model: bytes | Path, options: Options) -> ort.InferenceSession:
+    if options.device == "cuda":
+        return _open_on_cuda(model, options)
+    if options.device == "auto" and _has_nvidia_driver():
+        try:
+            return _open_on_cuda(model, options)
+        except RuntimeFailure as error:
+            name = str(model) if isinstance(model, Path) else "a model in memory"
+            log.warning("using the CPU for %r: %s", name, error)
+    return _open(model, options, [_CPU])
+
+
+def _open(model: bytes | Path, options: Options, providers: list[Any]) -> ort.InferenceSession:
+    settings = ort.SessionOptions()
+    settings.log_severity_level = _FATAL_ONLY
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between runs
+    if options.threads:
+        settings.intra_op_num_threads = options.threads
+    skipped = [] if options.merge_repeated_nodes else ["CommonSubexpressionElimination"]
+    try:
+        for library in options.libraries:
+            settings.register_custom_ops_library(str(library))
+        return ort.InferenceSession(
+            model, settings, providers, enable_fallback=False, disabled_optimizers=skipped
+        )
+    except Exception as error:  # onnxruntime's errors share no other base
+        raise RuntimeFailure(explain(error)) from None
+
+
+def _open_on_cuda(model: bytes | Path, options: Options) -> ort.InferenceSession:
+    if not _has_nvidia_driver():
+        raise RuntimeFailure("CUDA is not available: there is no NVIDIA driver")
+    if CUDA in ort.get_available_providers():
+        _load_cuda_libraries()
+        session = _open(model, options, [(CUDA, _CUDA_OPTIONS), _CPU])
+        if CUDA in session.get_providers():  # when it cannot load, onnxruntime carries on without it
+            return session
+    raise RuntimeFailure(
+        "CUDA is not available: onnxruntime's CUDA provider did not load. "
+        "`pip install 'graphferry[cuda]'` brings the libraries that it needs"
+    )
+
+
+@functools.cache
+def _has_nvidia_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+@functools.cache
+def _load_cuda_libraries() -> None:
+    """Load the CUDA libraries that pip installed, which are not on the loader's path."""
+    with contextlib.redirect_stdout(io.StringIO()):  # it prints a line for each that is missing
+        ort.preload_dlls()

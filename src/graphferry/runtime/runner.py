@@ -1,0 +1,135 @@
+"""A model in onnxruntime."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnxruntime as ort
+
+from graphferry.runtime import conversion
+from graphferry.runtime.conversion import BFLOAT16, STRING
+from graphferry.runtime.devices import CUDA, open_session
+from graphferry.runtime.errors import Interrupted, RuntimeFailure, classify
+from graphferry.runtime.options import Device, Options
+
+_DEFAULTS = Options()
+
+
+class ValueInfo(NamedTuple):
+    """An input or an output, as onnxruntime describes it."""
+
+    name: str
+    type: str  # such as "tensor(float)" or "seq(tensor(int64))"
+    shape: tuple[int | str | None, ...]  # empty for a scalar, and also where the rank is unknown
+
+
+class Interrupt:
+    """Lets any thread stop a run before its next operator."""
+
+    __slots__ = ("is_set", "run_options")
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self.run_options = ort.RunOptions()
+
+    def set(self) -> None:
+        self.is_set = True
+        self.run_options.terminate = True
+
+
+class Runner:
+    """A model that is loaded on a device. Threads may share it. It fails with `RuntimeFailure`."""
+
+    def __init__(self, model: bytes | Path, options: Options = _DEFAULTS) -> None:
+        self._session = open_session(model, options)
+        outputs = self._session.get_outputs()
+        inputs = [*self._session.get_inputs(), *self._session.get_overridable_initializers()]
+        self.output_names: list[str] = [output.name for output in outputs]
+        self._bfloat16_outputs = {output.name for output in outputs if output.type == BFLOAT16}
+        # `in`, because the type may be optional(tensor(string)).
+        self._needs_conversion = any(STRING in x.type or BFLOAT16 in x.type for x in (*inputs, *outputs))
+
+    @property
+    def device(self) -> Device:
+        return "cuda" if CUDA in self._session.get_providers() else "cpu"
+
+    @property
+    def inputs(self) -> list[ValueInfo]:
+        return _describe(self._session.get_inputs())
+
+    @property
+    def inputs_with_defaults(self) -> list[ValueInfo]:
+        """Further inputs, for which the file has a value that a run may replace."""
+        return _describe(self._session.get_overridable_initializers())
+
+    @property
+    def outputs(self) -> list[ValueInfo]:
+        return _describe(self._session.get_outputs())
+
+    def instance(self, *, strings_as_bytes: bool = False) -> "Instance":
+        """Return what one thread runs the model with. All instances share the weights."""
+        return Instance(self, strings_as_bytes)
+
+    def run(self, outputs: Sequence[str] | None, feeds: Mapping[str, Any]) -> list[Any]:
+        """Run once, on an instance of its own. None asks for every output."""
+        return self.instance().run(list(outputs or self.output_names), dict(feeds))
+
+
+class Instance:
+    """One thread's use of a `Runner`. Whatever must last from one run to the next belongs here.
+
+    Strings go in as `str` or `bytes`. They come out as `bytes` with `strings_as_bytes`. Otherwise they come
+    out as `str`, except in a tensor where one of them is not UTF-8.
+    """
+
+    def __init__(self, runner: Runner, strings_as_bytes: bool) -> None:
+        self._runner = runner
+        self._session = runner._session
+        # The Python wrapper repeats checks that our callers have made, and they cost more than a small model.
+        self._run = getattr(self._session, "_sess", self._session).run
+        self._strings_as_bytes = strings_as_bytes
+        self._has_seen_binary_output = False
+
+    def run(self, outputs: list[str], feeds: dict[str, Any], interrupt: Interrupt | None = None) -> list[Any]:
+        """Return a value for each name in `outputs`: an array, or a list of arrays for a sequence."""
+        run_options = interrupt.run_options if interrupt else None
+        results: list[Any]
+        try:
+            if self._runner._needs_conversion:
+                results = self._run_converted(outputs, feeds, run_options)
+            else:
+                results = self._run(outputs, feeds, run_options)
+        except RuntimeFailure:
+            raise
+        except Exception as error:  # onnxruntime's errors share no other base
+            if interrupt and interrupt.is_set:
+                raise Interrupted("the run was interrupted") from None
+            raise classify(error) from None
+        return results
+
+    def _run_converted(
+        self, outputs: list[str], feeds: dict[str, Any], run_options: ort.RunOptions | None
+    ) -> list[Any]:
+        if self._has_seen_binary_output or self._runner._bfloat16_outputs.intersection(outputs):
+            return self._run_with_ort_values(outputs, feeds, run_options)
+        converted = {name: conversion.to_feed(name, value) for name, value in feeds.items()}
+        try:
+            results: list[Any] = self._session.run(outputs, converted, run_options)
+        except UnicodeDecodeError:
+            conversion.require_library("an output is not UTF-8 text")
+            self._has_seen_binary_output = True  # so only this call runs twice
+            return self._run_with_ort_values(outputs, feeds, run_options)
+        if self._strings_as_bytes:
+            return [conversion.encode_strings(result) for result in results]
+        return results
+
+    def _run_with_ort_values(
+        self, outputs: list[str], feeds: dict[str, Any], run_options: ort.RunOptions | None
+    ) -> list[Any]:
+        values = {name: conversion.to_ort_value(value) for name, value in feeds.items()}
+        results = self._session.run_with_ort_values(outputs, values, run_options)
+        return [conversion.from_ort_value(result, self._strings_as_bytes) for result in results]
+
+
+def _describe(arguments: Iterable[ort.NodeArg]) -> list[ValueInfo]:
+    return [ValueInfo(argument.name, argument.type, tuple(argument.shape)) for argument in arguments]
