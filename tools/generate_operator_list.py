@@ -40,7 +40,8 @@ FRAMEWORKS = {
 
 
 def is_ours(function: Callable[..., Any]) -> bool:
-    return function.__module__.startswith("graphferry.")
+    """A pattern's own operator is in no file, so it is not listed."""
+    return function.__module__.startswith("graphferry.") and ".patterns." not in function.__module__
 
 
 def listed(names: Iterable[str]) -> str:

@@ -46,9 +46,9 @@ def lower(
     writer: GraphWriter | None = None,
 ) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
-    program = signature.program
+    program = _after_passes(signature.program, dialects)
     op = Emitter(writer or GraphWriter(signature.public_names()), program.meta, fusions, portable=portable)
-    driver = _Driver(program, dialects, op)
+    driver = Driver(program, dialects, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)
     results = []
@@ -61,7 +61,17 @@ def lower(
     return op.graph.model(inputs, signature.name_outputs(results))
 
 
-class _Driver:
+def _after_passes(program: Program, dialects: Mapping[str, Dialect]) -> Program:
+    held = {operator.dialect for operator in program.main.walk()}
+    for name in sorted(held - {CORE, ONNX, CUSTOM}):
+        for run_pass in dialects[name].passes if name in dialects else ():
+            program = run_pass(program)
+    return program
+
+
+class Driver:
+    """Lowers operators one by one. `values` holds their results, and `problems` the refusals."""
+
     def __init__(self, program: Program, dialects: Mapping[str, Dialect], op: Emitter) -> None:
         self.values: dict[str, Any] = {}
         self.problems = Problems()

@@ -21,6 +21,7 @@ from graphferry.exporter.lowering.slots import Slots
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.operator import Operator
+from graphferry.ir.program import Program
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -133,6 +134,7 @@ class Dialect:
     neutral: Mapping[str, Any] = field(default_factory=dict)  # attributes that change nothing at this value
     left_out: Mapping[str, str] = field(default_factory=dict)  # by pattern: why there is no rule
     rules: dict[str, Rule] = field(default_factory=dict)
+    passes: list[Callable[[Program], Program]] = field(default_factory=list)  # run just before lowering
 
     def rule(
         self, types: str, slots: str | None = None, /, *, ignores: str = "", **spelling: str

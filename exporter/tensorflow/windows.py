@@ -62,6 +62,12 @@ def window_of(
     return Window(kernel, spatial(strides, data_format), rates, pads)
 
 
+def margins(op: Emitter, pairs: Value, rank: int) -> tuple[Value, Value]:
+    """Split the paddings or the crops of `rank` axes into those before each axis, and those after."""
+    pairs = op.Reshape(op.cast(pairs, "int64"), [rank, 2])
+    return op.Gather(pairs, 0, axis=1), op.Gather(pairs, 1, axis=1)
+
+
 def agreed(window: Window, x: Value) -> Window:
     """If SAME windows leave voxels over, one of TensorFlow's kernels centres them and the others do not."""
     if len(window.kernel) == 3 and window.pads is None:

@@ -29,5 +29,6 @@ def test_every_rule_has_a_recorded_case(tmp_path):
             kept = program.prune(given.get("outputs"), given.get("inputs"), given.get("bind")).operators()
             reached.update(operator.type for operator in kept if operator.dialect == "tf")
     rules = DIALECTS["tf"].rules
-    ours = [name for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")]
+    package = "graphferry.exporter.tensorflow.rules."
+    ours = [name for name, rule in rules.items() if rule.function.__module__.startswith(package)]
     assert " ".join(name for name in ours if name not in reached) == ""

@@ -38,18 +38,6 @@ def uniform(op: Emitter, shape: Value, dtype: npt.DTypeLike = "float64") -> Valu
     return op.Min(op.cast(drawn, dtype), 1 - step)
 
 
-def shape_if_uniform(x: Value) -> Value | None:
-    """Return the shape of x, if `uniform` made it and it has at most been multiplied by 1 and added to 0."""
-    neutral = {"Add": 0, "Mul": 1}
-    while x.origin and x.origin.op_type in neutral:
-        other = x.origin.inputs[1]
-        if other.type.shape != () or other.constant != neutral[x.origin.op_type]:
-            return None
-        x = x.origin.inputs[0]
-    drawn = x.origin.inputs[0].origin if x.origin and x.origin.op_type == "Min" else None
-    return x.emitter.Shape(drawn.inputs[0]) if drawn and drawn.op_type == "RandomUniformLike" else None
-
-
 def normal(op: Emitter, shape: Value, dtype: npt.DTypeLike = "float64") -> Value:
     return op.cast(op.RandomNormalLike(_canvas(op, shape), dtype=_drawn_as(dtype)), dtype)
 

@@ -5,3 +5,4 @@ import pkgutil
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
+importlib.import_module("graphferry.exporter.tensorflow.patterns")

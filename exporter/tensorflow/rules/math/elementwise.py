@@ -1,7 +1,6 @@
 """Arithmetic and selection, element by element."""
 
 import functools
-import math
 from collections.abc import Callable
 
 from graphferry.exporter.composites.math import bits, complex_maths, elementary
@@ -29,30 +28,6 @@ def binary(op_types: str, compute: Binary, on_complex: ComplexBinary | None = No
 
 def _add(op: Emitter, x: Value, y: Value) -> Value:
     return op.StringConcat(x, y) if x.dtype == STRING else x + y
-
-
-def _operand(x: Value, op_type: str, factor: float | None = None) -> Value | None:
-    """Return what `op_type` made x of, where it did, and where its other operand is `factor`."""
-    inputs: list[Value] = list(x.origin.inputs) if x.origin and x.origin.op_type == op_type else []
-    if factor is None:
-        return next(iter(inputs), None)
-    for one, other in zip(inputs, reversed(inputs), strict=True):
-        if (
-            other.constant is not None
-            and other.constant.shape == ()
-            and other.constant == other.dtype.type(factor)
-        ):
-            return one
-    return None
-
-
-def _multiply(op: Emitter, x: Value, y: Value) -> Value:
-    """GELU arrives as v / 2 * erfc(-v / sqrt(2)), and erfc alone takes thirty operators."""
-    if (argument := _operand(y, "Erfc")) is not None and (v := _operand(x, "Mul", 0.5)) is not None:
-        negated = _operand(argument, "Mul", math.sqrt(0.5))
-        if negated is not None and (same := _operand(negated, "Neg")) is not None and same.handle is v.handle:
-            return op.Gelu(v)
-    return x * y
 
 
 def _power(op: Emitter, x: Value, y: Value) -> Value:
@@ -83,7 +58,7 @@ def _zero_with(position: int, op_type: str, compute: Binary, on_complex: Complex
 
 binary("Add AddV2 AssignAdd AssignAddVariableOp", _add, complex_maths.add)
 binary("Sub AssignSub AssignSubVariableOp", lambda op, x, y: x - y, complex_maths.subtract)
-binary("Mul", _multiply, complex_maths.multiply)
+binary("Mul", lambda op, x, y: x * y, complex_maths.multiply)
 binary("Div RealDiv", lambda op, x, y: x / y, complex_maths.divide)
 binary("TruncateDiv", lambda op, x, y: elementary.truncate(op, x / y))
 binary("FloorDiv", _floor_divide)

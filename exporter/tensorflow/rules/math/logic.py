@@ -1,6 +1,6 @@
 """Comparisons, logic and bits."""
 
-from graphferry.exporter.composites.math import bits, complex_maths, randomness
+from graphferry.exporter.composites.math import bits, complex_maths
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.math.elementwise import binary
@@ -33,13 +33,6 @@ def approximately_equal(op: Emitter, x: Value, y: Value, *, tolerance: float) ->
     return op.Abs(x - y) <= tolerance
 
 
-def _at_least(op: Emitter, x: Value, y: Value) -> Value:
-    """Dropout keeps uniform >= rate, which is not random at a rate of 0."""
-    if y.type.shape == () and y.constant == 0 and (shape := randomness.shape_if_uniform(x)) is not None:
-        return op.Expand(True, shape)
-    return x >= y
-
-
 def _shift_count(op: Emitter, count: Value) -> Value:
     return op.Clip(count, 0, bits.width(count.dtype) - 1)
 
@@ -47,7 +40,7 @@ def _shift_count(op: Emitter, count: Value) -> Value:
 binary("Less", lambda op, x, y: x < y)
 binary("LessEqual", lambda op, x, y: x <= y)
 binary("Greater", lambda op, x, y: x > y)
-binary("GreaterEqual", _at_least)
+binary("GreaterEqual", lambda op, x, y: x >= y)
 binary("LogicalAnd", lambda op, x, y: x & y)
 binary("LogicalOr", lambda op, x, y: x | y)
 binary("BitwiseAnd", lambda op, x, y: op.BitwiseAnd(x, y))

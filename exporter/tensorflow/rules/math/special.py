@@ -2,19 +2,12 @@
 
 import functools
 import math
-from dataclasses import replace
 
 from graphferry.exporter.composites.math import bessel, elementary, gamma, integrals
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.rules.math.elementwise import binary
 from graphferry.exporter.tensorflow.rules.math.unary import unary
-from graphferry.ir.onnx.emit.value import Origin
-
-
-def _erfc(op: Emitter, x: Value) -> Value:
-    """The result says what it is, so that Mul can recognize GELU."""
-    return replace(elementary.in_float32(op, integrals.erfc, x), origin=Origin("Erfc", [x], {}, 0, 1))
 
 
 def _erf_inverse(op: Emitter, x: Value) -> Value:
@@ -41,7 +34,7 @@ def _polygamma(op: Emitter, order: Value, x: Value) -> Value:
 
 unary("Dawsn", integrals.dawson)
 unary("Digamma", lambda op, x: op.Where(op.Equal(x, 0), -math.inf, gamma.digamma(op, x)))
-unary("Erfc", _erfc)
+unary("Erfc", lambda op, x: elementary.in_float32(op, integrals.erfc, x))
 unary("Erfinv", _erf_inverse)
 unary("Expint", integrals.exponential_integral)
 unary("FresnelCos", functools.partial(integrals.fresnel, sine=False))

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from graphferry.exporter.composites.math import bits, complex_maths, elementary, randomness
+from graphferry.exporter.composites.math import bits, complex_maths, elementary
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, is_float
@@ -32,23 +32,9 @@ def _apply(op_type: str, op: Emitter, x: Value) -> Value:
     return op.several(op_type, 1, x)[0]
 
 
-def _floor(op: Emitter, x: Value) -> Value:
-    """Old dropout keeps floor(keep_prob + uniform), which is not random when it keeps everything."""
-    terms = x.origin.inputs if x.origin and x.origin.op_type == "Add" else ()
-    for kept, drawn in zip(terms, reversed(terms), strict=True):
-        if (
-            kept.type.shape == ()
-            and kept.constant == 1
-            and (shape := randomness.shape_if_uniform(drawn)) is not None
-        ):
-            return op.Expand(kept, shape)
-    return op.Floor(x)
-
-
-same_as("Abs Ceil Erf Exp Log Neg Sigmoid Sign Sqrt")
+same_as("Abs Ceil Erf Exp Floor Log Neg Sigmoid Sign Sqrt")
 same_as("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh")
 unary("Expm1", elementary.expm1)
-unary("Floor", _floor)
 unary("IsFinite", elementary.is_finite)
 unary("IsInf", lambda op, x: op.IsInf(x))
 unary("IsNan", lambda op, x: op.IsNaN(x))

@@ -2,12 +2,12 @@
 
 from graphferry.exporter.composites.nn import patches
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
-from graphferry.exporter.fusions import dilation
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.windows import (
     Sizes,
     agreed,
+    margins,
     on_planes,
     planes,
     spatial,
@@ -45,8 +45,7 @@ def _margins(op: Emitter, block: Value, pairs: Value) -> tuple[int, Value, Value
     (rank,) = block.shape
     if not isinstance(rank, int):
         raise Unsupported("needs to know the number of its spatial axes")
-    pairs = op.Reshape(op.cast(pairs, "int64"), [rank, 2])
-    return rank, op.Gather(pairs, 0, axis=1), op.Gather(pairs, 1, axis=1)
+    return rank, *margins(op, pairs, rank)
 
 
 @tf.rule("SpaceToBatchND")
@@ -59,15 +58,12 @@ def space_to_batch(op: Emitter, x: Value, block: Ints, paddings: Value) -> Value
         op, padded, images, *(n for i in range(rank) for n in (counts[i], op.Gather(block, i))), rest
     )
     order = [*range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank, 2), *range(2 * rank + 1, split.rank)]
-    batched = reshape(op, op.Transpose(split, perm=order), images * op.ReduceProd(block), *counts, rest)
-    return dilation.noted(batched, x, block, before, after)
+    return reshape(op, op.Transpose(split, perm=order), images * op.ReduceProd(block), *counts, rest)
 
 
 @tf.rule("BatchToSpaceND")
 def batch_to_space(op: Emitter, x: Value, block: Ints, crops: Value) -> Value:
     rank, before, after = _margins(op, block, crops)
-    if (convolved := dilation.dilated(op, x, block, before, after)) is not None:
-        return convolved
     images, rest = op.size(x, 0) / op.ReduceProd(block), op.Shape(x, start=rank + 1)
     split = reshape(op, x, block, images, op.Shape(x, start=1))
     order = [
