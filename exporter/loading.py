@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter import finding, paddle
-from graphferry.exporter.finding import Found, archives, diagnosis
+from graphferry.exporter import paddle
+from graphferry.exporter.formats import archives, diagnosis, finding
+from graphferry.exporter.formats.finding import Found
 from graphferry.exporter.tensorflow.reading.files import ModelFiles as TensorFlowFiles
 from graphferry.ir.program import Program
 from graphferry.ir.storage import reader as saved

@@ -14,7 +14,7 @@ import pytest
 
 import graphferry
 from graphferry import GraphferryError
-from graphferry.exporter.finding import archives
+from graphferry.exporter.formats import archives
 from support import recordings, tensorflow_files
 
 MODELS = {

@@ -10,7 +10,7 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
-from graphferry.exporter.finding import Found
+from graphferry.exporter.formats.finding import Found
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature

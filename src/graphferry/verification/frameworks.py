@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.finding import Found
+from graphferry.exporter.formats.finding import Found
 from graphferry.exporter.paddle.reading.files import ModelFiles as PaddleFiles
 from graphferry.ir.passes.prune import bound_value
 from graphferry.ir.program import Program

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.finding import archives, diagnosis
+from graphferry.exporter.formats import archives, diagnosis
 from graphferry.exporter.paddle.reading import files as paddle
 from graphferry.exporter.tensorflow.reading import files as tensorflow
 from graphferry.ir.storage.reader import is_saved_program
