@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.ir.program import Program
@@ -20,7 +20,7 @@ def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | N
     for name in pruned.inputs:
         if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
             with contextlib.suppress(GraphferryError):
-                before = lower(Signature(source.prune([name], None, bind)), DIALECTS, {}, portable=False)
+                before = lower(Signature(source.prune([name], None, bind)), find_dialect, {}, portable=False)
                 if (shape := before.graph.outputs[0].shape) is not None:
                     shapes[name] = tuple(size if isinstance(size, int) else None for size in shape)
     return shapes

@@ -1,4 +1,4 @@
-"""Find the model at a path, and hand it to the reader of its format."""
+"""Find the model at a path, and read it."""
 
 from __future__ import annotations
 
@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter import paddle
-from graphferry.exporter.formats import archives, diagnosis, finding
-from graphferry.exporter.formats.finding import Found
-from graphferry.exporter.tensorflow.reading.files import ModelFiles as TensorFlowFiles
+from graphferry.exporter.formats import archives, diagnosis
+from graphferry.exporter.formats.finding import Found, find
+from graphferry.exporter.formats.format import Model
 from graphferry.ir.program import Program
-from graphferry.ir.storage import reader as saved
 
 
 def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str | None = None) -> Program:
@@ -21,29 +19,24 @@ def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str
 
     Nothing is dropped. `tag` and `signature` choose a SavedModel's graph, and its inputs and outputs.
     """
-    return find_and_load(Path(path), signature, tag)[1]
+    _, program = find_and_load(Path(path), signature, tag)
+    return program
 
 
 def find_and_load(path: Path, signature: str | None, tag: str | None) -> tuple[Found, Program]:
     with _system_errors_as_ours(path):
-        found = finding.find(path)
+        found = find(path)
         with archives.named_as(path, found.unpacked):
-            try:
-                return found, _read(found, signature, tag)
-            except GraphferryError as error:
-                raise GraphferryError(diagnosis.unfetched_part(found.main_file) or str(error)) from None
+            return found, _read(found.model, signature, tag)
 
 
-def _read(found: Found, signature: str | None, tag: str | None) -> Program:
-    if isinstance(found.files, TensorFlowFiles):
-        from graphferry.exporter.tensorflow.reading.reader import (
-            read,  # Only its own models pay for this import.
-        )
-
-        return read(found.files, signature, tag)
-    if signature or tag:
-        raise GraphferryError(f"{found.main_file} has no signatures or tags: only TensorFlow's models do")
-    return saved.load(found.files) if isinstance(found.files, Path) else paddle.read(found.files)
+def _read(model: Model, signature: str | None, tag: str | None) -> Program:
+    if (signature or tag) and not model.has_signatures:
+        raise GraphferryError(f"{model.main_file} has no signatures or tags to choose from")
+    try:
+        return model.read(signature=signature, tag=tag)
+    except GraphferryError as error:
+        raise GraphferryError(diagnosis.unfetched_part(model.main_file) or str(error)) from None
 
 
 @contextlib.contextmanager

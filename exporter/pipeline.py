@@ -14,7 +14,7 @@ from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
@@ -28,6 +28,17 @@ from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program, Reference
 from graphferry.ir.types import Dim, Type
+
+
+class ExportError(GraphferryError):
+    """A model was read, but cannot be exported."""
+
+    def __init__(self, model: object, reason: str) -> None:
+        super().__init__(str(model), reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"cannot export {self.args[0]}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -89,9 +100,7 @@ def export(
         libraries = with_our_library(op_libraries)
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
     except GraphferryError as error:
-        raise GraphferryError(
-            f"cannot export {'the program' if source is program else source}: {error}"
-        ) from None
+        raise ExportError("the program" if source is program else source, str(error)) from None
     custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
     return Export(
         path, _types(model.graph.inputs), _types(model.graph.outputs), tuple(custom_ops), pruned.report
@@ -100,7 +109,7 @@ def export(
 
 def to_onnx(signature: Signature, *, portable: bool) -> onnx_ir.Model:
     """Lower a program as it stands, with nodes for each operator; `export` then rewrites them for speed."""
-    model = lower(signature, DIALECTS, FUSIONS, portable=portable)
+    model = lower(signature, find_dialect, FUSIONS, portable=portable)
     simplify(model)
     return model
 

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from graphferry.cli import main
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
 from graphferry.server import samples
 from support import recordings, tensorflow_files
 from support.serving import serve
@@ -50,13 +50,13 @@ def chain(tmp_path):
 
 
 def plant_fault(monkeypatch, dialect, op_type, factor=1.25):
-    rule = DIALECTS[dialect].rules[op_type]
+    rule = find_dialect(dialect).rules[op_type]
 
     def faulty(*arguments, **keywords):
         return rule.function(*arguments, **keywords) * factor
 
     faulty.__wrapped__ = rule.function
-    monkeypatch.setitem(DIALECTS[dialect].rules, op_type, replace(rule, function=faulty))
+    monkeypatch.setitem(find_dialect(dialect).rules, op_type, replace(rule, function=faulty))
 
 
 def test_it_finds_sizes_that_the_framework_accepts_and_stores_samples_that_the_server_replays(

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.ir.autodiff import RULES
 
@@ -163,7 +163,8 @@ def framework_section(name: str, preface: str, dialects: Mapping[str, Dialect]) 
 def page() -> str:
     lines = [INTRODUCTION]
     for name, (preface, labels) in FRAMEWORKS.items():
-        lines += framework_section(name, preface, {label: DIALECTS[key] for key, label in labels.items()})
+        dialects = {label: dialect for key, label in labels.items() if (dialect := find_dialect(key))}
+        lines += framework_section(name, preface, dialects)
     lines += [
         "## Gradients\n",
         "`ir.gradients` and `minimize` differentiate these ONNX operators:\n",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,8 @@ from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator
 from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program
 
+FindDialect = Callable[[str], Dialect | None]  # by its name
+
 
 class _Blocked(Exception):
     """An input comes from an operator that has been refused."""
@@ -39,16 +41,16 @@ class _NotProduced:
 
 def lower(
     signature: Signature,
-    dialects: Mapping[str, Dialect],
+    find_dialect: FindDialect,
     fusions: Fusions,
     *,
     portable: bool,
     writer: GraphWriter | None = None,
 ) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
-    program = _after_passes(signature.program, dialects)
+    program = _after_passes(signature.program, find_dialect)
     op = Emitter(writer or GraphWriter(signature.public_names()), program.meta, fusions, portable=portable)
-    driver = Driver(program, dialects, op)
+    driver = Driver(program, find_dialect, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)
     results = []
@@ -61,10 +63,11 @@ def lower(
     return op.graph.model(inputs, signature.name_outputs(results))
 
 
-def _after_passes(program: Program, dialects: Mapping[str, Dialect]) -> Program:
+def _after_passes(program: Program, find_dialect: FindDialect) -> Program:
     held = {operator.dialect for operator in program.main.walk()}
     for name in sorted(held - {CORE, ONNX, CUSTOM}):
-        for run_pass in dialects[name].passes if name in dialects else ():
+        dialect = find_dialect(name)
+        for run_pass in dialect.passes if dialect else ():
             program = run_pass(program)
     return program
 
@@ -72,10 +75,12 @@ def _after_passes(program: Program, dialects: Mapping[str, Dialect]) -> Program:
 class Driver:
     """Lowers operators one by one. `values` holds their results, and `problems` the refusals."""
 
-    def __init__(self, program: Program, dialects: Mapping[str, Dialect], op: Emitter) -> None:
+    def __init__(self, program: Program, find_dialect: FindDialect, op: Emitter) -> None:
         self.values: dict[str, Any] = {}
         self.problems = Problems()
-        self._program, self._dialects, self._op = program, dialects, op
+        self._program = program
+        self._find_dialect = find_dialect
+        self._op = op
         self._of_varying_rank: set[str] = set()  # the variables whose recorded rank cannot be trusted
 
     def read(self, name: str) -> Any:
@@ -124,7 +129,7 @@ class Driver:
     def _checked_rule(self, operator: Operator) -> Rule | None:
         if operator.dialect in (CORE, ONNX, CUSTOM):
             return None
-        dialect = self._dialects.get(operator.dialect)
+        dialect = self._find_dialect(operator.dialect)
         rule = dialect.rule_for(operator) if dialect else None
         if rule is None:
             reason = dialect.why_missing(operator.type) if dialect else None

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+
 from graphferry.exporter.lowering import Emitter
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.paddle.left_out import LEFT_OUT_OF_LEGACY, LEFT_OUT_OF_PIR
@@ -44,6 +47,13 @@ legacy = Dialect(
         "fuse_brelu_threshold": 6.0, "mkldnn_data_type": "float32", "head_number": 1,
     },
 )  # fmt: skip
+BY_NAME = {dialect.name: dialect for dialect in (legacy, pir, pir_custom, builtin)}
+
+
+@functools.cache
+def import_rules() -> None:
+    """Fill the dialects with their rules. That takes time, so it waits until a program needs them."""
+    importlib.import_module("graphferry.exporter.paddle.rules")
 
 
 def release(op: Emitter) -> tuple[int, int]:

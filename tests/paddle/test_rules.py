@@ -3,8 +3,8 @@
 import pytest
 
 import graphferry
-from graphferry.exporter import paddle
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
+from graphferry.exporter.paddle import dialects
 from support.exports import check_export
 from support.paddle_files import LegacyModel
 from support.recordings import IN_REPOSITORY, all_recordings
@@ -19,12 +19,12 @@ def test_every_rule_has_a_recorded_case(tmp_path):
     reached = set()
     for recording in all_recordings(IN_REPOSITORY):
         for operator in graphferry.load(recording.unpack(tmp_path / str(recording))).prune().operators():
-            if operator.dialect in DIALECTS:
-                reached.add(id(DIALECTS[operator.dialect].rule_for(operator)))
+            if dialect := find_dialect(operator.dialect):
+                reached.add(id(dialect.rule_for(operator)))
     rules = {
         f"{name}.{op_type}": rule
-        for name in paddle.DIALECTS
-        for op_type, rule in DIALECTS[name].rules.items()
+        for name in dialects.BY_NAME
+        for op_type, rule in find_dialect(name).rules.items()
     }
     ours = {name: rule for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")}
     assert " ".join(name for name, rule in ours.items() if id(rule) not in reached) == ""
@@ -44,5 +44,5 @@ def test_an_operator_that_is_left_out_says_why(op_type, reason, tmp_path):
 
 @pytest.mark.parametrize("name", ["paddle", "pd_op"])
 def test_no_operator_with_a_rule_is_listed_as_left_out(name):
-    dialect = DIALECTS[name]
+    dialect = find_dialect(name)
     assert [op_type for op_type in dialect.rules if dialect.why_missing(op_type)] == []

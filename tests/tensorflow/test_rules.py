@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import graphferry
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
 from support.exports import check_export
 from support.recordings import all_recordings
 
@@ -28,7 +28,7 @@ def test_every_rule_has_a_recorded_case(tmp_path):
         with contextlib.suppress(graphferry.GraphferryError):  # The test above judges refusals.
             kept = program.prune(given.get("outputs"), given.get("inputs"), given.get("bind")).operators()
             reached.update(operator.type for operator in kept if operator.dialect == "tf")
-    rules = DIALECTS["tf"].rules
+    rules = find_dialect("tf").rules
     package = "graphferry.exporter.tensorflow.rules."
     ours = [name for name, rule in rules.items() if rule.function.__module__.startswith(package)]
     assert " ".join(name for name in ours if name not in reached) == ""

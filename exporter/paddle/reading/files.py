@@ -14,6 +14,7 @@ _OLD_WEIGHTS = ("__params__", "params")
 _PIR = re.compile(rb'"magic"\s*:\s*"pir"')
 _LEGACY = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f]\x08\x00\x10[\x00\xff]")  # block 0, which has no parent
 _RECORD = re.compile(rb"\0{16}[^\0]\0{3}\x08")  # two versions, no LoD, and a description's size and dtype
+_PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _SNIFFED_BYTES = 4096
 
 
@@ -49,6 +50,10 @@ def find(path: Path) -> ModelFiles | None:
 
 def is_weights(file: Path) -> bool:
     return bool(_RECORD.match(_head(file)))
+
+
+def is_pickle(file: Path) -> bool:
+    return bool(_PICKLE.match(_head(file)))
 
 
 def _files_in(folder: Path) -> list[Path]:

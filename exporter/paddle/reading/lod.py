@@ -11,9 +11,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from graphferry.exporter.dialects import DIALECTS
 from graphferry.exporter.lowering.slots import Slots
-from graphferry.exporter.paddle.dialects import legacy, pir
+from graphferry.exporter.paddle.dialects import import_rules, legacy, pir
 from graphferry.exporter.paddle.reading.operators import (
     Writer,
     in_slot,
@@ -58,7 +57,10 @@ def make_lods_explicit(program: Program) -> None:
 def _slots(operator: Operator) -> Slots | None:
     """Return the slots of an operator whose rule reads or writes a LoD."""
     is_aware = operator.dialect == legacy.name or (operator.dialect == pir.name and operator.type in _IN_PIR)
-    rule = DIALECTS[legacy.name].rules.get(operator.type) if is_aware else None
+    if not is_aware:
+        return None
+    import_rules()
+    rule = legacy.rules.get(operator.type)
     slots = rule.slots if rule else None
     return slots if slots and any(s.endswith(_LEVELS) for s in (*slots.sources, *slots.results)) else None
 

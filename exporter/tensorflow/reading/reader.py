@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,22 +29,40 @@ from graphferry.protos import tensorflow as messages
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this version of the graph, an empty shape meant "unknown".
 
 
-def read(files: ModelFiles, signature: str | None = None, tag: str | None = None) -> Program:
-    try:
-        file = WeightFile(files.graph)
-        graph = _meta_graph(files, tag)
-        return _program(files, file, graph, signatures.chosen_signature(graph, signature))
-    except GraphferryError as error:
-        raise GraphferryError(f"cannot read {files.graph}: {error}") from None
+class GraphFile:
+    """A model's graph file, parsed once. Each of its graphs and signatures can be read as a program."""
+
+    def __init__(self, files: ModelFiles) -> None:
+        self._files = files
+        with self._named_in_errors():
+            self._constants = WeightFile(files.graph)  # the large ones stay there
+            self._graphs = _meta_graphs(files)
+
+    def tags(self) -> list[str]:
+        """Return each graph's tags, with commas between them."""
+        return [",".join(graph.meta_info_def.tags) for graph in self._graphs]
+
+    def read(self, signature: str | None, tag: str | None) -> Program:
+        with self._named_in_errors():
+            graph = signatures.tagged(self._graphs, tag)
+            key = signatures.chosen_signature(graph, signature)
+            return _program(self._files, self._constants, graph, key)
+
+    @contextlib.contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except GraphferryError as error:
+            raise GraphferryError(f"cannot read {self._files.graph}: {error}") from None
 
 
-def _meta_graph(files: ModelFiles, tag: str | None) -> messages.MetaGraphDef:
+def _meta_graphs(files: ModelFiles) -> Sequence[messages.MetaGraphDef]:
     parse = wire.parse_text if files.is_text else wire.parse_binary
     if files.form is Form.SAVED_MODEL:
-        return signatures.tagged(parse(files.graph, messages.SavedModel).meta_graphs, tag)
+        return parse(files.graph, messages.SavedModel).meta_graphs
     if files.form is Form.META_GRAPH:
-        return signatures.tagged([parse(files.graph, messages.MetaGraphDef)], tag)
-    return signatures.tagged([messages.MetaGraphDef(graph_def=parse(files.graph, messages.GraphDef))], tag)
+        return [parse(files.graph, messages.MetaGraphDef)]
+    return [messages.MetaGraphDef(graph_def=parse(files.graph, messages.GraphDef))]
 
 
 def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, key: str | None) -> Program:

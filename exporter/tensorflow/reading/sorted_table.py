@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import google_crc32c
 
@@ -16,6 +17,12 @@ _LONGEST_KEY = 1 << 14
 
 def masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def is_table(file: Path) -> bool:
+    with file.open("rb") as stream:
+        stream.seek(max(file.stat().st_size - len(MAGIC), 0))
+        return stream.read() == MAGIC
 
 
 def read_table(data: bytes) -> dict[bytes, bytes]:

@@ -10,11 +10,9 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
-from graphferry.exporter.formats.finding import Found
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature
-from graphferry.exporter.tensorflow.reading.files import Form, ModelFiles
 from graphferry.inspection.likely_outputs import likely_outputs
 from graphferry.inspection.trial import CustomUse, lower_on_trial
 from graphferry.ir.operator import Role
@@ -28,7 +26,7 @@ from graphferry.ir.types import Dim, Type
 class Findings:
     file: Path
     source: Program
-    tags: Sequence[str]  # for each of a SavedModel's graphs, as `--tag` takes them
+    tags: Sequence[str]  # for each of the file's graphs, as `--tag` takes them
     inputs: Mapping[str, Type]
     outputs: Mapping[str, Type]
     likely_outputs: Mapping[str, Type] = field(default_factory=dict)  # only where none are named
@@ -77,9 +75,9 @@ def examine(
         bound_value(source[source.canonical_name(name)], value)
     data = source.inputs or [variable.name for variable in source.variables() if variable.is_data]
     findings = Findings(
-        file=model if found.unpacked else found.main_file,
+        file=model if found.unpacked else found.model.main_file,
         source=source,
-        tags=_tags(found),
+        tags=found.model.tags(),
         inputs={name: source[source.canonical_name(name)].type for name in as_dense(source, inputs or data)},
         outputs={
             name: source[output_variable(source, name)].type
@@ -102,15 +100,3 @@ def examine(
     findings.inputs, findings.outputs, findings.obstacle = trial.inputs, trial.outputs, trial.obstacle
     findings.custom_ops, findings.unsupported = trial.custom_ops, trial.unsupported
     return findings
-
-
-def _tags(found: Found) -> list[str]:
-    """A program knows only the graph that it was read from, so ask the file for the others."""
-    files = found.files
-    if not isinstance(files, ModelFiles) or files.form is not Form.SAVED_MODEL:
-        return []
-    from graphferry.exporter.tensorflow.reading import wire
-    from graphferry.protos.tensorflow import SavedModel
-
-    graphs = (wire.parse_text if files.is_text else wire.parse_binary)(files.graph, SavedModel).meta_graphs
-    return [",".join(graph.meta_info_def.tags) for graph in graphs]

@@ -11,7 +11,7 @@ import onnx
 import onnx_ir
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.dialects import DIALECTS
+from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.problems import Problem, UnsupportedOperators
@@ -43,7 +43,7 @@ class Trial:
 def lower_on_trial(signature: Signature, *, portable: bool) -> Trial:
     program, writer = signature.program, _Witness(signature.public_names())
     try:
-        model = lower(signature, DIALECTS, FUSIONS, portable=portable, writer=writer)
+        model = lower(signature, find_dialect, FUSIONS, portable=portable, writer=writer)
     except GraphferryError as error:
         stopped = Trial(
             {name: program[name].type for name in program.inputs},

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from graphferry.exporter import export
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.pipeline import ExportError, export
 from graphferry.ir.types import Array
 from graphferry.samples.file import Run
 from graphferry.session import Session
@@ -43,8 +43,12 @@ def verify(
     **options: Any,
 ) -> Verdict:
     """`options` are those of `export`, which writes to `out_dir`. `python` has the model's framework."""
-    exported = export(model, out_dir, **options)
-    found, source = find_and_load(model, options.get("signature"), options.get("tag"))
+    found, source = find_and_load(model, options.pop("signature", None), options.pop("tag", None))
+    job = found.model.reference_job(source)
+    try:
+        exported = export(source, out_dir, **options)
+    except ExportError as error:
+        raise ExportError(model, error.reason) from None
     pruned = source.prune(options.get("outputs"), options.get("inputs"), options.get("bind"))
     signature = Signature.asked(pruned, *(options.get(key) for key in ("shapes", "rename", "nchw")))
     session = Session(out_dir, op_libraries=options.get("op_libraries", ()))
@@ -65,7 +69,7 @@ def verify(
         example_inputs.read(data, exported.inputs) if data else example_inputs.generate(exported.inputs, seed)
     )
     with tempfile.TemporaryDirectory(prefix="graphferry-") as scratch:
-        framework = Framework(found, source, pruned, options.get("bind") or {}, python, Path(scratch))
+        framework = Framework(job, source, pruned, options.get("bind") or {}, python, Path(scratch))
         answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
         comparisons = [compare(run, session, tolerance) for run in runs]

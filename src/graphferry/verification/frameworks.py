@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.formats.finding import Found
-from graphferry.exporter.paddle.reading.files import ModelFiles as PaddleFiles
+from graphferry.exporter.formats.format import ReferenceJob
 from graphferry.ir.passes.prune import bound_value
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array
@@ -25,7 +24,7 @@ _RUNS = 2  # of generated inputs
 class Framework:
     def __init__(
         self,
-        found: Found,
+        job: ReferenceJob,
         source: Program,
         pruned: Program,
         bind: Mapping[str, Any],
@@ -33,26 +32,16 @@ class Framework:
         scratch: Path,
     ) -> None:
         self.name = "its framework"
-        self._source, self._pruned, self._python, self._scratch = source, pruned, python, scratch
+        self._job = job
+        self._source = source
+        self._pruned = pruned
+        self._python = python
+        self._scratch = scratch
         self._bound = {
             name: bound_value(source[source.canonical_name(name)], value) for name, value in bind.items()
         }
-        files = found.files
-        if isinstance(files, Path):
-            raise GraphferryError(f"{files} is a saved program, so it has no framework to be compared with")
-        self._model: dict[str, Any]
-        if isinstance(files, PaddleFiles):
-            self._package, self._model = (
-                "paddle",
-                {"program": files.program, "is_pir": files.is_pir, "weights": files.combined},
-            )
-            if files.pickles:  # Paddle's own loader would run any code in them.
-                stored = {v.name: v.numpy() for v in source.variables() if v.weight is not None}
-                exchange.write(scratch / "weights.npz", stored)
-        else:
-            self._package = "tensorflow"
-            self._model = {"graph": files.graph, "form": files.form.name, "is_text": files.is_text}
-            self._model |= {"index": files.index, "tags": source.meta["tags"]}
+        if job.weights is not None:
+            exchange.write(scratch / "weights.npz", job.weights)
 
     def outputs(self, runs: Sequence[Arrays], *, all_must_run: bool) -> dict[int, Arrays]:
         """Return the outputs of each run, by its number. Of generated runs, the first few that it accepts."""
@@ -90,15 +79,16 @@ class Framework:
                 folder / f"in{number}.npz", {self._own(n): x for n, x in {**feeds, **self._bound}.items()}
             )
         job = {
-            **self._model,
+            **self._job.arguments,
             "fetch": list(dict.fromkeys(fetch)),
             "runs": len(runs),
             "enough": enough,
             "is_search": is_search,
         }
         (folder / "job.json").write_text(json.dumps(job, default=lambda path: str(path.absolute())))
-        script = Path(exchange.__file__).with_name(f"in_{self._package}.py")
-        environment = {"TF_CPP_MIN_LOG_LEVEL": "2", "GLOG_minloglevel": "2", **os.environ}
+        script = Path(exchange.__file__).with_name(self._job.runner)
+        environment = {**self._job.environment, **os.environ}
+        package = self._job.package
         try:
             done = subprocess.run(
                 [self._python, script, folder],
@@ -109,17 +99,16 @@ class Framework:
             )
         except OSError as error:
             raise GraphferryError(f"cannot run {self._python}: {error.strerror}") from None
-        if f"No module named '{self._package}'" in done.stderr or "No module named 'numpy'" in done.stderr:
+        if f"No module named '{package}'" in done.stderr or "No module named 'numpy'" in done.stderr:
             raise GraphferryError(
-                f"{self._python} cannot import {self._package}: name a Python that can, with --python"
+                f"{self._python} cannot import {package}: name a Python that can, with --python"
             )
         if done.returncode:
-            raise GraphferryError(f"{self._package} cannot load the model:\n{_last_words(done)}")
+            raise GraphferryError(f"{package} cannot load the model:\n{_last_words(done)}")
         report = json.loads((folder / "report.json").read_text())
         self.name = report["framework"]
-        return {number: exchange.read(folder / f"out{number}.npz") for number in report["done"]}, report[
-            "errors"
-        ]
+        answers: dict[int, Arrays] = {n: exchange.read(folder / f"out{n}.npz") for n in report["done"]}
+        return answers, report["errors"]
 
 
 def _last_words(done: subprocess.CompletedProcess[str]) -> str:
