@@ -40,8 +40,19 @@ class Role(enum.StrEnum):
         return self not in (Role.FORWARD, Role.LOSS)
 
 
+class SavedBy(TypedDict, total=False):
+    """The release that saved a model. A rule asks, where its operator's answer changed between releases."""
+
+    paddle_version: int  # of a legacy program: 2_006_000 is 2.6.0, and 0 a build between releases
+    pir_version: int
+    tensorflow_version: str
+
+
 class OperatorMeta(TypedDict, total=False):
-    """Optional facts. Through these a reader tells `prune` what it must know of a framework's operator."""
+    """Optional facts. Through these a reader tells `prune` what it must know of a framework's operator.
+
+    The keys are part of the saved format.
+    """
 
     scope: str  # a path such as "encoder/layer_1"
     location: str  # the file and line that built it
@@ -57,6 +68,7 @@ class OperatorMeta(TypedDict, total=False):
     kernel: str  # "standard" exports a custom op as its standard body
     gradient: str  # the rule that differentiates it, in place of its own
     source: tuple[int, int]  # its block and position in the program that it was pruned from
+    saved_by: SavedBy  # for it and for the operators in its blocks, in place of the program's own
 
 
 _OF_THE_TRAINING_FORM = ("inference", "input_slots", "output_slots", "note")

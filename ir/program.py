@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.building.scopes import enter_program, leave_program
 from graphferry.ir.names import Names
-from graphferry.ir.operator import Block, Operator
+from graphferry.ir.operator import Block, Operator, SavedBy
 from graphferry.ir.types import Type, as_array
 from graphferry.ir.variable import Variable
 
@@ -43,6 +43,19 @@ class Output(NamedTuple):
     variable: str
 
 
+class ProgramMeta(SavedBy, total=False):
+    """Optional facts. The keys are part of the saved format."""
+
+    collections: dict[str, list[str]]  # named lists of variables
+    random_counter: str  # the weight that counts the random numbers that have been drawn
+    aliases: dict[str, str]  # a framework's name for a variable -> the name that it has here
+    default_port: str  # what a name may leave out: with ":0", `a` means `a:0`
+    on_demand: list[str]  # see passes/demand.py
+    tags: list[str]  # of the graph that was read, in a file that may hold several
+    signatures: list[str]  # all that this graph has
+    signature: str | None  # the one that gave the program its inputs and outputs
+
+
 class Program:
     """A computation that is built or read, then pruned, run or exported.
 
@@ -55,7 +68,7 @@ class Program:
         self.outputs: tuple[Output, ...] = ()
         self.passes: tuple[str, ...] = ()  # those that made this program, oldest first
         self.report: PruneReport | None = None
-        self.meta: dict[str, Any] = {}
+        self.meta = ProgramMeta()
         self.traces: dict[tuple[object, str], Trace] = {}  # of `ir.function`s, by function and argument types
         self.lock = threading.RLock()  # held for each change, and by passes while they read
         self._variables: dict[str, Variable] = {}

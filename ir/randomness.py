@@ -11,7 +11,6 @@ from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Role
 from graphferry.ir.variable import Variable
 
-_COUNTER = "random_counter"
 _BITS = 24  # as many as a float32 holds
 
 
@@ -28,10 +27,10 @@ def uniform_like(x: Variable) -> Variable:
     a counter that is a weight, so a saved program draws the same ones as if it had never stopped.
     """
     program = x.program
-    if _COUNTER not in program.meta or program.meta[_COUNTER] not in program:
+    if program.meta.get("random_counter", "") not in program:
         with scopes.changed(path=""):
-            program.meta[_COUNTER] = builder.new_weight(_COUNTER, np.int64(0)).name
-    counter = program[program.meta[_COUNTER]]
+            program.meta["random_counter"] = builder.new_weight("random_counter", np.int64(0)).name
+    counter = program[program.meta["random_counter"]]
     end = counter + ops.size(x)
     bits = ops.cast(ops.range(counter, end, 1), to="uint64") * np.uint64(0x9E3779B97F4A7C15)
     bits = bits + np.random.default_rng(program.seed % 2**64).integers(2**63, dtype=np.uint64)

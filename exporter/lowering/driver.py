@@ -144,6 +144,7 @@ class Driver:
             for name, value in zip(operator.inputs, inputs, strict=True):
                 if name and value is None:
                     raise Unsupported(f"reads {name!r} before anything writes it")
+        self._op.source = operator.meta.get("saved_by", self._program.meta)
         with self._op.graph.on_behalf_of(operator):
             results = rule.apply(self._op, operator, inputs) if rule else self._lower_own(operator, inputs)
         for position, name in enumerate(operator.outputs):

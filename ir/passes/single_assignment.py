@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from graphferry.errors import GraphferryError
 from graphferry.ir.names import Names
 from graphferry.ir.onnx.inference import fold
-from graphferry.ir.operator import CORE, ONNX, Block, Operator, Role
+from graphferry.ir.operator import CORE, ONNX, Block, Operator, Role, SavedBy
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array
 from graphferry.ir.variable import Variable
@@ -22,9 +22,16 @@ class _Path:
     operators: list[Operator]
     values: ChainMap[str, str]
     in_training: bool = False  # inside an operator of a training role
+    saved_by: SavedBy | None = None  # of the nearest operator around it that says so
 
     def fork(self, owner: Operator) -> _Path:
-        return _Path([], self.values.new_child(), self.in_training or owner.role.is_training)
+        """Return the path through a block of `owner` that stays a block."""
+        return replace(self.inside(owner), operators=[], values=self.values.new_child())
+
+    def inside(self, owner: Operator) -> _Path:
+        """Return the path through a block of `owner` that is inlined into this one."""
+        in_training = self.in_training or owner.role.is_training
+        return _Path(self.operators, self.values, in_training, owner.meta.get("saved_by"))
 
 
 class SingleAssignment:
@@ -121,7 +128,11 @@ class SingleAssignment:
 
     def _visit(self, path: _Path, source: Operator) -> None:
         operator = source.for_inference() if self._inference else source
-        operator = replace(operator, meta={**operator.meta, "source": self.position[source]})
+        meta = operator.meta.copy()
+        meta["source"] = self.position[source]
+        if path.saved_by is not None:
+            meta.setdefault("saved_by", path.saved_by)
+        operator = replace(operator, meta=meta)
         if operator.is_core("if"):
             self._visit_branch(path, operator)
         elif operator.is_core("while"):
@@ -143,7 +154,7 @@ class SingleAssignment:
         return self._read(path, block.results)
 
     def _inline(self, path: _Path, owner: Operator, block: Block, arguments: Sequence[str] = ()) -> None:
-        inner = _Path(path.operators, path.values, path.in_training or owner.role.is_training)
+        inner = path.inside(owner)
         path.values.update(zip(block.parameters, arguments, strict=True))
         results = self._visit_block(inner, block)
         for name in block.local:

@@ -15,7 +15,7 @@ from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.operator import MAX_NESTING, Block, Operator, OperatorMeta, Role
 from graphferry.ir.passes.verify import check_structure
-from graphferry.ir.program import Output, Program
+from graphferry.ir.program import Output, Program, ProgramMeta
 from graphferry.ir.storage import HEADER, MAGIC, VERSION
 from graphferry.ir.types import STRING, DType, Kind, Type, as_dtype, as_shape
 from graphferry.ir.variable import Variable, VariableMeta
@@ -68,7 +68,7 @@ class _Decoder:
         program = Program(int(self._value(message.seed)))
         program.inputs, program.passes = tuple(message.inputs), tuple(message.passes)
         program.outputs = tuple(Output(output.name, output.variable) for output in message.outputs)
-        program.meta = self._entries(message.meta)
+        program.meta = cast(ProgramMeta, self._entries(message.meta))
         for scope in message.scopes:
             program.unique_scope(scope)
         for variable in message.variables:
