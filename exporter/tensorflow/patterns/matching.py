@@ -29,7 +29,7 @@ class Matcher:
         self._writers = {name: operator for operator in self._operators for name in operator.outputs}
         # Constants are folded by their rules, as in lowering, into a graph that nobody keeps.
         scratch = Emitter(GraphWriter([]), program.meta, {}, portable=True)
-        self._folder = Driver(program, {tf.name: tf}, scratch)
+        self._folder = Driver(program, {tf.name: tf}.get, scratch)
         self._folded: set[Operator] = set()
 
     def rewritten(self, patterns: Mapping[str, Pattern]) -> Program:
