@@ -8,6 +8,7 @@ from google.protobuf import text_format
 import graphferry
 from graphferry import GraphferryError
 from graphferry.exporter.tensorflow.reading.sorted_table import MAGIC, masked, read_table
+from graphferry.exporter.tensorflow.reading.vocabulary import read_vocabulary
 from graphferry.ir.weights import StoredArray
 from graphferry.protos import tensorflow as messages
 from support.tensorflow_files import constant, function, node, placeholder, recording, write_graph
@@ -233,6 +234,39 @@ def test_a_bad_vocabulary_matters_only_to_the_outputs_that_read_it(content, mess
     assert graphferry.load(saved).prune(["learned"]).inputs == ("words",)
     with pytest.raises(GraphferryError, match=message):
         graphferry.load(saved).prune(["known"])
+
+
+def test_a_vocabularys_delimiter_may_be_any_byte(tmp_path):
+    (tmp_path / "words.txt").write_bytes(b"red\xa77\ngreen\xa79\n")
+    layout = {"key_index": 0, "value_index": 1, "delimiter": b"\xa7"}
+    keys, values = read_vocabulary(tmp_path, "words.txt", np.dtype(object), np.dtype("int64"), layout)
+    assert (keys.tolist(), values.tolist()) == (["red", "green"], [7, 9])
+
+
+def graph_with_string(folder, literal, comment=b""):
+    file = write_graph(folder, "\n", constant("c", "string_val: @", dtype="DT_STRING"))
+    file.write_bytes(file.read_bytes().replace(b"@", literal).rstrip() + comment)
+    return file
+
+
+@pytest.mark.parametrize("literal", [b'"caf\xe9"', b"'#\xe9'", b'"\\"#\xe9"'])
+def test_a_text_graph_with_a_byte_that_is_not_utf_8_is_refused(literal, tmp_path):
+    with pytest.raises(GraphferryError, match=r"line 2 has the byte 0xe9, which is not UTF-8.*\\351"):
+        graphferry.load(graph_with_string(tmp_path, literal))
+
+
+def test_a_text_graph_in_damaged_utf_16_is_refused(tmp_path):
+    file = graph_with_string(tmp_path, b'"?"')
+    file.write_bytes(file.read_text().replace("?", "\ud800").encode("utf-16", "surrogatepass"))
+    with pytest.raises(GraphferryError, match="cut off or damaged"):
+        graphferry.load(file)
+
+
+@pytest.mark.parametrize(
+    ("literal", "expected"), [(rb'"caf\351"', b"caf\xe9"), ('"é # 中\'"'.encode(), "é # 中'")]
+)
+def test_a_text_graphs_strings_are_exact_whatever_its_comments_hold(literal, expected, tmp_path):
+    assert value_of(graph_with_string(tmp_path, literal, comment=b' # "caf\xe9')).item() == expected
 
 
 def test_a_vocabulary_is_never_read_from_outside_the_models_folder(tmp_path):

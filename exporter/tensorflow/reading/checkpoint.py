@@ -53,7 +53,7 @@ class Checkpoint:
         try:
             return messages.BundleEntryProto.FromString(self._entries[key]) if key in self._entries else None
         except DecodeError as error:
-            raise self._damaged(key.decode(errors="replace"), str(error)) from None
+            raise self._damaged(key.decode(errors="backslashreplace"), str(error)) from None
 
     def _damaged(self, key: str, cause: str) -> GraphferryError:
         return GraphferryError(f"the tensor {key!r} of {self._index} is damaged: {cause}. {_AGAIN}")

@@ -54,7 +54,9 @@ def _beside_the_model(folder: Path, name: str) -> Path:
 def _column(lines: list[bytes], index: int, dtype: DType, attributes: Mapping[str, Any]) -> Array:
     if index == _LINE_NUMBER:
         return (np.arange(len(lines)) + int(attributes.get("offset", 0))).astype(dtype)
-    delimiter = str(attributes.get("delimiter", "\t")).encode()
+    delimiter = attributes.get("delimiter", "\t")
+    if not isinstance(delimiter, bytes):  # It is bytes only if it is not UTF-8.
+        delimiter = str(delimiter).encode()
     cells = lines if index == _WHOLE_LINE else [line.split(delimiter)[index] for line in lines]
     return (
         strings(cells)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import mmap
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,8 @@ Parsed = TypeVar("Parsed", bound=Message)
 _LARGE = 1 << 16  # bytes
 _MAX_DEPTH = 100  # protobuf's own limit
 _CONTENT = messages.TensorProto.DESCRIPTOR.fields_by_name["tensor_content"]
+# A `#` inside a string starts no comment, so strings must be matched too.
+_STRING_OR_COMMENT = re.compile(rb"""(?P<string>"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)|#.*""")
 
 
 def parse_binary(path: Path, kind: type[Parsed]) -> Parsed:
@@ -33,7 +36,7 @@ def parse_binary(path: Path, kind: type[Parsed]) -> Parsed:
 def parse_text(path: Path, kind: type[Parsed]) -> Parsed:
     try:
         return text_format.Merge(
-            decoded(path.read_bytes()),
+            _decoded(path.read_bytes()),
             kind(),
             allow_unknown_field=True,
             allow_unknown_extension=True,
@@ -45,10 +48,22 @@ def parse_text(path: Path, kind: type[Parsed]) -> Parsed:
         raise GraphferryError(f"its text is cut off or damaged: {error!s:.200}") from None
 
 
-def decoded(data: bytes) -> str:
-    """Editors on Windows add a mark, and some save as UTF-16."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+def _decoded(data: bytes) -> str:
+    """Editors on Windows add a mark, and some save as UTF-16. Only a comment may be in another encoding."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if data.isascii():
+        return data.decode()
+    code = _STRING_OR_COMMENT.sub(rb"\g<string>", data.removeprefix(codecs.BOM_UTF8))
+    try:
+        return code.decode()
+    except UnicodeDecodeError as error:
+        line = code.count(b"\n", 0, error.start) + 1
+        byte = code[error.start]
+        raise GraphferryError(
+            f"line {line} has the byte 0x{byte:02x}, which is not UTF-8. Save the file as UTF-8, "
+            f"or write \\{byte:o} if a string is meant to hold that byte"
+        ) from None
 
 
 def _without_large_constants(data: Bytes, start: int, end: int, descriptor: Any, depth: int) -> bytes:
