@@ -21,6 +21,7 @@ generate: $(VENV)/.dev
 	$(BIN)/python tools/generate_protos.py
 	$(BIN)/python tools/generate_op_stubs.py
 	$(BIN)/python tools/generate_operator_list.py
+	$(BIN)/python tools/generate_api_page.py
 
 clean:
 	rm -rf $(VENV) build dist

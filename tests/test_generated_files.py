@@ -24,3 +24,7 @@ def test_op_stubs():
 
 def test_operator_list():
     assert tool("generate_operator_list")["page"]() == (ROOT / "docs" / "operators.md").read_text()
+
+
+def test_api_page():
+    assert tool("generate_api_page")["page"]() == (ROOT / "docs" / "api.md").read_text()
