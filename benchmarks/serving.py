@@ -16,7 +16,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 from serving_peers import COMMANDS, Peer, serving
 from serving_workloads import NAMES, Workload
 
-from graphferry.server.bench.load import measure
+from graphferry.bench.load import measure
 
 LEVELS = (1, 32)
 FLOOR = "in-process"

@@ -18,8 +18,8 @@ import onnxruntime
 import psutil
 from serving_workloads import Workload
 
-from graphferry.server.bench.load import measure
-from graphferry.server.client import open_channel
+from graphferry.bench.load import measure
+from graphferry.server.protocols.open_inference.client import open_channel
 
 HERE = Path(__file__).resolve().parent
 PACKAGES = {"triton": "nvidia-pytriton==0.7.0", "kserve": "kserve==0.21.0"}

@@ -17,9 +17,9 @@ import numpy as np
 from serving_peers import free_port, started
 from serving_workloads import write_graph
 
+from graphferry.bench.load import measure
 from graphferry.protos.inference import ModelInferResponse
-from graphferry.server.bench.load import measure
-from graphferry.server.client import make_request
+from graphferry.server.protocols.open_inference.client import make_request
 
 WIDTH = 1024  # 4 MB of weights, so that a version that stayed behind would show
 CONCURRENCY = 16

@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 
 from graphferry.protos.inference import ModelInferResponse
-from graphferry.server.client import make_request
+from graphferry.server.protocols.open_inference.client import make_request
 
 NAMES = ("tiny", "image", "mlp", "minilm")
 MINILM_URL = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx"

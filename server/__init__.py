@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from graphferry.server.settings import Settings
 
 if TYPE_CHECKING:
-    from graphferry.server.client import Client
     from graphferry.server.lifecycle import Server
+    from graphferry.server.protocols.open_inference.client import Client
 
 __all__ = ["Client", "Server", "Settings"]
 
 # Imported on first use: the command line's help needs neither, and a client needs no onnxruntime.
-_MODULES = {"Client": "client", "Server": "lifecycle"}
+_MODULES = {"Client": "protocols.open_inference.client", "Server": "lifecycle"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from graphferry.errors import GraphferryError
-from graphferry.server.endpoints.grpc_endpoint import GrpcEndpoint
-from graphferry.server.endpoints.http_endpoint import HttpEndpoint
-from graphferry.server.endpoints.security import Security
-from graphferry.server.models.layout import Layout
-from graphferry.server.models.loader import Convert, Loader
-from graphferry.server.models.repository import Repository, Scan
-from graphferry.server.service import Service
+from graphferry.server.protocols.open_inference.service import Service
+from graphferry.server.repository.layout import Layout
+from graphferry.server.repository.load import Convert, Loader
+from graphferry.server.repository.repository import Repository, Scan
 from graphferry.server.settings import Settings
+from graphferry.server.transport.grpc_server import GrpcEndpoint
+from graphferry.server.transport.http_server import HttpEndpoint
+from graphferry.server.transport.security import Security
 
 if TYPE_CHECKING:
     from graphferry.server.telemetry.tracing import Tracing
@@ -75,8 +75,8 @@ def _scanner(settings: Settings, parts: ExitStack) -> Scan:
     if not (isinstance(settings.path, str) and re.match(r"\w+://", settings.path)):
         return Layout(Path(settings.path), settings.name).scan
     try:
-        from graphferry.server.models.bucket import Bucket
-        from graphferry.server.models.object_store import ObjectStore
+        from graphferry.server.repository.bucket import Bucket
+        from graphferry.server.repository.object_store import ObjectStore
     except ModuleNotFoundError:
         raise GraphferryError("object storage needs `pip install 'graphferry[storage]'`") from None
     return parts.enter_context(closing(Bucket(ObjectStore(settings.path), settings.name))).scan

@@ -1,1 +1,1 @@
-"""The protocol's tensors and messages."""
+"""The public path of `datatypes`, which the Helm chart uses."""

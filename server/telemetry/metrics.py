@@ -6,8 +6,8 @@ from itertools import accumulate
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from graphferry.server.models.repository import Repository
-from graphferry.server.telemetry.statistics import BOUNDS_NS, Durations, Statistics
+from graphferry.server.core.statistics import BOUNDS_NS, Durations, Statistics
+from graphferry.server.repository.repository import Repository
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

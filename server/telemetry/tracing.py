@@ -9,8 +9,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from graphferry.server.models.batcher import Reply
-from graphferry.server.status import Refusal
+from graphferry.server.core.batcher import Reply
+from graphferry.server.core.status import Refusal
 
 _EXPORT_TIMEOUT_S = 3  # a collector that is down must not hold up the exit
 

@@ -9,12 +9,12 @@ import pytest
 from tritonclient.grpc import InferResult
 from tritonclient.grpc.service_pb2 import ModelInferResponse
 
-from graphferry.server.client import make_request
-from graphferry.server.models import batcher as batching
-from graphferry.server.models.cores import Cores
-from graphferry.server.protocol.datatypes import BY_NAME
-from graphferry.server.protocol.messages import read_request
-from graphferry.server.protocol.signature import Signature, TensorSpec
+from graphferry.server.core import batcher as batching
+from graphferry.server.core.cores import Cores
+from graphferry.server.core.datatypes import BY_NAME
+from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.protocols.open_inference.client import make_request
+from graphferry.server.protocols.open_inference.messages import read_request
 from support.serving import PATIENCE_S
 
 

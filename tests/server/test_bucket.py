@@ -15,10 +15,10 @@ import pytest
 
 from graphferry import Client, GraphferryError, ir
 from graphferry.server import Server, Settings, samples
-from graphferry.server.models import object_store
-from graphferry.server.models.bucket import Bucket
-from graphferry.server.models.object_store import ObjectStore
-from graphferry.server.models.origin import Unreachable
+from graphferry.server.repository import object_store
+from graphferry.server.repository.bucket import Bucket
+from graphferry.server.repository.object_store import ObjectStore
+from graphferry.server.repository.storage import Unreachable
 from support.s3 import BUCKET, S3Server
 from support.serving import adder, metric, serve, wait_until, write_model
 

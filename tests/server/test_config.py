@@ -11,7 +11,7 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from graphferry import GraphferryError
 from graphferry.server import Server, Settings
-from graphferry.server.models.config import read_config
+from graphferry.server.repository.config import read_config
 from support.serving import adder, write_model
 
 SAMPLE = Path(__file__).with_name("sample.pbtxt").read_text()

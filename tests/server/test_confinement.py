@@ -9,7 +9,7 @@ from onnx import helper
 from graphferry import Client, GraphferryError
 from graphferry.protos import onnx_outline
 from graphferry.server import Server, Settings
-from graphferry.server.models.outline import read_outline
+from graphferry.server.repository.outline import read_outline
 from support.serving import adder, wait_until, write_model
 
 

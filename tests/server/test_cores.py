@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from graphferry.server.models.cores import Cores, usable_cores
+from graphferry.server.core.cores import Cores, usable_cores
 from support.serving import PATIENCE_S, wait_until
 
 
@@ -30,7 +30,7 @@ def test_the_smaller_of_mask_and_quota(tmp_path, monkeypatch, membership, files,
 
 
 def test_a_wide_run_waits_for_its_cores_and_is_not_overtaken(monkeypatch):
-    monkeypatch.setattr("graphferry.server.models.cores._PATIENCE_S", PATIENCE_S)
+    monkeypatch.setattr("graphferry.server.core.cores._PATIENCE_S", PATIENCE_S)
     cores, turns = Cores(4), []
 
     def run(count):

@@ -138,7 +138,7 @@ def test_a_folder_that_is_both_a_model_and_its_versions(tmp_path):
 
 @pytest.mark.parametrize(("path", "threads"), [("exported", 8), ("repo", 2)])
 def test_models_divide_the_cores(models, monkeypatch, caplog, path, threads):
-    monkeypatch.setattr("graphferry.server.models.loader.usable_cores", lambda: 8)
+    monkeypatch.setattr("graphferry.server.repository.load.usable_cores", lambda: 8)
     caplog.set_level(logging.INFO)
     with start(models / path, convert_toy):
         assert set(re.findall(r"with (\d+) thread", caplog.text)) == {str(threads)}
@@ -181,7 +181,7 @@ def test_a_server_leaves_no_thread_or_port_behind(models, path_flag):
 
 def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
     monkeypatch.setattr(
-        "graphferry.server.endpoints.fast_path.FastPath._accept", lambda self: cygrpc.no_such_name
+        "graphferry.server.transport.fast_path.FastPath._accept", lambda self: cygrpc.no_such_name
     )
     caplog.set_level(logging.INFO)
     with start(models / "exported") as server:

@@ -18,7 +18,7 @@ from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 
 from graphferry import GraphferryError
 from graphferry.server import Client, Server, Settings
-from graphferry.server.models.batcher import Job
+from graphferry.server.core.batcher import Job
 from support.serving import FOREVER, PATIENCE_S, http_call, metric, serve, wait_until
 
 Code = grpc.StatusCode

@@ -11,8 +11,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from graphferry.protos import onnx_outline
-from graphferry.server.rows import facts, movement, why_not_independent
-from graphferry.server.rows.node import RULES, Node
+from graphferry.server.row_analysis import facts, movement, why_not_independent
+from graphferry.server.row_analysis.node import RULES, Node
 
 SIDE = 3  # of every axis and of the batch, so that mixing axes up still runs
 OPSET = 21

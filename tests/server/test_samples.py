@@ -140,7 +140,7 @@ def test_damaged_and_oversized_files(tmp_path, monkeypatch):
 
 
 def test_an_endless_run_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("graphferry.server.models.trials._SAMPLE_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("graphferry.server.repository.warmup._SAMPLE_TIMEOUT_S", 0.1)
     write_model(tmp_path / "model.onnx", COUNTER)
     samples.write(tmp_path / "samples.npz", Samples([Run({"steps": FOREVER}, {"total": FOREVER})], 0, 0))
     with pytest.raises(GraphferryError, match=r"it took more than 0\.1 s"):

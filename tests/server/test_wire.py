@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tritonclient.grpc.service_pb2 import ModelInferRequest
 
-from graphferry.server.protocol.wire import split_request
+from graphferry.server.protocols.open_inference.wire import split_request
 
 tensors = st.fixed_dictionaries(
     {"name": st.text(max_size=3), "shape": st.lists(st.integers(0, 999), max_size=3)}

@@ -12,7 +12,7 @@ import click
 from graphferry.errors import GraphferryError
 
 if TYPE_CHECKING:
-    from graphferry.server.bench.load import Level
+    from graphferry.bench.load import Level
 
 _MAX_CONCURRENCY = 4096
 _WARM_UP_SHARE = 0.2
@@ -87,11 +87,11 @@ def bench(
     **tls_files: Path | None,
 ) -> None:
     """Measure the throughput and latency of MODEL on any Open Inference Protocol server."""
+    from graphferry.bench.inputs import make_up_inputs
+    from graphferry.bench.load import measure
     from graphferry.samples.file import read_inputs
-    from graphferry.server.bench.inputs import make_up_inputs
-    from graphferry.server.bench.load import measure
-    from graphferry.server.client import bearer, make_request, open_channel
-    from graphferry.server.endpoints.security import read_token
+    from graphferry.server.protocols.open_inference.client import bearer, make_request, open_channel
+    from graphferry.server.transport.security import read_token
 
     if inputs and shape:
         raise click.UsageError("Give either --inputs or --shape.")
@@ -118,7 +118,7 @@ def bench(
     else:
         _print_table(levels)
     if plot:
-        from graphferry.server.bench.plot import plot as draw
+        from graphferry.bench.plot import plot as draw
 
         draw(levels, f"{model} at {address}", plot)
     if failure := next(filter(None, (level.first_failure for level in levels)), None):

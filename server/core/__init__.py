@@ -1,0 +1,1 @@
+"""Checking, queueing and running calls: arrays in, arrays out. It knows no protocol and no repository."""

@@ -1,0 +1,65 @@
+"""What a model takes and gives, and the checks of a request against that."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from graphferry.server.core.datatypes import Datatype
+from graphferry.server.core.status import invalid, listing, quote
+
+MAX_RANK = 64  # NumPy's limit
+ANY_SIZE = -1
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    name: str
+    datatype: Datatype
+    shape: tuple[int, ...] | None  # None if even the rank is unknown
+    optional: bool = False
+
+    @property
+    def advertised_shape(self) -> tuple[int, ...]:
+        """The protocol has no way to say "any rank", so that shows as a vector of any size."""
+        return (ANY_SIZE,) if self.shape is None else self.shape
+
+    def check(self, datatype: str, shape: Sequence[int]) -> None:
+        """Refuse an input of another datatype or shape."""
+        if datatype != self.datatype.name:
+            raise invalid(f"input {self.name!r} is {quote(datatype)}; expected {self.datatype.name}")
+        if len(shape) > MAX_RANK:
+            raise invalid(f"input {self.name!r} has {len(shape)} dimensions; expected at most {MAX_RANK}")
+        if shape and min(shape) < 0:
+            raise invalid(f"input {self.name!r} has shape {list(shape)}; expected no negative size")
+        if self.shape is not None and not _fits(shape, self.shape):
+            raise invalid(f"input {self.name!r} has shape {list(shape)}; expected {list(self.shape)}")
+
+
+def _fits(shape: Sequence[int], pattern: Sequence[int]) -> bool:
+    return len(shape) == len(pattern) and all(
+        expected in (size, ANY_SIZE) for size, expected in zip(shape, pattern, strict=True)
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    inputs: dict[str, TensorSpec]
+    outputs: dict[str, TensorSpec]
+    # Inputs with a value in the file. They are often weights, so they are accepted but not advertised:
+    # a client that makes up data from the metadata would overwrite them.
+    defaults: dict[str, TensorSpec]
+
+    def input(self, name: str) -> TensorSpec:
+        if spec := self.inputs.get(name) or self.defaults.get(name):
+            return spec
+        raise invalid(f"there is no input {quote(name)}; expected {listing(self.inputs)}")
+
+    def require_inputs(self, given: Collection[str]) -> None:
+        for name, spec in self.inputs.items():
+            if name not in given and not spec.optional:
+                expected = f"{spec.datatype.name} {list(spec.advertised_shape)}"
+                raise invalid(f"input {name!r} is missing; expected {expected}")
+
+    def output(self, name: str) -> TensorSpec:
+        if spec := self.outputs.get(name):
+            return spec
+        raise invalid(f"there is no output {quote(name)}; expected {listing(self.outputs)}")

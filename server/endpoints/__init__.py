@@ -1,1 +1,0 @@
-"""The ports that calls come in through."""

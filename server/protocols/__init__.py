@@ -1,0 +1,1 @@
+"""The protocols that the server speaks, one to a package. `discovery` says what a package must hold."""

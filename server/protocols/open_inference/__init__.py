@@ -1,0 +1,1 @@
+"""The Open Inference Protocol, with the extensions that Triton's clients use."""

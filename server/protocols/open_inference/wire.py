@@ -1,0 +1,72 @@
+"""ModelInfer's serialized messages, as a header that seldom changes and the parts that do.
+
+Protobuf would copy each tensor twice on its way in and on its way out.
+"""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from graphferry.protos.inference import ModelInferRequest, ModelInferResponse, ModelStreamInferResponse
+from graphferry.protos.wire import LENGTH_DELIMITED, Damaged, delimited_tag, field_prefix, read_varint
+from graphferry.server.core.contents import Raw
+
+_ID_TAG = delimited_tag(ModelInferRequest.ID_FIELD_NUMBER)
+_RAW_CONTENTS_TAG = delimited_tag(ModelInferRequest.RAW_INPUT_CONTENTS_FIELD_NUMBER)
+_RESPONSE_ID = ModelInferResponse.ID_FIELD_NUMBER
+_RESPONSE_CONTENTS = ModelInferResponse.RAW_OUTPUT_CONTENTS_FIELD_NUMBER
+_STREAMED_RESPONSE = ModelStreamInferResponse.INFER_RESPONSE_FIELD_NUMBER
+_WORTH_A_VIEW = 4096  # bytes
+_MAX_FIELDS = 64  # protobuf is the faster with more
+_MAX_LENGTH_BYTES = 5  # protobuf refuses a length that is spelt with more
+
+_field_prefix = lru_cache(maxsize=1024)(field_prefix)
+
+Parts = tuple[bytes, str, list[Raw]]  # a request with all the other fields, the id and the raw contents
+
+
+def join_response(header: bytes, response_id: str, raw_contents: Iterable[bytes]) -> bytes:
+    pieces = [header]
+    if response_id:
+        text = response_id.encode()
+        pieces += _field_prefix(_RESPONSE_ID, len(text)), text
+    for raw in raw_contents:
+        pieces += _field_prefix(_RESPONSE_CONTENTS, len(raw)), raw
+    return b"".join(pieces)
+
+
+def split_request(payload: bytes) -> Parts:
+    """Raises `DecodeError` for a broken message, unless the fault lies inside the header."""
+    try:
+        return _cut(payload)
+    except (Damaged, IndexError, ValueError):  # anything unusual is for protobuf to judge
+        request = ModelInferRequest.FromString(payload)
+    request_id, raw_contents = request.id, request.raw_input_contents[:]
+    request.ClearField("id")
+    request.ClearField("raw_input_contents")
+    return request.SerializeToString(), request_id, [*raw_contents]
+
+
+def _cut(payload: bytes) -> Parts:
+    raw_contents: list[Raw] = []
+    header, request_id, end = [], "", 0
+    for _ in range(_MAX_FIELDS):
+        start, tag, size, body = end, payload[end], payload[end + 1], end + 2
+        if size > 0x7F:
+            size, body = read_varint(payload, start + 1, _MAX_LENGTH_BYTES)
+        end = body + size
+        if tag == _RAW_CONTENTS_TAG:
+            raw_contents.append(payload[body:end] if size < _WORTH_A_VIEW else memoryview(payload)[body:end])
+        elif tag == _ID_TAG:
+            request_id = payload[body:end].decode()
+        elif tag & 0x87 == LENGTH_DELIMITED:  # the top bit would mean that the tag goes on
+            header.append(payload[start:end])
+        else:
+            break
+        if end == len(payload):
+            return b"".join(header), request_id, raw_contents
+    raise ValueError("not a plain request")
+
+
+def stream_response(response: bytes) -> bytes:
+    """Wrap a serialized ModelInferResponse in a ModelStreamInferResponse."""
+    return _field_prefix(_STREAMED_RESPONSE, len(response)) + response

@@ -1,0 +1,137 @@
+"""Which models lie under a URL in object storage. Only a version that is being loaded is downloaded."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+from graphferry.server.repository import config, files
+from graphferry.server.repository.layout import CONFIG_FILE, ONNX_FILE, VERSION, Source, single_name
+from graphferry.server.repository.object_store import Key, ObjectStore, StoredObject
+from graphferry.server.repository.storage import Unreachable
+
+Objects = dict[Key, StoredObject]  # by their keys below some folder
+
+_UNSAFE = re.compile(r"^$|^\.|^lost\+found$|[\\\0]|^[A-Za-z]:")  # hidden, or on some system not just a name
+
+
+class Bucket:
+    """Whether the URL is one model or a repository is settled at the start."""
+
+    def __init__(self, store: ObjectStore, name: str | None) -> None:
+        self.store = store
+        if not (objects := self._list()):
+            raise GraphferryError(f"there is nothing under {store.url}/")
+        is_repository = (ONNX_FILE,) not in objects and any(map(_version_folders, _folders(objects).values()))
+        self._name = single_name(store.url, is_repository, name, store.url.rpartition("/")[2])
+        self._scratch = tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True)
+        self._configs: dict[StoredObject, Path] = {}
+
+    def scan(self) -> dict[str, "BucketModel"]:
+        """Return the models that are there now, by name."""
+        objects = self._list()
+        for gone in self._configs.keys() - objects.values():
+            shutil.rmtree(self._configs.pop(gone).parent)
+        if self._name is not None:
+            return {self._name: BucketModel(self, self.store.url, objects)} if objects else {}
+        return {
+            name: BucketModel(self, f"{self.store.url}/{name}", inside)
+            for name, inside in _folders(objects).items()
+            if name.isprintable()
+        }
+
+    def config_copy(self, original: StoredObject) -> Path:
+        """Return a copy that stays the same file until the object changes."""
+        if original.size > config.MAX_BYTES:
+            raise GraphferryError(f"{CONFIG_FILE}: expected a file of at most {config.MAX_BYTES} bytes")
+        if original not in self._configs:
+            with _download(self.store, {(CONFIG_FILE,): original}) as copy:
+                folder = tempfile.mkdtemp(dir=self._scratch.name)
+                self._configs[original] = (copy / CONFIG_FILE).rename(Path(folder, CONFIG_FILE))
+        return self._configs[original]
+
+    def close(self) -> None:
+        self._scratch.cleanup()
+
+    def _list(self) -> Objects:
+        objects = {each.key: each for each in self.store.list() if not any(map(_UNSAFE.search, each.key))}
+        # Consoles make an empty object for each folder.
+        folders = {key[:depth] for key in objects for depth in range(1, len(key))}
+        return {key: each for key, each in objects.items() if key not in folders}
+
+
+@dataclass(frozen=True)
+class BucketModel:
+    bucket: Bucket
+    url: str
+    objects: Objects
+
+    def config_file(self) -> Path | None:
+        original = self.objects.get((CONFIG_FILE,))
+        return self.bucket.config_copy(original) if original else None
+
+    def versions(self, file_name: str | None) -> dict[int, "BucketVersion"]:
+        """A model without version folders is version 1."""
+        store, folders = self.bucket.store, _version_folders(self.objects)
+        if not folders:
+            return {1: BucketVersion(store, self.url, self.objects, file_name)}
+        if (ONNX_FILE,) in self.objects:
+            raise GraphferryError(
+                f"{self.url} holds both {ONNX_FILE} and version folders; keep one or the other"
+            )
+        return {
+            int(name): BucketVersion(store, f"{self.url}/{name}", inside, file_name)
+            for name, inside in folders.items()
+        }
+
+
+@dataclass(frozen=True)
+class BucketVersion:
+    store: ObjectStore
+    url: str
+    objects: Objects
+    file_name: str | None
+
+    def stamp(self) -> files.Stamp:
+        return (frozenset(self.objects.values()),)
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Source]:
+        if len(self.objects) > files.MAX_FILES:
+            raise GraphferryError(f"{self.url} holds more than {files.MAX_FILES} files")
+        with _download(self.store, self.objects) as folder:
+            try:
+                yield Source.in_folder(folder, (folder,), self.file_name)
+            except GraphferryError as error:
+                raise GraphferryError(str(error).replace(str(folder), self.url)) from None
+
+
+@contextmanager
+def _download(store: ObjectStore, objects: Objects) -> Iterator[Path]:
+    """Lend a folder that gets its name only once it holds all of the objects."""
+    with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as scratch:
+        partial = Path(scratch, "partial").resolve()
+        if (size := sum(each.size for each in objects.values())) > shutil.disk_usage(scratch).free:
+            raise Unreachable(
+                f"{partial.parent.parent} has no room for {size:,} bytes; TMPDIR chooses the folder"
+            )
+        store.download(
+            {files.confine(partial.joinpath(*key), [partial]): each for key, each in objects.items()}
+        )
+        yield partial.rename(partial.with_name("whole"))
+
+
+def _folders(objects: Objects) -> dict[str, Objects]:
+    folders: dict[str, Objects] = {}
+    for key, each in objects.items():
+        if len(key) > 1:
+            folders.setdefault(key[0], {})[key[1:]] = each
+    return folders
+
+
+def _version_folders(objects: Objects) -> dict[str, Objects]:
+    return {name: inside for name, inside in _folders(objects).items() if VERSION.fullmatch(name)}

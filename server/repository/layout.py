@@ -1,0 +1,128 @@
+"""Which models lie at a path."""
+
+import os
+import re
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from graphferry.errors import GraphferryError
+from graphferry.samples import file as samples
+from graphferry.server.repository import files
+from graphferry.server.repository.files import Stamp
+
+ONNX_FILE = "model.onnx"
+CONFIG_FILE = "config.pbtxt"
+VERSION = re.compile("[0-9]{1,18}")
+
+
+@dataclass(frozen=True)
+class Source:
+    """One version of a model, as it lies on disk."""
+
+    path: Path  # a file, a folder, or what some files' names begin with
+    roots: tuple[Path, ...]  # nothing outside these may be read
+    samples_file: Path | None = None  # where it would be
+
+    @classmethod
+    def in_folder(cls, folder: Path, roots: tuple[Path, ...], file_name: str | None) -> Self:
+        return cls(folder / file_name if file_name else _model_in(folder), roots, folder / samples.FILE_NAME)
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.path.suffix.lower() == ".onnx" and not self.path.is_dir()
+
+    def files(self) -> list[Path]:
+        """Return the files that the model may be made of, apart from those that an ONNX file names."""
+        if self.is_onnx:
+            return [self.path]
+        return list(files.walk([self.path] if self.path.is_dir() else _namesakes(self.path), self.roots))
+
+    def stamp(self) -> Stamp:
+        return files.stamp([*self.files(), *filter(None, [self.samples_file])])
+
+    def on_disk(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a model's versions and configuration are."""
+
+    path: Path
+    roots: tuple[Path, ...]
+
+    def config_file(self) -> Path | None:
+        file = self.path / CONFIG_FILE
+        return files.confine(file, self.roots) if os.path.lexists(file) else None
+
+    def versions(self, file_name: str | None) -> dict[int, Source]:
+        """A model without version folders is version 1."""
+        if not self.path.is_dir():
+            return {1: Source(self.path, self.roots)}
+        files.confine(self.path, self.roots)
+        folders = _version_folders(self.path)
+        if folders and (self.path / ONNX_FILE).is_file():
+            raise GraphferryError(
+                f"{self.path} holds both {ONNX_FILE} and version folders; keep one or the other"
+            )
+        return {
+            version: Source.in_folder(folder, self.roots, file_name)
+            for version, folder in (folders or {1: self.path}).items()
+        }
+
+
+class Layout:
+    """Whether the path is one model or a repository is settled at the start."""
+
+    def __init__(self, path: Path, name: str | None) -> None:
+        self._path = path = Path(os.path.abspath(path))  # noqa: PTH100 (a link's own name is the model's)
+        try:
+            if not path.exists() and not (path.parent.is_dir() and _namesakes(path)):
+                raise GraphferryError(f"{path} does not exist")
+            is_repository = (
+                path.is_dir()
+                and not (path / ONNX_FILE).is_file()
+                and any(map(_version_folders, _folders(path)))
+            )
+        except OSError as error:
+            raise GraphferryError(f"cannot read {error.filename}: {error.strerror}") from None
+        self._name = single_name(str(path), is_repository, name, path.stem if path.is_file() else path.name)
+
+    def scan(self) -> dict[str, Place]:
+        """Return the models that are there now, by name."""
+        path = self._path
+        # The user chose the path itself, so it may be a link to anywhere.
+        roots = (path.resolve(),) if path.is_dir() else (path.parent.resolve(), path.resolve().parent)
+        if self._name is not None:
+            return {self._name: Place(path, roots)}
+        return {folder.name: Place(folder, roots) for folder in _folders(path) if folder.name.isprintable()}
+
+
+def single_name(where: str, is_repository: bool, given: str | None, default: str) -> str | None:
+    """Return the name of the only model, or None for a repository."""
+    if is_repository and given is not None:
+        raise GraphferryError(f"--name is for a single model, but {where} is a repository")
+    return None if is_repository else given or default
+
+
+def _model_in(folder: Path) -> Path:
+    if os.path.lexists(folder / ONNX_FILE):
+        return folder / ONNX_FILE
+    programs = [path for path in files.visible(folder) if path.suffix == ".gfp"]
+    return programs[0] if len(programs) == 1 else folder
+
+
+def _namesakes(path: Path) -> list[Path]:
+    """Frameworks spread a model over files whose names begin alike."""
+    start = (path.stem if path.exists() else path.name) + "."
+    return [file for file in files.visible(path.parent) if file == path or file.name.startswith(start)]
+
+
+def _version_folders(folder: Path) -> dict[int, Path]:
+    return {int(child.name): child for child in _folders(folder) if VERSION.fullmatch(child.name)}
+
+
+def _folders(parent: Path) -> list[Path]:
+    return [child for child in files.visible(parent) if child.is_dir()]

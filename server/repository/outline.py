@@ -1,0 +1,68 @@
+"""What the server learns from an ONNX file before the runtime opens it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from google.protobuf.message import DecodeError
+
+from graphferry.errors import GraphferryError
+from graphferry.protos import onnx_outline as pb
+from graphferry.server.row_analysis import why_not_independent
+
+
+@dataclass(frozen=True)
+class Outline:
+    weight_files: list[PurePosixPath]  # from the model's folder, and inside it
+    ranked: set[str]  # the inputs and outputs whose rank is known
+    row_doubt: str | None  # why rows may not be independent
+
+
+def read_outline(data: bytes) -> Outline:
+    try:
+        model = pb.Model.FromString(data)
+    except DecodeError:
+        raise GraphferryError("it is not an ONNX file, or only a part of one") from None
+    entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
+    locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})
+    values = (*model.graph.input, *model.graph.output)
+    ranked = {value.name for value in values if value.type.tensor_type.HasField("shape")}
+    return Outline(locations, ranked, why_not_independent(model))
+
+
+def _location(text: str | bytes) -> PurePosixPath:
+    """Protobuf gives a string that is not UTF-8 as bytes."""
+    if isinstance(text, str) and text.isprintable() and "\\" not in text:
+        path = PurePosixPath(text)
+        if path.parts and not path.is_absolute() and ".." not in path.parts:
+            return path
+    raise GraphferryError(f"its external data {text[:200]!r} is not a path inside the model's folder")
+
+
+def _tensors(model: pb.Model) -> Iterator[pb.Tensor]:
+    yield from _in_graphs([model.graph])
+    for training in model.training_info:
+        yield from _in_graphs([training.initialization, training.algorithm])
+    for function in model.functions:
+        yield from _in_attributes(function.attribute_proto)
+        for node in function.node:
+            yield from _in_attributes(node.attribute)
+
+
+def _in_graphs(graphs: Iterable[pb.Graph]) -> Iterator[pb.Tensor]:
+    for graph in graphs:
+        yield from graph.initializer
+        yield from _in_sparse(graph.sparse_initializer)
+        for node in graph.node:
+            yield from _in_attributes(node.attribute)
+
+
+def _in_attributes(attributes: Iterable[pb.Attribute]) -> Iterator[pb.Tensor]:
+    for attribute in attributes:
+        yield from (attribute.t, *attribute.tensors)
+        yield from _in_sparse([attribute.sparse_tensor, *attribute.sparse_tensors])
+        yield from _in_graphs([attribute.g, *attribute.graphs])
+
+
+def _in_sparse(tensors: Iterable[pb.SparseTensor]) -> Iterator[pb.Tensor]:
+    return (part for tensor in tensors for part in (tensor.values, tensor.indices))

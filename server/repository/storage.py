@@ -1,0 +1,28 @@
+"""What the server needs from wherever models are kept: `layout` for a folder, `bucket` for object storage."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
+
+from graphferry.errors import GraphferryError
+from graphferry.server.repository.files import Stamp
+from graphferry.server.repository.layout import Source
+
+
+class Unreachable(GraphferryError):
+    """Files could not be fetched. That says nothing about them, so it is worth trying again."""
+
+
+class StoredVersion(Protocol):
+    def stamp(self) -> Stamp:
+        """Return something that differs once the version's files have changed."""
+
+    def on_disk(self) -> AbstractContextManager[Source]:
+        """Lend the files for the length of a block: the originals, or else a copy."""
+
+
+class StoredModel(Protocol):
+    def config_file(self) -> Path | None: ...
+
+    def versions(self, file_name: str | None) -> Mapping[int, StoredVersion]: ...

@@ -1,0 +1,83 @@
+"""The runs that a model makes before it takes calls."""
+
+import logging
+import math
+import threading
+from pathlib import Path
+
+import numpy as np
+from grpc import StatusCode
+
+from graphferry.errors import GraphferryError
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.runner import Interrupt
+from graphferry.samples import file as samples
+from graphferry.samples.compare import difference
+from graphferry.samples.generate import concrete_shape, generate_input
+from graphferry.server.core.datatypes import BF16, BY_NUMPY_NAME, Array
+from graphferry.server.core.model import Model, failure_status
+from graphferry.server.core.signature import TensorSpec
+from graphferry.server.core.status import Refusal
+
+log = logging.getLogger(__name__)
+
+_WARM_UP_SIZE = 32  # small, but enough for the strides of most networks
+_WARM_UP_MAX_ELEMENTS = 1 << 24
+_WARM_UP_TIMEOUT_S = 30
+_SAMPLE_TIMEOUT_S = 120
+
+
+def warm_up(name: str, model: Model) -> None:
+    """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
+    feeds = {}
+    for spec in model.signature.inputs.values():
+        shape = concrete_shape(spec.advertised_shape, rows=1, size=_WARM_UP_SIZE)
+        if math.prod(shape) > _WARM_UP_MAX_ELEMENTS:
+            log.info("model %r is not warmed up: input %r would be too large", name, spec.name)
+            return
+        feeds[spec.name] = generate_input(spec.datatype.dtype, shape)
+    try:
+        _run(model, feeds, list(model.signature.outputs), _WARM_UP_TIMEOUT_S)
+    except Refusal as refusal:
+        if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
+            raise
+        log.info("model %r is only partly warmed up, with inputs of ones: %s", name, refusal)
+
+
+def replay(name: str, model: Model, file: Path) -> None:
+    """Refuse a model that does not give the answers in a file of samples."""
+    stored, signature = samples.read(file), model.signature
+    for number, run in enumerate(stored.runs):
+        try:
+            feeds = {key: _feed(signature.input(key), array) for key, array in run.inputs.items()}
+            signature.require_inputs(feeds)
+            answers = _run(
+                model, feeds, [signature.output(key).name for key in run.outputs], _SAMPLE_TIMEOUT_S
+            )
+            problem = difference(run.outputs, answers, stored.rtol, stored.atol)
+        except Refusal as refusal:
+            is_late = refusal.code is StatusCode.CANCELLED
+            problem = f"it took more than {_SAMPLE_TIMEOUT_S} s" if is_late else str(refusal)
+        if problem:
+            raise GraphferryError(f"run {number} of {samples.FILE_NAME}: {problem}")
+    log.info("model %r gives the answers of %d run(s) in %s", name, len(stored.runs), samples.FILE_NAME)
+
+
+def _feed(spec: TensorSpec, array: Array) -> Array:
+    if spec.datatype is BF16 and array.dtype == np.float32:
+        array = array.astype(BF16.dtype)
+    datatype = BY_NUMPY_NAME.get(array.dtype.name)
+    spec.check(datatype.name if datatype else array.dtype.name, array.shape)
+    return array.astype(spec.datatype.dtype, order="C", copy=False)
+
+
+def _run(model: Model, feeds: dict[str, Array], names: list[str], timeout_s: float) -> dict[str, Array]:
+    interrupt = Interrupt()
+    timer = threading.Timer(timeout_s, interrupt.set)
+    timer.start()
+    try:
+        return dict(zip(names, model.instance().run(names, feeds, interrupt), strict=True))
+    except RuntimeFailure as failure:
+        raise failure_status(failure) from None
+    finally:
+        timer.cancel()

@@ -1,0 +1,78 @@
+"""Applying the rules to a graph."""
+
+import struct
+
+from graphferry.protos import onnx_outline
+from graphferry.server.row_analysis import constants
+from graphferry.server.row_analysis.facts import ROWS, Doubt, Fact, Size
+from graphferry.server.row_analysis.node import RULES, Node
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+_OPSETS = range(7, 26)  # those whose operators the rules describe
+_MALFORMED = (ArithmeticError, LookupError, StopIteration, ValueError, struct.error)
+
+
+def why_not_independent(model: onnx_outline.Model) -> str | None:
+    """Return None if stacking calls along their first axis gives each the outputs that it would get alone.
+
+    That holds for calls whose inputs all have as many rows, agree in their other sizes and are not empty,
+    and that override no stored value.
+    """
+    try:
+        _prove(model)
+    except Doubt as doubt:
+        return str(doubt)
+    except _MALFORMED:
+        return "a stored tensor is malformed"
+    return None
+
+
+def _prove(model: onnx_outline.Model) -> None:
+    graph = model.graph
+    opsets = {opset.version for opset in model.opset_import if opset.domain in _STANDARD_DOMAINS}
+    if len(opsets) != 1 or (opset := opsets.pop()) not in _OPSETS:
+        raise Doubt(f"the analysis knows only opsets {_OPSETS[0]} to {_OPSETS[-1]}")
+    if any(function.domain in _STANDARD_DOMAINS for function in model.functions):
+        raise Doubt("the file has its own definition of a standard operator")
+
+    facts = {tensor.name: constants.stored(tensor) for tensor in graph.initializer}
+    facts |= {value.name: _input(value) for value in graph.input if value.name not in facts}
+    for node in graph.node:
+        try:
+            facts.update(_apply(node, facts, opset))
+        except Doubt as doubt:
+            raise Doubt(f"{_describe(node)} {doubt}") from None
+        except _MALFORMED:
+            raise Doubt(
+                f"{_describe(node)} has inputs or attributes that the analysis cannot follow"
+            ) from None
+    for value in graph.output:
+        if value.name not in facts or facts[value.name].shape[:1] != (ROWS,):
+            raise Doubt(f"the first axis of output {value.name!r} may not be the rows")
+
+
+def _input(value: onnx_outline.Value) -> Fact:
+    sizes = [
+        Size(dim.dim_value) if dim.HasField("dim_value") and dim.dim_value >= 0 else Size.unknown()
+        for dim in value.type.tensor_type.shape.dim  # names prove nothing: the runtime does not enforce them
+    ]
+    if not sizes or sizes[0].number is not None:
+        raise Doubt(f"input {value.name!r} has no first axis of variable size")
+    return Fact((ROWS, *sizes[1:]))
+
+
+def _apply(proto: onnx_outline.Node, facts: dict[str, Fact], opset: int) -> dict[str, Fact]:
+    if proto.domain not in _STANDARD_DOMAINS or proto.op_type not in RULES:
+        raise Doubt("is not known to keep rows apart")
+    node = Node(proto, [facts[name] if name else None for name in proto.input], opset)
+    results = RULES[proto.op_type](node)
+    results = results if isinstance(results, list) else [results]
+    for index in sorted(node.unread):
+        node.shared(index)
+    if any(proto.output[len(results) :]):
+        raise Doubt("has a further output that is not known to keep rows apart")
+    return dict(zip(proto.output, results, strict=False))
+
+
+def _describe(node: onnx_outline.Node) -> str:
+    return f"{node.op_type} {node.name or next(iter(node.output), '')!r}"

@@ -1,0 +1,170 @@
+"""One unary method of a `grpc.Server` on a completion queue of its own.
+
+That costs a fraction of the CPU of an ordinary handler, and no thread waits for an answer. It takes
+grpcio's private binding, which no other module touches and `rehearse` tries before we rely on it.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import grpc
+
+from graphferry.server.core.batcher import Reply
+from graphferry.server.core.status import Refusal, invalid
+from graphferry.server.protocols.open_inference.service import Cancel, Metadata
+
+log = logging.getLogger(__name__)
+
+_OPEN_ACCEPTS = 64
+_NO_FLAGS = 0
+_WATCH_INTERVAL_S = 0.005
+_REHEARSAL_TIMEOUT_S = 30
+
+
+class FastPath:
+    """Each operation's tag is the function that takes its completion event.
+
+    Learning that a caller has gone takes an operation and an event of its own. Most calls are answered
+    too soon for that to matter, so only those that are still open after `_WATCH_INTERVAL_S` are watched.
+    """
+
+    def __init__(
+        self,
+        server: grpc.Server,
+        method: str,
+        admit: Callable[[Metadata], Refusal | None],
+        handle: Callable[[bytes, Reply, Metadata], Cancel],
+    ) -> None:
+        """Claim `method`. The server must not have started."""
+        self._core: Any = import_module("grpc._cython.cygrpc")
+        self._server = server._state.server  # type: ignore[attr-defined]
+        self._method, self._admit, self._handle = method, admit, handle
+        self._events = self._core.CompletionQueue()
+        self._server.register_completion_queue(self._events)
+        self._server.register_method(method)
+        self.open_calls = 0
+        # Calls whose end has not been asked for yet. Whichever thread pops one asks.
+        self._unwatched: dict[Any, list[Cancel]] = {}
+        self._overdue: list[Any] = []
+        # gRPC aborts the process if an operation is posted to a server or a queue that has shut down.
+        self._posting = threading.Lock()
+        self._accepting = self._open = True
+        self._thread = threading.Thread(target=self._poll, name="grpc fast path", daemon=True)
+
+    def start(self) -> None:
+        """Take calls. The server must have started."""
+        for _ in range(_OPEN_ACCEPTS):
+            self._accept()
+        self._thread.start()
+
+    def stop_accepting(self) -> None:
+        """Call this before stopping the server."""
+        with self._posting:
+            self._accepting = False
+
+    def close(self) -> None:
+        """End the thread. The server must have stopped, and so must every thread that sends replies."""
+        with self._posting:
+            self._open = False
+            self._events.shutdown()
+        self._thread.join()
+
+    def _poll(self) -> None:
+        shut_down, next_watch = self._core.CompletionType.queue_shutdown, 0.0
+        while (
+            event := self._events.poll(next_watch if self._unwatched else None)
+        ).completion_type != shut_down:
+            try:
+                with self._posting:
+                    if event.tag is not None and self._open:
+                        event.tag(event)
+                    if not next_watch - _WATCH_INTERVAL_S <= (now := time.time()) < next_watch and self._open:
+                        next_watch = now + _WATCH_INTERVAL_S
+                        self._watch_overdue_calls()
+            except Exception:  # every model's calls depend on this thread
+                log.exception("a call was dropped")
+            del event  # or an idle server would keep the last call and its message
+
+    def _accept(self) -> None:
+        if self._accepting:
+            self._server.request_registered_call(self._events, self._events, self._method, self._on_call)
+
+    def _on_call(self, event: Any) -> None:
+        if not event.success:
+            return
+        self._accept()
+        self.open_calls += 1
+        call, metadata = event.call, event.invocation_metadata
+        if refusal := self._admit(metadata):
+            self._unwatched[call] = []
+            self._send(call, refusal)
+        else:
+            receive = self._core.ReceiveMessageOperation(_NO_FLAGS)
+            call.start_server_batch((receive,), partial(self._on_message, call, metadata))
+
+    def _on_message(self, call: Any, metadata: Metadata, event: Any) -> None:
+        cancels = self._unwatched[call] = []
+        if (payload := event.batch_operations[0].message()) is None:
+            self._send(call, invalid("the call has no request message"))
+        else:
+            cancels.append(self._handle(payload, partial(self._send, call), metadata))
+
+    def _watch_overdue_calls(self) -> None:
+        for call in self._overdue:
+            if (cancels := self._unwatched.pop(call, None)) is not None:
+                close = self._core.ReceiveCloseOnServerOperation(_NO_FLAGS)
+                call.start_server_batch((close,), partial(_on_close, cancels))
+        self._overdue = list(self._unwatched)
+
+    def _send(self, call: Any, answer: bytes | Refusal) -> None:
+        core = self._core
+        operations = [core.SendInitialMetadataOperation(None, _NO_FLAGS)]
+        if isinstance(answer, Refusal):
+            code, details = answer.code.value[0], str(answer).encode()
+        else:
+            code, details = 0, b""
+            operations.append(core.SendMessageOperation(answer, _NO_FLAGS))
+        operations.append(core.SendStatusFromServerOperation(None, code, details, _NO_FLAGS))
+        if self._unwatched.pop(call, None) is not None:
+            operations.append(core.ReceiveCloseOnServerOperation(_NO_FLAGS))
+        call.start_server_batch(operations, self._on_sent)
+
+    def _on_sent(self, event: Any) -> None:
+        self.open_calls -= 1
+
+
+def _on_close(cancels: list[Cancel], event: Any) -> None:
+    if event.batch_operations[0].cancelled():  # by the caller, its deadline or a lost connection
+        for cancel in cancels:
+            cancel()
+
+
+def rehearse() -> None:
+    """Echo one call through a throwaway server on loopback. Raises if this grpcio has no fast path."""
+
+    def echo(payload: bytes, reply: Reply, metadata: Metadata) -> Cancel:
+        reply(payload if ("trial", "yes") in list(metadata) else b"")
+        return lambda: None
+
+    method, message = "/graphferry.Rehearsal/Echo", b"echo"
+    server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.so_reuseport", 0)])
+    fast_path = FastPath(server, method, lambda metadata: None, echo)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        fast_path.start()
+        with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+            call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
+            answer = call(message, timeout=_REHEARSAL_TIMEOUT_S, metadata=(("trial", "yes"),))
+    finally:
+        fast_path.stop_accepting()
+        stopped = server.stop(0).wait(_REHEARSAL_TIMEOUT_S)
+    if answer != message or not stopped:
+        raise RuntimeError("a trial call went wrong")
+    fast_path.close()
