@@ -13,8 +13,8 @@ from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.load import Convert, Loader
 from graphferry.server.repository.repository import Repository, Scan
 from graphferry.server.settings import Settings
-from graphferry.server.transport.grpc_server import GrpcEndpoint
-from graphferry.server.transport.http_server import HttpEndpoint
+from graphferry.server.transport.grpc_server import GrpcServer
+from graphferry.server.transport.http_server import HttpServer
 from graphferry.server.transport.security import Security
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ class Server:
             tracing = parts.enter_context(closing(_tracing(url))) if (url := settings.otlp_endpoint) else None
             service = Service(repository, settings.model_control, tracing)
             # Listen before loading: a taken port fails at once, and liveness never waits for a model.
-            http = parts.enter_context(closing(HttpEndpoint(service, security, settings)))
-            grpc = parts.enter_context(closing(GrpcEndpoint(service, security, settings)))
+            http = parts.enter_context(closing(HttpServer(service, security, settings)))
+            grpc = parts.enter_context(closing(GrpcServer(service, security, settings)))
             parts.callback(repository.close)
             parts.callback(self._drain, repository, grpc, http)
 
@@ -64,7 +64,7 @@ class Server:
         log.info("stopping, after the calls already accepted")
         self._parts.close()
 
-    def _drain(self, repository: Repository, grpc: GrpcEndpoint, http: HttpEndpoint) -> None:
+    def _drain(self, repository: Repository, grpc: GrpcServer, http: HttpServer) -> None:
         deadline = time.monotonic() + self._settings.drain_seconds
         repository.drain()
         grpc.drain(deadline)

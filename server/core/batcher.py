@@ -19,12 +19,12 @@ from graphferry.server.core.datatypes import Array
 from graphferry.server.core.model import Model, failure_status
 from graphferry.server.core.plan import Plan
 from graphferry.server.core.statistics import Statistics
-from graphferry.server.core.status import Refusal, as_refusal
+from graphferry.server.core.status import StatusError, as_status
 from graphferry.server.protocols.open_inference.messages import write_response
 
 log = logging.getLogger(__name__)
 
-Reply = Callable[[bytes | Refusal], None]
+Reply = Callable[[bytes | StatusError], None]
 """Takes a serialized response or a status. It is called once, on any thread, and must not raise."""
 
 _BATCH_BUDGET_NS = 100_000_000  # a batch runs on while any of its callers waits, and holds up all others
@@ -92,7 +92,7 @@ class Batcher:
                 raise Retired
             if self.call_count >= policy.max_calls or self._byte_count + job.size > policy.max_bytes:
                 limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
-                raise Refusal(
+                raise StatusError(
                     StatusCode.RESOURCE_EXHAUSTED, f"the queue of model {self.name!r} is full ({limits})"
                 )
             self.call_count += 1
@@ -181,11 +181,11 @@ class Batcher:
         except RuntimeFailure as failure:
             answers = failure_status(failure)
         except Exception as error:
-            answers = as_refusal(error)
+            answers = as_status(error)
         with self._lock:
             del self._runs[interrupt]
 
-        if not isinstance(answers, Refusal):
+        if not isinstance(answers, StatusError):
             self._release(jobs)
             for job, answer in zip(jobs, answers, strict=True):
                 job.reply(answer)
@@ -195,7 +195,7 @@ class Batcher:
             self._serve(model, jobs[: len(jobs) // 2])
             self._serve(model, jobs[len(jobs) // 2 :])
 
-    def _run(self, model: Instance, jobs: list[Job], interrupt: Interrupt) -> list[bytes] | Refusal:
+    def _run(self, model: Instance, jobs: list[Job], interrupt: Interrupt) -> list[bytes] | StatusError:
         plan, rows = jobs[0].plan, sum([job.plan.rows for job in jobs])
         began = monotonic_ns()
         if len(jobs) == 1:
@@ -215,7 +215,7 @@ class Batcher:
                 "batching is now off for model %r: its outputs do not have a row for each input row",
                 self.name,
             )
-            return Refusal(StatusCode.INTERNAL, "the outputs cannot be split by rows")
+            return StatusError(StatusCode.INTERNAL, "the outputs cannot be split by rows")
 
         self._size_batches(sum([job.size for job in jobs]), ran - fed + 1)
         self.statistics.count_run([job.arrived_ns for job in jobs], rows, began, fed, ran)
@@ -237,7 +237,7 @@ class Batcher:
             answers.append(write_response(self.name, self.version, job.id, job.plan, own))
         return answers
 
-    def _fail(self, job: Job, refusal: Refusal) -> None:
+    def _fail(self, job: Job, refusal: StatusError) -> None:
         self._release([job])
         self.statistics.count_failure(refusal.code, job.arrived_ns)
         job.reply(refusal)
@@ -248,5 +248,5 @@ class Batcher:
             self._byte_count -= sum([job.size for job in jobs])
 
 
-def _gone() -> Refusal:
-    return Refusal(StatusCode.CANCELLED, "the call ended before its turn")
+def _gone() -> StatusError:
+    return StatusError(StatusCode.CANCELLED, "the call ended before its turn")

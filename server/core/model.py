@@ -12,7 +12,7 @@ from graphferry.runtime.conversion import require_library
 from graphferry.runtime.runner import Instance, Runner, ValueInfo
 from graphferry.server.core.datatypes import BF16, BY_ONNX_TYPE, BYTES
 from graphferry.server.core.signature import ANY_SIZE, Signature, TensorSpec
-from graphferry.server.core.status import Refusal, invalid
+from graphferry.server.core.status import StatusError, invalid
 
 log = logging.getLogger(__name__)
 
@@ -35,19 +35,19 @@ class Model:
         return self._runner.instance(strings_as_bytes=True)
 
 
-def failure_status(failure: errors.RuntimeFailure) -> Refusal:
+def failure_status(failure: errors.RuntimeFailure) -> StatusError:
     """Return the status of a call whose run failed."""
     match failure:
         case errors.Interrupted():
-            return Refusal(StatusCode.CANCELLED, str(failure))
+            return StatusError(StatusCode.CANCELLED, str(failure))
         case errors.OutOfMemory():
-            return Refusal(StatusCode.RESOURCE_EXHAUSTED, f"the model ran out of memory: {failure}")
+            return StatusError(StatusCode.RESOURCE_EXHAUSTED, f"the model ran out of memory: {failure}")
         case errors.InputsRejected():
             return invalid(f"the model rejected these inputs: {failure}")
         case errors.NeedsLibrary():
             return invalid(str(failure))
     log.error("a model failed: %r", str(failure))
-    return Refusal(StatusCode.INTERNAL, f"the model failed: {failure}")
+    return StatusError(StatusCode.INTERNAL, f"the model failed: {failure}")
 
 
 def _read_signature(runner: Runner, ranked: Collection[str]) -> Signature:

@@ -14,7 +14,7 @@ _MAX_DETAILS_BYTES = 2000
 _MAX_QUOTED_CHARACTERS = 200
 
 
-class Refusal(GraphferryError):
+class StatusError(GraphferryError):
     """A call's status when it has no answer. The message goes to the caller."""
 
     def __init__(self, code: StatusCode, message: str) -> None:
@@ -22,16 +22,16 @@ class Refusal(GraphferryError):
         self.code = code
 
 
-def invalid(message: str) -> Refusal:
-    return Refusal(StatusCode.INVALID_ARGUMENT, message)
+def invalid(message: str) -> StatusError:
+    return StatusError(StatusCode.INVALID_ARGUMENT, message)
 
 
-def as_refusal(error: Exception) -> Refusal:
+def as_status(error: Exception) -> StatusError:
     """Return the status for any error. One that we did not raise on purpose goes to the log instead."""
-    if isinstance(error, Refusal):
-        return Refusal(error.code, str(error))  # without the traceback, whose frames hold the tensors
+    if isinstance(error, StatusError):
+        return StatusError(error.code, str(error))  # without the traceback, whose frames hold the tensors
     log.error("a call failed inside the server", exc_info=error)
-    return Refusal(StatusCode.INTERNAL, f"the server failed with {type(error).__name__}; see its log")
+    return StatusError(StatusCode.INTERNAL, f"the server failed with {type(error).__name__}; see its log")
 
 
 def quote(text: str) -> str:

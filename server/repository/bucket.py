@@ -96,7 +96,7 @@ class BucketVersion:
     objects: Objects
     file_name: str | None
 
-    def stamp(self) -> files.Stamp:
+    def fingerprint(self) -> files.Fingerprint:
         return (frozenset(self.objects.values()),)
 
     @contextmanager

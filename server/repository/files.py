@@ -8,7 +8,7 @@ from graphferry.errors import GraphferryError
 
 MAX_FILES = 10_000
 
-Stamp = tuple[object, ...]
+Fingerprint = tuple[object, ...]
 
 
 def confine(file: Path, roots: Iterable[Path]) -> Path:
@@ -19,12 +19,12 @@ def confine(file: Path, roots: Iterable[Path]) -> Path:
     return real
 
 
-def stamp(files: Iterable[Path]) -> Stamp:
+def fingerprint(files: Iterable[Path]) -> Fingerprint:
     """Return something that differs whenever any of the files has been written, replaced or removed."""
-    return tuple(map(_stamp, files))
+    return tuple(map(_fingerprint, files))
 
 
-def _stamp(file: Path) -> object:
+def _fingerprint(file: Path) -> object:
     try:
         status = file.stat()
     except OSError:

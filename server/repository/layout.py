@@ -10,7 +10,7 @@ from typing import Self
 from graphferry.errors import GraphferryError
 from graphferry.samples import file as samples
 from graphferry.server.repository import files
-from graphferry.server.repository.files import Stamp
+from graphferry.server.repository.files import Fingerprint
 
 ONNX_FILE = "model.onnx"
 CONFIG_FILE = "config.pbtxt"
@@ -39,8 +39,8 @@ class Source:
             return [self.path]
         return list(files.walk([self.path] if self.path.is_dir() else _namesakes(self.path), self.roots))
 
-    def stamp(self) -> Stamp:
-        return files.stamp([*self.files(), *filter(None, [self.samples_file])])
+    def fingerprint(self) -> Fingerprint:
+        return files.fingerprint([*self.files(), *filter(None, [self.samples_file])])
 
     def on_disk(self) -> AbstractContextManager[Self]:
         return nullcontext(self)

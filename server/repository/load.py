@@ -17,7 +17,7 @@ from graphferry.server.core.batcher import Batcher, Policy
 from graphferry.server.core.cores import Cores, usable_cores
 from graphferry.server.core.model import Model
 from graphferry.server.repository.config import Config
-from graphferry.server.repository.files import Stamp, confine, stamp
+from graphferry.server.repository.files import Fingerprint, confine, fingerprint
 from graphferry.server.repository.layout import ONNX_FILE, Source
 from graphferry.server.repository.outline import Outline, read_outline
 from graphferry.server.repository.warmup import replay, warm_up
@@ -45,9 +45,9 @@ class Loader:
         source: Source,
         config: Config,
         model_count: int,
-        weight_files: dict[Path, Stamp],
+        weight_files: dict[Path, Fingerprint],
     ) -> Batcher:
-        """Open and warm a model. Its further files are stamped in `weight_files`, even if that fails."""
+        """Open and warm a model. Its further files are noted in `weight_files`, even if that fails."""
         settings, started = self._settings, time.monotonic()
         threads = settings.threads or max(1, self._cores.count // (model_count * config.instances))
         with (
@@ -67,7 +67,7 @@ class Loader:
         else:
             warm_up(name, model)
 
-        max_rows, verdict = _batching(config, outline.row_doubt)
+        max_rows, verdict = _batching(config, outline.why_not_batchable)
         log.info(
             "loaded model %r version %s on %s with %d thread(s) in %.1f s; %s",
             *(name, version, model.device, threads, time.monotonic() - started, verdict),
@@ -82,7 +82,7 @@ class Loader:
         return Batcher(name, version, model, policy, self._cores)
 
     def _read(
-        self, source: Source, scratch: ExitStack, weight_files: dict[Path, Stamp]
+        self, source: Source, scratch: ExitStack, weight_files: dict[Path, Fingerprint]
     ) -> tuple[Path, Outline]:
         file = confine(source.path, source.roots)
         data = _contents(file)
@@ -90,7 +90,7 @@ class Loader:
         if not outline.weight_files:
             return file, outline
         originals = [source.path.parent / location for location in outline.weight_files]
-        weight_files |= {original: stamp([original]) for original in originals}
+        weight_files |= {original: fingerprint([original]) for original in originals}
         # onnxruntime maps these files. A private copy stays intact while the next version overwrites them.
         folder = _new_folder(scratch)
         for location, original in zip(outline.weight_files, originals, strict=True):
@@ -131,13 +131,13 @@ def _contents(file: Path) -> bytes:
     return file.read_bytes()
 
 
-def _batching(config: Config, doubt: str | None) -> tuple[int, str]:
+def _batching(config: Config, reason: str | None) -> tuple[int, str]:
     """Return the most rows in a batch, 0 for no batches, and the reason."""
     max_rows = DEFAULT_MAX_ROWS if config.max_batch_size is None else config.max_batch_size
     if not max_rows:
         return 0, "batching is off: config.pbtxt sets max_batch_size to 0"
-    if doubt is None:
+    if reason is None:
         return max_rows, f"batching up to {max_rows} rows: the graph keeps rows independent"
     if config.asks_for_batching:
-        return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {doubt}"
-    return 0, f"batching is off: {doubt}"
+        return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {reason}"
+    return 0, f"batching is off: {reason}"

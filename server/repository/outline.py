@@ -15,7 +15,7 @@ from graphferry.server.row_analysis import why_not_independent
 class Outline:
     weight_files: list[PurePosixPath]  # from the model's folder, and inside it
     ranked: set[str]  # the inputs and outputs whose rank is known
-    row_doubt: str | None  # why rows may not be independent
+    why_not_batchable: str | None  # why rows may not be independent
 
 
 def read_outline(data: bytes) -> Outline:

@@ -8,7 +8,7 @@ from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.batcher import Batcher
-from graphferry.server.core.status import Refusal, invalid, listing, quote
+from graphferry.server.core.status import StatusError, invalid, listing, quote
 from graphferry.server.process import release_freed_memory
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.storage import StoredModel
@@ -55,7 +55,9 @@ class Repository:
     def model(self, name: str) -> Versions:
         if model := self.models.get(name):
             return model
-        raise Refusal(StatusCode.NOT_FOUND, f"there is no model {quote(name)}, only {listing(self.models)}")
+        raise StatusError(
+            StatusCode.NOT_FOUND, f"there is no model {quote(name)}, only {listing(self.models)}"
+        )
 
     def batcher(self, name: str, version: str) -> Batcher:
         """Return who runs that model. An empty version means the newest."""
@@ -65,15 +67,15 @@ class Repository:
             return batcher
         if served:
             known = ", ".join(filter(None, served))
-            raise Refusal(
+            raise StatusError(
                 StatusCode.NOT_FOUND,
                 f"version {quote(version)} of model {name!r} is not served, only {known}",
             )
         if model.is_unloaded:
-            raise Refusal(StatusCode.UNAVAILABLE, f"model {name!r} has been unloaded")
+            raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} has been unloaded")
         if model.problems:
-            raise Refusal(StatusCode.UNAVAILABLE, f"model {name!r} failed to load; see the server's log")
-        raise Refusal(StatusCode.UNAVAILABLE, f"model {name!r} is still loading")
+            raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} failed to load; see the server's log")
+        raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} is still loading")
 
     def start(self, poll_seconds: float) -> None:
         """Load every model that can be loaded, and then watch the files. It is an error only if none can."""
@@ -96,11 +98,11 @@ class Repository:
     def load(self, name: str) -> None:
         with self._changing:
             if self._stopped.is_set():
-                raise Refusal(StatusCode.UNAVAILABLE, "the server is stopping")
+                raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
             self._rescan()
             model = self.model(name)
             if name not in self._places:
-                raise Refusal(StatusCode.NOT_FOUND, f"model {name!r} is no longer in the repository")
+                raise StatusError(StatusCode.NOT_FOUND, f"model {name!r} is no longer in the repository")
             model.load(self._places[name], len(self._places))
             model.log_problems({})
             self._tidy()

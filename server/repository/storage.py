@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from graphferry.errors import GraphferryError
-from graphferry.server.repository.files import Stamp
+from graphferry.server.repository.files import Fingerprint
 from graphferry.server.repository.layout import Source
 
 
@@ -15,7 +15,7 @@ class Unreachable(GraphferryError):
 
 
 class StoredVersion(Protocol):
-    def stamp(self) -> Stamp:
+    def fingerprint(self) -> Fingerprint:
         """Return something that differs once the version's files have changed."""
 
     def on_disk(self) -> AbstractContextManager[Source]:

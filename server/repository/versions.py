@@ -9,7 +9,7 @@ from pathlib import Path
 from graphferry.errors import GraphferryError
 from graphferry.server.core.batcher import Batcher
 from graphferry.server.repository.config import Config, read_config
-from graphferry.server.repository.files import Stamp, stamp
+from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.storage import StoredModel, StoredVersion, Unreachable
 
@@ -21,8 +21,8 @@ class _Survey:
     """A model's files at one moment. Two are equal if nothing changed in between."""
 
     problem: str | None = None
-    config_stamp: Stamp = ()
-    stamps: dict[int, Stamp] = field(default_factory=dict)
+    config_fingerprint: Fingerprint = ()
+    fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
     sources: Mapping[int, StoredVersion] = field(default_factory=dict, compare=False)
     config: Config = field(default_factory=Config, compare=False)
 
@@ -31,7 +31,7 @@ class _Survey:
 class _Attempt:
     """The last try at loading a version."""
 
-    stamp: Stamp
+    fingerprint: Fingerprint
     weight_files: list[Path]
     problem: str | None
     is_final: bool  # or it is worth repeating on the same files
@@ -82,12 +82,14 @@ class Versions:
         survey = _Survey()
         try:
             config_file = place.config_file()
-            survey.config_stamp = stamp([config_file] if config_file else [])
+            survey.config_fingerprint = fingerprint([config_file] if config_file else [])
             survey.config = read_config(config_file)
             survey.sources = place.versions(survey.config.file_name)
             for version, source in survey.sources.items():
                 attempt = self._attempts.get(version)
-                survey.stamps[version] = source.stamp() + stamp(attempt.weight_files if attempt else ())
+                survey.fingerprints[version] = source.fingerprint() + fingerprint(
+                    attempt.weight_files if attempt else ()
+                )
         except (GraphferryError, OSError) as error:
             survey.problem = str(error)
         return survey
@@ -97,7 +99,7 @@ class Versions:
         if survey.problem:
             self.problems = {"": survey.problem}
             return
-        if applied is None or applied.config_stamp != survey.config_stamp:
+        if applied is None or applied.config_fingerprint != survey.config_fingerprint:
             for remark in _remarks(self.name, survey.config):
                 log.warning("model %r: %s", self.name, remark)
 
@@ -129,22 +131,27 @@ class Versions:
     def _version(self, version: int, survey: _Survey, model_count: int) -> tuple[Batcher | None, str | None]:
         """Return the best batcher that there is for a version, and what is wrong with its files."""
         current, attempt = self.served.get(str(version)), self._attempts.get(version)
-        is_unchanged = attempt and attempt.stamp == (survey.config_stamp, survey.stamps[version])
+        is_unchanged = attempt and attempt.fingerprint == (
+            survey.config_fingerprint,
+            survey.fingerprints[version],
+        )
         if attempt and attempt.is_final and is_unchanged and (current or attempt.problem):
             return current, attempt.problem
 
         source, batcher, problem = survey.sources[version], None, None
-        weight_files: dict[Path, Stamp] = {}
-        before: Stamp = ()
+        weight_files: dict[Path, Fingerprint] = {}
+        before: Fingerprint = ()
         is_final = True
         try:
-            before = source.stamp()
+            before = source.fingerprint()
             with source.on_disk() as local:
                 watched = weight_files if local is source else {}  # a copy's files are about to go
                 batcher = self._loader.load(
                     self.name, str(version), local, survey.config, model_count, watched
                 )
-            if source.stamp() != before or any(stamp([file]) != was for file, was in weight_files.items()):
+            if source.fingerprint() != before or any(
+                fingerprint([file]) != was for file, was in weight_files.items()
+            ):
                 raise GraphferryError("its files changed while it was loading")
         except Exception as error:
             if not isinstance(
@@ -154,9 +161,9 @@ class Versions:
             if batcher:
                 self._retire(batcher)
             batcher, problem, is_final = None, str(error) or repr(error), not isinstance(error, Unreachable)
-        survey.stamps[version] = sum(weight_files.values(), before)
+        survey.fingerprints[version] = sum(weight_files.values(), before)
         self._attempts[version] = _Attempt(
-            (survey.config_stamp, survey.stamps[version]), [*weight_files], problem, is_final
+            (survey.config_fingerprint, survey.fingerprints[version]), [*weight_files], problem, is_final
         )
         self.loads["failure" if problem else "success"] += 1
         return batcher or current, problem

@@ -17,7 +17,7 @@ from graphferry.samples.generate import concrete_shape, generate_input
 from graphferry.server.core.datatypes import BF16, BY_NUMPY_NAME, Array
 from graphferry.server.core.model import Model, failure_status
 from graphferry.server.core.signature import TensorSpec
-from graphferry.server.core.status import Refusal
+from graphferry.server.core.status import StatusError
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def warm_up(name: str, model: Model) -> None:
         feeds[spec.name] = generate_input(spec.datatype.dtype, shape)
     try:
         _run(model, feeds, list(model.signature.outputs), _WARM_UP_TIMEOUT_S)
-    except Refusal as refusal:
+    except StatusError as refusal:
         if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
             raise
         log.info("model %r is only partly warmed up, with inputs of ones: %s", name, refusal)
@@ -55,7 +55,7 @@ def replay(name: str, model: Model, file: Path) -> None:
                 model, feeds, [signature.output(key).name for key in run.outputs], _SAMPLE_TIMEOUT_S
             )
             problem = difference(run.outputs, answers, stored.rtol, stored.atol)
-        except Refusal as refusal:
+        except StatusError as refusal:
             is_late = refusal.code is StatusCode.CANCELLED
             problem = f"it took more than {_SAMPLE_TIMEOUT_S} s" if is_late else str(refusal)
         if problem:

@@ -4,7 +4,7 @@ import struct
 
 from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis import constants
-from graphferry.server.row_analysis.facts import ROWS, Doubt, Fact, Size
+from graphferry.server.row_analysis.facts import ROWS, Fact, NotBatchable, Size
 from graphferry.server.row_analysis.node import RULES, Node
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -20,8 +20,8 @@ def why_not_independent(model: onnx_outline.Model) -> str | None:
     """
     try:
         _prove(model)
-    except Doubt as doubt:
-        return str(doubt)
+    except NotBatchable as reason:
+        return str(reason)
     except _MALFORMED:
         return "a stored tensor is malformed"
     return None
@@ -31,24 +31,24 @@ def _prove(model: onnx_outline.Model) -> None:
     graph = model.graph
     opsets = {opset.version for opset in model.opset_import if opset.domain in _STANDARD_DOMAINS}
     if len(opsets) != 1 or (opset := opsets.pop()) not in _OPSETS:
-        raise Doubt(f"the analysis knows only opsets {_OPSETS[0]} to {_OPSETS[-1]}")
+        raise NotBatchable(f"the analysis knows only opsets {_OPSETS[0]} to {_OPSETS[-1]}")
     if any(function.domain in _STANDARD_DOMAINS for function in model.functions):
-        raise Doubt("the file has its own definition of a standard operator")
+        raise NotBatchable("the file has its own definition of a standard operator")
 
     facts = {tensor.name: constants.stored(tensor) for tensor in graph.initializer}
     facts |= {value.name: _input(value) for value in graph.input if value.name not in facts}
     for node in graph.node:
         try:
             facts.update(_apply(node, facts, opset))
-        except Doubt as doubt:
-            raise Doubt(f"{_describe(node)} {doubt}") from None
+        except NotBatchable as reason:
+            raise NotBatchable(f"{_describe(node)} {reason}") from None
         except _MALFORMED:
-            raise Doubt(
+            raise NotBatchable(
                 f"{_describe(node)} has inputs or attributes that the analysis cannot follow"
             ) from None
     for value in graph.output:
         if value.name not in facts or facts[value.name].shape[:1] != (ROWS,):
-            raise Doubt(f"the first axis of output {value.name!r} may not be the rows")
+            raise NotBatchable(f"the first axis of output {value.name!r} may not be the rows")
 
 
 def _input(value: onnx_outline.Value) -> Fact:
@@ -57,20 +57,20 @@ def _input(value: onnx_outline.Value) -> Fact:
         for dim in value.type.tensor_type.shape.dim  # names prove nothing: the runtime does not enforce them
     ]
     if not sizes or sizes[0].number is not None:
-        raise Doubt(f"input {value.name!r} has no first axis of variable size")
+        raise NotBatchable(f"input {value.name!r} has no first axis of variable size")
     return Fact((ROWS, *sizes[1:]))
 
 
 def _apply(proto: onnx_outline.Node, facts: dict[str, Fact], opset: int) -> dict[str, Fact]:
     if proto.domain not in _STANDARD_DOMAINS or proto.op_type not in RULES:
-        raise Doubt("is not known to keep rows apart")
+        raise NotBatchable("is not known to keep rows apart")
     node = Node(proto, [facts[name] if name else None for name in proto.input], opset)
     results = RULES[proto.op_type](node)
     results = results if isinstance(results, list) else [results]
     for index in sorted(node.unread):
         node.shared(index)
     if any(proto.output[len(results) :]):
-        raise Doubt("has a further output that is not known to keep rows apart")
+        raise NotBatchable("has a further output that is not known to keep rows apart")
     return dict(zip(proto.output, results, strict=False))
 
 

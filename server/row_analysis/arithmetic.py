@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from graphferry.server.row_analysis.constants import FLOAT, INT32, INT64
-from graphferry.server.row_analysis.facts import ONE, Doubt, Fact, Size, broadcast, common, or_unknown
+from graphferry.server.row_analysis.facts import ONE, Fact, NotBatchable, Size, broadcast, common, or_unknown
 from graphferry.server.row_analysis.node import Node, rule
 
 
@@ -48,7 +48,7 @@ def _calculate(op_type: str, a: Size | None, b: Size | None) -> Size | None:
     if result and abs(result.factor) < 1 << 24:  # beyond that, some types round or wrap
         return result
     if any(size and size.counts_rows for size in (a, b)):
-        raise Doubt("computes with the number of rows")
+        raise NotBatchable("computes with the number of rows")
     return None
 
 
@@ -68,7 +68,7 @@ def cast_like(node: Node) -> Fact:
 @rule("Dropout")
 def dropout(node: Node) -> list[Fact]:
     if node.has(2):
-        raise Doubt("may draw random numbers")
+        raise NotBatchable("may draw random numbers")
     return [Fact(node.data().shape)] * 2
 
 
@@ -106,13 +106,13 @@ def gemm(node: Node) -> Fact:
 def einsum(node: Node) -> Fact:
     operands, arrow, result = node.text("equation", "").replace(" ", "").partition("->")
     if not arrow or "." in operands:
-        raise Doubt("has an equation that does not name every axis")
+        raise NotBatchable("has an equation that does not name every axis")
     sizes: dict[str, list[Size]] = {}
     for index, letters in enumerate(operands.split(",")):
         for letter, size in zip(letters, node.data(index).shape, strict=True):
             sizes.setdefault(letter, []).append(size)
     if any(size.counts_rows for letter in sizes.keys() - set(result) for size in sizes[letter]):
-        raise Doubt("sums over the rows")
+        raise NotBatchable("sums over the rows")
     return Fact(tuple(broadcast(*((size,) for size in sizes[letter]))[0] for letter in result))
 
 
@@ -176,7 +176,7 @@ def top_k(node: Node) -> list[Fact]:
 def recurrent(node: Node) -> list[Fact]:
     x = node.data()
     if node.integer("layout", 0):
-        raise Doubt("has its batch first")
+        raise NotBatchable("has its batch first")
     steps, _ = x.shape[x.axis(0)], x.axis(2)
     # Lengths and initial states, with the axis of each that goes with the batch.
     starts = [node.data(i).shape[axis] for i, axis in ((4, 0), (5, 1), (6, 1)) if node.has(i)]

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis.facts import Doubt, Elements, Fact, Size
+from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable, Size
 from graphferry.server.row_analysis.node import Node, rule
 
 FLOAT, INT32, INT64 = 1, 6, 7
@@ -34,7 +34,7 @@ def constant(node: Node) -> Fact:
         case "value_ints" | "value_floats":
             elements = _whole(value.ints or value.floats)
             return Fact((Size(len(elements)),), elements)
-    raise Doubt(f"holds a {kind}")
+    raise NotBatchable(f"holds a {kind}")
 
 
 def _whole(values: Iterable[float]) -> Elements:

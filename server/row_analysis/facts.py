@@ -12,7 +12,7 @@ _ROWS_SYMBOL = 0
 _symbols = itertools.count(_ROWS_SYMBOL + 1)
 
 
-class Doubt(Exception):
+class NotBatchable(Exception):
     """Rows might affect each other. The message continues a sentence that names the operator."""
 
 
@@ -68,9 +68,9 @@ class Fact:
 
     def __post_init__(self) -> None:
         if any(size.factor < 0 for size in self.shape):
-            raise Doubt("has a negative size")
+            raise NotBatchable("has a negative size")
         if sum(size.symbols.count(_ROWS_SYMBOL) for size in self.shape) > 1:
-            raise Doubt("pairs rows with other rows")
+            raise NotBatchable("pairs rows with other rows")
 
     @property
     def rank(self) -> int:
@@ -87,7 +87,7 @@ class Fact:
     def axis(self, axis: int) -> int:
         """Return an axis that an operator works along, counted from the front. It must not hold rows."""
         if self.shape[axis].counts_rows:
-            raise Doubt("works along the axis of the rows")
+            raise NotBatchable("works along the axis of the rows")
         return axis % self.rank
 
     def resized(self, sizes: dict[int, Size]) -> Fact:
@@ -111,7 +111,7 @@ def common(sizes: list[Size]) -> Size:
     """Return the size of an axis on which tensors must agree, or where an unknown size may turn out as 1."""
     if any(size.counts_rows for size in sizes):
         if not all(size.counts_rows for size in sizes):
-            raise Doubt("lines rows up with an axis that is not the rows'")
+            raise NotBatchable("lines rows up with an axis that is not the rows'")
         return sizes[0]  # if they differ, a batch fails and its calls run alone
     if len(set(sizes)) == 1:
         return sizes[0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphferry.server.row_analysis.facts import ONE, Doubt, Fact, Size, common, or_unknown
+from graphferry.server.row_analysis.facts import ONE, Fact, NotBatchable, Size, common, or_unknown
 from graphferry.server.row_analysis.node import Node, rule
 
 # With these, an axis that keeps its size keeps its values.
@@ -42,7 +42,7 @@ def global_pool(node: Node) -> Fact:
 @rule("BatchNormalization GroupNormalization InstanceNormalization LRN")
 def normalization(node: Node) -> Fact:
     if node.integer("training_mode", 0) or node.output_count > 1:
-        raise Doubt("uses the statistics of the batch")
+        raise NotBatchable("uses the statistics of the batch")
     return Fact(_images(node).shape)
 
 
@@ -62,15 +62,15 @@ def grid_sample(node: Node) -> Fact:
 def resize(node: Node) -> Fact:
     x = node.data()
     if node.text("coordinate_transformation_mode", "half_pixel") not in _PLAIN_COORDINATES:
-        raise Doubt("may shift values along the axis of the rows")
+        raise NotBatchable("may shift values along the axis of the rows")
     if node.text("keep_aspect_ratio_policy", "stretch") != "stretch":
-        raise Doubt("derives one size from another")
+        raise NotBatchable("derives one size from another")
     if (
         node.text("mode", "nearest") != "nearest"
         and x.row_axis is not None
         and (x.rank < 4 or x.row_axis > 0)
     ):
-        raise Doubt("gives the next row a weight of 0, which lets its NaNs through")
+        raise NotBatchable("gives the next row a weight of 0, which lets its NaNs through")
     axes = [axis % x.rank for axis in node.integers("axes", range(x.rank))]
     if node.has(3):
         sizes = dict(zip(axes, map(or_unknown, node.sizes(3)), strict=True))
@@ -79,13 +79,13 @@ def resize(node: Node) -> Fact:
         sizes = {axis: x.shape[axis] * or_unknown(scale) for axis, scale in scales}
     for axis, size in sizes.items():
         if size != x.shape[axis] and (size.counts_rows or x.shape[axis].counts_rows):
-            raise Doubt("may resize the axis of the rows")
+            raise NotBatchable("may resize the axis of the rows")
     return x.resized(sizes)
 
 
 def _images(node: Node, index: int = 0) -> Fact:
     if (x := node.data(index)).row_axis not in (None, 0):
-        raise Doubt("works along the axis of the rows")
+        raise NotBatchable("works along the axis of the rows")
     return x
 
 

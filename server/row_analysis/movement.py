@@ -3,8 +3,8 @@
 from graphferry.server.row_analysis.facts import (
     ONE,
     ZERO,
-    Doubt,
     Fact,
+    NotBatchable,
     Shape,
     Size,
     broadcast,
@@ -49,7 +49,7 @@ def expand(node: Node) -> Fact:
 def tile(node: Node) -> Fact:
     pairs = list(zip(node.data().shape, map(or_unknown, node.sizes(1)), strict=True))
     if any(size.counts_rows and times != ONE for size, times in pairs):
-        raise Doubt("repeats the rows")
+        raise NotBatchable("repeats the rows")
     return Fact(tuple(size * times for size, times in pairs))
 
 
@@ -57,7 +57,7 @@ def tile(node: Node) -> Fact:
 def reshape(node: Node) -> Fact:
     x, wanted = node.moved(), list(node.sizes(1))
     if x.row_axis is not None and wanted[x.row_axis : x.row_axis + 1] == [None]:  # a 0 would copy the rows
-        raise Doubt("takes sizes that are only known when it runs")
+        raise NotBatchable("takes sizes that are only known when it runs")
     copies = not node.integer("allowzero", 0)
     shape = [
         x.shape[axis] if copies and size == ZERO else or_unknown(size) for axis, size in enumerate(wanted)
@@ -79,7 +79,7 @@ def squeeze(node: Node) -> Fact:
     x, axes = node.moved(), node.constants("axes", 1)
     if not axes:
         if any(size.number is None for size in x.shape):
-            raise Doubt("drops whichever axes happen to have size 1")
+            raise NotBatchable("drops whichever axes happen to have size 1")
         axes = [axis for axis, size in enumerate(x.shape) if size == ONE]
     gone = set(map(x.axis, axes))
     return _with_elements(node, x, tuple(size for axis, size in enumerate(x.shape) if axis not in gone))
@@ -99,7 +99,7 @@ def _reshaped(node: Node, x: Fact, shape: Shape) -> Fact:
     result = _with_elements(node, x, shape)
     before, after = (None if t.row_axis is None else product(t.shape[: t.row_axis]) for t in (x, result))
     if before != after:
-        raise Doubt("may move elements from one row to another")
+        raise NotBatchable("may move elements from one row to another")
     return result
 
 
@@ -180,7 +180,7 @@ def gather_elements(node: Node) -> Fact:
     axis = x.axis(node.integer("axis", 0))
     for other, (size, wanted) in enumerate(zip(x.shape, indices.shape, strict=True)):
         if other != axis and size != wanted and (size.counts_rows or wanted.counts_rows):
-            raise Doubt("lines rows up with an axis that is not the rows'")
+            raise NotBatchable("lines rows up with an axis that is not the rows'")
     return Fact(indices.shape)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis.facts import Doubt, Elements, Fact
+from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable
 
 _MAX_ELEMENTS = 64
 
 
 class Node:
-    """Inputs are read through methods that say what the rule takes them for, and doubt anything else."""
+    """Inputs are read through methods that say what the rule takes them for, and refuse anything else."""
 
     def __init__(self, proto: onnx_outline.Node, inputs: Sequence[Fact | None], opset: int) -> None:
         self.type, self.opset = proto.op_type, opset
@@ -27,20 +27,20 @@ class Node:
     def moved(self, index: int = 0) -> Fact:
         """Return an input of any kind. The rule must carry its `elements` along."""
         if (fact := self._inputs[index]) is None:
-            raise Doubt("lacks an input")
+            raise NotBatchable("lacks an input")
         self.unread.discard(index)
         return fact
 
     def data(self, index: int = 0) -> Fact:
         """Return an input that the operator computes with."""
         if (fact := self.moved(index)).holds_row_count:
-            raise Doubt("computes with the number of rows")
+            raise NotBatchable("computes with the number of rows")
         return fact
 
     def shared(self, index: int) -> Fact:
         """Return an input that applies to every row, such as a weight."""
         if (fact := self.data(index)).row_axis is not None:
-            raise Doubt("applies one row's values to the others")
+            raise NotBatchable("applies one row's values to the others")
         return fact
 
     def sizes(self, index: int) -> Elements:
@@ -50,7 +50,7 @@ class Node:
             return fact.elements
         length = fact.shape[0].number if fact.rank == 1 else 1 if fact.rank == 0 else None
         if length is None or length > _MAX_ELEMENTS:
-            raise Doubt("takes sizes that are only known when it runs")
+            raise NotBatchable("takes sizes that are only known when it runs")
         return (None,) * length
 
     def numbers(self, name: str, index: int) -> list[int | None] | None:
@@ -63,7 +63,7 @@ class Node:
     def constants(self, name: str, index: int) -> list[int]:
         numbers = self.numbers(name, index) or []
         if None in numbers:
-            raise Doubt(f"takes {name} that are only known when it runs")
+            raise NotBatchable(f"takes {name} that are only known when it runs")
         return [number for number in numbers if number is not None]
 
     def integer(self, name: str, default: int) -> int:

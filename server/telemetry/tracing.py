@@ -10,7 +10,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from graphferry.server.core.batcher import Reply
-from graphferry.server.core.status import Refusal
+from graphferry.server.core.status import StatusError
 
 _EXPORT_TIMEOUT_S = 3  # a collector that is down must not hold up the exit
 
@@ -34,9 +34,11 @@ class Tracing:
         attributes = {"graphferry.model": model, "graphferry.version": version}
         span = self._tracer.start_span(f"infer {model}", parent, SpanKind.SERVER, attributes)
 
-        def finish(answer: bytes | Refusal) -> None:
-            span.set_attribute("graphferry.status", answer.code.name if isinstance(answer, Refusal) else "OK")
-            if isinstance(answer, Refusal):
+        def finish(answer: bytes | StatusError) -> None:
+            span.set_attribute(
+                "graphferry.status", answer.code.name if isinstance(answer, StatusError) else "OK"
+            )
+            if isinstance(answer, StatusError):
                 span.set_status(StatusCode.ERROR, str(answer))
             span.end()
             reply(answer)

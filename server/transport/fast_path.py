@@ -1,7 +1,7 @@
 """One unary method of a `grpc.Server` on a completion queue of its own.
 
 That costs a fraction of the CPU of an ordinary handler, and no thread waits for an answer. It takes
-grpcio's private binding, which no other module touches and `rehearse` tries before we rely on it.
+grpcio's private binding, which no other module touches and `self_test` tries before we rely on it.
 """
 
 import logging
@@ -16,7 +16,7 @@ from typing import Any
 import grpc
 
 from graphferry.server.core.batcher import Reply
-from graphferry.server.core.status import Refusal, invalid
+from graphferry.server.core.status import StatusError, invalid
 from graphferry.server.protocols.open_inference.service import Cancel, Metadata
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _OPEN_ACCEPTS = 64
 _NO_FLAGS = 0
 _WATCH_INTERVAL_S = 0.005
-_REHEARSAL_TIMEOUT_S = 30
+_SELF_TEST_TIMEOUT_S = 30
 
 
 class FastPath:
@@ -38,7 +38,7 @@ class FastPath:
         self,
         server: grpc.Server,
         method: str,
-        admit: Callable[[Metadata], Refusal | None],
+        admit: Callable[[Metadata], StatusError | None],
         handle: Callable[[bytes, Reply, Metadata], Cancel],
     ) -> None:
         """Claim `method`. The server must not have started."""
@@ -122,10 +122,10 @@ class FastPath:
                 call.start_server_batch((close,), partial(_on_close, cancels))
         self._overdue = list(self._unwatched)
 
-    def _send(self, call: Any, answer: bytes | Refusal) -> None:
+    def _send(self, call: Any, answer: bytes | StatusError) -> None:
         core = self._core
         operations = [core.SendInitialMetadataOperation(None, _NO_FLAGS)]
-        if isinstance(answer, Refusal):
+        if isinstance(answer, StatusError):
             code, details = answer.code.value[0], str(answer).encode()
         else:
             code, details = 0, b""
@@ -145,7 +145,7 @@ def _on_close(cancels: list[Cancel], event: Any) -> None:
             cancel()
 
 
-def rehearse() -> None:
+def self_test() -> None:
     """Echo one call through a throwaway server on loopback. Raises if this grpcio has no fast path."""
 
     def echo(payload: bytes, reply: Reply, metadata: Metadata) -> Cancel:
@@ -161,10 +161,10 @@ def rehearse() -> None:
         fast_path.start()
         with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
             call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
-            answer = call(message, timeout=_REHEARSAL_TIMEOUT_S, metadata=(("trial", "yes"),))
+            answer = call(message, timeout=_SELF_TEST_TIMEOUT_S, metadata=(("trial", "yes"),))
     finally:
         fast_path.stop_accepting()
-        stopped = server.stop(0).wait(_REHEARSAL_TIMEOUT_S)
+        stopped = server.stop(0).wait(_SELF_TEST_TIMEOUT_S)
     if answer != message or not stopped:
         raise RuntimeError("a trial call went wrong")
     fast_path.close()

@@ -16,7 +16,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from graphferry.errors import GraphferryError
 from graphferry.protos import inference as pb
-from graphferry.server.core.status import Refusal, as_refusal, invalid
+from graphferry.server.core.status import StatusError, as_status, invalid
 from graphferry.server.protocols.open_inference.service import Metadata, Service
 from graphferry.server.protocols.open_inference.streams import Stream
 from graphferry.server.settings import Settings
@@ -38,7 +38,7 @@ _LINGER_S = 1  # for connections with no call to say goodbye; a silent one would
 _CLOSE_TIMEOUT_S = 2
 
 
-class GrpcEndpoint:
+class GrpcServer:
     """Listens from the moment that it is made."""
 
     def __init__(self, service: Service, security: Security, settings: Settings) -> None:
@@ -98,7 +98,7 @@ class GrpcEndpoint:
         except RuntimeError:
             raise GraphferryError(f"cannot listen for gRPC on {wanted}") from None
 
-    def _admit(self, metadata: Metadata) -> Refusal | None:
+    def _admit(self, metadata: Metadata) -> StatusError | None:
         """Check an inference call's token."""
         if refusal := self._security.refusal(metadata):
             self._service.unrouted.count_failure(refusal.code)
@@ -117,7 +117,7 @@ class GrpcEndpoint:
             except DecodeError:
                 refusal = invalid(f"the message is not a {method.input_type.name}")
             except Exception as error:
-                refusal = as_refusal(error)
+                refusal = as_status(error)
             _abort(context, refusal)
 
         def answer_slowly(payload: bytes, context: grpc.ServicerContext) -> bytes:
@@ -129,11 +129,11 @@ class GrpcEndpoint:
     def _infer(self, payload: bytes, context: grpc.ServicerContext) -> bytes:
         """ModelInfer on grpcio's public interface."""
         with self._holding_a_thread(context):
-            answers: SimpleQueue[bytes | Refusal] = SimpleQueue()
+            answers: SimpleQueue[bytes | StatusError] = SimpleQueue()
             _when_over(
                 context, self._service.start_inference(payload, answers.put, context.invocation_metadata())
             )
-            if isinstance(answer := answers.get(), Refusal):
+            if isinstance(answer := answers.get(), StatusError):
                 _abort(context, answer)
             return answer
 
@@ -147,14 +147,15 @@ class GrpcEndpoint:
                 stream.end()
             yield from stream
             if stream.was_cut_short:
-                _abort(context, Refusal(grpc.StatusCode.UNAVAILABLE, "the server is stopping"))
+                _abort(context, StatusError(grpc.StatusCode.UNAVAILABLE, "the server is stopping"))
 
     @contextmanager
     def _holding_a_thread(self, context: grpc.ServicerContext) -> Iterator[None]:
         if not self._holdable.acquire(blocking=False):
             self._service.unrouted.count_failure(code := grpc.StatusCode.RESOURCE_EXHAUSTED)
             _abort(
-                context, Refusal(code, f"the server already has {MAX_HELD_THREADS} streams and waiting calls")
+                context,
+                StatusError(code, f"the server already has {MAX_HELD_THREADS} streams and waiting calls"),
             )
         self._open_calls.add(context)
         _when_over(context, lambda: self._open_calls.discard(context))
@@ -167,7 +168,7 @@ class GrpcEndpoint:
 class _Gate(grpc.ServerInterceptor):
     """Asks for the token on every method but the health checks. The fast path does not pass through here."""
 
-    def __init__(self, security: Security, admit_inference: Callable[[Metadata], Refusal | None]) -> None:
+    def __init__(self, security: Security, admit_inference: Callable[[Metadata], StatusError | None]) -> None:
         self._admit, self._admit_inference = security.refusal, admit_inference
 
     def intercept_service(self, continuation: Callable[[Any], Any], handler_call_details: Any) -> Any:
@@ -178,7 +179,7 @@ class _Gate(grpc.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(lambda requests, context: _abort(context, refusal))
 
 
-def _abort(context: grpc.ServicerContext, refusal: Refusal) -> NoReturn:
+def _abort(context: grpc.ServicerContext, refusal: StatusError) -> NoReturn:
     context.abort(refusal.code, str(refusal))
 
 
@@ -204,7 +205,7 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
 
 def _has_fast_path() -> bool:
     try:
-        fast_path.rehearse()
+        fast_path.self_test()
     except Exception as error:  # a private interface can change in any way
         log.warning(
             "the fast path does not work with grpcio %s, so calls cost more: %r", grpc.__version__, error

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 log.addFilter(_is_ours)
 
 
-class HttpEndpoint:
+class HttpServer:
     """Listens from the moment that it is made, on an event loop with a thread of its own."""
 
     def __init__(self, service: Service, security: Security, settings: Settings) -> None:

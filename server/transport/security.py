@@ -9,7 +9,7 @@ from pathlib import Path
 import grpc
 
 from graphferry.errors import GraphferryError
-from graphferry.server.core.status import Refusal
+from graphferry.server.core.status import StatusError
 from graphferry.server.settings import Settings
 
 
@@ -28,7 +28,7 @@ class Security:
             self.http_context = _context(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
             self.grpc_credentials = grpc.ssl_server_credentials([pair], authorities, self.needs_certificate)
 
-    def refusal(self, metadata: Iterable[tuple[str, str | bytes]]) -> Refusal | None:
+    def refusal(self, metadata: Iterable[tuple[str, str | bytes]]) -> StatusError | None:
         """Return the status for a call that lacks the token. Keys must be in lower case."""
         if not self.needs_token:
             return None
@@ -39,7 +39,9 @@ class Security:
                     token.strip().encode(errors="replace"), self._token
                 ):
                     return None
-        return Refusal(grpc.StatusCode.UNAUTHENTICATED, "expected the header `authorization: Bearer TOKEN`")
+        return StatusError(
+            grpc.StatusCode.UNAUTHENTICATED, "expected the header `authorization: Bearer TOKEN`"
+        )
 
 
 def read_token(file: Path) -> str:

@@ -235,6 +235,6 @@ def test_the_fast_path_can_close_just_after_an_answer():
 
         send = fast_path.FastPath._send
         fast_path.FastPath._send = lambda *arguments: (send(*arguments), time.sleep(0.3))
-        fast_path.rehearse()
+        fast_path.self_test()
     """
     assert subprocess.run([sys.executable, "-c", script], timeout=PATIENCE_S).returncode == 0

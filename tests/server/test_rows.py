@@ -18,7 +18,7 @@ SIDE = 3  # of every axis and of the batch, so that mixing axes up still runs
 OPSET = 21
 
 
-def doubt(model):
+def why_not_batchable(model):
     return why_not_independent(onnx_outline.Model.FromString(model.SerializeToString()))
 
 
@@ -250,14 +250,14 @@ class RandomGraph:
             self.shapes[name], length = result.shape, len(self.nodes)
             for axis in range(result.ndim):  # any axis may be the one that the analysis takes for the rows
                 front = self.op("Transpose", name, perm=[axis, *(a for a in range(result.ndim) if a != axis)])
-                if doubt(model := self.model(front)) is None:
+                if why_not_batchable(model := self.model(front)) is None:
                     yield model
                 del self.nodes[length:]
 
     def try_out(self, name):
         """Return the new tensor, if the analysis has followed the graph so far and the graph runs."""
         model = self.model(name)
-        if not (doubt(model) or "the first axis").startswith("the first axis"):
+        if not (why_not_batchable(model) or "the first axis").startswith("the first axis"):
             return None
         result = attempt(open_model(model), self.x)
         return result if result is not None and 0 < result.size < 2000 and result.ndim < 6 else None
@@ -335,7 +335,7 @@ INDEPENDENT = {
 @pytest.mark.parametrize("name", INDEPENDENT)
 def test_graphs_that_are_batched(name):
     x = np.random.default_rng(0).normal(size=(3, 4, 2, 2)).astype(np.float32)
-    assert doubt(INDEPENDENT[name]) is None
+    assert why_not_batchable(INDEPENDENT[name]) is None
     assert attempt(open_model(INDEPENDENT[name]), x) is not None
     assert not mixes_rows(INDEPENDENT[name], x)
 
@@ -360,7 +360,7 @@ DEPENDENT = {
 def test_graphs_that_mix_rows_and_why(reason):
     x = np.random.default_rng(0).normal(size=(3, 4, 2, 2)).astype(np.float32)
     x[2, 0, 0, 0] = np.inf if "Resize" in reason else 9
-    assert doubt(DEPENDENT[reason]).startswith(reason)
+    assert why_not_batchable(DEPENDENT[reason]).startswith(reason)
     assert mixes_rows(DEPENDENT[reason], x)
 
 
@@ -376,4 +376,4 @@ def test_graphs_that_mix_rows_and_why(reason):
     ],
 )
 def test_what_cannot_be_proved_is_not_batched(model, reason):
-    assert doubt(model).startswith(reason)
+    assert why_not_batchable(model).startswith(reason)

@@ -10,7 +10,7 @@ from aiohttp import web
 from grpc import StatusCode
 
 from graphferry.protos import inference as pb
-from graphferry.server.core.status import Refusal, as_refusal, invalid
+from graphferry.server.core.status import StatusError, as_status, invalid
 from graphferry.server.protocols.open_inference import http_bodies as bodies
 from graphferry.server.protocols.open_inference.service import Metadata, Service
 from graphferry.server.telemetry import metrics
@@ -65,13 +65,13 @@ class Routes:
         async def guard(request: web.Request) -> web.StreamResponse:
             refusal = self._security.refusal(_headers(request))
             if self._security.needs_certificate and not request.get_extra_info("peercert"):
-                refusal = Refusal(StatusCode.UNAUTHENTICATED, "expected a client certificate")
+                refusal = StatusError(StatusCode.UNAUTHENTICATED, "expected a client certificate")
             if refusal:
                 if handler == self._infer:
                     self._service.unrouted.count_failure(refusal.code)
                 raise refusal
             if self.is_draining and request.method == "POST":
-                raise Refusal(StatusCode.UNAVAILABLE, "the server is stopping")
+                raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
             self.open_calls += 1
             try:
                 response = await handler(request)
@@ -136,7 +136,7 @@ class Routes:
             payload, encoding = await _convert(
                 len(body), bodies.read_inference, *_model(request).values(), body, json_length
             )
-        except Refusal as refusal:
+        except StatusError as refusal:
             self._service.unrouted.count_failure(refusal.code)
             raise
         answer = await self._answer(payload, _headers(request))
@@ -147,9 +147,9 @@ class Routes:
 
     async def _answer(self, payload: bytes, headers: Metadata) -> bytes:
         loop = asyncio.get_running_loop()
-        answers: asyncio.Queue[bytes | Refusal] = asyncio.Queue()
+        answers: asyncio.Queue[bytes | StatusError] = asyncio.Queue()
 
-        def reply(answer: bytes | Refusal) -> None:
+        def reply(answer: bytes | StatusError) -> None:
             loop.call_soon_threadsafe(answers.put_nowait, answer)
 
         cancel = self._service.start_inference(payload, reply, headers)
@@ -158,8 +158,8 @@ class Routes:
         except asyncio.CancelledError:  # the caller has hung up
             cancel()
             raise
-        if isinstance(answer, Refusal):
-            raise as_refusal(answer)
+        if isinstance(answer, StatusError):
+            raise as_status(answer)
         return answer
 
 
@@ -171,7 +171,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return web.json_response({"error": error.text}, status=error.status)
     except Exception as error:
         is_broken = isinstance(error, web.RequestPayloadError | ConnectionError)
-        refusal = invalid("the body is cut short or wrongly encoded") if is_broken else as_refusal(error)
+        refusal = invalid("the body is cut short or wrongly encoded") if is_broken else as_status(error)
     status = _STATUSES.get(refusal.code, HTTPStatus.INTERNAL_SERVER_ERROR)
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
     return web.json_response({"error": str(refusal)}, status=status, headers=headers)

@@ -11,7 +11,7 @@ from graphferry.server.core.contents import BadContents, Raw, from_raw, from_typ
 from graphferry.server.core.datatypes import Array
 from graphferry.server.core.plan import Input, Plan
 from graphferry.server.core.signature import Signature, TensorSpec
-from graphferry.server.core.status import Refusal, invalid, listing, quote
+from graphferry.server.core.status import StatusError, invalid, listing, quote
 from graphferry.server.protocols.open_inference import wire
 
 MAX_RESPONSE_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the names
@@ -111,7 +111,7 @@ def write_response(name: str, version: str, request_id: str, plan: Plan, arrays:
         plan.last_response = shapes, (header := response.SerializeToString())
     raw = [to_raw(array, spec.datatype) for spec, array in zip(plan.outputs, arrays, strict=True)]
     if sum(map(len, raw)) > MAX_RESPONSE_BYTES:
-        raise Refusal(
+        raise StatusError(
             StatusCode.RESOURCE_EXHAUSTED, f"the response is over its limit of {MAX_RESPONSE_BYTES} bytes"
         )
     return wire.join_response(header, request_id, raw)

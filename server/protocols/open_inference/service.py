@@ -11,7 +11,7 @@ from grpc import StatusCode
 from graphferry.protos import inference as pb
 from graphferry.server.core.batcher import Job, Reply, Retired
 from graphferry.server.core.statistics import Statistics
-from graphferry.server.core.status import Refusal, as_refusal, invalid, quote
+from graphferry.server.core.status import StatusError, as_status, invalid, quote
 from graphferry.server.protocols.open_inference import descriptions
 from graphferry.server.protocols.open_inference.messages import read_request
 from graphferry.server.repository.repository import Repository
@@ -26,7 +26,7 @@ _EXTENSIONS = ["binary_tensor_data", "model_configuration", "model_repository", 
 
 
 class Service:
-    """Methods are named after their RPCs, and raise `Refusal` for a status other than OK."""
+    """Methods are named after their RPCs, and raise `StatusError` for a status other than OK."""
 
     def __init__(self, repository: Repository, model_control: bool, tracing: "Tracing | None") -> None:
         self.repository = repository
@@ -54,7 +54,7 @@ class Service:
             except Retired:  # in the meantime, so its successor is already in place
                 continue
             except Exception as error:
-                refusal = as_refusal(error)
+                refusal = as_status(error)
             statistics.count_failure(refusal.code, arrived)
             answer(refusal)
             return lambda: None
@@ -114,7 +114,7 @@ class Service:
 
     def _check_control(self, repository_name: str, parameters: set[str]) -> None:
         if not self._model_control:
-            raise Refusal(
+            raise StatusError(
                 StatusCode.PERMISSION_DENIED, "loading and unloading need the server's --model-control"
             )
         _check_repository(repository_name)

@@ -9,7 +9,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from graphferry.protos import inference as pb
-from graphferry.server.core.status import Refusal
+from graphferry.server.core.status import StatusError
 from graphferry.server.protocols.open_inference.service import Cancel, Metadata, Service
 from graphferry.server.protocols.open_inference.wire import split_request, stream_response
 
@@ -18,7 +18,7 @@ WINDOW = 64  # requests whose answers the caller has yet to take; it waits to se
 _IS_FINAL = pb.ModelInferResponse(parameters={"triton_final_response": pb.InferParameter(bool_param=True)})
 _FINAL_MARK = _IS_FINAL.SerializeToString()
 
-Slot = SimpleQueue[bytes | Refusal]
+Slot = SimpleQueue[bytes | StatusError]
 
 
 class Stream:
@@ -41,7 +41,7 @@ class Stream:
             with self._lock:
                 del self._cancels[slot]
                 request_id = self._ids.pop(slot)
-            if isinstance(answer, Refusal):
+            if isinstance(answer, StatusError):
                 failure = pb.ModelStreamInferResponse(
                     error_message=f"{answer.code.name}: {answer}", infer_response=_IS_FINAL
                 )
