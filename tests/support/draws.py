@@ -114,7 +114,7 @@ def record_family(file, arguments, record):
 def main(folder, description, record, suffix=""):
     """`record(case, seed, number)` returns the draw, and the arrays to keep of it."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("families", nargs="*", help="modules of cases/; by default all")
+    parser.add_argument("families", nargs="*", help="modules in cases/, such as activation; by default all")
     parser.add_argument("--only", nargs="+", help="these cases only; needs --out")
     parser.add_argument("--draws", type=int, help="for each case; by default its `draws` attribute, or 2")
     parser.add_argument("--seed", type=int, default=0)
@@ -122,7 +122,7 @@ def main(folder, description, record, suffix=""):
     arguments = parser.parse_args()
     if arguments.only and arguments.out == folder / "recorded":
         parser.error("--only would drop the family's other cases from the repository: give --out")
-    for file in sorted((folder / "cases").glob("*.py")):
+    for file in sorted((folder / "cases").rglob("*.py")):
         is_wanted = file.stem in arguments.families or not arguments.families
         if is_wanted and (entries := record_family(file, arguments, record)):
             arguments.out.mkdir(parents=True, exist_ok=True)

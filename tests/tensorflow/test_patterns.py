@@ -15,7 +15,7 @@ def exported_operators(family, name, folder):
 
 
 def test_dropout_that_keeps_everything_draws_nothing(tmp_path):
-    assert "RandomUniformLike" not in exported_operators("sampling", "dropout_that_keeps_all-1", tmp_path)
+    assert "RandomUniformLike" not in exported_operators("random", "dropout_that_keeps_all-1", tmp_path)
 
 
 def test_gelu_written_with_erfc_is_one_operator(tmp_path):

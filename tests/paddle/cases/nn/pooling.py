@@ -1,5 +1,5 @@
 import paddle.nn.functional as F
-from cases.convolution import _each, _image, _padding
+from cases.nn.convolution import _each, _image, _padding
 
 
 def max_pool2d(d):
