@@ -1,7 +1,7 @@
 # docker build --tag graphferry:0.1.0 .
 # docker build --tag graphferry:0.1.0-cuda --target cuda .
 #
-# Every step works in one folder, so that tools/rehearse_dockerfile.py can repeat it without Docker.
+# Every step works in one folder, so that tools/run_dockerfile_steps.py can repeat it without Docker.
 FROM python:3.11-slim-bookworm AS base
 WORKDIR /opt/graphferry
 

@@ -53,7 +53,7 @@ def build(stage: str, folder: Path) -> None:
                     "WORKDIR",
                     WORKDIR,
                 ):
-                    raise SystemExit(f"cannot rehearse `{instruction} {rest}`")
+                    raise SystemExit(f"cannot run `{instruction} {rest}`")
 
 
 def copy_context(target: Path) -> None:
