@@ -6,7 +6,7 @@ if(NOT GF_CUDA MATCHES "^(AUTO|ON|OFF)$")
   message(FATAL_ERROR "GF_CUDA must be AUTO, ON or OFF, not '${GF_CUDA}'")
 endif()
 
-# Each op is a folder under src/ and registers itself.
+# Each op lies in its group under src/, as in ops/, and registers itself.
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS src/*.cc)
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS src/*.cu)
 

@@ -13,9 +13,9 @@ from support.op_suites import (
     deformable_attention,
     linalg,
     proposals,
-    sampling,
     tensorflow_nms,
     viterbi_decode,
+    warping,
     yolo_box,
 )
 from support.op_suites.suite import Case
@@ -121,7 +121,7 @@ def test_viterbi_gives_a_tie_to_the_lowest_tags(way):
 
 
 COMBINED, SOFT = tensorflow_nms.combined(1, 4, 3, shared=False), tensorflow_nms.soft(4)
-CROPS, WARPS = sampling.crops((1, 2, 2, 1), 1, (2, 2)), sampling.warps((1, 2, 2, 1), (2, 2))
+CROPS, WARPS = warping.crops((1, 2, 2, 1), 1, (2, 2)), warping.warps((1, 2, 2, 1), (2, 2))
 SEARCH = ctc_beam_search.case(2, 1, 2, top_paths=2)
 REFUSED_BY_KERNEL = [
     ("CombinedNms", changed(COMBINED, 0, lambda x: x[:, :, :2]), "one box for all classes, or one for each"),

@@ -1,4 +1,4 @@
-"""Overlaps in standard ONNX. They follow src/nms/boxes.h and src/nms/polygons.h step by step."""
+"""Overlaps in standard ONNX. They follow boxes.h and polygons.h in src/detection/nms step by step."""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Crops and projective transforms of channels-last images, computed as src/sampling/op.h does."""
+"""Crops and projective transforms of channels-last images, computed as src/image/warping/op.h does."""
 
 import math
 from collections.abc import Callable

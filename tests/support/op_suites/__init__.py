@@ -8,9 +8,9 @@ from support.op_suites import (
     matrix_nms,
     multiclass_nms,
     proposals,
-    sampling,
     tensorflow_nms,
     viterbi_decode,
+    warping,
     yolo_box,
 )
 
@@ -24,9 +24,9 @@ SUITES = {
         matrix_nms,
         multiclass_nms,
         proposals,
-        sampling,
         tensorflow_nms,
         viterbi_decode,
+        warping,
         yolo_box,
     ]
     for suite in module.SUITES
