@@ -6,14 +6,19 @@ They hold the operators that later releases lack, and the older forms of the oth
 """
 
 import argparse
+import sys
 import tempfile
 import traceback
 import warnings
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))
+
 import numpy as np
 from paddle import fluid
 from paddle.fluid import layers
+
+from support import case_sources
 
 CASES = []
 
@@ -317,5 +322,7 @@ if __name__ == "__main__":
         for number in range(arguments.draws)
         for key, value in record(build, arguments.seed + number).items()
     }
+    source = case_sources.Source(Path(__file__), Path(__file__).parent)
+    recorded.update(case_sources.entry({build.__name__: source.hash(build.__name__) for build in CASES}))
     arguments.out.mkdir(parents=True, exist_ok=True)
     np.savez_compressed(arguments.out / "paddle_1-legacy.npz", **recorded)

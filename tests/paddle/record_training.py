@@ -1,11 +1,16 @@
 """Record a training program and its predictions. Run it with each Paddle, as for record.py."""
 
+import sys
 import tempfile
 import traceback
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1]))
+
 import numpy as np
 import paddle
+
+from support import case_sources
 
 IS_PIR = paddle.__version__ >= "3"
 paddle.enable_static()
@@ -48,4 +53,5 @@ entries |= {
 }
 out = Path(__file__).parent / "recorded" / "training" / f"adam-{'pir' if IS_PIR else 'legacy'}.npz"
 out.parent.mkdir(exist_ok=True)
-np.savez_compressed(out, **{f"cnn/{key}": value for key, value in entries.items()})
+hashes = case_sources.entry({"cnn": case_sources.Source(Path(__file__), Path(__file__).parent).whole_hash()})
+np.savez_compressed(out, **{f"cnn/{key}": value for key, value in entries.items()}, **hashes)

@@ -4,13 +4,26 @@ A case is a public function that takes a `Draw`, builds operators on its inputs,
 """
 
 import argparse
-import inspect
 import runpy
 import sys
 import zlib
 from pathlib import Path
 
 import numpy as np
+
+from support import case_sources
+
+
+def legacy_only(case):
+    """Mark a Paddle case that only Paddle 2 can record."""
+    case.left_out_of = "-pir"
+    return case
+
+
+def pir_only(case):
+    """Mark a Paddle case that only Paddle 3 can record."""
+    case.left_out_of = "-legacy"
+    return case
 
 
 class Skip(Exception):
@@ -86,13 +99,14 @@ class Draw:
         return self.tensor(lambda _: value, *np.shape(value), dtype=dtype)
 
 
-def record_family(file, arguments, record):
-    entries = {}
-    for name, case in runpy.run_path(str(file)).items():
-        is_case = (
-            inspect.isfunction(case) and not name.startswith("_") and case.__code__.co_filename == str(file)
-        )
-        if not is_case or (arguments.only and name not in arguments.only):
+def record_family(file, folder, arguments, record, suffix):
+    """Return the entries of a family's archive, or none if no case was recorded."""
+    source = case_sources.Source(file, folder)
+    module = runpy.run_path(str(file))
+    entries, hashes = {}, {}
+    for name in source.functions():
+        case = module[name]
+        if getattr(case, "left_out_of", None) == suffix or (arguments.only and name not in arguments.only):
             continue
         for number in range(arguments.draws or getattr(case, "draws", 2)):
             try:
@@ -108,7 +122,8 @@ def record_family(file, arguments, record):
                 continue
             recorded |= {"tolerance": np.array(draw.tolerance), "may_refuse": np.array(draw.may_refuse)}
             entries |= {f"{name}-{number}/{key}": value for key, value in recorded.items()}
-    return entries
+            hashes[name] = source.hash(name)
+    return entries | case_sources.entry(hashes) if entries else {}
 
 
 def main(folder, description, record, suffix=""):
@@ -124,6 +139,6 @@ def main(folder, description, record, suffix=""):
         parser.error("--only would drop the family's other cases from the repository: give --out")
     for file in sorted((folder / "cases").rglob("*.py")):
         is_wanted = file.stem in arguments.families or not arguments.families
-        if is_wanted and (entries := record_family(file, arguments, record)):
+        if is_wanted and (entries := record_family(file, folder, arguments, record, suffix)):
             arguments.out.mkdir(parents=True, exist_ok=True)
             np.savez_compressed(arguments.out / f"{file.stem}{suffix}.npz", **entries)

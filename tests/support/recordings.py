@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from support import case_sources
+
 IN_REPOSITORY = Path(__file__).parents[1] / "paddle" / "recorded"
 FOLDER = Path(os.environ.get("PADDLE_RECORDINGS", IN_REPOSITORY))
 
@@ -94,7 +96,7 @@ def all_recordings(folder=FOLDER):
     return [
         Recording(f, name)
         for f in files
-        for name in dict.fromkeys(k.split("/")[0] for k in _archive(f).files)
+        for name in dict.fromkeys(k.split("/")[0] for k in _archive(f).files if k != case_sources.KEY)
     ]
 
 

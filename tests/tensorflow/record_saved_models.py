@@ -13,12 +13,20 @@ sys.path.append(str(Path(__file__).parents[1]))
 import numpy as np
 import tensorflow as tf
 
+from support import case_sources
 from support.recordings import storable
 
 X = np.arange(6, dtype="float32").reshape(2, 3) / 4
 ROWS = tf.TensorSpec([None, 3])
+CASES = []
 
 
+def case(function):
+    CASES.append(function)
+    return function
+
+
+@case
 def trainable():
     """Its `train` signature changes the weights, and reads them afterwards."""
     module = tf.Module()
@@ -43,6 +51,7 @@ def trainable():
     return module, {"infer": infer, "train": train}, {"x": X}, {"signature": "infer"}
 
 
+@case
 def sharded():
     """Shards of at most 600 bytes cut its variable into slices."""
     module = tf.Module()
@@ -58,6 +67,7 @@ def sharded():
     )
 
 
+@case
 def tables():
     module = tf.Module()
     Path("words.txt").write_text("red\ngreen\n")
@@ -97,7 +107,9 @@ def record(module, signatures, feeds, options, save_options=None):
 
 if __name__ == "__main__":
     entries = {}
-    for case in (trainable, sharded, tables):
+    for build in CASES:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            entries |= {f"{case.__name__}/{key}": value for key, value in record(*case()).items()}
+            entries |= {f"{build.__name__}/{key}": value for key, value in record(*build()).items()}
+    source = case_sources.Source(Path(__file__), Path(__file__).parent)
+    entries |= case_sources.entry({build.__name__: source.hash(build.__name__) for build in CASES})
     np.savez_compressed(Path(__file__).parent / "recorded" / "saved_models.npz", **entries)

@@ -1,6 +1,8 @@
 import numpy as np
 import paddle
 
+from support.draws import legacy_only, pir_only
+
 
 def _pair(d, dtype, low=-9):
     rows = d.size()
@@ -37,6 +39,7 @@ def logic(d):
     return paddle.logical_and(x, y), paddle.logical_or(x, y), paddle.logical_xor(x, y), paddle.logical_not(x)
 
 
+@legacy_only
 def legacy_axis(d):
     x, y, axis = d.floats(d.size(), 3, 3, 3), d.floats(*[3] * d.int(1, 2)), d.int(1, 2)
     operands = d.each({"X": x, "Y": y}, {"X": y, "Y": x})
@@ -139,8 +142,8 @@ def bitwise(d):
     return paddle.bitwise_and(x, y), paddle.bitwise_or(x, y), paddle.bitwise_xor(x, y), paddle.bitwise_not(x)
 
 
+@pir_only
 def shifts(d):
-    d.skip_if(not d.pir)
     dtype = d.each("int32", "uint8", "int64", "int8", "int16")
     x, count = d.ints(d.size(), 8, low=-99, high=99, dtype=dtype), d.fed([-1, 0, 1, 7, 8, 31, 32, 70], dtype)
     shifts = paddle.bitwise_left_shift, paddle.bitwise_right_shift
@@ -159,6 +162,7 @@ def complex_arithmetic(d):
     return [*map(paddle.as_real, results), a.astype("float32")]
 
 
+@legacy_only
 def legacy_names(d):
     x, y = _corners(d, "float32") if d.number % 2 else (d.floats(3), d.floats(3))
     results = [d.legacy_op(name, {"X": x, "Y": y}, {"Out": "float32"})[0] for name in ("minus", "grad_add")]

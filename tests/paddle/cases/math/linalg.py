@@ -1,6 +1,8 @@
 import numpy as np
 import paddle
 
+from support.draws import pir_only
+
 
 def _regular(d, *batch, order=3, dtype="float32", symmetric=False):
     def make(shape):
@@ -37,8 +39,8 @@ def solve(d):
     return [paddle.linalg.solve(a, d.floats(*shape)) for shape in [(3,), (count, 3), (count, 3, 2), (3, 2)]]
 
 
+@pir_only
 def complex_inverse(d):
-    d.skip_if(not d.pir)
     order = d.size()
     z = paddle.linalg.inv(paddle.complex(_regular(d, 2, order=order), d.floats(2, order, order)))
     return paddle.real(z), paddle.imag(z)
@@ -75,8 +77,8 @@ def lu(d):
     return factors, pivots, infos, *paddle.linalg.lu_unpack(factors, pivots), *singular
 
 
+@pir_only
 def lu_solve(d):
-    d.skip_if(not d.pir)
     factors, pivots = _regular(d, 2), d.ints(2, 3, low=1, high=3, dtype="int32")
     b = d.floats(*d.pick((), (2,)), 3, 2)
     return [paddle.linalg.lu_solve(b, factors, pivots, trans) for trans in "NTC"]

@@ -1,6 +1,8 @@
 import paddle
 from translation import old_op
 
+from support.draws import pir_only
+
 
 def matmul(d):
     rows, flip_x, flip_y = d.size(), d.flag(), d.flag()
@@ -85,8 +87,8 @@ def einsum(d):
     ]
 
 
+@pir_only
 def einsum_broadcasts_letters(d):
-    d.skip_if(not d.pir)
     x = d.floats(d.size(), 2, 3)
     return paddle.einsum("bij,bij->bi", x, d.floats(1, 2, 1)), paddle.einsum(
         "bij,ijk->bk", x, d.floats(1, 3, 2)

@@ -2,6 +2,8 @@ import numpy as np
 import paddle
 import paddle.nn.functional as F
 
+from support.draws import legacy_only, pir_only
+
 
 def _linear(d, op_type, x, scale, axis, bits=8, rounding=0, observes=False):
     zero = paddle.zeros(scale.shape)
@@ -21,8 +23,8 @@ def _round_trip(d, x, scale, axis):
     return _linear(d, "dequantize_linear", _linear(d, "quantize_linear", x, scale, axis), scale, axis)
 
 
+@pir_only
 def dequantize_in_pir(d):
-    d.skip_if(not d.pir)
     d.may_refuse = d.each("quantizes a second time", "")
     return _linear(d, "dequantize_linear", d.floats(2, 3), d.floats(1), -1, observes=not d.may_refuse)
 
@@ -42,9 +44,9 @@ def linear(d):
     )
 
 
+@legacy_only
 def layers(d):
     """onnxruntime must not fuse these into integer kernels that round otherwise."""
-    d.skip_if(d.pir)
     x = _round_trip(d, d.floats(d.size(), 2, 4, 4), d.weight(1, low=2, high=4), -1)
     x = F.conv2d(x, _round_trip(d, d.weight(4, 2, 2, 2), d.weight(4, low=0.7), 0), d.weight(4))
     x = _round_trip(d, F.relu(x), d.weight(1, low=5, high=9), -1).flatten(1)
@@ -73,6 +75,7 @@ def by_largest_size(d):
     ]
 
 
+@legacy_only
 def channels_without_a_mode(d):
     """Paddle 1 saved it so."""
     outputs = {"Out": "float32", "OutScale": "float32"}

@@ -2,6 +2,8 @@
 
 import paddle
 
+from support.draws import legacy_only
+
 N = 10_000
 
 
@@ -77,6 +79,7 @@ def seeded(d):
     return paddle.uniform([2], seed=7) + d.floats(2)
 
 
+@legacy_only
 def sampling_id(d):
     chances = d.floats(1, 3, low=0.1, high=0.5).tile([N, 1])
     return _moments(d, *d.legacy_op("sampling_id", {"X": chances}, {"Out": "float32"}, min=0.1, max=0.9))

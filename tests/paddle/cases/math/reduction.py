@@ -1,5 +1,7 @@
 import paddle
 
+from support.draws import pir_only
+
 
 def _axes(d):
     return d.pick(None, 0, -1, [0, 2], [-1, 1], [0, 1, 2])
@@ -53,8 +55,8 @@ def fed_axes(d):
     return [f(x, axes, keepdim=keepdim) for f in (paddle.sum, paddle.max, paddle.min, paddle.prod)]
 
 
+@pir_only
 def of_nothing(d):
-    d.skip_if(not d.pir)
     x = d.floats(d.size(0, 0), 3)
     return x.sum(0), x.mean(0), x.prod(0), x.logsumexp(0), (x > 0).all(0), (x > 0).any(0), x.mean(1)
 

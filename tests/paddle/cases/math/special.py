@@ -2,6 +2,8 @@ import itertools
 
 import paddle
 
+from support.draws import pir_only
+
 
 def bessel(d):
     dtype = d.each("float32", "float64")
@@ -39,8 +41,8 @@ def polygamma(d):
     return paddle.polygamma(x, 1), paddle.polygamma(x, d.int(2, 5))
 
 
+@pir_only
 def incomplete_gamma(d):
-    d.skip_if(not d.pir)
     dtype, rows = d.each("float64", "float32"), d.size(3, 4)
     d.tolerance = 1e-4 if dtype == "float32" else 1e-11
     a, x = (d.floats(rows, 4, low=0, high=d.pick(2, 30), dtype=dtype) for _ in range(2))

@@ -1,6 +1,8 @@
 import numpy as np
 import paddle
 
+from support.draws import pir_only
+
 
 def real_functions(d):
     d.tolerance = 1e-5
@@ -70,6 +72,6 @@ def of_complex(d):
     return [paddle.as_real(y) if y.is_complex() else y for y in results]
 
 
+@pir_only
 def rint(d):
-    d.skip_if(not d.pir)
     return paddle._C_ops.rint(d.ints(d.size(), 8, dtype=d.each("float32", "float64")) / 2)

@@ -2,6 +2,8 @@ import paddle
 import paddle.nn.functional as F
 from translation import old_op
 
+from support.draws import legacy_only
+
 
 def smooth(d):
     x = d.floats(d.size(), 6, low=-25, high=25)
@@ -87,10 +89,12 @@ def grouped(d):
     return F.maxout(x, 2), F.maxout(x, 3, d.pick(3, -1)), *gated
 
 
+@legacy_only
 def soft_relu(d):
     return d.legacy_op("soft_relu", {"X": d.floats(d.size(), 4)}, {"Out": "float32"}, threshold=2.0)
 
 
+@legacy_only
 def dropout_nd(d):
     outputs = {"Out": "float32", "Mask": "uint8"}
     return d.legacy_op(

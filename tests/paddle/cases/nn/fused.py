@@ -1,9 +1,11 @@
 import paddle
 from translation import old_op
 
+from support.draws import legacy_only, pir_only
 
+
+@pir_only
 def linear(d):
-    d.skip_if(not d.pir)
     x = d.floats(*[d.size(), 2, 3][d.int(0, 2) :])
     return [paddle._C_ops.linear_v2(x, d.weight(3, 3), d.weight(3), flipped) for flipped in (False, True)]
 
@@ -38,6 +40,7 @@ def pairwise_interactions(d):
     return old_op(d, "fusion_squared_mat_sub", inputs, outputs, scalar=d.float(0, 2))[3]
 
 
+@legacy_only
 def channel_products(d):
     images, rows = d.size(), d.size()
     return d.legacy_op(

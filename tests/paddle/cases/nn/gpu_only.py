@@ -7,6 +7,8 @@ import paddle
 import paddle.nn.functional as F
 from translation import gpu_op
 
+from support.draws import pir_only
+
 _EPSILON = 1e-3
 _UNQUANTIZED = {"quant_scale": -1.0, "quant_round_type": 0, "quant_max_bound": 0.0, "quant_min_bound": 0.0}
 
@@ -53,8 +55,8 @@ def flash_attention(d):
     return _flash(d, "flash_attn", inputs, _attention(q, k, v, mask, causal=causal), causal)
 
 
+@pir_only
 def packed_flash_attention(d):
-    d.skip_if(not d.pir)
     qkv, causal = d.floats(d.size(1, 2), 3, d.int(3, 4), 2, 2), d.flag()
     answer = _attention(qkv[:, :, :-2].flatten(2, 3), qkv[:, :, -2], qkv[:, :, -1], causal=causal)
     return _flash(d, "flash_attn_qkvpacked", {"qkv": qkv}, answer, causal)
@@ -164,8 +166,8 @@ def residual_norms(d):
     )
 
 
+@pir_only
 def plain_norms(d):
-    d.skip_if(not d.pir)
     x, scale, shift = d.floats(d.size(), 2, 4), d.weight(4), d.weight(4)
     inputs = _slots("x scale bias", x, scale, shift)
     results = gpu_op(d, "fast_ln", inputs, _slots("y mean invvar", _norm(x, scale, shift)), epsilon=_EPSILON)
@@ -307,8 +309,8 @@ def transpose_flatten_concat(d):
     )
 
 
+@pir_only
 def depthwise_with_bias(d):
-    d.skip_if(not d.pir)
     rank = d.each(2, 3)
     x, weight, bias = d.floats(d.size(1, 2), 2, *[3] * rank), d.weight(2, 1, *[2] * rank), d.weight(2)
     outputs = {"out": getattr(F, f"conv{rank}d")(x, weight, bias, 2, 1, groups=2)}

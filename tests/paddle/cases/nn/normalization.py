@@ -2,6 +2,8 @@ import paddle
 import paddle.nn.functional as F
 from translation import old_op
 
+from support.draws import legacy_only
+
 
 def batch_norm(d):
     n = d.size(2, 3)
@@ -52,6 +54,7 @@ def spectral_norm(d):
     return layer(d.floats(*shape))
 
 
+@legacy_only
 def data_norm(d):
     inputs = {"X": d.ints(d.size(), 4, low=-1, high=2, dtype="float32")}
     for slot in ("BatchSize", "BatchSum", "BatchSquareSum", "scale_w", "bias"):

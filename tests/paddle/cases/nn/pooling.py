@@ -1,6 +1,8 @@
 import paddle.nn.functional as F
 from cases.nn.convolution import _each, _image, _padding
 
+from support.draws import legacy_only, pir_only
+
 
 def max_pool2d(d):
     d.may_refuse = "ceil_mode with SAME padding"
@@ -24,6 +26,7 @@ def adaptive_pool2d(d):
     return [F.adaptive_avg_pool2d(x, size, layout) for size in (1, _each(d, 1, 4), [1, 10])]
 
 
+@legacy_only
 def global_pool(d):
     x = d.floats(1, 2, d.size(4, 7), 6)
     attributes = {"pooling_type": d.each("max", "avg"), "global_pooling": True, "ksize": [2, 2]}
@@ -49,8 +52,8 @@ def pool3d(d):
     )
 
 
+@pir_only
 def lp_pool(d):
-    d.skip_if(not d.pir)
     layout, window = d.pick("NCHW", "NHWC"), (_each(d, 2, 3), _each(d, 1, 2), d.int(0, 1), d.flag())
     x = d.floats(1, d.size(3, 5), 4, 3, low=0.1)
     pooled = [F.lp_pool2d(x, power, *window, layout) for power in (d.float(0.5, 3), -1, float("inf"))]
@@ -75,8 +78,8 @@ def with_indices(d):
 with_indices.draws = 6
 
 
+@pir_only
 def fractional(d):
-    d.skip_if(not d.pir)
     image, volume, u = (
         d.floats(1, 2, d.size(6, 9), 7),
         d.floats(1, 1, 5, d.size(5, 6), 6),
@@ -90,6 +93,7 @@ def fractional(d):
     ]
 
 
+@legacy_only
 def pyramid(d):
     x = d.floats(2, 2, d.size(6, 8), d.pick(7, 8, 11))
     return [

@@ -5,6 +5,8 @@ import paddle
 from paddle.static import nn
 from paddle.tensor import array_read, array_write
 
+from support.draws import legacy_only
+
 KINDS = paddle.base.core.VarDesc.VarType
 
 
@@ -18,8 +20,8 @@ def _op(op_type, inputs, shape=(-1, 2), dtype="float32", kind="LOD_TENSOR", **at
     return result
 
 
+@legacy_only
 def dynamic_rnn(d):
-    d.skip_if(d.pir)
     rows = d.sequences()
     x, first, memory = d.floats(rows, 2), d.floats(rows.count, 2), d.floats(d.sequences(like=rows), 2)
     table = _op("lod_rank_table", {"X": x}, kind="LOD_RANK_TABLE", level=0)
@@ -40,8 +42,8 @@ def dynamic_rnn(d):
     return y, nn.sequence_last_step(y)
 
 
+@legacy_only
 def rows_by_condition(d):
-    d.skip_if(d.pir)
     rows = d.size()
     x, mask = d.floats(rows, 2), d.bools(rows, 1)
     halves = d.legacy_op(
@@ -55,8 +57,8 @@ def rows_by_condition(d):
     return _op(d.each("merge_lod_tensor", "merge_lod_tensor_infer"), inputs, level=0)
 
 
+@legacy_only
 def beam_search(d):
-    d.skip_if(d.pir)
     sources, beam = d.sequences(low=1, high=1, nested=True, group=1), d.int(2, 3)
     # No two are equal: the order in which Paddle's top-k gives equal values is an accident of its sort.
     table = paddle.assign(d.random.choice(np.arange(-64, 65, dtype="float32") / 64, (6, 6), replace=False))

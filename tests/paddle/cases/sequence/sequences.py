@@ -2,6 +2,8 @@ import paddle
 from paddle.static import nn
 from translation import old_op
 
+from support.draws import legacy_only
+
 
 def _layout(y):
     """Results that show where the sequences of `y` lie."""
@@ -25,8 +27,8 @@ def pool(d):
     return [nn.sequence_pool(x.tanh() * 2, kind, pad_value=1.5) for kind in kinds]
 
 
+@legacy_only
 def nested(d):
-    d.skip_if(d.pir)
     x = d.floats(d.sequences(nested=True), 2)
     return nn.sequence_pool(nn.sequence_pool(x, "max"), "sum")
 
@@ -58,6 +60,7 @@ def fused_convolution(d):
     )[0]
 
 
+@legacy_only
 def fused_pool(d):
     rows = d.sequences()
     xs = [d.floats(rows, 2), d.floats(d.sequences(like=rows), 2)]
@@ -81,22 +84,22 @@ def expand(d):
     return by_row, *_layout(by_sequence), *_layout(nn.sequence_expand_as(inputs[0], reference))
 
 
+@legacy_only
 def expand_by_level(d):
-    d.skip_if(d.pir)
     rows, level = d.sequences(nested=True), d.each(0, 1)
     return nn.sequence_expand(d.floats(rows.count if level else rows.groups, 2), d.floats(rows, 1), level)
 
 
+@legacy_only
 def rearrange(d):
-    d.skip_if(d.pir)
     rows = d.sequences(low=0)
     x, y = d.floats(rows, 4), d.floats(d.sequences(like=rows), 4)
     results = nn.sequence_concat([x, y, x]), nn.sequence_reverse(x), nn.sequence_reshape(x, 2)
     return [part for result in results for part in _layout(result)]
 
 
+@legacy_only
 def pad_and_unpad(d):
-    d.skip_if(d.pir)
     x, fill = d.floats(d.sequences(), 2), d.floats(d.each(1, 2))
     padded, lengths = nn.sequence_pad(x, fill, d.pick(None, 6))
     return (
@@ -107,27 +110,28 @@ def pad_and_unpad(d):
     )
 
 
+@legacy_only
 def slices(d):
-    d.skip_if(d.pir)
     rows = d.sequences(low=3, high=5)
     offset, length = d.ints(rows.count, 1, low=0, high=1), d.ints(rows.count, 1, low=1, high=2)
     return _layout(nn.sequence_slice(d.floats(rows, 2), offset, length))
 
 
+@legacy_only
 def tokens(d):
-    d.skip_if(d.pir)
     x = d.ints(d.sequences(low=3, high=6), 1, low=0, high=5, dtype=d.each("int64", "int32"))
     (erased,) = d.legacy_op("sequence_erase", {"X": x}, {"Out": x.dtype}, tokens=[0, 3])
     return nn.sequence_enumerate(x, d.int(2, 4), d.int(0, 9)), *_layout(erased)
 
 
+@legacy_only
 def scatter(d):
-    d.skip_if(d.pir)
     rows = d.sequences()
     columns, updates = d.ints(rows, 1, low=0, high=2), d.floats(rows, 1)
     return nn.sequence_scatter(d.floats(rows.count, 3), columns, updates), nn.sequence_pool(updates, "sum")
 
 
+@legacy_only
 def reset(d):
     def with_lod(inputs, **attributes):
         (y,) = d.legacy_op("lod_reset", inputs, {"Out": "float32"}, **attributes)
@@ -142,6 +146,7 @@ def reset(d):
     )
 
 
+@legacy_only
 def batch_size(d):
     inputs = {"Input": d.floats(d.sequences(), 2)}
     return d.legacy_op(

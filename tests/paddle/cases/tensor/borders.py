@@ -3,15 +3,17 @@ import paddle
 import paddle.nn.functional as F
 from translation import gpu_op
 
+from support.draws import legacy_only
+
 
 def pad(d):
     x = d.ints(2, d.size(), 3, dtype=d.each("float32", "int64"))
     return F.pad(x, [d.int(0, 2) for _ in range(6)], value=3.0)
 
 
+@legacy_only
 def retired_pads(d):
     """Paddle 2.6 has only their successors, which give the answers."""
-    d.skip_if(d.pir)
     d.keeps_extras, x = True, d.floats(1, 3, d.size(3, 4), 3)
     top, bottom, left, right = pads = [d.int(0, 2) for _ in range(4)]
     mode, layout, fed = d.each("constant", "reflect", "edge"), d.pick("NCHW", "NHWC"), d.flag()
@@ -42,6 +44,7 @@ def crop(d):
     )
 
 
+@legacy_only
 def old_crop(d):
     x, out = d.floats(d.size(2, 4), 4), {"Out": "float32"}
     return [

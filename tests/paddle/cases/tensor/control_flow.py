@@ -3,6 +3,8 @@ from paddle.base.dygraph import base as dygraph
 from paddle.jit.dy2static.program_translator import convert_to_static
 from paddle.tensor.manipulation import tensor_array_to_tensor
 
+from support.draws import legacy_only, pir_only
+
 _converting = getattr(dygraph, "to_static_mode_guard", None) or dygraph._to_static_mode_guard_
 
 
@@ -68,8 +70,8 @@ def array_slices(d):
     return array[d.int(-4, 3)], array[-1], array[d.fed(2)], *(paddle.concat(part) for part in parts)
 
 
+@pir_only
 def array_like(d):
-    d.skip_if(not d.pir)
     x = d.floats(d.size(), 2)
     array = paddle.tensor.create_array("float32", [x, x * 2])
     return paddle.concat(paddle._C_ops.create_array_like(array, 1.5))
@@ -150,8 +152,8 @@ def early_return(d):
     return _traced(pick, d.floats(d.size(), 3), d.fed(d.int(0, 2)))
 
 
+@legacy_only
 def return_from_loop(d):
-    d.skip_if(d.pir)
 
     def search(x, count):
         for _ in range(count):
@@ -190,8 +192,8 @@ def sums_that_change_type(d):
     return _traced(totals, d.floats(d.size(), 3), d.fed(d.int(1, 3)))
 
 
+@legacy_only
 def ranks_differ(d):
-    d.skip_if(d.pir)
     d.may_refuse = "needs to know its input's rank"
     x = d.floats(d.size(), 3)
     y = paddle.static.nn.cond(d.fed([d.flag()], "bool"), lambda: x.sum(0), lambda: x * 2)
@@ -223,8 +225,8 @@ def writes_in_branch(d):
     return _traced(fill, d.floats(d.size(), 3), d.fed(d.each(True, False), "bool"))
 
 
+@legacy_only  # Paddle 3's save drops a loop that has no results
 def overwritten(d):
-    d.skip_if(d.pir)  # whose save drops a loop that has no results
     x, count = d.floats(d.size(), 3), d.fed([d.int(0, 3)])
     i, total = _index(0), x * 2
     before, going = total * 3, i < count
@@ -248,8 +250,8 @@ def python_layer(d):
     return paddle.static.nn.static_pylayer(lambda x: x.tanh() * 2, [x], lambda gradient: gradient * 3) + 1
 
 
+@legacy_only
 def selections(d):
-    d.skip_if(d.pir)
     x, mask = d.floats(d.size(), 3), d.fed([d.int(0, 2)], "int32")
     block = paddle.static.default_main_program().current_block()
     routes = [block.create_var(dtype="float32", shape=x.shape) for _ in range(3)]
@@ -258,8 +260,8 @@ def selections(d):
     return flow.select_input(routes, mask), flow.select_input([x * 2, x[:, :1], x.exp()], mask)
 
 
+@legacy_only
 def static_rnn(d):
-    d.skip_if(d.pir)
     x, first, weight = d.floats(d.size(), 2, 3), d.floats(2, 3), d.weight(3, 3)
     program = paddle.static.default_main_program()
     outer, inner = program.current_block(), program._create_block()

@@ -1,5 +1,7 @@
 import paddle
 
+from support.draws import pir_only
+
 
 def full(d):
     x = d.floats(d.size(), 2)
@@ -46,8 +48,8 @@ def spaced(d):
     )
 
 
+@pir_only
 def closed_range(d):
-    d.skip_if(not d.pir)
     end = d.fed(d.pick(6, 7), "float32")
     return paddle.range(0, end, 1.5), paddle.range(9, d.int(-2, 2), -2, "int64"), paddle.range(0, 1, 0.1)
 

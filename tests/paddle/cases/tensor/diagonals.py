@@ -1,6 +1,8 @@
 import paddle
 from translation import gpu_op, old_op
 
+from support.draws import legacy_only
+
 
 def _two_axes(d, rank):
     return [int(axis) - rank * (d.flag() and axis > 0) for axis in d.random.permutation(rank)[:2]]
@@ -23,8 +25,8 @@ def diag(d):
     return vector.diag(d.int(-2, 2), d.pick(0, 7)), matrix.diag(d.int(-1, 2)), matrix.diagflat(1), embedded
 
 
+@legacy_only
 def retired_diag(d):
-    d.skip_if(d.pir)
     d.keeps_extras, x = True, d.floats(3)
     return gpu_op(d, "diag", {"Diagonal": x}, {"Out": x.diag()})
 

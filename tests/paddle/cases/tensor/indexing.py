@@ -2,6 +2,8 @@ import paddle
 import paddle.nn.functional as F
 from translation import gpu_op, old_op
 
+from support.draws import legacy_only, pir_only
+
 
 def slices(d):
     x = d.floats(d.size(3, 5), 4, 5)
@@ -65,8 +67,8 @@ def masks(d):
     return x.masked_select(mask), x.nonzero(), mask.nonzero()
 
 
+@pir_only
 def restrict_nonzero(d):
-    d.skip_if(not d.pir)
     mask = d.fed([[0, 1, 1], [1, 0, 0]], "bool")
     return gpu_op(d, "restrict_nonzero", {"condition": mask}, {"out": mask.nonzero()}, total_true_num=3)
 
@@ -82,8 +84,8 @@ def sharded_embedding(d):
     return *rows, paddle.shard_index(ids, 10, 3, d.int(0, 2), d.pick(-1, 7))
 
 
+@pir_only
 def embedding_with_scaled_gradient(d):
-    d.skip_if(not d.pir)
     return F.embedding(
         d.ints(d.size(), low=0, high=3), d.weight(4, 3), d.each(None, 1), scale_grad_by_freq=True
     )
@@ -94,8 +96,8 @@ def one_hot(d):
     return F.one_hot(x, 3), F.one_hot(x, d.fed([4], "int32"))
 
 
+@legacy_only
 def retired_one_hot(d):
-    d.skip_if(d.pir)
     d.keeps_extras, x = True, d.ints(d.size(), 1, low=0, high=3)
     expected = F.one_hot(x.squeeze(1), 4)
     return [
@@ -119,8 +121,8 @@ def tree_children(d):
     return old_op(d, "tdm_child", operands, {"Child": "int64", "LeafMask": "int64"}, child_nums=2, dtype=3)
 
 
+@pir_only
 def empty_tensors(d):
-    d.skip_if(not d.pir)
     rows = d.size(0, 0)
     x, index, table = d.floats(rows, 3), d.ints(rows, low=0, high=1), d.floats(2, 3)
     return [

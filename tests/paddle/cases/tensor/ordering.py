@@ -2,6 +2,8 @@ import numpy as np
 import paddle
 from translation import gpu_op
 
+from support.draws import legacy_only, pir_only
+
 
 def _distinct(d, *shape, dtype="float32"):
     """Paddle leaves the order of equal values open."""
@@ -20,6 +22,7 @@ def arg_best_of_nan(d):
     return x.argmax(1), x.argmin(0), x.argmax()
 
 
+@legacy_only
 def old_top_k(d):
     return d.legacy_op(
         "top_k", {"X": _distinct(d, d.size(), 5)}, {"Out": "float32", "Indices": "int64"}, k=d.int(1, 5)
@@ -40,8 +43,8 @@ def nan_median(d):
     return x.nanmedian(d.pick(None, 0, -1, [0, 2]), d.flag()), *lower
 
 
+@pir_only
 def median_of_only_nan(d):
-    d.skip_if(not d.pir)
     tensors = [[np.nan] * 2] * 2, [[np.nan] * 2, [np.nan, 1]]
     return [y for x in tensors for y in d.fed(x, "float32").nanmedian(1, mode="min")]
 
@@ -53,8 +56,8 @@ def top_k(d):
     )
 
 
+@pir_only
 def best_with_index(d):
-    d.skip_if(not d.pir)
     x, axis, keeps, results = _distinct(d, d.size(), 4), d.int(-2, 1), d.flag(), []
     for name in ("max", "min"):
         expected = {"values": getattr(x, name)(axis, keeps), "indices": getattr(x, f"arg{name}")(axis, keeps)}
@@ -72,8 +75,8 @@ def kth_value(d):
     return paddle.kthvalue(_distinct(d, d.size(3, 5), 4), d.int(1, 3), d.int(-2, 1), d.flag())
 
 
+@pir_only
 def median(d):
-    d.skip_if(not d.pir)
     x = _distinct(d, d.size(1, 4), d.size(1, 5), dtype=d.each("float32", "float32", "int64"))
     x = x.sqrt() if d.flag() and x.dtype == paddle.float32 else x
     return x.median(d.pick(None, 0, -1), d.flag()), *x.median(d.pick(0, 1), d.flag(), mode="min")
@@ -137,6 +140,7 @@ def unique(d):
 unique.draws = 3
 
 
+@legacy_only
 def unique_in_order(d):
     x, outputs = {"X": d.ints(d.size(1, 8), low=0, high=3)}, {"Out": "int64", "Index": "int32"}
     counted = d.legacy_op("unique_with_counts", x, outputs | {"Count": "int32"}, dtype=2)

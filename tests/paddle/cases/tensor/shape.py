@@ -1,6 +1,8 @@
 import paddle
 from translation import gpu_op, old_op
 
+from support.draws import legacy_only, pir_only
+
 
 def reshape(d):
     x = d.floats(d.size(), 4, 6)
@@ -9,8 +11,8 @@ def reshape(d):
     return [x.reshape(target) for target in targets] + [paddle.shape(x)]
 
 
+@pir_only
 def shape32(d):
-    d.skip_if(not d.pir)
     return paddle._C_ops.shape(d.floats(d.size(), 2))
 
 
@@ -83,6 +85,7 @@ def old_movers(d):
     ]
 
 
+@legacy_only
 def old_shapers(d):
     x, out = d.floats(d.size(), 2, 3), {"Out": "float32"}
     return [
@@ -93,9 +96,9 @@ def old_shapers(d):
     ]
 
 
+@legacy_only
 def retired_shapers(d):
     """Paddle 2.6 has only their successors, which give the answers."""
-    d.skip_if(d.pir)
     d.keeps_extras, x = True, d.floats(d.size(), 1, 3)
     return [
         *gpu_op(d, "squeeze", {"X": x}, {"Out": x.squeeze(1)}, axes=[1]),
@@ -105,16 +108,16 @@ def retired_shapers(d):
     ]
 
 
+@pir_only
 def shape_broadcast(d):
-    d.skip_if(not d.pir)
     x, y = d.floats(d.size(), 1), d.floats(2, 1, 3)
     return gpu_op(
         d, "shape_broadcast", {"x": paddle.shape(x), "y": paddle.shape(y)}, {"out": paddle.shape(x + y)}
     )
 
 
+@pir_only
 def trans_layout(d):
-    d.skip_if(not d.pir)
     return paddle._C_ops.trans_layout(d.floats(d.size(), 3), [1, 0])
 
 
@@ -140,8 +143,8 @@ def temporal_shift(d):
     return paddle.nn.functional.temporal_shift(x, frames, d.pick(0.1, 0.25, 0.3, 0.45), data_format=layout)
 
 
+@pir_only
 def complex_movers(d):
-    d.skip_if(not d.pir)
     rows = d.size()
     z = paddle.complex(d.floats(rows, 2), d.floats(rows, 2))
     moved = [paddle.concat([z, z.conj()], 1), paddle.stack([z, z]), *z.unbind(1), *z.split([1, 1], 1)]

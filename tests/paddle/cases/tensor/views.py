@@ -4,6 +4,8 @@ import numpy as np
 import paddle
 from translation import gpu_op
 
+from support.draws import legacy_only, pir_only
+
 
 def _elements(x, view):
     with paddle.base.dygraph.guard():
@@ -32,13 +34,13 @@ def select(d):
     return paddle._C_ops.index_select_strided(x, index, axis)
 
 
+@legacy_only
 def windows(d):
-    d.skip_if(d.pir)
     x, axis, size, step = d.floats(4, 5, 3), d.int(-3, 2), d.int(1, 3), d.int(1, 3)
     expected = _elements(x, lambda y: y.unfold(axis, size, step))
     return gpu_op(d, "tensor_unfold", {"input": x}, {"out": expected}, axis=axis, size=size, step=step)
 
 
+@pir_only
 def view_slice(d):
-    d.skip_if(not d.pir)
     return paddle._C_ops.view_slice(d.floats(6), d.int(0, 2), d.int(3, 6))

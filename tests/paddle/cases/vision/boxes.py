@@ -2,6 +2,8 @@ import numpy as np
 import paddle
 from paddle.vision import ops
 
+from support.draws import legacy_only
+
 
 def _boxes(d, count, high=12, least=1, dtype="float32"):
     def make(shape):
@@ -67,6 +69,7 @@ def roi_pool(d):
     return ops.roi_pool(*_regions(d, 2, ["float32"]), (d.int(1, 3), 2), d.pick(0.5, 0.3, 1.0))
 
 
+@legacy_only
 def density_prior_box(d):
     inputs = {"Input": d.floats(1, 1, d.size(1, 3), 2), "Image": d.floats(1, 1, d.size(9, 19), 13)}
     steps = dict(zip(["step_w", "step_h"], d.pick([0.0, 0.0], [4.0, 7.5]), strict=True))
@@ -101,6 +104,7 @@ def anchor_generator(d):
     )
 
 
+@legacy_only
 def box_decoder_and_assign(d):
     count, classes = d.size(), d.int(1, 3)
     inputs = {
@@ -113,6 +117,7 @@ def box_decoder_and_assign(d):
     return d.legacy_op("box_decoder_and_assign", inputs, outputs, box_clip=d.float(0, 2))
 
 
+@legacy_only
 def iou_similarity(d):
     inputs = {"X": _boxes(d, d.size(), 4), "Y": _boxes(d, d.size(), 4)}
     return d.legacy_op("iou_similarity", inputs, {"Out": "float32"}, box_normalized=d.each(True, False))
@@ -136,6 +141,7 @@ def bipartite_match(d):
     return d.legacy_op("bipartite_match", {"DistMat": likeness}, outputs, **given)
 
 
+@legacy_only
 def polygon_box_transform(d):
     return d.legacy_op(
         "polygon_box_transform", {"Input": d.floats(d.size(), 4, d.size(), 3)}, {"Output": "float32"}
@@ -151,6 +157,7 @@ def box_clip(d):
     return d.legacy_op("box_clip", {"Input": boxes, "ImInfo": images}, {"Output": "float32"})
 
 
+@legacy_only
 def pooling_over_boxes_with_a_lod(d):
     rows = d.sequences()
     inputs, bins = (
@@ -164,6 +171,7 @@ def pooling_over_boxes_with_a_lod(d):
     ]
 
 
+@legacy_only
 def deformable_psroi_pooling(d):
     groups, parts = d.pick([1, 1], [2, 2], [1, 2]), d.pick([1, 1], [3, 2], [2, 2])
     rows = d.sequences()

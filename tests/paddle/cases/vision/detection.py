@@ -2,6 +2,8 @@ import numpy as np
 import paddle
 from paddle.vision import ops
 
+from support.draws import legacy_only
+
 
 def _boxes(d, *shape, side=1.0, least=0.2):
     def make(full):
@@ -65,6 +67,7 @@ def multiclass_nms3_of_regions(d):
     )
 
 
+@legacy_only
 def older_multiclass_nms(d):
     images = d.size()
     inputs, given = {"BBoxes": _boxes(d, images, 8), "Scores": _distinct(d, images, 2, 8)}, _greedy(d)
@@ -105,6 +108,7 @@ def generate_proposals(d):
     )
 
 
+@legacy_only
 def older_generate_proposals(d):
     inputs = dict(
         zip(["Scores", "BboxDeltas", "ImInfo", "Anchors", "Variances"], _network(d, 3, d.size()), strict=True)
@@ -152,6 +156,7 @@ def collect_fpn_proposals(d):
     )
 
 
+@legacy_only
 def retinanet_detection_output(d):
     images, counts = d.size(1, 2), [5, 3]
     inputs = {
@@ -167,6 +172,7 @@ def retinanet_detection_output(d):
     return d.legacy_op("retinanet_detection_output", inputs, {"Out": "float32"}, **limits, **overlap)
 
 
+@legacy_only
 def two_stages_joined_by_lods(d):
     """As Paddle 1 saved Faster R-CNN with a feature pyramid."""
     images, levels = d.size(1, 3), []

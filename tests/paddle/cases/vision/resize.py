@@ -1,5 +1,7 @@
 import paddle.nn.functional as F
 
+from support.draws import legacy_only, pir_only
+
 
 def _target(d, rank):
     sizes = [d.int(1, 14) for _ in range(rank)]
@@ -31,6 +33,7 @@ def nearest(d):
     return _resize(d, "nearest", ["NCHW", "NHWC"], 2)
 
 
+@legacy_only
 def nearest_with_aligned_corners(d):
     attributes = {
         "out_h": d.int(1, 14),
@@ -62,8 +65,8 @@ def bicubic(d):
     return _resize(d, "bicubic", ["NCHW", "NHWC"], 2)
 
 
+@pir_only
 def antialiased(d):
-    d.skip_if(not d.pir)
     return _resize(d, d.pick("bilinear", "bicubic"), ["NCHW", "NHWC"], 2, antialias=True)
 
 
@@ -74,6 +77,7 @@ def scales_that_round(d):
     return [F.interpolate(x, scale_factor=scales, mode=mode) for mode in ("nearest", "bilinear", "bicubic")]
 
 
+@legacy_only
 def first_version(d):
     results = []
     for method, rank in {"nearest": 2, "linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2}.items():
