@@ -25,8 +25,8 @@ from graphferry.exporter.rewrites.precision.half_precision import use_half_preci
 from graphferry.exporter.simplify import simplify
 from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.schemas import type_from_proto
-from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program, Reference
+from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Dim, Type
 
 

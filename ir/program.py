@@ -20,7 +20,7 @@ from graphferry.ir.variable import Variable
 
 if TYPE_CHECKING:
     from graphferry.ir.building.control_flow import Trace
-    from graphferry.ir.passes.report import PruneReport
+    from graphferry.ir.report import PruneReport
 
 Reference = Variable | str
 

@@ -12,9 +12,9 @@ from graphferry.ir.passes.demand import idle_writes
 from graphferry.ir.passes.extract import extract
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.loose_ends import loose_ends
-from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.program import Output, Program
+from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Array, Kind, Type, as_array
 from graphferry.ir.variable import Variable
 

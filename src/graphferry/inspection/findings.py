@@ -17,8 +17,8 @@ from graphferry.inspection.likely_outputs import likely_outputs
 from graphferry.inspection.trial import CustomUse, lower_on_trial
 from graphferry.ir.operator import Role
 from graphferry.ir.passes.prune import as_dense, bound_value, output_variable
-from graphferry.ir.passes.report import PruneReport
 from graphferry.ir.program import Program
+from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Dim, Type
 
 
