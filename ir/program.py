@@ -1,4 +1,8 @@
-"""The program: variables, and the operators that run over them."""
+"""The program: variables, and the operators that run over them.
+
+The builder, the passes and storage import this module. So the methods that forward to them, such as `prune`
+and `save`, import them as they are called.
+"""
 
 from __future__ import annotations
 
@@ -9,18 +13,15 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from graphferry.errors import GraphferryError, suggest
-from graphferry.ir.building.scopes import enter_program, leave_program
 from graphferry.ir.names import Names
 from graphferry.ir.operator import Block, Operator, SavedBy
+from graphferry.ir.report import PruneReport
+from graphferry.ir.traces import Trace
 from graphferry.ir.types import Type, as_array
 from graphferry.ir.variable import Variable
-
-if TYPE_CHECKING:
-    from graphferry.ir.building.control_flow import Trace
-    from graphferry.ir.report import PruneReport
 
 Reference = Variable | str
 
@@ -79,10 +80,14 @@ class Program:
         self._finalized = False
 
     def __enter__(self) -> Self:
+        from graphferry.ir.building.scopes import enter_program
+
         enter_program(self)
         return self
 
     def __exit__(self, *error: object) -> None:
+        from graphferry.ir.building.scopes import leave_program
+
         leave_program()
 
     # Reading
@@ -122,10 +127,15 @@ class Program:
 
     def canonical_name(self, name: str) -> str:
         """Return a variable's name from any spelling of its framework's: in TensorFlow, `a` is `a:0`."""
-        port, aliases = self.meta.get("default_port", ""), self.meta.get("aliases", {})
-        spellings = (name, name + port, name.removesuffix(port))
-        known = (aliases.get(s, s) for s in spellings if aliases.get(s, s) in self._variables)
-        return name if name in self._variables else next(known, name)
+        if name in self._variables:
+            return name
+        port = self.meta.get("default_port", "")
+        aliases = self.meta.get("aliases", {})
+        for spelling in (name, name + port, name.removesuffix(port)):
+            canonical = aliases.get(spelling, spelling)
+            if canonical in self._variables:
+                return canonical
+        return name
 
     def verify(self) -> None:
         """Raise a GraphferryError if any operator is malformed, ill-typed, or reads what nothing wrote."""

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.arithmetic import Arithmetic
+from graphferry.ir.traces import OpenBlock
 from graphferry.ir.types import Array, DType, Kind, Shape, Type
 
 if TYPE_CHECKING:
-    from graphferry.ir.building.scopes import OpenBlock
     from graphferry.ir.program import Program
 
 

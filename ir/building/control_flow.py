@@ -4,35 +4,23 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import CORE, MAX_NESTING, Block
 from graphferry.ir.program import Program
+from graphferry.ir.traces import OpenBlock, Trace
 from graphferry.ir.types import Type
 from graphferry.ir.variable import Variable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True)
-class Trace:
-    """A Python function, run once on variables and recorded as a block."""
-
-    block: Block
-    types: tuple[Type, ...]  # of its results
-    is_single: bool  # it returned one value, not a sequence
-
-    def shaped(self, outputs: list[Variable]) -> Any:
-        return outputs[0] if self.is_single else tuple(outputs)
-
-
 def _trace(
     function: Callable[..., Any], parameters: Sequence[Type] = (), *, sees_blocks: bool = True
 ) -> Trace:
-    program, outer, block = scopes.default_program(), scopes.current().blocks, scopes.OpenBlock()
+    program, outer, block = scopes.default_program(), scopes.current().blocks, OpenBlock()
     if len(outer) >= MAX_NESTING:
         raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
     with scopes.changed(blocks=(*outer, block) if sees_blocks else (block,)):
@@ -43,6 +31,11 @@ def _trace(
         builder.program_of(results)
     finished = Block(tuple(block.operators), _names(arguments), _names(results), frozenset(block.local))
     return Trace(finished, tuple(result.type.without_value() for result in results), is_single)
+
+
+def _as_returned(trace: Trace, outputs: list[Variable]) -> Any:
+    """Return one variable or a tuple, as the traced function did."""
+    return outputs[0] if trace.is_single else tuple(outputs)
 
 
 def _variables(values: Sequence[Any]) -> list[Variable]:
@@ -77,9 +70,8 @@ def cond(pred: Variable | bool, then_fn: Callable[[], Any], else_fn: Callable[[]
         condition = _condition(pred)
         then, otherwise = _trace(then_fn), _trace(else_fn or (lambda: None))
         types = _merged("the branches differ", then.types, otherwise.types)
-        return then.shaped(
-            builder.emit(program, CORE, "if", [condition], types, blocks=[then.block, otherwise.block])
-        )
+        outputs = builder.emit(program, CORE, "if", [condition], types, blocks=[then.block, otherwise.block])
+        return _as_returned(then, outputs)
 
 
 def while_loop(
@@ -124,9 +116,10 @@ def function(python_function: Function) -> Function:
             inputs = _variables(arguments)
             trace = _trace_once(program, python_function, [x.type.without_value() for x in inputs])
             attributes = {"function": python_function.__name__}
-            return trace.shaped(
-                builder.emit(program, CORE, "call", inputs, trace.types, attributes, blocks=[trace.block])
+            outputs = builder.emit(
+                program, CORE, "call", inputs, trace.types, attributes, blocks=[trace.block]
             )
+            return _as_returned(trace, outputs)
 
     return call  # type: ignore[return-value]
 

@@ -8,21 +8,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from graphferry.errors import GraphferryError
-from graphferry.ir.operator import Operator, OperatorMeta, Role
-
-if TYPE_CHECKING:
-    from graphferry.ir.program import Program
-
-
-@dataclass(eq=False)
-class OpenBlock:
-    """A sub-block that is being built."""
-
-    operators: list[Operator] = field(default_factory=list)
-    local: set[str] = field(default_factory=set)
+from graphferry.ir.operator import OperatorMeta, Role
+from graphferry.ir.program import Program
+from graphferry.ir.traces import OpenBlock
 
 
 @dataclass(frozen=True)

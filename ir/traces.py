@@ -1,0 +1,25 @@
+"""What the builder notes in a program as it traces Python functions into blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from graphferry.ir.operator import Block, Operator
+from graphferry.ir.types import Type
+
+
+@dataclass(eq=False)
+class OpenBlock:
+    """A sub-block that is being built."""
+
+    operators: list[Operator] = field(default_factory=list)
+    local: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A Python function, run once on variables and recorded as a block."""
+
+    block: Block
+    types: tuple[Type, ...]  # of its results
+    is_single: bool  # it returned one value, not a sequence
