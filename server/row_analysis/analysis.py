@@ -3,7 +3,7 @@
 import struct
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis import constants
+from graphferry.server.row_analysis import arithmetic, constants, images, movement  # noqa: F401 (rules)
 from graphferry.server.row_analysis.facts import ROWS, Fact, NotBatchable, Size
 from graphferry.server.row_analysis.node import RULES, Node
 

@@ -18,7 +18,7 @@ from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 
 from graphferry import GraphferryError
 from graphferry.server import Client, Server, Settings
-from graphferry.server.core.batcher import Job
+from graphferry.server.core.job import Job
 from support.serving import FOREVER, PATIENCE_S, http_call, metric, serve, wait_until
 
 Code = grpc.StatusCode
@@ -231,7 +231,7 @@ def test_the_fast_path_can_close_just_after_an_answer():
     """The polling thread is held up between a call's answer and its last operation. A mistake aborts."""
     script = """if True:
         import time
-        from graphferry.server.endpoints import fast_path
+        from graphferry.server.transport import fast_path
 
         send = fast_path.FastPath._send
         fast_path.FastPath._send = lambda *arguments: (send(*arguments), time.sleep(0.3))
