@@ -1,8 +1,8 @@
 """Serve ONNX models over the Open Inference Protocol.
 
-A call comes in through one of the `endpoints` to the `service`, which checks it (`protocol`) and queues it
-on its model's `models.batcher`. That thread runs what has queued, stacked if `rows` has shown that to be
-safe, and answers. `models.repository` keeps the loaded versions in step with the files.
+A call comes in through a port (`transport`) to one of the `protocols`, which makes a job of it. The `core`
+queues the job, and runs it together with others if `row_analysis` has shown that to be safe. The
+`repository` keeps the loaded versions in step with the files, and `lifecycle` starts and stops it all.
 """
 
 from importlib import import_module

@@ -7,13 +7,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from aiohttp import web
+
 from graphferry.errors import GraphferryError
-from graphferry.server.protocols.open_inference.service import Service
+from graphferry.server.protocols.discovery import all_endpoints
+from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.repository.layout import Layout
-from graphferry.server.repository.load import Convert, Loader
+from graphferry.server.repository.load import Loader
+from graphferry.server.repository.prepare import Convert
 from graphferry.server.repository.repository import Repository, Scan
 from graphferry.server.settings import Settings
+from graphferry.server.telemetry.metrics import CONTENT_TYPE, Metrics
 from graphferry.server.transport.grpc_server import GrpcServer
+from graphferry.server.transport.http_routes import Route
 from graphferry.server.transport.http_server import HttpServer
 from graphferry.server.transport.security import Security
 
@@ -40,18 +46,29 @@ class Server:
         settings = self._settings
         security = Security(settings)
         with ExitStack() as parts:
-            repository = Repository(_scanner(settings, parts), Loader(settings, self._convert))
-            tracing = parts.enter_context(closing(_tracing(url))) if (url := settings.otlp_endpoint) else None
-            service = Service(repository, settings.model_control, tracing)
+            repository = Repository(_scanner(settings, parts), self._convert, Loader(settings))
+            tracing = None
+            if settings.otlp_endpoint:
+                tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
+            dispatcher = Dispatcher(repository, tracing)
+            endpoints = all_endpoints(dispatcher, settings)
+            metrics = Metrics([dispatcher.snapshot, repository.snapshot])
+            routes = [*endpoints.http_routes, _metrics_route(metrics)]
+
             # Listen before loading: a taken port fails at once, and liveness never waits for a model.
-            http = parts.enter_context(closing(HttpServer(service, security, settings)))
-            grpc = parts.enter_context(closing(GrpcServer(service, security, settings)))
+            http = HttpServer(routes, security, dispatcher.unrouted, settings)
+            parts.callback(http.close)
+            grpc = GrpcServer(
+                endpoints.grpc_services, security, dispatcher.unrouted, settings, lambda: repository.is_ready
+            )
+            parts.callback(grpc.close)
             parts.callback(repository.close)
             parts.callback(self._drain, repository, grpc, http)
 
-            self.grpc_address, self.http_address = grpc.address, http.address
-            route = "fast path" if grpc.is_fast else "fallback"
-            log.info("listening for gRPC on %s (%s) and HTTP on %s", grpc.address, route, http.address)
+            self.grpc_address = grpc.address
+            self.http_address = http.address
+            grpc_path = "fast path" if grpc.is_fast else "fallback"
+            log.info("listening for gRPC on %s (%s) and HTTP on %s", grpc.address, grpc_path, http.address)
             repository.start(settings.poll_seconds)
             if repository.is_ready:
                 log.info("ready")
@@ -69,6 +86,13 @@ class Server:
         repository.drain()
         grpc.drain(deadline)
         http.drain(deadline)
+
+
+def _metrics_route(metrics: Metrics) -> Route:
+    async def render(request: web.Request) -> web.Response:
+        return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE})
+
+    return Route("GET", "/metrics", render)
 
 
 def _scanner(settings: Settings, parts: ExitStack) -> Scan:

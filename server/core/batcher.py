@@ -1,31 +1,28 @@
-"""One version of a model at work: its queue, and the threads that run it."""
+"""The queue of one signature of a model's version, and the threads that run it."""
 
 import itertools
 import logging
 import sys
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic_ns
+from typing import Any
 
 from grpc import StatusCode
 
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.runner import Instance, Interrupt
-from graphferry.server.core.contents import Raw
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.datatypes import Array
+from graphferry.server.core.job import Job
 from graphferry.server.core.model import Model, failure_status
-from graphferry.server.core.plan import Plan
-from graphferry.server.core.statistics import Statistics
+from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, as_status
-from graphferry.server.protocols.open_inference.messages import write_response
 
 log = logging.getLogger(__name__)
 
-Reply = Callable[[bytes | StatusError], None]
-"""Takes a serialized response or a status. It is called once, on any thread, and must not raise."""
+Batch = list[Job[Any]]  # calls from different protocols can share a run
 
 _BATCH_BUDGET_NS = 100_000_000  # a batch runs on while any of its callers waits, and holds up all others
 _BATCH_BUDGET_RUNS = 4  # of the model's quickest, or one that is slow even for one row would never batch
@@ -40,39 +37,38 @@ class Retired(Exception):
 @dataclass(frozen=True)
 class Policy:
     max_rows: int  # in a batch; 0 runs every call alone
-    instances: int
-    cores: int  # that a run keeps busy
+    instances: int  # runs that may overlap
+    cores: int  # that a run keeps busy; 0 on a GPU
     max_calls: int  # accepted and not yet answered
-    max_bytes: int
-
-
-@dataclass(slots=True, eq=False)
-class Job:
-    plan: Plan
-    contents: list[Raw]
-    id: str
-    size: int  # of the request, in bytes
-    reply: Reply
-    arrived_ns: int
-    cancelled: bool = False
+    max_bytes: int  # of those calls
 
 
 class Batcher:
-    """A free instance runs the oldest call together with those that fit it. It never waits for more."""
+    """Each instance of the model has a thread.
+
+    A free thread runs the oldest call, together with the queued calls that can be stacked on it. It never
+    waits for more to arrive.
+    """
 
     def __init__(self, name: str, version: str, model: Model, policy: Policy, cores: Cores) -> None:
-        self.name, self.version, self.signature, self.policy = name, version, model.signature, policy
+        self.name = name
+        self.version = version
+        self.signature = model.signature
+        self.policy = policy
         self.statistics = Statistics()
-        self.call_count = 0
         self._cores = cores
-        self._lock = threading.Lock()
-        self._wake = threading.Condition(self._lock)
-        self._queue: OrderedDict[Job, None] = OrderedDict()
-        self._runs: dict[Interrupt, list[Job]] = {}
-        self._byte_count = self._idle_count = 0
-        self._batch_bytes, self._quickest_ns = _CACHED_BYTES, sys.maxsize
         self._may_stack = policy.max_rows > 0
+        self._batch_size = _BatchSize(is_on_cpu=policy.cores > 0)
+
+        self._lock = threading.Lock()  # guards the rest of this paragraph
+        self._wake = threading.Condition(self._lock)
+        self._queue: OrderedDict[Job[Any], None] = OrderedDict()  # a call can leave from its middle
+        self._runs: dict[Interrupt, Batch] = {}
+        self._accepted_calls = 0
+        self._accepted_bytes = 0
+        self._idle_threads = 0
         self._is_retired = False
+
         # Only the threads hold the model, so it is freed when they end.
         self._threads = [
             threading.Thread(target=self._work, args=[model.instance()], name=f"model {name}", daemon=True)
@@ -85,34 +81,37 @@ class Batcher:
     def is_running(self) -> bool:
         return any(thread.is_alive() for thread in self._threads)
 
-    def submit(self, job: Job) -> None:
+    def totals(self) -> Totals:
+        return self.statistics.snapshot(queued_calls=self._accepted_calls)
+
+    def submit(self, job: Job[Any]) -> None:
+        """Queue a call. If this raises, `Retired` or `StatusError`, the job gets no reply."""
         policy = self.policy
         with self._lock:
             if self._is_retired:
                 raise Retired
-            if self.call_count >= policy.max_calls or self._byte_count + job.size > policy.max_bytes:
+            if self._accepted_calls >= policy.max_calls or self._accepted_bytes + job.size > policy.max_bytes:
                 limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
-                raise StatusError(
-                    StatusCode.RESOURCE_EXHAUSTED, f"the queue of model {self.name!r} is full ({limits})"
-                )
-            self.call_count += 1
-            self._byte_count += job.size
+                message = f"the queue of model {self.name!r} is full ({limits})"
+                raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+            self._accepted_calls += 1
+            self._accepted_bytes += job.size
             self._queue[job] = None
-            if self._idle_count:
-                self._idle_count -= 1
+            if self._idle_threads:
+                self._idle_threads -= 1
                 self._wake.notify()
 
-    def cancel(self, job: Job) -> None:
+    def cancel(self, job: Job[Any]) -> None:
         """Drop a call whose caller has gone. A run stops once all of its callers have."""
         with self._lock:
-            job.cancelled = True
-            for interrupt, jobs in self._runs.items():
-                if all(job.cancelled for job in jobs):
+            job.is_cancelled = True
+            for interrupt, batch in self._runs.items():
+                if all(member.is_cancelled for member in batch):
                     interrupt.set()
-            if job not in self._queue:
+            if job not in self._queue:  # it is running, or has been answered
                 return
             del self._queue[job]
-        self._fail(job, _gone())
+        self._fail(job, _cancelled())
 
     def retire(self) -> None:
         """Take no more calls. The threads end when they have answered those accepted."""
@@ -123,7 +122,7 @@ class Batcher:
     def close(self) -> None:
         """Cancel the calls that are left, and wait for the threads."""
         self.retire()
-        while self.is_running:
+        while self.is_running:  # a call on its way from the queue to a run is missed, so look again
             with self._lock:
                 jobs = list(itertools.chain(self._queue, *self._runs.values()))
             for job in jobs:
@@ -131,122 +130,142 @@ class Batcher:
             for thread in self._threads:
                 thread.join(0.1)
 
-    def _work(self, model: Instance) -> None:
+    def _work(self, instance: Instance) -> None:
+        cores = self.policy.cores
         while self._wait_for_a_call():
-            self._take_a_turn(model)
+            # Wait for the cores first, so that the batch includes the calls that arrive meanwhile.
+            if cores:
+                self._cores.take(cores)
+            try:
+                self._serve(instance, self._next_batch())
+            finally:
+                self._cores.give_back(cores)
 
     def _wait_for_a_call(self) -> bool:
+        """Return False when no call will come any more."""
         with self._lock:
             while not self._queue and not self._is_retired:
-                self._idle_count += 1
+                self._idle_threads += 1
                 self._wake.wait()
             return bool(self._queue)
 
-    def _take_a_turn(self, model: Instance) -> None:
-        if cores := self.policy.cores:
-            self._cores.take(cores)
-        try:
-            self._serve(model, self._next_batch())
-        finally:
-            self._cores.give_back(cores)
-
-    def _next_batch(self) -> list[Job]:
+    def _next_batch(self) -> Batch:
         with self._lock:
-            if not self._queue:
+            if not self._queue:  # another thread was quicker, or the caller has gone
                 return []
             first, _ = self._queue.popitem(last=False)
-            batch, key = [first], first.plan.stack_key
-            if key is not None and self._may_stack:
-                rows_left, bytes_left = self.policy.max_rows - first.plan.rows, self._batch_bytes - first.size
-                for job in self._queue:
-                    if job.plan.stack_key == key:
-                        rows_left -= job.plan.rows
-                        bytes_left -= job.size
-                        if rows_left < 0 or bytes_left < 0:
-                            break
-                        batch.append(job)
-                for job in batch[1:]:
-                    del self._queue[job]
-            return batch
+            key = first.plan.stack_key
+            if key is None or not self._may_stack:
+                return [first]
+            rows_left = self.policy.max_rows - first.plan.rows
+            bytes_left = self._batch_size.max_bytes - first.size
+            others = []
+            for job in self._queue:
+                if job.plan.stack_key == key:
+                    rows_left -= job.plan.rows
+                    bytes_left -= job.size
+                    if rows_left < 0 or bytes_left < 0:
+                        break
+                    others.append(job)
+            for job in others:
+                del self._queue[job]
+            return [first, *others]
 
-    def _serve(self, model: Instance, batch: list[Job]) -> None:
+    def _serve(self, instance: Instance, batch: Batch) -> None:
+        """Give every call of the batch its reply."""
         interrupt = Interrupt()
         with self._lock:
-            gone = [job for job in batch if job.cancelled]
-            jobs = self._runs[interrupt] = [job for job in batch if not job.cancelled]
-        for job in gone:
-            self._fail(job, _gone())
+            cancelled = [job for job in batch if job.is_cancelled]
+            jobs = [job for job in batch if not job.is_cancelled]
+            self._runs[interrupt] = jobs
+        for job in cancelled:
+            self._fail(job, _cancelled())
+
+        outcome: list[Any] | StatusError
         try:
-            answers = self._run(model, jobs, interrupt) if jobs else []
+            outcome = self._run(instance, jobs, interrupt) if jobs else []
         except RuntimeFailure as failure:
-            answers = failure_status(failure)
+            outcome = failure_status(failure)
         except Exception as error:
-            answers = as_status(error)
+            outcome = as_status(error)
         with self._lock:
             del self._runs[interrupt]
 
-        if not isinstance(answers, StatusError):
+        if not isinstance(outcome, StatusError):
             self._release(jobs)
-            for job, answer in zip(jobs, answers, strict=True):
+            for job, answer in zip(jobs, outcome, strict=True):
                 job.reply(answer)
         elif len(jobs) == 1:
-            self._fail(jobs[0], answers)
-        else:  # halve the batch until the culprit stands alone
-            self._serve(model, jobs[: len(jobs) // 2])
-            self._serve(model, jobs[len(jobs) // 2 :])
+            self._fail(jobs[0], outcome)
+        else:  # halve the batch until the call that fails is alone
+            middle = len(jobs) // 2
+            self._serve(instance, jobs[:middle])
+            self._serve(instance, jobs[middle:])
 
-    def _run(self, model: Instance, jobs: list[Job], interrupt: Interrupt) -> list[bytes] | StatusError:
-        plan, rows = jobs[0].plan, sum([job.plan.rows for job in jobs])
-        began = monotonic_ns()
-        if len(jobs) == 1:
-            feeds = plan.feeds(jobs[0].contents)
+    def _run(self, instance: Instance, jobs: Batch, interrupt: Interrupt) -> list[Any]:
+        """Run the model once, and return each job's encoded answer."""
+        first = jobs[0]
+        is_alone = len(jobs) == 1
+        rows = sum([job.plan.rows for job in jobs])
+
+        began_ns = monotonic_ns()
+        if is_alone:
+            feeds = first.plan.feeds(first.contents)
         else:
-            feeds = plan.stacked_feeds([job.contents for job in jobs], rows)
-        fed = monotonic_ns()
-        arrays = model.run(plan.output_names, feeds, interrupt)
-        ran = monotonic_ns()
-        if len(jobs) == 1:
-            answers = [write_response(self.name, self.version, jobs[0].id, plan, arrays)]
-        elif all(array.shape[:1] == (rows,) for array in arrays):
-            answers = self._unstack(jobs, arrays)
-        else:
+            feeds = first.plan.stacked_feeds([job.contents for job in jobs], rows)
+        fed_ns = monotonic_ns()
+        arrays = instance.run(first.plan.output_names, feeds, interrupt)
+        ran_ns = monotonic_ns()
+        answers = [first.encode(arrays)] if is_alone else self._unstack(jobs, arrays, rows)
+
+        self._batch_size.learn(sum([job.size for job in jobs]), ran_ns - fed_ns)
+        self.statistics.count_run([job.arrived_ns for job in jobs], rows, began_ns, fed_ns, ran_ns)
+        return answers
+
+    def _unstack(self, jobs: Batch, arrays: list[Array], rows: int) -> list[Any]:
+        """Encode each job's own rows of the outputs."""
+        if any(array.shape[:1] != (rows,) for array in arrays):
             self._may_stack = False
-            log.error(
-                "batching is now off for model %r: its outputs do not have a row for each input row",
-                self.name,
-            )
-            return StatusError(StatusCode.INTERNAL, "the outputs cannot be split by rows")
-
-        self._size_batches(sum([job.size for job in jobs]), ran - fed + 1)
-        self.statistics.count_run([job.arrived_ns for job in jobs], rows, began, fed, ran)
-        return answers
-
-    def _size_batches(self, size: int, ns: int) -> None:
-        """Learn from a run how many bytes of requests the next should take."""
-        self._quickest_ns = min(self._quickest_ns, ns)
-        budget_ns = max(_BATCH_BUDGET_NS, _BATCH_BUDGET_RUNS * self._quickest_ns)
-        # Under a nanosecond a byte, copying is most of the work, so keep the batch in the CPU's cache.
-        most = _CACHED_BYTES if self.policy.cores and ns < size else _MAX_BATCH_BYTES
-        self._batch_bytes = min(most, size * budget_ns // ns)
-
-    def _unstack(self, jobs: list[Job], arrays: list[Array]) -> list[bytes]:
-        answers, end = [], 0
+            reason = "its outputs do not have a row for each input row"
+            log.error("batching is now off for model %r: %s", self.name, reason)
+            raise StatusError(StatusCode.INTERNAL, "the outputs cannot be split by rows")
+        answers = []
+        start = 0
         for job in jobs:
-            start, end = end, end + job.plan.rows
-            own = [array[start:end] for array in arrays]
-            answers.append(write_response(self.name, self.version, job.id, job.plan, own))
+            end = start + job.plan.rows
+            answers.append(job.encode([array[start:end] for array in arrays]))
+            start = end
         return answers
 
-    def _fail(self, job: Job, refusal: StatusError) -> None:
+    def _fail(self, job: Job[Any], status: StatusError) -> None:
         self._release([job])
-        self.statistics.count_failure(refusal.code, job.arrived_ns)
-        job.reply(refusal)
+        self.statistics.count_failure(status.code, job.arrived_ns)
+        job.reply(status)
 
-    def _release(self, jobs: list[Job]) -> None:
+    def _release(self, jobs: Batch) -> None:
+        """Make room in the queue."""
         with self._lock:
-            self.call_count -= len(jobs)
-            self._byte_count -= sum([job.size for job in jobs])
+            self._accepted_calls -= len(jobs)
+            self._accepted_bytes -= sum([job.size for job in jobs])
 
 
-def _gone() -> StatusError:
+class _BatchSize:
+    """How many bytes of calls the next batch may take, going by the speed of the last run."""
+
+    def __init__(self, is_on_cpu: bool) -> None:
+        self.max_bytes = _CACHED_BYTES
+        self._is_on_cpu = is_on_cpu
+        self._quickest_ns = sys.maxsize
+
+    def learn(self, size: int, duration_ns: int) -> None:
+        duration_ns += 1  # a coarse clock can give 0
+        self._quickest_ns = min(self._quickest_ns, duration_ns)
+        budget_ns = max(_BATCH_BUDGET_NS, _BATCH_BUDGET_RUNS * self._quickest_ns)
+        bytes_within_budget = size * budget_ns // duration_ns
+        # Under a nanosecond a byte, copying is most of the work, so keep the batch in the CPU's cache.
+        is_mostly_copying = self._is_on_cpu and duration_ns < size
+        self.max_bytes = min(bytes_within_budget, _CACHED_BYTES if is_mostly_copying else _MAX_BATCH_BYTES)
+
+
+def _cancelled() -> StatusError:
     return StatusError(StatusCode.CANCELLED, "the call ended before its turn")

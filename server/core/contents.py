@@ -1,4 +1,8 @@
-"""A tensor's elements, to and from the wire. BYTES elements are `bytes` in an array of objects."""
+"""A tensor's raw contents, which is how a job holds an input.
+
+Numbers are little-endian, in row-major order. Each BYTES element is its length, in four bytes, and then its
+bytes; as an array, they are `bytes` objects. In both cases, joining the contents of calls stacks them.
+"""
 
 import math
 import struct
@@ -7,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.protos.inference import InferTensorContents
 from graphferry.server.core.datatypes import BOOL, BYTES, Array, Datatype
 
 Raw = bytes | memoryview
@@ -29,29 +32,13 @@ def from_raw(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> Array:
     """Return the array that `raw` holds. A numeric one is a read-only view."""
     count = math.prod(shape)
     if datatype is BYTES:
-        return _shaped(np.array(_split(bytes(raw), count), object), shape)
-    if len(raw) != (size := count * datatype.dtype.itemsize):
+        return reshaped(np.array(_split(bytes(raw), count), object), shape)
+    size = count * datatype.dtype.itemsize
+    if len(raw) != size:
         raise BadContents(f"has {len(raw)} bytes; expected {size} for {datatype.name} {list(shape)}")
     if datatype is BOOL and np.frombuffer(raw, np.uint8).max(initial=0) > 1:
         raise BadContents("has a byte above 1; expected 0 or 1 for each BOOL")
-    return _shaped(np.frombuffer(raw, datatype.dtype), shape)
-
-
-def from_typed(contents: InferTensorContents, datatype: Datatype, shape: Sequence[int]) -> Array:
-    expected = datatype.typed_field or "raw_input_contents"
-    for field, _ in contents.ListFields():
-        if field.name != expected:
-            raise BadContents(f"has {field.name}; expected {expected} for {datatype.name}")
-    values = getattr(contents, expected, ())
-    if len(values) != (count := math.prod(shape)):
-        raise BadContents(f"has {len(values)} elements in {expected}; expected {count} for {list(shape)}")
-    try:
-        return _shaped(np.fromiter(values, datatype.dtype, count), shape)
-    except OverflowError:
-        limits = np.iinfo(datatype.dtype)
-        raise BadContents(
-            f"has a value out of range; expected {limits.min} to {limits.max} for {datatype.name}"
-        ) from None
+    return reshaped(np.frombuffer(raw, datatype.dtype), shape)
 
 
 def _split(raw: bytes, count: int) -> list[bytes]:
@@ -69,7 +56,7 @@ def _split(raw: bytes, count: int) -> list[bytes]:
     return elements
 
 
-def _shaped(elements: Array, shape: Sequence[int]) -> Array:
+def reshaped(elements: Array, shape: Sequence[int]) -> Array:
     try:
         return elements.reshape(shape)
     except ValueError:  # no elements, but the other dimensions overflow

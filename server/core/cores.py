@@ -14,7 +14,8 @@ class Cores:
     """Gives out turns, in order of asking, so that the running threads do not outnumber the cores."""
 
     def __init__(self, count: int) -> None:
-        self.count = self._free = count
+        self.count = count
+        self._free = count
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._line: deque[object] = deque()
@@ -22,7 +23,8 @@ class Cores:
     def take(self, count: int) -> None:
         with self._lock:
             if self._line or self._free < count:
-                self._line.append(place := object())
+                place = object()
+                self._line.append(place)
                 self._changed.wait_for(lambda: self._line[0] is place and self._free >= count, _PATIENCE_S)
                 self._line.remove(place)
                 self._changed.notify_all()

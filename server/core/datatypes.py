@@ -1,4 +1,4 @@
-"""The protocol's element types, and what NumPy and onnxruntime call them."""
+"""The element types that can be served, by their Open Inference names, with NumPy's and onnxruntime's."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,12 +1,21 @@
-"""A request's names and shapes, once they have been checked against a model."""
+"""A call's names and shapes, once they have been checked against a model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from graphferry.server.core.contents import Raw, from_raw
+from graphferry.server.core.contents import BadContents, Raw, from_raw
 from graphferry.server.core.datatypes import BOOL, BYTES, Array
 from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.core.status import invalid
+
+
+class GivenInput(NamedTuple):
+    """An input as its caller describes it."""
+
+    name: str
+    datatype: str  # a key of `datatypes.BY_NAME`, if the caller is right
+    shape: Sequence[int]
 
 
 class Input(NamedTuple):
@@ -15,40 +24,86 @@ class Input(NamedTuple):
 
 
 class Plan:
-    """What all the requests with one header have in common."""
+    """All that is known of a call apart from its values. Calls that differ only in those can share one."""
 
-    def __init__(self, signature: Signature, inputs: list[Input], outputs: list[TensorSpec]) -> None:
-        self.signature, self.inputs, self.outputs = signature, inputs, outputs
-        self.output_names = [spec.name for spec in outputs]
-        self.last_response: tuple[list[tuple[int, ...]] | None, bytes] = (None, b"")  # shapes and header
+    def __init__(self, signature: Signature, inputs: Iterable[GivenInput], outputs: Iterable[str]) -> None:
+        """Raises `StatusError` for what the signature does not allow. No `outputs` means all of them."""
+        self.signature = signature
+        self.inputs = _check_inputs(signature, inputs)
+        self.outputs = _check_outputs(signature, outputs)
+        self.output_names = [spec.name for spec in self.outputs]
+        self._valid_sizes = _valid_sizes(self.inputs)
 
-        sizes = [math.prod(shape) * spec.datatype.dtype.itemsize for spec, shape in inputs]
-        is_plain = all(sizes) and not any(spec.datatype in (BOOL, BYTES) for spec, _ in inputs)
-        # Raw contents of these lengths are valid, whatever they hold.
-        self.plain_sizes = sizes if is_plain else None
-
-        first_axes = {shape[:1] for _, shape in inputs}
-        has_rows = len(first_axes) == 1 and first_axes != {()} and all(sizes)
-        self.rows = inputs[0].shape[0] if has_rows else 1
-        # Requests with the same key can be stacked, if the model allows. None stands alone.
+        rows = _shared_rows(self.inputs)
+        self.rows = rows or 1
+        # Calls with the same key can be stacked, if the model allows. A call with no key runs alone.
         self.stack_key = None
-        if has_rows and not any(spec.optional for spec, _ in inputs):
-            self.stack_key = repr([[(spec.name, shape[1:]) for spec, shape in inputs], self.output_names])
+        if rows and not any(spec.optional for spec, _ in self.inputs):
+            row_shapes = [(spec.name, shape[1:]) for spec, shape in self.inputs]
+            self.stack_key = repr([row_shapes, self.output_names])
+
+    def check_contents(self, contents: Sequence[Raw]) -> None:
+        """Refuse raw contents, one for each input, that do not fit their datatypes and shapes."""
+        if list(map(len, contents)) == self._valid_sizes:
+            return
+        for (spec, shape), raw in zip(self.inputs, contents, strict=True):
+            try:
+                from_raw(raw, spec.datatype, shape)
+            except BadContents as problem:
+                raise invalid(f"input {spec.name!r} {problem}") from None
 
     def feeds(self, contents: Sequence[Raw]) -> dict[str, Array]:
+        """Return one call's inputs. A view into a message is copied, since it may start at any address."""
         return {
-            spec.name: from_raw(_aligned(raw), spec.datatype, shape)
+            spec.name: from_raw(bytes(raw), spec.datatype, shape)
             for (spec, shape), raw in zip(self.inputs, contents, strict=True)
         }
 
     def stacked_feeds(self, calls: Sequence[Sequence[Raw]], rows: int) -> dict[str, Array]:
         """Return the inputs of calls that have this plan's key, one after another along the first axis."""
+        parts_by_input = zip(*calls, strict=True)
         return {
             spec.name: from_raw(b"".join(parts), spec.datatype, (rows, *shape[1:]))
-            for (spec, shape), parts in zip(self.inputs, zip(*calls, strict=True), strict=True)
+            for (spec, shape), parts in zip(self.inputs, parts_by_input, strict=True)
         }
 
 
-def _aligned(raw: Raw) -> bytes:
-    """A view into a message may start at any address."""
-    return bytes(raw)
+def _check_inputs(signature: Signature, given: Iterable[GivenInput]) -> list[Input]:
+    inputs = {}
+    for name, datatype, shape in given:
+        spec = signature.input(name)
+        spec.check(datatype, shape)
+        if name in inputs:
+            raise invalid(f"input {name!r} is given twice; expected it once")
+        inputs[name] = Input(spec, tuple(shape))
+    signature.require_inputs(inputs)
+    return list(inputs.values())
+
+
+def _check_outputs(signature: Signature, names: Iterable[str]) -> list[TensorSpec]:
+    outputs = {}
+    for name in names:
+        if name in outputs:
+            raise invalid(f"output {name!r} is requested twice; expected it once")
+        outputs[name] = signature.output(name)
+    return list((outputs or signature.outputs).values())
+
+
+def _valid_sizes(inputs: list[Input]) -> list[int] | None:
+    """Return the byte counts at which any contents are valid, or None if the contents must be read."""
+    sizes = []
+    for spec, shape in inputs:
+        if spec.datatype in (BOOL, BYTES) or 0 in shape:
+            return None
+        sizes.append(math.prod(shape) * spec.datatype.dtype.itemsize)
+    return sizes
+
+
+def _shared_rows(inputs: list[Input]) -> int | None:
+    """Return the size of the first axis, if all inputs agree on it and none is a scalar or empty."""
+    first_sizes = set()
+    for _, shape in inputs:
+        if not shape or 0 in shape:
+            return None
+        first_sizes.add(shape[0])
+    return first_sizes.pop() if len(first_sizes) == 1 else None

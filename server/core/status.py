@@ -1,4 +1,4 @@
-"""How a call fails."""
+"""How a call fails. Every protocol uses gRPC's codes, and the HTTP port translates them."""
 
 import logging
 from collections.abc import Iterable
@@ -18,7 +18,8 @@ class StatusError(GraphferryError):
     """A call's status when it has no answer. The message goes to the caller."""
 
     def __init__(self, code: StatusCode, message: str) -> None:
-        super().__init__(message.encode(errors="replace")[:_MAX_DETAILS_BYTES].decode(errors="ignore"))
+        shortened = message.encode(errors="replace")[:_MAX_DETAILS_BYTES]
+        super().__init__(shortened.decode(errors="ignore"))
         self.code = code
 
 
@@ -36,7 +37,9 @@ def as_status(error: Exception) -> StatusError:
 
 def quote(text: str) -> str:
     """Quote a caller's text, cut short enough to leave room for the rest of a message."""
-    return repr(text[:_MAX_QUOTED_CHARACTERS]) + "..." * (len(text) > _MAX_QUOTED_CHARACTERS)
+    if len(text) > _MAX_QUOTED_CHARACTERS:
+        return f"{text[:_MAX_QUOTED_CHARACTERS]!r}..."
+    return repr(text)
 
 
 def listing(names: Iterable[str]) -> str:

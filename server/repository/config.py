@@ -71,10 +71,10 @@ class Config:
         policy = self.message.version_policy
         if policy.HasField("specific"):
             versions = list(set(policy.specific.versions))
-        is_latest = policy.WhichOneof("policy_choice") in (None, "latest")
-        return sorted(versions, reverse=True), (policy.latest.num_versions or 1) if is_latest else len(
-            versions
-        )
+        newest_first = sorted(versions, reverse=True)
+        if policy.WhichOneof("policy_choice") in (None, "latest"):
+            return newest_first, policy.latest.num_versions or 1
+        return newest_first, len(versions)
 
     def check(self, signature: Signature) -> None:
         """Refuse a model that is not the one described."""

@@ -1,30 +1,41 @@
-"""Keeping one model's loaded versions in step with its files."""
+"""Keeping one model's loaded versions in step with its files.
+
+Each poll lists the files. Once two polls in a row have found the same, the listing is applied: the versions
+that the config wants are loaded, newest first, and then replace those that were being served.
+"""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.server.core.batcher import Batcher
+from graphferry.server.core.servable import Servable
 from graphferry.server.repository.config import Config, read_config
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
+from graphferry.server.repository.prepare import Convert, prepare
 from graphferry.server.repository.storage import StoredModel, StoredVersion, Unreachable
 
 log = logging.getLogger(__name__)
 
+NEWEST = ""  # in place of a version that is served
+WHOLE_MODEL = ""  # in place of a version that has a problem
+
 
 @dataclass
-class _Survey:
+class _Listing:
     """A model's files at one moment. Two are equal if nothing changed in between."""
 
-    problem: str | None = None
+    problem: str | None = None  # why they could not be listed
     config_fingerprint: Fingerprint = ()
     fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
-    sources: Mapping[int, StoredVersion] = field(default_factory=dict, compare=False)
+    stored: Mapping[int, StoredVersion] = field(default_factory=dict, compare=False)
     config: Config = field(default_factory=Config, compare=False)
+
+    def fingerprint_of(self, version: int) -> Fingerprint:
+        """A change to the config is a change to every version."""
+        return (self.config_fingerprint, self.fingerprints[version])
 
 
 @dataclass
@@ -32,162 +43,176 @@ class _Attempt:
     """The last try at loading a version."""
 
     fingerprint: Fingerprint
-    weight_files: list[Path]
+    weight_files: list[Path]  # that its ONNX file named
     problem: str | None
-    is_final: bool  # or it is worth repeating on the same files
+    should_retry: bool  # even if its files stay the same
 
 
 class Versions:
     """One thread at a time changes this. `served` and `problems` are replaced whole, so any may read them."""
 
-    def __init__(self, name: str, loader: Loader, retire: Callable[[Batcher], None]) -> None:
+    def __init__(
+        self, name: str, convert: Convert | None, loader: Loader, retire: Callable[[Servable], None]
+    ) -> None:
         self.name = name
-        self.served: dict[str, Batcher] = {}  # by version; "" is the newest
-        self.problems: dict[str, str] = {}  # by version; "" is the model as a whole
+        self.served: dict[str, Servable] = {}  # by version, and `NEWEST`
+        self.problems: dict[str, str] = {}  # by version, or `WHOLE_MODEL`
         self.is_unloaded = False
-        self.loads: Counter[str] = Counter(success=0, failure=0)
-        self._loader, self._retire = loader, retire
+        self.load_counts = {"success": 0, "failure": 0}
+        self._convert = convert
+        self._loader = loader
+        self._retire = retire
         self._attempts: dict[int, _Attempt] = {}
-        self._seen: _Survey | None = None
-        self._applied: _Survey | None = None
+        self._last_polled: _Listing | None = None
+        self._last_applied: _Listing | None = None
 
-    def batchers(self) -> list[Batcher]:
-        return [batcher for version, batcher in self.served.items() if version]
+    def servables(self) -> list[Servable]:
+        """Return the versions that are served, oldest first."""
+        return [servable for version, servable in self.served.items() if version != NEWEST]
 
-    def poll(self, place: StoredModel, model_count: int) -> bool:
+    def poll(self, stored: StoredModel, model_count: int) -> bool:
         """Act on changes that have stood still since the last poll. Return whether any are waiting."""
         if self.is_unloaded:
             return False
-        seen, self._seen = self._seen, self._survey(place)
-        is_settled = all(attempt.is_final for attempt in self._attempts.values())
-        if self._seen == seen and (self._seen != self._applied or not is_settled):
-            known = self.problems
-            self._apply(self._seen, model_count)
-            self.log_problems(known)
-        return self._seen != self._applied
+        listing = self._list(stored)
+        has_stood_still = listing == self._last_polled
+        self._last_polled = listing
+        should_retry = any(attempt.should_retry for attempt in self._attempts.values())
+        if has_stood_still and (listing != self._last_applied or should_retry):
+            already_logged = self.problems
+            self._apply(listing, model_count)
+            self.log_problems(already_logged)
+        return listing != self._last_applied
 
-    def load(self, place: StoredModel, model_count: int) -> None:
+    def load(self, stored: StoredModel, model_count: int) -> None:
         """Act on the files as they are, and try again whatever has failed."""
-        self.is_unloaded, self._applied = False, None
-        self._attempts = {
-            version: attempt for version, attempt in self._attempts.items() if not attempt.problem
-        }
-        self._apply(self._survey(place), model_count)
+        self.is_unloaded = False
+        self._last_applied = None
+        self._attempts = {version: each for version, each in self._attempts.items() if not each.problem}
+        self._apply(self._list(stored), model_count)
 
     def unload(self) -> None:
-        self.is_unloaded, self.problems, self._attempts = True, {}, {}
+        self.is_unloaded = True
+        self.problems = {}
+        self._attempts = {}
         self._serve({})
 
-    def _survey(self, place: StoredModel) -> _Survey:
-        survey = _Survey()
-        try:
-            config_file = place.config_file()
-            survey.config_fingerprint = fingerprint([config_file] if config_file else [])
-            survey.config = read_config(config_file)
-            survey.sources = place.versions(survey.config.file_name)
-            for version, source in survey.sources.items():
-                attempt = self._attempts.get(version)
-                survey.fingerprints[version] = source.fingerprint() + fingerprint(
-                    attempt.weight_files if attempt else ()
-                )
-        except (GraphferryError, OSError) as error:
-            survey.problem = str(error)
-        return survey
-
-    def _apply(self, survey: _Survey, model_count: int) -> None:
-        applied, self._applied = self._applied, survey
-        if survey.problem:
-            self.problems = {"": survey.problem}
-            return
-        if applied is None or applied.config_fingerprint != survey.config_fingerprint:
-            for remark in _remarks(self.name, survey.config):
-                log.warning("model %r: %s", self.name, remark)
-
-        candidates, wanted = survey.config.choose(list(survey.sources))
-        chosen: dict[int, Batcher] = {}
-        problems = {}
-        for version in candidates:
-            if len(chosen) == wanted:
-                break
-            if version not in survey.sources:
-                problems[str(version)] = "config.pbtxt lists it, but there is no such folder"
-                continue
-            batcher, problem = self._version(version, survey, model_count)
-            if batcher:
-                chosen[version] = batcher
-            if problem:
-                problems[str(version)] = problem
-        if chosen:  # otherwise the old versions are better than none
-            self._serve(chosen)
-        self._attempts = {
-            version: attempt
-            for version, attempt in self._attempts.items()
-            if version in survey.sources and (attempt.is_final or str(version) in problems)
-        }
-        self.problems = (
-            problems if candidates else {"": "the version policy of config.pbtxt lists no version"}
-        )
-
-    def _version(self, version: int, survey: _Survey, model_count: int) -> tuple[Batcher | None, str | None]:
-        """Return the best batcher that there is for a version, and what is wrong with its files."""
-        current, attempt = self.served.get(str(version)), self._attempts.get(version)
-        is_unchanged = attempt and attempt.fingerprint == (
-            survey.config_fingerprint,
-            survey.fingerprints[version],
-        )
-        if attempt and attempt.is_final and is_unchanged and (current or attempt.problem):
-            return current, attempt.problem
-
-        source, batcher, problem = survey.sources[version], None, None
-        weight_files: dict[Path, Fingerprint] = {}
-        before: Fingerprint = ()
-        is_final = True
-        try:
-            before = source.fingerprint()
-            with source.on_disk() as local:
-                watched = weight_files if local is source else {}  # a copy's files are about to go
-                batcher = self._loader.load(
-                    self.name, str(version), local, survey.config, model_count, watched
-                )
-            if source.fingerprint() != before or any(
-                fingerprint([file]) != was for file, was in weight_files.items()
-            ):
-                raise GraphferryError("its files changed while it was loading")
-        except Exception as error:
-            if not isinstance(
-                error, GraphferryError | OSError
-            ):  # our own bug is no reason to drop other models
-                log.exception("unexpected error in loading model %r", self.name)
-            if batcher:
-                self._retire(batcher)
-            batcher, problem, is_final = None, str(error) or repr(error), not isinstance(error, Unreachable)
-        survey.fingerprints[version] = sum(weight_files.values(), before)
-        self._attempts[version] = _Attempt(
-            (survey.config_fingerprint, survey.fingerprints[version]), [*weight_files], problem, is_final
-        )
-        self.loads["failure" if problem else "success"] += 1
-        return batcher or current, problem
-
-    def _serve(self, chosen: dict[int, Batcher]) -> None:
-        old = self.batchers()
-        newest = {"": chosen[max(chosen)]} if chosen else {}
-        self.served = {str(version): chosen[version] for version in sorted(chosen)} | newest
-        for batcher in old:
-            if batcher not in chosen.values():
-                log.info("retiring model %r version %s", self.name, batcher.version)
-                self._retire(batcher)
-
-    def log_problems(self, known: dict[str, str]) -> None:
+    def log_problems(self, already_logged: Mapping[str, str]) -> None:
         for version, problem in self.problems.items():
-            if known.get(version) != problem:
-                log.error("%s", self.describe(version))
+            if already_logged.get(version) != problem:
+                log.error("%s", self.describe_problem(version))
 
-    def describe(self, version: str) -> str:
-        which = f" version {version}" if version else ""
+    def describe_problem(self, version: str) -> str:
+        which = "" if version == WHOLE_MODEL else f" version {version}"
         return f"cannot load model {self.name!r}{which}: {self.problems[version]}"
 
+    def _list(self, model: StoredModel) -> _Listing:
+        listing = _Listing()
+        try:
+            config_file = model.config_file()
+            listing.config_fingerprint = fingerprint([config_file] if config_file else [])
+            listing.config = read_config(config_file)
+            listing.stored = model.versions(listing.config.file_name)
+            for version, stored in listing.stored.items():
+                attempt = self._attempts.get(version)
+                weight_files = attempt.weight_files if attempt else []
+                listing.fingerprints[version] = stored.fingerprint() + fingerprint(weight_files)
+        except (GraphferryError, OSError) as error:
+            listing.problem = str(error)
+        return listing
 
-def _remarks(name: str, config: Config) -> Iterator[str]:
+    def _apply(self, listing: _Listing, model_count: int) -> None:
+        previous = self._last_applied
+        self._last_applied = listing
+        if listing.problem:
+            self.problems = {WHOLE_MODEL: listing.problem}
+            return
+        if previous is None or previous.config_fingerprint != listing.config_fingerprint:
+            for warning in _config_warnings(self.name, listing.config):
+                log.warning("model %r: %s", self.name, warning)
+
+        candidates, wanted_count = listing.config.choose(list(listing.stored))
+        chosen: dict[int, Servable] = {}
+        problems = {}
+        for version in candidates:
+            if len(chosen) == wanted_count:
+                break
+            if version not in listing.stored:
+                problems[str(version)] = "config.pbtxt lists it, but there is no such folder"
+                continue
+            servable = self.served.get(str(version))
+            if self._needs_loading(version, listing):
+                # If the new files are broken, what was loaded from the old ones stays.
+                servable = self._try_to_load(version, listing, model_count) or servable
+            if servable:
+                chosen[version] = servable
+            problem = self._attempts[version].problem
+            if problem:
+                problems[str(version)] = problem
+        if not candidates:
+            problems[WHOLE_MODEL] = "the version policy of config.pbtxt lists no version"
+
+        if chosen:  # otherwise the old versions are better than none
+            self._serve(chosen)
+        for version, attempt in list(self._attempts.items()):
+            is_no_longer_wanted = attempt.should_retry and str(version) not in problems
+            if version not in listing.stored or is_no_longer_wanted:
+                del self._attempts[version]
+        self.problems = problems
+
+    def _needs_loading(self, version: int, listing: _Listing) -> bool:
+        attempt = self._attempts.get(version)
+        if attempt is None or attempt.should_retry or attempt.fingerprint != listing.fingerprint_of(version):
+            return True
+        if attempt.problem:  # the same files would fail in the same way
+            return False
+        return str(version) not in self.served  # it loaded once, and has been retired since
+
+    def _try_to_load(self, version: int, listing: _Listing, model_count: int) -> Servable | None:
+        """Record the attempt, and return the version if it loaded."""
+        stored = listing.stored[version]
+        own_files: Fingerprint = ()
+        weight_files: dict[Path, Fingerprint] = {}
+        servable = None
+        problem = None
+        should_retry = False
+        try:
+            own_files = stored.fingerprint()
+            with prepare(stored, self._convert, weight_files) as prepared:
+                servable = self._loader.load(self.name, str(version), prepared, listing.config, model_count)
+            weights_changed = any(fingerprint([file]) != before for file, before in weight_files.items())
+            if weights_changed or stored.fingerprint() != own_files:
+                raise GraphferryError("its files changed while it was loading")
+        except Exception as error:  # even our own bug is no reason to drop the other models
+            if not isinstance(error, GraphferryError | OSError):
+                log.exception("unexpected error in loading model %r", self.name)
+            if servable:
+                self._retire(servable)
+            servable = None
+            problem = str(error) or repr(error)
+            should_retry = isinstance(error, Unreachable)
+
+        # The listing could not know the weight files. Add them, or the next poll would see a change.
+        listing.fingerprints[version] = sum(weight_files.values(), own_files)
+        tried = listing.fingerprint_of(version)
+        self._attempts[version] = _Attempt(tried, list(weight_files), problem, should_retry)
+        self.load_counts["failure" if problem else "success"] += 1
+        return servable
+
+    def _serve(self, chosen: dict[int, Servable]) -> None:
+        """Switch to these versions first and retire the others after, so that no call finds a gap."""
+        old = self.servables()
+        served = {str(version): chosen[version] for version in sorted(chosen)}
+        if chosen:
+            served[NEWEST] = chosen[max(chosen)]
+        self.served = served
+        for servable in old:
+            if servable not in chosen.values():
+                log.info("retiring model %r version %s", self.name, servable.version)
+                self._retire(servable)
+
+
+def _config_warnings(name: str, config: Config) -> Iterator[str]:
     if config.ignored:
         yield f"these fields of config.pbtxt have no effect: {', '.join(config.ignored)}"
     if config.message.name not in ("", name):

@@ -1,13 +1,14 @@
 """Prometheus metrics. A label is a loaded model, its version or a status, never a caller's text."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from graphferry.server.core.statistics import BOUNDS_NS, Durations, Statistics
-from graphferry.server.repository.repository import Repository
+from graphferry.server.core.statistics import BOUNDS_NS, Durations
+from graphferry.server.telemetry.snapshot import Snapshot
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -16,10 +17,10 @@ _ROW_BOUNDS = [2**power for power in range(11)]
 
 
 class Metrics:
-    """Reads the statistics when it is scraped, so it adds nothing to a call."""
+    """Adds up a snapshot from each of its sources when it is scraped, so it costs a call nothing."""
 
-    def __init__(self, repository: Repository, unrouted: Statistics) -> None:
-        self._repository, self._unrouted = repository, unrouted
+    def __init__(self, sources: Sequence[Callable[[], Snapshot]]) -> None:
+        self._sources = sources
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -45,31 +46,33 @@ class Metrics:
         compute = HistogramMetricFamily("graphferry_compute_seconds", "One run of the model.", labels=_LABELS)
         rows = HistogramMetricFamily("graphferry_batch_rows", "Rows in one run of the model.", labels=_LABELS)
 
-        for status, count in self._unrouted.snapshot().failures.items():
+        snapshot = sum((source() for source in self._sources), Snapshot())
+        for status, count in snapshot.unrouted.failures.items():
             calls.add_metric(["", "", status], count)
-        for name, model in self._repository.models.items():
-            ready.add_metric([name], bool(model.served))
-            for outcome, count in model.loads.items():
-                loads.add_metric([name, outcome], count)
-            for batcher in model.batchers():
-                labels, totals = [name, batcher.version], batcher.statistics.snapshot()
-                for status, count in {"OK": sum(totals.call.buckets), **totals.failures}.items():
-                    calls.add_metric([*labels, status], count)
-                queued.add_metric(labels, batcher.call_count)
-                for family, durations in (
-                    (call, totals.call),
-                    (queue, totals.queue),
-                    (compute, totals.compute),
-                ):
-                    family.add_metric(labels, _buckets(durations), durations.total_ns / 1e9)
-                runs = totals.runs_by_rows
-                buckets = [
-                    (str(most), sum(runs[size] for size in runs if size <= most)) for most in _ROW_BOUNDS
-                ]
-                rows.add_metric(labels, [*buckets, ("+Inf", runs.total())], totals.rows)
+        for name, count in snapshot.served_versions.items():
+            ready.add_metric([name], 1 if count else 0)
+        for labels, count in snapshot.loads.items():
+            loads.add_metric(labels, count)
+        for labels, totals in snapshot.versions.items():
+            for status, count in {"OK": totals.call.count, **totals.failures}.items():
+                calls.add_metric([*labels, status], count)
+            queued.add_metric(labels, totals.queued_calls)
+            _add_durations(call, labels, totals.call)
+            _add_durations(queue, labels, totals.queue)
+            _add_durations(compute, labels, totals.compute)
+            rows.add_metric(labels, _row_buckets(totals.runs_by_rows), totals.rows)
         yield from (calls, loads, ready, queued, call, queue, compute, rows)
 
 
-def _buckets(durations: Durations) -> list[tuple[str, float]]:
+def _add_durations(family: HistogramMetricFamily, labels: Sequence[str], durations: Durations) -> None:
     bounds = [*(str(bound / 1e9) for bound in BOUNDS_NS), "+Inf"]
-    return list(zip(bounds, accumulate(durations.buckets), strict=True))
+    buckets = list(zip(bounds, accumulate(durations.buckets), strict=True))
+    family.add_metric(labels, buckets, durations.total_ns / 1e9)
+
+
+def _row_buckets(runs_by_rows: Counter[int]) -> list[tuple[str, float]]:
+    buckets: list[tuple[str, float]] = []
+    for bound in _ROW_BOUNDS:
+        runs_within = sum(runs for rows, runs in runs_by_rows.items() if rows <= bound)
+        buckets.append((str(bound), runs_within))
+    return [*buckets, ("+Inf", runs_by_rows.total())]

@@ -1,4 +1,4 @@
-"""One unary method of a `grpc.Server` on a completion queue of its own.
+"""Unary methods of a `grpc.Server` on a completion queue of their own.
 
 That costs a fraction of the CPU of an ordinary handler, and no thread waits for an answer. It takes
 grpcio's private binding, which no other module touches and `self_test` tries before we rely on it.
@@ -7,7 +7,7 @@ grpcio's private binding, which no other module touches and `self_test` tries be
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
@@ -15,9 +15,9 @@ from typing import Any
 
 import grpc
 
-from graphferry.server.core.batcher import Reply
+from graphferry.server.core.job import Cancel, Metadata, Reply
 from graphferry.server.core.status import StatusError, invalid
-from graphferry.server.protocols.open_inference.service import Cancel, Metadata
+from graphferry.server.transport.grpc_methods import StartCall
 
 log = logging.getLogger(__name__)
 
@@ -37,30 +37,33 @@ class FastPath:
     def __init__(
         self,
         server: grpc.Server,
-        method: str,
+        methods: Mapping[str, StartCall],
         admit: Callable[[Metadata], StatusError | None],
-        handle: Callable[[bytes, Reply, Metadata], Cancel],
     ) -> None:
-        """Claim `method`. The server must not have started."""
+        """Claim `methods`, by their full paths. The server must not have started."""
         self._core: Any = import_module("grpc._cython.cygrpc")
         self._server = server._state.server  # type: ignore[attr-defined]
-        self._method, self._admit, self._handle = method, admit, handle
+        self._methods = methods
+        self._admit = admit
         self._events = self._core.CompletionQueue()
         self._server.register_completion_queue(self._events)
-        self._server.register_method(method)
+        for method in methods:
+            self._server.register_method(method)
         self.open_calls = 0
         # Calls whose end has not been asked for yet. Whichever thread pops one asks.
         self._unwatched: dict[Any, list[Cancel]] = {}
         self._overdue: list[Any] = []
         # gRPC aborts the process if an operation is posted to a server or a queue that has shut down.
         self._posting = threading.Lock()
-        self._accepting = self._open = True
+        self._accepting = True
+        self._open = True
         self._thread = threading.Thread(target=self._poll, name="grpc fast path", daemon=True)
 
     def start(self) -> None:
         """Take calls. The server must have started."""
-        for _ in range(_OPEN_ACCEPTS):
-            self._accept()
+        for method in self._methods:
+            for _ in range(_OPEN_ACCEPTS):
+                self._accept(method)
         self._thread.start()
 
     def stop_accepting(self) -> None:
@@ -76,48 +79,59 @@ class FastPath:
         self._thread.join()
 
     def _poll(self) -> None:
-        shut_down, next_watch = self._core.CompletionType.queue_shutdown, 0.0
-        while (
-            event := self._events.poll(next_watch if self._unwatched else None)
-        ).completion_type != shut_down:
+        shut_down = self._core.CompletionType.queue_shutdown
+        next_watch = 0.0
+        while True:
+            event = self._events.poll(next_watch if self._unwatched else None)
+            if event.completion_type == shut_down:
+                return
             try:
                 with self._posting:
                     if event.tag is not None and self._open:
                         event.tag(event)
-                    if not next_watch - _WATCH_INTERVAL_S <= (now := time.time()) < next_watch and self._open:
+                    now = time.time()  # gRPC's deadlines are by this clock, which can be set back
+                    is_too_soon = next_watch - _WATCH_INTERVAL_S <= now < next_watch
+                    if self._open and not is_too_soon:
                         next_watch = now + _WATCH_INTERVAL_S
                         self._watch_overdue_calls()
             except Exception:  # every model's calls depend on this thread
                 log.exception("a call was dropped")
             del event  # or an idle server would keep the last call and its message
 
-    def _accept(self) -> None:
+    def _accept(self, method: str) -> None:
         if self._accepting:
-            self._server.request_registered_call(self._events, self._events, self._method, self._on_call)
+            on_call = partial(self._on_call, method)
+            self._server.request_registered_call(self._events, self._events, method, on_call)
 
-    def _on_call(self, event: Any) -> None:
+    def _on_call(self, method: str, event: Any) -> None:
         if not event.success:
             return
-        self._accept()
+        self._accept(method)
         self.open_calls += 1
-        call, metadata = event.call, event.invocation_metadata
-        if refusal := self._admit(metadata):
+        call = event.call
+        metadata = event.invocation_metadata
+        refusal = self._admit(metadata)
+        if refusal:
             self._unwatched[call] = []
             self._send(call, refusal)
         else:
             receive = self._core.ReceiveMessageOperation(_NO_FLAGS)
-            call.start_server_batch((receive,), partial(self._on_message, call, metadata))
+            call.start_server_batch((receive,), partial(self._on_message, method, call, metadata))
 
-    def _on_message(self, call: Any, metadata: Metadata, event: Any) -> None:
-        cancels = self._unwatched[call] = []
-        if (payload := event.batch_operations[0].message()) is None:
+    def _on_message(self, method: str, call: Any, metadata: Metadata, event: Any) -> None:
+        cancels: list[Cancel] = []  # filled afterwards, since the reply may come before `start` returns
+        self._unwatched[call] = cancels
+        payload = event.batch_operations[0].message()
+        if payload is None:
             self._send(call, invalid("the call has no request message"))
         else:
-            cancels.append(self._handle(payload, partial(self._send, call), metadata))
+            start = self._methods[method]
+            cancels.append(start(payload, partial(self._send, call), metadata))
 
     def _watch_overdue_calls(self) -> None:
         for call in self._overdue:
-            if (cancels := self._unwatched.pop(call, None)) is not None:
+            cancels = self._unwatched.pop(call, None)
+            if cancels is not None:
                 close = self._core.ReceiveCloseOnServerOperation(_NO_FLAGS)
                 call.start_server_batch((close,), partial(_on_close, cancels))
         self._overdue = list(self._unwatched)
@@ -126,9 +140,11 @@ class FastPath:
         core = self._core
         operations = [core.SendInitialMetadataOperation(None, _NO_FLAGS)]
         if isinstance(answer, StatusError):
-            code, details = answer.code.value[0], str(answer).encode()
+            code = answer.code.value[0]
+            details = str(answer).encode()
         else:
-            code, details = 0, b""
+            code = 0
+            details = b""
             operations.append(core.SendMessageOperation(answer, _NO_FLAGS))
         operations.append(core.SendStatusFromServerOperation(None, code, details, _NO_FLAGS))
         if self._unwatched.pop(call, None) is not None:
@@ -148,23 +164,26 @@ def _on_close(cancels: list[Cancel], event: Any) -> None:
 def self_test() -> None:
     """Echo one call through a throwaway server on loopback. Raises if this grpcio has no fast path."""
 
-    def echo(payload: bytes, reply: Reply, metadata: Metadata) -> Cancel:
-        reply(payload if ("trial", "yes") in list(metadata) else b"")
+    method = "/graphferry.SelfTest/Echo"
+    message = b"echo"
+    header = ("self-test", "yes")
+
+    def echo(payload: bytes, reply: Reply[bytes], metadata: Metadata) -> Cancel:
+        reply(payload if header in list(metadata) else b"")
         return lambda: None
 
-    method, message = "/graphferry.Rehearsal/Echo", b"echo"
     server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.so_reuseport", 0)])
-    fast_path = FastPath(server, method, lambda metadata: None, echo)
+    fast_path = FastPath(server, {method: echo}, lambda metadata: None)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     try:
         fast_path.start()
         with grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
             call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
-            answer = call(message, timeout=_SELF_TEST_TIMEOUT_S, metadata=(("trial", "yes"),))
+            answer = call(message, timeout=_SELF_TEST_TIMEOUT_S, metadata=(header,))
     finally:
         fast_path.stop_accepting()
         stopped = server.stop(0).wait(_SELF_TEST_TIMEOUT_S)
     if answer != message or not stopped:
-        raise RuntimeError("a trial call went wrong")
+        raise RuntimeError("the self-test's call went wrong")
     fast_path.close()

@@ -3,36 +3,38 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, NoReturn
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
-from google.protobuf.message_factory import GetMessageClass
 
 from graphferry.errors import GraphferryError
-from graphferry.protos import inference as pb
+from graphferry.server.core.job import Metadata
+from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status, invalid
-from graphferry.server.protocols.open_inference.service import Metadata, Service
-from graphferry.server.protocols.open_inference.streams import Stream
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address, fast_path
+from graphferry.server.transport.grpc_methods import (
+    GrpcService,
+    Inference,
+    InferenceStream,
+    Method,
+    Stream,
+    Unary,
+)
 from graphferry.server.transport.security import Security
-from graphferry.server.transport.standard_services import HEALTH, INFERENCE, Health, add_reflection
+from graphferry.server.transport.standard_services import HEALTH, Health, add_reflection
 
 log = logging.getLogger(__name__)
 
 MAX_HELD_THREADS = 1024  # by streams, loads and calls off the fast path
 
-_SERVICE = pb.DESCRIPTOR.services_by_name["GRPCInferenceService"]
-_INFER_METHODS = (f"/{INFERENCE}/ModelInfer", f"/{INFERENCE}/ModelStreamInfer")
-_OPEN_METHODS = {f"/{INFERENCE}/{name}" for name in ("ServerLive", "ServerReady", "ModelReady")}
-_OPEN_METHODS |= {f"/{HEALTH}/{name}" for name in ("Check", "Watch")}
-_SLOW_METHODS = ("RepositoryModelLoad", "RepositoryModelUnload")
+_HEALTH_CHECKS = (f"/{HEALTH}/Check", f"/{HEALTH}/Watch")
 _SPARE_THREADS = 64  # so that health checks always find one
 _LINGER_S = 1  # for connections with no call to say goodbye; a silent one would take 20 s
 _CLOSE_TIMEOUT_S = 2
@@ -41,31 +43,50 @@ _CLOSE_TIMEOUT_S = 2
 class GrpcServer:
     """Listens from the moment that it is made."""
 
-    def __init__(self, service: Service, security: Security, settings: Settings) -> None:
+    def __init__(
+        self,
+        services: Sequence[GrpcService],
+        security: Security,
+        unrouted: Statistics,
+        settings: Settings,
+        is_ready: Callable[[], bool],
+    ) -> None:
+        """`unrouted` counts the inference calls that are turned away here."""
         with address.listen(settings.host, settings.grpc_port, "gRPC") as probe:  # gRPC would not say why not
             host = probe.getsockname()[0]
 
-        self._service, self._security = service, security
+        self._security = security
+        self._unrouted = unrouted
+        self._methods = {
+            f"/{service.name}/{name}": method
+            for service in services
+            for name, method in service.methods.items()
+        }
         self._open_calls: set[grpc.ServicerContext] = set()
         self._streams: set[Stream] = set()
         self._is_draining = False
         self._holdable = threading.Semaphore(MAX_HELD_THREADS)
         self._threads = ThreadPoolExecutor(MAX_HELD_THREADS + _SPARE_THREADS, "grpc")
         self._server = grpc.server(
-            self._threads, interceptors=[_Gate(security, self._admit)], options=_options(settings)
+            self._threads, interceptors=[_Gate(self._admit)], options=_options(settings)
         )
-        handlers = {method.name: self._handler(method) for method in _SERVICE.methods}
-        self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(INFERENCE, handlers)])
-        add_reflection(self._server)
-        self.address = address.join(host, self._bind(address.join(host, settings.grpc_port)))
-        self._health = Health(self._server, service.repository)
+        for service in services:
+            handlers = {name: self._handler(method) for name, method in service.methods.items()}
+            self._server.add_generic_rpc_handlers(
+                [grpc.method_handlers_generic_handler(service.name, handlers)]
+            )
+        add_reflection(self._server, services)
+        port = self._bind(address.join(host, settings.grpc_port))
+        self.address = address.join(host, port)
+        self._health = Health(self._server, services, is_ready)
 
         self.is_fast = settings.fast_path and _has_fast_path()
         self._fast_path = None
         if self.is_fast:
-            self._fast_path = fast_path.FastPath(
-                self._server, _INFER_METHODS[0], self._admit, service.start_inference
-            )
+            starts = {
+                path: method.start for path, method in self._methods.items() if isinstance(method, Inference)
+            }
+            self._fast_path = fast_path.FastPath(self._server, starts, self._admit_inference)
         self._server.start()
         if self._fast_path:
             self._fast_path.start()
@@ -80,7 +101,10 @@ class GrpcServer:
             self._fast_path.stop_accepting()
         stopped = self._server.stop(max(0, deadline - time.monotonic()))
         busy_at = time.monotonic()
-        while not stopped.wait(0.05) and (now := time.monotonic()) < min(deadline, busy_at + _LINGER_S):
+        while not stopped.wait(0.05):
+            now = time.monotonic()
+            if now >= min(deadline, busy_at + _LINGER_S):
+                break
             if self._open_calls or (self._fast_path and self._fast_path.open_calls):
                 busy_at = now
 
@@ -98,48 +122,55 @@ class GrpcServer:
         except RuntimeError:
             raise GraphferryError(f"cannot listen for gRPC on {wanted}") from None
 
-    def _admit(self, metadata: Metadata) -> StatusError | None:
-        """Check an inference call's token."""
-        if refusal := self._security.refusal(metadata):
-            self._service.unrouted.count_failure(refusal.code)
+    def _admit(self, path: str, metadata: Metadata) -> StatusError | None:
+        """Ask for the token on every method but the health checks, and on unknown methods too."""
+        method = self._methods.get(path)
+        if path in _HEALTH_CHECKS or (isinstance(method, Unary) and method.is_public):
+            return None
+        if isinstance(method, Inference | InferenceStream):
+            return self._admit_inference(metadata)
+        return self._security.refusal(metadata)
+
+    def _admit_inference(self, metadata: Metadata) -> StatusError | None:
+        refusal = self._security.refusal(metadata)
+        if refusal:
+            self._unrouted.count_failure(refusal.code)
         return refusal
 
-    def _handler(self, method: MethodDescriptor) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        if method.name == "ModelStreamInfer":
-            return grpc.stream_stream_rpc_method_handler(self._stream)
-        if method.name == "ModelInfer":
-            return grpc.unary_unary_rpc_method_handler(self._infer)
-        request_type, call = GetMessageClass(method.input_type), getattr(self._service, method.name)
+    def _handler(self, method: Method) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        if isinstance(method, InferenceStream):
+            return grpc.stream_stream_rpc_method_handler(partial(self._stream, method))
+        if isinstance(method, Inference):
+            return grpc.unary_unary_rpc_method_handler(partial(self._infer, method))
+        return grpc.unary_unary_rpc_method_handler(partial(self._answer, method))
 
-        def answer(payload: bytes, context: grpc.ServicerContext) -> bytes:
+    def _answer(self, method: Unary, payload: bytes, context: grpc.ServicerContext) -> bytes:
+        with self._holding_a_thread(context) if method.is_slow else nullcontext():
             try:
-                return bytes(call(request_type.FromString(payload)).SerializeToString())
+                request = method.request_type.FromString(payload)
+                return method.handle(request).SerializeToString()
             except DecodeError:
-                refusal = invalid(f"the message is not a {method.input_type.name}")
+                status = invalid(f"the message is not a {method.request_type.DESCRIPTOR.name}")
             except Exception as error:
-                refusal = as_status(error)
-            _abort(context, refusal)
+                status = as_status(error)
+        return _abort(context, status)
 
-        def answer_slowly(payload: bytes, context: grpc.ServicerContext) -> bytes:
-            with self._holding_a_thread(context):
-                return answer(payload, context)
-
-        return grpc.unary_unary_rpc_method_handler(answer_slowly if method.name in _SLOW_METHODS else answer)
-
-    def _infer(self, payload: bytes, context: grpc.ServicerContext) -> bytes:
-        """ModelInfer on grpcio's public interface."""
+    def _infer(self, method: Inference, payload: bytes, context: grpc.ServicerContext) -> bytes:
+        """Inference on grpcio's public interface, for when there is no fast path."""
         with self._holding_a_thread(context):
             answers: SimpleQueue[bytes | StatusError] = SimpleQueue()
-            _when_over(
-                context, self._service.start_inference(payload, answers.put, context.invocation_metadata())
-            )
-            if isinstance(answer := answers.get(), StatusError):
+            cancel = method.start(payload, answers.put, context.invocation_metadata())
+            _when_over(context, cancel)
+            answer = answers.get()
+            if isinstance(answer, StatusError):
                 _abort(context, answer)
             return answer
 
-    def _stream(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+    def _stream(
+        self, method: InferenceStream, requests: Iterator[bytes], context: grpc.ServicerContext
+    ) -> Iterator[bytes]:
         with self._holding_a_thread(context):
-            stream = Stream(self._service, requests, context.invocation_metadata())
+            stream = method.open(requests, context.invocation_metadata())
             self._streams.add(stream)
             _when_over(context, stream.cancel)
             _when_over(context, lambda: self._streams.discard(stream))
@@ -152,11 +183,10 @@ class GrpcServer:
     @contextmanager
     def _holding_a_thread(self, context: grpc.ServicerContext) -> Iterator[None]:
         if not self._holdable.acquire(blocking=False):
-            self._service.unrouted.count_failure(code := grpc.StatusCode.RESOURCE_EXHAUSTED)
-            _abort(
-                context,
-                StatusError(code, f"the server already has {MAX_HELD_THREADS} streams and waiting calls"),
-            )
+            code = grpc.StatusCode.RESOURCE_EXHAUSTED
+            self._unrouted.count_failure(code)
+            message = f"the server already has {MAX_HELD_THREADS} streams and waiting calls"
+            _abort(context, StatusError(code, message))
         self._open_calls.add(context)
         _when_over(context, lambda: self._open_calls.discard(context))
         try:
@@ -166,21 +196,20 @@ class GrpcServer:
 
 
 class _Gate(grpc.ServerInterceptor):
-    """Asks for the token on every method but the health checks. The fast path does not pass through here."""
+    """Turns away the calls that `admit` refuses. The fast path does not pass through here."""
 
-    def __init__(self, security: Security, admit_inference: Callable[[Metadata], StatusError | None]) -> None:
-        self._admit, self._admit_inference = security.refusal, admit_inference
+    def __init__(self, admit: Callable[[str, Metadata], StatusError | None]) -> None:
+        self._admit = admit
 
     def intercept_service(self, continuation: Callable[[Any], Any], handler_call_details: Any) -> Any:
-        method = handler_call_details.method
-        admit = self._admit_inference if method in _INFER_METHODS else self._admit
-        if method in _OPEN_METHODS or not (refusal := admit(handler_call_details.invocation_metadata)):
+        refusal = self._admit(handler_call_details.method, handler_call_details.invocation_metadata)
+        if refusal is None:
             return continuation(handler_call_details)
         return grpc.stream_stream_rpc_method_handler(lambda requests, context: _abort(context, refusal))
 
 
-def _abort(context: grpc.ServicerContext, refusal: StatusError) -> NoReturn:
-    context.abort(refusal.code, str(refusal))
+def _abort(context: grpc.ServicerContext, status: StatusError) -> NoReturn:
+    context.abort(status.code, str(status))
 
 
 def _when_over(context: grpc.ServicerContext, action: Callable[[], None]) -> None:

@@ -1,20 +1,34 @@
 """The HTTP port."""
 
 import asyncio
+import contextlib
 import logging
 import threading
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
+from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from grpc import StatusCode
 
-from graphferry.server.protocols.open_inference.http import Routes
-from graphferry.server.protocols.open_inference.service import Service
+from graphferry.server.core.statistics import Statistics
+from graphferry.server.core.status import StatusError, as_status, invalid
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address
+from graphferry.server.transport.http_routes import Handler, Route, metadata_of
 from graphferry.server.transport.security import Security
+
+_STATUSES = {
+    StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
+    StatusCode.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
+    StatusCode.PERMISSION_DENIED: HTTPStatus.FORBIDDEN,
+    StatusCode.NOT_FOUND: HTTPStatus.NOT_FOUND,
+    StatusCode.RESOURCE_EXHAUSTED: HTTPStatus.TOO_MANY_REQUESTS,
+    StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
+    StatusCode.CANCELLED: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 
 
 def _is_ours(record: logging.LogRecord) -> bool:
@@ -31,11 +45,23 @@ log.addFilter(_is_ours)
 class HttpServer:
     """Listens from the moment that it is made, on an event loop with a thread of its own."""
 
-    def __init__(self, service: Service, security: Security, settings: Settings) -> None:
+    def __init__(
+        self, routes: Sequence[Route], security: Security, unrouted: Statistics, settings: Settings
+    ) -> None:
+        """`unrouted` counts the inference calls that are turned away here."""
         listener = address.listen(settings.host, settings.http_port, "HTTP")
         self.address = address.join(*listener.getsockname()[:2])
-        self._routes = Routes(service, security)
-        application = self._routes.application(settings.max_request_bytes)
+        self._security = security
+        self._unrouted = unrouted
+        self._open_calls = 0
+        self._is_draining = False
+
+        application = web.Application(
+            client_max_size=settings.max_request_bytes, middlewares=[_errors_as_json]
+        )
+        for route in routes:
+            handler = route.handler if route.is_public else self._guarded(route)
+            application.add_routes([web.route(route.method, route.path, handler)])
         self._runner = web.AppRunner(
             application, access_log=None, logger=log, shutdown_timeout=1, handler_cancellation=True
         )
@@ -58,10 +84,53 @@ class HttpServer:
         self._thread.join()
         self._loop.close()
 
+    def _guarded(self, route: Route) -> Handler:
+        """Return a handler that admits only known callers, and that a shutdown waits for."""
+
+        async def guard(request: web.Request) -> web.StreamResponse:
+            self._admit(route, request)
+            self._open_calls += 1
+            try:
+                response = await route.handler(request)
+                with contextlib.suppress(ConnectionError):  # a call is open until its answer has left
+                    await response.prepare(request)
+                    await response.write_eof()
+                return response
+            finally:
+                self._open_calls -= 1
+
+        return guard
+
+    def _admit(self, route: Route, request: web.Request) -> None:
+        refusal = self._security.refusal(metadata_of(request))
+        if self._security.needs_certificate and not request.get_extra_info("peercert"):
+            refusal = StatusError(StatusCode.UNAUTHENTICATED, "expected a client certificate")
+        if refusal:
+            if route.is_inference:
+                self._unrouted.count_failure(refusal.code)
+            raise refusal
+        if self._is_draining and request.method == "POST":
+            raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
+
     async def _drain(self, deadline: float) -> None:
-        self._routes.is_draining = True
-        while self._routes.open_calls and time.monotonic() < deadline:
+        self._is_draining = True
+        while self._open_calls and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
 
     def _run(self, step: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(step, self._loop).result()
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPException as error:
+        return web.json_response({"error": error.text}, status=error.status)
+    except (web.RequestPayloadError, ConnectionError):
+        failure = invalid("the body is cut short or wrongly encoded")
+    except Exception as error:
+        failure = as_status(error)
+    status = _STATUSES.get(failure.code, HTTPStatus.INTERNAL_SERVER_ERROR)
+    headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+    return web.json_response({"error": str(failure)}, status=status, headers=headers)

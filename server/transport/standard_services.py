@@ -1,16 +1,16 @@
 """gRPC's own services: health checking and reflection."""
 
 import threading
+from collections.abc import Callable, Sequence
 
 import grpc
+from google.protobuf.descriptor import FileDescriptor
 from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
-from graphferry.protos import inference
-from graphferry.server.repository.repository import Repository
+from graphferry.server.transport.grpc_methods import GrpcService
 
-INFERENCE = "inference.GRPCInferenceService"
 HEALTH = "grpc.health.v1.Health"
 
 _REFRESH_S = 0.25
@@ -18,11 +18,14 @@ _Status = health_pb2.HealthCheckResponse
 
 
 class Health(health.HealthServicer):
-    """The server as a whole and the inference service are serving while the repository is ready."""
+    """Each service, and the server as a whole under the name "", is serving while `is_ready` says so."""
 
-    def __init__(self, server: grpc.Server, repository: Repository) -> None:
+    def __init__(
+        self, server: grpc.Server, services: Sequence[GrpcService], is_ready: Callable[[], bool]
+    ) -> None:
         super().__init__()
-        self._repository = repository
+        self._names = ["", *(service.name for service in services)]
+        self._is_ready = is_ready
         self._was_ready: bool | None = None
         self._refreshing = threading.Lock()
         self._stopped = threading.Event()
@@ -44,14 +47,24 @@ class Health(health.HealthServicer):
 
     def _refresh(self) -> None:
         with self._refreshing:
-            if (is_ready := self._repository.is_ready) != self._was_ready:
+            is_ready = self._is_ready()
+            if is_ready != self._was_ready:
                 self._was_ready = is_ready
-                for service in ("", INFERENCE):
-                    self.set(service, _Status.SERVING if is_ready else _Status.NOT_SERVING)
+                for name in self._names:
+                    self.set(name, _Status.SERVING if is_ready else _Status.NOT_SERVING)
 
 
-def add_reflection(server: grpc.Server) -> None:
+def add_reflection(server: grpc.Server, services: Sequence[GrpcService]) -> None:
     pool = DescriptorPool()
-    for schema in (inference, health_pb2, reflection_pb2):
-        pool.AddSerializedFile(schema.DESCRIPTOR.serialized_pb)
-    reflection.enable_server_reflection([INFERENCE, HEALTH, reflection.SERVICE_NAME], server, pool)
+    for standard in (health_pb2, reflection_pb2):
+        pool.AddSerializedFile(standard.DESCRIPTOR.serialized_pb)
+    for service in services:
+        _add_with_imports(pool, service.schema)
+    names = [service.name for service in services]
+    reflection.enable_server_reflection([*names, HEALTH, reflection.SERVICE_NAME], server, pool)
+
+
+def _add_with_imports(pool: DescriptorPool, schema: FileDescriptor) -> None:
+    for imported in schema.dependencies:
+        _add_with_imports(pool, imported)
+    pool.AddSerializedFile(schema.serialized_pb)

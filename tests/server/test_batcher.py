@@ -6,15 +6,14 @@ import threading
 
 import numpy as np
 import pytest
-from tritonclient.grpc import InferResult
-from tritonclient.grpc.service_pb2 import ModelInferResponse
 
 from graphferry.server.core import batcher as batching
+from graphferry.server.core.contents import to_raw
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.datatypes import BY_NAME
+from graphferry.server.core.job import Job
+from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import Signature, TensorSpec
-from graphferry.server.protocols.open_inference.client import make_request
-from graphferry.server.protocols.open_inference.messages import read_request
 from support.serving import PATIENCE_S
 
 
@@ -53,21 +52,27 @@ class Harness:
         return [y if name == "y" else -y for name in names]
 
     def submit(self, *outputs, **inputs):
-        request = make_request("m", "", inputs)
-        for name in outputs or ["y"]:
-            request.outputs.add(name=name)
-        header, _, raw = read_request(request.SerializeToString())
+        dtype = self.signature.input("a").datatype.dtype
+        arrays = {name: np.array(value, dtype) for name, value in inputs.items()}
+        datatypes = {name: self.signature.input(name).datatype for name in inputs}
+        given = [GivenInput(name, datatypes[name].name, x.shape) for name, x in arrays.items()]
+        plan = Plan(self.signature, given, outputs or ["y"])
+        contents = [to_raw(x, datatypes[name]) for name, x in arrays.items()]
+
+        def encode(results):
+            return {name: x.tolist() for name, x in zip(plan.output_names, results, strict=True)}
+
         self.slots.append(slot := queue.SimpleQueue())
-        self.batcher.submit(batching.Job(header.plan(self.signature), raw, "", 100, slot.put, 0))
+        self.batcher.submit(Job(plan, contents, 100, encode, slot.put))
 
     def answers(self):
         return [outputs["y"] for outputs in self.named_answers()]
 
     def named_answers(self):
         self.gate.set()
-        responses = [ModelInferResponse.FromString(slot.get(timeout=PATIENCE_S)) for slot in self.slots]
+        answers = [slot.get(timeout=PATIENCE_S) for slot in self.slots]
         self.batcher.close()
-        return [{x.name: InferResult(r).as_numpy(x.name).tolist() for x in r.outputs} for r in responses]
+        return answers
 
 
 @pytest.fixture(autouse=True)
@@ -128,8 +133,8 @@ def test_calls_that_ask_for_different_outputs_never_share_a_batch():
 
 def test_strings_are_stacked():
     harness = Harness(lambda a, b: a + b, "BYTES")
-    harness.submit(a=["x", ""], b=["yy", "z"])
-    harness.submit(a=["long"], b=["er"])
+    harness.submit(a=[b"x", b""], b=[b"yy", b"z"])
+    harness.submit(a=[b"long"], b=[b"er"])
     assert harness.answers() == [[b"xyy", b"z"], [b"longer"]]
     assert harness.rows == [3]
 

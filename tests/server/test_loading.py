@@ -181,7 +181,7 @@ def test_a_server_leaves_no_thread_or_port_behind(models, path_flag):
 
 def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
     monkeypatch.setattr(
-        "graphferry.server.transport.fast_path.FastPath._accept", lambda self: cygrpc.no_such_name
+        "graphferry.server.transport.fast_path.FastPath._accept", lambda *_: cygrpc.no_such_name
     )
     caplog.set_level(logging.INFO)
     with start(models / "exported") as server:

@@ -1,8 +1,10 @@
 """Statistics, metrics and traces."""
 
 import http.server
+import pickle
 import threading
 
+import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
@@ -10,6 +12,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from graphferry import Client, GraphferryError
 from graphferry.server import Server, Settings
+from graphferry.server.core.statistics import Statistics
+from graphferry.server.telemetry.metrics import Metrics
+from graphferry.server.telemetry.snapshot import Snapshot
 from support.serving import adder, http_call, metric, tensors, write_model
 
 
@@ -95,3 +100,26 @@ def test_spans_reach_the_collector_under_their_callers_trace(repository, path_fl
         ("infer lookup", "a" * 32, "b" * 16, spans[0].status.STATUS_CODE_UNSET),
         ("infer lookup", "c" * 32, "d" * 16, spans[0].status.STATUS_CODE_ERROR),
     ]
+
+
+def test_the_sum_of_snapshots_renders_as_one_server_that_had_all_the_calls(monkeypatch):
+    monkeypatch.setattr("time.monotonic_ns", lambda: 10**9)
+    first, second, both = Statistics(), Statistics(), Statistics()
+    for number, part in enumerate([first, second, first], start=1):
+        for statistics in (part, both):
+            statistics.count_run([10**number] * number, number, 10**4, 10**5, 10 ** (5 + number))
+            statistics.count_failure(grpc.StatusCode.CANCELLED, number)
+
+    def snapshot(statistics, count):
+        totals = statistics.snapshot(queued_calls=count)
+        loads = {("m", "success"): count, ("m", "failure"): 0}
+        return pickle.loads(pickle.dumps(Snapshot(totals, {("m", "1"): totals}, loads, {"m": count})))
+
+    def render(*snapshots):
+        text = Metrics([lambda each=each: each for each in snapshots]).render().decode()
+        return [line for line in text.splitlines() if line.startswith("graphferry")]
+
+    lines = render(snapshot(first, 1), snapshot(second, 2))
+    assert lines == render(snapshot(both, 3))
+    assert 'graphferry_calls_total{model="m",status="OK",version="1"} 6.0' in lines
+    assert 'graphferry_loads_total{model="m",outcome="failure"} 0.0' in lines

@@ -10,8 +10,9 @@ import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
 from graphferry.protos.inference import ModelInferRequest, ModelInferResponse
-from graphferry.server.core.contents import BadContents, from_raw, from_typed, to_raw
+from graphferry.server.core.contents import BadContents, from_raw, to_raw
 from graphferry.server.core.datatypes import BY_NAME, BY_NUMPY_NAME, BYTES, Array, Datatype
+from graphferry.server.protocols.open_inference.typed_contents import from_typed
 
 _OPTIONS = [
     ("grpc.max_send_message_length", -1),

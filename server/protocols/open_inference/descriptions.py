@@ -4,52 +4,54 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphferry.protos import inference as pb
-from graphferry.server.core.batcher import Batcher
+from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import TensorSpec
 from graphferry.server.repository.versions import Versions
 
 _PLATFORM = "onnxruntime_onnx"
 
 
-def metadata(batcher: Batcher, versions: list[str]) -> pb.ModelMetadataResponse:
+def metadata(servable: Servable, versions: list[str]) -> pb.ModelMetadataResponse:
     def tensor(spec: TensorSpec) -> dict[str, Any]:
         return {"name": spec.name, "datatype": spec.datatype.name, "shape": spec.advertised_shape}
 
+    signature = servable.batcher().signature
     return pb.ModelMetadataResponse(
-        name=batcher.name,
+        name=servable.name,
         versions=versions,
         platform=_PLATFORM,
-        inputs=map(tensor, batcher.signature.inputs.values()),
-        outputs=map(tensor, batcher.signature.outputs.values()),
+        inputs=map(tensor, signature.inputs.values()),
+        outputs=map(tensor, signature.outputs.values()),
     )
 
 
-def config(batcher: Batcher) -> pb.ModelConfig:
+def config(servable: Servable) -> pb.ModelConfig:
     """Return the configuration in effect."""
-    policy = batcher.policy
+    policy = servable.batcher().policy
+    signature = servable.batcher().signature
 
     def tensor(spec: TensorSpec) -> dict[str, Any]:
         dims = spec.advertised_shape[1:] if policy.max_rows else spec.advertised_shape
         return {"name": spec.name, "data_type": spec.datatype.config_name, "dims": dims}
 
     return pb.ModelConfig(
-        name=batcher.name,
+        name=servable.name,
         platform=_PLATFORM,
         backend="onnxruntime",
         max_batch_size=policy.max_rows,
         dynamic_batching=pb.ModelDynamicBatching() if policy.max_rows else None,
         instance_group=[{"count": policy.instances, "kind": "KIND_CPU" if policy.cores else "KIND_GPU"}],
-        input=[tensor(spec) | {"optional": spec.optional} for spec in batcher.signature.inputs.values()],
-        output=map(tensor, batcher.signature.outputs.values()),
+        input=[tensor(spec) | {"optional": spec.optional} for spec in signature.inputs.values()],
+        output=map(tensor, signature.outputs.values()),
     )
 
 
-def statistics(batcher: Batcher) -> pb.ModelStatistics:
-    totals = batcher.statistics.snapshot()
-    successes = sum(totals.call.buckets)
+def statistics(servable: Servable) -> pb.ModelStatistics:
+    totals = servable.totals()
+    successes = totals.call.count
     return pb.ModelStatistics(
-        name=batcher.name,
-        version=batcher.version,
+        name=servable.name,
+        version=servable.version,
         last_inference=int(totals.last_run * 1000),
         inference_count=totals.rows,
         execution_count=totals.runs_by_rows.total(),
@@ -72,7 +74,8 @@ def statistics(batcher: Batcher) -> pb.ModelStatistics:
 
 def index(model: Versions) -> Iterator[pb.RepositoryIndexResponse.ModelIndex]:
     entry = pb.RepositoryIndexResponse.ModelIndex
-    served, problems = [batcher.version for batcher in model.batchers()], model.problems
+    served = [servable.version for servable in model.servables()]
+    problems = model.problems
     for version in dict.fromkeys([*served, *problems]):
         state = "READY" if version in served else "UNAVAILABLE"
         reason = problems.get(version, "").encode(errors="replace").decode()

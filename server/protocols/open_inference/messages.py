@@ -1,122 +1,126 @@
-"""ModelInfer's messages: a request checked against a model, and arrays made into a response."""
+"""ModelInfer over gRPC: from a serialized request to a job, and from its arrays to a serialized response."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 
 from google.protobuf.message import DecodeError
-from grpc import StatusCode
 
 from graphferry.protos.inference import InferParameter, ModelInferRequest, ModelInferResponse
-from graphferry.server.core.contents import BadContents, Raw, from_raw, from_typed, to_raw
+from graphferry.server.core.batcher import Batcher
+from graphferry.server.core.contents import BadContents, Raw, to_raw
 from graphferry.server.core.datatypes import Array
-from graphferry.server.core.plan import Input, Plan
-from graphferry.server.core.signature import Signature, TensorSpec
-from graphferry.server.core.status import StatusError, invalid, listing, quote
-from graphferry.server.protocols.open_inference import wire
+from graphferry.server.core.job import Job, Reply
+from graphferry.server.core.plan import GivenInput, Plan
+from graphferry.server.core.servable import DEFAULT_SIGNATURE
+from graphferry.server.core.status import invalid, listing
+from graphferry.server.protocols.open_inference import limits, wire
+from graphferry.server.protocols.open_inference.typed_contents import from_typed
 
-MAX_RESPONSE_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the names
-_MAX_KNOWN_HEADER_BYTES = 4096  # larger ones hold typed contents, and do not come again
-
-# A request's other parameters are hints or labels, which an ONNX graph cannot see.
-_SEQUENCE_PARAMETERS = ("sequence_id", "sequence_start", "sequence_end")
-# These choose an encoding over HTTP. Any other on a tensor says where its data is or what it means.
-_HARMLESS_TENSOR_PARAMETERS = frozenset({"binary_data", "binary_data_size"})
+_MAX_CACHED_HEADER_BYTES = 4096  # larger ones hold typed contents, and do not come again
 
 
-def read_request(payload: bytes) -> tuple["Header", str, list[Raw]]:
-    """Return a request's header, id and raw contents."""
-    try:
-        header, request_id, raw = wire.split_request(payload)
-        return (_known_header if len(header) <= _MAX_KNOWN_HEADER_BYTES else Header)(header), request_id, raw
-    except DecodeError:
-        raise invalid("the message is not a ModelInferRequest") from None
+class GrpcRequest:
+    """A `dispatch.Request` from a serialized ModelInferRequest."""
+
+    signature_name = DEFAULT_SIGNATURE
+
+    def __init__(self, payload: bytes) -> None:
+        try:
+            header, self._id, self._raw = wire.split_request(payload)
+            is_small = len(header) <= _MAX_CACHED_HEADER_BYTES
+            self._header = _cached_header(header) if is_small else _Header(header)
+        except DecodeError:
+            raise invalid("the message is not a ModelInferRequest") from None
+        self._size = len(payload)
+        self.model_name = self._header.model_name
+        self.model_version = self._header.model_version
+
+    def make_job(self, batcher: Batcher, reply: Reply[bytes]) -> Job[bytes]:
+        writer = self._header.check(batcher)
+        contents = self._header.contents(writer.plan, self._raw)
+        size = self._size
+        if not self._raw:  # typed contents can be much larger once they are unpacked
+            size += sum(map(len, contents))
+        return Job(writer.plan, contents, size, partial(writer.write, self._id), reply)
 
 
-class Header:
+class _ResponseWriter:
+    """Serializes the responses to calls that share a plan. Their shapes seldom change."""
+
+    def __init__(self, name: str, version: str, plan: Plan) -> None:
+        self.plan = plan
+        self._name = name
+        self._version = version
+        # The last response's shapes and header. They are one value, since threads share it.
+        self._last: tuple[list[tuple[int, ...]] | None, bytes] = (None, b"")
+
+    def write(self, request_id: str, arrays: Sequence[Array]) -> bytes:
+        """The contents are raw: tritonclient reads nothing else."""
+        shapes = [array.shape for array in arrays]
+        last_shapes, header = self._last
+        if shapes != last_shapes:
+            response = ModelInferResponse(model_name=self._name, model_version=self._version)
+            for spec, shape in zip(self.plan.outputs, shapes, strict=True):
+                response.outputs.add(name=spec.name, datatype=spec.datatype.name, shape=shape)
+            header = response.SerializeToString()
+            self._last = (shapes, header)
+        return wire.join_response(header, request_id, limits.raw_outputs(self.plan, arrays))
+
+
+class _Header:
     """A request without its id and raw contents. Callers repeat these, so each is checked only once."""
 
     def __init__(self, serialized: bytes) -> None:
-        self._message = message = ModelInferRequest.FromString(serialized)
-        self._is_typed = any(tensor.contents.ListFields() for tensor in message.inputs)
-        self._plan: Plan | None = None
-        self.model_name, self.model_version = message.model_name, message.model_version
+        self._message = ModelInferRequest.FromString(serialized)
+        self._typed_inputs = [tensor.name for tensor in self._message.inputs if tensor.contents.ListFields()]
+        self._writer: _ResponseWriter | None = None
+        self.model_name = self._message.model_name
+        self.model_version = self._message.model_version
 
-    def plan(self, signature: Signature) -> Plan:
-        plan = self._plan
-        if plan is None or plan.signature is not signature:
-            self._check_parameters()
-            plan = self._plan = Plan(signature, self._check_inputs(signature), self._check_outputs(signature))
-        return plan
+    def check(self, batcher: Batcher) -> _ResponseWriter:
+        """Return the responses' writer, which holds the plan. Both last until the version changes."""
+        writer = self._writer
+        if writer is None or writer.plan.signature is not batcher.signature:
+            writer = _ResponseWriter(batcher.name, batcher.version, self._plan(batcher))
+            self._writer = writer
+        return writer
 
     def contents(self, plan: Plan, raw: list[Raw]) -> list[Raw]:
         """Return the raw contents of each input, once they are known to fit it."""
-        if list(map(len, raw)) == plan.plain_sizes and not self._is_typed:
-            return raw
-        if raw and len(raw) != len(plan.inputs):
+        if not raw:
+            return self._unpack_typed_contents(plan)
+        if len(raw) != len(plan.inputs):
             names = listing(spec.name for spec, _ in plan.inputs)
             raise invalid(f"there are {len(raw)} raw_input_contents; expected one for each of {names}")
-        contents = raw[:]
-        for index, ((spec, shape), tensor) in enumerate(zip(plan.inputs, self._message.inputs, strict=True)):
+        if self._typed_inputs:
+            problem = "has typed contents in a request with raw contents; expected one kind"
+            raise invalid(f"input {self._typed_inputs[0]!r} {problem}")
+        plan.check_contents(raw)
+        return raw
+
+    def _plan(self, batcher: Batcher) -> Plan:
+        message = self._message
+        limits.check_request_parameters({name: _value(x) for name, x in message.parameters.items()})
+        inputs = [GivenInput(tensor.name, tensor.datatype, tensor.shape) for tensor in message.inputs]
+        plan = Plan(batcher.signature, inputs, [tensor.name for tensor in message.outputs])
+        limits.check_tensor_parameters("input", [(x.name, x.parameters) for x in message.inputs])
+        limits.check_tensor_parameters("output", [(x.name, x.parameters) for x in message.outputs])
+        return plan
+
+    def _unpack_typed_contents(self, plan: Plan) -> list[Raw]:
+        contents: list[Raw] = []
+        for (spec, shape), tensor in zip(plan.inputs, self._message.inputs, strict=True):
             try:
-                if not raw:
-                    contents.append(to_raw(from_typed(tensor.contents, spec.datatype, shape), spec.datatype))
-                elif tensor.contents.ListFields():
-                    raise BadContents("has typed contents in a request with raw contents; expected one kind")
-                else:
-                    from_raw(raw[index], spec.datatype, shape)
+                array = from_typed(tensor.contents, spec.datatype, shape)
             except BadContents as problem:
                 raise invalid(f"input {spec.name!r} {problem}") from None
+            contents.append(to_raw(array, spec.datatype))
         return contents
 
-    def _check_parameters(self) -> None:
-        parameters = self._message.parameters
-        for name in _SEQUENCE_PARAMETERS:
-            if name in parameters and any(value for _, value in parameters[name].ListFields()):
-                raise invalid(f"the parameter {name!r} is not supported: models keep no state between calls")
 
-    def _check_inputs(self, signature: Signature) -> list[Input]:
-        inputs = {}
-        for tensor in self._message.inputs:
-            spec = signature.input(tensor.name)
-            spec.check(tensor.datatype, tensor.shape)
-            _refuse_parameters(f"input {spec.name!r}", tensor.parameters)
-            if spec.name in inputs:
-                raise invalid(f"input {spec.name!r} is given twice; expected it once")
-            inputs[spec.name] = Input(spec, tuple(tensor.shape))
-        signature.require_inputs(inputs)
-        return list(inputs.values())
-
-    def _check_outputs(self, signature: Signature) -> list[TensorSpec]:
-        outputs = {}
-        for tensor in self._message.outputs:
-            spec = signature.output(tensor.name)
-            _refuse_parameters(f"output {spec.name!r}", tensor.parameters)
-            if spec.name in outputs:
-                raise invalid(f"output {spec.name!r} is requested twice; expected it once")
-            outputs[spec.name] = spec
-        return list((outputs or signature.outputs).values())
+_cached_header = lru_cache(maxsize=1024)(_Header)
 
 
-_known_header = lru_cache(maxsize=1024)(Header)
-
-
-def write_response(name: str, version: str, request_id: str, plan: Plan, arrays: Sequence[Array]) -> bytes:
-    """Return a serialized response. Its contents are raw: tritonclient reads nothing else."""
-    shapes = [array.shape for array in arrays]
-    known_shapes, header = plan.last_response
-    if shapes != known_shapes:
-        response = ModelInferResponse(model_name=name, model_version=version)
-        for spec, shape in zip(plan.outputs, shapes, strict=True):
-            response.outputs.add(name=spec.name, datatype=spec.datatype.name, shape=shape)
-        plan.last_response = shapes, (header := response.SerializeToString())
-    raw = [to_raw(array, spec.datatype) for spec, array in zip(plan.outputs, arrays, strict=True)]
-    if sum(map(len, raw)) > MAX_RESPONSE_BYTES:
-        raise StatusError(
-            StatusCode.RESOURCE_EXHAUSTED, f"the response is over its limit of {MAX_RESPONSE_BYTES} bytes"
-        )
-    return wire.join_response(header, request_id, raw)
-
-
-def _refuse_parameters(owner: str, parameters: Mapping[str, InferParameter]) -> None:
-    if unsupported := set(parameters) - _HARMLESS_TENSOR_PARAMETERS:
-        raise invalid(f"{owner} has the parameter {quote(min(unsupported))}, which is not supported")
+def _value(parameter: InferParameter) -> object:
+    """Return the one field that is set, if any is."""
+    return next((value for _, value in parameter.ListFields()), None)

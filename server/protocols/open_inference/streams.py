@@ -9,24 +9,26 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from graphferry.protos import inference as pb
+from graphferry.server.core.job import Cancel, Metadata
 from graphferry.server.core.status import StatusError
-from graphferry.server.protocols.open_inference.service import Cancel, Metadata, Service
 from graphferry.server.protocols.open_inference.wire import split_request, stream_response
+from graphferry.server.transport.grpc_methods import StartCall
 
 WINDOW = 64  # requests whose answers the caller has yet to take; it waits to send more
 
 _IS_FINAL = pb.ModelInferResponse(parameters={"triton_final_response": pb.InferParameter(bool_param=True)})
 _FINAL_MARK = _IS_FINAL.SerializeToString()
 
-Slot = SimpleQueue[bytes | StatusError]
+Slot = SimpleQueue[bytes | StatusError]  # where one request's answer will arrive
 
 
-class Stream:
+class InferStream:
     """One thread reads requests and queues them, while the call's own thread iterates over the answers."""
 
-    def __init__(self, service: Service, requests: Iterator[bytes], metadata: Metadata) -> None:
-        self._service, self._metadata = service, metadata
-        self._turns: SimpleQueue[Slot | None] = SimpleQueue()
+    def __init__(self, start: StartCall, requests: Iterator[bytes], metadata: Metadata) -> None:
+        self._start = start
+        self._metadata = metadata
+        self._turns: SimpleQueue[Slot | None] = SimpleQueue()  # in the requests' order; None is the end
         self._room = threading.Semaphore(WINDOW)
         self._lock = threading.Lock()
         self._cancels: dict[Slot, Cancel] = {}
@@ -55,7 +57,8 @@ class Stream:
         """Take no more requests. Those already queued are still answered."""
         with self._lock:
             if not self._has_ended:
-                self._has_ended, self.was_cut_short = True, early
+                self._has_ended = True
+                self.was_cut_short = early
                 self._turns.put(None)
         self._room.release()
 
@@ -75,7 +78,7 @@ class Stream:
                         return
                     slot: Slot = SimpleQueue()
                     self._ids[slot] = _request_id(payload)
-                    self._cancels[slot] = self._service.start_inference(payload, slot.put, self._metadata)
+                    self._cancels[slot] = self._start(payload, slot.put, self._metadata)
                     self._turns.put(slot)
                 del payload  # or an idle stream would keep it
         self.end(early=False)

@@ -48,10 +48,15 @@ def split_request(payload: bytes) -> Parts:
 
 def _cut(payload: bytes) -> Parts:
     raw_contents: list[Raw] = []
-    header, request_id, end = [], "", 0
+    header = []
+    request_id = ""
+    end = 0
     for _ in range(_MAX_FIELDS):
-        start, tag, size, body = end, payload[end], payload[end + 1], end + 2
-        if size > 0x7F:
+        start = end
+        tag = payload[start]
+        size = payload[start + 1]
+        body = start + 2
+        if size > 0x7F:  # it is not the usual length of one byte
             size, body = read_varint(payload, start + 1, _MAX_LENGTH_BYTES)
         end = body + size
         if tag == _RAW_CONTENTS_TAG:

@@ -1,0 +1,104 @@
+"""Taking an inference call of any protocol to its model's queue."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from time import monotonic_ns
+from typing import TYPE_CHECKING, Protocol
+
+from graphferry.server.core.batcher import Batcher, Retired
+from graphferry.server.core.job import Answer, Cancel, Job, Metadata, Reply
+from graphferry.server.core.statistics import Statistics
+from graphferry.server.core.status import StatusError, as_status
+from graphferry.server.repository.repository import Repository
+from graphferry.server.telemetry.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from graphferry.server.telemetry.tracing import Tracing
+
+
+class Request(Protocol[Answer]):
+    """An inference call that a protocol has parsed, but not yet checked against a model."""
+
+    model_name: str
+    model_version: str  # "" is the newest
+    signature_name: str
+
+    def make_job(self, batcher: Batcher, reply: Reply[Answer]) -> Job[Answer]:
+        """Check the call against `batcher.signature`, or raise `StatusError`.
+
+        This is called again if that version is replaced before the job is queued.
+        """
+
+
+class Dispatcher:
+    """Finds a call's model, counts the call if it is refused, and traces it."""
+
+    def __init__(self, repository: Repository, tracing: "Tracing | None") -> None:
+        self.repository = repository
+        self.unrouted = Statistics()  # of the calls that reached no model
+        self._tracing = tracing
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(unrouted=self.unrouted.snapshot())
+
+    def start(
+        self,
+        parse: Callable[[bytes], Request[Answer]],
+        payload: bytes,
+        reply: Reply[Answer],
+        metadata: Metadata,
+    ) -> Cancel:
+        """Parse and queue a call, without waiting. It gets its reply whatever happens."""
+        arrived_ns = monotonic_ns()
+        try:
+            request = parse(payload)
+        except Exception as error:
+            return _refuse(error, reply, self.unrouted, arrived_ns)
+        return self._submit(request, reply, metadata, arrived_ns)
+
+    async def answer(self, request: Request[Answer], metadata: Metadata) -> Answer:
+        """Queue a call and wait for its answer, or raise its status. Cancelling this cancels the call."""
+        outcomes: asyncio.Queue[Answer | StatusError] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def reply(outcome: Answer | StatusError) -> None:
+            loop.call_soon_threadsafe(outcomes.put_nowait, outcome)
+
+        cancel = self._submit(request, reply, metadata, monotonic_ns())
+        try:
+            outcome = await outcomes.get()
+        except asyncio.CancelledError:  # the caller has hung up
+            cancel()
+            raise
+        if isinstance(outcome, StatusError):
+            raise as_status(outcome)  # a copy, or this frame and its tensors would be in a cycle
+        return outcome
+
+    def _submit(
+        self, request: Request[Answer], reply: Reply[Answer], metadata: Metadata, arrived_ns: int
+    ) -> Cancel:
+        while True:
+            statistics = self.unrouted
+            traced_reply = reply
+            try:
+                servable = self.repository.servable(request.model_name, request.model_version)
+                batcher = servable.batcher(request.signature_name)
+                statistics = batcher.statistics
+                if self._tracing:
+                    traced_reply = self._tracing.traced(reply, servable.name, servable.version, metadata)
+                job = request.make_job(batcher, traced_reply)
+                job.arrived_ns = arrived_ns
+                batcher.submit(job)
+                return partial(batcher.cancel, job)
+            except Retired:  # in the meantime, so its successor is already in place
+                continue
+            except Exception as error:
+                return _refuse(error, traced_reply, statistics, arrived_ns)
+
+
+def _refuse(error: Exception, reply: Reply[Answer], statistics: Statistics, arrived_ns: int) -> Cancel:
+    status = as_status(error)
+    statistics.count_failure(status.code, arrived_ns)
+    reply(status)
+    return lambda: None

@@ -1,0 +1,115 @@
+"""The first half of loading a version: download, export or copy it, until there is an ONNX file on disk.
+
+Nothing here opens the model, and the result is plain data. So it can be done in another process than
+`load`, and once for several loads.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+from graphferry.server.repository.files import Fingerprint, confine, fingerprint
+from graphferry.server.repository.layout import ONNX_FILE, Source
+from graphferry.server.repository.outline import Outline, read_outline
+from graphferry.server.repository.storage import StoredVersion
+
+Convert = Callable[[Path, Path], object]
+"""Writes a framework's model, at the first path, as `model.onnx` in the second."""
+
+_MAX_FILE_BYTES = 2**31  # protobuf's limit
+
+
+@dataclass(frozen=True)
+class Prepared:
+    model_file: Path  # with its external data, if any, in the same folder
+    outline: Outline
+    samples_file: Path | None
+    seconds: float  # that preparing took
+
+
+@contextmanager
+def prepare(
+    stored: StoredVersion, convert: Convert | None, weight_files: dict[Path, Fingerprint]
+) -> Iterator[Prepared]:
+    """Lend a version's files for the length of a block. A model that was opened in it outlives them.
+
+    An ONNX file can name further files. They are added to `weight_files` before they are read, so that the
+    caller can watch them even if this fails.
+    """
+    started = time.monotonic()
+    with ExitStack() as scratch:
+        source = scratch.enter_context(stored.on_disk())
+        if source.is_onnx:
+            is_download = source is not stored  # whose files are about to go, so they are not worth watching
+            model_file, outline = _read_onnx(source, scratch, {} if is_download else weight_files)
+        else:
+            model_file = _export(source, convert, scratch)
+            outline = read_outline(_contents(model_file))
+        yield Prepared(model_file, outline, _samples_file(source), time.monotonic() - started)
+
+
+def _read_onnx(
+    source: Source, scratch: ExitStack, weight_files: dict[Path, Fingerprint]
+) -> tuple[Path, Outline]:
+    file = confine(source.path, source.roots)
+    data = _contents(file)
+    outline = read_outline(data)
+    if not outline.weight_files:
+        return file, outline
+    originals = {location: source.path.parent / location for location in outline.weight_files}
+    for original in originals.values():
+        weight_files[original] = fingerprint([original])
+
+    # onnxruntime maps these files. A private copy stays intact while the next version overwrites them.
+    folder = _new_folder(scratch)
+    for location, original in originals.items():
+        real = confine(original, source.roots)
+        if not real.is_file():
+            raise GraphferryError(f"its external data {str(location)!r} is missing")
+        (folder / location).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(real, folder / location)
+    copy = folder / source.path.name
+    copy.write_bytes(data)
+    return copy, outline
+
+
+def _export(source: Source, convert: Convert | None, scratch: ExitStack) -> Path:
+    files = source.files()
+    if not files:  # as when a copy has just begun; the exporter is large to import
+        raise GraphferryError(f"there is no model at {str(source.path)!r}")
+    for file in files:
+        confine(file, source.roots)
+    if convert is None:
+        raise GraphferryError(f"{source.path} is not an ONNX model; export it first")
+    folder = _new_folder(scratch) / "model"
+    convert(source.path, folder)
+    return folder / ONNX_FILE
+
+
+def _samples_file(source: Source) -> Path | None:
+    if source.samples_file is None or not os.path.lexists(source.samples_file):
+        return None
+    return _regular(confine(source.samples_file, source.roots))
+
+
+def _new_folder(scratch: ExitStack) -> Path:
+    folder = tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True)
+    return Path(scratch.enter_context(folder))
+
+
+def _regular(file: Path) -> Path:
+    if not file.is_file():
+        raise GraphferryError(f"there is no file {str(file)!r}")
+    return file
+
+
+def _contents(file: Path) -> bytes:
+    if _regular(file).stat().st_size >= _MAX_FILE_BYTES:
+        raise GraphferryError("an ONNX file cannot be 2 GiB or more; keep its weights as external data")
+    return file.read_bytes()
