@@ -118,7 +118,7 @@ def python_blocks(entries: Entries) -> Iterator[str]:
 def flag_row(name: str, facts: Facts) -> list[str]:
     takes = [code(facts.get("choices", ())), facts.get("takes")]
     takes += [word for word in ("required", "repeats") if word in facts]
-    default = f"`{facts['default']}`" if "default" in facts else ""
+    default = f"`{facts['default']}`" if facts.get("default", "") != "" else ""
     variable = f"`{facts['variable']}`" if "variable" in facts else ""
     return [code(facts.get("spellings", [name])), "; ".join(filter(None, takes)), default, variable]
 
