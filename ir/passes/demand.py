@@ -14,27 +14,37 @@ from graphferry.ir.program import Program
 
 
 def idle_writes(program: Program, fetched: Iterable[str], given: Collection[str]) -> set[str]:
-    """Return the ordinary outputs of the operators that would change a weight, but do not run."""
+    """Return the ordinary outputs of the operators that would change a weight, but do not run.
+
+    With `y` fetched, this gives {"reset"}, since nothing waits for that. `given` variables are fed.
+
+        reset, w = Assign(zeros)
+        y = Mul(x, w)
+    """
     if "on_demand" not in program.meta:
         return set()
-    needs: dict[str, list[Sequence[str]]] = defaultdict(list)
-    writes: set[str] = set()
+    waits_for: dict[str, list[Sequence[str]]] = defaultdict(list)
+    idle: set[str] = set()
 
     def visit(block: Block, conditions: tuple[str, ...]) -> None:
+        """`conditions` decide whether the block runs, so all that is in it waits for them."""
         for operator in block.operators:
             for inner in operator.blocks:
                 visit(inner, (*conditions, *operator.inputs, *inner.results))
-            outputs = list(filter(None, operator.outputs))
+            outputs = [name for name in operator.outputs if name]
             ordinary = [name for name in outputs if not program[name].persistable]
-            if len(ordinary) < len(outputs):
-                writes.update(ordinary)
+            changes_a_weight = len(ordinary) < len(outputs)
+            if changes_a_weight:
+                idle.update(ordinary)
             for name in ordinary:
-                needs[name] += operator.inputs, operator.meta.get("after", ()), conditions
+                waits_for[name] += [operator.inputs, operator.meta.get("after", ()), conditions]
 
     visit(program.main, ())
+    # Every write starts as idle. Walk back from what is computed, and strike out those that it reaches.
     queue = [*fetched, *program.meta["on_demand"]]
     for name in queue:
         if name not in given:
-            writes.discard(name)
-            queue += [need for group in needs.pop(name, ()) for need in group]
-    return writes
+            idle.discard(name)
+            for names in waits_for.pop(name, ()):
+                queue += names
+    return idle

@@ -9,6 +9,7 @@ from graphferry.ir.operator import Block
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.program import Output, Program
+from graphferry.ir.variable import Variable
 
 
 def extract(
@@ -19,35 +20,28 @@ def extract(
     into: Program,
     spellings: Mapping[str, str] | None = None,
 ) -> Program:
-    """Fill the blank program `into`. `inputs` and the variables of `outputs` are values of `form`.
+    """Fill the blank program `into` with the live operators, and declare a variable for each of their values.
 
-    `spellings` has the names that the user gave to inputs.
+    `inputs` and the variables of `outputs` are values of `form`. `spellings` has the names that the user
+    gave to inputs.
     """
     renamed = _usual_names(form)
-    renamed |= {value: name for value, name in (spellings or {}).items() if name != form.origin[value].name}
+    for value, spelling in (spellings or {}).items():
+        if spelling != form.variable_of[value].name:
+            renamed[value] = spelling
     main = Block(tuple(live.sweep(form.block)))
     if renamed:
         main = main.renamed(renamed)
-    for value in inputs:
-        variable = form.origin[value].copy_to(into, renamed.get(value, value))
-        if not variable.is_data:
-            variable.type, variable.need_check_feed = variable.type.without_value(), True
-        variable.is_data, variable.persistable, variable.weight = True, False, None
 
-    written = {name for operator in main.walk() for name in operator.outputs}
-    written.update(name for operator in main.walk() for block in operator.blocks for name in block.parameters)
-    for value, origin in form.origin.items():
+    for value in inputs:
+        _declare_input(into, renamed.get(value, value), form.variable_of[value])
+    computed = _computed_in(main)
+    for value, original in form.variable_of.items():
         name = renamed.get(value, value)
-        if name in written:
-            variable = origin.copy_to(into, name)
-            variable.is_data = variable.need_check_feed = variable.persistable = False
-            variable.weight = variable.block = None
+        if name in computed:
+            _declare_computed(into, name, original)
         elif value in live and name not in into:
-            if origin.weight is None:
-                raise GraphferryError(
-                    f"the weight {origin.name!r} is needed, but the model holds no value for it"
-                )
-            origin.copy_to(into)
+            _declare_weight(into, original)
 
     into.append(*main.operators)
     into.inputs = tuple(renamed.get(value, value) for value in inputs)
@@ -56,9 +50,50 @@ def extract(
 
 
 def _usual_names(form: SingleAssignment) -> dict[str, str]:
-    """The first write took each variable's name. Swap it with the write that users mean by that name."""
+    """The first write took each variable's name. Swap it with the write that users mean by that name.
+
+    h   = Relu(x)   ->   h_1 = Relu(x)
+    h_1 = Neg(h)         h   = Neg(h_1)
+    """
     renamed = {}
-    for name, value in form.meaning.items():
-        if value != name and not (form.origin[name].is_data or form.origin[name].persistable):
-            renamed[value], renamed[name] = name, value
+    for name, value in form.value_meant_by.items():
+        variable = form.variable_of[name]
+        if value != name and not (variable.is_data or variable.persistable):
+            renamed[value] = name
+            renamed[name] = value
     return renamed
+
+
+def _computed_in(main: Block) -> set[str]:
+    computed: set[str] = set()
+    for operator in main.walk():
+        computed.update(operator.outputs)
+        for block in operator.blocks:
+            computed.update(block.parameters)
+    return computed
+
+
+def _declare_input(program: Program, name: str, original: Variable) -> None:
+    variable = original.copy_to(program, name)
+    if not variable.is_data:  # The program is cut here, so the caller may feed any value.
+        variable.type = variable.type.without_value()
+        variable.need_check_feed = True
+    variable.is_data = True
+    variable.persistable = False
+    variable.weight = None
+
+
+def _declare_computed(program: Program, name: str, original: Variable) -> None:
+    """What is written to an input or a weight is an ordinary value too."""
+    variable = original.copy_to(program, name)
+    variable.is_data = False
+    variable.need_check_feed = False
+    variable.persistable = False
+    variable.weight = None
+    variable.block = None
+
+
+def _declare_weight(program: Program, original: Variable) -> None:
+    if original.weight is None:
+        raise GraphferryError(f"the weight {original.name!r} is needed, but the model holds no value for it")
+    original.copy_to(program)

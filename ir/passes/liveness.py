@@ -9,17 +9,27 @@ from graphferry.ir.operator import ABSENT, Block, Operator, Role
 
 
 class Liveness:
-    """The values that `wanted` depend on, walking back and stopping at `given`."""
+    """The values that `wanted` depend on, walking back and stopping at `given`.
+
+    `value in liveness` asks whether one is live, and `sweep` drops the rest. With `y` wanted and `a` given:
+
+        a = Relu(x)
+        b = Exp(a)    ->   y = Neg(a)
+        y = Neg(a)
+    """
 
     def __init__(self, block: Block, wanted: Iterable[str], given: Collection[str] = ()) -> None:
         self._given = given
         self._needs: dict[str, Sequence[str]] = {}
         for operator in block.walk():
             self._add_needs(operator)
+        # Each live value, with the one that first needed it. The search is breadth first.
         self._needed_by: dict[str, str | None] = dict.fromkeys(wanted)
         queue = list(self._needed_by)
         for value in queue:
-            for need in () if value in given else self._needs.get(value, ()):
+            if value in given:
+                continue
+            for need in self._needs.get(value, ()):
                 if need and need not in self._needed_by:
                     self._needed_by[need] = value
                     queue.append(need)
@@ -31,11 +41,15 @@ class Liveness:
                 self._needs[output] = [*operator.inputs, *(block.results[i] for block in operator.blocks)]
         elif operator.is_core("while"):
             (body,) = operator.blocks
-            for i, (output, parameter) in enumerate(zip(operator.outputs, body.parameters, strict=True), 1):
-                self._needs[parameter] = operator.inputs[i], body.results[i]
-                self._needs[output] = parameter, operator.inputs[0], body.results[0]
+            first_condition, *first_state = operator.inputs
+            next_condition, *next_state = body.results
+            state = zip(first_state, body.parameters, next_state, operator.outputs, strict=True)
+            for first, parameter, following, output in state:
+                self._needs[parameter] = [first, following]
+                self._needs[output] = [parameter, first_condition, next_condition]
         else:
-            self._needs.update(dict.fromkeys(operator.outputs, operator.inputs))
+            for output in operator.outputs:
+                self._needs[output] = operator.inputs
 
     def __contains__(self, value: str) -> bool:
         return value in self._needed_by
@@ -48,34 +62,44 @@ class Liveness:
         return path[::-1]
 
     def sweep(self, block: Block) -> list[Operator]:
-        """Return the block's live operators, now all forward, with their own blocks swept."""
+        """Return the block's live operators, all in the forward role, with their own blocks swept."""
         return [self._swept(op) for op in block.operators if any(map(self._is_computed, op.outputs))]
 
     def _is_computed(self, value: str) -> bool:
         return value in self and value not in self._given
 
     def _swept(self, operator: Operator) -> Operator:
-        def swept(block: Block, parameters: Iterable[str], results: Iterable[str]) -> Block:
-            operators, parameters = self.sweep(block), tuple(parameters)
-            local = frozenset([*parameters, *(name for op in operators for name in op.outputs if name)])
-            return Block(tuple(operators), parameters, tuple(results), local)
-
-        inputs, outputs, blocks = operator.inputs, operator.outputs, operator.blocks
         if operator.is_core("if"):
-            kept = [i for i, output in enumerate(outputs) if self._is_computed(output)]
-            outputs = tuple(outputs[i] for i in kept)
-            blocks = tuple(swept(block, (), (block.results[i] for i in kept)) for block in blocks)
+            operator = self._swept_branch(operator)
         elif operator.is_core("while"):
-            (body,) = blocks
-            kept = [i for i, parameter in enumerate(body.parameters) if parameter in self]
-            with_condition = [0, *(i + 1 for i in kept)]
-            inputs, outputs = tuple(inputs[i] for i in with_condition), tuple(outputs[i] for i in kept)
-            blocks = (
-                swept(body, (body.parameters[i] for i in kept), (body.results[i] for i in with_condition)),
-            )
+            operator = self._swept_loop(operator)
         meta = operator.meta.copy()
         meta.pop("serves", None)  # both are facts about training
         meta.pop("gradient", None)
         meta.pop("after", None)  # with each value written once, order follows from the inputs
-        outputs = tuple(ABSENT if output in self._given else output for output in outputs)
-        return replace(operator, inputs=inputs, outputs=outputs, blocks=blocks, role=Role.FORWARD, meta=meta)
+        outputs = tuple(ABSENT if output in self._given else output for output in operator.outputs)
+        return replace(operator, outputs=outputs, role=Role.FORWARD, meta=meta)
+
+    def _swept_branch(self, branch: Operator) -> Operator:
+        """Drop the results that nothing reads."""
+        kept = [i for i, output in enumerate(branch.outputs) if self._is_computed(output)]
+        blocks = tuple(self._swept_block(side, (), _picked(side.results, kept)) for side in branch.blocks)
+        return replace(branch, outputs=_picked(branch.outputs, kept), blocks=blocks)
+
+    def _swept_loop(self, loop: Operator) -> Operator:
+        """Drop the state that nothing reads. In the inputs and the results, the condition comes first."""
+        (body,) = loop.blocks
+        kept = [i for i, parameter in enumerate(body.parameters) if parameter in self]
+        with_condition = [0, *(i + 1 for i in kept)]
+        body = self._swept_block(body, _picked(body.parameters, kept), _picked(body.results, with_condition))
+        inputs = _picked(loop.inputs, with_condition)
+        return replace(loop, inputs=inputs, outputs=_picked(loop.outputs, kept), blocks=(body,))
+
+    def _swept_block(self, block: Block, parameters: tuple[str, ...], results: tuple[str, ...]) -> Block:
+        operators = self.sweep(block)
+        written = [name for operator in operators for name in operator.outputs if name]
+        return Block(tuple(operators), parameters, results, local=frozenset([*parameters, *written]))
+
+
+def _picked(names: Sequence[str], positions: Iterable[int]) -> tuple[str, ...]:
+    return tuple(names[position] for position in positions)

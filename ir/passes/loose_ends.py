@@ -1,4 +1,4 @@
-"""Guess a program's outputs."""
+"""Guess a program's outputs: what is computed from the inputs and then left unread."""
 
 from __future__ import annotations
 
@@ -19,7 +19,9 @@ def from_inputs(program: Program) -> set[str]:
 def loose_ends(program: Program) -> list[str]:
     """Return the values that the forward pass makes from its inputs and does not read, the last first."""
     forward = Block(tuple(operator for operator in program.main.operators if operator.role is Role.FORWARD))
-    read = {*forward.outer_reads(), *(name for op in forward.walk() for name in op.meta.get("after", ()))}
+    read = set(forward.outer_reads())
+    for operator in forward.walk():
+        read.update(operator.meta.get("after", ()))
     ends = [op.outputs[0] for op in forward.operators if op.outputs and read.isdisjoint(op.outputs)]
     reached = from_inputs(program)
     return [name for name in reversed(ends) if name in reached and program[name].kind is not Kind.OPAQUE]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from graphferry.errors import GraphferryError, suggest
@@ -24,58 +24,68 @@ _LONGEST_LIST = 8
 def prune(
     program: Program, outputs: Sequence[str] | None, inputs: Sequence[str] | None, bind: Mapping[str, Any]
 ) -> Program:
-    signature_outputs = [output.name for output in program.outputs]
-    outputs = signature_outputs if outputs is None else as_dense(program, outputs)
-    if not outputs:
-        raise GraphferryError(_ask_for_outputs(program))
-    spelled = [] if inputs is None else as_dense(program, inputs)
-    inputs = None if inputs is None else [program.canonical_name(name) for name in spelled]
-    bound = {
-        name: bound_value(program[name], value)
-        for name, value in zip(map(program.canonical_name, bind), bind.values(), strict=True)
-    }
-    fetched = [output_variable(program, name) for name in outputs]
-    idle = idle_writes(program, fetched, {*(inputs or ()), *bound})
-    form = SingleAssignment(program, inference=True, bound=bound, fed=inputs or (), idle=idle)
-    wanted = [Output(name, _output_value(form, name, v)) for name, v in zip(outputs, fetched, strict=True)]
-    given = [] if inputs is None else _input_values(program, form, inputs, bound)
-    spellings = dict(zip(given, spelled, strict=True))
-    live = Liveness(form.block, (output.variable for output in wanted), set(given))
+    """Return a finalized program that computes `outputs` in inference mode, and nothing else.
 
-    data = [v.name for v in program.variables() if v.is_data and v.name not in bound]
+    With the outputs ["y"]:
+
+        h = Dropout(x)                        h = copy(x)
+        y = MatMul(h, w)                 ->   y = MatMul(h, w)
+        loss = Sub(y, label)
+        w = Sub(w, step)    # optimize
+    """
+    # The names that the caller gave, and the variables that they stand for.
+    signature_outputs = [output.name for output in program.outputs]
+    output_names = signature_outputs if outputs is None else as_dense(program, outputs)
+    if not output_names:
+        raise GraphferryError(_ask_for_outputs(program))
+    input_names = as_dense(program, inputs or ())
+    fed = [program.canonical_name(name) for name in input_names]
+    bound = _bound_values(program, bind)
+    fetched = [output_variable(program, name) for name in output_names]
+
+    # From here on, each value is written once.
+    idle = idle_writes(program, fetched, given={*fed, *bound})
+    form = SingleAssignment(program, inference=True, bound=bound, fed=fed, idle=idle)
+    wanted = [
+        Output(name, _output_value(form, name, variable))
+        for name, variable in zip(output_names, fetched, strict=True)
+    ]
+    given = _input_values(program, form, fed, bound)
+    spellings = dict(zip(given, input_names, strict=True))
+    live = Liveness(form.block, [output.variable for output in wanted], set(given))
     if inputs is None:
-        promised = program.inputs if outputs == signature_outputs else ()
-        in_order = dict.fromkeys([*program.inputs, *data])
-        given = [name for name in in_order if name not in bound and (name in live or name in promised)]
-    for name in data:
-        if name in live and name not in given:
-            path = " <- ".join(_abridged([form.origin[value].name for value in live.path_to(name)]))
-            raise GraphferryError(f"{name!r} is needed ({path}): add it to the inputs, or bind it to a value")
-    for name in sorted(form.changed_weights.difference(given, bound)):
-        if name in live:
-            raise GraphferryError(
-                f"the answer would depend on earlier calls: {name!r} is read, then changed. "
-                "Make it an input, or bind it to a value"
-            )
+        given = _default_inputs(program, live, bound, keep_signature=output_names == signature_outputs)
+    _refuse_missing_inputs(program, form, live, supplied={*given, *bound})
+    _refuse_state(form, live, supplied={*given, *bound})
 
     result = extract(form, live, given, wanted, into=program.blank_copy("prune"), spellings=spellings)
-    for operator in result.operators():
-        if refusal := operator.meta.get("refusal"):
-            raise GraphferryError(
-                f"{operator.full_type} ({operator.label}) cannot run in inference: {refusal}"
-            )
-    unread = [form.origin[value].name for value in given if value not in live]
+    _refuse_marked_operators(result)
+    unread = [form.variable_of[value].name for value in given if value not in live]
     result.report = _report(program, form, result, unread)
     return result.finalize()
 
 
 def as_dense(program: Program, names: Sequence[str]) -> list[str]:
     """Put the components of each sparse or ragged variable in its place."""
-    parts = (program[name].meta.get("components", [name]) if name in program else [name] for name in names)
-    return [name for part in parts for name in part]
+    dense: list[str] = []
+    for name in names:
+        if name in program and "components" in program[name].meta:
+            dense += program[name].meta["components"]
+        else:
+            dense.append(name)
+    return dense
+
+
+def _bound_values(program: Program, bind: Mapping[str, Any]) -> dict[str, Array]:
+    bound = {}
+    for spelling, value in bind.items():
+        name = program.canonical_name(spelling)
+        bound[name] = bound_value(program[name], value)
+    return bound
 
 
 def bound_value(variable: Variable, value: Any) -> Array:
+    """Convert a user's value to the variable's dtype, and check its shape."""
     try:
         array = as_array(value, variable.type.dtype)
     except GraphferryError as error:
@@ -88,6 +98,7 @@ def bound_value(variable: Variable, value: Any) -> Array:
 
 
 def output_variable(program: Program, name: str) -> str:
+    """Return the variable behind a name, which is an output of the signature or any variable's."""
     signature = dict(program.outputs)
     variable = signature.get(name) or program.canonical_name(name)
     if variable not in program:
@@ -96,7 +107,7 @@ def output_variable(program: Program, name: str) -> str:
 
 
 def _output_value(form: SingleAssignment, name: str, variable: str) -> str:
-    if variable in form.writer and form.writer[variable].role is Role.OPTIMIZE:
+    if variable in form.writer_of and form.writer_of[variable].role is Role.OPTIMIZE:
         raise GraphferryError(f"{name!r} is the result of an optimizer step, which inference does not take")
     return form.resolve(variable)
 
@@ -104,30 +115,78 @@ def _output_value(form: SingleAssignment, name: str, variable: str) -> str:
 def _input_values(
     program: Program, form: SingleAssignment, inputs: Sequence[str], bound: Mapping[str, Array]
 ) -> list[str]:
+    """An input or a weight is fed before anything writes it. Any other variable is cut at its usual write."""
     for name, count in Counter(inputs).items():
-        if count > 1 or name in bound:
-            raise GraphferryError(f"the input {name!r} is {'named twice' if count > 1 else 'also bound'}")
-    return [
-        name if program[name].is_data or program[name].persistable else form.resolve(name) for name in inputs
-    ]
+        if count > 1:
+            raise GraphferryError(f"the input {name!r} is named twice")
+        if name in bound:
+            raise GraphferryError(f"the input {name!r} is also bound")
+    values = []
+    for name in inputs:
+        variable = program[name]
+        has_first_value = variable.is_data or variable.persistable
+        values.append(name if has_first_value else form.resolve(name))
+    return values
+
+
+def _default_inputs(
+    program: Program, live: Liveness, bound: Collection[str], *, keep_signature: bool
+) -> list[str]:
+    """Return the inputs that are read. Callers of a signature send all of its inputs, so those stay too."""
+    promised = program.inputs if keep_signature else ()
+    declared = [variable.name for variable in program.variables() if variable.is_data]
+    in_order = dict.fromkeys([*program.inputs, *declared])
+    return [name for name in in_order if name not in bound and (name in live or name in promised)]
+
+
+def _refuse_missing_inputs(
+    program: Program, form: SingleAssignment, live: Liveness, supplied: Collection[str]
+) -> None:
+    for variable in program.variables():
+        name = variable.name
+        if variable.is_data and name in live and name not in supplied:
+            readers = [form.variable_of[value].name for value in live.path_to(name)]
+            path = " <- ".join(_abridged(readers))
+            raise GraphferryError(f"{name!r} is needed ({path}): add it to the inputs, or bind it to a value")
+
+
+def _refuse_state(form: SingleAssignment, live: Liveness, supplied: Collection[str]) -> None:
+    for name in sorted(form.changed_weights):
+        if name in live and name not in supplied:
+            raise GraphferryError(
+                f"the answer would depend on earlier calls: {name!r} is read, then changed. "
+                "Make it an input, or bind it to a value"
+            )
+
+
+def _refuse_marked_operators(pruned: Program) -> None:
+    for operator in pruned.operators():
+        if refusal := operator.meta.get("refusal"):
+            raise GraphferryError(
+                f"{operator.full_type} ({operator.label}) cannot run in inference: {refusal}"
+            )
 
 
 def _report(source: Program, form: SingleAssignment, result: Program, unread: Sequence[str]) -> PruneReport:
+    """Copies come and go with inlining, so none counts as removed."""
     kept = result.operators()
-    survivors = {operator.meta.get("source") for operator in kept if not operator.is_core("copy")}
-    gone = (
-        op for op, position in form.position.items() if position not in survivors and not op.is_core("copy")
+    kept_positions = {operator.meta.get("source") for operator in kept if not operator.is_core("copy")}
+    removed = Counter(
+        operator.role
+        for operator, position in form.position.items()
+        if position not in kept_positions and not operator.is_core("copy")
     )
+    variables = source.variables()
+    inputs = [variable.name for variable in variables if variable.is_data]
+    weights = [variable.name for variable in variables if _is_weight(variable)]
+    notes = [f"nothing reads the input {name!r}" for name in unread]
+    notes += dict.fromkeys(_notes(result))
     return PruneReport(
         kept=len(kept),
-        removed=dict(Counter(operator.role for operator in gone)),
-        removed_inputs=tuple(
-            v.name
-            for v in source.variables()
-            if v.is_data and result.canonical_name(v.name) not in result.inputs
-        ),
-        removed_weights=tuple(v.name for v in source.variables() if _is_weight(v) and v.name not in result),
-        notes=(*(f"nothing reads the input {name!r}" for name in unread), *dict.fromkeys(_notes(result))),
+        removed=dict(removed),
+        removed_inputs=tuple(name for name in inputs if result.canonical_name(name) not in result.inputs),
+        removed_weights=tuple(name for name in weights if name not in result),
+        notes=tuple(notes),
     )
 
 
@@ -146,13 +205,12 @@ def _notes(program: Program) -> Iterator[str]:
 def _ask_for_outputs(program: Program) -> str:
     if signatures := program.meta.get("signatures"):
         return f"name the outputs (--outputs), or choose a --signature: {', '.join(signatures)}"
-    return f"name the outputs to keep (--outputs). The forward pass ends in: {_listed(loose_ends(program))}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(_abridged(names)) or "nothing"
+    ends = ", ".join(_abridged(loose_ends(program))) or "nothing"
+    return f"name the outputs to keep (--outputs). The forward pass ends in: {ends}"
 
 
 def _abridged(names: Sequence[str]) -> list[str]:
+    if len(names) <= _LONGEST_LIST:
+        return list(names)
     half = _LONGEST_LIST // 2
-    return list(names) if len(names) <= _LONGEST_LIST else [*names[:half], "...", *names[-half:]]
+    return [*names[:half], "...", *names[-half:]]

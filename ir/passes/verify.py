@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from graphferry.ir.types import Type
 
 
 def verify(program: Program) -> None:
+    """Check the structure, then that our own operators read what is written and give the declared types."""
     check_structure(program)
-    _check_block(program, program.main, {v.name for v in program.variables() if v.is_data or v.persistable})
+    written_at_first = {v.name for v in program.variables() if v.is_data or v.persistable}
+    _check_block(program, program.main, written_at_first)
 
 
 def check_structure(program: Program) -> None:
@@ -41,25 +43,39 @@ def _check_declared(program: Program, names: Iterable[str]) -> None:
 
 def is_whole(operator: Operator) -> bool:
     """Whether its inputs, outputs, slots and blocks agree in number."""
-    inputs, outputs = len(operator.inputs), len(operator.outputs)
-    for slots, count in (
-        (operator.meta.get("input_slots"), inputs),
-        (operator.meta.get("output_slots"), outputs),
-    ):
-        if slots is not None and len(slots) != count:
-            return False
-    if operator.dialect != CORE:
-        return operator.dialect != CUSTOM or operator.type in OPS
+    input_slots = operator.meta.get("input_slots")
+    if input_slots is not None and len(input_slots) != len(operator.inputs):
+        return False
+    output_slots = operator.meta.get("output_slots")
+    if output_slots is not None and len(output_slots) != len(operator.outputs):
+        return False
+    if operator.dialect == CORE:
+        return all(operator.inputs) and _has_its_core_form(operator)
+    if operator.dialect == CUSTOM:
+        return operator.type in OPS
+    return True
+
+
+def _has_its_core_form(operator: Operator) -> bool:
+    """The forms are listed beside `CORE`."""
+    inputs = len(operator.inputs)
+    outputs = len(operator.outputs)
     blocks = [(len(block.parameters), len(block.results)) for block in operator.blocks]
-    has_value = isinstance(operator.attributes.get("value"), np.ndarray)
-    return all(operator.inputs) and {
-        "copy": (inputs, blocks) == (outputs, []),
-        "constant": (inputs, outputs, blocks) == (0, 1, []) and has_value,
-        "undefined": (inputs, outputs, blocks) == (0, 1, []),
-        "if": (inputs, blocks) == (1, [(0, outputs)] * 2),
-        "while": (inputs, blocks) == (outputs + 1, [(outputs, outputs + 1)]),
-        "call": blocks == [(inputs, outputs)],
-    }.get(operator.type, False)
+    match operator.type:
+        case "copy":
+            return inputs == outputs and not blocks
+        case "constant":
+            has_value = isinstance(operator.attributes.get("value"), np.ndarray)
+            return has_value and inputs == 0 and outputs == 1 and not blocks
+        case "undefined":
+            return inputs == 0 and outputs == 1 and not blocks
+        case "if":
+            return inputs == 1 and blocks == [(0, outputs), (0, outputs)]
+        case "while":
+            return inputs == outputs + 1 and blocks == [(outputs, outputs + 1)]
+        case "call":
+            return blocks == [(inputs, outputs)]
+    return False
 
 
 def _check_block(program: Program, block: Block, written: set[str]) -> None:
@@ -86,22 +102,22 @@ def _check_written(names: Iterable[str], written: set[str]) -> None:
 
 
 def _check_types(program: Program, operator: Operator) -> None:
+    for name, result in zip(operator.outputs, _inferred_types(program, operator), strict=False):
+        if not name:
+            continue
+        declared = program[name].type
+        shape_fits = result.shape is None or declared.admits(result.shape)
+        if str(declared.dtype) != str(result.dtype) or not shape_fits:
+            raise GraphferryError(f"it gives {result}, but {name!r} is {declared}")
+
+
+def _inferred_types(program: Program, operator: Operator) -> Sequence[Type]:
     inputs = [program[name].type if name else None for name in operator.inputs]
     if operator.dialect == ONNX:
         attributes = schema_of(operator.type).typed_attributes(operator.attributes)
-        results = list(infer(operator.type, inputs, attributes, len(operator.outputs)))
-    elif operator.dialect == CUSTOM:
+        return infer(operator.type, inputs, attributes, len(operator.outputs))
+    if operator.dialect == CUSTOM:
         declaration = OPS[operator.type]
-        results = custom.infer(
-            declaration,
-            [t or Type() for t in inputs],
-            custom.typed_attributes(declaration, operator.attributes),
-        )
-    else:
-        return
-    for name, result in zip(operator.outputs, results, strict=False):
-        declared = program[name].type if name else result
-        if str(declared.dtype) != str(result.dtype) or not (
-            result.shape is None or declared.admits(result.shape)
-        ):
-            raise GraphferryError(f"it gives {result}, but {name!r} is {declared}")
+        attributes = custom.typed_attributes(declaration, operator.attributes)
+        return custom.infer(declaration, [given or Type() for given in inputs], attributes)
+    return []
