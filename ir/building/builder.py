@@ -20,8 +20,10 @@ from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import RANDOM, schema_of
 from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
 from graphferry.ir.program import Program
-from graphferry.ir.types import Dim, Type, as_array, as_dtype, as_shape, is_float
+from graphferry.ir.types import Array, Dim, Type, as_array, as_dtype, as_shape, is_float
 from graphferry.ir.variable import Variable
+
+_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def data(name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32") -> Variable:
@@ -36,16 +38,17 @@ def data(name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32") -> V
 
 def parameter(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Variable:
     """Declare a weight, with its first value. Declaring it again, just the same, returns the same weight."""
-    program, value = scopes.default_program(), as_array(array)
+    program = scopes.default_program()
+    value = as_array(array)
     is_fixed = not (trainable and is_float(value.dtype))
     name = scopes.current().qualify(_checked(name))
     wanted = Variable(
         program, name, Type(value.dtype, value.shape), persistable=True, stop_gradient=is_fixed, weight=value
     )
     variable = program.add(wanted)
-    if variable is not wanted and not (variable.persistable and np.array_equal(variable.numpy(), value)):
-        raise GraphferryError(f"{name!r} is already declared, with another value")
-    return variable
+    if variable is wanted or (variable.persistable and np.array_equal(variable.numpy(), value)):
+        return variable
+    raise GraphferryError(f"{name!r} is already declared, with another value")
 
 
 def new_weight(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Variable:
@@ -58,9 +61,9 @@ def new_weight(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Va
 def constant(
     value: npt.ArrayLike, dtype: npt.DTypeLike | None = None, *, name: str | None = None
 ) -> Variable:
-    return _constant(
-        scopes.default_program(), as_array(value, None if dtype is None else as_dtype(dtype)), name
-    )
+    program = scopes.default_program()
+    array = as_array(value, None if dtype is None else as_dtype(dtype))
+    return _constant(program, array, name)
 
 
 def _constant(program: Program, array: Any, name: str | None = None) -> Variable:
@@ -73,8 +76,8 @@ def assign(target: Variable, value: Variable | npt.ArrayLike) -> None:
     source = value if isinstance(value, Variable) else _constant(program, as_array(value, target.dtype))
     if target.type.constant is not None or target.type.sizes is not None:
         raise GraphferryError(f"{target.name!r} is a constant, which cannot be assigned to")
-    fits = source.shape is not None and target.type.admits(source.shape)
-    if not fits or (source.dtype, source.kind) != (target.dtype, target.kind):
+    shape_fits = source.shape is not None and target.type.admits(source.shape)
+    if not shape_fits or source.dtype != target.dtype or source.kind != target.kind:
         raise GraphferryError(f"{target.name!r} is {target.type}, so it cannot be assigned {source.type}")
     append(program, Operator(CORE, "copy", (source.name,), (target.name,)))
 
@@ -89,18 +92,23 @@ def apply(
     inference: Operator | None = None,
 ) -> list[Variable]:
     """Add an ONNX operator. `inference` takes its place in inference mode, and gets its first output."""
-    program, schema = program_of(operands), schema_of(op_type)
+    program = program_of(operands)
+    schema = schema_of(op_type)
     typed = schema.typed_attributes(attributes or {})
-    operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Variable) else None for x in operands])
-    types = [x.type if isinstance(x, Variable) else None if x is None else Type.of(x) for x in operands]
-    results = infer(op_type, types, typed, count)
-    inputs = [x if x is None or isinstance(x, Variable) else _constant(program, x) for x in operands]
-    meta = OperatorMeta()
+    dtypes = [x.dtype if isinstance(x, Variable) else None for x in operands]
+    operands = schema.with_arrays(operands, dtypes)  # A literal takes the dtype that the schema ties it to.
+    # Inference comes first, so that a refused call leaves no constants behind.
+    results = infer(op_type, [_type_of(x) for x in operands], typed, count)
+    inputs = [_as_input(program, x) for x in operands]
     if op_type in RANDOM and "seed" not in typed:
         seed = zlib.crc32(f"{program.seed} {program.version}".encode()) >> 8  # a float32 holds 24 bits
         typed |= schema.typed_attributes({"seed": seed})
+
+    meta = OperatorMeta()
     if op_type == "Dropout" and inputs[0] is not None:
-        inference = Operator(ONNX, op_type, (inputs[0].name,)) if count > 1 else copy_of(inputs[0])
+        # With no `training_mode`, Dropout passes its input on, and its mask is all true.
+        has_mask = count > 1
+        inference = Operator(ONNX, op_type, (inputs[0].name,)) if has_mask else copy_of(inputs[0])
     elif op_type == "BatchNormalization" and typed.get("training_mode"):
         inference = Operator(ONNX, op_type, _names(inputs), attributes={**typed, "training_mode": 0})
     elif op_type in RANDOM:
@@ -108,6 +116,18 @@ def apply(
     if inference:
         meta["inference"] = inference
     return emit(program, ONNX, op_type, inputs, results, typed, name=name, meta=meta)
+
+
+def _type_of(operand: Variable | Array | None) -> Type | None:
+    if operand is None:
+        return None
+    return operand.type if isinstance(operand, Variable) else Type.of(operand)
+
+
+def _as_input(program: Program, operand: Variable | Array | None) -> Variable | None:
+    if operand is None or isinstance(operand, Variable):
+        return operand
+    return _constant(program, operand)
 
 
 def single(op_type: str, /, *operands: Any, **attributes: Any) -> Variable:
@@ -118,7 +138,9 @@ def single(op_type: str, /, *operands: Any, **attributes: Any) -> Variable:
 def apply_custom(
     op_type: str, operands: Sequence[Any], attributes: Mapping[str, Any], *, name: str | None = None
 ) -> list[Variable]:
-    program, declaration = program_of(operands), OPS[op_type]
+    """Add one of our custom ops."""
+    program = program_of(operands)
+    declaration = OPS[op_type]
     inputs = [
         x if isinstance(x, Variable) else _constant(program, custom.as_input(declaration, position, x))
         for position, x in enumerate(operands)
@@ -146,15 +168,20 @@ def emit(
     meta: OperatorMeta | None = None,
 ) -> list[Variable]:
     """Add an operator whose result types are known, and return its outputs."""
-    outputs = [
-        temporary(program, snake_case(op_type) if name is None else _checked(name), t) for t in results
-    ]
-    names, meta = _names(outputs), (meta or OperatorMeta()).copy()
-    if form := meta.get("inference"):
-        meta["inference"] = replace(form, outputs=names if form.type == "Dropout" else names[:1])
-    append(
-        program, Operator(dialect, op_type, _names(inputs), names, attributes or {}, tuple(blocks), meta=meta)
+    outputs = []
+    for result in results:
+        wanted_name = snake_case(op_type) if name is None else _checked(name)
+        outputs.append(temporary(program, wanted_name, result))
+    output_names = _names(outputs)
+    meta = (meta or OperatorMeta()).copy()
+    if inference := meta.get("inference"):
+        # Only Dropout has its further output, the mask, in inference mode too.
+        shared_outputs = output_names if inference.type == "Dropout" else output_names[:1]
+        meta["inference"] = replace(inference, outputs=shared_outputs)
+    operator = Operator(
+        dialect, op_type, _names(inputs), output_names, attributes or {}, tuple(blocks), meta=meta
     )
+    append(program, operator)
     return outputs
 
 
@@ -185,14 +212,17 @@ def append(program: Program, operator: Operator) -> None:
 
 def program_of(operands: Sequence[Any]) -> Program:
     """Return the one program that these operands belong to, if they can be read from here."""
+    scope = scopes.current()
     variables = [x for x in operands if isinstance(x, Variable)]
-    program = scopes.current().program or (variables[0].program if variables else scopes.default_program())
+    # Outside `with program:`, `x + 1` adds to the program of `x`.
+    is_outside = scope.program is None
+    program = variables[0].program if is_outside and variables else scopes.default_program()
     for variable in variables:
         if variable.program is not program:
             raise GraphferryError(
                 f"{variable.name!r} belongs to another program: look it up with program[name]"
             )
-        if variable.block and variable.block not in scopes.current().blocks:
+        if variable.block and variable.block not in scope.blocks:
             raise GraphferryError(
                 f"{variable.name!r} lives inside a branch, loop or function: return it from there"
             )
@@ -201,9 +231,6 @@ def program_of(operands: Sequence[Any]) -> Program:
 
 def snake_case(op_type: str) -> str:
     return _WORD_START.sub("_", op_type.replace("NaN", "Nan")).lower()
-
-
-_WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def _names(variables: Sequence[Variable | None]) -> tuple[str, ...]:
@@ -217,6 +244,7 @@ def _checked(name: str) -> str:
 
 
 def _users_line() -> str:
+    """Return the file and line of the nearest caller outside the IR, for later errors to name."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(("graphferry.ir", "contextlib")):
         frame = frame.f_back

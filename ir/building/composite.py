@@ -34,18 +34,17 @@ def ragged_data(
     """
     if lod_level < 1 or not shape:
         raise GraphferryError("a ragged input has at least one level and one axis")
-    parts = {"values": (shape, dtype)} | {
-        f"offsets_{level}": ((None,), "int64") for level in range(lod_level)
-    }
+    parts = {"values": (shape, dtype)}
+    for level in range(lod_level):
+        parts[f"offsets_{level}"] = ((None,), "int64")
     return _declare(name, Type(as_dtype(dtype), as_shape(shape), Kind.RAGGED, lod_level), parts)
 
 
 def _declare(name: str, whole: Type, parts: Mapping[str, tuple[Sequence[Dim], npt.DTypeLike]]) -> Variable:
     program = scopes.default_program()
     variable = program.add(Variable(program, name, whole))
-    variable.meta["components"] = tuple(
-        builder.data(f"{name}.{part}", *how).name for part, how in parts.items()
-    )
+    inputs = [builder.data(f"{name}.{part}", shape, dtype) for part, (shape, dtype) in parts.items()]
+    variable.meta["components"] = tuple(part.name for part in inputs)
     return variable
 
 
@@ -68,11 +67,17 @@ def to_dense(x: Variable) -> Variable:
             return dense
         dense, *levels = parts
         for offsets in reversed(levels):
-            starts, ends = offsets[:-1, None], offsets[1:, None]
-            longest = ops.max(ops.reduce_max(ends - starts, keepdims=0), 0)
-            positions = starts + ops.range(0, longest, 1)
-            blank_row = ops.expand(zero, ops.concat(np.array([1]), ops.shape(dense, start=1), axis=0))
-            dense = ops.gather(
-                ops.concat(dense, blank_row, axis=0), ops.where(positions < ends, positions, -1)
-            )
+            dense = _padded_rows(dense, offsets, zero)
         return dense
+
+
+def _padded_rows(items: Variable, offsets: Variable, zero: Variable) -> Variable:
+    """Group items into rows of one length: [a, b, c] with the offsets [0, 1, 3] gives [[a, 0], [b, c]]."""
+    starts = offsets[:-1, None]
+    ends = offsets[1:, None]
+    longest = ops.max(ops.reduce_max(ends - starts, keepdims=0), 0)
+    positions = starts + ops.range(0, longest, 1)
+    # A position beyond its row's end picks a blank item, which is put last.
+    blank = ops.expand(zero, ops.concat(np.array([1]), ops.shape(items, start=1), axis=0))
+    with_blank = ops.concat(items, blank, axis=0)
+    return ops.gather(with_blank, ops.where(positions < ends, positions, -1))

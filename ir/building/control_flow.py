@@ -15,22 +15,33 @@ from graphferry.ir.types import Type
 from graphferry.ir.variable import Variable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_LOOP_MISMATCH = "the loop's values and its body's differ"
 
 
 def _trace(
-    function: Callable[..., Any], parameters: Sequence[Type] = (), *, sees_blocks: bool = True
+    function: Callable[..., Any], parameters: Sequence[Type] = (), *, sees_outer_blocks: bool = True
 ) -> Trace:
-    program, outer, block = scopes.default_program(), scopes.current().blocks, OpenBlock()
-    if len(outer) >= MAX_NESTING:
+    """Call `function` on new variables of these types, and record the operators that it adds."""
+    program = scopes.default_program()
+    outer_blocks = scopes.current().blocks
+    if len(outer_blocks) >= MAX_NESTING:
         raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
-    with scopes.changed(blocks=(*outer, block) if sees_blocks else (block,)):
+    block = OpenBlock()
+    visible_blocks = (*outer_blocks, block) if sees_outer_blocks else (block,)
+    with scopes.changed(blocks=visible_blocks):
         arguments = [builder.temporary(program, "argument", parameter) for parameter in parameters]
         returned = function(*arguments)
-        is_single = returned is not None and not isinstance(returned, list | tuple)
-        results = _variables([returned] if is_single else returned or ())
-        builder.program_of(results)
+        results = [] if returned is None else _variables(as_list(returned))
+        builder.program_of(results)  # refuses a result of another program or block
     finished = Block(tuple(block.operators), _names(arguments), _names(results), frozenset(block.local))
-    return Trace(finished, tuple(result.type.without_value() for result in results), is_single)
+    types = tuple(result.type.without_value() for result in results)
+    is_single = returned is not None and not isinstance(returned, list | tuple)
+    return Trace(finished, types, is_single)
+
+
+def as_list(returned: Any) -> list[Any]:
+    """A user's function may return one value or several."""
+    return list(returned) if isinstance(returned, list | tuple) else [returned]
 
 
 def _as_returned(trace: Trace, outputs: list[Variable]) -> Any:
@@ -48,14 +59,14 @@ def _names(variables: Sequence[Variable]) -> tuple[str, ...]:
 
 def _condition(value: Any) -> Variable:
     (condition,) = _variables([value])
-    if condition.dtype != "bool" or any(
-        isinstance(size, int) and size != 1 for size in condition.shape or ()
-    ):
+    known_sizes = [size for size in condition.shape or () if isinstance(size, int)]
+    if condition.dtype != "bool" or any(size != 1 for size in known_sizes):
         raise GraphferryError(f"a condition is one bool, not {condition.type}")
     return condition
 
 
 def _merged(what: str, first: Sequence[Type], second: Sequence[Type]) -> list[Type]:
+    """Return the types that admit both sides. `what` begins the error if there are none."""
     if len(first) != len(second):
         raise GraphferryError(f"{what}: one has {len(first)} values and the other {len(second)}")
     try:
@@ -68,7 +79,8 @@ def cond(pred: Variable | bool, then_fn: Callable[[], Any], else_fn: Callable[[]
     """Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables."""
     with builder.program_of([pred]) as program:
         condition = _condition(pred)
-        then, otherwise = _trace(then_fn), _trace(else_fn or (lambda: None))
+        then = _trace(then_fn)
+        otherwise = _trace(else_fn or (lambda: None))
         types = _merged("the branches differ", then.types, otherwise.types)
         outputs = builder.emit(program, CORE, "if", [condition], types, blocks=[then.block, otherwise.block])
         return _as_returned(then, outputs)
@@ -80,11 +92,9 @@ def while_loop(
     """While `cond_fn(*values)` holds, replace the values with `body_fn(*values)`. Return the last ones."""
 
     def step(*state: Variable) -> list[Variable]:
-        returned = body_fn(*state)
-        following = _variables(returned if isinstance(returned, list | tuple) else [returned])
-        _merged(
-            "the loop's values and its body's differ", [v.type for v in state], [v.type for v in following]
-        )
+        following = _variables(as_list(body_fn(*state)))
+        # Checked here, or `cond_fn` would meet the wrong values first, and fail less clearly.
+        _merged(_LOOP_MISMATCH, [v.type for v in state], [v.type for v in following])
         return [_condition(cond_fn(*following)), *following]
 
     with builder.program_of(values):
@@ -95,12 +105,13 @@ def while_loop(
 def repeat(condition: Any, values: Sequence[Any], step: Callable[..., Sequence[Variable]]) -> list[Variable]:
     """Add a loop whose `step` maps the values to (condition, *values)."""
     program = scopes.default_program()
-    first, state = _condition(condition), _variables(values)
+    first = _condition(condition)
+    state = _variables(values)
     types = [variable.type.without_value() for variable in state]
     while True:  # Assume that no shape changes; give up each size that does, and trace again.
         with program.tentatively() as undo:
             body = _trace(step, types)
-            widened = _merged("the loop's values and its body's differ", types, body.types[1:])
+            widened = _merged(_LOOP_MISMATCH, types, body.types[1:])
             if widened == types:
                 return builder.emit(program, CORE, "while", [first, *state], types, blocks=[body.block])
             types = widened
@@ -125,16 +136,19 @@ def function(python_function: Function) -> Function:
 
 
 def _trace_once(program: Program, python_function: Callable[..., Any], types: Sequence[Type]) -> Trace:
-    key = python_function, ", ".join(map(str, types))
-    if key not in program.traces:
-        with program.tentatively(), scopes.name_scope(python_function.__name__):
-            weights_before = len(program.parameters())
-            trace = _trace(python_function, types, sees_blocks=False)
-            earlier = [signature for traced, signature in program.traces if traced is python_function]
-            if earlier and len(program.parameters()) > weights_before:
-                raise GraphferryError(
-                    f"{python_function.__name__} made its weights for ({earlier[0]}), "
-                    f"so it cannot take ({key[1]})"
-                )
-        program.traces[key] = trace
-    return program.traces[key]
+    signature = ", ".join(map(str, types))
+    key = (python_function, signature)
+    if key in program.traces:
+        return program.traces[key]
+    with program.tentatively(), scopes.name_scope(python_function.__name__):
+        weights_before = len(program.parameters())
+        # Calls from anywhere share the block, so it may not read the variables of this call's blocks.
+        trace = _trace(python_function, types, sees_outer_blocks=False)
+        earlier_signatures = [other for traced, other in program.traces if traced is python_function]
+        if earlier_signatures and len(program.parameters()) > weights_before:
+            raise GraphferryError(
+                f"{python_function.__name__} made its weights for ({earlier_signatures[0]}), "
+                f"so it cannot take ({signature})"
+            )
+    program.traces[key] = trace
+    return trace

@@ -10,10 +10,6 @@ from graphferry.ir.building.builder import single
 from graphferry.ir.variable import Variable
 
 
-def _many(returned: Any) -> list[Any]:
-    return list(returned) if isinstance(returned, list | tuple) else [returned]
-
-
 def if_(cond: Variable, *, then_branch: Callable[[], Any], else_branch: Callable[[], Any]) -> Any:
     """ONNX's If: the same as `ir.cond`."""
     return control_flow.cond(cond, then_branch, else_branch)
@@ -33,50 +29,61 @@ def loop(
     """
     with builder.program_of([trip_count, cond, *values]):
         stacks = [single("SequenceEmpty", dtype=dtype) for dtype in scan_dtypes]
-        results = _counted(trip_count, cond, [*values, *stacks], len(values), body)
-        stacked = (
-            single("ConcatFromSequence", stack, axis=0, new_axis=1) for stack in results[len(values) :]
-        )
-        return [*results[: len(values)], *stacked]
+        last_values, stacks = _counted_loop(trip_count, cond, values, stacks, body)
+        stacked = [single("ConcatFromSequence", stack, axis=0, new_axis=1) for stack in stacks]
+        return last_values + stacked
 
 
 def scan(
     *values: Any, body: Callable[..., Sequence[Any]], num_scan_inputs: int, scan_dtypes: Sequence[Any] = ()
 ) -> list[Variable]:
     """ONNX's Scan over first axes. `body(*state, *rows)` returns (*state, *scanned), as for `loop`."""
-    state, inputs = values[:-num_scan_inputs], values[-num_scan_inputs:]
+    state = values[:-num_scan_inputs]
+    inputs = values[-num_scan_inputs:]
 
     def step(i: Variable, *current: Variable) -> list[Any]:
-        return [True, *_many(body(*current, *(single("Gather", x, i) for x in inputs)))]
+        rows = [single("Gather", x, i) for x in inputs]
+        return [True, *control_flow.as_list(body(*current, *rows))]
 
-    return loop(
-        single("Gather", single("Shape", inputs[0]), 0), None, *state, body=step, scan_dtypes=scan_dtypes
-    )
+    row_count = single("Gather", single("Shape", inputs[0]), 0)
+    return loop(row_count, None, *state, body=step, scan_dtypes=scan_dtypes)
 
 
 def sequence_map(sequence: Variable, *, body: Callable[[Variable], Variable], dtype: Any = None) -> Variable:
     """ONNX's SequenceMap, for one sequence. `dtype` is that of the results, if it is not the sequence's."""
+
+    def step(i: Variable) -> list[Any]:
+        return [True, body(single("SequenceAt", sequence, i))]
+
     with builder.program_of([sequence]):
         empty = single("SequenceEmpty", dtype=sequence.dtype if dtype is None else dtype)
         count = single("SequenceLength", sequence)
-        return _counted(count, None, [empty], 0, lambda i: [True, body(single("SequenceAt", sequence, i))])[0]
+        _, (mapped,) = _counted_loop(count, None, [], [empty], step)
+        return mapped
 
 
-def _counted(
-    limit: Any, cond: Any, values: Sequence[Any], carried: int, body: Callable[..., Sequence[Any]]
-) -> list[Variable]:
-    """Run `body`; the values after the first `carried` are tensor arrays that collect its extra results."""
+def _counted_loop(
+    limit: Any,
+    cond: Any,
+    values: Sequence[Any],
+    stacks: Sequence[Variable],
+    body: Callable[..., Sequence[Any]],
+) -> tuple[list[Variable], list[Variable]]:
+    """Return the last values, and `stacks`: tensor arrays that each collect one further result of `body`."""
+    carried = len(values)
 
-    def goes_on(i: Variable, wanted: Any) -> Variable:
-        allowed = single("Identity", True) if limit is None else i < limit
-        return allowed if cond is None else allowed & wanted
+    def goes_on(i: Variable, condition: Any) -> Variable:
+        is_below_limit = single("Identity", True) if limit is None else i < limit
+        return is_below_limit if cond is None else is_below_limit & condition
 
     def step(i: Variable, *state: Variable) -> list[Any]:
-        wanted, *results = body(i, *state[:carried])
-        grown = (
-            single("SequenceInsert", *pair) for pair in zip(state[carried:], results[carried:], strict=True)
-        )
-        return [goes_on(following := i + 1, wanted), following, *results[:carried], *grown]
+        condition, *results = body(i, *state[:carried])
+        next_i = i + 1
+        next_condition = goes_on(next_i, condition)
+        scanned = zip(state[carried:], results[carried:], strict=True)
+        grown_stacks = [single("SequenceInsert", stack, item) for stack, item in scanned]
+        return [next_condition, next_i, *results[:carried], *grown_stacks]
 
     zero = builder.constant(0)
-    return control_flow.repeat(goes_on(zero, cond), [zero, *values], step)[1:]
+    _, *last_state = control_flow.repeat(goes_on(zero, cond), [zero, *values, *stacks], step)
+    return last_state[:carried], last_state[carried:]

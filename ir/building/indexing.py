@@ -20,54 +20,68 @@ def index(x: Variable, key: Any) -> Variable:
     with builder.program_of([x]):
         if x.kind is Kind.TENSOR_ARRAY:
             return single("SequenceAt", x, key)
-        items = _one_for_each_axis(x, list(key) if isinstance(key, tuple) else [key])
-        for axis, item in reversed([(_axis(items, i), item) for i, item in enumerate(items)]):
-            x = _pick(x, axis, item)  # from the last axis, so that earlier ones keep their numbers
+        items = list(key) if isinstance(key, tuple) else [key]
+        _refuse_scattered_arrays(items)
+        items = _without_ellipsis(x, items)
+        # From the last axis to the first, so that the earlier ones keep their numbers.
+        for position in reversed(range(len(items))):
+            x = _index_one_axis(x, _axes_taken(items[:position]), items[position])
         return x
 
 
-def _axis(items: list[Any], position: int) -> int:
-    return sum(item is not None for item in items[:position])
+def _axes_taken(items: list[Any]) -> int:
+    """None adds an axis to the result, and takes none of the operand's."""
+    return len([item for item in items if item is not None])
 
 
 def _rank(item: Any) -> int:
     return item.rank if isinstance(item, Variable) else np.ndim(item)
 
 
-def _one_for_each_axis(x: Variable, items: list[Any]) -> list[Any]:
-    picks = [
+def _refuse_scattered_arrays(items: list[Any]) -> None:
+    """Unlike Gather, NumPy pairs up two arrays, and moves the axis of one that is apart from integers."""
+    positions = [
         i for i, item in enumerate(items) if not (item is None or item is ... or isinstance(item, slice))
     ]
-    arrays = sum(_rank(items[i]) > 0 for i in picks)
-    if arrays > 1 or (arrays and picks[-1] - picks[0] >= len(picks)):
+    arrays = [i for i in positions if _rank(items[i]) > 0]
+    if not arrays:
+        return
+    are_adjacent = positions[-1] - positions[0] < len(positions)
+    if len(arrays) > 1 or not are_adjacent:
         raise GraphferryError(
             "an index may hold one array, next to its integers: for more, use ir.ops.gather_nd"
         )
-    dots = [i for i, item in enumerate(items) if item is ...]
-    missing = x.rank - sum(item is not None for item in items) + len(dots)
-    if missing < 0 or len(dots) > 1:
+
+
+def _without_ellipsis(x: Variable, items: list[Any]) -> list[Any]:
+    """Put a whole slice in the place of `...` for each axis that the other items leave."""
+    ellipses = [i for i, item in enumerate(items) if item is ...]
+    axes_left = x.rank - (_axes_taken(items) - len(ellipses))
+    if axes_left < 0 or len(ellipses) > 1:
         raise GraphferryError(f"too many indices for {x.name!r}, which is {x.type}")
-    return [*items[: dots[0]], *[slice(None)] * missing, *items[dots[0] + 1 :]] if dots else items
+    if not ellipses:
+        return items
+    (position,) = ellipses
+    return items[:position] + [slice(None)] * axes_left + items[position + 1 :]
 
 
-def _pick(x: Variable, axis: int, item: Any) -> Variable:
+def _index_one_axis(x: Variable, axis: int, item: Any) -> Variable:
     if item is None:
         return single("Unsqueeze", x, [axis])
     if isinstance(item, slice):
         return _slice(x, axis, item)
-    if (item.dtype if isinstance(item, Variable) else np.asarray(item).dtype) == "bool":
-        if _rank(item) != 1:
+    indices = item if isinstance(item, Variable) else np.asarray(item)
+    if indices.dtype == "bool":
+        if _rank(indices) != 1:
             raise GraphferryError(
                 "a mask must be a vector: for more axes, use ir.ops.compress or ir.ops.where"
             )
         return single("Compress", x, item, axis=axis)
     size = (x.shape or ())[axis]
-    if (
-        isinstance(size, int)
-        and not isinstance(item, Variable)
-        and not np.all((-size <= np.array(item)) & (np.array(item) < size))
-    ):
-        raise GraphferryError(f"{item} is out of range for axis {axis} of {x.name!r}, which is {x.type}")
+    if isinstance(size, int) and isinstance(indices, np.ndarray):
+        in_range = (-size <= indices) & (indices < size)
+        if not in_range.all():
+            raise GraphferryError(f"{item} is out of range for axis {axis} of {x.name!r}, which is {x.type}")
     return single("Gather", x, item, axis=axis)
 
 

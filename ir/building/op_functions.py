@@ -24,14 +24,15 @@ from graphferry.ir.types import Type
 from graphferry.ir.variable import Variable
 
 Function = Callable[..., Any]
-_OPTIONAL, _VARIADIC = OpSchema.FormalParameterOption.Optional, OpSchema.FormalParameterOption.Variadic
+_OPTIONAL = OpSchema.FormalParameterOption.Optional
+_VARIADIC = OpSchema.FormalParameterOption.Variadic
 
 # The spellings that NumPy and every framework use, beside the strict snake case.
 ALIASES = {
     "argmax": "arg_max", "argmin": "arg_min", "cumsum": "cum_sum", "matmul": "mat_mul", "nonzero": "non_zero",
     "prelu": "p_relu", "topk": "top_k",
 }  # fmt: skip
-WITH_GRAPHS = {
+WITH_GRAPHS: dict[str, Function] = {
     "if_": graph_ops.if_,
     "loop": graph_ops.loop,
     "scan": graph_ops.scan,
@@ -46,9 +47,8 @@ def python_name(name: str) -> str:
 
 def plain_schemas() -> list[Schema]:
     """Return the schemas of our opset's operators, less those that hold graphs."""
-    names = {
-        s.name for s in onnx.defs.get_all_schemas_with_history() if not s.domain and s.since_version <= OPSET
-    }
+    every_version = onnx.defs.get_all_schemas_with_history()
+    names = {native.name for native in every_version if not native.domain and native.since_version <= OPSET}
     schemas = (schema_of(name) for name in sorted(names) if python_name(name) not in WITH_GRAPHS)
     return [schema for schema in schemas if not schema.native.deprecated]
 
@@ -56,27 +56,32 @@ def plain_schemas() -> list[Schema]:
 def all_functions() -> dict[str, Function]:
     functions = {python_name(schema.name): _onnx_function(schema) for schema in plain_schemas()}
     functions |= {python_name(op.name): _custom_function(op) for op in OPS.values()}
-    return functions | WITH_GRAPHS | {alias: functions[name] for alias, name in ALIASES.items()}  # type: ignore[return-value]
+    aliases = {alias: functions[name] for alias, name in ALIASES.items()}
+    return functions | WITH_GRAPHS | aliases
 
 
 def signature_of(schema: Schema) -> inspect.Signature:
+    """Inputs are positional, and attributes are keywords."""
     parameters: list[Parameter] = []
     for formal in schema.native.inputs:
         name = python_name(formal.name)
         kind = Parameter.VAR_POSITIONAL if formal.option == _VARIADIC else Parameter.POSITIONAL_OR_KEYWORD
+        # Python allows no required parameter after an optional one.
         is_optional = formal.option == _OPTIONAL or any(p.default is None for p in parameters)
         parameters.append(Parameter(name, kind, default=None if is_optional else Parameter.empty))
     for name, attribute in sorted(schema.native.attributes.items()):
-        parameters.append(
-            Parameter(name, Parameter.KEYWORD_ONLY, default=Parameter.empty if attribute.required else None)
-        )
+        default = Parameter.empty if attribute.required else None
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default))
     return inspect.Signature(parameters)
 
 
 def usual_output_count(schema: Schema) -> int | None:
     """Return how many outputs a call gives unless it asks; None where its arguments decide."""
     options = [formal.option for formal in schema.native.outputs]
-    return None if _VARIADIC in options else (len(options) - options.count(_OPTIONAL)) or len(options)
+    if _VARIADIC in options:
+        return None
+    required = len(options) - options.count(_OPTIONAL)
+    return required or len(options)  # All of LSTM's are optional, for one.
 
 
 def _onnx_function(schema: Schema) -> Function:
@@ -118,8 +123,10 @@ def _custom_function(op: CustomOp) -> Function:
 
 
 def _named(function: Function, op_type: str, signature: inspect.Signature, doc: str) -> Function:
-    function.__name__ = function.__qualname__ = python_name(op_type)
-    function.__module__, function.__doc__ = "graphferry.ir.ops", doc
+    function.__name__ = python_name(op_type)
+    function.__qualname__ = function.__name__
+    function.__module__ = "graphferry.ir.ops"
+    function.__doc__ = doc
     function.__signature__ = signature  # type: ignore[attr-defined]
     return function
 
@@ -127,6 +134,7 @@ def _named(function: Function, op_type: str, signature: inspect.Signature, doc: 
 def _bind(
     function: Function, signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
+    """Sort a call's arguments into operands and attributes, with the defaults of `attribute_scope`."""
     parameters = signature.parameters
     keywords = {name for name, parameter in parameters.items() if parameter.kind is Parameter.KEYWORD_ONLY}
     defaults = {name: value for name, value in scopes.current().attributes.items() if name in keywords}
@@ -146,20 +154,21 @@ def _is_variadic(signature: inspect.Signature) -> bool:
 
 
 def _split_count(operands: Sequence[Any], attributes: Mapping[str, Any]) -> int:
+    """Of the operators without graphs, only Split has as many outputs as its arguments say."""
     sizes = operands[1]
-    count = (
-        attributes["num_outputs"]
-        if sizes is None
-        else sizes.type.element_count
-        if isinstance(sizes, Variable)
-        else len(sizes)
-    )
+    if sizes is None:
+        count = attributes["num_outputs"]
+    elif isinstance(sizes, Variable):
+        count = sizes.type.element_count
+    else:
+        count = len(sizes)
     if not count:
         raise GraphferryError("split needs `num_outputs`, or sizes of a known length")
     return int(count)
 
 
 def _is_eager(operands: Sequence[Any]) -> bool:
+    """Given only arrays, outside any program, a function runs at once."""
     return scopes.current().program is None and not any(isinstance(x, Variable) for x in operands)
 
 

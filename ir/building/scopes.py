@@ -18,14 +18,16 @@ from graphferry.ir.traces import OpenBlock
 
 @dataclass(frozen=True)
 class Scope:
+    """All that the enclosing `with` blocks say about a new operator."""
+
     program: Program | None = None
     outer: Scope | None = None  # what leaving `with program:` goes back to
     blocks: tuple[OpenBlock, ...] = ()  # outermost first
-    path: str = ""
+    path: str = ""  # of the name scopes, such as "encoder/layer_1"
     role: Role = Role.FORWARD
     meta: OperatorMeta = field(default_factory=OperatorMeta)
-    attributes: Mapping[str, Any] = field(default_factory=dict)
-    gradients: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # from `attribute_scope`
+    gradients: Mapping[str, str] = field(default_factory=dict)  # from `gradient_override`
 
     def qualify(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
@@ -45,7 +47,10 @@ def default_program() -> Program:
 
 def enter_program(program: Program) -> None:
     outer = current()
-    _current.set(replace(outer, outer=outer) if outer.program is program else Scope(program, outer))
+    if outer.program is program:  # Entering it again keeps the scopes and blocks that are open.
+        _current.set(replace(outer, outer=outer))
+    else:
+        _current.set(Scope(program, outer))
 
 
 def leave_program() -> None:
@@ -54,6 +59,7 @@ def leave_program() -> None:
 
 @contextlib.contextmanager
 def changed(**fields: Any) -> Iterator[None]:
+    """Replace fields of the current scope for the length of a `with` block."""
     token = _current.set(replace(current(), **fields))
     try:
         yield
