@@ -7,8 +7,7 @@ import math
 import numpy as np
 
 from graphferry.exporter.composites.math.series import fitted, tail_factor
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.formulas import polynomial
 
 _K_HANDOVER, _J_HANDOVER = 2, 4

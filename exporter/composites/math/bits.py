@@ -8,8 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from graphferry.exporter.composites.math import elementary
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import DType, is_float
 
 

@@ -7,8 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from graphferry.exporter.lowering.complex import Complex
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Complex, Value
 
 Result = TypeVar("Result")
 

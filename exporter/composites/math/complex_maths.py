@@ -6,9 +6,7 @@ import math
 from collections.abc import Callable
 
 from graphferry.exporter.composites.math import elementary
-from graphferry.exporter.lowering.complex import Complex
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.ir.types import DType, as_dtype
 
 

@@ -6,9 +6,7 @@ import math
 from collections.abc import Sequence
 
 from graphferry.exporter.composites.math import elementary, scans
-from graphferry.exporter.lowering.complex import Complex
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Complex, Emitter, Value
 
 
 def _times(a: Sequence[Value], b: Sequence[Value]) -> list[Value]:

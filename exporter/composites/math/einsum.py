@@ -12,10 +12,7 @@ from graphferry.exporter.composites.math import complex_linear
 from graphferry.exporter.composites.tensor import diagonals, movement
 from graphferry.exporter.composites.tensor.indexing import zero
 from graphferry.exporter.composites.tensor.layout import merge_axes
-from graphferry.exporter.lowering.complex import Complex
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.ir.types import Dim
 
 Label = str | int  # a letter, or an axis of the ellipsis counted back from its end

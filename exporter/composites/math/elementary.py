@@ -6,9 +6,8 @@ import math
 from collections.abc import Callable
 
 from graphferry.exporter.composites.math import scans
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx import formulas
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import is_float
 
 

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from graphferry.exporter.composites.tensor.layout import along, moved
-from graphferry.exporter.lowering.complex import Complex
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Complex, Emitter, Value
 
 _LONGEST_BY_MATRIX = 512  # up to here a matrix product is the faster way in onnxruntime
 

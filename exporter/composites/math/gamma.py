@@ -11,9 +11,8 @@ import numpy as np
 
 from graphferry.exporter.composites.math import elementary
 from graphferry.exporter.composites.math.series import BERNOULLI
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import Results, loop
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.formulas import polynomial
 
 _SHIFT = 10  # steps up to where Stirling's series is exact

@@ -9,8 +9,7 @@ import numpy as np
 
 from graphferry.exporter.composites.math import elementary
 from graphferry.exporter.composites.math.series import BERNOULLI, fitted, tail_factor
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.formulas import erfc_of_size, polynomial
 
 

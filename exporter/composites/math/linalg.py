@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.diagonals import Band
 from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
-from graphferry.exporter.lowering.complex import Complex
+from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import branch
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 
 
 def _on_matrices(op: Emitter, name: str, *operands: Value, **attributes: bool) -> list[Value]:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from graphferry.exporter.composites.math import complex_linear
 from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.composites.tensor.movement import roll
-from graphferry.exporter.lowering.complex import Complex
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Complex, Emitter, Value
 
 
 def matmul(

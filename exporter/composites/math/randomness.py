@@ -15,9 +15,8 @@ import numpy.typing as npt
 from graphferry.exporter.composites.math import integrals, scans
 from graphferry.exporter.composites.math.gamma import log_gamma
 from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import Results, loop
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import as_dtype
 
 _ATTEMPTS = 8  # of which each succeeds 19 times in 20

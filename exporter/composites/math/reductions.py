@@ -7,10 +7,8 @@ import math
 from dataclasses import dataclass, replace
 
 from graphferry.exporter.composites.math import cumulative
-from graphferry.exporter.lowering.complex import Complex
+from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import branch
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import Type, is_float, static
 
 _FEW = 6  # factors, which take fewer operators one by one than in a scan

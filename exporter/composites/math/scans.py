@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import cast
 
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import Results, loop
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 
 
 def doubling(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Value
 
 BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B2, B4...
 

@@ -8,9 +8,7 @@ from typing import Any
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.nn.patches import extract
 from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import static
 
 

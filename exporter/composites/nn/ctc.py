@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import repeat
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 
 
 def shifted(op: Emitter, rows: Value, count: int, fill: float) -> Value:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from graphferry.exporter.composites.nn.patches import tap_positions
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 def batch_statistics(op: Emitter, x: Value) -> tuple[Value, Value]:

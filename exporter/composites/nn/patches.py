@@ -5,8 +5,7 @@ from __future__ import annotations
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.tensor.indexing import combine_at
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 def tap_positions(op: Emitter, length: Value | int, count: Value, hop: int, dilation: int = 1) -> Value:

@@ -8,9 +8,7 @@ from typing import Any
 from graphferry.exporter.composites.nn import pooling_ranges
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.tensor.layout import with_trailing_axes
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import Shape, lowest
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from graphferry.exporter.composites.nn.padding import Window
 from graphferry.exporter.composites.nn.patches import flat_positions, piece_count
 from graphferry.exporter.composites.tensor.layout import along, merge_axes, reshape, with_trailing_axes
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import lowest
 
 

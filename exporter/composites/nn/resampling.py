@@ -14,8 +14,7 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.indexing import combine_at
 from graphferry.exporter.composites.tensor.layout import merge_axes, with_trailing_axes
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 class Kernel(NamedTuple):

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 def _resize(op: Emitter, x: Value, sizes: Value, scales: Value | None, **attributes: object) -> Value:

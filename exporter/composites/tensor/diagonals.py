@@ -8,8 +8,7 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.indexing import scatter_slices
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape, with_size
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ from typing import cast
 import numpy as np
 
 from graphferry.exporter.composites.tensor.ordering import top_k
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import repeat
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
 
 
 def positions_in_heap(op: Emitter, x: Value, k: int) -> Value:

@@ -7,9 +7,7 @@ import math
 import numpy as np
 
 from graphferry.exporter.composites.tensor.layout import along, moved, reshape, with_size
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import STRING, DType, is_float
 
 

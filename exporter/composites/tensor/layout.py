@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import static
 
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from graphferry.exporter.composites.tensor.indexing import length, positions_along
 from graphferry.exporter.composites.tensor.layout import along, reshape
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import Shape
 
 

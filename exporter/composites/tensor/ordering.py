@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.indexing import positions_along
 from graphferry.exporter.composites.tensor.layout import merge_axes, moved, reshape
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import STRING, is_float
 
 

@@ -7,8 +7,7 @@ from graphferry.exporter.composites.tensor.indexing import count_at, scatter_sli
 from graphferry.exporter.composites.tensor.layout import with_size
 from graphferry.exporter.composites.tensor.movement import stack
 from graphferry.exporter.composites.tensor.sequences import Sequences
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 def rows_by_splits(op: Emitter, splits: Value) -> Sequences:

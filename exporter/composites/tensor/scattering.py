@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 from graphferry.exporter.composites.tensor.indexing import gather_nd, numbered, scatter_slices, worst_value
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import is_float
 
 

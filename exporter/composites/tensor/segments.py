@@ -6,8 +6,7 @@ import math
 
 from graphferry.exporter.composites.tensor.indexing import combine_at, count_at, worst_value
 from graphferry.exporter.composites.tensor.layout import along
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import is_float
 
 

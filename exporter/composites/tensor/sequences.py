@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.composites.tensor.layout import with_trailing_axes
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphferry.exporter.composites.tensor.indexing import length
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.onnx.sizes import sizes_in
 
 END, BEFORE_START = 2**63 - 1, -(2**63)  # where a slice stops that runs to the end, forwards and backwards

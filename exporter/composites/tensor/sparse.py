@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.movement import stack
 from graphferry.exporter.composites.tensor.ordering import Distinct, unique
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 
 
 def distinct(op: Emitter, coordinates: Value) -> Distinct:

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphferry.exporter.lowering import Unsupported
 from graphferry.ir.onnx.emit import eager
-from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.types import STRING, Array
 from graphferry.runtime.errors import RuntimeFailure
 

@@ -11,9 +11,7 @@ import numpy as np
 from graphferry.exporter.composites.math.scans import doubling
 from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.sequences import Sequences
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import STRING, Type
 
 Text = str | bytes  # bytes where it is not UTF-8

@@ -14,8 +14,7 @@ from graphferry.exporter.composites.tensor.ragged import (
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.composites.text.lookup import position_among
 from graphferry.exporter.composites.text.strings import flat, packed
-from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import Array
 
 REPLACEMENT = 0xFFFD

@@ -5,8 +5,7 @@ import numpy as np
 from graphferry.exporter.composites.math import linalg
 from graphferry.exporter.composites.tensor.diagonals import Band
 from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.lowering.complex import Complex
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.onnx.emit.control_flow import branch, repeat
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from graphferry.exporter.composites.math import linalg
 from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.lowering.complex import Complex
+from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.onnx.emit.control_flow import Results, loop
 from graphferry.ir.types import DType
