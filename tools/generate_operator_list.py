@@ -132,6 +132,12 @@ def limits(rule: Rule) -> str:
     return "; ".join(dict.fromkeys([*constants, *(text for d in reached for text in own_refusals(d))]))
 
 
+def family_of(rule: Rule) -> str:
+    """A rule's function lies in rules/GROUP/FAMILY.py, or in the dialect's own elementwise.py."""
+    *_, group, family = rule.function.__module__.split(".")
+    return "math: elementwise" if family == "elementwise" else f"{group}: {family}"
+
+
 def family_section(family: str, rules_by_label: Mapping[str, Mapping[str, Rule]]) -> list[str]:
     lines = [f"### {family.replace('_', ' ')}\n"]
     limited = defaultdict(list)
@@ -150,8 +156,7 @@ def framework_section(name: str, preface: str, dialects: Mapping[str, Dialect]) 
         ours = {op_type: rule for op_type, rule in dialect.rules.items() if is_ours(rule.function)}
         counts.append(f"{label}: {len(ours)} with rules.")
         for op_type, rule in ours.items():
-            *_, group, family = rule.function.__module__.split(".")
-            families[f"{group}: {family}"][label][op_type] = rule
+            families[family_of(rule)][label][op_type] = rule
         for op_type, reason in dialect.left_out.items():
             left_out[reason].append(op_type)
     lines = [f"## {name}\n", paragraph(" ".join([*counts, preface]))]

@@ -29,6 +29,7 @@ def test_every_rule_has_a_recorded_case(tmp_path):
             kept = program.prune(given.get("outputs"), given.get("inputs"), given.get("bind")).operators()
             reached.update(operator.type for operator in kept if operator.dialect == "tf")
     rules = find_dialect("tf").rules
-    package = "graphferry.exporter.tensorflow.rules."
-    ours = [name for name, rule in rules.items() if rule.function.__module__.startswith(package)]
+    modules = {name: rule.function.__module__ for name, rule in rules.items()}
+    # A pattern's own operator is in no file: test_patterns.py reaches those.
+    ours = [name for name, m in modules.items() if m.startswith("graphferry.") and ".patterns." not in m]
     assert " ".join(name for name in ours if name not in reached) == ""

@@ -1,4 +1,4 @@
-"""Normalization across images and across channels."""
+"""Normalization across images, across channels and within each row."""
 
 from __future__ import annotations
 
@@ -27,3 +27,39 @@ def local_response(op: Emitter, x: Value, radius: int, bias: float, alpha: float
     if alpha > 0 and beta > 0:  # all that onnxruntime's kernel takes
         return op.LRN(x, size=size, bias=bias, alpha=alpha * size, beta=beta)
     return x * op.Pow(neighbours_sum(op, x * x, radius) * alpha + bias, op.constant(-beta, x.dtype))
+
+
+def root_mean_square(
+    op: Emitter, x: Value, scale: Value | None, *, epsilon: float, axis: int
+) -> tuple[Value, Value]:
+    """Normalize the axes from `axis` on. Return the factors too."""
+    wide, axes = (
+        op.cast(x, "float64" if x.dtype == "float64" else "float32"),
+        list(range(x.axis(axis), x.rank)),
+    )
+    factors = op.Reciprocal(op.Sqrt(op.ReduceMean(wide * wide, axes) + epsilon))
+    y = wide * factors
+    y = y if scale is None else y * op.Reshape(op.cast(scale, y.dtype), op.Shape(x, start=axis))
+    return op.cast(y, x.dtype), op.Squeeze(factors, axes)
+
+
+def layer_norm(
+    op: Emitter,
+    x: Value,
+    scale: Value | None = None,
+    bias: Value | None = None,
+    *,
+    epsilon: float = 1e-5,
+    begin_norm_axis: int = 1,
+) -> Value:
+    axis = x.axis(begin_norm_axis)
+    dtype = next((given.dtype for given in (scale, bias) if given is not None), x.dtype)
+
+    def shaped(vector: Value) -> Value:
+        return (
+            vector if axis == x.rank - 1 and vector.rank == 1 else op.Reshape(vector, op.Shape(x, start=axis))
+        )
+
+    gain = op.Expand(op.constant(1, dtype), op.Shape(x, start=axis)) if scale is None else shaped(scale)
+    shift = None if bias is None else shaped(bias)
+    return op.cast(op.LayerNormalization(op.cast(x, dtype), gain, shift, axis=axis, epsilon=epsilon), x.dtype)

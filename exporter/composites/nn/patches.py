@@ -18,6 +18,13 @@ def piece_count(size: Value, span: int, hop: int) -> Value:
     return (size + (hop - span)) / hop
 
 
+def frames(op: Emitter, x: Value, length: int, hop: int, axis: int) -> Value:
+    """Cut the first axis into [frames, length], or the last into [length, frames]."""
+    count = piece_count(op.size(x, axis), length, hop)
+    taps = tap_positions(op, length, count, hop)
+    return op.Gather(x, op.Transpose(taps, perm=[1, 0]) if axis == 0 else taps, axis=axis)
+
+
 def flat_positions(op: Emitter, by_axis: list[Value], sizes: Value) -> Value:
     """Turn each axis's [taps, places] into [all taps, *places], in a flattened image of these sizes."""
     rank = len(by_axis)

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 
 from graphferry.exporter.composites.math import elementary, fourier
+from graphferry.exporter.composites.nn import patches
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.vision.patches import frame
 
 
 @pir.rule("as_complex")
@@ -75,7 +75,7 @@ def fft_c2r(
 def stft(
     op: Emitter, x: Value, window: Value, *, n_fft: int, hop_length: int, normalized: bool, onesided: bool
 ) -> Complex:
-    frames = frame(op, x, frame_length=n_fft, hop_length=hop_length) * op.Unsqueeze(window, [1])
+    frames = patches.frames(op, x, n_fft, hop_length, axis=-1) * op.Unsqueeze(window, [1])
     normalization = "ortho" if normalized else "backward"
     return fft_r2c(op, frames, axes=[1], normalization=normalization, forward=True, onesided=onesided)
 

@@ -4,7 +4,7 @@ from graphferry.exporter.composites.math import bits, complex_maths
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Const, Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
-from graphferry.exporter.paddle.rules.math.elementwise import Binary, binary
+from graphferry.exporter.paddle.elementwise import Binary, binary
 from graphferry.ir.types import is_float
 
 

@@ -2,8 +2,8 @@
 
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Ints, Value
+from graphferry.exporter.paddle.axes import over
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.math.reduction import over
 
 
 @pir.rule("p_norm", ignores="epsilon")

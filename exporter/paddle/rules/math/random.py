@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from graphferry.exporter.composites.math import randomness
 from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.paddle.axes import with_batch_size
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
-from graphferry.exporter.paddle.rules.tensor.creation import with_batch_size
 from graphferry.ir.types import DType
 
 _SHAPE = "ShapeTensor|ShapeTensorList|shape"

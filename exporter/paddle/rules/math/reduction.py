@@ -8,21 +8,10 @@ from graphferry.exporter.composites.math import complex_maths
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
+from graphferry.exporter.paddle.axes import over
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import as_dtype, is_float
-
-
-def over(
-    op: Emitter, x: Value, axes: Value | Sequence[int] | None, keepdim: bool, reduce_all: bool = False
-) -> Over:
-    """To Paddle, no axes means all of them, and a scalar has the axes 0 and -1."""
-    if axes is None or reduce_all or x.rank == 0:
-        return Over(op, None, keepdim)
-    axes = op.ints(axes)
-    if axes.type.element_count is None:
-        raise Unsupported("needs to know how many axes it reduces", "Fix the inputs' shapes:  --shape NAME=2")
-    return Over(op, axes if axes.type.element_count else None, keepdim)
 
 
 @pir.rule("mean")

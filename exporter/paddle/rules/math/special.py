@@ -3,7 +3,7 @@
 from graphferry.exporter.composites.math import bessel, elementary, gamma, integrals
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
-from graphferry.exporter.paddle.rules.math.unary import as_real
+from graphferry.exporter.paddle.elementwise import as_real
 from graphferry.ir.types import is_float
 
 

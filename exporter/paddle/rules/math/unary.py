@@ -6,12 +6,8 @@ from collections.abc import Callable
 from graphferry.exporter.composites.math import complex_maths, elementary
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
+from graphferry.exporter.paddle.elementwise import as_real
 from graphferry.ir.types import is_float
-
-
-def as_real(op: Emitter, x: Value) -> Value:
-    """Paddle 3 computes a real function of integers in float32."""
-    return x if is_float(x.dtype) else op.cast(x, "float32")
 
 
 def _of_reals(op_type: str, compute: Callable[[Emitter, Value], Value]) -> None:

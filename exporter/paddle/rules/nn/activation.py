@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from graphferry.exporter.composites.tensor.layout import along, reshape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
-from graphferry.exporter.paddle.rules.math.elementwise import aligned
+from graphferry.exporter.paddle.elementwise import aligned
+from graphferry.exporter.paddle.layers import clipped_logits
 
 
 @pir.rule("relu")
@@ -64,11 +65,6 @@ def softmax(op: Emitter, x: Value, *, axis: int = -1) -> Value:
 @legacy.rule("log_softmax", "X -> Out")
 def log_softmax(op: Emitter, x: Value, *, axis: int = -1) -> Value:
     return op.LogSoftmax(clipped_logits(op, x, axis), axis=axis) if x.rank else op.constant(0, x.dtype)
-
-
-def clipped_logits(op: Emitter, x: Value, axis: int) -> Value:
-    """Paddle's kernels let no logit lie more than 64 below the largest."""
-    return op.Max(x - op.ReduceMax(x, [axis]), -64)
 
 
 @pir.rule("prelu")

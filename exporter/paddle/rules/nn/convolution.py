@@ -1,24 +1,11 @@
 """Convolution."""
 
-from collections.abc import Sequence
-
 from graphferry.exporter.composites.nn import convolution
 from graphferry.exporter.composites.nn.padding import Window
 from graphferry.exporter.composites.tensor.layout import along, channels_first
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
-
-Sizes = Sequence[int]
-
-
-def window_of(kernel: Sizes, strides: Sizes, dilations: Sizes, paddings: Sizes, algorithm: str) -> Window:
-    ones = [1] * len(kernel)
-    if algorithm == "SAME":
-        return Window(kernel, strides or ones, ones, None)  # Paddle drops the dilation
-    if algorithm == "VALID" or not paddings:
-        paddings = [0] * len(kernel)
-    pads = [*paddings, *paddings] if len(paddings) == len(kernel) else [*paddings[::2], *paddings[1::2]]
-    return Window(kernel, strides or ones, dilations or ones, pads)
+from graphferry.exporter.paddle.windows import Sizes, window_of
 
 
 @pir.rule("conv2d conv3d depthwise_conv2d depthwise_conv2d_bias depthwise_conv3d_bias")

@@ -1,27 +1,10 @@
 """Operators that stand for several plain ones."""
 
 from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
-from graphferry.exporter.composites.tensor.slicing import split_evenly
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.lowering import Emitter, Value
+from graphferry.exporter.paddle import layers
 from graphferry.exporter.paddle.dialects import legacy, pir
-
-
-def biased(op: Emitter, x: Value, bias: Value | None) -> Value:
-    return x if bias is None else x + op.Reshape(bias, [-1])
-
-
-def activated(op: Emitter, x: Value, name: str) -> Value:
-    if name in ("swiglu", "geglu"):
-        gate, values = split_evenly(op, x, x.rank - 1, 2)
-        return (gate * op.Sigmoid(gate) if name == "swiglu" else op.Gelu(gate)) * values
-    if name not in ("", "none", "relu", "gelu"):
-        raise Unsupported(f"has the activation {name!r}")
-    return op.Relu(x) if name == "relu" else op.Gelu(x) if name == "gelu" else x
-
-
-def check_not_quantized(quant_scale: float) -> None:
-    if quant_scale > 0:
-        raise Unsupported("quantizes its result", "Save the model without `quant_scale`")
+from graphferry.exporter.paddle.layers import activated, biased, check_not_quantized
 
 
 @pir.rule("fused_bias_act", ignores="compute_dtype quant_round_type quant_max_bound quant_min_bound")
@@ -64,12 +47,14 @@ def fully_connected(
     activation_type: str = "",
     padding_weights: bool = False,
 ) -> Value:
-    if activation_type not in ("", "relu"):
-        raise Unsupported(f"has activation_type={activation_type!r}")
-    if padding_weights:  # four more rows and columns, for the processor's caches
-        weight = op.Slice(weight, [0, 0], [-4, -4])
-    return activated(
-        op, biased(op, merge_axes(op, x, in_num_col_dims, x.rank) @ weight, bias), activation_type
+    return layers.fully_connected(
+        op,
+        x,
+        weight,
+        bias,
+        in_num_col_dims=in_num_col_dims,
+        activation_type=activation_type,
+        padding_weights=padding_weights,
     )
 
 

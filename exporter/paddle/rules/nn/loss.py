@@ -5,7 +5,7 @@ import numpy as np
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
-from graphferry.exporter.paddle.rules.nn.activation import clipped_logits
+from graphferry.exporter.paddle.layers import clipped_logits
 
 
 def _tolerable_log(op: Emitter, x: Value) -> Value:

@@ -1,6 +1,7 @@
 """Normalization."""
 
 from graphferry.exporter.composites.nn import normalization
+from graphferry.exporter.composites.nn.normalization import root_mean_square
 from graphferry.exporter.composites.tensor.layout import along, channels_first, moved
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -42,6 +43,39 @@ def batch_norm(
     return op.cast(y, x.dtype), mean, variance
 
 
+@legacy.rule(
+    "inplace_abn", "X, Mean, Variance, Scale, Bias -> Y", ignores="momentum MomentumTensor use_sync_bn"
+)
+def activated_batch_norm(
+    op: Emitter,
+    x: Value,
+    mean: Value,
+    variance: Value,
+    scale: Value,
+    bias: Value,
+    *,
+    epsilon: float = 1e-5,
+    data_layout: str = "NCHW",
+    is_test: bool = False,
+    use_global_stats: bool = False,
+    trainable_statistics: bool = False,
+    activation: str = "",
+    alpha: float = 0.1,
+) -> Value:
+    y, *_ = batch_norm(
+        op, x, mean, variance, scale, bias, epsilon=epsilon, data_format=data_layout,
+        is_test=is_test, use_global_stats=use_global_stats, trainable_statistics=trainable_statistics,
+    )  # fmt: skip
+    match activation:
+        case "" | "identity":
+            return y
+        case "leaky_relu":
+            return op.Max(y, y * alpha)
+        case "elu":
+            return op.Elu(y, alpha=alpha)
+    raise Unsupported(f"has activation={activation!r}")
+
+
 @pir.rule("layer_norm")
 @legacy.rule("layer_norm", "X, Scale, Bias -> Y")
 def layer_norm(
@@ -53,31 +87,7 @@ def layer_norm(
     epsilon: float = 1e-5,
     begin_norm_axis: int = 1,
 ) -> Value:
-    axis = x.axis(begin_norm_axis)
-    dtype = next((given.dtype for given in (scale, bias) if given is not None), x.dtype)
-
-    def shaped(vector: Value) -> Value:
-        return (
-            vector if axis == x.rank - 1 and vector.rank == 1 else op.Reshape(vector, op.Shape(x, start=axis))
-        )
-
-    gain = op.Expand(op.constant(1, dtype), op.Shape(x, start=axis)) if scale is None else shaped(scale)
-    shift = None if bias is None else shaped(bias)
-    return op.cast(op.LayerNormalization(op.cast(x, dtype), gain, shift, axis=axis, epsilon=epsilon), x.dtype)
-
-
-def root_mean_square(
-    op: Emitter, x: Value, scale: Value | None, *, epsilon: float, axis: int
-) -> tuple[Value, Value]:
-    """Normalize the axes from `axis` on. Return the factors too."""
-    wide, axes = (
-        op.cast(x, "float64" if x.dtype == "float64" else "float32"),
-        list(range(x.axis(axis), x.rank)),
-    )
-    factors = op.Reciprocal(op.Sqrt(op.ReduceMean(wide * wide, axes) + epsilon))
-    y = wide * factors
-    y = y if scale is None else y * op.Reshape(op.cast(scale, y.dtype), op.Shape(x, start=axis))
-    return op.cast(y, x.dtype), op.Squeeze(factors, axes)
+    return normalization.layer_norm(op, x, scale, bias, epsilon=epsilon, begin_norm_axis=begin_norm_axis)
 
 
 @pir.rule("fused_rms_norm_ext fast_rms_norm")

@@ -1,9 +1,8 @@
 """Operators that Paddle 2.6 no longer has."""
 
 from graphferry.exporter.composites.tensor.layout import reshape
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy
-from graphferry.exporter.paddle.rules.nn.normalization import batch_norm
 
 
 def _row_sums(op: Emitter, x: Value) -> Value:
@@ -58,36 +57,3 @@ def darknet_reorg(op: Emitter, x: Value, *, blocksize: int = 2) -> Value:
     """Despite its name it moves depth to space, and then reads the result with the opposite shape."""
     sizes = op.Shape(x) * [1, blocksize**2, 1, 1] / [1, 1, blocksize, blocksize]
     return reshape(op, op.DepthToSpace(x, blocksize=blocksize), sizes)
-
-
-@legacy.rule(
-    "inplace_abn", "X, Mean, Variance, Scale, Bias -> Y", ignores="momentum MomentumTensor use_sync_bn"
-)
-def activated_batch_norm(
-    op: Emitter,
-    x: Value,
-    mean: Value,
-    variance: Value,
-    scale: Value,
-    bias: Value,
-    *,
-    epsilon: float = 1e-5,
-    data_layout: str = "NCHW",
-    is_test: bool = False,
-    use_global_stats: bool = False,
-    trainable_statistics: bool = False,
-    activation: str = "",
-    alpha: float = 0.1,
-) -> Value:
-    y, *_ = batch_norm(
-        op, x, mean, variance, scale, bias, epsilon=epsilon, data_format=data_layout,
-        is_test=is_test, use_global_stats=use_global_stats, trainable_statistics=trainable_statistics,
-    )  # fmt: skip
-    match activation:
-        case "" | "identity":
-            return y
-        case "leaky_relu":
-            return op.Max(y, y * alpha)
-        case "elu":
-            return op.Elu(y, alpha=alpha)
-    raise Unsupported(f"has activation={activation!r}")

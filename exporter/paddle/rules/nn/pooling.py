@@ -1,17 +1,14 @@
 """Pooling and unpooling."""
 
 import math
-from collections.abc import Sequence
 
 from graphferry.exporter.composites.nn import pooling, pooling_ranges
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.tensor.layout import channels_first
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.nn.convolution import window_of
+from graphferry.exporter.paddle.windows import Sizes, window_of
 from graphferry.ir.types import as_dtype, lowest
-
-Sizes = Sequence[int]
 
 
 def _rounded(window: Window, x: Value, ceil_mode: bool) -> Window:

@@ -2,12 +2,18 @@
 
 import functools
 
+from graphferry.exporter.composites.nn.normalization import layer_norm, root_mean_square
 from graphferry.exporter.composites.tensor.layout import merge_axes, swap_last_axes
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
+from graphferry.exporter.paddle.attention import attend, unpacked
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.nn.attention import attend, check_not_random, unpacked
-from graphferry.exporter.paddle.rules.nn.fused import activated, biased, check_not_quantized, fully_connected
-from graphferry.exporter.paddle.rules.nn.normalization import layer_norm, root_mean_square
+from graphferry.exporter.paddle.layers import (
+    activated,
+    biased,
+    check_not_quantized,
+    check_not_random,
+    fully_connected,
+)
 
 _QUANTIZATION = "quant_round_type quant_max_bound quant_min_bound"
 

@@ -4,7 +4,7 @@ from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy
-from graphferry.exporter.paddle.rules.sequence.sequences import sequences_in
+from graphferry.exporter.paddle.sequences import sequences_in
 from graphferry.ir.onnx.emit.control_flow import repeat
 
 

@@ -7,7 +7,7 @@ from graphferry.exporter.composites.tensor import tensor_arrays
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy
-from graphferry.exporter.paddle.rules.sequence.sequences import sequences_in, sequences_or_rows
+from graphferry.exporter.paddle.sequences import sequences_in, sequences_or_rows
 
 
 def _running(op: Emitter, table: Value, step: Value) -> Value:

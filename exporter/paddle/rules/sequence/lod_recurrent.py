@@ -6,7 +6,7 @@ from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.composites.tensor.recurrence import Cell, all_states
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.sequence.sequences import sequences_in
+from graphferry.exporter.paddle.sequences import sequences_in
 
 _ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")  # `gru_unit` gives the position
 _SCHEDULING = "is_test use_seq"

@@ -4,9 +4,9 @@ import functools
 
 from graphferry.exporter.composites.tensor import tensor_arrays
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Value
+from graphferry.exporter.paddle.axes import slice_with_steps
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
-from graphferry.exporter.paddle.rules.tensor.indexing import strided_slice
 
 _BOUNDS = "Input, StartsTensor|StartsTensorList|starts, EndsTensor|EndsTensorList|ends"
 
@@ -85,4 +85,4 @@ def slice_array(op: Emitter, array: Value, start: Ints, end: Ints, step: Ints | 
     positions = op.Range(0, op.SequenceLength(array), 1)
     if step is None:  # The last element alone is saved as the slice from -1 to 0.
         end, step = op.Where(op.Equal(start, -1) & op.Equal(end, 0), 2**62, end), op.ints(1)
-    return tensor_arrays.picked(op, array, strided_slice(op, positions, start, end, step, axes=[0]))
+    return tensor_arrays.picked(op, array, slice_with_steps(op, positions, start, end, step, axes=[0]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphferry.exporter.composites.math import complex_maths
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value
+from graphferry.exporter.paddle.axes import with_batch_size
 from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import DType, is_float
@@ -60,11 +61,6 @@ def fill_constant(
     dtype: Spelling = _FLOAT32,
 ) -> Value | Complex:
     return _filled(op, shape, _exact(op, value, str_value) if tensor is None else tensor, dtype_of(dtype))
-
-
-def with_batch_size(op: Emitter, shape: Sequence[int], like: Value, source: int, destination: int) -> Value:
-    """Return `shape`, with the size of one axis of `like` in one place."""
-    return op.ints(shape[:destination], op.size(like, source), shape[destination + 1 :])
 
 
 @pir.rule("full_batch_size_like")

@@ -4,7 +4,9 @@ from graphferry.exporter.composites.math import scans
 from graphferry.exporter.composites.math.complex_linear import partwise_in
 from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value, partwise
-from graphferry.exporter.paddle.dialects import legacy, pir, release
+from graphferry.exporter.paddle import layers
+from graphferry.exporter.paddle.axes import slice_with_steps
+from graphferry.exporter.paddle.dialects import legacy, pir
 from graphferry.exporter.paddle.dtypes import Spelling, dtype_of
 from graphferry.ir.types import Kind
 
@@ -58,20 +60,7 @@ def strided_slice(
     axes: list[int],
     decrease_axis: list[int] | None = None,
 ) -> Value:
-    if x.type.kind is Kind.TENSOR_ARRAY:
-        raise Unsupported("slices a tensor array")
-    if decrease_axis:
-        is_index = op.constant([axis in decrease_axis for axis in axes], "bool")
-        ends, steps = (
-            op.Where(is_index, op.Where(op.Equal(starts, -1), 2**62, starts + 1), ends),
-            op.Where(is_index, 1, steps),
-        )
-    if release(op) < (3, 0):  # Going backwards, an end of -1, and no other, passed the first element.
-        backwards = op.Where(op.Equal(ends, -1), -(2**62), op.Max(ends, -op.Gather(op.Shape(x), axes)))
-        ends = op.Where(steps < 0, backwards, ends)
-    else:
-        ends = slicing.python_ends(op, x, axes, starts, ends, steps)
-    return slicing.slice_axes(op, x, axes, starts, ends, decrease_axis or (), steps)
+    return slice_with_steps(op, x, starts, ends, steps, axes=axes, decrease_axis=decrease_axis)
 
 
 @pir.rule("gather_nd")
@@ -115,10 +104,7 @@ def gather_tree(op: Emitter, ids: Value, parents: Value) -> Value:
 @legacy.rule("lookup_table_v2", "Ids, W -> Out", ignores=_TABLE_TRAINING)
 @partwise_in("table")
 def embedding(op: Emitter, ids: Value, table: Value, *, padding_idx: int = -1) -> Value:
-    rows = op.Gather(table, indexing.from_the_front(op, ids))
-    if padding_idx == -1:
-        return rows
-    return op.Where(op.Unsqueeze(op.Equal(op.cast(ids, "int64"), padding_idx), [-1]), 0, rows)
+    return layers.embedding(op, ids, table, padding_idx=padding_idx)
 
 
 @pir.rule("gather")

@@ -2,38 +2,18 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.composites.math.elementary import round_half_away
 from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.paddle.boxes import (
+    centre_and_size,
+    decoded,
+    image_of_each_box,
+    last_pixels,
+    split_pairs,
+)
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.vision.roi import image_of_each_box
 from graphferry.ir.onnx.emit.control_flow import Results, loop
-
-
-def _pairs(op: Emitter, boxes: Value) -> list[Value]:
-    return op.several("Split", 2, boxes, [2, 2], axis=-1)
-
-
-def _centre_and_size(op: Emitter, boxes: Value, margin: int) -> tuple[Value, Value]:
-    low, high = _pairs(op, boxes)
-    size = high - low + margin
-    return low + size / 2, size
-
-
-def decoded(
-    op: Emitter, priors: Value, deltas: Value, *, margin: int, max_growth: float | None = None
-) -> Value:
-    """Move and stretch boxes. `margin` is 1 where coordinates name pixels, both ends included."""
-    (centre, size), (shift, growth) = _centre_and_size(op, priors, margin), _pairs(op, deltas)
-    growth = growth if max_growth is None else op.Min(growth, max_growth)
-    centre, half = shift * size + centre, op.Exp(growth) * size / 2
-    return op.Concat(centre - half, centre + half - margin, axis=-1)
-
-
-def last_pixels(op: Emitter, images: Value) -> Value:
-    """Return a box's greatest coordinates in each original image, from its height, width and scale."""
-    return round_half_away(op, op.Gather(images, [1, 0, 1, 0], axis=1) / op.Gather(images, [2], axis=1)) - 1
 
 
 @pir.rule("box_coder")
@@ -57,7 +37,10 @@ def box_coder(
         return decoded(op, priors, targets * spread, margin=margin)
     if code_type != "encode_center_size":
         raise Unsupported(f"has code_type={code_type!r}")
-    (centre, size), (low, high) = _centre_and_size(op, priors, margin), _pairs(op, op.Unsqueeze(targets, [1]))
+    (centre, size), (low, high) = (
+        centre_and_size(op, priors, margin),
+        split_pairs(op, op.Unsqueeze(targets, [1])),
+    )
     shift, growth = ((low + high) / 2 - centre) / size, op.Log(op.Abs((high - low + margin) / size))
     return op.Concat(shift, growth, axis=-1) / spread
 
@@ -92,7 +75,7 @@ def iou_similarity(op: Emitter, first: Value, second: Value, *, box_normalized: 
         return op.Gather(sides, 0, axis=-1) * op.Gather(sides, 1, axis=-1)
 
     margin = 0 if box_normalized else 1
-    (low, high), (other_low, other_high) = _pairs(op, op.Unsqueeze(first, [1])), _pairs(op, second)
+    (low, high), (other_low, other_high) = split_pairs(op, op.Unsqueeze(first, [1])), split_pairs(op, second)
     shared = area(op.Max(op.Min(high, other_high) - op.Max(low, other_low) + margin, 0))
     return shared / (area(high - low + margin) + area(other_high - other_low + margin) - shared + 1e-10)
 

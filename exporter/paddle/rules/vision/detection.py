@@ -10,9 +10,8 @@ import numpy as np
 from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.paddle.boxes import decoded, given_counts, last_pixels
 from graphferry.exporter.paddle.dialects import legacy, pir
-from graphferry.exporter.paddle.rules.vision.boxes import decoded, last_pixels
-from graphferry.exporter.paddle.rules.vision.roi import given_counts
 
 _PROPOSAL_SLOTS = (
     "Scores, BboxDeltas, ImShape|ImInfo, Anchors, Variances "

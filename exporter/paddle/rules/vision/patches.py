@@ -17,9 +17,7 @@ Sizes = Sequence[int]
 @legacy.rule("frame", "X -> Out")
 @partwise
 def frame(op: Emitter, x: Value, *, frame_length: int, hop_length: int, axis: int = -1) -> Value:
-    count = patches.piece_count(op.size(x, axis), frame_length, hop_length)
-    taps = patches.tap_positions(op, frame_length, count, hop_length)
-    return op.Gather(x, op.Transpose(taps, perm=[1, 0]) if axis == 0 else taps, axis=axis)
+    return patches.frames(op, x, frame_length, hop_length, axis)
 
 
 @pir.rule("overlap_add")

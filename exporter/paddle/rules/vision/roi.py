@@ -5,30 +5,15 @@ from collections.abc import Sequence
 import numpy.typing as npt
 
 from graphferry.exporter.composites.math.elementary import round_half_away
-from graphferry.exporter.composites.tensor import indexing
 from graphferry.exporter.composites.tensor.layout import (
     merge_axes,
     reshape,
     swap_last_axes,
     with_trailing_axes,
 )
-from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.paddle.boxes import image_of_each_box
 from graphferry.exporter.paddle.dialects import legacy, pir
-
-
-def given_counts(op: Emitter, counts: Value | None, lod: Value | None) -> Value | None:
-    """Return how many boxes each image has. Paddle 1 says it with a LoD."""
-    if counts is not None:
-        return op.ints(counts)
-    return None if lod is None else Sequences(op, lod).lengths
-
-
-def image_of_each_box(op: Emitter, x: Value, boxes: Value, counts: Value | None, lod: Value | None) -> Value:
-    counts = given_counts(op, counts, lod)
-    if counts is None:  # With more than one image, this fails.
-        counts = op.Reshape(op.Shape(boxes, end=1), op.Shape(x, end=1))
-    return op.Reshape(indexing.owners(op, counts), op.Shape(boxes, end=1), allowzero=1)
 
 
 @pir.rule("roi_align")

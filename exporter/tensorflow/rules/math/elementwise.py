@@ -1,29 +1,14 @@
 """Arithmetic and selection, element by element."""
 
 import functools
-from collections.abc import Callable
 
 from graphferry.exporter.composites.math import bits, complex_maths, elementary
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
-from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
+from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.elementwise import Binary, ComplexBinary, binary
 from graphferry.ir.types import STRING, is_float
-
-Binary = Callable[[Emitter, Value, Value], Value]
-ComplexBinary = Callable[[Emitter, Complex, Complex], Complex]
-
-
-def binary(op_types: str, compute: Binary, on_complex: ComplexBinary | None = None) -> None:
-    """Register an operator of two operands, which broadcast."""
-
-    @tf.rule(op_types)
-    def rule(op: Emitter, x: Value | Complex, y: Value | Complex) -> Value | Complex:
-        if isinstance(x, Value) and isinstance(y, Value):
-            return compute(op, x, y)
-        if on_complex is None:
-            raise Unsupported("takes a complex tensor, which its rule does not handle")
-        return on_complex(op, Complex.of(x), Complex.of(y))
 
 
 def _add(op: Emitter, x: Value, y: Value) -> Value:

@@ -3,8 +3,7 @@
 from graphferry.exporter.composites.math import bits, complex_maths
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.rules.math.elementwise import binary
-from graphferry.exporter.tensorflow.rules.math.unary import unary
+from graphferry.exporter.tensorflow.elementwise import binary, unary
 
 
 def _cannot_broadcast(x: Value, y: Value) -> bool:

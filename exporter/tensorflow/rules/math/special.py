@@ -6,8 +6,7 @@ import math
 from graphferry.exporter.composites.math import bessel, elementary, gamma, integrals
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.rules.math.elementwise import binary
-from graphferry.exporter.tensorflow.rules.math.unary import unary
+from graphferry.exporter.tensorflow.elementwise import binary, unary
 
 
 def _erf_inverse(op: Emitter, x: Value) -> Value:

@@ -1,36 +1,10 @@
 """Mathematical functions of one tensor, and casts."""
 
-import functools
-from collections.abc import Callable
-
 from graphferry.exporter.composites.math import bits, complex_maths, elementary
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.elementwise import same_as, unary
 from graphferry.ir.types import DType, is_float
-
-
-def unary(op_types: str, compute: Callable[[Emitter, Value], Value]) -> None:
-    """Register a function of one tensor. It takes complex ones if its first name has a complex form."""
-    on_complex = complex_maths.FUNCTIONS.get(op_types.split()[0].lower())
-
-    @tf.rule(op_types)
-    def rule(op: Emitter, x: Value | Complex) -> Value | Complex:
-        if isinstance(x, Value):
-            return compute(op, x)
-        if on_complex is None:
-            raise Unsupported("takes a complex tensor, which its rule does not handle")
-        return on_complex(op, x)
-
-
-def same_as(op_types: str) -> None:
-    """Register operators that ONNX has under the same names."""
-    for op_type in op_types.split():
-        unary(op_type, functools.partial(_apply, op_type))
-
-
-def _apply(op_type: str, op: Emitter, x: Value) -> Value:
-    return op.several(op_type, 1, x)[0]
-
 
 same_as("Abs Ceil Erf Exp Floor Log Neg Sigmoid Sign Sqrt")
 same_as("Acos Acosh Asin Asinh Atan Atanh Cos Cosh Sin Sinh Tan Tanh")

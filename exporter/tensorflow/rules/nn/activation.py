@@ -3,8 +3,7 @@
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.rules.math.elementwise import binary
-from graphferry.exporter.tensorflow.rules.math.unary import same_as, unary
+from graphferry.exporter.tensorflow.elementwise import binary, same_as, unary
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 

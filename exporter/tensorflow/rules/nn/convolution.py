@@ -4,11 +4,11 @@ from graphferry.exporter.composites.nn import convolution
 from graphferry.exporter.composites.nn.padding import Window
 from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
+from graphferry.exporter.tensorflow import images
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.images import group_count, onnx_filter
 from graphferry.exporter.tensorflow.windows import (
     Sizes,
-    agreed,
-    in_format,
     is_channels_last,
     on_planes,
     planes,
@@ -17,32 +17,12 @@ from graphferry.exporter.tensorflow.windows import (
 )
 
 
-def _onnx_filter(op: Emitter, weight: Value) -> Value:
-    """(*kernel, in, out) becomes (out, in, *kernel)."""
-    return op.Transpose(weight, perm=[weight.rank - 1, weight.rank - 2, *range(weight.rank - 2)])
-
-
 def _grouped(op: Emitter, weight: Value) -> tuple[Value, int]:
     """Return a depthwise filter as that of a grouped convolution, and the number of groups."""
     channels = weight.shape[2]
     if not isinstance(channels, int):
         raise Unsupported("needs a filter of a known size")
     return reshape(op, weight, op.Shape(weight, end=2), 1, op.size(weight, 3) * channels), channels
-
-
-def _groups(channels: object, per_group: object) -> int:
-    """TensorFlow does not state them. Where a size is unknown, a wrong guess fails when it runs."""
-    return (
-        channels // per_group if isinstance(channels, int) and isinstance(per_group, int) and per_group else 1
-    )
-
-
-def _convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) -> Value:
-    if x.dtype.kind == "i":  # ONNX's Conv is for floats
-        return op.cast(
-            _convolve(op, op.cast(x, "float64"), op.cast(weight, "float64"), window, groups), x.dtype
-        )
-    return convolution.convolve(op, x, weight, window, groups)
 
 
 @tf.rule("Conv2D Conv3D")
@@ -57,12 +37,15 @@ def conv(
     dilations: Sizes,
     explicit_paddings: Sizes = (),
 ) -> Value:
-    x, weight = planes(op, x, data_format), _onnx_filter(op, with_rank(op, weight, len(strides)))
-    window = window_of(
-        convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
-    )
-    return in_format(
-        op, _convolve(op, x, weight, agreed(window, x), _groups(x.shape[1], weight.shape[1])), data_format
+    return images.conv(
+        op,
+        x,
+        weight,
+        strides=strides,
+        padding=padding,
+        data_format=data_format,
+        dilations=dilations,
+        explicit_paddings=explicit_paddings,
     )
 
 
@@ -79,9 +62,9 @@ def conv_of_any_rank(
     dilations: Sizes,
     batch_dims: int,
 ) -> Value:
-    images = merge_axes(op, x, 0, batch_dims) if batch_dims else op.Unsqueeze(x, [0])
+    batch = merge_axes(op, x, 0, batch_dims) if batch_dims else op.Unsqueeze(x, [0])
     window = {"strides": strides, "dilations": dilations, "explicit_paddings": explicit_paddings}
-    y = conv(op, images, weight, padding=padding, data_format=data_format, **window)
+    y = conv(op, batch, weight, padding=padding, data_format=data_format, **window)
     return reshape(op, y, op.Shape(x, end=batch_dims), op.Shape(y, start=1))
 
 
@@ -98,7 +81,7 @@ def depthwise_conv(
     explicit_paddings: Sizes = (),
 ) -> Value:
     weight, groups = _grouped(op, weight)
-    weight = _onnx_filter(op, weight)
+    weight = onnx_filter(op, weight)
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
@@ -137,12 +120,12 @@ def conv_transpose(
     dilations: Sizes,
     explicit_paddings: Sizes = (),
 ) -> Value:
-    weight = _onnx_filter(op, with_rank(op, weight, len(strides)))
+    weight = onnx_filter(op, with_rank(op, weight, len(strides)))
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
     sizes, channels = _sizes_and_channels(op, shape, data_format)
-    groups = _groups(channels, weight.shape[1])
+    groups = group_count(channels, weight.shape[1])
     return on_planes(op, x, data_format, lambda x: _spread(op, x, weight, window, groups, sizes))
 
 
@@ -160,7 +143,7 @@ def depthwise_conv_transpose(
     explicit_paddings: Sizes,
 ) -> Value:
     weight, groups = _grouped(op, weight)
-    weight, (sizes, _) = _onnx_filter(op, weight), _sizes_and_channels(op, shape, data_format)
+    weight, (sizes, _) = onnx_filter(op, weight), _sizes_and_channels(op, shape, data_format)
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
@@ -183,7 +166,7 @@ def _filter_gradient_rule(op_types: str, *, depthwise: bool) -> None:
     ) -> Value:
         x, gradient = planes(op, x, data_format), planes(op, gradient, data_format)
         window = window_of(shape[:-2], strides, padding, data_format, dilations, explicit_paddings)
-        groups = shape[-2] if depthwise else _groups(x.shape[1], shape[-2])
+        groups = shape[-2] if depthwise else group_count(x.shape[1], shape[-2])
         y = convolution.filter_gradient(op, x, gradient, window, groups)
         return op.Reshape(op.Transpose(y, perm=[*range(2, y.rank), 1, 0]), shape)
 

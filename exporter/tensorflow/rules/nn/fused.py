@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.rules.nn.convolution import conv
-from graphferry.exporter.tensorflow.rules.tensor.shape import mirror_pad
-from graphferry.exporter.tensorflow.rules.vision.resize import bilinear
+from graphferry.exporter.tensorflow.images import bilinear, conv, mirror_pad
 from graphferry.exporter.tensorflow.windows import Sizes
 
 

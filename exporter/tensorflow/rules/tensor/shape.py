@@ -5,8 +5,10 @@ import itertools
 from graphferry.exporter.composites.math import complex_linear
 from graphferry.exporter.composites.math.complex_linear import partwise_in
 from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
-from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
+from graphferry.exporter.lowering import Complex, Emitter, Ints, Value, partwise
+from graphferry.exporter.tensorflow import images
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.images import starts_then_ends
 from graphferry.exporter.tensorflow.lists import TensorList
 from graphferry.ir.onnx.sizes import sizes_in
 from graphferry.ir.types import DType
@@ -186,26 +188,10 @@ def roll(op: Emitter, x: Value, shifts: Ints, axes: Ints) -> Value:
 def pad(op: Emitter, x: Value, paddings: Ints, value: Value | None = None) -> Value:
     if (paddings.constant is not None and not paddings.constant.any()) or paddings.shape == (0,):
         return x
-    return op.Pad(x, _starts_then_ends(op, paddings), value)
+    return op.Pad(x, starts_then_ends(op, paddings), value)
 
 
 @tf.rule("MirrorPad")
 @partwise
 def mirror_pad(op: Emitter, x: Value, paddings: Ints, *, mode: str) -> Value:
-    if mode not in ("REFLECT", "SYMMETRIC"):
-        raise Unsupported(f"has mode={mode!r}")
-    if mode == "REFLECT" and paddings.shape != (0,):
-        return op.Pad(x, _starts_then_ends(op, paddings), mode="reflect")
-    for axis in range(x.rank):
-        before, after = op.Gather(paddings, 2 * axis), op.Gather(paddings, 2 * axis + 1)
-        if (before + after).constant != 0:
-            size = op.size(x, axis)
-            outward = op.Range(-before, size + after, 1)
-            mirrored = op.Min(op.Max(outward, -1 - outward), 2 * size - 1 - outward)
-            x = op.Gather(x, mirrored, axis=axis)
-    return x
-
-
-def _starts_then_ends(op: Emitter, pairs: Value) -> Value:
-    starts = op.Range(0, op.size(pairs, 0), 2)
-    return op.Gather(pairs, op.ints(starts, starts + 1))
+    return images.mirror_pad(op, x, paddings, mode=mode)

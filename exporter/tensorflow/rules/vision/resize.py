@@ -6,7 +6,9 @@ from typing import NamedTuple
 from graphferry.exporter.composites.nn import resampling, resizing
 from graphferry.exporter.composites.nn.resampling import Taps
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.tensorflow import images
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.images import to_float_nchw
 from graphferry.exporter.tensorflow.windows import in_format, on_planes, planes
 
 _KERNELS = {
@@ -65,10 +67,6 @@ def _axes(op: Emitter, old: Value, new: Value, align_corners: bool, half_pixel: 
     return [_Axis(op.Gather(old, i), op.Gather(new, i), align_corners, half_pixel) for i in range(2)]
 
 
-def _float_planes(op: Emitter, x: Value) -> Value:
-    return planes(op, op.cast(x, "float32"))
-
-
 @tf.rule("ResizeNearestNeighbor")
 def nearest(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     x = planes(op, x)
@@ -78,20 +76,19 @@ def nearest(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixe
 
 @tf.rule("ResizeBilinear")
 def bilinear(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
-    coordinates = "half_pixel" if half_pixel_centers else "align_corners" if align_corners else "asymmetric"
-    return in_format(op, resizing.linear(op, _float_planes(op, x), op.Reshape(size, [2]), None, coordinates))
+    return images.bilinear(op, x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers)
 
 
 @tf.rule("ResizeBicubic")
 def bicubic(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
-    x = _float_planes(op, x)
+    x = to_float_nchw(op, x)
     axes = _axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
     return in_format(op, resampling.resample(op, x, [axis.cubic_taps(op) for axis in axes]))
 
 
 @tf.rule("ResizeArea")
 def area(op: Emitter, x: Value, size: Ints, *, align_corners: bool) -> Value:
-    x = _float_planes(op, x)
+    x = to_float_nchw(op, x)
     axes = _axes(op, op.Shape(x, start=2), size, align_corners)
     taps = [resampling.covered(op, axis.new, axis.step(op), axis.old) for axis in axes]
     return in_format(op, resampling.resample(op, x, taps))
@@ -118,7 +115,7 @@ def _scaled_taps(
 def scale_and_translate(
     op: Emitter, x: Value, size: Ints, scale: Value, translation: Value, *, kernel_type: str, antialias: bool
 ) -> Value:
-    x = _float_planes(op, x)
+    x = to_float_nchw(op, x)
     taps = _scaled_taps(op, op.Shape(x, start=2), size, scale, translation, kernel_type, antialias)
     return in_format(op, resampling.resample(op, x, taps))
 
