@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor import slicing
-from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import release
 from graphferry.ir.types import Kind
 
@@ -29,9 +29,9 @@ def with_batch_size(op: Emitter, shape: Sequence[int], like: Value, source: int,
 def slice_with_steps(
     op: Emitter,
     x: Value,
-    starts: Ints,
-    ends: Ints,
-    steps: Ints,
+    starts: Value,
+    ends: Value,
+    steps: Value,
     *,
     axes: list[int],
     decrease_axis: list[int] | None = None,

@@ -42,4 +42,4 @@ def image_of_each_box(op: Emitter, x: Value, boxes: Value, counts: Value | None,
     counts = given_counts(op, counts, lod)
     if counts is None:  # With more than one image, this fails.
         counts = op.Reshape(op.Shape(boxes, end=1), op.Shape(x, end=1))
-    return op.Reshape(indexing.owners(op, counts), op.Shape(boxes, end=1), allowzero=1)
+    return op.Reshape(indexing.segment_ids(op, counts), op.Shape(boxes, end=1), allowzero=1)

@@ -50,9 +50,8 @@ def fully_connected(
         raise Unsupported(f"has activation_type={activation_type!r}")
     if padding_weights:  # four more rows and columns, for the processor's caches
         weight = op.Slice(weight, [0, 0], [-4, -4])
-    return activated(
-        op, biased(op, merge_axes(op, x, in_num_col_dims, x.rank) @ weight, bias), activation_type
-    )
+    product = merge_axes(op, x, in_num_col_dims, x.rank) @ weight
+    return activated(op, biased(op, product, bias), activation_type)
 
 
 def embedding(op: Emitter, ids: Value, table: Value, *, padding_idx: int = -1) -> Value:

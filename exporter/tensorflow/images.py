@@ -2,12 +2,12 @@
 
 from graphferry.exporter.composites.nn import convolution, resizing
 from graphferry.exporter.composites.nn.padding import Window
-from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.windows import (
     Sizes,
-    agreed,
-    in_format,
-    planes,
+    from_nchw,
+    to_nchw,
+    unambiguous,
     window_of,
     with_rank,
 )
@@ -19,7 +19,7 @@ def onnx_filter(op: Emitter, weight: Value) -> Value:
 
 
 def group_count(channels: object, per_group: object) -> int:
-    """TensorFlow does not state them. Where a size is unknown, a wrong guess fails when it runs."""
+    """TensorFlow does not state it. Where a size is unknown, a wrong guess fails when it runs."""
     return (
         channels // per_group if isinstance(channels, int) and isinstance(per_group, int) and per_group else 1
     )
@@ -44,13 +44,12 @@ def conv(
     dilations: Sizes,
     explicit_paddings: Sizes = (),
 ) -> Value:
-    x, weight = planes(op, x, data_format), onnx_filter(op, with_rank(op, weight, len(strides)))
+    x, weight = to_nchw(op, x, data_format), onnx_filter(op, with_rank(op, weight, len(strides)))
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
-    return in_format(
-        op, _convolve(op, x, weight, agreed(window, x), group_count(x.shape[1], weight.shape[1])), data_format
-    )
+    groups = group_count(x.shape[1], weight.shape[1])
+    return from_nchw(op, _convolve(op, x, weight, unambiguous(window, x), groups), data_format)
 
 
 def starts_then_ends(op: Emitter, pairs: Value) -> Value:
@@ -58,7 +57,7 @@ def starts_then_ends(op: Emitter, pairs: Value) -> Value:
     return op.Gather(pairs, op.ints(starts, starts + 1))
 
 
-def mirror_pad(op: Emitter, x: Value, paddings: Ints, *, mode: str) -> Value:
+def mirror_pad(op: Emitter, x: Value, paddings: Value, *, mode: str) -> Value:
     if mode not in ("REFLECT", "SYMMETRIC"):
         raise Unsupported(f"has mode={mode!r}")
     if mode == "REFLECT" and paddings.shape != (0,):
@@ -74,11 +73,11 @@ def mirror_pad(op: Emitter, x: Value, paddings: Ints, *, mode: str) -> Value:
 
 
 def to_float_nchw(op: Emitter, x: Value) -> Value:
-    return planes(op, op.cast(x, "float32"))
+    return to_nchw(op, op.cast(x, "float32"))
 
 
-def bilinear(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
+def bilinear(op: Emitter, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     coordinates = "align_corners" if align_corners else "asymmetric"
     if half_pixel_centers:
         coordinates = "half_pixel"
-    return in_format(op, resizing.linear(op, to_float_nchw(op, x), op.Reshape(size, [2]), None, coordinates))
+    return from_nchw(op, resizing.linear(op, to_float_nchw(op, x), op.Reshape(size, [2]), None, coordinates))

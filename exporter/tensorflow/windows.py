@@ -20,22 +20,23 @@ def with_rank(op: Emitter, x: Value, rank: int) -> Value:
     return op.Reshape(x, [0] * rank) if x.type.shape is None else x
 
 
-def planes(op: Emitter, x: Value, data_format: str = "NHWC") -> Value:
+def to_nchw(op: Emitter, x: Value, data_format: str = "NHWC") -> Value:
     """Return an image with its channels first."""
     x = with_rank(op, x, len(data_format))
     return moved(op, x, -1, 1) if is_channels_last(data_format) else x
 
 
-def in_format(op: Emitter, x: Value, data_format: str = "NHWC") -> Value:
-    """Undo `planes`."""
+def from_nchw(op: Emitter, x: Value, data_format: str = "NHWC") -> Value:
+    """Undo `to_nchw`."""
     return moved(op, x, 1, -1) if is_channels_last(data_format) else x
 
 
-def on_planes(op: Emitter, x: Value, data_format: str, compute: Callable[[Value], Value]) -> Value:
-    return in_format(op, compute(planes(op, x, data_format)), data_format)
+def in_nchw(op: Emitter, x: Value, data_format: str, compute: Callable[[Value], Value]) -> Value:
+    """Run `compute` with the channels first, and return its result in the format of `x`."""
+    return from_nchw(op, compute(to_nchw(op, x, data_format)), data_format)
 
 
-def blank_planes(op: Emitter, shape: Value, data_format: str) -> Value:
+def blank_nchw(op: Emitter, shape: Value, data_format: str) -> Value:
     """Return a channels-first stand-in for an image of which only the shape is given."""
     rank = len(data_format)
     order = [0, rank - 1, *range(1, rank - 1)] if is_channels_last(data_format) else list(range(rank))
@@ -68,7 +69,7 @@ def margins(op: Emitter, pairs: Value, rank: int) -> tuple[Value, Value]:
     return op.Gather(pairs, 0, axis=1), op.Gather(pairs, 1, axis=1)
 
 
-def agreed(window: Window, x: Value) -> Window:
+def unambiguous(window: Window, x: Value) -> Window:
     """If SAME windows leave voxels over, one of TensorFlow's kernels centres them and the others do not."""
     if len(window.kernel) == 3 and window.pads is None:
         for size, span, stride in zip(x.shape[2:], window.spans, window.strides, strict=True):

@@ -22,7 +22,7 @@ from graphferry.ir.types import as_dtype
 _ATTEMPTS = 8  # of which each succeeds 19 times in 20
 
 
-def _canvas(op: Emitter, shape: Value) -> Value:
+def _zeros(op: Emitter, shape: Value) -> Value:
     return op.Expand(op.constant(0, "float32"), shape)
 
 
@@ -33,12 +33,12 @@ def _drawn_as(dtype: npt.DTypeLike) -> str:
 def uniform(op: Emitter, shape: Value, dtype: npt.DTypeLike = "float64") -> Value:
     """From 0 up to, but never reaching, 1."""
     step = float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
-    drawn = op.RandomUniformLike(_canvas(op, shape), dtype=_drawn_as(dtype))
+    drawn = op.RandomUniformLike(_zeros(op, shape), dtype=_drawn_as(dtype))
     return op.Min(op.cast(drawn, dtype), 1 - step)
 
 
 def normal(op: Emitter, shape: Value, dtype: npt.DTypeLike = "float64") -> Value:
-    return op.cast(op.RandomNormalLike(_canvas(op, shape), dtype=_drawn_as(dtype)), dtype)
+    return op.cast(op.RandomNormalLike(_zeros(op, shape), dtype=_drawn_as(dtype)), dtype)
 
 
 def exponential(op: Emitter, shape: Value) -> Value:

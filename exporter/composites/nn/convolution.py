@@ -42,7 +42,7 @@ def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) 
     return op.Conv(pad_spatial(op, x, window.computed_pads(op, x)), weight, **common)
 
 
-def spread_sizes(op: Emitter, x: Value, window: Window) -> Value:
+def uncut_sizes(op: Emitter, x: Value, window: Window) -> Value:
     """Return the sizes of a transposed convolution's result before any of it is cut."""
     return (op.Shape(x, start=2) - 1) * window.strides + window.spans
 

@@ -53,9 +53,9 @@ def extract(op: Emitter, x: Value, window: Window, fill: float | None = None) ->
 
 def fold(op: Emitter, patches: Value, window: Window, like: Value) -> Value:
     """Add each tap to the pixel that `extract` would take it from, in an image shaped like `like`."""
-    pads, planes = window.computed_pads(op, like), op.Shape(like, end=2)
+    pads, batch_and_channels = window.computed_pads(op, like), op.Shape(like, end=2)
     sizes = op.Shape(like, start=2) + op.ReduceSum(op.Reshape(pads, [2, -1]), [0], keepdims=0)
     positions = op.Reshape(_positions(op, sizes, window), [-1])
-    taps = reshape(op, patches, planes, op.Size(positions))
+    taps = reshape(op, patches, batch_and_channels, op.Size(positions))
     summed = combine_at(op, taps, 2, positions, op.ReduceProd(sizes))
-    return pad_spatial(op, reshape(op, summed, planes, sizes), -pads)
+    return pad_spatial(op, reshape(op, summed, batch_and_channels, sizes), -pads)

@@ -101,7 +101,7 @@ def adaptive_pool(op: Emitter, x: Value, counts: Value, *, average: bool) -> Val
 
 
 def places_of_maxima(op: Emitter, x: Value, window: Window) -> Value:
-    """Return where in its flattened plane each window's first maximum lies, or -1 if it sees only padding."""
+    """Return where in its flattened image each window's first maximum lies, or -1 if it sees only padding."""
     if x.dtype == "float32" and (padding := _native_padding(x, window)):
         _, places = op.several("MaxPool", 2, x, **_sliding(window), **padding)
         return op.Mod(places, op.ReduceProd(op.Shape(x, start=2), keepdims=0))

@@ -67,7 +67,7 @@ def pool(op: Emitter, x: Value, ranges: Sequence[Ranges], *, average: bool) -> V
 
 
 def places_of_maxima(op: Emitter, x: Value, ranges: Sequence[Ranges]) -> Value:
-    """Return where in its flattened plane each region's first maximum lies, or -1 if the region is empty."""
+    """Return where in its flattened image each region's first maximum lies, or -1 if the region is empty."""
     inside = [stated.clipped(op, op.size(x, axis)) for axis, stated in enumerate(ranges, 2)]
     by_axis = [op.Transpose(one.positions(op)[0], perm=[1, 0]) for one in inside]
     positions = flat_positions(op, by_axis, op.Shape(x, start=2))
@@ -80,8 +80,10 @@ def places_of_maxima(op: Emitter, x: Value, ranges: Sequence[Ranges]) -> Value:
 
 
 def unpool(op: Emitter, x: Value, places: Value, sizes: Value, reduction: str = "none") -> Value:
-    """Put each value at its place in a flattened plane of zeros, which then takes these sizes."""
-    planes = op.Shape(x, end=2)
-    blank = op.Expand(op.constant(0, x.dtype), op.ints(planes, op.ReduceProd(sizes)))
+    """Put each value at its place in a flattened image of zeros, which then takes these sizes."""
+    batch_and_channels = op.Shape(x, end=2)
+    blank = op.Expand(op.constant(0, x.dtype), op.ints(batch_and_channels, op.ReduceProd(sizes)))
     places, values = merge_axes(op, places, 2, x.rank), merge_axes(op, x, 2, x.rank)
-    return reshape(op, op.ScatterElements(blank, places, values, axis=2, reduction=reduction), planes, sizes)
+    return reshape(
+        op, op.ScatterElements(blank, places, values, axis=2, reduction=reduction), batch_and_channels, sizes
+    )

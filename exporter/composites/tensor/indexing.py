@@ -106,7 +106,7 @@ def count_at(op: Emitter, positions: Value, size: Value | int) -> Value:
     return combine_at(op, op.Expand(1, op.Shape(positions)), 0, positions, size)
 
 
-def owners(op: Emitter, counts: Value) -> Value:
+def segment_ids(op: Emitter, counts: Value) -> Value:
     """Return each position of `counts` that many times: [2, 0, 1] gives [0, 0, 2]."""
     total = op.ReduceSum(counts)
     return op.CumSum(op.Slice(count_at(op, op.CumSum(counts, 0), total + 1), [0], total), 0)

@@ -16,11 +16,13 @@ def rows_by_splits(op: Emitter, splits: Value) -> Sequences:
     return Sequences(op, checked(op, given.offsets, holds, "row splits must start at 0 and never fall"))
 
 
-def rows_by_owners(op: Emitter, owners: Value, count: Value) -> Sequences:
-    """`owners` gives each value's row."""
-    owners = op.cast(owners, "int64")
-    holds = op.Slice(op.ints(0, owners), [0], [-1]) <= owners
-    lengths = checked(op, count_at(op, owners, count), holds, "values must be in the order of their rows")
+def rows_by_segment_ids(op: Emitter, segment_ids: Value, count: Value) -> Sequences:
+    """`segment_ids` gives each value's row."""
+    segment_ids = op.cast(segment_ids, "int64")
+    holds = op.Slice(op.ints(0, segment_ids), [0], [-1]) <= segment_ids
+    lengths = checked(
+        op, count_at(op, segment_ids, count), holds, "values must be in the order of their rows"
+    )
     return Sequences.of_lengths(op, lengths)
 
 
@@ -30,12 +32,12 @@ def equal_rows(op: Emitter, count: Value | int, length: Value | int) -> Sequence
 
 def coordinates_of(rows: Sequences) -> Value:
     """Return each value's row, and its place in that row, side by side."""
-    return stack(rows.op, [rows.owners, rows.positions], 1)
+    return stack(rows.op, [rows.segment_ids, rows.positions], 1)
 
 
 def running_count(rows: Sequences, flags: Value) -> Value:
     """Return how many flags are set in each value's row, up to and including its own."""
-    return rows.op.CumSum(rows.op.ints(flags), 0) - rows.spread(rows.filtered(flags).starts)
+    return rows.op.CumSum(rows.op.ints(flags), 0) - rows.for_each_row(rows.filtered(flags).starts)
 
 
 def kept(op: Emitter, values: Value, mask: Value) -> Value:

@@ -46,24 +46,24 @@ class Sequences:
         return self.op.ReduceMax(self.op.ints(self.lengths, 0), keepdims=0)
 
     @property
-    def owners(self) -> Value:
+    def segment_ids(self) -> Value:
         """For each row, the number of its sequence."""
-        return indexing.owners(self.op, self.lengths)
+        return indexing.segment_ids(self.op, self.lengths)
 
     @property
     def positions(self) -> Value:
         """For each row, its place in its sequence."""
-        return self.op.Range(0, self.total, 1) - self.spread(self.starts)
+        return self.op.Range(0, self.total, 1) - self.for_each_row(self.starts)
 
-    def spread(self, x: Value) -> Value:
+    def for_each_row(self, x: Value) -> Value:
         """Give each row the slice of `x` that belongs to its sequence."""
-        return self.op.Gather(x, self.owners)
+        return self.op.Gather(x, self.segment_ids)
 
     def reduced(self, x: Value, reduction: str = "add", start: float = 0) -> Value:
-        return indexing.combine_at(self.op, x, 0, self.owners, self.count, reduction, start)
+        return indexing.combine_at(self.op, x, 0, self.segment_ids, self.count, reduction, start)
 
     def reversed(self, x: Value) -> Value:
-        return self.op.Gather(x, self.spread(self.ends) - 1 - self.positions)
+        return self.op.Gather(x, self.for_each_row(self.ends) - 1 - self.positions)
 
     def filtered(self, keep: Value) -> Sequences:
         """Return where the sequences lie once only the rows in `keep` are left."""
@@ -81,20 +81,20 @@ class Sequences:
         return _rows_or(self.op, x, starts + step, step < lengths, fill)
 
     def unpadded(self, x: Value) -> Value:
-        places = (self.op.Unsqueeze(index, [1]) for index in (self.owners, self.positions))
+        places = (self.op.Unsqueeze(index, [1]) for index in (self.segment_ids, self.positions))
         return self.op.GatherND(x, self.op.Concat(*places, axis=1))
 
     def windows(self, x: Value, shifts: Sequence[int], fill: Value | float = 0) -> Value:
         """Return [row, shift, ...]: each row's neighbours, with `fill` beyond the ends of its sequence."""
         places = self.op.Unsqueeze(self.positions, [1]) + self.op.ints(shifts)
-        starts, lengths = (self.op.Unsqueeze(self.spread(v), [1]) for v in (self.starts, self.lengths))
+        starts, lengths = (self.op.Unsqueeze(self.for_each_row(v), [1]) for v in (self.starts, self.lengths))
         return _rows_or(self.op, x, starts + places, (places >= 0) & (places < lengths), fill)
 
 
 def runs(op: Emitter, x: Value, starts: Value, lengths: Value) -> tuple[Value, Sequences]:
     """Put these runs of rows back to back."""
     result = Sequences.of_lengths(op, lengths)
-    return op.Gather(x, result.spread(starts) + result.positions), result
+    return op.Gather(x, result.for_each_row(starts) + result.positions), result
 
 
 def _rows_or(op: Emitter, x: Value, rows: Value, is_inside: Value, fill: Value | float) -> Value:

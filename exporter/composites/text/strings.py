@@ -79,7 +79,7 @@ def joined(op: Emitter, strings: Value, rows: Sequences, separator: Text, longes
             op.Where(rows.positions > 0, string_constant(op, separator), nothing), strings
         )
     places, positions = op.Range(0, rows.total, 1), rows.positions
-    following = rows.spread(rows.lengths) - positions
+    following = rows.for_each_row(rows.lengths) - positions
 
     def pick(pieces: Value, chosen: Value, places: Value) -> Value:
         return op.Gather(op.Concat(pieces, nothing, axis=0), op.Where(chosen, places, -1))

@@ -74,9 +74,9 @@ def with_case(op: Emitter, codes: Value, rows: Sequences, *, upper: bool) -> tup
 def _ends_a_word(op: Emitter, codes: Value, rows: Sequences) -> Value:
     """Whether, marks and the like aside, a cased letter comes before a letter and none after it."""
     cased, ignorable = (position_among(op, kind, op.cast(codes, "int64")) >= 0 for kind in _case_contexts())
-    cased_rows = op.ints(-1, kept(op, op.Where(cased, rows.owners, -1), ~ignorable), -1, -1)
+    cased_rows = op.ints(-1, kept(op, op.Where(cased, rows.segment_ids, -1), ~ignorable), -1, -1)
     earlier = op.CumSum(op.cast(~ignorable, "int64"), 0, exclusive=1)
-    before, after = (op.Equal(op.Gather(cased_rows, earlier + step), rows.owners) for step in (0, 2))
+    before, after = (op.Equal(op.Gather(cased_rows, earlier + step), rows.segment_ids) for step in (0, 2))
     return before & ~after
 
 

@@ -10,7 +10,7 @@ from graphferry.exporter.composites.tensor.movement import transpose
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.patterns.matching import Matcher, attribute
-from graphferry.exporter.tensorflow.windows import in_format, margins, planes
+from graphferry.exporter.tensorflow.windows import from_nchw, margins, to_nchw
 from graphferry.ir.operator import Operator
 
 _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
@@ -151,7 +151,7 @@ def _convolve_dilated(
     moves_after: list[_Move],
 ) -> Value:
     data_format = attribute(convolution, "data_format")
-    x = planes(op, _apply_moves(op, x, moves_before), data_format)
+    x = to_nchw(op, _apply_moves(op, x, moves_before), data_format)
     x = _pad_and_crop(op, x, list(rates), paddings, crops)
     attributes = {
         **convolution.attributes,
@@ -160,7 +160,7 @@ def _convolve_dilated(
         "padding": "VALID",
     }
     (y, *_) = tf.rules[convolution.type].apply(op, replace(convolution, attributes=attributes), [x, weight])
-    return _apply_moves(op, in_format(op, y, data_format), moves_after)
+    return _apply_moves(op, from_nchw(op, y, data_format), moves_after)
 
 
 def _apply_moves(op: Emitter, x: Value, moves: Sequence[_Move]) -> Value:

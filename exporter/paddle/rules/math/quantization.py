@@ -17,7 +17,7 @@ def _limit(bit_length: int) -> int:
     return (1 << bit_length - 1) - 1
 
 
-def _spread(op: Emitter, scale: Value, axis: int, x: Value) -> Value:
+def _broadcast_scale(op: Emitter, scale: Value, axis: int, x: Value) -> Value:
     """A negative axis means that one scale serves the whole tensor."""
     return op.scalar(scale) if axis < 0 else along(op, op.Reshape(scale, [-1]), axis, x.rank)
 
@@ -42,7 +42,7 @@ def _as_int8(levels: Value) -> Value | None:
 
 def _restored(op: Emitter, levels: Value, scale: Value, axis: int, limit: float) -> Value:
     if (stored := _as_int8(levels)) is None or scale.dtype != "float32":
-        return op.cast(levels, scale.dtype) * (_spread(op, scale, axis, levels) / limit)
+        return op.cast(levels, scale.dtype) * (_broadcast_scale(op, scale, axis, levels) / limit)
     if axis < 0:
         return op.DequantizeLinear(stored, op.scalar(scale) / limit, op.constant(0, "int8"))
     step = op.Reshape(scale, [-1]) / limit
@@ -74,7 +74,7 @@ def quantize_linear(
     if only_observer:
         return x
     _require_test_mode(is_test)
-    return _levels(op, x, _spread(op, scale, quant_axis, x), qmax or _limit(bit_length), round_type)
+    return _levels(op, x, _broadcast_scale(op, scale, quant_axis, x), qmax or _limit(bit_length), round_type)
 
 
 @legacy.rule("dequantize_linear", "X, Scale, ZeroPoint -> Y", ignores=f"qmin round_type {_STATISTICS}")
@@ -121,7 +121,7 @@ def _by_largest_size(pir_type: str, legacy_type: str, finish: Finish, *, per_cha
         quant_axis: int = 0,
         is_test: bool = False,
     ) -> tuple[Value, Value]:
-        if is_test and per_channel and finish is _kept:
+        if is_test and per_channel and finish is _as_levels:
             raise Unsupported(
                 "has is_test=True, so it reads its scales from its own output",
                 "Freeze the quantized model first",
@@ -129,7 +129,7 @@ def _by_largest_size(pir_type: str, legacy_type: str, finish: Finish, *, per_cha
         axis, limit = quant_axis if per_channel else -1, _limit(bit_length)
         scale = op.Reshape(Over(op, [other for other in range(x.rank) if other != axis]).max(op.Abs(x)), [-1])
         return finish(
-            op, _levels(op, x, _spread(op, scale, axis, x), limit, round_type), scale, axis, limit
+            op, _levels(op, x, _broadcast_scale(op, scale, axis, x), limit, round_type), scale, axis, limit
         ), scale
 
 
@@ -152,15 +152,15 @@ def _by_stored_scale(op_types: str, finish: Finish) -> None:
         return finish(op, _levels(op, x, op.scalar(scale), limit, round_type), scale, -1, limit), scale
 
 
-def _kept(op: Emitter, levels: Value, scale: Value, axis: int, limit: float) -> Value:
+def _as_levels(op: Emitter, levels: Value, scale: Value, axis: int, limit: float) -> Value:
     return levels
 
 
-for _name, _finish in (("quantize", _kept), ("quantize_dequantize", _restored)):
+for _name, _finish in (("quantize", _as_levels), ("quantize_dequantize", _restored)):
     _whole, _channels = f"fake_{_name}_abs_max", f"fake_channel_wise_{_name}_abs_max"
     _by_largest_size(_whole, _whole, _finish, per_channel=False)
     _by_largest_size(_channels if _finish is _restored else "", _channels, _finish, per_channel=True)
-_by_stored_scale("fake_quantize_moving_average_abs_max fake_quantize_range_abs_max", _kept)
+_by_stored_scale("fake_quantize_moving_average_abs_max fake_quantize_range_abs_max", _as_levels)
 _by_stored_scale("fake_quantize_dequantize_moving_average_abs_max", _restored)
 
 

@@ -55,17 +55,17 @@ def conv_transpose(
         op,
         x,
         data_format.endswith("C"),
-        lambda x: _spread(op, x, weight, window, groups, size, output_padding),
+        lambda x: _convolve_transposed(op, x, weight, window, groups, size, output_padding),
     )
 
 
-def _spread(
+def _convolve_transposed(
     op: Emitter, x: Value, weight: Value, window: Window, groups: int, size: Value | None, extra: Sizes
 ) -> Value:
     rank, pads = len(window.kernel), window.computed_pads(op, x)
     starts, ends = op.Slice(pads, [0], [rank]), op.Slice(pads, [rank], [2 * rank])
     if size is not None and size.shape != (0,):
-        ends = convolution.spread_sizes(op, x, window) - starts - size
+        ends = convolution.uncut_sizes(op, x, window) - starts - size
     elif extra:
         ends = ends - extra
     return convolution.convolve_transposed(op, x, weight, window, groups, op.ints(starts, ends))

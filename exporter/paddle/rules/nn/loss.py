@@ -8,7 +8,7 @@ from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.layers import clipped_logits
 
 
-def _tolerable_log(op: Emitter, x: Value) -> Value:
+def _finite_log(op: Emitter, x: Value) -> Value:
     return op.Max(op.Log(x), -1e20)  # Paddle's stand-in for the logarithm of 0
 
 
@@ -37,7 +37,7 @@ def cross_entropy_with_softmax(
     axis: int = -1,
 ) -> tuple[Value, Value]:
     if not use_softmax:
-        logs = _tolerable_log(op, logits)
+        logs = _finite_log(op, logits)
         probabilities = logits
     else:
         shifted = clipped_logits(op, logits, axis)
@@ -213,8 +213,8 @@ def identity_loss(op: Emitter, x: Value, *, reduction: int = 1) -> Value:
 @pir.rule("label_smooth")
 @legacy.rule("label_smooth", "X, PriorDist -> Out")
 def label_smooth(op: Emitter, label: Value, prior: Value | None = None, *, epsilon: float = 0.0) -> Value:
-    spread = 1 / op.cast(op.size(label, -1), label.dtype) if prior is None else op.Reshape(prior, [-1])
-    return label * (1 - epsilon) + spread * epsilon
+    distribution = 1 / op.cast(op.size(label, -1), label.dtype) if prior is None else op.Reshape(prior, [-1])
+    return label * (1 - epsilon) + distribution * epsilon
 
 
 @pir.rule("accuracy")

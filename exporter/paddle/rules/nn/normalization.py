@@ -137,8 +137,8 @@ def instance_norm(
 ) -> Value:
     if scale is not None and bias is not None and x.rank > 2 and x.dtype == scale.dtype == "float32":
         return op.InstanceNormalization(x, scale, bias, epsilon=epsilon)
-    planes = layer_norm(op, op.Reshape(x, [0, 0, -1]), epsilon=epsilon, begin_norm_axis=2)
-    return _affine(op, op.Reshape(planes, op.Shape(x)), scale, bias)
+    normalized = layer_norm(op, op.Reshape(x, [0, 0, -1]), epsilon=epsilon, begin_norm_axis=2)
+    return _affine(op, op.Reshape(normalized, op.Shape(x)), scale, bias)
 
 
 @pir.rule("affine_channel")

@@ -18,7 +18,7 @@ from graphferry.exporter.paddle.layers import (
 _QUANTIZATION = "quant_round_type quant_max_bound quant_min_bound"
 
 
-def _kept(x: Value, rate: float, mode: str, is_test: bool) -> Value:
+def _dropout(x: Value, rate: float, mode: str, is_test: bool) -> Value:
     """Dropout, in inference."""
     check_not_random(rate, is_test)
     return x if mode == "upscale_in_train" or not rate else x * (1 - rate)
@@ -45,7 +45,7 @@ def dropout_add(
     mode: str,
     is_test: bool = False,
 ) -> Value:
-    return _kept(x, p, mode, is_test) + y
+    return _dropout(x, p, mode, is_test) + y
 
 
 @pir.rule("fused_bias_dropout_residual_layer_norm", ignores="dropout_fix_seed dropout_seed")
@@ -67,7 +67,7 @@ def dropout_add_norm(
     ln_epsilon: float = 1e-5,
     is_test: bool = False,
 ) -> Value:
-    total = residual + _kept(biased(op, x, bias), dropout_rate, dropout_implementation, is_test)
+    total = residual + _dropout(biased(op, x, bias), dropout_rate, dropout_implementation, is_test)
     return _normalized(op, total, scale, shift, ln_epsilon)
 
 
@@ -203,13 +203,13 @@ def feed_forward(
 ) -> Value:
     _check_one_process(ring_id)
     y = _normalized(op, x, scale1, shift1, ln1_epsilon) if pre_layer_norm else x
-    y = _kept(
+    y = _dropout(
         activated(op, biased(op, y @ weight1, bias1), act_method),
         dropout1_prob,
         dropout1_implementation,
         is_test,
     )
-    y = _kept(biased(op, y @ weight2, bias2), dropout2_prob, dropout2_implementation, is_test)
+    y = _dropout(biased(op, y @ weight2, bias2), dropout2_prob, dropout2_implementation, is_test)
     y = x + y if add_residual else y
     return y if pre_layer_norm else _normalized(op, y, scale2, shift2, ln2_epsilon)
 
@@ -260,12 +260,12 @@ def attention_block(
         )
         cache = op.Concat(cache, new, axis=3)
         k, v = (op.Transpose(op.Gather(cache, i), perm=[0, 2, 1, 3]) for i in range(2))
-    y = _kept(
+    y = _dropout(
         merge_axes(op, attend(op, q, k, v, mask), 2, 4),
         attn_dropout_rate,
         attn_dropout_implementation,
         is_test,
     )
-    y = _kept(biased(op, y @ weight, bias), dropout_rate, dropout_implementation, is_test)
+    y = _dropout(biased(op, y @ weight, bias), dropout_rate, dropout_implementation, is_test)
     y = x + y if add_residual else y
     return *[None] * 18, cache, y if pre_layer_norm else _normalized(op, y, scale2, shift2, ln_epsilon)

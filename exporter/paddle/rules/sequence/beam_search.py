@@ -16,10 +16,10 @@ def _stably_sorted(op: Emitter, items: Value, keys: Value, *, falling: bool = Fa
 
 def _with_latest_tie(op: Emitter, order: Value, ranked: Sequences, beam_size: int, *keys: Value) -> Value:
     """Paddle fills a beam item by item, and one that equals the last in a full beam takes its place."""
-    edge = op.Gather(order, ranked.spread(ranked.starts + op.Min(ranked.lengths, beam_size) - 1))
+    edge = op.Gather(order, ranked.for_each_row(ranked.starts + op.Min(ranked.lengths, beam_size) - 1))
     ties = op.And(*(op.Equal(op.Gather(key, order), op.Gather(key, edge)) for key in keys))
     latest_tie, latest_kept = (
-        ranked.spread(ranked.reduced(op.Where(among, order, -1), "max", -1))
+        ranked.for_each_row(ranked.reduced(op.Where(among, order, -1), "max", -1))
         for among in (ties, ranked.positions < beam_size)
     )
     return op.Where(op.Equal(order, edge) & (latest_tie > latest_kept), latest_tie, order)
@@ -55,7 +55,7 @@ def beam_search(
     ids = op.Where(is_finished, end_id, column if ids is None else op.Flatten(ids))
     ids, scores = op.Reshape(ids, [-1]), op.Reshape(scores, [-1])
     prefix = op.Range(0, rows * width, 1) / width
-    source = op.Gather(sources.owners, prefix)
+    source = op.Gather(sources.segment_ids, prefix)
 
     # Of equal scores, a later prefix's wins. A source ends when only finished prefixes are left.
     order = op.Compress(op.Range(0, rows * width, 1), op.Reshape(~is_finished | op.Equal(column, 0), [-1]))
@@ -65,7 +65,7 @@ def beam_search(
     is_best = ranked.positions < beam_size
     order = _with_latest_tie(op, order, ranked, beam_size, prefix, scores)
     goes_on = is_best & ~op.Gather(op.Reshape(is_finished, [-1]), op.Gather(prefix, order))
-    is_alive = ranked.spread(ranked.filtered(goes_on).lengths > 0)
+    is_alive = ranked.for_each_row(ranked.filtered(goes_on).lengths > 0)
     chosen = _stably_sorted(op, op.Compress(order, is_best & is_alive), prefix)
 
     parents = op.Gather(prefix, chosen)
@@ -97,7 +97,7 @@ def beam_search_decode(
         current = op.Where(is_last, op.Where(beam < lengths, starts + beam, -1), parents)
         word, score = (op.Gather(op.Pad(x, [0, 1]), current) for x in (step_ids, step_scores))
         is_kept = (current >= 0) & (is_last | ~op.Equal(word, end_id))
-        parents = op.Gather(op.ints(Sequences(op, by_prefix).owners, -1), current)
+        parents = op.Gather(op.ints(Sequences(op, by_prefix).segment_ids, -1), current)
         best = op.Where(is_last & is_kept, score, best)
         columns = word, score, op.cast(is_kept, "int64")
         return [parents, best, *(op.SequenceInsert(t, c, 0) for t, c in zip(traces, columns, strict=True))]

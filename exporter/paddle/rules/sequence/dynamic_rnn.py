@@ -44,7 +44,9 @@ def by_sequence(op: Emitter, steps: Value, table: Value) -> tuple[Value, Value]:
     sequences = Sequences.of_lengths(op, op.Gather(op.Gather(table, 1), ranks))
     times = op.Range(0, sequences.longest, 1)
     running = op.ReduceSum(op.cast(op.Unsqueeze(sequences.lengths, [1]) > times, "int64"), [0], keepdims=0)
-    rows = op.Gather(Sequences.of_lengths(op, running).starts, sequences.positions) + sequences.spread(ranks)
+    rows = op.Gather(Sequences.of_lengths(op, running).starts, sequences.positions) + sequences.for_each_row(
+        ranks
+    )
     return op.Gather(op.ConcatFromSequence(steps, axis=0), rows), sequences.offsets
 
 
@@ -63,7 +65,7 @@ def still_running(op: Emitter, x: Value, table: Value, step: Value, lod: Value |
 
 @legacy.rule("split_lod_tensor", "X, Mask, X.lod -> OutTrue, OutFalse", ignores="level")
 def split_rows(op: Emitter, x: Value, mask: Value, lod: Value | None) -> tuple[Value, Value]:
-    keep = sequences_or_rows(op, x, lod).spread(op.Reshape(mask, [-1]))
+    keep = sequences_or_rows(op, x, lod).for_each_row(op.Reshape(mask, [-1]))
     return op.Compress(x, keep, axis=0), op.Compress(x, ~keep, axis=0)
 
 

@@ -86,8 +86,8 @@ def embedding_sums(
 @legacy.rule("sequence_softmax", "X, X.lod -> Out", ignores="data_format")
 def sequence_softmax(op: Emitter, x: Value, lod: Value | None) -> Value:
     sequences = sequences_in(op, x, lod)
-    powers = op.Exp(x - sequences.spread(sequences.reduced(x, "max", -math.inf)))
-    return powers / sequences.spread(sequences.reduced(powers))
+    powers = op.Exp(x - sequences.for_each_row(sequences.reduced(x, "max", -math.inf)))
+    return powers / sequences.for_each_row(sequences.reduced(powers))
 
 
 @pir.rule("sequence_conv")
@@ -113,7 +113,9 @@ def sequence_conv(
     fill: Value | float = 0
     if padding_trainable and padding is not None:
         places = op.Unsqueeze(sequences.positions, [1]) + op.ints(list(shifts))
-        beyond = op.Max(places - op.Unsqueeze(sequences.spread(sequences.lengths), [1]), op.Min(places, 0))
+        beyond = op.Max(
+            places - op.Unsqueeze(sequences.for_each_row(sequences.lengths), [1]), op.Min(places, 0)
+        )
         fill = op.Gather(op.Pad(padding, [0, 0, 1, 0]), beyond + max(-context_start, 0))
     return op.Flatten(sequences.windows(x, list(shifts), fill)) @ weight
 
@@ -180,13 +182,13 @@ def sequence_expand(
     repeats = sequences_in(op, reference, inner)
     if ref_level == 0 and outer is not None:
         repeats = sequences_in(op, repeats.starts, outer)
-    rows, expanded = sequences_or_rows(op, x, lod).picked(x, repeats.owners)
+    rows, expanded = sequences_or_rows(op, x, lod).picked(x, repeats.segment_ids)
     return rows, expanded.offsets
 
 
 @legacy.rule("sequence_expand_as", "X, Y, Y.lod -> Out")
 def sequence_expand_as(op: Emitter, x: Value, reference: Value, lod: Value | None) -> Value:
-    return sequences_in(op, reference, lod).spread(x)
+    return sequences_in(op, reference, lod).for_each_row(x)
 
 
 @legacy.rule("sequence_concat", "X, X.lod -> Out, Out.lod")
@@ -246,7 +248,7 @@ def sequence_erase(op: Emitter, x: Value, lod: Value | None, *, tokens: list[int
 @legacy.rule("sequence_scatter", "X, Ids, Updates, Ids.lod -> Out")
 def sequence_scatter(op: Emitter, x: Value, columns: Ints, updates: Value, lod: Value | None) -> Value:
     """Add each sequence of updates into one row of `x`."""
-    places = sequences_in(op, updates, lod).owners * op.size(x, 1) + columns
+    places = sequences_in(op, updates, lod).segment_ids * op.size(x, 1) + columns
     sums = indexing.combine_at(op, op.Reshape(updates, [-1]), 0, places, op.Size(x))
     return x + reshape(op, sums, op.Shape(x))
 
@@ -276,9 +278,9 @@ def image_to_sequence(
 
     padded = op.Pad(x, paddings, None, [2, 3])
     height, width = op.size(padded, 2), op.size(padded, 3)
-    row = patches.positions / patches.spread(widths)
-    column = patches.positions - row * patches.spread(widths)
-    corners = (patches.owners * height + row * strides[0]) * width + column * strides[1]
+    row = patches.positions / patches.for_each_row(widths)
+    column = patches.positions - row * patches.for_each_row(widths)
+    corners = (patches.segment_ids * height + row * strides[0]) * width + column * strides[1]
     taps = op.ints(op.Unsqueeze(op.Range(0, kernels[0], 1), [1]) * width + op.Range(0, kernels[1], 1))
     pixels = op.Flatten(op.Transpose(padded, perm=[0, 2, 3, 1]), axis=3)
     by_tap = op.Gather(pixels, op.Unsqueeze(corners, [1]) + taps)

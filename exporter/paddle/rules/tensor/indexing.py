@@ -82,7 +82,7 @@ def repeat_interleave(op: Emitter, x: Value, *, repeats: int, axis: int = 0) -> 
 def repeat_each(op: Emitter, x: Value, repeats: Ints | None = None, *, axis: int = 0, each: int = 0) -> Value:
     if repeats is None:
         return repeat_interleave(op, x, repeats=each, axis=axis)
-    return op.Gather(x, indexing.owners(op, op.Expand(repeats, op.ints(op.size(x, axis)))), axis=axis)
+    return op.Gather(x, indexing.segment_ids(op, op.Expand(repeats, op.ints(op.size(x, axis)))), axis=axis)
 
 
 @pir.rule("gather_tree")

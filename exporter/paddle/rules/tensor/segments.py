@@ -76,5 +76,5 @@ def reindex_graph(op: Emitter, nodes: Value, neighbors: Value, counts: Ints) -> 
     """Number the nodes in the order in which they appear. `counts` has a round for each kind of edge."""
     found = ordering.unique(op, op.Concat(op.Reshape(nodes, [-1]), op.Reshape(neighbors, [-1]), axis=0))
     sources = op.Slice(found.inverse, op.ints(op.Size(nodes)), [slicing.END])
-    targets = op.Mod(indexing.owners(op, counts), op.Size(nodes))
+    targets = op.Mod(indexing.segment_ids(op, counts), op.Size(nodes))
     return op.cast(sources, nodes.dtype), op.cast(targets, nodes.dtype), found.values

@@ -30,11 +30,11 @@ def box_coder(
     variance: Sequence[float] = (),
 ) -> Value:
     margin = 0 if box_normalized else 1
-    spread = op.constant(variance or [1] * 4, priors.dtype) if prior_variances is None else prior_variances
+    scales = op.constant(variance or [1] * 4, priors.dtype) if prior_variances is None else prior_variances
     if code_type == "decode_center_size" and axis == 1:
-        priors, spread = op.Unsqueeze(priors, [1]), op.Unsqueeze(spread, [-2])
+        priors, scales = op.Unsqueeze(priors, [1]), op.Unsqueeze(scales, [-2])
     if code_type == "decode_center_size":
-        return decoded(op, priors, targets * spread, margin=margin)
+        return decoded(op, priors, targets * scales, margin=margin)
     if code_type != "encode_center_size":
         raise Unsupported(f"has code_type={code_type!r}")
     (centre, size), (low, high) = (
@@ -42,7 +42,7 @@ def box_coder(
         split_pairs(op, op.Unsqueeze(targets, [1])),
     )
     shift, growth = ((low + high) / 2 - centre) / size, op.Log(op.Abs((high - low + margin) / size))
-    return op.Concat(shift, growth, axis=-1) / spread
+    return op.Concat(shift, growth, axis=-1) / scales
 
 
 @legacy.rule(
@@ -52,9 +52,9 @@ def box_decoder_and_assign(
     op: Emitter, priors: Value, variances: Value, deltas: Value, scores: Value, *, box_clip: float = 4.135
 ) -> tuple[Value, Value]:
     """Decode a box for each class, and pick the best other than the background's; failing that, the prior."""
-    priors, spread = op.Unsqueeze(priors, [1]), op.Slice(op.Reshape(variances, [-1]), [0], [4])
+    priors, scales = op.Unsqueeze(priors, [1]), op.Slice(op.Reshape(variances, [-1]), [0], [4])
     boxes = decoded(
-        op, priors, reshape(op, deltas, op.Shape(scores), 4) * spread, margin=1, max_growth=box_clip
+        op, priors, reshape(op, deltas, op.Shape(scores), 4) * scales, margin=1, max_growth=box_clip
     )
     others, their_scores = (op.Slice(x, [1], op.Shape(scores, start=1), [1]) for x in (boxes, scores))
     best = op.ArgMax(op.Pad(their_scores, [0, 1, 0, 0], -1), axis=1)

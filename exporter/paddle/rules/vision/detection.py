@@ -233,7 +233,7 @@ def collect_fpn_proposals(
     if len(level_counts) != len(boxes):
         raise Unsupported(*_NEEDS_COUNTS)
     flat = op.Concat(*(op.Reshape(level, [-1]) for level in scores), axis=0)
-    images = op.Concat(*(indexing.owners(op, op.ints(counts)) for counts in level_counts), axis=0)
+    images = op.Concat(*(indexing.segment_ids(op, op.ints(counts)) for counts in level_counts), axis=0)
     backwards = op.Range(op.Size(flat) - 1, -1, -1)
     best = op.Gather(
         backwards, op.Slice(_order(op, op.Gather(flat, backwards), falling=True), [0], [post_nms_topn])
@@ -285,7 +285,7 @@ def retinanet_detection_output(
         background_label=-1,
     )
     by_score = _order(op, op.Gather(detections, 1, axis=1), falling=True)
-    by_image = _order(op, op.Gather(Sequences(op, lod).owners, by_score), falling=False)
+    by_image = _order(op, op.Gather(Sequences(op, lod).segment_ids, by_score), falling=False)
     return op.Gather(detections, op.Gather(by_score, by_image)) + np.eye(1, 6, dtype="float32"), lod
 
 

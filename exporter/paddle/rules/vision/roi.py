@@ -77,10 +77,12 @@ def psroi_pool(
         op.Pad(op.CumSum(op.CumSum(op.cast(x, "float64"), 2), 3), [0, 0, 1, 1, 0, 0, 0, 0]), [-1]
     )
     own_channel = op.Reshape(op.Range(0, channels, 1), [output_channels, pooled_height, pooled_width])
-    planes = op.Reshape(image_of_each_box(op, x, boxes, counts, lod), [-1, 1, 1, 1]) * channels + own_channel
+    flat_channel = (
+        op.Reshape(image_of_each_box(op, x, boxes, counts, lod), [-1, 1, 1, 1]) * channels + own_channel
+    )
 
     def up_to(row: Value, column: Value) -> Value:
-        return op.Gather(table, (planes * (height + 1) + row) * (width + 1) + column)
+        return op.Gather(table, (flat_channel * (height + 1) + row) * (width + 1) + column)
 
     total = up_to(bottom, right) - up_to(top, right) - up_to(bottom, left) + up_to(top, left)
     is_empty, area = (bottom <= top) | (right <= left), op.cast((bottom - top) * (right - left), "float64")
@@ -208,14 +210,14 @@ def deformable_psroi_pool(
 
     down, across = (along(2 + axis, share_of_bins(axis, group_size), "int64") for axis in (0, 1))
     image = with_trailing_axes(op, image_of_each_box(op, x, boxes, None, lod), 5)
-    plane = (
+    flat_channel = (
         image * op.size(x, 1)
         + (with_trailing_axes(op, channels, 4) * group_size[0] + down) * group_size[1]
         + across
     )
     rows, columns = (_neighbours(op, positions(axis), sizes[axis]) for axis in (0, 1))
     first, *others = (
-        op.Gather(op.Reshape(x, [-1]), (plane * sizes[0] + row) * sizes[1] + column) * (tall * wide)
+        op.Gather(op.Reshape(x, [-1]), (flat_channel * sizes[0] + row) * sizes[1] + column) * (tall * wide)
         for row, tall in rows
         for column, wide in columns
     )

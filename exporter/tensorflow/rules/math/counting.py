@@ -62,7 +62,9 @@ def ragged_bincount(
     op: Emitter, splits: Ints, values: Value, size: Value, weights: Value, *, binary_output: bool
 ) -> Value:
     lengths = op.Slice(splits, [1], [slicing.END]) - op.Slice(splits, [0], [-1])
-    return _bins(op, values, size, weights, binary_output, indexing.owners(op, lengths), op.size(lengths, 0))
+    return _bins(
+        op, values, size, weights, binary_output, indexing.segment_ids(op, lengths), op.size(lengths, 0)
+    )
 
 
 @tf.rule("HistogramFixedWidth")

@@ -14,7 +14,7 @@ def _clamped(op: Emitter, x: Value, low: Value, high: Value) -> Value:
     return op.Max(op.Min(x, high), low)
 
 
-def _spread(op: Emitter, vector: Value, axis: int, x: Value) -> Value:
+def _along_axis(op: Emitter, vector: Value, axis: int, x: Value) -> Value:
     """An axis of -1 means that one number serves the whole tensor."""
     return op.scalar(vector) if axis == -1 else along(op, op.Reshape(vector, [-1]), x.axis(axis), x.rank)
 
@@ -55,7 +55,7 @@ def fake_quantize_channels(
     return _fake_quantize(op, x, low, high, num_bits, narrow_range)
 
 
-def _density(op: Emitter, level: int, bound: Value) -> Value:
+def _levels_per_unit(op: Emitter, level: int, bound: Value) -> Value:
     """Return the levels per unit that put `bound` at `level`, or the largest float where none do."""
     return op.Where(bound * level > 0, level / bound, -lowest(bound.dtype))
 
@@ -79,8 +79,8 @@ def round_trip(
     if not range_given:
         others = Over(op, None if axis == -1 else [other for other in range(x.rank) if other != x.axis(axis)])
         low, high = others.min(x), others.max(x)
-    low, high = _spread(op, low, axis, x), _spread(op, high, axis, x)
-    below, above = _density(op, first, low), _density(op, last, high)
+    low, high = _along_axis(op, low, axis, x), _along_axis(op, high, axis, x)
+    below, above = _levels_per_unit(op, first, low), _levels_per_unit(op, last, high)
     step = op.Where(below < above, low / first, high / last)
     if range_given:
         x = _clamped(
@@ -120,7 +120,7 @@ def _limits(dtype: DType) -> tuple[int, int]:
     return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
 
-def _stored(op: Emitter, levels: Value, dtype: DType) -> Value:
+def _saturated(op: Emitter, levels: Value, dtype: DType) -> Value:
     first, last = _limits(dtype)
     return op.cast(
         op.Clip(levels, first, min(last, 2**31 - 128)), dtype
@@ -141,13 +141,13 @@ def quantize(
     axis: int,
     ensure_minimum_range: float,
 ) -> tuple[Value, Value, Value]:
-    (first, last), low, high = _limits(dtype), _spread(op, low, axis, x), _spread(op, high, axis, x)
+    (first, last), low, high = _limits(dtype), _along_axis(op, low, axis, x), _along_axis(op, high, axis, x)
     least_width = op.Max(op.Abs(low), op.Abs(high), 1) * ensure_minimum_range
     low = op.Min(low, 0)
     high = op.Max(high, low + least_width, 0)
     if mode == "SCALED":
         first += narrow_range
-        density = op.Min(_density(op, first, low), _density(op, last, high))
+        density = op.Min(_levels_per_unit(op, first, low), _levels_per_unit(op, last, high))
         low, high = first / density, last / density
         levels = _clamped(op, x, low, high) * density
         levels = op.Round(levels) if round_mode == "HALF_TO_EVEN" else elementary.round_half_away(op, levels)
@@ -161,14 +161,14 @@ def quantize(
             levels = (_clamped(op, x, low, high) - low) * density
             levels = elementary.round_half_away(op, levels + first) if first else op.Floor(levels + 0.5)
     shape = [] if axis == -1 else [-1]
-    return _stored(op, levels, dtype), op.Reshape(low, shape), op.Reshape(high, shape)
+    return _saturated(op, levels, dtype), op.Reshape(low, shape), op.Reshape(high, shape)
 
 
 @tf.rule("Dequantize")
 def dequantize(
     op: Emitter, x: Value, low: Value, high: Value, *, mode: str, narrow_range: bool, axis: int, dtype: DType
 ) -> Value:
-    (first, last), low, high = _limits(x.dtype), _spread(op, low, axis, x), _spread(op, high, axis, x)
+    (first, last), low, high = _limits(x.dtype), _along_axis(op, low, axis, x), _along_axis(op, high, axis, x)
     levels, step = op.cast(x, "float32"), (high - low) / (last - first)
     if mode == "SCALED":
         y = levels * (op.Max(low / (first + narrow_range), high / last) if first else high / last)
@@ -190,12 +190,14 @@ def dequantize(
 def uniform_quantize(
     op: Emitter, x: Value, step: Value, zero: Value, *, dtype: DType, axis: int, first: int, last: int
 ) -> Value:
-    levels = op.cast(op.Floor(x * op.Reciprocal(_spread(op, step, axis, x)) + 0.5), "float64")
-    return op.cast(op.Clip(levels + op.cast(_spread(op, zero, axis, x), "float64"), first, last), dtype)
+    levels = op.cast(op.Floor(x * op.Reciprocal(_along_axis(op, step, axis, x)) + 0.5), "float64")
+    return op.cast(op.Clip(levels + op.cast(_along_axis(op, zero, axis, x), "float64"), first, last), dtype)
 
 
 @tf.rule(
     "UniformDequantize", ignores="quantization_min_val quantization_max_val Tout", axis="quantization_axis"
 )
 def uniform_dequantize(op: Emitter, x: Value, step: Value, zero: Value, *, axis: int) -> Value:
-    return op.cast(op.cast(x, "int32") - _spread(op, zero, axis, x), "float32") * _spread(op, step, axis, x)
+    return op.cast(op.cast(x, "int32") - _along_axis(op, zero, axis, x), "float32") * _along_axis(
+        op, step, axis, x
+    )

@@ -9,9 +9,9 @@ from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.images import group_count, onnx_filter
 from graphferry.exporter.tensorflow.windows import (
     Sizes,
+    in_nchw,
     is_channels_last,
-    on_planes,
-    planes,
+    to_nchw,
     window_of,
     with_rank,
 )
@@ -85,15 +85,19 @@ def depthwise_conv(
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
-    return on_planes(op, x, data_format, lambda x: convolution.convolve(op, x, weight, window, groups))
+    return in_nchw(op, x, data_format, lambda x: convolution.convolve(op, x, weight, window, groups))
 
 
-def _spread(op: Emitter, x: Value, weight: Value, window: Window, groups: int, sizes: Value) -> Value:
+def _convolve_transposed(
+    op: Emitter, x: Value, weight: Value, window: Window, groups: int, sizes: Value
+) -> Value:
     """The padding is that of the forward convolution over an image of these sizes."""
-    excess = convolution.spread_sizes(op, x, window) - sizes
+    excess = convolution.uncut_sizes(op, x, window) - sizes
     starts = op.Max(excess, 0) / 2 if window.pads is None else op.ints(window.pads[: x.rank - 2])
     if x.dtype.kind == "i":
-        wide = _spread(op, op.cast(x, "float64"), op.cast(weight, "float64"), window, groups, sizes)
+        wide = _convolve_transposed(
+            op, op.cast(x, "float64"), op.cast(weight, "float64"), window, groups, sizes
+        )
         return op.cast(wide, x.dtype)
     return convolution.convolve_transposed(op, x, weight, window, groups, op.ints(starts, excess - starts))
 
@@ -126,7 +130,7 @@ def conv_transpose(
     )
     sizes, channels = _sizes_and_channels(op, shape, data_format)
     groups = group_count(channels, weight.shape[1])
-    return on_planes(op, x, data_format, lambda x: _spread(op, x, weight, window, groups, sizes))
+    return in_nchw(op, x, data_format, lambda x: _convolve_transposed(op, x, weight, window, groups, sizes))
 
 
 @tf.rule("DepthwiseConv2dNativeBackpropInput")
@@ -147,7 +151,7 @@ def depthwise_conv_transpose(
     window = window_of(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
-    return on_planes(op, x, data_format, lambda x: _spread(op, x, weight, window, groups, sizes))
+    return in_nchw(op, x, data_format, lambda x: _convolve_transposed(op, x, weight, window, groups, sizes))
 
 
 def _filter_gradient_rule(op_types: str, *, depthwise: bool) -> None:
@@ -164,7 +168,7 @@ def _filter_gradient_rule(op_types: str, *, depthwise: bool) -> None:
         dilations: Sizes,
         explicit_paddings: Sizes = (),
     ) -> Value:
-        x, gradient = planes(op, x, data_format), planes(op, gradient, data_format)
+        x, gradient = to_nchw(op, x, data_format), to_nchw(op, gradient, data_format)
         window = window_of(shape[:-2], strides, padding, data_format, dilations, explicit_paddings)
         groups = shape[-2] if depthwise else group_count(x.shape[1], shape[-2])
         y = convolution.filter_gradient(op, x, gradient, window, groups)

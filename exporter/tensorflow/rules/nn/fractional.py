@@ -9,7 +9,7 @@ import numpy as np
 from graphferry.exporter.composites.nn import pooling_ranges
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.windows import in_format, planes
+from graphferry.exporter.tensorflow.windows import from_nchw, to_nchw
 from graphferry.ir.types import static
 
 _WORD = 2**32
@@ -57,7 +57,7 @@ def _rule(op_type: str, *, average: bool) -> None:
     ) -> tuple[Value, ...]:
         if not (seed or seed2):
             raise Unsupported("draws its regions at random", "Give it a seed, and save the model again")
-        x = planes(op, x)
+        x = to_nchw(op, x)
         if (sizes := static(x.shape[2:])) is None:
             raise Unsupported(
                 "needs to know its image's size", "Fix the inputs' shapes:  --shape NAME=-1,224,224,3"
@@ -68,7 +68,7 @@ def _rule(op_type: str, *, average: bool) -> None:
             for size, ratio in zip(sizes, pooling_ratio[1:3], strict=True)
         ]
         ranges = [pooling_ranges.Ranges(op.ints(b[:-1]), op.ints(b[1:]) + int(overlapping)) for b in bounds]
-        return in_format(op, pooling_ranges.pool(op, x, ranges, average=average)), *map(op.ints, bounds)
+        return from_nchw(op, pooling_ranges.pool(op, x, ranges, average=average)), *map(op.ints, bounds)
 
 
 _rule("FractionalMaxPool", average=False)

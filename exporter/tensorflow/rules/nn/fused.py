@@ -9,7 +9,7 @@ from graphferry.exporter.tensorflow.images import bilinear, conv, mirror_pad
 from graphferry.exporter.tensorflow.windows import Sizes
 
 
-def _finished(
+def _apply_fused_ops(
     op: Emitter, y: Value, steps: Sequence[str], operands: list[Value], epsilon: float, slope: float
 ) -> Value:
     """Apply the steps that follow a product, whose channels are last. They use up the operands in order."""
@@ -48,7 +48,7 @@ def product(
     leakyrelu_alpha: float,
 ) -> Value:
     y = (swap_last_axes(op, a) if transpose_a else a) @ (swap_last_axes(op, b) if transpose_b else b)
-    return _finished(op, y, fused_ops, operands, epsilon, leakyrelu_alpha)
+    return _apply_fused_ops(op, y, fused_ops, operands, epsilon, leakyrelu_alpha)
 
 
 @tf.rule("_FusedConv2D", ignores="num_args")
@@ -68,7 +68,7 @@ def convolution(
 ) -> Value:
     window = {"strides": strides, "dilations": dilations, "explicit_paddings": explicit_paddings}
     y = conv(op, x, weight, padding=padding, data_format="NHWC", **window)
-    return _finished(op, y, fused_ops, operands, epsilon, leakyrelu_alpha)
+    return _apply_fused_ops(op, y, fused_ops, operands, epsilon, leakyrelu_alpha)
 
 
 @tf.rule("FusedPadConv2D")

@@ -4,7 +4,7 @@ from graphferry.exporter.composites.nn import normalization
 from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.windows import in_format, on_planes, planes
+from graphferry.exporter.tensorflow.windows import from_nchw, in_nchw, to_nchw
 
 
 @tf.rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
@@ -22,7 +22,7 @@ def batch_norm(
     is_training: bool,
 ) -> tuple[Value, ...]:
     """Return the result, the running statistics, and the statistics that were used."""
-    wide = op.cast(planes(op, x, data_format), scale.dtype)
+    wide = op.cast(to_nchw(op, x, data_format), scale.dtype)
     running = used = mean, variance
     if is_training:
         used = normalization.batch_statistics(op, wide)
@@ -32,7 +32,7 @@ def batch_norm(
             kept = 1 - exponential_avg_factor
             running = mean * kept + running[0] * (1 - kept), variance * kept + running[1] * (1 - kept)
     y = op.cast(op.BatchNormalization(wide, scale, offset, *used, epsilon=epsilon), x.dtype)
-    return in_format(op, y, data_format), *running, *used, op.constant(0, scale.dtype)
+    return from_nchw(op, y, data_format), *running, *used, op.constant(0, scale.dtype)
 
 
 @tf.rule("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3")
@@ -49,9 +49,9 @@ def batch_norm_gradient(
     data_format: str,
     is_training: bool,
 ) -> tuple[Value, Value, Value]:
-    wide, gradient = (op.cast(planes(op, image, data_format), scale.dtype) for image in (x, gradient))
-    others, spread = [0, *range(2, wide.rank)], along(op, op.Sqrt(variance + epsilon), 1, wide.rank)
-    normalized = (wide - along(op, mean, 1, wide.rank)) / spread
+    wide, gradient = (op.cast(to_nchw(op, image, data_format), scale.dtype) for image in (x, gradient))
+    others, deviation = [0, *range(2, wide.rank)], along(op, op.Sqrt(variance + epsilon), 1, wide.rank)
+    normalized = (wide - along(op, mean, 1, wide.rank)) / deviation
     of_scale, of_offset = (
         op.ReduceSum(part, others, keepdims=0) for part in (gradient * normalized, gradient)
     )
@@ -61,8 +61,8 @@ def batch_norm_gradient(
             - op.ReduceMean(gradient, others)
             - normalized * op.ReduceMean(gradient * normalized, others)
         )
-    of_x = op.cast(gradient * (along(op, scale, 1, wide.rank) / spread), x.dtype)
-    return in_format(op, of_x, data_format), of_scale, of_offset
+    of_x = op.cast(gradient * (along(op, scale, 1, wide.rank) / deviation), x.dtype)
+    return from_nchw(op, of_x, data_format), of_scale, of_offset
 
 
 @tf.rule("BatchNormWithGlobalNormalization")
@@ -78,7 +78,7 @@ def first_batch_norm(
     scale_after_normalization: bool,
 ) -> Value:
     scale = scale if scale_after_normalization else op.Expand(op.constant(1, x.dtype), op.Shape(mean))
-    return on_planes(
+    return in_nchw(
         op,
         x,
         "NHWC",
@@ -90,7 +90,7 @@ def first_batch_norm(
 def local_response(
     op: Emitter, x: Value, *, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Value:
-    return on_planes(
+    return in_nchw(
         op, x, "NHWC", lambda x: normalization.local_response(op, x, depth_radius, bias, alpha, beta)
     )
 
@@ -107,7 +107,7 @@ def local_response_gradient(
     alpha: float,
     beta: float,
 ) -> Value:
-    gradient, x, y = (planes(op, image) for image in (gradient, x, y))
+    gradient, x, y = (to_nchw(op, image) for image in (gradient, x, y))
     norms = normalization.neighbours_sum(op, x * x, depth_radius) * alpha + bias
     through_norms = normalization.neighbours_sum(op, gradient * y / norms, depth_radius) * (2 * alpha * beta)
-    return in_format(op, gradient * op.Pow(norms, op.constant(-beta, x.dtype)) - x * through_norms)
+    return from_nchw(op, gradient * op.Pow(norms, op.constant(-beta, x.dtype)) - x * through_norms)

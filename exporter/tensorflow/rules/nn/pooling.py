@@ -10,12 +10,12 @@ from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.windows import (
     Sizes,
-    agreed,
-    blank_planes,
-    in_format,
-    on_planes,
-    planes,
+    blank_nchw,
+    from_nchw,
+    in_nchw,
     spatial,
+    to_nchw,
+    unambiguous,
     window_of,
 )
 from graphferry.ir.types import DType
@@ -40,13 +40,13 @@ def max_pool(
         grouped = reshape(op, x, op.Shape(x, end=3), op.size(x, 3) / ksize[3], ksize[3])
         return op.ReduceMax(grouped, [4], keepdims=0)
     window = _window(ksize, strides, padding, data_format, explicit_paddings)
-    x = planes(op, x, data_format)
-    y = pooling.max_pool(op, x, agreed(window, x))
+    x = to_nchw(op, x, data_format)
+    y = pooling.max_pool(op, x, unambiguous(window, x))
     if x.rank == 5 and not pooling.is_bounded_below(x):
         # This kernel lets a maximum be -inf, unless the window reaches into the padding.
         is_more = pad_spatial(op, op.cast(x > -math.inf, "float32"), window.computed_pads(op, x), 1)
         y = op.Where(pooling.max_pool(op, is_more, replace(window, pads=[0] * 6)) > 0, y, -math.inf)
-    return in_format(op, y, data_format)
+    return from_nchw(op, y, data_format)
 
 
 @tf.rule("MaxPoolV2")
@@ -56,14 +56,14 @@ def max_pool_v2(
     if ksize.constant is not None and strides.constant is not None:
         window = {"ksize": ksize.constant.tolist(), "strides": strides.constant.tolist()}
         return max_pool(op, x, padding=padding, data_format=data_format, **window)
-    x, ranges = planes(op, x, data_format), []
+    x, ranges = to_nchw(op, x, data_format), []
     for axis, position in enumerate(map(data_format.index, "CHW"), 1):
         size, taps, stride = op.size(x, axis), op.Gather(ksize, position), op.Gather(strides, position)
         count = (size + stride - (1 if padding == "SAME" else taps)) / stride
         starts = op.Range(0, count, 1) * stride - op.Max((count - 1) * stride + taps - size, 0) / 2
         ranges.append(pooling_ranges.Ranges(starts, starts + taps))
     pooled = pooling_ranges.pool(op, op.Unsqueeze(x, [1]), ranges, average=False)  # over the channels too
-    return in_format(op, op.Squeeze(pooled, [1]), data_format)
+    return from_nchw(op, op.Squeeze(pooled, [1]), data_format)
 
 
 @tf.rule("AvgPool AvgPool3D")
@@ -71,7 +71,7 @@ def average_pool(
     op: Emitter, x: Value, *, ksize: Sizes, strides: Sizes, padding: str, data_format: str
 ) -> Value:
     window = _window(ksize, strides, padding, data_format)
-    return on_planes(op, x, data_format, lambda x: pooling.average_pool(op, x, agreed(window, x)))
+    return in_nchw(op, x, data_format, lambda x: pooling.average_pool(op, x, unambiguous(window, x)))
 
 
 def _image_starts(op: Emitter, x: Value) -> Value:
@@ -90,12 +90,12 @@ def max_pool_with_argmax(
     include_batch_in_index: bool,
     index_dtype: DType,
 ) -> tuple[Value, Value]:
-    x, window = planes(op, x), _window(ksize, strides, padding, "NHWC")
-    places = in_format(op, pooling.places_of_maxima(op, x, window)) * op.size(x, 1) + op.Range(
+    x, window = to_nchw(op, x), _window(ksize, strides, padding, "NHWC")
+    places = from_nchw(op, pooling.places_of_maxima(op, x, window)) * op.size(x, 1) + op.Range(
         0, op.size(x, 1), 1
     )
     places = places + _image_starts(op, x) if include_batch_in_index else places
-    return in_format(op, pooling.max_pool(op, x, window)), op.cast(places, index_dtype)
+    return from_nchw(op, pooling.max_pool(op, x, window)), op.cast(places, index_dtype)
 
 
 @tf.rule("MaxPoolGradWithArgmax", ignores="ksize strides padding")
@@ -123,9 +123,9 @@ def max_pool_gradient(
     data_format: str,
     explicit_paddings: Sizes = (),
 ) -> Value:
-    x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format, explicit_paddings)
+    x, window = to_nchw(op, x, data_format), _window(ksize, strides, padding, data_format, explicit_paddings)
     places, sizes = pooling.places_of_maxima(op, x, window), op.Shape(x, start=2)
-    return on_planes(
+    return in_nchw(
         op, gradient, data_format, lambda gradient: pooling_ranges.unpool(op, gradient, places, sizes, "add")
     )
 
@@ -143,10 +143,10 @@ def volume_max_pool_gradient(
     data_format: str,
 ) -> Value:
     """In three dimensions the gradient goes to every tap that is close to the maximum, not to the first."""
-    x, window = planes(op, x, data_format), _window(ksize, strides, padding, data_format)
-    y, gradient = (op.Unsqueeze(planes(op, pooled, data_format), [2]) for pooled in (y, gradient))
+    x, window = to_nchw(op, x, data_format), _window(ksize, strides, padding, data_format)
+    y, gradient = (op.Unsqueeze(to_nchw(op, pooled, data_format), [2]) for pooled in (y, gradient))
     taps = op.Where(op.Abs(patches.extract(op, x, window) - y) < 1e-5, gradient, 0)
-    return in_format(op, patches.fold(op, taps, window, x), data_format)
+    return from_nchw(op, patches.fold(op, taps, window, x), data_format)
 
 
 @tf.rule("MaxPoolGradV2")
@@ -178,10 +178,10 @@ def at_maxima(
     padding: str,
     data_format: str,
 ) -> Value:
-    x, values = planes(op, x, data_format), planes(op, values, data_format)
+    x, values = to_nchw(op, x, data_format), to_nchw(op, values, data_format)
     places = pooling.places_of_maxima(op, x, _window(ksize, strides, padding, data_format))
     picked = op.GatherElements(merge_axes(op, values, 2, x.rank), merge_axes(op, places, 2, x.rank), axis=2)
-    return in_format(op, reshape(op, picked, op.Shape(places)), data_format)
+    return from_nchw(op, reshape(op, picked, op.Shape(places)), data_format)
 
 
 @tf.rule("MaxPoolGradGradV2")
@@ -203,10 +203,10 @@ def at_maxima_v2(
 def average_pool_gradient(
     op: Emitter, shape: Ints, gradient: Value, *, ksize: Sizes, strides: Sizes, padding: str, data_format: str
 ) -> Value:
-    x, window = blank_planes(op, shape, data_format), _window(ksize, strides, padding, data_format)
+    x, window = blank_nchw(op, shape, data_format), _window(ksize, strides, padding, data_format)
     ones = op.Expand(op.constant(1, gradient.dtype), op.ints(1, 1, op.Shape(x, start=2)))
-    shares = op.Unsqueeze(planes(op, gradient, data_format), [2]) / op.ReduceSum(
+    shares = op.Unsqueeze(to_nchw(op, gradient, data_format), [2]) / op.ReduceSum(
         patches.extract(op, ones, window), [2]
     )
     taps = op.Expand(shares, [math.prod(window.kernel), *[1] * len(window.kernel)])
-    return in_format(op, patches.fold(op, taps, window, x), data_format)
+    return from_nchw(op, patches.fold(op, taps, window, x), data_format)

@@ -43,12 +43,12 @@ def _aligned(
     """Return the places that either tensor has, and the values of each there, with 0 for none."""
     union = distinct(op, op.Concat(a_indices, b_indices, axis=0))
 
-    def spread(values: Value, start: Value | int, end: Value | int) -> Value:
+    def on_the_union(values: Value, start: Value | int, end: Value | int) -> Value:
         places = op.Slice(union.inverse, op.ints(start), op.ints(end))
         places = checked(op, places, rises(op, places), "the indices are out of order or repeated")
         return placed(op, values, places, op.size(union.counts, 0), op.constant(0, values.dtype))
 
-    return union, spread(a, 0, op.Shape(a)), spread(b, op.Shape(a), 2**62)
+    return union, on_the_union(a, 0, op.Shape(a)), on_the_union(b, op.Shape(a), 2**62)
 
 
 @tf.rule("SparseAdd")
@@ -204,7 +204,7 @@ def dense_count(
     op: Emitter, values: Value, weights: Value, *, minlength: int, maxlength: int, binary_output: bool
 ) -> _Sparse:
     rows = equal_rows(op, op.size(values, 0), op.size(values, 1)) if values.rank > 1 else None
-    batch = (rows.owners, rows.count) if rows else None
+    batch = (rows.segment_ids, rows.count) if rows else None
     return _counts(op, values, weights, batch, (minlength, maxlength), binary_output)
 
 
@@ -220,7 +220,7 @@ def ragged_count(
     binary_output: bool,
 ) -> _Sparse:
     rows = rows_by_splits(op, splits)
-    return _counts(op, values, weights, (rows.owners, rows.count), (minlength, maxlength), binary_output)
+    return _counts(op, values, weights, (rows.segment_ids, rows.count), (minlength, maxlength), binary_output)
 
 
 @tf.rule("SparseCountSparseOutput")

@@ -9,7 +9,7 @@ from graphferry.exporter.composites.tensor.ragged import (
     equal_rows,
     kept,
     placed,
-    rows_by_owners,
+    rows_by_segment_ids,
     rows_by_splits,
 )
 from graphferry.exporter.composites.tensor.sequences import Sequences
@@ -32,9 +32,9 @@ def ragged_range(
     lengths = (span - 1) / step + 1 if dtype.kind == "i" else op.cast(op.Ceil(span / step), "int64")
     rows = Sequences.of_lengths(op, op.Where(span > 0, lengths, 0))
     if dtype.kind == "i":
-        values = op.cast(rows.spread(starts) + rows.spread(deltas) * rows.positions, dtype)
+        values = op.cast(rows.for_each_row(starts) + rows.for_each_row(deltas) * rows.positions, dtype)
     else:  # Each number is the one before it plus the step, rounded.
-        addends = op.Where(op.Equal(rows.positions, 0), rows.spread(starts), rows.spread(deltas))
+        addends = op.Where(op.Equal(rows.positions, 0), rows.for_each_row(starts), rows.for_each_row(deltas))
         values = rows.unpadded(op.CumSum(rows.padded(addends, rows.longest), 1))
     return op.cast(rows.offsets, splits_type), values
 
@@ -50,7 +50,7 @@ def ragged_gather(
     for given in nested:
         source = rows_by_splits(op, given)
         rows = Sequences.of_lengths(op, op.Gather(source.lengths, chosen))
-        chosen = rows.spread(op.Gather(source.starts, chosen)) + rows.positions
+        chosen = rows.for_each_row(op.Gather(source.starts, chosen)) + rows.positions
         splits.append(rows.offsets)
     if indices.rank == 0:  # the one row that is chosen is the result
         splits.pop(0)
@@ -65,7 +65,7 @@ def ragged_to_sparse(op: Emitter, nested: list[Value], values: Value) -> tuple[V
     levels += [equal_rows(op, product(op, sizes[:axis]), sizes[axis]) for axis in range(1, values.rank)]
     coordinates = coordinates_of(levels[0])
     for rows in levels[1:]:
-        coordinates = op.Concat(rows.spread(coordinates), op.Unsqueeze(rows.positions, [1]), axis=1)
+        coordinates = op.Concat(rows.for_each_row(coordinates), op.Unsqueeze(rows.positions, [1]), axis=1)
     return coordinates, flat(op, values), shape
 
 
@@ -76,7 +76,7 @@ def _levels(op: Emitter, partitions: list[Value], kinds: list[str]) -> list[Sequ
         if kind == "ROW_SPLITS":
             levels.append(rows_by_splits(op, partition))
         elif kind == "VALUE_ROWIDS" and count is not None:
-            levels.append(rows_by_owners(op, partition, count))
+            levels.append(rows_by_segment_ids(op, partition, count))
         else:
             raise Unsupported(f"has row_partition_types={kinds}, which TensorFlow refuses too")
         count = levels[-1].total
@@ -106,7 +106,7 @@ def ragged_to_tensor(
     positions = op.Range(0, levels[0].count, 1)
     fits = positions < sizes[0]
     for rows, width in zip(levels, sizes[1:], strict=True):
-        positions = rows.spread(positions) * width + rows.positions
-        fits = rows.spread(fits) & (rows.positions < width)
+        positions = rows.for_each_row(positions) * width + rows.positions
+        fits = rows.for_each_row(fits) & (rows.positions < width)
     dense = placed(op, kept(op, values, fits), kept(op, positions, fits), product(op, sizes), default)
     return reshape(op, dense, *sizes, op.Shape(values, start=1))

@@ -31,13 +31,13 @@ _Sparse = tuple[Value, Value, Value]
 
 class _Sets(NamedTuple):
     members: Value
-    owners: Value  # the row-major position of each member's set
+    segment_ids: Value  # the row-major position of each member's set
     sizes: list[Value]  # of all axes but the last
 
 
 def _dense(op: Emitter, x: Value) -> _Sets:
     *sizes, length = sizes_of(op, op.Shape(x))
-    return _Sets(flat(op, x), equal_rows(op, product(op, sizes), length).owners, sizes)
+    return _Sets(flat(op, x), equal_rows(op, product(op, sizes), length).segment_ids, sizes)
 
 
 def _sparse(op: Emitter, indices: Value, values: Value, shape: Value) -> _Sets:
@@ -47,7 +47,7 @@ def _sparse(op: Emitter, indices: Value, values: Value, shape: Value) -> _Sets:
 
 def _operate(op: Emitter, a: _Sets, b: _Sets, operation: str) -> _Sparse:
     members, _, ranks, _ = unique(op, op.Concat(a.members, b.members, axis=0), is_sorted=True)
-    pairs = distinct(op, stack(op, [op.ints(a.owners, b.owners), ranks], 1))
+    pairs = distinct(op, stack(op, [op.ints(a.segment_ids, b.segment_ids), ranks], 1))
     in_a, in_b = (
         count_at(op, op.Slice(pairs.inverse, start, end), op.size(pairs.counts, 0)) > 0
         for start, end in [([0], op.Shape(a.members)), (op.Shape(a.members), [2**62])]
@@ -56,9 +56,9 @@ def _operate(op: Emitter, a: _Sets, b: _Sets, operation: str) -> _Sparse:
     if operation.lower() not in choices:
         raise Unsupported(f"has set_operation={operation!r}, which TensorFlow refuses too")
     chosen = kept(op, pairs.values, choices[operation.lower()])
-    owners = column(op, chosen, 0)
-    rows = Sequences.of_lengths(op, unique(op, owners).counts)
-    indices = op.Concat(unraveled(op, owners, a.sizes), op.Unsqueeze(rows.positions, [1]), axis=1)
+    segment_ids = column(op, chosen, 0)
+    rows = Sequences.of_lengths(op, unique(op, segment_ids).counts)
+    indices = op.Concat(unraveled(op, segment_ids, a.sizes), op.Unsqueeze(rows.positions, [1]), axis=1)
     return indices, op.Gather(members, column(op, chosen, 1)), op.ints(*a.sizes, rows.longest)
 
 
@@ -94,8 +94,8 @@ def sparse_with_sparse(
 
 @tf.rule("SetSize", ignores="validate_indices")
 def set_size(op: Emitter, indices: Value, values: Value, shape: Value) -> Value:
-    members, owners, sizes = _sparse(op, indices, values, shape)
-    pairs = distinct(op, stack(op, [owners, unique(op, members).inverse], 1))
+    members, segment_ids, sizes = _sparse(op, indices, values, shape)
+    pairs = distinct(op, stack(op, [segment_ids, unique(op, members).inverse], 1))
     return reshape(
         op, op.cast(count_at(op, column(op, pairs.values, 0), product(op, sizes)), "int32"), *sizes
     )

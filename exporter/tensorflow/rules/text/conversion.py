@@ -183,8 +183,8 @@ def _regrouped(
     """Read each row's digits as one stream of bits, which ends in zeros, and cut that into other digits."""
     first_bit = wanted.positions * new_bits
     position, digits = first_bit / bits, op.ints(digits, 0)
-    index = wanted.spread(given.starts) + position
-    following = op.Where(position + 1 < wanted.spread(given.lengths), op.Gather(digits, index + 1), 0)
+    index = wanted.for_each_row(given.starts) + position
+    following = op.Where(position + 1 < wanted.for_each_row(given.lengths), op.Gather(digits, index + 1), 0)
     both = op.Gather(digits, index) * 2**bits + following
     divisors = op.ints([2 ** max(2 * bits - new_bits - skipped, 0) for skipped in range(bits)])
     return op.Mod(both / op.Gather(divisors, op.Mod(first_bit, bits)), 2**new_bits)

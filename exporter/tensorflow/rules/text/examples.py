@@ -173,7 +173,10 @@ class _Records:
             )
             dense.append((self._padded(feature, rows, filler, sizes), reshape(op, lengths, self._batch)))
         for _, (feature, steps) in zip(sparse_types, found, strict=False):
-            places = feature.rows.spread(coordinates_of(steps)), op.Unsqueeze(feature.rows.positions, [1])
+            places = (
+                feature.rows.for_each_row(coordinates_of(steps)),
+                op.Unsqueeze(feature.rows.positions, [1]),
+            )
             sparse.append(
                 self._sparse(op.Concat(*places, axis=1), feature.values, steps.longest, feature.rows.longest)
             )

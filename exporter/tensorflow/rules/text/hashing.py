@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     equal_rows,
-    rows_by_owners,
+    rows_by_segment_ids,
     rows_by_splits,
 )
 from graphferry.exporter.composites.tensor.sequences import Sequences
@@ -63,7 +63,10 @@ def _columns(
 ) -> list[_Column]:
     sparse = zip(indices, values, shapes, strict=True)
     return [
-        *(_Column(x, rows_by_owners(op, column(op, at, 0), op.Gather(shape, 0))) for at, x, shape in sparse),
+        *(
+            _Column(x, rows_by_segment_ids(op, column(op, at, 0), op.Gather(shape, 0)))
+            for at, x, shape in sparse
+        ),
         *(_Column(flat(op, x), equal_rows(op, op.size(x, 0), op.size(x, 1))) for x in dense),
     ]
 
@@ -75,8 +78,8 @@ def _combinations(
     crosses = Sequences.of_lengths(op, product(op, [rows.lengths for _, rows in columns]))
     rest, chosen = crosses.positions, []
     for (_, rows), choices in reversed(list(zip(columns, values, strict=True))):
-        count = crosses.spread(rows.lengths)
-        chosen.append(op.Gather(choices, crosses.spread(rows.starts) + op.Mod(rest, count)))
+        count = crosses.for_each_row(rows.lengths)
+        chosen.append(op.Gather(choices, crosses.for_each_row(rows.starts) + op.Mod(rest, count)))
         rest /= count
     return crosses, chosen[::-1]
 

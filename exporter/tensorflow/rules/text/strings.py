@@ -83,7 +83,7 @@ def _split_by_onnx(op: Emitter, x: Value, separator: str, max_splits: int) -> tu
     limit = None if max_splits < 0 else max_splits + 1
     table, counts = op.several("StringSplit", 2, marked, delimiter=separator, maxsplit=limit)
     rows = Sequences.of_lengths(op, counts - 1)
-    return op.Gather(flat(op, table), rows.owners * op.size(table, 1) + rows.positions + 1), rows
+    return op.Gather(flat(op, table), rows.segment_ids * op.size(table, 1) + rows.positions + 1), rows
 
 
 def _split(
@@ -94,7 +94,7 @@ def _split(
     if op.portable and text and isinstance(text, str) and (len(text.encode()) == 1 or not at_any_byte):
         tokens, rows = _split_by_onnx(op, x, text, max_splits)
         if at_any_byte:
-            stays = ~op.Equal(tokens if skip_empty else rows.spread(x), string_constant(op, ""))
+            stays = ~op.Equal(tokens if skip_empty else rows.for_each_row(x), string_constant(op, ""))
             tokens, rows = kept(op, tokens, stays), rows.filtered(stays)
     else:
         tokens, counts = op.custom(
@@ -185,9 +185,12 @@ def string_ngrams(
         return string_constant(op, []), splits * 0
 
     cells = Sequences.of_lengths(op, flat(op, stack(op, counts, 1)))
-    ngrams = Sequences.of_lengths(op, cells.spread(flat(op, stack(op, widths, 1))))
-    first = cells.positions - op.Gather(op.ints(pads), op.Mod(cells.owners, len(pads)))
-    place, sentence = ngrams.spread(first) + ngrams.positions, ngrams.spread(cells.owners / len(pads))
+    ngrams = Sequences.of_lengths(op, cells.for_each_row(flat(op, stack(op, widths, 1))))
+    first = cells.positions - op.Gather(op.ints(pads), op.Mod(cells.segment_ids, len(pads)))
+    place, sentence = (
+        ngrams.for_each_row(first) + ngrams.positions,
+        ngrams.for_each_row(cells.segment_ids / len(pads)),
+    )
     is_inside = place < op.Gather(sentences.lengths, sentence)
     index = op.Where(place < 0, -2, op.Where(is_inside, op.Gather(sentences.starts, sentence) + place, -1))
     words = op.Gather(op.Concat(tokens, string_constant(op, [left_pad, right_pad]), axis=0), index)

@@ -47,7 +47,7 @@ def _is_scalar_value(codes: Value) -> Value:
     return ((codes >= 0) & (codes < 0xD800)) | ((codes >= 0xE000) & (codes < 0x110000))
 
 
-def _mended(
+def _valid_code_points(
     op: Emitter, x: Value, encoding: str, errors: str, replacement: int, controls_too: bool
 ) -> Decoded:
     if encoding.replace("-", "").replace("_", "").lower() != "utf8":
@@ -72,7 +72,7 @@ def unicode_decode(
     replace_control_characters: bool,
     splits_type: DType,
 ) -> tuple[Value, Value, Value]:
-    codes, offsets, rows = _mended(
+    codes, offsets, rows = _valid_code_points(
         op, x, input_encoding, errors, replacement_char, replace_control_characters
     )
     return op.cast(rows.offsets, splits_type), codes, offsets
@@ -110,5 +110,7 @@ def unicode_transcode(
     replace_control_characters: bool,
 ) -> Value:
     replacement = _encodable(op, replacement_char)
-    codes, _, rows = _mended(op, x, input_encoding, errors, replacement, replace_control_characters)
+    codes, _, rows = _valid_code_points(
+        op, x, input_encoding, errors, replacement, replace_control_characters
+    )
     return shaped_like(op, encoded(op, codes, rows, output_encoding), x)

@@ -78,8 +78,8 @@ def _noise(op: Emitter, kind: str, x: Value, shape: Value) -> Value:
     if kind == "uniform":
         return low + randomness.uniform(op, shape, x.dtype) * (high - low)
     mean = op.ReduceMean(x, axes)
-    spread = op.Sqrt(op.ReduceMean((x - mean) * (x - mean), axes))
-    return op.Max(op.Min(mean + randomness.normal(op, shape, x.dtype) * spread, high), low)
+    deviation = op.Sqrt(op.ReduceMean((x - mean) * (x - mean), axes))
+    return op.Max(op.Min(mean + randomness.normal(op, shape, x.dtype) * deviation, high), low)
 
 
 def _windows(op: Emitter, x: Value, corners: Value, size: Value) -> tuple[Value, Value]:

@@ -7,7 +7,7 @@ from graphferry.exporter.composites.nn.padding import Window
 from graphferry.exporter.composites.tensor.layout import with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
-from graphferry.exporter.tensorflow.windows import Sizes, in_format, planes, window_of
+from graphferry.exporter.tensorflow.windows import Sizes, from_nchw, to_nchw, window_of
 from graphferry.ir.types import lowest
 
 
@@ -24,28 +24,28 @@ def _raised_taps(
 
 @tf.rule("Dilation2D")
 def dilation(op: Emitter, x: Value, weight: Value, *, strides: Sizes, rates: Sizes, padding: str) -> Value:
-    raised, _ = _raised_taps(op, planes(op, x), weight, strides, rates, padding)
-    return in_format(op, op.ReduceMax(raised, [2], keepdims=0))
+    raised, _ = _raised_taps(op, to_nchw(op, x), weight, strides, rates, padding)
+    return from_nchw(op, op.ReduceMax(raised, [2], keepdims=0))
 
 
 def _at_best_taps(op: Emitter, raised: Value, window: Window, gradient: Value) -> Value:
     taps = with_trailing_axes(op, op.Range(0, math.prod(window.kernel), 1), 2)
-    return op.Where(op.Equal(op.ArgMax(raised, axis=2), taps), op.Unsqueeze(planes(op, gradient), [2]), 0)
+    return op.Where(op.Equal(op.ArgMax(raised, axis=2), taps), op.Unsqueeze(to_nchw(op, gradient), [2]), 0)
 
 
 @tf.rule("Dilation2DBackpropInput")
 def dilation_input_gradient(
     op: Emitter, x: Value, weight: Value, gradient: Value, *, strides: Sizes, rates: Sizes, padding: str
 ) -> Value:
-    x = planes(op, x)
+    x = to_nchw(op, x)
     raised, window = _raised_taps(op, x, weight, strides, rates, padding)
-    return in_format(op, patches.fold(op, _at_best_taps(op, raised, window, gradient), window, x))
+    return from_nchw(op, patches.fold(op, _at_best_taps(op, raised, window, gradient), window, x))
 
 
 @tf.rule("Dilation2DBackpropFilter")
 def dilation_filter_gradient(
     op: Emitter, x: Value, weight: Value, gradient: Value, *, strides: Sizes, rates: Sizes, padding: str
 ) -> Value:
-    raised, window = _raised_taps(op, planes(op, x), weight, strides, rates, padding)
+    raised, window = _raised_taps(op, to_nchw(op, x), weight, strides, rates, padding)
     summed = op.ReduceSum(_at_best_taps(op, raised, window, gradient), [0, 3, 4], keepdims=0)
     return op.Reshape(op.Transpose(summed, perm=[1, 0]), op.Shape(weight))

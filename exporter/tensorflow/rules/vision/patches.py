@@ -6,11 +6,11 @@ from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, part
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.windows import (
     Sizes,
-    agreed,
+    in_nchw,
     margins,
-    on_planes,
-    planes,
     spatial,
+    to_nchw,
+    unambiguous,
     window_of,
     with_rank,
 )
@@ -23,21 +23,21 @@ def extract_patches(
 ) -> Value:
     data_format, rank = "NHWC" if len(ksizes) == 4 else "NDHWC", len(ksizes)
     window = window_of(spatial(ksizes, data_format), strides, padding, data_format, rates)
-    x = planes(op, x, data_format)
-    taps = patches.extract(op, x, agreed(window, x))
+    x = to_nchw(op, x, data_format)
+    taps = patches.extract(op, x, unambiguous(window, x))
     return merge_axes(op, op.Transpose(taps, perm=[0, *range(3, rank + 1), 2, 1]), rank - 1, rank + 1)
 
 
 @tf.rule("SpaceToDepth")
 @partwise
 def space_to_depth(op: Emitter, x: Value, *, block_size: int, data_format: str) -> Value:
-    return on_planes(op, x, data_format, lambda x: op.SpaceToDepth(x, blocksize=block_size))
+    return in_nchw(op, x, data_format, lambda x: op.SpaceToDepth(x, blocksize=block_size))
 
 
 @tf.rule("DepthToSpace")
 @partwise
 def depth_to_space(op: Emitter, x: Value, *, block_size: int, data_format: str) -> Value:
-    return on_planes(op, x, data_format, lambda x: op.DepthToSpace(x, blocksize=block_size))
+    return in_nchw(op, x, data_format, lambda x: op.DepthToSpace(x, blocksize=block_size))
 
 
 def _margins(op: Emitter, block: Value, pairs: Value) -> tuple[int, Value, Value]:

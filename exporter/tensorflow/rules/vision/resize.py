@@ -9,7 +9,7 @@ from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow import images
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.images import to_float_nchw
-from graphferry.exporter.tensorflow.windows import in_format, on_planes, planes
+from graphferry.exporter.tensorflow.windows import from_nchw, in_nchw, to_nchw
 
 _KERNELS = {
     "lanczos1": resampling.lanczos(1),
@@ -69,9 +69,9 @@ def _axes(op: Emitter, old: Value, new: Value, align_corners: bool, half_pixel: 
 
 @tf.rule("ResizeNearestNeighbor")
 def nearest(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
-    x = planes(op, x)
+    x = to_nchw(op, x)
     axes = _axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
-    return in_format(op, resizing.nearest(op, x, [axis.nearest(op) for axis in axes]))
+    return from_nchw(op, resizing.nearest(op, x, [axis.nearest(op) for axis in axes]))
 
 
 @tf.rule("ResizeBilinear")
@@ -83,7 +83,7 @@ def bilinear(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pix
 def bicubic(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     x = to_float_nchw(op, x)
     axes = _axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
-    return in_format(op, resampling.resample(op, x, [axis.cubic_taps(op) for axis in axes]))
+    return from_nchw(op, resampling.resample(op, x, [axis.cubic_taps(op) for axis in axes]))
 
 
 @tf.rule("ResizeArea")
@@ -91,7 +91,7 @@ def area(op: Emitter, x: Value, size: Ints, *, align_corners: bool) -> Value:
     x = to_float_nchw(op, x)
     axes = _axes(op, op.Shape(x, start=2), size, align_corners)
     taps = [resampling.covered(op, axis.new, axis.step(op), axis.old) for axis in axes]
-    return in_format(op, resampling.resample(op, x, taps))
+    return from_nchw(op, resampling.resample(op, x, taps))
 
 
 def _scaled_taps(
@@ -117,7 +117,7 @@ def scale_and_translate(
 ) -> Value:
     x = to_float_nchw(op, x)
     taps = _scaled_taps(op, op.Shape(x, start=2), size, scale, translation, kernel_type, antialias)
-    return in_format(op, resampling.resample(op, x, taps))
+    return from_nchw(op, resampling.resample(op, x, taps))
 
 
 @tf.rule("ScaleAndTranslateGrad")
@@ -133,7 +133,7 @@ def scale_and_translate_gradient(
 ) -> Value:
     old, new = (op.Shape(image, start=1, end=3) for image in (x, gradient))
     taps = _scaled_taps(op, old, new, scale, translation, kernel_type, antialias)
-    return on_planes(op, gradient, "NHWC", lambda y: resampling.resample_transposed(op, y, taps, old))
+    return in_nchw(op, gradient, "NHWC", lambda y: resampling.resample_transposed(op, y, taps, old))
 
 
 def _gradient_rule(op_type: str, taps_of: Callable[[_Axis, Emitter], Taps]) -> None:
@@ -146,9 +146,9 @@ def _gradient_rule(op_type: str, taps_of: Callable[[_Axis, Emitter], Taps]) -> N
         old = op.ints(original) if is_size else op.Shape(original, start=1, end=3)
         axes = _axes(op, old, op.Shape(gradient, start=1, end=3), align_corners, half_pixel_centers)
         y = resampling.resample_transposed(
-            op, planes(op, gradient), [taps_of(axis, op) for axis in axes], old
+            op, to_nchw(op, gradient), [taps_of(axis, op) for axis in axes], old
         )
-        return in_format(op, y if is_size else op.cast(y, original.dtype))
+        return from_nchw(op, y if is_size else op.cast(y, original.dtype))
 
 
 _gradient_rule("ResizeNearestNeighborGrad", _Axis.nearest_taps)
