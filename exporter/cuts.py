@@ -20,7 +20,7 @@ def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | N
     for name in pruned.inputs:
         if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
             with contextlib.suppress(GraphferryError):
-                before = lower(Signature(source.prune([name], None, bind)), find_dialect, {}, portable=False)
+                before = lower(Signature(source.prune([name], None, bind)), find_dialect, portable=False)
                 if (shape := before.graph.outputs[0].shape) is not None:
                     shapes[name] = tuple(size if isinstance(size, int) else None for size in shape)
     return shapes

@@ -15,14 +15,11 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.formats.table import find_dialect
-from graphferry.exporter.fusions import FUSIONS
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
-from graphferry.exporter.rewrites import speed_up
-from graphferry.exporter.rewrites.opsets.conversion import change_opset, check_opset
-from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
-from graphferry.exporter.simplify import simplify
+from graphferry.exporter.rewrites.opsets.conversion import check_opset
+from graphferry.exporter.stages import stages
 from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.program import Program, Reference
@@ -76,10 +73,11 @@ def export(
     `signature` and `tag` are those of `load`; `inputs`, `outputs` and `bind` those of `Program.prune`.
     `shapes` narrows the inputs' shapes, `rename` gives inputs and outputs other names, and those in `nchw`
     change from channels last to channels first. `portable` writes standard operators only. `check` loads
-    the result on trial, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
+    the result once, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
     stage's name, and the share of it that is done. If anything is refused, `out_dir` stays as it was.
     """
-    check_opset(OPSET if opset is None else opset)
+    opset = OPSET if opset is None else opset
+    check_opset(opset)
     if precision not in ("fp32", "fp16"):
         raise GraphferryError(f"the precision must be 'fp32' or 'fp16', not {precision!r}")
     if isinstance(source, Program) and (signature or tag):
@@ -91,12 +89,7 @@ def export(
         pruned = program.prune(outputs, inputs, bind)
         progress("Converting", None)
         asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
-        model = to_onnx(asked, portable=portable)
-        speed_up(model)
-        if precision == "fp16":
-            use_half_precision(model)
-        if opset is not None and opset != OPSET:
-            change_opset(model, opset)
+        model = to_onnx(asked, portable=portable, for_speed=True, precision=precision, opset=opset)
         libraries = with_our_library(op_libraries)
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
     except GraphferryError as error:
@@ -107,10 +100,18 @@ def export(
     )
 
 
-def to_onnx(signature: Signature, *, portable: bool) -> onnx_ir.Model:
-    """Lower a program as it stands, with nodes for each operator; `export` then rewrites them for speed."""
-    model = lower(signature, find_dialect, FUSIONS, portable=portable)
-    simplify(model)
+def to_onnx(
+    signature: Signature,
+    *,
+    portable: bool,
+    for_speed: bool = False,
+    precision: str = "fp32",
+    opset: int = OPSET,
+) -> onnx_ir.Model:
+    """Lower a program, and take the model through the stages that these options ask for."""
+    model = lower(signature, find_dialect, portable=portable)
+    for stage in stages(portable=portable, for_speed=for_speed, precision=precision, opset=opset):
+        stage(model)
     return model
 
 

@@ -64,6 +64,11 @@ class Type:
     def without_value(self) -> Type:
         return Type(self.dtype, self.shape, self.kind, self.lod_level)
 
+    def without_symbols(self) -> Type:
+        """Return the type with only the sizes that are numbers."""
+        shape = self.shape and tuple(dim if isinstance(dim, int) else None for dim in self.shape)
+        return Type(self.dtype, shape, self.kind, self.lod_level)
+
     def merged(self, other: Type) -> Type:
         """Return the type of a value that may be either of the two."""
         if self.kind != other.kind or str(self.dtype) != str(other.dtype):

@@ -415,15 +415,18 @@ python:
   graphferry.plugin.Ints: {summary: Annotates an operand that the rule gets as one int64 vector.}
   graphferry.plugin.Unsupported: {kind: class, parameters: 'reason, way_out=None', caught_by: [GraphferryError, Exception], summary: Raised by a rule for what it cannot translate exactly. `reason` follows the operator's type.}
   graphferry.plugin.Unsupported.way_out: {}
-  graphferry.plugin.Value: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, matmul, rmatmul, neg, and, or, invert, lt, le, gt, ge], summary: A tensor that a rule takes or returns.}
+  graphferry.plugin.Value: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, rmatmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: A tensor that a rule takes or returns.}
   graphferry.plugin.Value.dtype: {}
   graphferry.plugin.Value.shape: {}
   graphferry.plugin.Value.rank: {}
   graphferry.plugin.Value.constant: {}
   graphferry.plugin.Value.axis: {parameters: axis, summary: 'Return an axis, which may be negative, as counted from the front.'}
+  graphferry.plugin.branch: {parameters: 'op, condition, then, otherwise', summary: 'Return the results of `then()` where `condition` holds, else of `otherwise()`. Only that side runs.'}
   graphferry.plugin.legacy: {summary: The dialect of Paddle 1's and Paddle 2's operators.}
+  graphferry.plugin.loop: {parameters: 'op, condition, state, body', summary: 'While `condition` holds, run `body`, which maps the state to (condition, *state).'}
   graphferry.plugin.pir: {summary: The dialect of Paddle 3's operators.}
   graphferry.plugin.pir_custom: {summary: The dialect of operators that users compile for Paddle 3.}
+  graphferry.plugin.repeat: {parameters: 'op, count, state, step', summary: 'Run `step(i, *state)`, which returns the next state, for each `i` below the int64 scalar `count`.'}
   graphferry.plugin.tf: {summary: The dialect of TensorFlow's operators.}
   graphferry.custom_ops.Body: {kind: class, special_methods: [getattr], summary: The first argument of a custom op's standard body. Each ONNX operator with one output is a method.}
   graphferry.custom_ops.Body.node: {parameters: 'op_type, *inputs, outputs=1, **attributes', summary: 'Emit an ONNX operator, and return a list of its `outputs` results.'}
@@ -640,22 +643,22 @@ commands:
 routes:
   GET /v2/health/live: {}
   GET /v2/health/ready: {}
-  GET /v2/models/NAME/ready: {}
-  GET /v2/models/NAME/versions/VERSION/ready: {}
-  GET /metrics: {}
   GET /v2: {}
   GET /v2/models/stats: {}
-  GET /v2/models/NAME: {}
-  GET /v2/models/NAME/versions/VERSION: {}
-  GET /v2/models/NAME/config: {}
-  GET /v2/models/NAME/versions/VERSION/config: {}
-  GET /v2/models/NAME/stats: {}
-  GET /v2/models/NAME/versions/VERSION/stats: {}
-  POST /v2/models/NAME/infer: {}
-  POST /v2/models/NAME/versions/VERSION/infer: {}
   POST /v2/repository/index: {}
   POST /v2/repository/models/NAME/load: {}
   POST /v2/repository/models/NAME/unload: {}
+  GET /v2/models/NAME: {}
+  GET /v2/models/NAME/ready: {}
+  GET /v2/models/NAME/config: {}
+  GET /v2/models/NAME/stats: {}
+  POST /v2/models/NAME/infer: {}
+  GET /v2/models/NAME/versions/VERSION: {}
+  GET /v2/models/NAME/versions/VERSION/ready: {}
+  GET /v2/models/NAME/versions/VERSION/config: {}
+  GET /v2/models/NAME/versions/VERSION/stats: {}
+  POST /v2/models/NAME/versions/VERSION/infer: {}
+  GET /metrics: {}
 rpcs:
   grpc.health.v1.Health: {}
   grpc.reflection.v1alpha.ServerReflection: {}

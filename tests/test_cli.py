@@ -108,6 +108,22 @@ def test_a_plugin_adds_a_rule(tmp_path):
     assert run(tmp_path / "out", {"x": np.ones((1, 3))})[0].tolist() == [[3, 3, 3]]
 
 
+def test_a_plugins_rule_can_branch_and_loop(tmp_path):
+    LegacyModel().data("x").op("grow", {"X": "x"}, {"Out": "y"}).fetch("y").save(tmp_path)
+    (tmp_path / "rules.py").write_text(
+        "from graphferry.plugin import Emitter, Value, branch, legacy, loop, repeat\n"
+        "@legacy.rule('grow', 'X -> Out')\n"
+        "def grow(op: Emitter, x: Value):\n"
+        "    small = lambda t: op.ReduceSum(t, keepdims=0) < 20\n"
+        "    (x,) = branch(op, op.ReduceSum(x, keepdims=0) < 0, lambda: [-x], lambda: [x])\n"
+        "    (x,) = loop(op, small(x), [x], lambda state: [small(state[0] * 2), state[0] * 2])\n"
+        "    return repeat(op, op.Size(x), [x], lambda i, t: [t + 1])[0]\n"
+    )
+    export = [sys.executable, "-m", "graphferry", "export", ".", "-o", "out", "--plugin", "rules.py"]
+    subprocess.run(export, cwd=tmp_path, check=True, capture_output=True)
+    assert run(tmp_path / "out", {"x": -np.ones((1, 3))})[0].tolist() == [[11, 11, 11]]
+
+
 def test_paddle_models_are_served_as_they_are(tmp_path):
     recordings = {dialect: recording("convolution", dialect, "conv2d-1") for dialect in ("legacy", "pir")}
     for name, recorded in recordings.items():

@@ -91,7 +91,7 @@ def test_a_difference_that_no_rule_makes_is_put_down_to_what_follows(chain, monk
     def spoil(model):
         next(node for node in model.graph if node.op_type == "Sin").op_type = "Sigmoid"
 
-    monkeypatch.setattr("graphferry.exporter.pipeline.speed_up", spoil)
+    monkeypatch.setattr("graphferry.exporter.stages.speed_up", spoil)
     assert "No operator is at fault, among the 3 results that NumPy shows" in verify(*chain).output
 
 

@@ -16,7 +16,7 @@ from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.ir import weights
 from graphferry.ir.onnx.emit import control_flow
-from graphferry.ir.onnx.emit.emitter import Emitter, Fusions
+from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.emit.value import Value
@@ -42,14 +42,13 @@ class _NotProduced:
 def lower(
     signature: Signature,
     find_dialect: FindDialect,
-    fusions: Fusions,
     *,
     portable: bool,
     writer: GraphWriter | None = None,
 ) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
     program = _after_passes(signature.program, find_dialect)
-    op = Emitter(writer or GraphWriter(signature.public_names()), program.meta, fusions, portable=portable)
+    op = Emitter(writer or GraphWriter(signature.public_names()), portable=portable)
     driver = Driver(program, find_dialect, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)

@@ -1,224 +1,218 @@
-"""Applying rewrites to a lowered model, in place.
+"""Apply rewrites to a lowered model, in place.
 
-A rewrite looks at one node, and returns the values that replace its results, or None. Nodes that lose their
-last reader go at once, so a count of readers is always true. While the editor is open an Identity reads each
-output of the model, as one does each result of a subgraph, so no rewrite has to mind them.
+A rewrite takes the editor and one node. It returns the values that replace the node's results, or None to
+keep them. It matches on onnx-ir's nodes and values, and builds with the editor, which is an emitter.
+
+A node is removed as soon as it loses its last reader, so a count of readers is always true. While the editor
+is open, an Identity reads each output of the model, so no rewrite has to treat outputs apart.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import onnx_ir
-from onnx_ir import Node, Value
+from onnx_ir import Node
 
-from graphferry.exporter.rewrites.matching import is_one_of, operands, type_of
-from graphferry.exporter.rewrites.value_types import infer_types
-from graphferry.ir.names import Names
-from graphferry.ir.onnx.schemas import element_type, schema_of
-from graphferry.ir.types import Type
-from graphferry.ir.weights import LazyArray, StoredArray, Weight, read
+from graphferry.exporter.rewrites.matching import attributes_of, is_one_of, operands
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.graph import GraphWriter
+from graphferry.ir.onnx.emit.value import Value, set_type, type_of
+from graphferry.ir.onnx.runtime import opsets
+from graphferry.ir.onnx.schemas import schema_of
 
-Replacement = Value | Sequence[Value] | None
+AnyValue = onnx_ir.Value | Value  # one that a rewrite has matched, or one that it has emitted
+Replacement = AnyValue | Sequence[AnyValue] | None
 Rewrite = Callable[["Editor", Node], Replacement]
 Pass = Callable[["Editor"], None]
 
-_FEW_STEPS = 6
+_MAX_DISTANCE = 6  # nodes, for `at(..., after=...)`
 
 
 def at(op_types: str | Iterable[str], *, after: str = "") -> Callable[[Rewrite], Pass]:
     """Make a pass of a rewrite: it visits each node of these types, in the order in which they run.
 
-    With `after`, it visits only those that come a few steps after a node of one of those types.
+    With `after`, it visits only those that come a few nodes after one of those types. That spares a costly
+    match at every Add and Mul of a model.
     """
     wanted = op_types.split() if isinstance(op_types, str) else list(op_types)
 
-    def apply(rewrite: Rewrite, editor: Editor) -> None:
-        if not after:
-            editor.apply(rewrite, *wanted)
-        elif near := _followers([node for node in editor.nodes() if is_one_of(node, *after.split())], wanted):
-            editor.apply(lambda op, node: rewrite(op, node) if node in near else None, *wanted)
+    def run(rewrite: Rewrite, editor: Editor) -> None:
+        nodes = editor.nodes_of(wanted)
+        if after:
+            near = _followers(editor.nodes_of(after.split()), wanted)
+            nodes = [node for node in nodes if node in near]
+        editor.rewrite(rewrite, nodes)
 
-    return lambda rewrite: functools.partial(apply, rewrite)
+    return lambda rewrite: functools.partial(run, rewrite)
 
 
 def _followers(nodes: Iterable[Node], op_types: Sequence[str]) -> set[Node]:
     found: set[Node] = set()
-    for _ in range(_FEW_STEPS):
-        nodes = {
-            after for node in nodes for after in node.successors() if is_one_of(after, *op_types)
-        } - found
-        found |= nodes
+    for _ in range(_MAX_DISTANCE):
+        readers = {reader for node in nodes for reader in node.successors() if is_one_of(reader, *op_types)}
+        nodes = readers - found
+        found |= readers
     return found
 
 
+def run_passes(model: onnx_ir.Model, passes: Iterable[Pass], *, in_functions: bool = False) -> None:
+    """Run passes on the main graph, and, if asked, on the bodies of custom ops."""
+    graphs = [model.graph]
+    if in_functions:
+        graphs += [function.graph for function in model.functions.values()]
+    for graph in graphs:
+        with editing(model, graph) as editor:
+            for run in passes:
+                run(editor)
+
+
 @contextlib.contextmanager
-def editing(graph: onnx_ir.Graph, *, has_initializers: bool = True) -> Iterator[Editor]:
-    """Open a model's main graph, or, without initializers, a function's."""
-    editor = Editor(graph, has_initializers)
-    guards = [editor.guard(output) for output in dict.fromkeys(graph.outputs) if output.producer()]
+def editing(model: onnx_ir.Model, graph: onnx_ir.Graph) -> Iterator[Editor]:
+    """Open the model's main graph, or one of its functions', with all the subgraphs in it."""
+    editor = Editor(model, graph)
     yield editor
-    for guard in guards:
-        editor.release(guard)
+    editor.close()
 
 
-class Editor:
-    """`op.Add(x, y)` adds a node in front of the one that is being rewritten. Operands may be constants."""
+class Editor(Emitter):
+    """An emitter whose nodes go in front of the one that is being rewritten."""
 
-    def __init__(self, graph: onnx_ir.Graph, has_initializers: bool) -> None:
-        self.graph, self._has_initializers = graph, has_initializers
-        self._nodes: list[Node] | None = None  # until one is added or removed
-        nodes = self.nodes()
-        values = [value for node in nodes for value in node.outputs]
-        values += [value for each in (graph, *graph.subgraphs()) for value in each.inputs]
-        self._value_names = Names([*graph.initializers, *(str(value.name) for value in values)])
-        self._node_names = Names(str(node.name) for node in nodes)
-        self._current: Node  # the node that is being rewritten
-        self._loose: list[Value] = []  # those that may have no reader
+    def __init__(self, model: onnx_ir.Model, root: onnx_ir.Graph) -> None:
+        super().__init__(GraphWriter.for_existing(model, root))
+        self.root = root
+        self._model = model
+        self._nodes: list[Node] | None = None  # kept until one is added or removed
+        self._maybe_unread: list[onnx_ir.Value] = []
+        computed = [output for output in dict.fromkeys(root.outputs) if output.producer()]
+        self._output_copies = [self._copy_output(output) for output in computed]
+
+    def close(self) -> None:
+        for copy in self._output_copies:
+            self._remove_output_copy(copy)
+        if self.root is self._model.graph:
+            self.graph.add_initializers(self.root)
+        else:
+            self.graph.add_constant_nodes(self.root)
+        for function in self.graph.functions:
+            self._model.functions[function.identifier()] = function
+
+    # Visiting
 
     def nodes(self) -> list[Node]:
         """Return the nodes of every block, in the order in which they run."""
         if self._nodes is None:
-            self._nodes = list(self.graph.all_nodes())
+            self._nodes = list(self.root.all_nodes())
         return self._nodes
 
-    def apply(self, rewrite: Rewrite, *op_types: str) -> None:
-        for node in self.nodes():
-            if node.op_type not in op_types or node.domain or node.graph is None:
+    def nodes_of(self, op_types: Collection[str]) -> list[Node]:
+        """Return the standard nodes of these types that a rewrite may visit."""
+        wanted = frozenset(op_types)
+        nodes = [node for node in self.nodes() if node.op_type in wanted and not node.domain]
+        # A custom op's body may bring a finished subgraph, whose nodes have no types.
+        return [node for node in nodes if type_of(node.outputs[0]).dtype is not None]
+
+    def rewrite(self, rewrite: Rewrite, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if node.graph is None:  # An earlier rewrite has removed it.
                 continue
-            self._current = node
-            if (result := rewrite(self, node)) is not None:
-                for old, new in zip(
-                    node.outputs, [result] if isinstance(result, Value) else result, strict=True
-                ):
-                    self._replace(old, new)
+            added = self.graph.insert_before(node)
+            replacement = rewrite(self, node)
+            if replacement is not None:
+                results = replacement if isinstance(replacement, Sequence) else [replacement]
+                for old, new in zip(node.outputs, results, strict=True):
+                    self._replace(old, handle_of(new))
+            for new_node in added:
+                self._note_added(new_node)
             self.remove_unread()
 
-    # Adding and changing nodes
+    def _note_added(self, node: Node) -> None:
+        self._nodes = None
+        self._maybe_unread += node.outputs
+        if node.domain:
+            self.root.opset_imports[node.domain] = opsets()[node.domain]
 
-    def __getattr__(self, op_type: str) -> Callable[..., Value]:
-        if not op_type[0].isupper():
-            raise AttributeError(op_type)
-        return functools.partial(self._single, op_type)
+    # Changing
 
-    def _single(self, op_type: str, /, *inputs: Any, **attributes: Any) -> Value:
-        return self.several(op_type, 1, *inputs, **attributes)[0]
+    def variant(self, node: Node, inputs: Sequence[Any], **changes: Any) -> list[Value]:
+        """Emit a node's operator again, with other inputs and attributes; None removes an attribute."""
+        return self.several(node.op_type, len(node.outputs), *inputs, **(attributes_of(node) | changes))
 
-    def several(self, op_type: str, count: int, /, *inputs: Any, **attributes: Any) -> Sequence[Value]:
-        scope, slash, _ = str(self._current.name).rpartition("/")
-        node = self._insert(op_type, self._node_names.unique(f"{scope}{slash}{op_type}"), count)
-        return self.change(node, inputs, **attributes)
-
-    def successor(self, inputs: Sequence[Any], **attributes: Any) -> Sequence[Value]:
-        """Add a changed copy of the node that is being replaced, under its name."""
-        old = self._current
-        node = self._insert(old.op_type, str(old.name), len(old.outputs))
-        node.attributes.update(old.attributes)
-        return self.change(node, inputs, **attributes)
-
-    def change(self, node: Node, inputs: Sequence[Any], **attributes: Any) -> Sequence[Value]:
-        """Give a node other inputs and attributes; None removes one. Return its results."""
+    def change(self, node: Node, inputs: Sequence[Any], **changes: Any) -> Sequence[onnx_ir.Value]:
+        """Do the same in place, where the results keep their types and the inputs are visible to the node."""
         schema = schema_of(node.op_type)
-        given = schema.with_arrays(inputs, [_dtype(x) for x in inputs])
-        self._loose += operands(node)
-        node.resize_inputs(len(given))
-        for position, x in enumerate(given):
-            node.replace_input_with(position, x if x is None or isinstance(x, Value) else self.constant(x))
-        for name in attributes:
+        values = self.inputs_for(schema, inputs)
+        self._maybe_unread += operands(node)
+        node.resize_inputs(len(values))
+        for position, x in enumerate(values):
+            node.replace_input_with(position, None if x is None else x.handle)
+        for name in changes:
             node.attributes.pop(name, None)
-        for proto in schema.attribute_protos(schema.typed_attributes(attributes)):
+        for proto in schema.attribute_protos(schema.typed_attributes(changes)):
             node.attributes.add(onnx_ir.serde.deserialize_attribute(proto))
-        if "type" not in node.outputs[0].meta:
-            infer_types(node)
         return node.outputs
 
-    def constant(self, constant: Weight, name: str = "constant") -> Value:
-        dtype, shape = onnx_ir.DataType(element_type(constant.dtype)), onnx_ir.Shape(constant.shape)
-        tensor = onnx_ir.LazyTensor(lambda: onnx_ir.Tensor(read(constant)), dtype, shape)
-        if self._has_initializers:
-            value = Value(name=self._value_names.unique(name), const_value=tensor)
-            self.graph.initializers.add(value)
-        else:
-            value = Value(name=self._value_names.unique(name))
-            self.graph[0].prepend(
-                Node("", "Constant", (), [onnx_ir.AttrTensor("value", tensor)], outputs=[value])
-            )
-        known = (
-            Type.of(constant) if isinstance(constant, np.ndarray) else Type(constant.dtype, constant.shape)
-        )
-        value.meta.update(weight=constant, type=known)
-        self._loose.append(value)
-        return value
-
-    def _insert(self, op_type: str, name: str, count: int) -> Node:
-        outputs = [Value(name=self._value_names.unique(f"{name}:{i}")) for i in range(count)]
-        marks = dict(self._current.metadata_props)
-        node = Node("", op_type, (), outputs=outputs, name=name, metadata_props=marks)
-        self._current.prepend(node)
-        self._nodes = None
-        self._loose += outputs
-        return node
-
-    # Removing
-
-    def _replace(self, old: Value, new: Value) -> None:
-        if _known_sizes(new) < _known_sizes(old):
-            new.meta["type"] = type_of(old)
+    def _replace(self, old: onnx_ir.Value, new: onnx_ir.Value) -> None:
+        if _count_known_sizes(new) < _count_known_sizes(old):
+            set_type(new, type_of(old))
         for reader, position in old.uses():
             reader.replace_input_with(position, new)
-        self._loose.append(old)
+        self._maybe_unread.append(old)
 
     def remove_unread(self) -> None:
-        while self._loose:
-            value = self._loose.pop()
+        while self._maybe_unread:
+            value = self._maybe_unread.pop()
             node = value.producer()
             if value.is_initializer() and not value.uses():
-                del self.graph.initializers[str(value.name)]
+                del self.root.initializers[str(value.name)]
             elif node is not None and node.graph is not None and not any(map(_is_read, node.outputs)):
-                self._loose += operands(node)
+                self._maybe_unread += operands(node)
                 node.graph.remove(node, safe=True)
                 self._nodes = None
 
-    # Outputs
+    # The graph's outputs
 
-    def guard(self, output: Value) -> Node:
-        public = Value(name=output.name, type=output.type, shape=output.shape)
-        public.meta["type"] = type_of(output)
-        output.name = self._value_names.unique(f"{output.name}:0")
-        output.type = output.shape = None
-        guard = Node("", "Identity", [output], outputs=[public], name=self._node_names.unique("Identity"))
-        self.graph.append(guard)
-        self._nodes = None
-        self._give_output(public, instead_of=output)
-        return guard
+    def _copy_output(self, output: onnx_ir.Value) -> Node:
+        """Give an output's name and declared type to an Identity of it."""
+        public = onnx_ir.Value(name=output.name, type=output.type, shape=output.shape)
+        set_type(public, type_of(output))
+        output.name = self.graph.value_names.unique(f"{output.name}:0")
+        output.type = None
+        output.shape = None
+        copy = Node("", "Identity", [output], outputs=[public], name=self.graph.node_names.unique("Identity"))
+        self.root.append(copy)
+        self._swap_output(output, public)
+        return copy
 
-    def release(self, guard: Node) -> None:
-        (value,), (public,) = operands(guard), guard.outputs
-        if value.producer() is not None and not value.is_graph_output():
-            self._give_output(value, instead_of=public)
-            self.graph.remove(guard, safe=True)
-            value.name, value.type, value.shape = public.name, public.type, public.shape
+    def _remove_output_copy(self, copy: Node) -> None:
+        """The copy stays where a rewrite has left it reading an input, a constant or another output."""
+        (value,) = operands(copy)
+        (public,) = copy.outputs
+        if value.producer() is None or value.is_graph_output():
+            return
+        self._swap_output(public, value)
+        self.root.remove(copy, safe=True)
+        value.name = public.name
+        value.type = public.type
+        value.shape = public.shape
 
-    def _give_output(self, value: Value, instead_of: Value) -> None:
-        for position, output in enumerate(self.graph.outputs):
-            if output is instead_of:
-                self.graph.outputs[position] = value
+    def _swap_output(self, old: onnx_ir.Value, new: onnx_ir.Value) -> None:
+        for position, output in enumerate(self.root.outputs):
+            if output is old:
+                self.root.outputs[position] = new
 
 
-def _dtype(x: Any) -> Any:
-    if isinstance(x, Value):
-        return type_of(x).dtype or np.dtype("void")
-    return x.dtype if isinstance(x, np.ndarray | LazyArray | StoredArray) else None
+def handle_of(value: AnyValue) -> onnx_ir.Value:
+    return value.handle if isinstance(value, Value) else value
 
 
-def _known_sizes(value: Value) -> int:
+def _count_known_sizes(value: onnx_ir.Value) -> int:
     shape = type_of(value).shape
     return -1 if shape is None else sum(size is not None for size in shape)
 
 
-def _is_read(value: Value) -> bool:
+def _is_read(value: onnx_ir.Value) -> bool:
     return bool(value.uses()) or value.is_graph_output()

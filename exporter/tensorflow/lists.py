@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.ir.onnx.emit.control_flow import branch, is_new_array, repeat
+from graphferry.ir.onnx.emit.control_flow import branch, repeat
 from graphferry.ir.onnx.emit.value import Composite
 from graphferry.ir.types import STRING, DType, Kind, Type
 
@@ -124,14 +124,14 @@ class TensorList(Composite):
     def _takes_rows_like(self, row: Value) -> bool:
         """Whether the log can be one tensor after this write."""
         log = self.written
-        return (
-            log is None or is_new_array(log) or (log.constant is not None and log.shape[1:] == row.type.shape)
-        )
+        if log is None or log.is_empty_array:
+            return True
+        return log.constant is not None and log.shape[1:] == row.type.shape
 
     def _example_after(self, item: Value) -> Value:
         if self.example is None or self.example.type == item.type:
             return item
-        return replace(item, type=item.type.merged(self.example.type), origin=None)
+        return replace(item, type=item.type.merged(self.example.type))
 
     def item(self, position: Value, element_shape: Value | None) -> Value:
         return self._reader(element_shape)(self._op.scalar(position, "int64"))

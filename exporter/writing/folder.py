@@ -33,7 +33,7 @@ def quietly(stage: str, share: float | None) -> None:
 
 def save(model: onnx_ir.Model, folder: Path) -> Path:
     """Write the model into an existing folder, unchecked."""
-    return _save(_stamped(model), folder, quietly)
+    return _save(_with_version(model), folder, quietly)
 
 
 def write(
@@ -44,15 +44,15 @@ def write(
     load: bool = True,
     progress: Progress = quietly,
 ) -> Path:
-    """Check, save, `load` on trial and move into place. Return the path of the model file."""
-    split = _stamped(model)
+    """Check and save the model, `load` it once, and move it into place. Return the path of the model file."""
+    split = _with_version(model)
     # The checker wants a rank for each input and output; runtimes do without.
     if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
         _check(split)
     with staging(destination) as folder:
         staged = _save(split, folder, progress)
         if load:
-            progress("Loading it on trial", None)
+            progress("Checking that it loads", None)
             _load(staged, libraries)
     return destination / MODEL_FILE
 
@@ -80,7 +80,7 @@ def size_of(folder: Path) -> int:
     return sum(file.stat().st_size for file in (folder / MODEL_FILE, *folder.glob(_WEIGHT_FILES)))
 
 
-def _stamped(model: onnx_ir.Model) -> SplitModel:
+def _with_version(model: onnx_ir.Model) -> SplitModel:
     model.producer_name, model.producer_version = "graphferry", version("graphferry")
     model.metadata_props[FORMAT_KEY] = str(FORMAT_VERSION)
     return SplitModel(model)

@@ -15,7 +15,7 @@ import onnx
 import onnx_ir
 
 from graphferry.exporter.rewrites.constants import byte_count, is_small, pieces
-from graphferry.exporter.rewrites.matching import constant_of
+from graphferry.ir.onnx.emit.value import weight_of
 from graphferry.ir.onnx.schemas import element_type
 from graphferry.ir.weights import Weight
 from graphferry.protos.wire import field_prefix
@@ -34,7 +34,7 @@ class SplitModel:
         self._weights: Mapping[str, Weight] = {
             name: weight
             for name, value in initializers.items()
-            if (weight := constant_of(value)) is not None and not is_small(weight) and _is_plain(weight)
+            if (weight := weight_of(value)) is not None and not is_small(weight) and _is_plain(weight)
         }
         set_aside = [initializers.pop(name) for name in self._weights]
         try:

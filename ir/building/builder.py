@@ -17,7 +17,8 @@ from graphferry.errors import GraphferryError
 from graphferry.ir.building import scopes
 from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.inference import infer
-from graphferry.ir.onnx.schemas import RANDOM, schema_of
+from graphferry.ir.onnx.schemas import schema_of
+from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Dim, Type, as_array, as_dtype, as_shape, is_float

@@ -9,6 +9,7 @@ from inspect import Parameter
 from typing import Any
 
 import onnx
+import onnx_ir
 from onnx import helper
 from onnx.defs import OpSchema
 
@@ -18,6 +19,8 @@ from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, graph_ops, scopes
 from graphferry.ir.onnx import custom, runtime
 from graphferry.ir.onnx.emit import eager
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Type
@@ -185,7 +188,7 @@ def _run_custom(op: CustomOp, operands: Sequence[Any], attributes: Mapping[str, 
     arrays = [custom.as_input(op, position, x) for position, x in enumerate(operands)]
     types = [Type.of(array) for array in arrays]
     custom.infer(op, types, attributes)
-    body = custom.standard_body(op, types, attributes)
+    body = Emitter(GraphWriter()).standard_body(op, types, attributes)
     node = helper.make_node(op.name, list(op.inputs), list(op.outputs), domain=op.domain)
     node.attribute.extend(custom.attribute_protos(op, attributes))
-    return runtime.evaluate(node, arrays, [] if isinstance(body, str) else [body])
+    return runtime.evaluate(node, arrays, [] if isinstance(body, str) else [onnx_ir.to_proto(body)])

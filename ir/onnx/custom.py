@@ -1,4 +1,4 @@
-"""The types and standard bodies of custom ops."""
+"""The attributes and types of custom ops."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import onnx
 
-from graphferry.custom_ops import body
 from graphferry.custom_ops.declaration import CustomOp
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.types import Array, Shape, Type, as_array, as_dtype
@@ -79,7 +78,7 @@ def as_input(op: CustomOp, position: int, literal: Any) -> Array:
 
 
 def infer(op: CustomOp, inputs: Sequence[Type], attributes: Mapping[str, Any]) -> list[Type]:
-    shapes = op.output_shapes(_shapes(op, inputs), attributes)
+    shapes = op.output_shapes(input_shapes(op, inputs), attributes)
     chosen = {given.dtype for t, given in zip(op.input_tensors, inputs, strict=True) if len(t.dtypes) > 1}
     if len(chosen) > 1:
         raise GraphferryError(f"{op.name} takes inputs of one dtype, not {', '.join(map(str, inputs))}")
@@ -87,14 +86,14 @@ def infer(op: CustomOp, inputs: Sequence[Type], attributes: Mapping[str, Any]) -
     return [Type(dtype, shape) for dtype, shape in zip(dtypes, shapes, strict=True)]
 
 
-def standard_body(
-    op: CustomOp, inputs: Sequence[Type], attributes: Mapping[str, Any]
-) -> onnx.FunctionProto | str:
-    """Return the op as a function of standard operators, or the reason why it has none."""
-    return body.standard_body(op, _shapes(op, inputs), attributes)
+def parameter_types(op: CustomOp, inputs: Sequence[Type]) -> list[Type]:
+    """Return what a standard body may rely on. Calls share it, so that is no value and no name of a size."""
+    shapes = input_shapes(op, inputs)
+    return [Type(given.dtype, shape).without_symbols() for given, shape in zip(inputs, shapes, strict=True)]
 
 
-def _shapes(op: CustomOp, inputs: Sequence[Type]) -> list[Shape]:
+def input_shapes(op: CustomOp, inputs: Sequence[Type]) -> list[Shape]:
+    """Check the inputs' dtypes, and return their shapes. An unknown rank is the declared one."""
     if len(inputs) != len(op.inputs):
         raise GraphferryError(f"{op.name} takes {len(op.inputs)} inputs: {', '.join(op.inputs)}")
     shapes = []

@@ -16,13 +16,14 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.ir.onnx import sizes
 from graphferry.ir.onnx.emit import eager
-from graphferry.ir.onnx.schemas import IR_VERSION, RANDOM, schema_of, type_from_proto, type_to_proto
+from graphferry.ir.onnx.schemas import IR_VERSION, schema_of, type_from_proto, type_to_proto
+from graphferry.ir.onnx.traits import RANDOM, RESHAPES
 from graphferry.ir.types import Array, Kind, Type, static
 from graphferry.runtime.errors import RuntimeFailure
 
 SMALL = 4096  # elements; larger constants are left for onnxruntime to fold when it loads the model
-_RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _SELECTIONS = frozenset({"Compress", "NonZero", "Unique"})  # of unknown size, but no larger than their input
+_SIZED_BY_FLOATS = frozenset({"OneHot", "Range", "Resize"})  # a float input decides the result's shape
 _OPSETS = [helper.make_opsetid("", OPSET)]
 
 
@@ -30,6 +31,9 @@ def infer(
     op_type: str, inputs: Sequence[Type | None], attributes: Mapping[str, Any], output_count: int
 ) -> tuple[Type, ...]:
     """Return the result types, or refuse inputs that the operator cannot take. Attributes are typed."""
+    if op_type not in _SIZED_BY_FLOATS and any(t is not None and t.constant is None for t in inputs):
+        # Nothing can be folded, so layers that differ only in their weights share an entry of the cache.
+        inputs = [_without_float_value(t) for t in inputs]
     key = (
         op_type,
         tuple(t and (str(t.dtype), t.shape, t.kind, t.sizes, hashable(_small_constant(t))) for t in inputs),
@@ -108,7 +112,7 @@ def _check_channels(call: _Call) -> None:
 
 def _folded(call: _Call, inputs: Sequence[Array | None], results: Sequence[Type]) -> tuple[Type, ...]:
     shape = static(results[0].shape)
-    if call.op_type in _RESHAPES and inputs[0] is not None and shape is not None:
+    if call.op_type in RESHAPES and inputs[0] is not None and shape is not None:
         return (Type.of(inputs[0].reshape(shape)),)
     try:
         return tuple(
@@ -116,6 +120,12 @@ def _folded(call: _Call, inputs: Sequence[Array | None], results: Sequence[Type]
         )
     except RuntimeFailure:  # It may lie in a branch that never runs; if not, the export's load check says so.
         return tuple(results)
+
+
+def _without_float_value(value_type: Type | None) -> Type | None:
+    if value_type is None or value_type.constant is None or value_type.constant.dtype.kind != "f":
+        return value_type
+    return value_type.without_value()
 
 
 def _small_constant(value_type: Type) -> Array | None:

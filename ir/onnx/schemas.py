@@ -16,17 +16,6 @@ from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.types import Array, DType, Kind, Type, as_array, as_dtype
 
 IR_VERSION = 10  # the one that goes with the opset
-RANDOM = frozenset(
-    {
-        "Bernoulli",
-        "Dropout",
-        "Multinomial",
-        "RandomNormal",
-        "RandomNormalLike",
-        "RandomUniform",
-        "RandomUniformLike",
-    }
-)
 DTYPE_ATTRIBUTES = frozenset({"to", "dtype", "output_dtype", "output_datatype"})
 
 

@@ -3,5 +3,19 @@
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, pir_custom
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.ir.onnx.emit.control_flow import branch, loop, repeat
 
-__all__ = ["Const", "Emitter", "Ints", "Unsupported", "Value", "legacy", "pir", "pir_custom", "tf"]
+__all__ = [
+    "Const",
+    "Emitter",
+    "Ints",
+    "Unsupported",
+    "Value",
+    "branch",
+    "legacy",
+    "loop",
+    "pir",
+    "pir_custom",
+    "repeat",
+    "tf",
+]

@@ -1,10 +1,16 @@
-"""The builder of standard bodies."""
+"""Writing a standard body."""
 
 import numpy as np
+import onnxruntime
 import pytest
+from onnx import TensorProto, helper
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
+import graphferry
+from graphferry import ir
 from graphferry.custom_ops import CustomOp
+from graphferry.custom_ops.catalog import OPS
+from graphferry.ir.building.builder import apply_custom
 from support.native_models import runner
 
 
@@ -48,3 +54,59 @@ def test_mistakes_are_caught_while_writing():
         run(lambda op, x: op.Sort(x), 1)
     with pytest.raises(TypeError, match=r"use Body\.branch"):
         run(lambda op, x: x if x > 0 else -x, 1)
+
+
+def run_on(body, x, tmp_path, *, portable, monkeypatch):
+    """Export a user's op, which has no kernel, and run it on a stock runtime."""
+    axes = ", ".join(f"size{i}" for i in range(x.ndim))
+    op = CustomOp("Own", {"x": f"{x.dtype}[{axes}]"}, {"y": f"{x.dtype}[found]"}, body=body, domain="own")
+    monkeypatch.setitem(OPS, op.name, op)
+    with ir.Program() as program:
+        (y,) = apply_custom(op.name, [ir.data("x", [None] * x.ndim, x.dtype)], {})
+    path = graphferry.export(program, tmp_path, outputs=[y], portable=portable).path
+    return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, {"x": x})[0]
+
+
+@pytest.fixture(params=[False, True], ids=["function", "inlined"])
+def run_body(request, tmp_path, monkeypatch):
+    return lambda body, x: run_on(body, x, tmp_path, portable=request.param, monkeypatch=monkeypatch)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_a_literal_takes_the_dtype_beside_it(run_body, dtype):
+    x = np.array([1, -2, 3], dtype)
+    y = run_body(lambda op, x: op.Where(x > 0, x * 2 + 1, 7), x)
+    np.testing.assert_array_equal(y, np.array([3, 7, 7], dtype), strict=True)
+
+
+def test_a_body_gets_the_work_arounds_for_missing_and_wrong_kernels(run_body):
+    x = np.array([0.5, -3.0])
+    np.testing.assert_allclose(run_body(lambda op, x: op.Atan(x), x), np.arctan(x), rtol=1e-14)
+    large = np.array([2**31 + i for i in range(16)] + [2**53 + 1])
+    assert run_body(lambda op, x: op.ReduceSum(op.Max(x, 5)), large).tolist() == [sum(large.tolist())]
+
+
+def test_a_body_is_guarded_against_the_optimizer(run_body):
+    x = np.arange(9, dtype="float32").reshape(3, 3)
+    y = run_body(lambda op, x: op.Transpose(x, perm=[1, 0]) @ x[0], x)
+    np.testing.assert_array_equal(y, x.T @ x[0])
+
+
+def test_attributes_may_be_onnxs_own_messages(run_body):
+    total, item, out, row = (helper.make_tensor_value_info(n, TensorProto.FLOAT, []) for n in "abcd")
+    nodes = [helper.make_node("Add", ["a", "b"], ["c"]), helper.make_node("Identity", ["c"], ["d"])]
+    running_sum = helper.make_graph(nodes, "sum", [total, item], [out, row])
+
+    def body(op, x):
+        start = op.Constant(value=helper.make_tensor("start", TensorProto.FLOAT, [], [10]), name="start")
+        _, sums = op.node(
+            "Scan", start, op.Cast(x, to=TensorProto.FLOAT), outputs=2, body=running_sum, num_scan_inputs=1
+        )
+        return sums * op.Constant(value_float=2.0)
+
+    assert run_body(body, np.array([1, 2, 3], "float32")).tolist() == [22, 26, 32]
+
+
+def test_a_body_that_returns_another_dtype_is_refused(run_body):
+    with pytest.raises(graphferry.GraphferryError, match=r"Own's body returns bool\[.*declares float32"):
+        run_body(lambda op, x: x > 0, np.zeros(2, "float32"))

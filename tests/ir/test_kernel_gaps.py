@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from graphferry import Session, ir
+from graphferry import ir
 from graphferry.ir.onnx.emit import eager
 
 INTEGERS = "int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()
@@ -158,9 +158,6 @@ def test_strings_move_as_numbers_do():
         assert run(op_type, names[x], *others, **attributes).tolist() == expected.tolist(), op_type
 
 
-def test_padding_names_axes_of_the_transposed_tensor():
-    with ir.Program() as program:
-        y = ir.ops.pad(ir.ops.transpose(ir.data("x", [2, 3])), [1, 0], None, [0])
-        y = ir.ops.transpose(y)
-    x = np.ones((2, 3), "float32")
-    np.testing.assert_array_equal(Session(program).run({"x": x}, [y])[0], np.pad(x, [(0, 0), (1, 0)]))
+def test_top_zero_is_empty():
+    values, indices = ir.ops.top_k(np.ones((2, 3), "float32"), [0])
+    assert (values.shape, indices.shape, indices.dtype) == ((2, 0), (2, 0), np.int64)

@@ -8,10 +8,23 @@ from onnx import helper
 from onnx_ir.passes.common import InlinePass
 
 from graphferry import custom_ops
-from graphferry.custom_ops.body import standard_body
 from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.graph import GraphWriter
+from graphferry.ir.types import Type
 
 WAYS = ["kernel", "function", "inlined"]
+
+
+def own_dtype(tensor, dtype):
+    return np.dtype(dtype if len(tensor.dtypes) > 1 else tensor.dtypes[0])
+
+
+def standard_body(op, shapes, attributes, dtype):
+    types = [
+        Type(own_dtype(t, dtype), tuple(shape)) for t, shape in zip(op.input_tensors, shapes, strict=True)
+    ]
+    return onnx_ir.to_proto(Emitter(GraphWriter()).standard_body(op, types, attributes))
 
 
 def one_node_model(op, attributes, shapes=None, dtype="float32"):
@@ -19,7 +32,7 @@ def one_node_model(op, attributes, shapes=None, dtype="float32"):
 
     def declare(tensors, shapes):
         for tensor, shape in zip(tensors, shapes or [None] * len(tensors), strict=True):
-            own = np.dtype(dtype if len(tensor.dtypes) > 1 else tensor.dtypes[0])
+            own = own_dtype(tensor, dtype)
             yield helper.make_tensor_value_info(tensor.name, helper.np_dtype_to_tensor_dtype(own), shape)
 
     node = helper.make_node(op.name, op.inputs, op.outputs, domain=op.domain, **attributes)
@@ -27,7 +40,7 @@ def one_node_model(op, attributes, shapes=None, dtype="float32"):
     return helper.make_model(
         helper.make_graph([node], op.name, list(declare(op.input_tensors, shapes)), list(outputs)),
         opset_imports=[helper.make_opsetid("", OPSET), helper.make_opsetid(op.domain, DOMAIN_VERSION)],
-        functions=[standard_body(op, shapes, attributes)] if shapes else [],
+        functions=[standard_body(op, shapes, attributes, dtype)] if shapes else [],
         ir_version=10,
     )
 

@@ -31,19 +31,12 @@ def max_pool(op: Emitter, x: Value, window: Window) -> Value:
         return pooling_ranges.pool(op, x, pooling_ranges.sliding(op, x, window), average=False)
     padding = _native_padding(x, window) or {}
     padded = x if padding else pad_spatial(op, x, window.computed_pads(op, x), lowest(x.dtype))
-    return _finite(op, op.MaxPool(padded, **_sliding(window), **padding), x)
+    return _finite(op, op.MaxPool(padded, **_sliding(window), **padding))
 
 
-def is_bounded_below(x: Value) -> bool:
-    origin = x.origin
-    while origin is not None and origin.op_type in ("Transpose", "Reshape", "Unsqueeze", "Pad"):
-        origin = origin.inputs[0].origin
-    return origin is not None and origin.op_type in ("Relu", "Clip", "Sigmoid", "Tanh", "Elu", "Selu")
-
-
-def _finite(op: Emitter, maxima: Value, x: Value) -> Value:
+def _finite(op: Emitter, maxima: Value) -> Value:
     """The frameworks start from the lowest finite number, so a window that is all -inf gives that."""
-    return maxima if is_bounded_below(x) else op.Max(maxima, lowest(x.dtype))
+    return op.Max(maxima, lowest(maxima.dtype))
 
 
 def average_pool(op: Emitter, x: Value, window: Window, counted: Value | None = None) -> Value:
@@ -84,7 +77,7 @@ def _native_padding(x: Value, window: Window) -> dict[str, Any] | None:
 
 
 def global_pool(op: Emitter, x: Value, *, average: bool) -> Value:
-    return op.GlobalAveragePool(x) if average else _finite(op, op.GlobalMaxPool(x), x)
+    return op.GlobalAveragePool(x) if average else _finite(op, op.GlobalMaxPool(x))
 
 
 def adaptive_pool(op: Emitter, x: Value, counts: Value, *, average: bool) -> Value:

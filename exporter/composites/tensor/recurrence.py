@@ -18,14 +18,13 @@ Cell = Callable[..., Sequence[Value]]  # (one slice, *states) -> the next states
 def scan(op: Emitter, state: Sequence[Value], x: Value, step: Step) -> list[Value]:
     """Run `step` on each slice of `x`, and return each of its results, stacked."""
     state_types = [value.type.without_value() for value in state]
-    parameters = [Value(op, op.graph.parameter(t), t) for t in (*state_types, Type(x.dtype, x.shape[1:]))]
+    parameters = [op.value(op.graph.parameter(t)) for t in (*state_types, Type(x.dtype, x.shape[1:]))]
     with op.graph.nested() as nodes:
         following, results = step(parameters[:-1], parameters[-1])
-    outputs = [(value.handle, value.type) for value in (*following, *results)]
-    body = op.graph.subgraph(nodes, [parameter.handle for parameter in parameters], outputs)
+    body = op.graph.subgraph(nodes, [parameter.handle for parameter in parameters], [*following, *results])
     attributes = [onnx_ir.AttrGraph("body", body), onnx_ir.AttrInt64("num_scan_inputs", 1)]
     stacked = [Type(value.dtype, (x.shape[0], *value.shape)) for value in results]
-    return op.with_graphs("Scan", [*state, x], attributes, [*state_types, *stacked])[len(state) :]
+    return op.with_types("Scan", [*state, x], attributes, [*state_types, *stacked])[len(state) :]
 
 
 def all_states(op: Emitter, x: Value, first_states: Sequence[Value], cell: Cell) -> list[Value]:

@@ -8,7 +8,6 @@ import onnx_ir
 from graphferry.exporter.composites.tensor.ordering import unique
 from graphferry.exporter.composites.text.strings import flat, shaped_like
 from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.graph import declare
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.runtime import ML_DOMAIN
 from graphferry.ir.types import STRING, Array, Type, as_dtype
@@ -37,9 +36,8 @@ def position_among(op: Emitter, keys: Array, wanted: Value) -> Value:
         onnx_ir.AttrTensor("values_tensor", onnx_ir.Tensor(positions)),
         onnx_ir.AttrTensor("default_tensor", onnx_ir.Tensor(np.array([-1], np.int64))),
     ]
-    (handle,) = op.graph.node(ML_DOMAIN, "LabelEncoder", [wanted.handle], attributes, 1)
     result = Type(as_dtype("int64"), wanted.type.shape)
-    return Value(op, declare(handle, result), result)
+    return op.with_types("LabelEncoder", [wanted], attributes, [result], domain=ML_DOMAIN)[0]
 
 
 def position_among_computed(op: Emitter, keys: Value, wanted: Value) -> Value:

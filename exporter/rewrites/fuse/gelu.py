@@ -1,40 +1,81 @@
-"""Recognise GELU, x / 2 * (1 + erf(x / sqrt(2))), and its approximation by tanh."""
+"""Recognise GELU, and its approximation by tanh."""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.fuse.products import has_rank_of, ingredients, is_close, product, terms
-from graphferry.exporter.rewrites.matching import is_float32, operands, source
+from graphferry.exporter.rewrites.editor import (
+    Editor,
+    Replacement,
+    at,
+)
+from graphferry.exporter.rewrites.fuse.products import (
+    as_product,
+    as_sum,
+    candidate_inputs,
+    is_close,
+    keeps_rank,
+)
+from graphferry.exporter.rewrites.matching import (
+    is_float32,
+    operands,
+    producer,
+)
 
-SLOPE, CUBIC = math.sqrt(2 / math.pi), 0.044715
+# Of the approximation.
+SLOPE = math.sqrt(2 / math.pi)
+CUBIC = 0.044715
+
+
+class _Gate(NamedTuple):
+    """height * (1 + sign * curve)"""
+
+    curve: Node
+    height: float
+    sign: float
 
 
 @at("Add Div Mul Neg Sub", after="Erf Tanh")
-def fuse_gelu(op: Editor, node: Node) -> Value | None:
+def fuse_gelu(op: Editor, node: Node) -> Replacement:
+    """
+    Before:  x / 2 * (1 + Erf(x / sqrt(2)))        x / 2 * (1 + Tanh(SLOPE * (x + CUBIC * x^3)))
+    After:   Gelu(x)                               Gelu(x, approximate="tanh")
+    Needs:   float32, and constants that are right but for rounding. Any order and grouping will do.
+    """
     y = node.outputs[0]
-    for gate in product(y, node).above if is_float32(y) else ():
-        parts = terms(gate, node)
-        if len(parts) != 2 or len(parts[0].above) != 1 or parts[0].below or not parts[1].has_factors():
+    if not is_float32(y):
+        return None
+    for factor in as_product(y, node).factors:
+        gate = _as_gate(factor, node)
+        if gate is None:
             continue
-        curve, half = source(parts[0].above[0], node, "Erf", "Tanh"), parts[1].coefficient
-        # Both curves are odd, so 1 - erf(-z), which is how erfc spells it, is 1 + erf(z).
-        sign = math.copysign(1, parts[0].coefficient * half)
-        if curve is None or not half or not is_close(parts[0].coefficient, sign * half):
-            continue
-        for x in ingredients(operands(curve)[0], node):
-            is_gated = has_rank_of(node, x) and product(y, node, [x]).equals(0.5 / half, x, gate)
-            if is_gated and _has_gelus_argument(curve, x, sign):
-                return op.Gelu(x, approximate="tanh" if curve.op_type == "Tanh" else "none")
+        for x in candidate_inputs(operands(gate.curve)[0], node):
+            is_gated = keeps_rank(node, x) and as_product(y, node, [x]).equals(0.5 / gate.height, x, factor)
+            if is_gated and _has_gelu_argument(gate, x):
+                return op.Gelu(x, approximate="tanh" if gate.curve.op_type == "Tanh" else "none")
     return None
 
 
-def _has_gelus_argument(curve: Node, x: Value, sign: float) -> bool:
-    parts = sorted(terms(operands(curve)[0], curve, [x]), key=lambda term: len(term.above))
-    if curve.op_type == "Erf":
-        return len(parts) == 1 and parts[0].equals(sign * math.sqrt(0.5), x)
-    slope = sign * SLOPE
-    return len(parts) == 2 and parts[0].equals(slope, x) and parts[1].equals(slope * CUBIC, x, x, x)
+def _as_gate(value: Value, root: Node) -> _Gate | None:
+    terms = as_sum(value, root)
+    if len(terms) != 2 or not terms[1].is_number:
+        return None
+    curve = producer(terms[0].only_factor, root, "Erf", "Tanh")
+    height = terms[1].coefficient
+    if curve is None or height == 0:
+        return None
+    # Both curves are odd, so 1 - erf(-z), which is how erfc is written, is 1 + erf(z).
+    sign = math.copysign(1, terms[0].coefficient * height)
+    return _Gate(curve, height, sign) if is_close(terms[0].coefficient, sign * height) else None
+
+
+def _has_gelu_argument(gate: _Gate, x: Value) -> bool:
+    terms = as_sum(operands(gate.curve)[0], gate.curve, [x])
+    terms.sort(key=lambda term: len(term.factors))
+    if gate.curve.op_type == "Erf":
+        return len(terms) == 1 and terms[0].equals(gate.sign * math.sqrt(0.5), x)
+    slope = gate.sign * SLOPE
+    return len(terms) == 2 and terms[0].equals(slope, x) and terms[1].equals(slope * CUBIC, x, x, x)

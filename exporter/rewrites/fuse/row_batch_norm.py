@@ -5,49 +5,72 @@ from __future__ import annotations
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.fold.reshapes import ignores_old_shape, rows_of
+from graphferry.exporter.rewrites.editor import (
+    Editor,
+    Replacement,
+    at,
+)
+from graphferry.exporter.rewrites.fold.reshapes import ignores_old_shape, unflattened
 from graphferry.exporter.rewrites.matching import (
     array_of,
     attribute,
+    exclusive_producer,
     is_float32,
     operands,
-    private_source,
+    producer,
+    rank_of,
     reduced_axes,
     shape_of,
-    source,
 )
 
 
 @at("Reshape")
-def fuse_row_batch_norm(op: Editor, node: Node) -> Value | None:
-    norm = private_source(node.inputs[0], node, "BatchNormalization")
+def fuse_row_batch_norm(op: Editor, node: Node) -> Replacement:
+    """
+    Before:  rows = Reshape(x, [1, -1, width, 1])
+             Reshape(BatchNormalization(rows, ones, zeros, mean of rows, variance of rows), shape)
+    After:   Reshape(LayerNormalization(x, ones), shape)
+    Needs:   float32, and an x whose last axis has the size `width`
+    """
+    norm = exclusive_producer(node.inputs[0], node, "BatchNormalization")
     if norm is None or not ignores_old_shape(node):
         return None
     rows, gain, bias, mean, variance = operands(norm)
-    match shape_of(rows):
-        case (1, _, int(width), 1) if is_float32(rows) and (x := rows_of(rows, node, axis=2)):
-            if _is_all(gain, 1, node) and _is_all(bias, 0, node) and _are_moments(mean, variance, rows, node):
-                y = op.LayerNormalization(x, np.ones(width, np.float32), epsilon=attribute(norm, "epsilon"))
-                return op.successor([y, node.inputs[1]])[0]
-    return None
+    if not is_float32(rows) or rank_of(rows) != 4:
+        return None
+    batch, _, width, last = shape_of(rows)
+    x = unflattened(rows, node, axis=2)
+    if x is None or not isinstance(width, int) or (batch, last) != (1, 1):
+        return None
+    if not _is_filled_with(gain, 1, node) or not _is_filled_with(bias, 0, node):
+        return None
+    if not _are_moments(mean, variance, rows, node):
+        return None
+    y = op.LayerNormalization(x, np.ones(width, np.float32), epsilon=attribute(norm, "epsilon"))
+    return op.variant(node, [y, node.inputs[1]])
 
 
-def _is_all(value: Value, number: float, reader: Node) -> bool:
-    filled = source(value, reader, "Expand")
-    array = array_of(filled.inputs[0] if filled else value)
+def _is_filled_with(value: Value, number: float, root: Node) -> bool:
+    expand = producer(value, root, "Expand")
+    array = array_of(value if expand is None else expand.inputs[0])
     return array is not None and bool((array == number).all())
 
 
-def _are_moments(mean: Value, variance: Value, rows: Value, reader: Node) -> bool:
-    squeeze, square = source(mean, reader, "Squeeze"), source(_averaged(variance, reader), reader, "Mul")
+def _are_moments(mean: Value, variance: Value, rows: Value, root: Node) -> bool:
+    """Match mean = Squeeze(m) and variance = ReduceMean((rows - m)^2), where m = ReduceMean(rows)."""
+    squeeze = producer(mean, root, "Squeeze")
+    square = producer(_averaged_by_channel(variance, root), root, "Mul")
     if squeeze is None or square is None or square.inputs[0] is not square.inputs[1]:
         return False
-    kept, centred = operands(squeeze)[0], source(square.inputs[0], reader, "Sub")
-    is_of_rows = _averaged(kept, reader) is rows and len(shape_of(kept)) == 4
-    return is_of_rows and centred is not None and operands(centred) == [rows, kept]
+    kept_mean = operands(squeeze)[0]
+    if _averaged_by_channel(kept_mean, root) is not rows or rank_of(kept_mean) != 4:
+        return False
+    difference = producer(square.inputs[0], root, "Sub")
+    return difference is not None and operands(difference) == [rows, kept_mean]
 
 
-def _averaged(value: Value, reader: Node) -> Value | None:
-    average = source(value, reader, "ReduceMean")
-    return average.inputs[0] if average and reduced_axes(average) == [0, 2, 3] else None
+def _averaged_by_channel(value: Value, root: Node) -> Value | None:
+    mean = producer(value, root, "ReduceMean")
+    if mean is None or reduced_axes(mean) != [0, 2, 3]:
+        return None
+    return mean.inputs[0]

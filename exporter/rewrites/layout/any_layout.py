@@ -9,20 +9,17 @@ from typing import Any
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.matching import array_of, attribute, operand, operands, reduced_axes
+from graphferry.exporter.rewrites.matching import (
+    array_of,
+    attribute,
+    operand,
+    operands,
+    reduced_axes,
+)
+from graphferry.ir.onnx.traits import ELEMENTWISE, REDUCTIONS
 
 Order = tuple[int, ...]  # a Transpose's `perm`
 
-ELEMENTWISE = frozenset(
-    """Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Cast
-    Ceil Celu Clip Cos Cosh Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish
-    IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow Reciprocal Relu
-    Round Selu Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh ThresholdedRelu
-    Where Xor""".split()
-)
-REDUCTIONS = frozenset(
-    f"Reduce{name}" for name in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
-)
 _DEFAULT_AXIS = {"Concat": 0, "LogSoftmax": -1, "Softmax": -1, "Split": 0}
 OPERATORS = (*ELEMENTWISE, *REDUCTIONS, *_DEFAULT_AXIS, "Pad", "Slice")
 COSTLY_TO_PASS = ("LogSoftmax", "Softmax", "Split")  # fastest along the last axis, or with several results
@@ -30,11 +27,11 @@ COSTLY_TO_PASS = ("LogSoftmax", "Softmax", "Split")  # fastest along the last ax
 
 @dataclass(frozen=True)
 class Plan:
-    """The changes to a node whose images lose a transpose, and the transpose that its results then need."""
+    """The changes to a node whose data inputs lose a transpose, and the transpose that its results need."""
 
     result_order: Order
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    inputs: Mapping[int, Any] = field(default_factory=dict)
+    inputs: Mapping[int, Any] = field(default_factory=dict)  # by position
 
     def with_inputs(self, inputs: Sequence[Value | None]) -> list[Any]:
         changed = dict(enumerate(inputs)) | dict(self.inputs)
@@ -45,7 +42,7 @@ def inverse(order: Order) -> Order:
     return tuple(np.argsort(order).tolist())
 
 
-def images(node: Node) -> list[Value]:
+def data_inputs(node: Node) -> list[Value]:
     """Return the inputs that have a layout; the others are settings."""
     takes_several = node.op_type == "Concat" or (node.op_type in ELEMENTWISE and node.op_type != "Clip")
     return operands(node) if takes_several else operands(node)[:1]
@@ -56,19 +53,32 @@ def plan(node: Node, order: Order) -> Plan | None:
     if node.op_type in ELEMENTWISE:
         return Plan(order)
     if node.op_type in _DEFAULT_AXIS:
-        return Plan(order, {"axis": order[attribute(node, "axis", _DEFAULT_AXIS[node.op_type])]})
+        axis = attribute(node, "axis", _DEFAULT_AXIS[node.op_type])
+        return Plan(order, attributes={"axis": order[axis]})
     if node.op_type in REDUCTIONS:
-        return _reduction(node, order)
-    if node.op_type == "Pad" and operand(node, 3) is None and (pads := array_of(node.inputs[1])) is not None:
-        return Plan(order, inputs={1: pads.reshape(2, -1)[:, inverse(order)].ravel()})
-    if node.op_type == "Slice" and (axes := array_of(operand(node, 3))) is not None:
-        return Plan(order, inputs={3: np.array(order, axes.dtype)[axes]})
-    return None
+        return _plan_reduction(node, order)
+    return _plan_pad(node, order) if node.op_type == "Pad" else _plan_slice(node, order)
 
 
-def _reduction(node: Node, order: Order) -> Plan | None:
+def _plan_reduction(node: Node, order: Order) -> Plan | None:
     axes = reduced_axes(node)
     if axes is None:
         return None
-    kept = [old for axis, old in enumerate(order) if axis not in axes or attribute(node, "keepdims", 1)]
-    return Plan(tuple(sorted(kept).index(old) for old in kept), inputs={1: sorted(order[i] for i in axes)})
+    keeps_axes = attribute(node, "keepdims", 1)
+    kept = [old for axis, old in enumerate(order) if keeps_axes or axis not in axes]
+    result_order = tuple(sorted(kept).index(old) for old in kept)
+    return Plan(result_order, inputs={1: sorted(order[axis] for axis in axes)})
+
+
+def _plan_pad(node: Node, order: Order) -> Plan | None:
+    pads = array_of(node.inputs[1])
+    if pads is None or operand(node, 3) is not None:
+        return None
+    return Plan(order, inputs={1: pads.reshape(2, -1)[:, inverse(order)].ravel()})
+
+
+def _plan_slice(node: Node, order: Order) -> Plan | None:
+    axes = array_of(operand(node, 3))
+    if axes is None:
+        return None
+    return Plan(order, inputs={3: np.array(order, axes.dtype)[axes]})

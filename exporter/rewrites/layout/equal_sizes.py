@@ -6,59 +6,73 @@ forgets an unknown size at the first convolution.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.editor import Editor
-from graphferry.exporter.rewrites.layout.any_layout import ELEMENTWISE
-from graphferry.exporter.rewrites.matching import attribute, is_one_of, operands, shape_of, type_of
+from graphferry.exporter.rewrites.editor import (
+    Editor,
+)
+from graphferry.exporter.rewrites.matching import (
+    attribute,
+    operands,
+    rank_of,
+    shape_of,
+)
 from graphferry.ir.onnx.emit.graph import declare
+from graphferry.ir.onnx.emit.value import type_of
+from graphferry.ir.onnx.traits import ELEMENTWISE
 from graphferry.ir.types import Type, static
 
 
-class _Unknown(NamedTuple):
+class _Formula(NamedTuple):
     """(base + offset) // divisor, where the base is a named size."""
 
     base: str
     offset: int = 0
     divisor: int = 1
 
-    def then(self, offset: int, divisor: int) -> _Unknown:
-        return _Unknown(self.base, self.offset + offset * self.divisor, self.divisor * divisor)
+    def then(self, offset: int, divisor: int) -> _Formula:
+        """Return (self + offset) // divisor."""
+        return _Formula(self.base, self.offset + offset * self.divisor, self.divisor * divisor)
 
 
-Size = int | _Unknown
+Size = int | _Formula
 
 
 def declare_equal_sizes(editor: Editor) -> None:
-    images = _Images()
-    for node in editor.graph:  # not in subgraphs, where a name would stand for another size on each run
-        if node.outputs and len(shape_of(node.outputs[0])) == 4 and not node.domain:
-            images.follow(node)
-            if is_one_of(node, "Add") and static(shape_of(node.outputs[0])) is None:
-                images.declare_if_equal(*operands(node))
+    """
+    Before:  Add(a: [n, 64, ?, ?], b: [n, 64, ?, ?])
+    After:   Add(a: [n, 64, h, w], b: [n, 64, h, w]). No node changes.
+    Needs:   sizes that follow from the same named ones by the same strides and padding
+    """
+    images = _ImageSizes()
+    for node in editor.root:  # not in subgraphs, where a name would stand for another size on each run
+        if node.domain or not node.outputs or rank_of(node.outputs[0]) != 4:
+            continue
+        images.follow(node)
+        if node.op_type == "Add" and static(shape_of(node.outputs[0])) is None:
+            images.declare_if_equal(*operands(node))
 
 
-class _Images:
+class _ImageSizes:
     def __init__(self) -> None:
         self._sizes: dict[Value, Sequence[Size]] = {}
-        self._names: dict[_Unknown, str] = {}
+        self._names: dict[_Formula, str] = {}
 
     def sizes(self, x: Value) -> Sequence[Size]:
         return self._sizes[x] if x in self._sizes else _completed(x, {})
 
     def follow(self, node: Node) -> None:
+        """Work out the sizes of a node's result."""
         found: dict[int, Size] = {}
         if node.op_type == "Conv":
             found = _after_convolution(node, self.sizes(operands(node)[0]))
         elif node.op_type in ("BatchNormalization", "GlobalAveragePool"):
             found = dict(enumerate(self.sizes(operands(node)[0])))
         elif node.op_type in ELEMENTWISE and all(type_of(x).shape is not None for x in operands(node)):
-            shapes = [[1, 1, 1, 1, *self.sizes(x)][-4:] for x in operands(node)]
-            choices = [set(sizes) - {1} for sizes in zip(*shapes, strict=True)]
-            found = {axis: sizes.pop() for axis, sizes in enumerate(choices) if len(sizes) == 1}
+            found = _after_broadcast([self.sizes(x) for x in operands(node)])
         self._sizes[node.outputs[0]] = _completed(node.outputs[0], found)
 
     def declare_if_equal(self, first: Value, second: Value) -> None:
@@ -70,27 +84,44 @@ class _Images:
     def _name(self, size: Size, new_name: str) -> int | str:
         if isinstance(size, int):
             return size
-        return size.base if size == _Unknown(size.base) else self._names.setdefault(size, new_name)
+        if size == _Formula(size.base):
+            return size.base
+        return self._names.setdefault(size, new_name)
 
 
-def _completed(x: Value, found: dict[int, Size]) -> list[Size]:
+def _completed(x: Value, found: Mapping[int, Size]) -> list[Size]:
     """Inference knows best where it has a number. A size that nothing knows gets a name of its own."""
-    return [
-        size if isinstance(size, int) else found.get(axis, _Unknown(size or f"{x.name}.{axis}"))
-        for axis, size in enumerate(shape_of(x))
-    ]
+    sizes: list[Size] = []
+    for axis, inferred in enumerate(shape_of(x)):
+        if isinstance(inferred, int):
+            sizes.append(inferred)
+        else:
+            sizes.append(found.get(axis, _Formula(inferred or f"{x.name}.{axis}")))
+    return sizes
+
+
+def _after_broadcast(shapes: Sequence[Sequence[Size]]) -> dict[int, Size]:
+    padded = [[1, 1, 1, 1, *shape][-4:] for shape in shapes]
+    found = {}
+    for axis, sizes in enumerate(zip(*padded, strict=True)):
+        others = set(sizes) - {1}
+        if len(others) == 1:
+            found[axis] = others.pop()
+    return found
 
 
 def _after_convolution(node: Node, sizes: Sequence[Size]) -> dict[int, Size]:
     kernel = static(shape_of(node.inputs[1])[2:])
     if not kernel or len(sizes) != 4:
         return {}
-    strides, dilations = (attribute(node, name, [1, 1]) for name in ("strides", "dilations"))
-    pads, found = attribute(node, "pads", [0] * 4), {0: sizes[0]}
+    strides = attribute(node, "strides", [1, 1])
+    dilations = attribute(node, "dilations", [1, 1])
+    pads = attribute(node, "pads", [0, 0, 0, 0])
+    pads_itself = attribute(node, "auto_pad", "").startswith("SAME")
+    found = {0: sizes[0]}
     for i, size in enumerate(sizes[2:]):
-        lost = dilations[i] * (kernel[i] - 1) - pads[i] - pads[i + 2]
-        if attribute(node, "auto_pad", "").startswith("SAME"):
-            lost = 0 if dilations[i] == 1 else None
-        if isinstance(size, _Unknown) and lost is not None:
-            found[i + 2] = size.then(strides[i] - 1 - lost, strides[i])
+        if not isinstance(size, _Formula) or (pads_itself and dilations[i] != 1):
+            continue
+        lost = 0 if pads_itself else dilations[i] * (kernel[i] - 1) - pads[i] - pads[i + 2]
+        found[i + 2] = size.then(strides[i] - 1 - lost, strides[i])
     return found

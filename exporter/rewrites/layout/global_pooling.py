@@ -4,41 +4,46 @@ from __future__ import annotations
 
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.editor import Editor, at
-from graphferry.exporter.rewrites.layout.any_layout import ELEMENTWISE
+from graphferry.exporter.rewrites.editor import (
+    Editor,
+    Replacement,
+    at,
+)
 from graphferry.exporter.rewrites.matching import (
     attribute,
     is_float32,
     operands,
+    producer,
+    rank_of,
     reduced_axes,
     shape_of,
-    source,
 )
+from graphferry.ir.onnx.traits import ELEMENTWISE
 
-_FARTHEST = 4
+_MAX_DISTANCE = 4  # nodes between the convolution and the mean
 
 
 @at("ReduceMean")
-def spell_as_global_pooling(op: Editor, node: Node) -> Value | None:
+def mean_to_global_pooling(op: Editor, node: Node) -> Replacement:
+    """
+    Before:  ReduceMean(x, [2, 3])
+    After:   GlobalAveragePool(x), flattened unless the axes are kept
+    Needs:   a float32 x that comes from a convolution. That is never empty, which pooling would refuse.
+    """
     x = operands(node)[0]
-    if (
-        len(shape_of(x)) != 4
-        or reduced_axes(node) != [2, 3]
-        or not is_float32(x)
-        or not _is_feature_map(x, node)
-    ):
+    if rank_of(x) != 4 or not is_float32(x) or reduced_axes(node) != [2, 3]:
+        return None
+    if not _comes_from_convolution(x, node):
         return None
     pooled = op.GlobalAveragePool(x)
     return pooled if attribute(node, "keepdims", 1) else op.Flatten(pooled)
 
 
-def _is_feature_map(x: Value, reader: Node, distance: int = 0) -> bool:
-    """Pooling refuses an empty image, which a convolution never gives."""
-    node = source(x, reader, "BatchNormalization", "Conv", *ELEMENTWISE)
-    if node is None or distance > _FARTHEST:
+def _comes_from_convolution(x: Value, root: Node, distance: int = 0) -> bool:
+    node = producer(x, root, "BatchNormalization", "Conv", *ELEMENTWISE)
+    if node is None or distance > _MAX_DISTANCE:
         return False
-    return node.op_type == "Conv" or any(
-        _is_feature_map(value, reader, distance + 1)
-        for value in operands(node)
-        if shape_of(value)[1:2] == shape_of(x)[1:2]
-    )
+    if node.op_type == "Conv":
+        return True
+    with_same_channels = [value for value in operands(node) if shape_of(value)[1:2] == shape_of(x)[1:2]]
+    return any(_comes_from_convolution(value, root, distance + 1) for value in with_same_channels)

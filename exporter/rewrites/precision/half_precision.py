@@ -15,69 +15,86 @@ import onnx_ir
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.constants import can_derive_from, derive, is_small, pieces
-from graphferry.exporter.rewrites.editor import Editor, Replacement, editing
-from graphferry.exporter.rewrites.matching import constant_of, is_float32, is_one_of, operands, type_of
-from graphferry.exporter.rewrites.value_types import complete_types
+from graphferry.exporter.rewrites.editor import (
+    Editor,
+    Replacement,
+    editing,
+)
+from graphferry.exporter.rewrites.matching import (
+    is_constant,
+    is_float32,
+    is_one_of,
+    operands,
+)
+from graphferry.ir.onnx.emit import value as emitted
+from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.onnx.schemas import schema_of
+from graphferry.ir.onnx.traits import LAYERS
 from graphferry.ir.types import Kind
-from graphferry.ir.weights import Weight
 
 _HALF = np.dtype("float16")
-_LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _BETWEEN_LAYERS = """Add AveragePool Clip Concat DepthToSpace Expand Flatten Gather Gelu
     GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LeakyRelu MaxPool Mul Neg PRelu Pad Relu Reshape
     Resize Sigmoid Slice SpaceToDepth Split Squeeze Sub Tanh Tile Transpose Unsqueeze""".split()
 
 
 def use_half_precision(model: onnx_ir.Model) -> None:
-    complete_types(model)
-    with editing(model.graph) as editor:
-        editor.apply(_Converter(editor.nodes()).convert, *_LAYERS, *_BETWEEN_LAYERS)
+    """
+    Before:  Conv(Relu(Conv(x, v)), w)
+    After:   Cast(Conv(Relu(Conv(Cast(x, float16), v as float16)), w as float16), float32)
+    Needs:   constants within float16's range, and nodes that no scope keeps in fp32
+    """
+    with editing(model, model.graph) as editor:
+        editor.rewrite(_Converter(editor.nodes()).convert, editor.nodes_of([*LAYERS, *_BETWEEN_LAYERS]))
 
 
 class _Converter:
+    """Each converted node gets a Cast back to float32. The next one reads past it, and so it is removed."""
+
     def __init__(self, nodes: Sequence[Node]) -> None:
-        self._halves: dict[Value, Value] = {}  # for a widened value or a constant, the same in float16
+        self._in_float16: dict[Value, emitted.Value] = {}  # by such a Cast, or by constant
         self._before_a_layer: set[Node | None] = set()
         for node in reversed(nodes):
-            if is_one_of(node, *_LAYERS) or node in self._before_a_layer:
+            if is_one_of(node, *LAYERS) or node in self._before_a_layer:
                 self._before_a_layer.update(value.producer() for value in operands(node))
 
     def convert(self, op: Editor, node: Node) -> Replacement:
-        data = _data(node)
-        if (
-            not data
-            or node.metadata_props.get("graphferry.precision") == "fp32"
-            or not self._pays(node, data)
-        ):
+        data = _float32_data(node)
+        if not data or node.metadata_props.get("graphferry.precision") == "fp32":
             return None
-        if not all(_fits(constant) for x in data if (constant := constant_of(x)) is not None):
+        if not self._is_worthwhile(node, data) or not all(map(_fits_float16, data)):
             return None
-        results = op.successor([self._half(op, x) if x is not None and x in data else x for x in node.inputs])
-        return [self._widened(op, y) if type_of(y).dtype == _HALF else y for y in results]
+        inputs = [self._to_float16(op, x) if x is not None and x in data else x for x in node.inputs]
+        return [self._to_float32(op, y) for y in op.variant(node, inputs)]
 
-    def _pays(self, node: Node, data: Sequence[Value]) -> bool:
-        variables = [x for x in data if constant_of(x) is None]
-        if node.op_type in _LAYERS:
+    def _is_worthwhile(self, node: Node, data: Sequence[Value]) -> bool:
+        if node.op_type in LAYERS:
             return True
-        if not variables:  # a look-up in a table of embeddings
-            return node in self._before_a_layer and node.op_type == "Gather" and _is_table(data[0])
-        is_square = node.op_type == "Mul" and data[0] is data[1]
-        return node in self._before_a_layer and not is_square and all(x in self._halves for x in variables)
+        if node not in self._before_a_layer:
+            return False
+        variables = [x for x in data if not is_constant(x)]
+        if not variables:
+            return node.op_type == "Gather" and _is_embedding_table(data[0])
+        is_square = node.op_type == "Mul" and data[0] is data[1]  # which overflows early
+        return not is_square and all(x in self._in_float16 for x in variables)
 
-    def _half(self, op: Editor, x: Value) -> Value:
-        constant = constant_of(x)
-        if x not in self._halves and constant is not None and can_derive_from(constant):
-            self._halves[x] = op.constant(derive(np.asarray, constant, dtype=_HALF), str(x.name))
-        return self._halves[x] if x in self._halves else op.Cast(x, to=_HALF)
+    def _to_float16(self, op: Editor, x: Value) -> emitted.Value:
+        if x not in self._in_float16:
+            weight = weight_of(x)
+            if weight is None or not can_derive_from(weight):
+                return op.Cast(x, to=_HALF)
+            self._in_float16[x] = op.weight(str(x.name), derive(np.asarray, weight, dtype=_HALF))
+        return self._in_float16[x]
 
-    def _widened(self, op: Editor, half: Value) -> Value:
-        wide = op.Cast(half, to="float32")
-        self._halves[wide] = half
+    def _to_float32(self, op: Editor, y: emitted.Value) -> emitted.Value:
+        if y.dtype != _HALF:  # such as MaxPool's indices
+            return y
+        wide = op.Cast(y, to="float32")
+        self._in_float16[wide.handle] = y
         return wide
 
 
-def _data(node: Node) -> list[Value]:
+def _float32_data(node: Node) -> list[Value]:
     """Return the inputs that share the result's dtype, if that is float32."""
     schema = schema_of(node.op_type)
     data = [
@@ -88,12 +105,15 @@ def _data(node: Node) -> list[Value]:
     return data if all(is_float32(x) and type_of(x).kind is Kind.DENSE for x in data) else []
 
 
-def _is_table(x: Value) -> bool:
-    constant = constant_of(x)
-    return constant is not None and not is_small(constant) and can_derive_from(constant)
+def _is_embedding_table(x: Value) -> bool:
+    weight = weight_of(x)
+    return weight is not None and not is_small(weight) and can_derive_from(weight)
 
 
-def _fits(constant: Weight) -> bool:
-    """Whether the largest element keeps its precision: it neither overflows nor is subnormal."""
-    largest = functools.reduce(np.maximum, (abs(piece).max(initial=0) for piece in pieces(constant)), 0)
+def _fits_float16(x: Value) -> bool:
+    """Whether a constant's largest element keeps its precision: it neither overflows nor is subnormal."""
+    weight = weight_of(x)
+    if weight is None:
+        return True
+    largest = functools.reduce(np.maximum, (abs(piece).max(initial=0) for piece in pieces(weight)), 0)
     return bool(largest == 0 or np.finfo(_HALF).tiny <= largest <= np.finfo(_HALF).max)

@@ -28,7 +28,7 @@ class Matcher:
         self._operators = program.operators()
         self._writers = {name: operator for operator in self._operators for name in operator.outputs}
         # Constants are folded by their rules, as in lowering, into a graph that nobody keeps.
-        scratch = Emitter(GraphWriter([]), program.meta, {}, portable=True)
+        scratch = Emitter(GraphWriter(), portable=True)
         self._folder = Driver(program, {tf.name: tf}.get, scratch)
         self._folded: set[Operator] = set()
 

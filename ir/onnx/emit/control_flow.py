@@ -1,62 +1,166 @@
-"""Branches and loops, for the driver and for rules."""
+"""Branches, loops and run-time checks.
+
+A branch's results and a loop's state are each a Value, a Composite or None. None stands for a variable that
+is not set on some path: nothing may read it there, but ONNX wants a value all the same.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import onnx_ir
 
-from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.emit.structure import Results as Results
+from graphferry.ir.onnx.emit.structure import (
+    Structure,
+    expand,
+    flat_types,
+    flat_values,
+    is_empty_array,
+    merged_structure,
+    rebuild,
+)
 from graphferry.ir.onnx.emit.value import Composite, Value
-from graphferry.ir.types import STRING, Kind, Type, as_dtype
+from graphferry.ir.types import Kind, Type, as_dtype
 
-# Each is a Value, a Composite or None. None stands for a variable that is not set on some path: nothing may
-# read it there, but ONNX wants a value all the same.
-Results = Sequence[Any]
+if TYPE_CHECKING:
+    from graphferry.ir.onnx.emit.emitter import Emitter
 
-_MOST_FOLDED_ROUNDS = 16
-_FLAG = Type(as_dtype("bool"), ())
+_MOST_FOLDED_ITERATIONS = 16
+_CONDITION = Type(as_dtype("bool"), ())
 _COUNTER = Type(as_dtype("int64"), ())
-
-
-class _Parts(NamedTuple):
-    """The type of a composite."""
-
-    make: Callable[..., Composite]
-    types: Sequence[_Layout]
-
-
-_Layout = Type | _Parts | None
 
 
 def branch(
     op: Emitter, condition: Value, then: Callable[[], Results], otherwise: Callable[[], Results]
 ) -> Results:
-    """Run only the side that `condition` picks."""
+    """Return the results of `then()` where `condition` holds, else of `otherwise()`. Only that side runs."""
     if condition.constant is not None:
         return then() if condition.constant.all() else otherwise()
     with op.graph.nested() as then_nodes:
-        first = _opened(then())
+        then_results = expand(then())
     with op.graph.nested() as else_nodes:
-        second = _opened(otherwise())
-    types = [_merged(a, b) for a, b in zip(first, second, strict=True)]
+        else_results = expand(otherwise())
+    structures = [merged_structure(a, b) for a, b in zip(then_results, else_results, strict=True)]
+    types = flat_types(structures)
+    if not types:
+        return rebuild(structures, iter(()))
     graphs = [
-        onnx_ir.AttrGraph("then_branch", _subgraph(op, then_nodes, (), first, types)),
-        onnx_ir.AttrGraph("else_branch", _subgraph(op, else_nodes, (), second, types)),
+        onnx_ir.AttrGraph("then_branch", _subgraph(op, then_nodes, (), then_results, structures)),
+        onnx_ir.AttrGraph("else_branch", _subgraph(op, else_nodes, (), else_results, structures)),
     ]
-    flat = _flat(types)
-    return _built(
-        types, iter(op.with_graphs("If", [op.scalar(condition, "bool")], graphs, flat) if flat else ())
-    )
+    results = op.with_types("If", [op.scalar(condition, "bool")], graphs, types)
+    return rebuild(structures, iter(results))
 
 
 def loop(op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results]) -> Results:
     """While `condition` holds, run `body`, which maps the state to (condition, *state)."""
     folded = _folded(op, condition, state, body)
-    return _loop(op, condition, state, body, may_peel=True) if folded is None else folded
+    if folded is not None:
+        return folded
+    traced = _trace(op, state, lambda _, current: body(current), stop_at_new_type=True)
+    if traced.changes_type:
+        _discard(traced.nodes)
+        return _peeled(op, condition, state, body, traced.results)
+    return _emit_loop(op, None, condition, traced)
+
+
+def repeat(op: Emitter, count: Value, state: Results, step: Callable[..., Results]) -> Results:
+    """Run `step(i, *state)`, which returns the next state, for each `i` below the int64 scalar `count`."""
+
+    def body(current: Results) -> Results:
+        following = current[0] + 1
+        return [following < count, following, *step(*current)]
+
+    return loop(op, count > 0, [op.constant(0), *state], body)[1:]
+
+
+def counted_loop(
+    op: Emitter, limit: Value, condition: Value, state: Results, body: Callable[[Value, Results], Results]
+) -> list[Any]:
+    """Emit ONNX's Loop as it is: at most `limit` times, `body(i, state)` gives (condition, *state, *rows).
+
+    Return the last state, and then each kind of row, stacked.
+    """
+    return _emit_loop(op, limit, condition, _trace(op, state, body))
+
+
+def fail_unless_zero(op: Emitter, faults: Value, x: Value, message: str) -> Value:
+    """Return `x`, or fail the run unless the scalar `faults` is 0. It copies `x`, so pass a small one.
+
+    ONNX has no assertion, so this gathers out of range. The runtime's error names the node that failed,
+    and that name is the message.
+    """
+    if faults.constant is not None and not faults.constant.any():
+        return x
+    with op.graph.naming(message):
+        gathered = op.Gather(op.Unsqueeze(x, [0]), faults)
+    return replace(gathered, type=x.type.without_value())
+
+
+class _Trace(NamedTuple):
+    """A loop's body, emitted for the types that its state has in every iteration."""
+
+    first_state: Results
+    structures: Sequence[Structure]
+    parameters: Sequence[Value]  # the iteration's number, and then the flat state
+    nodes: list[onnx_ir.Node]
+    condition: Value
+    results: Results  # the next state
+    rows: Sequence[Value]
+    changes_type: bool  # whether an iteration gives the state another dtype or rank
+
+
+def _trace(
+    op: Emitter, state: Results, body: Callable[[Value, Results], Results], *, stop_at_new_type: bool = False
+) -> _Trace:
+    """Assume that no shape changes and no array grows. Where the body shows otherwise, emit it again."""
+    state = expand(state)
+    structures = [merged_structure(value, None) for value in state]
+    empty = {i for i, value in enumerate(state) if is_empty_array(value)}
+    while True:
+        parameters = [op.value(op.graph.parameter(t)) for t in (_COUNTER, *flat_types(structures))]
+        with op.graph.nested() as nodes:
+            arguments = rebuild(structures, iter(parameters[1:]))
+            for i in empty:
+                arguments[i] = replace(arguments[i], is_empty_array=True)
+            condition, *returned = expand(body(parameters[0], arguments))
+            if condition is None:
+                raise Unsupported("never sets its condition")
+            condition = op.scalar(condition, "bool")
+        results, rows = returned[: len(state)], returned[len(state) :]
+        changes_type = any(map(_is_another_type, arguments, results))
+        traced = _Trace(state, structures, parameters, nodes, condition, results, rows, changes_type)
+        if changes_type and stop_at_new_type:
+            return traced
+        widened = [merged_structure(a, b) for a, b in zip(expand(arguments), results, strict=True)]
+        still_empty = {i for i in empty if is_empty_array(results[i])}
+        if widened == structures and still_empty == empty:
+            return traced
+        structures = widened
+        empty = still_empty
+        _discard(nodes)
+
+
+def _emit_loop(op: Emitter, limit: Value | None, condition: Value, traced: _Trace) -> list[Any]:
+    counter, *carried = (parameter.handle for parameter in traced.parameters)
+    parameters = [counter, op.graph.parameter(_CONDITION), *carried]
+    results = [traced.condition, *traced.results, *traced.rows]
+    structures = [_CONDITION, *traced.structures, *(row.type for row in traced.rows)]
+    body = onnx_ir.AttrGraph("body", _subgraph(op, traced.nodes, parameters, results, structures))
+
+    inputs = [limit, op.scalar(condition, "bool"), *flat_values(op, traced.first_state, traced.structures)]
+    outputs = [*traced.structures, *(_stacked(row.type) for row in traced.rows)]
+    return rebuild(outputs, iter(op.with_types("Loop", inputs, [body], flat_types(outputs))))
+
+
+def _stacked(row: Type) -> Type:
+    """After no iteration, the runtime knows only the sizes that are numbers."""
+    shape = row.without_symbols().shape
+    return Type(row.dtype, None if shape is None else (None, *shape))
 
 
 def _folded(
@@ -64,7 +168,7 @@ def _folded(
 ) -> Results | None:
     """Run a short loop over constants now. Its result may be one that a rule needs, such as a permutation."""
     with op.graph.nested() as nodes:
-        for _ in range(_MOST_FOLDED_ROUNDS):
+        for _ in range(_MOST_FOLDED_ITERATIONS):
             if condition is None or condition.constant is None or not all(map(_is_constant, state)):
                 break
             if not condition.constant.all():
@@ -78,37 +182,9 @@ def _folded(
 def _is_constant(value: Any) -> bool:
     if isinstance(value, Composite):
         return all(map(_is_constant, vars(value).values()))
-    return value is None or (isinstance(value, Value) and value.constant is not None) or is_new_array(value)
-
-
-def _loop(
-    op: Emitter, condition: Value, given: Results, body: Callable[[Results], Results], *, may_peel: bool
-) -> Results:
-    state = _opened(given)
-    types = [_merged(value, None) for value in state]
-    empty = {i: value.origin for i, value in enumerate(state) if is_new_array(value)}
-    while True:  # Assume that no shape changes and no array grows; give up what does, and try again.
-        parameters = [Value(op, op.graph.parameter(t), t) for t in _flat(types)]
-        with op.graph.nested() as nodes:
-            arguments = _built(types, iter(parameters))
-            arguments = [replace(x, origin=empty[i]) if i in empty else x for i, x in enumerate(arguments)]
-            again, *results = _opened(body(arguments))
-            if again is None:
-                raise Unsupported("never sets its condition")
-            again = op.scalar(again, "bool")
-        if may_peel and any(map(_is_another_type, arguments, results)):
-            _discard(nodes)
-            return _peeled(op, condition, given, body, results)
-        widened = [_merged(a, b) for a, b in zip(_opened(arguments), results, strict=True)]
-        still_empty = {i: origin for i, origin in empty.items() if is_new_array(results[i])}
-        if widened == types and still_empty.keys() == empty.keys():
-            break
-        types, empty = widened, still_empty
-        _discard(nodes)
-    handles = [op.graph.parameter(_COUNTER), op.graph.parameter(_FLAG), *(p.handle for p in parameters)]
-    graph = onnx_ir.AttrGraph("body", _subgraph(op, nodes, handles, [again, *results], [_FLAG, *types]))
-    inputs = [None, op.scalar(condition, "bool"), *_filled(op, state, types)]
-    return _built(types, iter(op.with_graphs("Loop", inputs, [graph], _flat(types))))
+    if isinstance(value, Value):
+        return value.constant is not None or value.is_empty_array
+    return value is None
 
 
 def _is_another_type(before: Any, after: Any) -> bool:
@@ -121,67 +197,17 @@ def _is_another_type(before: Any, after: Any) -> bool:
 def _peeled(
     op: Emitter, condition: Value, state: Results, body: Callable[[Results], Results], later: Results
 ) -> Results:
-    """Run the first round apart, for a state such as a sum that starts as the integer 0."""
+    """Run the first iteration apart, for a state such as a sum that starts as the integer 0."""
 
-    def rounds() -> Results:
+    def some_iterations() -> Results:
         again, *following = body(state)
-        return _loop(op, again, following, body, may_peel=False)
+        return _emit_loop(op, None, again, _trace(op, following, lambda _, current: body(current)))
 
-    def no_round() -> Results:
+    def no_iteration() -> Results:
         pairs = zip(state, later, strict=True)
         return [op.cast(x, y.dtype) if _is_another_type(x, y) else x for x, y in pairs]
 
-    return branch(op, condition, rounds, no_round)
-
-
-def is_new_array(value: Any) -> bool:
-    """Whether this is an array that is known to be empty, and so says nothing of its elements' shape."""
-    return isinstance(value, Value) and value.origin is not None and value.origin.op_type == "SequenceEmpty"
-
-
-def repeat(op: Emitter, count: Value, state: Results, step: Callable[..., Results]) -> Results:
-    """Run `step(i, *state)`, which returns the next state, for each `i` below the int64 scalar `count`."""
-
-    def body(current: Results) -> Results:
-        following = current[0] + 1
-        return [following < count, following, *step(*current)]
-
-    return loop(op, count > 0, [op.constant(0), *state], body)[1:]
-
-
-class _Opened(NamedTuple):
-    """A composite whose parts have been asked for, which may add nodes."""
-
-    make: Callable[..., Composite]
-    parts: Results
-
-
-def _opened(values: Results) -> list[Any]:
-    return [_Opened(type(v), _opened(v.parts())) if isinstance(v, Composite) else v for v in values]
-
-
-def _merged(first: Any, second: Any) -> _Layout:
-    given = [value for value in (first, second) if value is not None]
-    if all(isinstance(value, Value) for value in given):
-        given = [value for value in given if not is_new_array(value)] or given
-        return given[0].type.without_value().merged(given[-1].type) if given else None
-    if not all(isinstance(value, _Opened) and value.make is given[0].make for value in given):
-        raise Unsupported("has a result that is a list, or is of two kinds")
-    return _Parts(
-        given[0].make, [_merged(a, b) for a, b in zip(given[0].parts, given[-1].parts, strict=True)]
-    )
-
-
-def _flat(types: Sequence[_Layout]) -> list[Type]:
-    return [
-        leaf for t in types if t is not None for leaf in (_flat(t.types) if isinstance(t, _Parts) else [t])
-    ]
-
-
-def _built(types: Sequence[_Layout], values: Iterator[Value]) -> list[Any]:
-    return [
-        t and (t.make(*_built(t.types, values)) if isinstance(t, _Parts) else next(values)) for t in types
-    ]
+    return branch(op, condition, some_iterations, no_iteration)
 
 
 def _subgraph(
@@ -189,32 +215,24 @@ def _subgraph(
     nodes: list[onnx_ir.Node],
     parameters: Sequence[onnx_ir.Value],
     results: Results,
-    types: Sequence[_Layout],
+    structures: Sequence[Structure],
 ) -> onnx_ir.Graph:
-    with op.graph.nested() as stand_ins:
-        values = _filled(op, results, types)
-    return op.graph.subgraph(nodes + stand_ins, parameters, [(value.handle, value.type) for value in values])
+    with op.graph.nested() as placeholders:
+        values = flat_values(op, results, structures)
+    return op.graph.subgraph(nodes + placeholders, parameters, values)
 
 
-def _filled(op: Emitter, values: Results, types: Sequence[_Layout]) -> list[Value]:
-    filled = []
-    for value, wanted in zip(values, types, strict=True):
-        if isinstance(wanted, _Parts):
-            filled += _filled(op, value.parts if value else [None] * len(wanted.types), wanted.types)
-        elif wanted is not None:
-            filled.append(_stand_in(op, wanted) if value is None else value)
-    return filled
-
-
-def _stand_in(op: Emitter, wanted: Type) -> Value:
-    if wanted.kind is Kind.TENSOR_ARRAY:
-        return op.SequenceEmpty(dtype=wanted.dtype)
-    shape = [dim if isinstance(dim, int) else 1 for dim in wanted.shape or ()]
-    return op.Expand(op.constant("" if wanted.dtype == STRING else 0, wanted.dtype), shape)
+def with_subgraphs(nodes: Iterable[onnx_ir.Node]) -> Iterator[onnx_ir.Node]:
+    """Yield nodes that are in no graph yet, each followed by those of its subgraphs."""
+    for node in nodes:
+        yield node
+        for attribute in node.attributes.values():
+            if attribute.type == onnx_ir.AttributeType.GRAPH:
+                yield from attribute.as_graph().all_nodes()
 
 
 def _discard(nodes: Sequence[onnx_ir.Node]) -> None:
-    """Let go of the outer values that an abandoned attempt reads, so that they can be seen to be unused."""
-    for node in nodes:
+    """Let go of the outer values that abandoned nodes read, so that those can be seen to be unused."""
+    for node in with_subgraphs(nodes):
         for position in range(len(node.inputs)):
             node.replace_input_with(position, None)

@@ -1,122 +1,161 @@
-"""The `op` of every rule: it adds ONNX nodes, infers their types and folds constants."""
+"""The `op` of every rule, rewrite, kernel gap and standard body."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy.typing as npt
 import onnx_ir
 
 from graphferry.custom_ops.catalog import OPS
+from graphferry.custom_ops.declaration import CustomOp
 from graphferry.ir import weights
 from graphferry.ir.onnx import custom
+from graphferry.ir.onnx.emit.body import emit_body
 from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.onnx.emit.graph import GraphWriter
-from graphferry.ir.onnx.emit.value import Origin, Value
-from graphferry.ir.onnx.inference import SMALL, hashable, infer
+from graphferry.ir.onnx.emit.value import Value, type_of, weight_of
 from graphferry.ir.onnx.kernel_gaps import work_around
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Array, Type, as_array, as_dtype
 
-MAX_DESCRIBED_BYTES = 2 << 30
-
-# By the operator that ends a pattern: functions of its inputs and attributes that may return a faster form.
-Fusions = Mapping[str, Sequence[Callable[["Emitter", Sequence[Any], Mapping[str, Any]], Value | None]]]
+if TYPE_CHECKING:
+    from graphferry.ir.onnx.emit.graph import GraphWriter
 
 
 class Emitter:
-    """`op.Add(x, 1)` emits ONNX's Add. A literal takes the dtype that the schema ties it to."""
+    """`op.Add(x, 1)` emits ONNX's Add at the writer's insertion point, and returns its typed result.
 
-    def __init__(
-        self, graph: GraphWriter, source: Mapping[str, Any], fusions: Fusions, *, portable: bool
-    ) -> None:
+    A literal takes the dtype that the schema ties it to. An operator on small constants is computed at once,
+    and one for which onnxruntime has no correct kernel is written in other operators.
+    """
+
+    def __init__(self, graph: GraphWriter, *, portable: bool = False) -> None:
         self.graph = graph
-        self.source = source  # the program's metadata, where a reader notes the framework's version
         self.portable = portable  # whether custom ops give way to their standard bodies
-        self._fusions = fusions
-        self._constants: dict[Hashable, Value] = {}
+        self.source: Mapping[str, Any] = {}  # facts about the program, such as the release that saved it
+
+    # Standard operators
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
         if not op_type[0].isupper():
             raise AttributeError(op_type)
-        return functools.partial(self._single, op_type)
+        return functools.partial(self.apply, op_type)
 
-    def _single(self, op_type: str, /, *operands: Any, **attributes: Any) -> Value:
+    def apply(self, op_type: str, /, *operands: Any, **attributes: Any) -> Value:
+        """Emit an operator with one result."""
         return self.several(op_type, 1, *operands, **attributes)[0]
 
     def several(self, op_type: str, count: int, /, *operands: Any, **attributes: Any) -> list[Value]:
         """Emit an operator with `count` results."""
         schema = schema_of(op_type)
         attributes = schema.typed_attributes(attributes)
-        inputs = self._inputs(schema, operands)
-        if otherwise := work_around(self.several, schema, count, inputs, attributes):
-            return otherwise
-        types = infer(op_type, [None if x is None else x.type for x in inputs], attributes, count)
-        if all(result.constant is not None for result in types):
-            return [self.constant(result.constant) for result in types]
-        if all(x is None or x.constant is not None for x in inputs):
-            _check_size(types[0])
-        for fuse in () if self.portable else self._fusions.get(op_type, ()):
-            if (fused := fuse(self, inputs, attributes)) is not None:
-                return [replace(fused, type=types[0])]
-        handles = self.graph.shared_node(schema, _handles(inputs), attributes, count)
-        return [
-            Value(self, handles[i], types[i], Origin(op_type, inputs, attributes, i, count))
-            for i in range(count)
-        ]
+        inputs = self.inputs_for(schema, operands)
+        if results := work_around(self, schema, count, inputs, attributes):
+            return results
+        return self._node(schema, count, inputs, attributes)
 
-    def _inputs(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
-        operands = schema.with_arrays(operands, [x.dtype if isinstance(x, Value) else None for x in operands])
+    def inputs_for(self, schema: Schema, operands: Sequence[Any]) -> list[Value | None]:
+        """Return a value for each operand: a literal becomes a constant, and None stays absent."""
+        operands = [self.value(x) if isinstance(x, onnx_ir.Value) else x for x in operands]
+        dtypes = [x.dtype if isinstance(x, Value) else None for x in operands]
+        operands = schema.with_arrays(operands, dtypes)
         return [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
 
-    def _values(self, handles: Sequence[onnx_ir.Value], types: Sequence[Type]) -> list[Value]:
-        return [Value(self, handle, result) for handle, result in zip(handles, types, strict=True)]
+    def _node(
+        self, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+    ) -> list[Value]:
+        results = self.graph.standard_node(schema, count, inputs, attributes)
+        is_empty_array = schema.name == "SequenceEmpty"
+        return [Value(self, handle, result, is_empty_array) for handle, result in results]
 
-    def with_graphs(
+    def with_types(
         self,
         op_type: str,
         inputs: Sequence[Value | None],
-        graphs: Sequence[onnx_ir.Attr],
+        attributes: Sequence[onnx_ir.Attr],
         types: Sequence[Type],
+        *,
+        domain: str = "",
+        overload: str = "",
     ) -> list[Value]:
-        """Emit an operator that holds subgraphs, whose result types the caller knows."""
-        return self._values(self.graph.node("", op_type, _handles(inputs), graphs, len(types)), types)
+        """Emit an operator whose result types the caller knows: one with subgraphs, or of another domain."""
+        handles = [None if x is None else x.handle for x in inputs]
+        outputs = self.graph.node(op_type, handles, attributes, types, domain=domain, overload=overload)
+        return [self.value(handle) for handle in outputs]
+
+    # Custom ops
 
     def custom(self, name: str, /, *inputs: Value, standard: bool = False, **attributes: Any) -> list[Value]:
         """Emit a custom op, with its standard body where it has one. With `standard`, only the body."""
-        inline = standard or self.portable
-        declaration, input_types = OPS[name], [x.type for x in inputs]
+        declaration = OPS[name]
         attributes = custom.typed_attributes(declaration, attributes)
+        input_types = [x.type for x in inputs]
         types = custom.infer(declaration, input_types, attributes)
-        body = custom.standard_body(declaration, input_types, attributes)
-        if isinstance(body, str) and inline:
+        if standard or self.portable:
+            return self._inlined(declaration, inputs, attributes, types)
+        overload = self._overload(declaration, input_types, attributes)
+        protos = custom.attribute_protos(declaration, attributes)
+        typed = [onnx_ir.serde.deserialize_attribute(proto) for proto in protos]
+        return self.with_types(name, inputs, typed, types, domain=declaration.domain, overload=overload)
+
+    def _inlined(
+        self, op: CustomOp, inputs: Sequence[Value], attributes: Mapping[str, Any], types: Sequence[Type]
+    ) -> list[Value]:
+        results = emit_body(self, op, inputs, attributes)
+        if isinstance(results, str):
             raise Unsupported(
-                f"has no form in standard ONNX: {body}", "Use the custom kernel: export without --portable"
+                f"has no form in standard ONNX: {results}", "Use the custom kernel: export without --portable"
             )
-        outputs = self.graph.custom_node(name, [x.handle for x in inputs], attributes, types, body, inline)
-        return self._values(outputs, types)
+        # The declaration knows sizes that inference loses in the body's loops.
+        pairs = zip(results, types, strict=True)
+        return [y if y.constant is not None else replace(y, type=declared) for y, declared in pairs]
+
+    def _overload(self, op: CustomOp, inputs: Sequence[Type], attributes: Mapping[str, Any]) -> str:
+        """Return the name of the model's function that holds this use's body, or "" if it has no body."""
+        parameters = custom.parameter_types(op, inputs)
+        key = (op.name, *map(str, parameters), repr(attributes))
+        if key not in self.graph.overloads:
+            body = self.standard_body(op, parameters, attributes)
+            self.graph.overloads[key] = "" if isinstance(body, str) else self.graph.add_function(body)
+        return self.graph.overloads[key]
+
+    def standard_body(
+        self, op: CustomOp, inputs: Sequence[Type], attributes: Mapping[str, Any]
+    ) -> onnx_ir.Function | str:
+        """Return the op as a function of standard operators, or a phrase that says why it has none."""
+        inner = Emitter(self.graph.for_function(op))
+        parameters = [
+            Value(inner, onnx_ir.Value(name=name), parameter)
+            for name, parameter in zip(op.inputs, custom.parameter_types(op, inputs), strict=True)
+        ]
+        results = emit_body(inner, op, parameters, attributes)
+        if isinstance(results, str):
+            return results
+        return inner.graph.function(op, [x.handle for x in parameters], [y.handle for y in results])
+
+    # Values and constants
+
+    def value(self, handle: onnx_ir.Value) -> Value:
+        """Return a value that is already in the graph, to compute with."""
+        return Value(self, handle, type_of(handle))
 
     def constant(self, value: Any, dtype: npt.DTypeLike | None = None) -> Value:
         array = as_array(value, None if dtype is None else as_dtype(dtype))
-        key = hashable(array)
-        if key not in self._constants:
-            self._constants[key] = Value(self, self.graph.initializer("constant", array), Type.of(array))
-        return self._constants[key]
+        return Value(self, self.graph.constant(array), Type.of(array))
 
     def weight(self, name: str, weight: weights.Weight) -> Value:
         """Return a stored value. Only a small one is read now, so that it can be folded."""
-        value_type = Type(weight.dtype, weight.shape)
-        if (value_type.element_count or 0) <= SMALL:
-            weight = weights.read(weight)
-            value_type = Type.of(weight)
-        return Value(self, self.graph.initializer(name, weight), value_type)
+        return self.value(self.graph.weight(name, weight))
 
     def known(self, x: Value) -> Array | None:
         """Return the value of a constant or a weight, whatever its size. This reads it from its file."""
-        return weights.read(x.handle.meta["weight"]) if "weight" in x.handle.meta else x.constant
+        weight = weight_of(x.handle)
+        return x.constant if weight is None else weights.read(weight)
+
+    # Short forms
 
     def cast(self, x: Value, dtype: npt.DTypeLike) -> Value:
         return x if x.dtype == as_dtype(dtype) else self.Cast(x, to=dtype)
@@ -141,14 +180,6 @@ class Emitter:
         """Return the size of one axis, as an int64 scalar."""
         return self.Gather(self.Shape(x), axis)
 
-
-def _check_size(made: Type) -> None:
-    if made.dtype is not None and (made.element_count or 0) * made.dtype.itemsize > MAX_DESCRIBED_BYTES:
-        raise Unsupported(
-            f"makes {made} out of a few numbers, and the limit for that is {MAX_DESCRIBED_BYTES >> 30} GiB",
-            "If the file is not damaged, store that tensor as a weight",
-        )
-
-
-def _handles(values: Sequence[Value | None]) -> list[onnx_ir.Value | None]:
-    return [None if value is None else value.handle for value in values]
+    def reshape(self, x: Value, *sizes: Value | int | Sequence[int]) -> Value:
+        """Reshape to sizes that are meant as they stand: 0 is an empty axis, not a copy of the old one."""
+        return self.Reshape(x, self.ints(*sizes), allowzero=1)

@@ -4,34 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from graphferry.errors import GraphferryError
-from graphferry.ir.onnx.kernel_gaps.terms import Op, Rewrites, Term
+from graphferry.ir.onnx.emit.value import Value
+from graphferry.ir.onnx.kernel_gaps.table import Table
+
+if TYPE_CHECKING:
+    from graphferry.ir.onnx.emit.emitter import Emitter
 
 
 @dataclass(frozen=True)
 class _Axis:
     """How a window slides along one axis of the input."""
 
-    op: Op
-    size: Term
-    kernel: Term | int
+    op: Emitter
+    size: Value
+    kernel: Value | int
     stride: int
     dilation: int
-    before: Term | int
-    after: Term | int
+    before: Value | int
+    after: Value | int
 
     @property
-    def reach(self) -> Term | int:
+    def reach(self) -> Value | int:
         return (self.kernel - 1) * self.dilation + 1
 
-    def _grid(self, count: Term) -> tuple[Term, Term]:
+    def _grid(self, count: Value) -> tuple[Value, Value]:
         """Return the outputs' numbers as a column, and the taps' offsets as a row."""
         op = self.op
         return op.Unsqueeze(op.Range(0, count, 1), [1]), op.Range(0, self.kernel, 1) * self.dilation
 
-    def positions(self, ceil_mode: int = 0) -> Term:
+    def positions(self, ceil_mode: int = 0) -> Value:
         """Return where each tap of each window lies."""
         room = self.size + self.before + self.after - self.reach
         count = (room + self.stride + (self.stride - 1) * ceil_mode) / self.stride
@@ -40,7 +44,7 @@ class _Axis:
         outputs, taps = self._grid(count)
         return outputs * self.stride + taps - self.before
 
-    def transposed_positions(self, extra: int) -> Term:
+    def transposed_positions(self, extra: int) -> Value:
         """Return the input that reaches each output through each tap, or -1."""
         outputs, taps = self._grid(
             (self.size - 1) * self.stride + self.reach + extra - self.before - self.after
@@ -49,7 +53,7 @@ class _Axis:
         return self.op.Where(self.op.Equal(self.op.Mod(spread, self.stride), 0), spread / self.stride, -1)
 
 
-def _axes(op: Op, x: Term, kernel: Sequence[Term | int], attributes: dict[str, Any]) -> list[_Axis]:
+def _axes(op: Emitter, x: Value, kernel: Sequence[Value | int], attributes: dict[str, Any]) -> list[_Axis]:
     count, auto_pad = len(kernel), attributes.get("auto_pad", "NOTSET")
     strides, dilations = (attributes.get(name, [1] * count) for name in ("strides", "dilations"))
     pads = attributes.get("pads", [0] * 2 * count)
@@ -64,7 +68,7 @@ def _axes(op: Op, x: Term, kernel: Sequence[Term | int], attributes: dict[str, A
     return axes
 
 
-def _windows(op: Op, x: Term, positions: Sequence[Term]) -> Term:
+def _windows(op: Emitter, x: Value, positions: Sequence[Value]) -> Value:
     """Return [batch, channels, *taps, *outputs], with 0 for each position outside the input."""
     count = len(positions)
     x = op.Pad(x, [0] * (count + 4) + [1] * count)
@@ -74,7 +78,7 @@ def _windows(op: Op, x: Term, positions: Sequence[Term]) -> Term:
     return op.Transpose(x, perm=[0, 1, *range(3, 2 + 2 * count, 2), *range(2, 2 + 2 * count, 2)])
 
 
-def _filtered(op: Op, windows: Term, weight: Term, bias: Term | None, group: int) -> Term:
+def _filtered(op: Emitter, windows: Value, weight: Value, bias: Value | None, group: int) -> Value:
     batch, outputs = op.Shape(windows, end=1), op.Shape(windows, start=weight.rank)
     filters, depth = op.Shape(weight, end=1), op.ReduceProd(op.Shape(weight, start=1))
     columns = op.reshape(windows, batch, [group], depth, op.ReduceProd(outputs))
@@ -82,18 +86,20 @@ def _filtered(op: Op, windows: Term, weight: Term, bias: Term | None, group: int
     return y if bias is None else y + op.Reshape(bias, [-1] + [1] * (weight.rank - 2))
 
 
-def _kernel(op: Op, weight: Term) -> list[Term]:
+def _kernel(op: Emitter, weight: Value) -> list[Value]:
     return [op.size(weight, axis) for axis in range(2, weight.rank)]
 
 
-def _conv(op: Op, x: Term, weight: Term, bias: Term | None = None, group: int = 1, **attributes: Any) -> Term:
+def _conv(
+    op: Emitter, x: Value, weight: Value, bias: Value | None = None, group: int = 1, **attributes: Any
+) -> Value:
     positions = [axis.positions() for axis in _axes(op, x, _kernel(op, weight), attributes)]
     return _filtered(op, _windows(op, x, positions), weight, bias, group)
 
 
 def _conv_transpose(
-    op: Op, x: Term, weight: Term, bias: Term | None = None, group: int = 1, **attributes: Any
-) -> Term:
+    op: Emitter, x: Value, weight: Value, bias: Value | None = None, group: int = 1, **attributes: Any
+) -> Value:
     if "output_shape" in attributes or attributes.get("auto_pad", "").startswith("SAME"):
         raise GraphferryError("ConvTranspose in float64 needs its `pads`, not output_shape or auto_pad")
     axes = _axes(op, x, _kernel(op, weight), attributes)
@@ -105,35 +111,35 @@ def _conv_transpose(
     return _filtered(op, _windows(op, x, positions), weight, bias, group)
 
 
-def _window_sums(op: Op, x: Term, positions: Sequence[Term]) -> Term:
+def _window_sums(op: Emitter, x: Value, positions: Sequence[Value]) -> Value:
     return op.ReduceSum(_windows(op, x, positions), list(range(2, 2 + len(positions))), keepdims=0)
 
 
 def _average_pool(
-    op: Op,
-    x: Term,
+    op: Emitter,
+    x: Value,
     kernel_shape: Sequence[int],
     ceil_mode: int = 0,
     count_include_pad: int = 0,
     **attributes: Any,
-) -> Term:
+) -> Value:
     axes = _axes(op, x, kernel_shape, attributes)
     positions = [axis.positions(ceil_mode) for axis in axes]
     y = _window_sums(op, x, positions)
     for i, (axis, where) in enumerate(zip(axes, positions, strict=True)):
         counted = where < axis.size + axis.after if count_include_pad else (where >= 0) & (where < axis.size)
-        y = y / op.Reshape(op.ReduceSum(counted.to("float64"), [1]), [-1] + [1] * (len(axes) - 1 - i))
+        y = y / op.Reshape(op.ReduceSum(op.cast(counted, "float64"), [1]), [-1] + [1] * (len(axes) - 1 - i))
     return y
 
 
 def _lp_pool(
-    op: Op, x: Term, kernel_shape: Sequence[int], p: int = 2, ceil_mode: int = 0, **attributes: Any
-) -> Term:
+    op: Emitter, x: Value, kernel_shape: Sequence[int], p: int = 2, ceil_mode: int = 0, **attributes: Any
+) -> Value:
     positions = [axis.positions(ceil_mode) for axis in _axes(op, x, kernel_shape, attributes)]
     return op.Exp(op.Log(_window_sums(op, op.Pow(op.Abs(x), p), positions)) / p)
 
 
-REWRITES: Rewrites = {
+TABLE: Table = {
     ("AveragePool", "float64"): _average_pool,
     ("Conv", "float64"): _conv,
     ("ConvTranspose", "float64"): _conv_transpose,

@@ -37,9 +37,12 @@ def _pad(call: Call) -> Shape | None:
         count = call.inputs[1].element_count
         return None if has_axes or count is None else _at_least_the_rank(call, count // 2)
     pads = call.elements(1) or ()
-    if not has_axes and len(pads) == 2 * len(shape):
-        added = [combined("Add", pads[axis], pads[len(shape) + axis]) for axis in range(len(shape))]
-        return tuple(combined("Add", dim, more) for dim, more in zip(shape, added, strict=True))
+    axes = static(call.elements(3)) if has_axes else range(len(shape))
+    if axes is not None and len(pads) == 2 * len(axes):
+        padded = list(shape)
+        for i, axis in enumerate(axes):
+            padded[axis] = combined("Add", shape[axis], combined("Add", pads[i], pads[len(axes) + i]))
+        return tuple(padded)
     return _changed_on(static(call.elements(3)), shape, None) if call.inferred is None else None
 
 

@@ -121,7 +121,7 @@ def result_options(command: Command) -> Command:
 @click.option(
     "--check/--no-check",
     default=True,
-    help="Load the result on trial, which takes as much memory as serving it.  [default: check]",
+    help="Check that the result loads, which takes as much memory as serving it.  [default: check]",
 )
 @plugin_option
 @op_library_option

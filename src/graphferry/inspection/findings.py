@@ -13,8 +13,8 @@ from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.inspection.dry_run import CustomUse, dry_run
 from graphferry.inspection.likely_outputs import likely_outputs
-from graphferry.inspection.trial import CustomUse, lower_on_trial
 from graphferry.ir.operator import Role
 from graphferry.ir.passes.prune import as_dense, bound_value, output_variable
 from graphferry.ir.program import Program
@@ -96,7 +96,10 @@ def examine(
         return findings
 
     asked = Signature.asked(pruned, shapes, found=shapes_at_cuts(source, pruned, bind))
-    trial = lower_on_trial(asked, portable=portable)
-    findings.inputs, findings.outputs, findings.obstacle = trial.inputs, trial.outputs, trial.obstacle
-    findings.custom_ops, findings.unsupported = trial.custom_ops, trial.unsupported
+    result = dry_run(asked, portable=portable)
+    findings.inputs = result.inputs
+    findings.outputs = result.outputs
+    findings.obstacle = result.obstacle
+    findings.custom_ops = result.custom_ops
+    findings.unsupported = result.unsupported
     return findings

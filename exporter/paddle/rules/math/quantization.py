@@ -35,18 +35,13 @@ def _levels(op: Emitter, x: Value, scale: Value, limit: int, round_type: int) ->
     return op.Clip(op.Round(x * factor), -limit - 1, limit)
 
 
-def _as_int8(levels: Value) -> Value | None:
-    stored = levels.origin.inputs[0] if levels.origin and levels.origin.op_type == "Cast" else levels
-    return stored if stored.dtype == "int8" else None
-
-
 def _restored(op: Emitter, levels: Value, scale: Value, axis: int, limit: float) -> Value:
-    if (stored := _as_int8(levels)) is None or scale.dtype != "float32":
+    if levels.dtype != "int8" or scale.dtype != "float32":
         return op.cast(levels, scale.dtype) * (_broadcast_scale(op, scale, axis, levels) / limit)
     if axis < 0:
-        return op.DequantizeLinear(stored, op.scalar(scale) / limit, op.constant(0, "int8"))
+        return op.DequantizeLinear(levels, op.scalar(scale) / limit, op.constant(0, "int8"))
     step = op.Reshape(scale, [-1]) / limit
-    return op.DequantizeLinear(stored, step, op.Expand(op.constant(0, "int8"), op.Shape(step)), axis=axis)
+    return op.DequantizeLinear(levels, step, op.Expand(op.constant(0, "int8"), op.Shape(step)), axis=axis)
 
 
 def _require_test_mode(is_test: bool) -> None:

@@ -37,7 +37,7 @@ def create_array_like(op: Emitter, array: Value, *, val: float = 0.0) -> Value:
 @pir.rule("array_length")
 @legacy.rule("lod_array_length", "X -> Out")
 def array_length(op: Emitter, array: Value) -> Value:
-    return op.ints(tensor_arrays.length_of(op, array))
+    return tensor_arrays.length_as_vector(op, array)
 
 
 @pir.rule("array_read")

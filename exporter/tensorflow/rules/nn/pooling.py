@@ -42,7 +42,7 @@ def max_pool(
     window = _window(ksize, strides, padding, data_format, explicit_paddings)
     x = to_nchw(op, x, data_format)
     y = pooling.max_pool(op, x, unambiguous(window, x))
-    if x.rank == 5 and not pooling.is_bounded_below(x):
+    if x.rank == 5:
         # This kernel lets a maximum be -inf, unless the window reaches into the padding.
         is_more = pad_spatial(op, op.cast(x > -math.inf, "float32"), window.computed_pads(op, x), 1)
         y = op.Where(pooling.max_pool(op, is_more, replace(window, pads=[0] * 6)) > 0, y, -math.inf)

@@ -1,0 +1,123 @@
+"""Keep onnxruntime's own optimizer from changing an answer.
+
+Each guard writes a node in a form that a faulty fusion does not match. They run after every other rewrite,
+since any of those may bring a faulty pattern together, and `Session` runs them too.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import onnx_ir
+from onnx_ir import Node
+
+from graphferry.exporter.rewrites.editor import (
+    Editor,
+    Replacement,
+    at,
+    run_passes,
+)
+from graphferry.exporter.rewrites.matching import (
+    array_of,
+    both_orders,
+    is_constant,
+    made_by,
+    operand,
+    operands,
+    rank_of,
+    scalar_of,
+)
+from graphferry.ir.onnx.emit.value import type_of
+from graphferry.ir.types import is_float
+
+# A constant that is this near to 1, or to 0, becomes exactly that when it is rounded to float32.
+_NEAR_ONE = 1.2e-7
+_NEAR_ZERO = 1.5e-45
+
+
+def guard_against_optimizer(model: onnx_ir.Model) -> None:
+    guards = (pad_every_axis, _hide_power_from_mean, _multiply_matrices_only, _keep_float64_constant)
+    run_passes(model, guards, in_functions=True)
+
+
+@at("Pad")
+def pad_every_axis(op: Editor, node: Node) -> Replacement:
+    """onnxruntime moves a Transpose through a Pad as if that had no `axes`.
+
+    Before:  Pad(x, pads, value, axes)
+    After:   Pad(x, pads with zeros for the other axes, value)
+    Needs:   a known rank, as every Transpose's result has
+    """
+    x, pads = operands(node)[:2]
+    axes = operand(node, 3)
+    rank = rank_of(x)
+    if axes is None or not rank:
+        return None
+    starts = op.cast(op.value(axes), "int64") % rank
+    places = op.Concat(starts, starts + rank, axis=0)
+    every_axis = op.ScatterElements(np.zeros(2 * rank, np.int64), places, pads)
+    return op.variant(node, [x, every_axis, operand(node, 2)])
+
+
+@at("ReduceMean")
+def _hide_power_from_mean(op: Editor, node: Node) -> Replacement:
+    """onnxruntime takes any power before a mean for the square in a layer norm.
+
+    Before:  ReduceMean(Pow(x, e))
+    After:   -ReduceMean(-Pow(x, e))
+    Needs:   floats, and an exponent that is not known to be 2
+    """
+    x = op.value(operands(node)[0])
+    power = made_by(x.handle, "Pow")
+    if power is None or not is_float(x.dtype):
+        return None
+    exponent = array_of(power.inputs[1])
+    if exponent is not None and (exponent == 2).all():
+        return None
+    (negated_mean,) = op.variant(node, [-x, *node.inputs[1:]])
+    return -negated_mean
+
+
+@at("MatMul")
+def _multiply_matrices_only(op: Editor, node: Node) -> Replacement:
+    """onnxruntime fuses a Transpose into a MatMul, then ignores it if the other side is a vector.
+
+    Before:  MatMul(a, vector)
+    After:   Squeeze(MatMul(a, Unsqueeze(vector))), and likewise for a vector on the left
+    """
+    left, right = map(op.value, operands(node))
+    left_is_vector = rank_of(left.handle) == 1
+    right_is_vector = rank_of(right.handle) == 1
+    added_axes = []
+    if left_is_vector:
+        left = op.Unsqueeze(left, [0])
+        added_axes.append(-2)
+    if right_is_vector:
+        right = op.Unsqueeze(right, [1])
+        added_axes.append(-1)
+    return op.Squeeze(left @ right, added_axes) if added_axes else None
+
+
+@at("Add Div Mul Sub")
+def _keep_float64_constant(op: Editor, node: Node) -> Replacement:
+    """onnxruntime drops `+ c` and `* c` where c, rounded to float32, would change nothing.
+
+    Before:  x + c      x - c         x * c        x / c
+    After:   c - (-x)   (-c) - (-x)   (-x) * (-c)  (-x) / (-c)
+    Needs:   float64, and a c that is nearly, but not exactly, 0 or 1
+    """
+    if str(type_of(node.outputs[0]).dtype) != "float64":
+        return None
+    is_commutative = node.op_type in ("Add", "Mul")
+    for variable, constant in both_orders(node) if is_commutative else both_orders(node)[:1]:
+        number = scalar_of(constant)
+        if number is None or is_constant(variable):
+            continue
+        x = op.value(variable)
+        c = op.value(constant)
+        if node.op_type == "Add" and 0 < abs(number) < _NEAR_ZERO:
+            return c - (-x)
+        if node.op_type == "Sub" and 0 < abs(number) < _NEAR_ZERO:
+            return (-c) - (-x)
+        if node.op_type in ("Div", "Mul") and 0 < abs(number - 1) < _NEAR_ONE:
+            return op.apply(node.op_type, -x, -c)
+    return None

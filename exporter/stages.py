@@ -1,0 +1,38 @@
+"""What happens to a model between lowering and writing. Each stage changes it in place."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import onnx_ir
+from onnx_ir.passes import common
+
+from graphferry.custom_ops.declaration import OPSET
+from graphferry.exporter.rewrites import speed_up, use_custom_ops
+from graphferry.exporter.rewrites.guards import guard_against_optimizer
+from graphferry.exporter.rewrites.opsets.conversion import change_opset
+from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
+
+Stage = Callable[[onnx_ir.Model], None]
+
+
+def stages(
+    *, portable: bool, for_speed: bool = False, precision: str = "fp32", opset: int = OPSET
+) -> list[Stage]:
+    """Return the stages in order. `Session` and `verify` run a program with the defaults."""
+    candidates: list[tuple[bool, Stage]] = [
+        (not portable, use_custom_ops),
+        (True, remove_unused),  # Rewrites count a value's readers, so none may be dead.
+        (for_speed, speed_up),
+        (precision == "fp16", use_half_precision),
+        (True, guard_against_optimizer),
+        (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
+    ]
+    return [stage for is_wanted, stage in candidates if is_wanted]
+
+
+def remove_unused(model: onnx_ir.Model) -> None:
+    common.RemoveUnusedNodesPass()(model)
+    common.RemoveUnusedFunctionsPass()(model)  # type: ignore[no-untyped-call]
+    common.RemoveUnusedOpsetsPass()(model)
