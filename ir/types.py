@@ -89,7 +89,9 @@ class Type:
         )
 
     def __str__(self) -> str:
-        dtype = "?" if self.dtype is None else "string" if self.dtype == STRING else self.dtype.name
+        dtype = "?"
+        if self.dtype is not None:
+            dtype = "string" if self.dtype == STRING else self.dtype.name
         dims = "..." if self.shape is None else ", ".join("?" if d is None else str(d) for d in self.shape)
         prefix = "" if self.kind in (Kind.DENSE, Kind.STRING) else f"{self.kind} "
         return f"{prefix}{dtype}[{dims}]"
@@ -116,9 +118,13 @@ def as_shape(dims: Any) -> Shape:
         for dim in dims
     ):
         raise GraphferryError(f"{dims!r} is not a shape: give a size, a name or None for each axis")
-    return tuple(
-        dim if dim is None or isinstance(dim, str) else None if dim == -1 else int(dim) for dim in dims
-    )
+    return tuple(map(_as_dim, dims))
+
+
+def _as_dim(dim: Any) -> Dim:
+    if dim is None or isinstance(dim, str):
+        return dim
+    return None if dim == -1 else int(dim)
 
 
 def is_float(dtype: DType) -> bool:

@@ -38,9 +38,11 @@ class Problems:
 
     def add(self, operator: Operator, error: GraphferryError) -> None:
         if isinstance(error, Unsupported):
-            cause, way_out = f"{operator.full_type} {error}", error.way_out
+            cause = f"{operator.full_type} {error}"
+            way_out = error.way_out
         else:
-            cause, way_out = f"{operator.full_type}: {error}", None
+            cause = f"{operator.full_type}: {error}"
+            way_out = None
         # A loop's body can be lowered twice.
         self._by_cause.setdefault(cause, {}).setdefault(operator, way_out)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 
 
@@ -31,7 +31,7 @@ def attend(
 def unpacked(op: Emitter, qkv: Value, heads: Value | int) -> list[Value]:
     """Split what follows the first two axes into the heads of the queries, the keys and the values."""
     width = op.ReduceProd(op.Shape(qkv, start=2)) / heads / 3
-    parts = reshape(op, qkv, op.Shape(qkv, end=2), 3, heads, width)
+    parts = op.reshape(qkv, op.Shape(qkv, end=2), 3, heads, width)
     return [op.Gather(parts, i, axis=2) for i in range(3)]
 
 

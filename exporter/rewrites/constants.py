@@ -57,7 +57,8 @@ def derive(
 
 def pieces(weight: Weight) -> Iterator[Array]:
     """Yield the elements in order, as vectors. A weight that lies in a file as it is is never read whole."""
-    count, step = math.prod(weight.shape), _PIECE // weight.dtype.itemsize
+    count = math.prod(weight.shape)
+    step = _PIECE // weight.dtype.itemsize
     if isinstance(weight, StoredArray):
         for start in range(0, count, step):
             offset = weight.offset + start * weight.dtype.itemsize

@@ -19,7 +19,8 @@ from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 
 MODEL_FILE = "model.onnx"
-FORMAT_KEY, FORMAT_VERSION = "graphferry.format", 1
+FORMAT_KEY = "graphferry.format"
+FORMAT_VERSION = 1
 _WEIGHT_FILES = "model.????????.data"
 _LARGEST_EMBEDDED = 1_800_000_000  # bytes; a protobuf message ends at 2 GiB
 
@@ -81,13 +82,15 @@ def size_of(folder: Path) -> int:
 
 
 def _with_version(model: onnx_ir.Model) -> SplitModel:
-    model.producer_name, model.producer_version = "graphferry", version("graphferry")
+    model.producer_name = "graphferry"
+    model.producer_version = version("graphferry")
     model.metadata_props[FORMAT_KEY] = str(FORMAT_VERSION)
     return SplitModel(model)
 
 
 def _save(model: SplitModel, folder: Path, progress: Progress) -> Path:
-    path, done = folder / MODEL_FILE, 0
+    path = folder / MODEL_FILE
+    done = 0
 
     def wrote(count: int) -> None:
         nonlocal done

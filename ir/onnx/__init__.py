@@ -1,1 +1,1 @@
-"""One ONNX operator at a time: its schema, its result types and its value."""
+"""ONNX's operators: their schemas, result types and values, and the emitter that writes them."""

@@ -33,7 +33,8 @@ def _text(value: Any) -> str:
     return value
 
 
-_INT32, _INT64 = range(-(2**31), 2**31), range(-(2**63), 2**63)
+_INT32 = range(-(2**31), 2**31)
+_INT64 = range(-(2**63), 2**63)
 _CONVERTERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "bool": ("a bool", lambda value: _integer(value, range(2))),
     "int": ("an int32", lambda value: _integer(value, _INT32)),

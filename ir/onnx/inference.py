@@ -102,12 +102,20 @@ def _infer(call: _Call) -> tuple[Type, ...]:
 
 def _check_channels(call: _Call) -> None:
     """ONNX's inference does not compare an image's channels with its filter's."""
-    if call.op_type in ("Conv", "ConvTranspose"):
-        image, weight = (t or Type() for t in call.inputs[:2])
-        axis, groups = (1, call.attributes.get("group", 1)) if call.op_type == "Conv" else (0, 1)
-        have, per_group = image.shape and image.shape[1], weight.shape and weight.shape[axis]
-        if isinstance(have, int) and isinstance(per_group, int) and have != per_group * groups:
-            raise GraphferryError(f"{call.op_type} cannot take {image}, {weight}: their channels differ")
+    if call.op_type not in ("Conv", "ConvTranspose"):
+        return
+    image, weight = (t or Type() for t in call.inputs[:2])
+    if not image.shape or not weight.shape:
+        return
+    if call.op_type == "Conv":
+        per_group = weight.shape[1]
+        groups = call.attributes.get("group", 1)
+    else:
+        per_group = weight.shape[0]
+        groups = 1
+    channels = image.shape[1]
+    if isinstance(channels, int) and isinstance(per_group, int) and channels != per_group * groups:
+        raise GraphferryError(f"{call.op_type} cannot take {image}, {weight}: their channels differ")
 
 
 def _folded(call: _Call, inputs: Sequence[Array | None], results: Sequence[Type]) -> tuple[Type, ...]:

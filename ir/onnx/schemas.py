@@ -82,11 +82,11 @@ class Schema:
 
     def with_arrays(self, operands: Sequence[Any], dtypes: Sequence[DType | None]) -> list[Any]:
         """Make an array of each literal operand. `dtypes` has None for those, and for absent operands."""
-        result, known = list(operands), list(dtypes)
+        result = list(operands)
+        known = list(dtypes)
         literals = [i for i, x in enumerate(operands) if x is not None and dtypes[i] is None]
-        for i in sorted(
-            literals, key=lambda i: not hasattr(operands[i], "dtype")
-        ):  # arrays decide before numbers
+        literals.sort(key=lambda i: not hasattr(operands[i], "dtype"))  # arrays decide before numbers
+        for i in literals:
             result[i] = self._literal(i, operands[i], known)
             known[i] = result[i].dtype
         while result and result[-1] is None:
@@ -175,9 +175,11 @@ def type_to_proto(value_type: Type) -> onnx.TypeProto:
 def type_from_proto(proto: onnx.TypeProto) -> Type:
     kind = Kind.DENSE
     if proto.HasField("sequence_type"):
-        kind, proto = Kind.TENSOR_ARRAY, proto.sequence_type.elem_type
+        kind = Kind.TENSOR_ARRAY
+        proto = proto.sequence_type.elem_type
     elif proto.HasField("optional_type"):
-        kind, proto = Kind.OPTIONAL, proto.optional_type.elem_type
+        kind = Kind.OPTIONAL
+        proto = proto.optional_type.elem_type
     tensor = proto.tensor_type
     dims = (dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in tensor.shape.dim)
     dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None

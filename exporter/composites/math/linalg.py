@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.diagonals import Band
-from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.ir.onnx.emit.control_flow import branch
 
@@ -14,8 +14,8 @@ from graphferry.ir.onnx.emit.control_flow import branch
 def _on_matrices(op: Emitter, name: str, *operands: Value, **attributes: bool) -> list[Value]:
     """Apply a custom op that takes one batch axis."""
     batch = op.Shape(operands[0], end=-2)
-    flat = (reshape(op, x, op.ReduceProd(batch), op.Shape(x, start=-2)) for x in operands)
-    return [reshape(op, y, batch, op.Shape(y, start=1)) for y in op.custom(name, *flat, **attributes)]
+    flat = (op.reshape(x, op.ReduceProd(batch), op.Shape(x, start=-2)) for x in operands)
+    return [op.reshape(y, batch, op.Shape(y, start=1)) for y in op.custom(name, *flat, **attributes)]
 
 
 def _in_own_precision(op: Emitter, name: str, *operands: Value, **attributes: bool) -> Value:
@@ -128,7 +128,7 @@ def log_determinant(op: Emitter, x: Value) -> tuple[Value, Value]:
 def qr(op: Emitter, x: Value, *, full: bool) -> tuple[Value, Value]:
     q, r = _on_matrices(op, "Qr", _wide(op, x), full=full)
     batch, inner = op.Shape(x, end=-2), op.size(x, -2) if full else _shorter_side(op, x)
-    q, r = reshape(op, q, batch, op.size(x, -2), inner), reshape(op, r, batch, inner, op.size(x, -1))
+    q, r = op.reshape(q, batch, op.size(x, -2), inner), op.reshape(r, batch, inner, op.size(x, -1))
     return op.cast(q, x.dtype), op.cast(r, x.dtype)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.nn.patches import extract
-from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import static
 
@@ -64,6 +64,6 @@ def filter_gradient(op: Emitter, x: Value, gradient: Value, window: Window, grou
     """Return the gradient of `convolve`'s weight, given that of its result."""
     images, places = op.size(x, 0), op.ReduceProd(op.Shape(gradient, start=2))
     inputs, outputs = op.size(x, 1) / groups, op.size(gradient, 1)
-    seen = reshape(op, extract(op, x, window), images, groups, inputs * math.prod(window.kernel), places)
-    products = reshape(op, gradient, images, groups, outputs / groups, places) @ swap_last_axes(op, seen)
-    return reshape(op, op.ReduceSum(products, [0]), outputs, inputs, list(window.kernel))
+    seen = op.reshape(extract(op, x, window), images, groups, inputs * math.prod(window.kernel), places)
+    products = op.reshape(gradient, images, groups, outputs / groups, places) @ swap_last_axes(op, seen)
+    return op.reshape(op.ReduceSum(products, [0]), outputs, inputs, list(window.kernel))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.tensor.indexing import combine_at
-from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
+from graphferry.exporter.composites.tensor.layout import merge_axes
 from graphferry.exporter.lowering import Emitter, Value
 
 
@@ -56,6 +56,6 @@ def fold(op: Emitter, patches: Value, window: Window, like: Value) -> Value:
     pads, batch_and_channels = window.computed_pads(op, like), op.Shape(like, end=2)
     sizes = op.Shape(like, start=2) + op.ReduceSum(op.Reshape(pads, [2, -1]), [0], keepdims=0)
     positions = op.Reshape(_positions(op, sizes, window), [-1])
-    taps = reshape(op, patches, batch_and_channels, op.Size(positions))
+    taps = op.reshape(patches, batch_and_channels, op.Size(positions))
     summed = combine_at(op, taps, 2, positions, op.ReduceProd(sizes))
-    return pad_spatial(op, reshape(op, summed, batch_and_channels, sizes), -pads)
+    return pad_spatial(op, op.reshape(summed, batch_and_channels, sizes), -pads)

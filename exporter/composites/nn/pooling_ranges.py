@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphferry.exporter.composites.nn.padding import Window
 from graphferry.exporter.composites.nn.patches import flat_positions, piece_count
-from graphferry.exporter.composites.tensor.layout import along, merge_axes, reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.layout import along, merge_axes, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import lowest
 
@@ -74,7 +74,7 @@ def places_of_maxima(op: Emitter, x: Value, ranges: Sequence[Ranges]) -> Value:
     best = op.ArgMax(op.Gather(merge_axes(op, x, 2, x.rank), positions, axis=2), axis=2, keepdims=0)
     counts = op.Shape(positions, start=1)
     total = op.ReduceProd(counts, keepdims=0)
-    places = op.Gather(op.Reshape(positions, [-1]), best * total + reshape(op, op.Range(0, total, 1), counts))
+    places = op.Gather(op.Reshape(positions, [-1]), best * total + op.reshape(op.Range(0, total, 1), counts))
     is_filled = (along(op, one.starts < one.ends, axis, x.rank) for axis, one in enumerate(inside, 2))
     return op.Where(functools.reduce(Value.__and__, is_filled), places, -1)
 
@@ -84,6 +84,6 @@ def unpool(op: Emitter, x: Value, places: Value, sizes: Value, reduction: str = 
     batch_and_channels = op.Shape(x, end=2)
     blank = op.Expand(op.constant(0, x.dtype), op.ints(batch_and_channels, op.ReduceProd(sizes)))
     places, values = merge_axes(op, places, 2, x.rank), merge_axes(op, x, 2, x.rank)
-    return reshape(
-        op, op.ScatterElements(blank, places, values, axis=2, reduction=reduction), batch_and_channels, sizes
+    return op.reshape(
+        op.ScatterElements(blank, places, values, axis=2, reduction=reduction), batch_and_channels, sizes
     )

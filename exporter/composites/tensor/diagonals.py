@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphferry.exporter.composites.tensor.indexing import scatter_slices
-from graphferry.exporter.composites.tensor.layout import merge_axes, reshape, with_size
+from graphferry.exporter.composites.tensor.layout import merge_axes, with_size
 from graphferry.exporter.lowering import Emitter, Value
 
 
@@ -30,10 +30,10 @@ class Band:
 
     def write(self, op: Emitter, x: Value, diagonals: Value) -> Value:
         flat, positions = merge_axes(op, x, x.rank - 2, x.rank), op.Reshape(self._positions(op, x), [-1])
-        updates = reshape(op, diagonals, op.Shape(x, end=-2), op.Shape(positions))
+        updates = op.reshape(diagonals, op.Shape(x, end=-2), op.Shape(positions))
         y = scatter_slices(op, self._with_spare(op, flat), x.rank - 2, positions, updates)
         y = y if self.is_single else op.Slice(y, [0], [-1], [-1])
-        return reshape(op, y, op.Shape(x))
+        return op.reshape(y, op.Shape(x))
 
     def _with_spare(self, op: Emitter, flat: Value, padding: Value | None = None) -> Value:
         """Append the element that the padding of short diagonals is read from and written to."""

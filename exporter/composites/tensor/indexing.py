@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from graphferry.exporter.composites.tensor.layout import along, moved, reshape, with_size
+from graphferry.exporter.composites.tensor.layout import along, moved, with_size
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import STRING, DType, is_float
 
@@ -32,7 +32,7 @@ def positions_along(op: Emitter, x: Value, axis: int) -> Value:
 
 def numbered(op: Emitter, shape: Value) -> Value:
     """Return a tensor of that shape whose elements are their own flat positions."""
-    return reshape(op, op.Range(0, op.ReduceProd(op.ints(shape, 1), keepdims=0), 1), shape)
+    return op.reshape(op.Range(0, op.ReduceProd(op.ints(shape, 1), keepdims=0), 1), shape)
 
 
 def from_the_front(op: Emitter, index: Value) -> Value:

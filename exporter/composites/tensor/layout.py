@@ -27,11 +27,6 @@ def swap_last_axes(op: Emitter, x: Value) -> Value:
     return op.Transpose(x, perm=[*range(x.rank - 2), x.rank - 1, x.rank - 2]) if x.rank > 1 else x
 
 
-def reshape(op: Emitter, x: Value, *sizes: Value | int | list[int]) -> Value:
-    """Reshape to sizes that are meant as they stand: 0 is an empty axis, not a copy of the old one."""
-    return op.Reshape(x, op.ints(*sizes), allowzero=1)
-
-
 def merge_axes(op: Emitter, x: Value, start: int, stop: int) -> Value:
     """Make one axis of the axes from `start` up to `stop`."""
     if stop == start + 1:
@@ -42,7 +37,7 @@ def merge_axes(op: Emitter, x: Value, start: int, stop: int) -> Value:
         return op.Reshape(x, [*[0] * start, math.prod(rest[: stop - start]), *rest[stop - start :]])
     # The product, not -1, which is ambiguous when another axis is empty.
     merged = op.ReduceProd(op.Shape(x, start=start, end=stop), keepdims=1)
-    return reshape(op, x, op.Shape(x, end=start), merged, op.Shape(x, start=stop))
+    return op.reshape(x, op.Shape(x, end=start), merged, op.Shape(x, start=stop))
 
 
 def along(op: Emitter, vector: Value, axis: int, rank: int) -> Value:

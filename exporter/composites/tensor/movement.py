@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from graphferry.exporter.composites.tensor.indexing import length, positions_along
-from graphferry.exporter.composites.tensor.layout import along, reshape
+from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import Shape
 
@@ -43,11 +43,11 @@ def on_axis(
     axis, shape, rank = op.Mod(op.ints(axis), tensors[0].rank), op.Shape(tensors[0]), tensors[0].rank
     before, after = op.Slice(shape, [0], axis), op.Slice(shape, axis + 1, [rank])
     outer, inner = (op.ReduceProd(op.ints(sizes, 1)) for sizes in (before, after))
-    results = compute(1, *(reshape(op, x, outer, op.Gather(op.Shape(x), axis), inner) for x in tensors))
+    results = compute(1, *(op.reshape(x, outer, op.Gather(op.Shape(x), axis), inner) for x in tensors))
     shapes = (
         op.Reshape(op.ints(before, op.Shape(y, start=1, end=-1), after), [rank + y.rank - 3]) for y in results
     )
-    return [reshape(op, y, shape) for y, shape in zip(results, shapes, strict=True)]
+    return [op.reshape(y, shape) for y, shape in zip(results, shapes, strict=True)]
 
 
 def stack(op: Emitter, parts: Sequence[Value], axis: int) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.indexing import positions_along
-from graphferry.exporter.composites.tensor.layout import merge_axes, moved, reshape
+from graphferry.exporter.composites.tensor.layout import merge_axes, moved
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import STRING, is_float
 
@@ -36,7 +36,7 @@ def unique(op: Emitter, x: Value, axis: int | None = None, *, is_sorted: bool = 
     keys = _keys(op, op.Reshape(rows, [-1]))
     keys = op.several("Unique", 4, keys)[2] if keys.dtype == STRING else keys
     # One more column, because onnxruntime aborts on rows that are empty.
-    keys = op.Pad(reshape(op, keys, op.Shape(rows)), [0, 0, 0, 1])
+    keys = op.Pad(op.reshape(keys, op.Shape(rows)), [0, 0, 0, 1])
     _, first, inverse, counts = op.several("Unique", 4, keys, axis=0, sorted=is_sorted)
     return Distinct(op.Gather(x, first, axis=axis), first, inverse, counts)
 
@@ -47,4 +47,4 @@ def _keys(op: Emitter, x: Value) -> Value:
         return x if x.dtype == STRING else op.cast(x, "int64")
     is_nan = op.IsNaN(x)
     ranks = op.several("Unique", 4, op.cast(op.Where(is_nan, 0, x), "float64"))[2]
-    return op.Where(is_nan, positions_along(op, x, 0) + op.size(x, 0), reshape(op, ranks, op.Shape(x)))
+    return op.Where(is_nan, positions_along(op, x, 0) + op.size(x, 0), op.reshape(ranks, op.Shape(x)))

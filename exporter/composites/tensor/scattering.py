@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphferry.exporter.composites.tensor.indexing import gather_nd, numbered, scatter_slices, worst_value
-from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
+from graphferry.exporter.composites.tensor.layout import merge_axes
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import is_float
 
@@ -17,9 +17,9 @@ def assign(op: Emitter, x: Value, depth: int, select: Callable[[Value], Value], 
     rows = op.ScatterND(
         merge_axes(op, x, 0, depth),
         op.Reshape(positions, [-1, 1]),
-        reshape(op, updates, op.Size(positions), row),
+        op.reshape(updates, op.Size(positions), row),
     )
-    return reshape(op, rows, op.Shape(x))
+    return op.reshape(rows, op.Shape(x))
 
 
 def scatter_nd(
@@ -28,13 +28,13 @@ def scatter_nd(
     """Combine `updates` into `x`, at coordinates that each cover the first `depth` axes."""
     # Looking the positions up checks each coordinate against its own axis, as arithmetic would not.
     positions = op.Reshape(gather_nd(op, numbered(op, op.Shape(x, end=depth)), coordinates), [-1])
-    updates = reshape(op, updates, op.Shape(positions), op.Shape(x, start=depth))
+    updates = op.reshape(updates, op.Shape(positions), op.Shape(x, start=depth))
 
     def write(rows: Value, updates: Value) -> Value:
         return scatter_slices(op, rows, 0, positions, updates, reduction)
 
     rows = despite_nan(op, merge_axes(op, x, 0, depth), updates, reduction, write)
-    return reshape(op, rows, op.Shape(x))
+    return op.reshape(rows, op.Shape(x))
 
 
 def despite_nan(

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 
 from graphferry.exporter.composites.math.scans import doubling
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import STRING, Type
@@ -38,7 +37,7 @@ def flat(op: Emitter, x: Value) -> Value:
 
 
 def shaped_like(op: Emitter, vector: Value, x: Value) -> Value:
-    shaped = vector if x.type.shape is not None and x.rank == 1 else reshape(op, vector, op.Shape(x))
+    shaped = vector if x.type.shape is not None and x.rank == 1 else op.reshape(vector, op.Shape(x))
     return replace(shaped, type=Type(vector.dtype, x.type.shape, constant=shaped.constant))
 
 

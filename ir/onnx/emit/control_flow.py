@@ -131,7 +131,8 @@ def _trace(
             if condition is None:
                 raise Unsupported("never sets its condition")
             condition = op.scalar(condition, "bool")
-        results, rows = returned[: len(state)], returned[len(state) :]
+        results = returned[: len(state)]
+        rows = returned[len(state) :]
         changes_type = any(map(_is_another_type, arguments, results))
         traced = _Trace(state, structures, parameters, nodes, condition, results, rows, changes_type)
         if changes_type and stop_at_new_type:

@@ -20,7 +20,8 @@ def _atan(op: Emitter, x: Value) -> Value:
     """The float32 answer is off by so little that its error equals that error's tangent."""
     x = op.Clip(x, -1e30, 1e30)
     rough = op.cast(op.Atan(op.cast(x, "float32")), "float64")
-    sine, cosine = op.Sin(rough), op.Cos(rough)
+    sine = op.Sin(rough)
+    cosine = op.Cos(rough)
     return rough + (x * cosine - sine) / (cosine + x * sine)
 
 

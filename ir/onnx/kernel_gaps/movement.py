@@ -20,7 +20,8 @@ def _positions(op: Emitter, x: Value) -> Value:
 
 def _depth_to_space(op: Emitter, x: Value, blocksize: int, mode: str = "DCR") -> Value:
     block = [blocksize, blocksize]
-    batch, depth = op.Shape(x, end=1), op.Shape(x, start=1, end=2) / blocksize**2
+    batch = op.Shape(x, end=1)
+    depth = op.Shape(x, start=1, end=2) / blocksize**2
     image = op.Shape(x, start=2)
     if mode == "DCR":
         blocks = op.Transpose(op.reshape(x, batch, block, depth, image), perm=[0, 3, 4, 1, 5, 2])

@@ -54,12 +54,15 @@ class _Axis:
 
 
 def _axes(op: Emitter, x: Value, kernel: Sequence[Value | int], attributes: dict[str, Any]) -> list[_Axis]:
-    count, auto_pad = len(kernel), attributes.get("auto_pad", "NOTSET")
+    count = len(kernel)
+    auto_pad = attributes.get("auto_pad", "NOTSET")
     strides, dilations = (attributes.get(name, [1] * count) for name in ("strides", "dilations"))
     pads = attributes.get("pads", [0] * 2 * count)
     axes = []
     for i, (taps, stride, dilation) in enumerate(zip(kernel, strides, dilations, strict=True)):
-        size, before, after = op.size(x, 2 + i), pads[i], pads[count + i]
+        size = op.size(x, 2 + i)
+        before = pads[i]
+        after = pads[count + i]
         if auto_pad.startswith("SAME"):
             total = op.Max((size - 1) / stride * stride + (taps - 1) * dilation + 1 - size, 0)
             before = (total + int(auto_pad == "SAME_LOWER")) / 2
@@ -79,8 +82,10 @@ def _windows(op: Emitter, x: Value, positions: Sequence[Value]) -> Value:
 
 
 def _filtered(op: Emitter, windows: Value, weight: Value, bias: Value | None, group: int) -> Value:
-    batch, outputs = op.Shape(windows, end=1), op.Shape(windows, start=weight.rank)
-    filters, depth = op.Shape(weight, end=1), op.ReduceProd(op.Shape(weight, start=1))
+    batch = op.Shape(windows, end=1)
+    outputs = op.Shape(windows, start=weight.rank)
+    filters = op.Shape(weight, end=1)
+    depth = op.ReduceProd(op.Shape(weight, start=1))
     columns = op.reshape(windows, batch, [group], depth, op.ReduceProd(outputs))
     y = op.reshape(op.reshape(weight, [group], filters / group, depth) @ columns, batch, filters, outputs)
     return y if bias is None else y + op.Reshape(bias, [-1] + [1] * (weight.rank - 2))
@@ -105,7 +110,8 @@ def _conv_transpose(
     axes = _axes(op, x, _kernel(op, weight), attributes)
     extras = attributes.get("output_padding", [0] * len(axes))
     positions = [axis.transposed_positions(extra) for axis, extra in zip(axes, extras, strict=True)]
-    inputs, outputs = op.Shape(weight, end=1) / group, op.Shape(weight, start=1, end=2)
+    inputs = op.Shape(weight, end=1) / group
+    outputs = op.Shape(weight, start=1, end=2)
     swapped = op.Transpose(op.reshape(weight, [group], inputs, outputs, [-1]), perm=[0, 2, 1, 3])
     weight = op.reshape(swapped, outputs * group, inputs, op.Shape(weight, start=2))
     return _filtered(op, _windows(op, x, positions), weight, bias, group)

@@ -4,7 +4,7 @@ import numpy as np
 
 from graphferry.exporter.composites.math import linalg
 from graphferry.exporter.composites.tensor.diagonals import Band
-from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.ir.onnx.emit.control_flow import branch, repeat
@@ -50,7 +50,7 @@ def solve(op: Emitter, a: Value, b: Value) -> Value:
         isinstance(m, int) and isinstance(n, int) and m != n for m, n in zip(a.shape, b.shape, strict=False)
     )
     if b.rank == a.rank - 1 and not any(differ):  # Paddle then takes `b` for a vector for each matrix.
-        return op.Squeeze(linalg.solve(op, a, reshape(op, b, op.Shape(a, end=-1), 1)), [-1])
+        return op.Squeeze(linalg.solve(op, a, op.reshape(b, op.Shape(a, end=-1), 1)), [-1])
     return linalg.solve(op, a, b)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from graphferry.exporter.composites.math import randomness
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.axes import with_batch_size
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -31,7 +30,7 @@ def _with_diagonal(op: Emitter, x: Value, count: int, step: int, value: float) -
     """Set `count` elements, with `step` others between them."""
     if count <= 0:
         return x
-    positions = reshape(op, op.Range(0, op.Size(x), 1), op.Shape(x))
+    positions = op.reshape(op.Range(0, op.Size(x), 1), op.Shape(x))
     return op.Where(op.Equal(op.Mod(positions, step + 1), 0) & (positions < count * (step + 1)), value, x)
 
 

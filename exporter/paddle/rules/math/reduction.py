@@ -6,7 +6,6 @@ import numpy as np
 
 from graphferry.exporter.composites.math import complex_maths
 from graphferry.exporter.composites.math.reductions import Over
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.axes import over
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -68,7 +67,7 @@ def reduce_as(op: Emitter, x: Value, target: Value) -> Value:
     x = op.cast(x, "int64") if x.dtype in ("bool", "int32") else x
     sizes = op.ints([1] * (x.rank - target.rank), op.Shape(target))
     axes = op.Reshape(op.NonZero(op.Equal(sizes, 1)), [-1])
-    return reshape(op, Over(op, axes, keepdims=True).sum(x), op.Shape(target))
+    return op.reshape(Over(op, axes, keepdims=True).sum(x), op.Shape(target))
 
 
 def _plain(pir_types: str, legacy_types: str, compute: Callable[[Over, Value], Value]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from graphferry.exporter.composites.tensor.layout import along, reshape
+from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 from graphferry.exporter.paddle.elementwise import aligned
@@ -207,8 +207,8 @@ def randomized_relu(
 @legacy.rule("maxout", "X -> Out")
 def maxout(op: Emitter, x: Value, *, groups: int, axis: int = 1) -> Value:
     axis = x.axis(axis)
-    grouped = reshape(
-        op, x, op.Shape(x, end=axis), op.size(x, axis) / groups, groups, op.Shape(x, start=axis + 1)
+    grouped = op.reshape(
+        x, op.Shape(x, end=axis), op.size(x, axis) / groups, groups, op.Shape(x, start=axis + 1)
     )
     return op.ReduceMax(grouped, [axis + 1], keepdims=0)
 

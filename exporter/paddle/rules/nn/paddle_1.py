@@ -1,6 +1,5 @@
 """Operators that Paddle 2.6 no longer has."""
 
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.paddle.dialects import legacy
 
@@ -56,4 +55,4 @@ def all_finite(op: Emitter, x: Value) -> Value:
 def darknet_reorg(op: Emitter, x: Value, *, blocksize: int = 2) -> Value:
     """Despite its name it moves depth to space, and then reads the result with the opposite shape."""
     sizes = op.Shape(x) * [1, blocksize**2, 1, 1] / [1, 1, blocksize, blocksize]
-    return reshape(op, op.DepthToSpace(x, blocksize=blocksize), sizes)
+    return op.reshape(op.DepthToSpace(x, blocksize=blocksize), sizes)

@@ -3,7 +3,7 @@
 import math
 
 from graphferry.exporter.composites.tensor import indexing
-from graphferry.exporter.composites.tensor.layout import merge_axes, reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.layout import merge_axes, with_trailing_axes
 from graphferry.exporter.composites.tensor.sequences import Sequences, runs
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir
@@ -155,7 +155,7 @@ def row_conv(op: Emitter, x: Value, weight: Value, lod: Value | None) -> Value:
         raise Unsupported("needs to know its filter's length")
     if x.rank == 3:
         batch = Sequences(op, op.Range(0, op.size(x, 0) + 1, 1) * op.size(x, 1))
-        return reshape(op, row_conv(op, merge_axes(op, x, 0, 2), weight, batch.offsets), op.Shape(x))
+        return op.reshape(row_conv(op, merge_axes(op, x, 0, 2), weight, batch.offsets), op.Shape(x))
     return op.ReduceSum(sequences_in(op, x, lod).windows(x, list(range(reach))) * weight, [1], keepdims=0)
 
 
@@ -198,7 +198,7 @@ def sequence_concat(op: Emitter, xs: list[Value], lods: list[Value]) -> tuple[Va
         raise Unsupported("takes a tensor that has no LoD")
     parts = [Sequences(op, lod) for lod in lods]
     in_turn = Sequences.of_lengths(op, op.ints(*(part.lengths for part in parts)))
-    order = op.Transpose(reshape(op, op.Range(0, in_turn.count, 1), len(xs), parts[0].count))
+    order = op.Transpose(op.reshape(op.Range(0, in_turn.count, 1), len(xs), parts[0].count))
     rows, _ = in_turn.picked(op.Concat(*xs, axis=0), op.ints(order))
     return rows, sum(lods[1:], lods[0])
 
@@ -250,7 +250,7 @@ def sequence_scatter(op: Emitter, x: Value, columns: Ints, updates: Value, lod: 
     """Add each sequence of updates into one row of `x`."""
     places = sequences_in(op, updates, lod).segment_ids * op.size(x, 1) + columns
     sums = indexing.combine_at(op, op.Reshape(updates, [-1]), 0, places, op.Size(x))
-    return x + reshape(op, sums, op.Shape(x))
+    return x + op.reshape(sums, op.Shape(x))
 
 
 @pir.rule("im2sequence")

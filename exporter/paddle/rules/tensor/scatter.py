@@ -97,7 +97,7 @@ def scatter(op: Emitter, x: Value, index: Value, updates: Value, *, overwrite: b
     """Without `overwrite`, a row becomes the sum of its updates, whatever it held."""
     rows = op.ints(index)
     if index.rank == 0:
-        updates = layout.reshape(op, updates, 1, op.Shape(x, start=1))
+        updates = op.reshape(updates, 1, op.Shape(x, start=1))
     elif updates.shape[0] is None or updates.shape[0] != index.shape[0]:
         updates = op.Slice(updates, [0], op.Shape(rows), [0])
     if overwrite:

@@ -218,7 +218,7 @@ def unbind(op: Emitter, x: Value, *, axis: int = 0, num: int = 0) -> list[Value]
 def roll(op: Emitter, x: Value, shifts: Ints, *, axis: list[int] | None = None) -> Value:
     if axis:
         return movement.roll(op, x, shifts, axis)
-    return layout.reshape(op, movement.roll(op, op.Reshape(x, [-1]), shifts, [0]), op.Shape(x))
+    return op.reshape(movement.roll(op, op.Reshape(x, [-1]), shifts, [0]), op.Shape(x))
 
 
 @pir.rule("temporal_shift")
@@ -227,7 +227,7 @@ def temporal_shift(
     op: Emitter, x: Value, *, seg_num: int, shift_ratio: float = 0.25, data_format: str = "NCHW"
 ) -> Value:
     """The first channels come from the frame before, the next from the frame after, and the rest stay."""
-    clips = layout.reshape(op, x, op.size(x, 0) / seg_num, seg_num, op.Shape(x, start=1))
+    clips = op.reshape(x, op.size(x, 0) / seg_num, seg_num, op.Shape(x, start=1))
     axis = 2 if data_format == "NCHW" else 4
     share = op.cast(op.size(clips, axis), "float32") * shift_ratio
     first, both = op.ints(share), op.ints(share * 2)

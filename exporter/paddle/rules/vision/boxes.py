@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.layout import with_trailing_axes
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.paddle.boxes import (
@@ -54,7 +54,7 @@ def box_decoder_and_assign(
     """Decode a box for each class, and pick the best other than the background's; failing that, the prior."""
     priors, scales = op.Unsqueeze(priors, [1]), op.Slice(op.Reshape(variances, [-1]), [0], [4])
     boxes = decoded(
-        op, priors, reshape(op, deltas, op.Shape(scores), 4) * scales, margin=1, max_growth=box_clip
+        op, priors, op.reshape(deltas, op.Shape(scores), 4) * scales, margin=1, max_growth=box_clip
     )
     others, their_scores = (op.Slice(x, [1], op.Shape(scores, start=1), [1]) for x in (boxes, scores))
     best = op.ArgMax(op.Pad(their_scores, [0, 1, 0, 0], -1), axis=1)
@@ -65,8 +65,8 @@ def box_decoder_and_assign(
 @legacy.rule("box_clip", "Input, ImInfo, Input.lod -> Output")
 def box_clip(op: Emitter, boxes: Value, images: Value, lod: Value | None = None) -> Value:
     limits = op.Gather(last_pixels(op, images), image_of_each_box(op, images, boxes, None, lod))
-    fours = reshape(op, boxes, op.size(boxes, 0), op.ReduceProd(op.Shape(boxes, start=1)) / 4, 4)
-    return reshape(op, op.Max(op.Min(fours, op.Unsqueeze(limits, [1])), 0), op.Shape(boxes))
+    fours = op.reshape(boxes, op.size(boxes, 0), op.ReduceProd(op.Shape(boxes, start=1)) / 4, 4)
+    return op.reshape(op.Max(op.Min(fours, op.Unsqueeze(limits, [1])), 0), op.Shape(boxes))
 
 
 @legacy.rule("iou_similarity", "X, Y -> Out")

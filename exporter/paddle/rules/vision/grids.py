@@ -1,7 +1,7 @@
 """Sampling images at the points of a grid."""
 
 from graphferry.exporter.composites.math.elementary import round_half_away
-from graphferry.exporter.composites.tensor.layout import along, reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import along, swap_last_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
 
@@ -22,9 +22,7 @@ def affine_grid(op: Emitter, theta: Value, shape: Ints, *, align_corners: bool =
     base = op.Concat(
         *(op.Expand(c, op.ints(sizes, 1)) for c in [*columns, op.constant(1, theta.dtype)]), axis=-1
     )
-    return reshape(
-        op, op.Flatten(base, axis=rank) @ swap_last_axes(op, theta), op.size(theta, 0), sizes, rank
-    )
+    return op.reshape(op.Flatten(base, axis=rank) @ swap_last_axes(op, theta), op.size(theta, 0), sizes, rank)
 
 
 @pir.rule("grid_sample")

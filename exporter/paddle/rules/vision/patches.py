@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from graphferry.exporter.composites.nn import patches
 from graphferry.exporter.composites.nn.padding import Window
 from graphferry.exporter.composites.tensor.indexing import combine_at
-from graphferry.exporter.composites.tensor.layout import channels_first, merge_axes, moved, reshape
+from graphferry.exporter.composites.tensor.layout import channels_first, merge_axes, moved
 from graphferry.exporter.lowering import Emitter, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import legacy, pir
 
@@ -81,10 +81,10 @@ def pixel_unshuffle(op: Emitter, x: Value, *, downscale_factor: int = 1, data_fo
 @legacy.rule("shuffle_channel", "X -> Out", groups="group")
 def channel_shuffle(op: Emitter, x: Value, *, groups: int = 1, data_format: str = "NCHW") -> Value:
     axis = 3 if data_format == "NHWC" else 1
-    grouped = reshape(
-        op, x, op.Shape(x, end=axis), groups, op.size(x, axis) / groups, op.Shape(x, start=axis + 1)
+    grouped = op.reshape(
+        x, op.Shape(x, end=axis), groups, op.size(x, axis) / groups, op.Shape(x, start=axis + 1)
     )
-    return reshape(op, moved(op, grouped, axis, axis + 1), op.Shape(x))
+    return op.reshape(moved(op, grouped, axis, axis + 1), op.Shape(x))
 
 
 @pir.rule("correlation", ignores="corr_type_multiply")

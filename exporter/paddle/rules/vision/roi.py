@@ -7,7 +7,6 @@ import numpy.typing as npt
 from graphferry.exporter.composites.math.elementary import round_half_away
 from graphferry.exporter.composites.tensor.layout import (
     merge_axes,
-    reshape,
     swap_last_axes,
     with_trailing_axes,
 )
@@ -153,10 +152,10 @@ def precise_roi_pool(
         op.Equal(own_image, op.Unsqueeze(op.Range(0, images, 1), [1])), op.Unsqueeze(down, [2]), 0
     )
 
-    tall = reshape(op, op.Transpose(x, perm=[0, 2, 1, 3]), images * height, channels * width)
-    rows = reshape(op, merge_axes(op, down, 2, 4) @ tall, op.size(boxes, 0), pooled_height * channels, width)
-    pooled = reshape(
-        op, rows @ swap_last_axes(op, across), op.size(boxes, 0), pooled_height, channels, pooled_width
+    tall = op.reshape(op.Transpose(x, perm=[0, 2, 1, 3]), images * height, channels * width)
+    rows = op.reshape(merge_axes(op, down, 2, 4) @ tall, op.size(boxes, 0), pooled_height * channels, width)
+    pooled = op.reshape(
+        rows @ swap_last_axes(op, across), op.size(boxes, 0), pooled_height, channels, pooled_width
     )
     return op.Transpose(pooled, perm=[0, 2, 1, 3])
 

@@ -1,6 +1,6 @@
 """Histograms."""
 
-from graphferry.exporter.composites.tensor import indexing, layout, slicing
+from graphferry.exporter.composites.tensor import indexing, slicing
 from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType
@@ -23,7 +23,7 @@ def _bins(
     if not binary and weights.type.element_count != 0:  # No weights mean ones, at run time too.
         amounts = op.Slice(op.Concat(op.Reshape(weights, [-1]), amounts, axis=0), [0], op.Shape(values))
     flat = indexing.combine_at(op, amounts, 0, positions, (size + 1) * count, "none" if binary else "add")
-    return op.Slice(layout.reshape(op, flat, count, size + 1), [0], [-1], [1])
+    return op.Slice(op.reshape(flat, count, size + 1), [0], [-1], [1])
 
 
 @tf.rule("Bincount")

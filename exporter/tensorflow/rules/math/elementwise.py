@@ -4,7 +4,7 @@ import functools
 
 from graphferry.exporter.composites.math import bits, complex_maths, elementary
 from graphferry.exporter.composites.tensor.checks import checked
-from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.layout import with_trailing_axes
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.elementwise import Binary, ComplexBinary, binary
@@ -106,7 +106,7 @@ def select_rows(op: Emitter, condition: Value, x: Value | Complex, y: Value | Co
         return x if condition.constant else y
     if condition.type.shape is None or (condition.rank == 1 and like.type.shape is None):
         missing = op.Shape(op.Shape(like)) - op.Shape(op.Shape(condition))
-        condition = reshape(op, condition, op.Shape(condition), op.Expand(1, missing))
+        condition = op.reshape(condition, op.Shape(condition), op.Expand(1, missing))
     elif condition.rank == 1:
         condition = with_trailing_axes(op, condition, like.rank - 1)
     return select(op, condition, x, y)

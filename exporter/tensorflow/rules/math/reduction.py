@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from graphferry.exporter.composites.math import complex_maths, cumulative
 from graphferry.exporter.composites.math.reductions import Over
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, Type, is_float
@@ -51,7 +50,7 @@ def _in_three_axes(op: Emitter, x: Value, axis: Value) -> Value:
     shape, rank = op.Shape(x), op.Shape(op.Shape(x))
     axis = op.Mod(axis, rank)
     before, after = op.Slice(shape, [0], axis), op.Slice(shape, axis + 1, rank)
-    return reshape(op, x, op.ReduceProd(before), op.Gather(shape, axis), op.ReduceProd(after))
+    return op.reshape(x, op.ReduceProd(before), op.Gather(shape, axis), op.ReduceProd(after))
 
 
 def _position_of(op_type: str) -> None:
@@ -65,7 +64,7 @@ def _position_of(op_type: str) -> None:
         others = op.Range(0, rank - 1, 1)
         shape = op.Gather(op.Shape(x), others + op.cast(others >= op.Mod(axis, rank), "int64"))
         return op.cast(
-            reshape(op, op.several(op_type, 1, _in_three_axes(op, x, axis), axis=1)[0], shape), output_type
+            op.reshape(op.several(op_type, 1, _in_three_axes(op, x, axis), axis=1)[0], shape), output_type
         )
 
 
@@ -87,7 +86,7 @@ def _along(op: Emitter, x: Value, axis: Value) -> tuple[Value, int]:
 
 
 def _shaped_like(op: Emitter, y: Value, x: Value) -> Value:
-    return replace(reshape(op, y, op.Shape(x)), type=Type(x.dtype, x.type.shape))
+    return replace(op.reshape(y, op.Shape(x)), type=Type(x.dtype, x.type.shape))
 
 
 @tf.rule("Cumprod")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import ml_dtypes
 
 from graphferry.exporter.composites.math import philox
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, as_dtype
@@ -48,7 +47,7 @@ class _Stream:
 
 
 def _first(op: Emitter, numbers: Value, shape: Value) -> Value:
-    return reshape(op, op.Slice(op.Reshape(numbers, [-1]), [0], op.ReduceProd(shape, keepdims=1)), shape)
+    return op.reshape(op.Slice(op.Reshape(numbers, [-1]), [0], op.ReduceProd(shape, keepdims=1)), shape)
 
 
 def _pairs(op: Emitter, x: Value) -> list[Value]:

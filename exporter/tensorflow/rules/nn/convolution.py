@@ -2,7 +2,7 @@
 
 from graphferry.exporter.composites.nn import convolution
 from graphferry.exporter.composites.nn.padding import Window
-from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
+from graphferry.exporter.composites.tensor.layout import merge_axes
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow import images
 from graphferry.exporter.tensorflow.dialect import tf
@@ -22,7 +22,7 @@ def _grouped(op: Emitter, weight: Value) -> tuple[Value, int]:
     channels = weight.shape[2]
     if not isinstance(channels, int):
         raise Unsupported("needs a filter of a known size")
-    return reshape(op, weight, op.Shape(weight, end=2), 1, op.size(weight, 3) * channels), channels
+    return op.reshape(weight, op.Shape(weight, end=2), 1, op.size(weight, 3) * channels), channels
 
 
 @tf.rule("Conv2D Conv3D")
@@ -65,7 +65,7 @@ def conv_of_any_rank(
     batch = merge_axes(op, x, 0, batch_dims) if batch_dims else op.Unsqueeze(x, [0])
     window = {"strides": strides, "dilations": dilations, "explicit_paddings": explicit_paddings}
     y = conv(op, batch, weight, padding=padding, data_format=data_format, **window)
-    return reshape(op, y, op.Shape(x, end=batch_dims), op.Shape(y, start=1))
+    return op.reshape(y, op.Shape(x, end=batch_dims), op.Shape(y, start=1))
 
 
 @tf.rule("DepthwiseConv2dNative")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from graphferry.exporter.composites.nn import patches, pooling, pooling_ranges
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
-from graphferry.exporter.composites.tensor.layout import along, merge_axes, reshape
+from graphferry.exporter.composites.tensor.layout import along, merge_axes
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.windows import (
@@ -37,7 +37,7 @@ def max_pool(
     explicit_paddings: Sizes = (),
 ) -> Value:
     if data_format == "NHWC" and ksize[3] > 1 and list(ksize) == list(strides) == [1, 1, 1, ksize[3]]:
-        grouped = reshape(op, x, op.Shape(x, end=3), op.size(x, 3) / ksize[3], ksize[3])
+        grouped = op.reshape(x, op.Shape(x, end=3), op.size(x, 3) / ksize[3], ksize[3])
         return op.ReduceMax(grouped, [4], keepdims=0)
     window = _window(ksize, strides, padding, data_format, explicit_paddings)
     x = to_nchw(op, x, data_format)
@@ -107,7 +107,7 @@ def unpool(op: Emitter, x: Value, gradient: Value, places: Value, *, include_bat
     )
     blank = op.Expand(op.constant(0, x.dtype), op.ints(op.Size(x)))
     summed = op.ScatterElements(blank, op.Reshape(places, [-1]), op.Reshape(gradient, [-1]), reduction="add")
-    return reshape(op, summed, op.Shape(x))
+    return op.reshape(summed, op.Shape(x))
 
 
 @tf.rule("MaxPoolGrad")
@@ -181,7 +181,7 @@ def at_maxima(
     x, values = to_nchw(op, x, data_format), to_nchw(op, values, data_format)
     places = pooling.places_of_maxima(op, x, _window(ksize, strides, padding, data_format))
     picked = op.GatherElements(merge_axes(op, values, 2, x.rank), merge_axes(op, places, 2, x.rank), axis=2)
-    return from_nchw(op, reshape(op, picked, op.Shape(places)), data_format)
+    return from_nchw(op, op.reshape(picked, op.Shape(places)), data_format)
 
 
 @tf.rule("MaxPoolGradGradV2")

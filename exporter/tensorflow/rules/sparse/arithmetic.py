@@ -6,7 +6,7 @@ import functools
 
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.indexing import combine_at, worst_value
-from graphferry.exporter.composites.tensor.layout import reshape, swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.composites.tensor.movement import stack
 from graphferry.exporter.composites.tensor.ordering import Distinct
 from graphferry.exporter.composites.tensor.ragged import (
@@ -103,7 +103,7 @@ for _op_type in ("Add", "Mul", "Div"):
 def sparse_dense_add(op: Emitter, indices: Value, values: Value, shape: Value, dense: Value) -> Value:
     sizes = sizes_of(op, op.Shape(dense))
     positions = raveled(op, within(op, op.cast(indices, "int64"), sizes), sizes)
-    return dense + reshape(op, combine_at(op, values, 0, positions, op.Size(dense)), *sizes)
+    return dense + op.reshape(combine_at(op, values, 0, positions, op.Size(dense)), *sizes)
 
 
 @tf.rule("SparseTensorDenseMatMul")
@@ -156,7 +156,7 @@ def _reduce_to_dense(
     )
     sizes = sizes_of(op, shape)
     positions = raveled(op, within(op, indices, sizes) if sizes else indices, sizes)
-    return reshape(op, placed(op, values, positions, product(op, sizes), op.constant(0, values.dtype)), shape)
+    return op.reshape(placed(op, values, positions, product(op, sizes), op.constant(0, values.dtype)), shape)
 
 
 for _name, _reduction in ("Sum", "add"), ("Max", "max"):

@@ -8,7 +8,6 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.indexing import count_at
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.ragged import (
     kept,
     placed,
@@ -41,7 +40,7 @@ def sparse_to_dense(
     if validate_indices:
         positions = checked(op, positions, rises(op, positions), "the indices are out of order or repeated")
     values = op.Expand(values, op.Shape(positions))
-    return reshape(op, placed(op, values, positions, product(op, sizes), op.scalar(default)), *sizes)
+    return op.reshape(placed(op, values, positions, product(op, sizes), op.scalar(default)), *sizes)
 
 
 @tf.rule("SparseFillEmptyRows")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from graphferry.exporter.composites.tensor.checks import checked
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     equal_rows,
@@ -109,4 +108,4 @@ def ragged_to_tensor(
         positions = rows.for_each_row(positions) * width + rows.positions
         fits = rows.for_each_row(fits) & (rows.positions < width)
     dense = placed(op, kept(op, values, fits), kept(op, positions, fits), product(op, sizes), default)
-    return reshape(op, dense, *sizes, op.Shape(values, start=1))
+    return op.reshape(dense, *sizes, op.Shape(values, start=1))

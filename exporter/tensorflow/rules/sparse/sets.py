@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.indexing import count_at
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.movement import stack
 from graphferry.exporter.composites.tensor.ordering import unique
 from graphferry.exporter.composites.tensor.ragged import (
@@ -96,6 +95,4 @@ def sparse_with_sparse(
 def set_size(op: Emitter, indices: Value, values: Value, shape: Value) -> Value:
     members, segment_ids, sizes = _sparse(op, indices, values, shape)
     pairs = distinct(op, stack(op, [segment_ids, unique(op, members).inverse], 1))
-    return reshape(
-        op, op.cast(count_at(op, column(op, pairs.values, 0), product(op, sizes)), "int32"), *sizes
-    )
+    return op.reshape(op.cast(count_at(op, column(op, pairs.values, 0), product(op, sizes)), "int32"), *sizes)

@@ -69,7 +69,7 @@ def _rows_scatter(how: str) -> None:
     @tf.rule(f"Scatter{how} ResourceScatter{how}")
     def rule(op: Emitter, x: Value, indices: Ints, updates: Value) -> Value:
         shape, rows = layout.with_size(op, x, 0, op.Shape(indices)), indexing.from_the_front(op, indices)
-        updates = layout.reshape(op, updates, shape) if updates.rank else op.Expand(updates, shape)
+        updates = op.reshape(updates, shape) if updates.rank else op.Expand(updates, shape)
 
         def write(x: Value, updates: Value) -> Value:
             return indexing.scatter_slices(op, x, 0, rows, updates, reduction)

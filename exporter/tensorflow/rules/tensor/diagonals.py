@@ -1,7 +1,7 @@
 """Diagonals and bands of matrices."""
 
 from graphferry.exporter.composites.math.complex_linear import partwise_in
-from graphferry.exporter.composites.tensor import diagonals, indexing, layout
+from graphferry.exporter.composites.tensor import diagonals, indexing
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 
@@ -21,14 +21,14 @@ def _band(k: list[int] | None, align: str) -> diagonals.Band:
 @partwise
 def diag(op: Emitter, x: Value) -> Value:
     square = diagonals.embed(op, op.Reshape(x, [-1]), 0, indexing.zero(op, x.dtype))
-    return layout.reshape(op, square, op.Shape(x), op.Shape(x))
+    return op.reshape(square, op.Shape(x), op.Shape(x))
 
 
 @tf.rule("DiagPart")
 @partwise
 def diag_part(op: Emitter, x: Value) -> Value:
     half = x.rank // 2
-    return layout.reshape(op, diagonals.Band().read(op, op.Flatten(x, axis=half)), op.Shape(x, end=half))
+    return op.reshape(diagonals.Band().read(op, op.Flatten(x, axis=half)), op.Shape(x, end=half))
 
 
 @tf.rule("MatrixDiag MatrixDiagV2 MatrixDiagV3")

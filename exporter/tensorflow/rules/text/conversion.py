@@ -9,7 +9,6 @@ import numpy as np
 from graphferry.exporter.composites.math.bits import reinterpret
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.indexing import zero
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.ragged import (
     equal_rows,
     kept,
@@ -137,8 +136,8 @@ def _from_bytes(
         items = op.Gather(items, list(range(part.itemsize))[::-1], axis=1)
     numbers = op.cast(items, "bool") if dtype.kind == "b" else reinterpret(op, items, part)
     if dtype.kind != "c":
-        return reshape(op, numbers, op.Shape(x), count)
-    pairs = reshape(op, numbers, op.Shape(x), count, 2)
+        return op.reshape(numbers, op.Shape(x), count)
+    pairs = op.reshape(numbers, op.Shape(x), count, 2)
     return Complex(op.Gather(pairs, 0, axis=-1), op.Gather(pairs, 1, axis=-1))
 
 

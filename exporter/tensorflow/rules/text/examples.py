@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.indexing import zero
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
     placed,
@@ -99,16 +98,16 @@ class _Records:
         places = checked(op, places, is_present | (op.Size(default) > 0), f"{feature.name} is required")
         spare = op.Expand(zero(op, default.dtype), [size])
         filler = op.Slice(op.Concat(flat(op, default), spare, axis=0), [0], [size])
-        values = reshape(op, feature.values, op.Shape(places), size)
-        return reshape(op, placed(op, values, places, op.Size(self.serialized), filler), self._batch, sizes)
+        values = op.reshape(feature.values, op.Shape(places), size)
+        return op.reshape(placed(op, values, places, op.Size(self.serialized), filler), self._batch, sizes)
 
     def _padded(self, feature: _Feature, rows: Sequences, filler: Value, sizes: list[int]) -> Value:
         """`rows` has the values of each record, which must be whole elements of these sizes."""
         op, size = self.op, max(math.prod(sizes), 1)
         fits = op.Equal(op.Mod(rows.lengths, size), 0)
         width = checked(op, rows.longest, fits, f"{feature.name} must have a multiple of {size} values")
-        return reshape(
-            op, rows.padded(feature.values, width, op.scalar(filler)), self._batch, width / size, sizes
+        return op.reshape(
+            rows.padded(feature.values, width, op.scalar(filler)), self._batch, width / size, sizes
         )
 
     def features(
@@ -171,7 +170,7 @@ class _Records:
                 Sequences.of_lengths(op, lengths * math.prod(sizes)),
                 zero(op, feature.values.dtype),
             )
-            dense.append((self._padded(feature, rows, filler, sizes), reshape(op, lengths, self._batch)))
+            dense.append((self._padded(feature, rows, filler, sizes), op.reshape(lengths, self._batch)))
         for _, (feature, steps) in zip(sparse_types, found, strict=False):
             places = (
                 feature.rows.for_each_row(coordinates_of(steps)),

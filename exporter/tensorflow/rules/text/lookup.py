@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphferry.exporter.composites.tensor.indexing import zero
-from graphferry.exporter.composites.tensor.layout import reshape, with_trailing_axes
+from graphferry.exporter.composites.tensor.layout import with_trailing_axes
 from graphferry.exporter.composites.tensor.ragged import (
     kept,
     true_at,
@@ -61,7 +61,7 @@ def export(op: Emitter, table: list[Value]) -> tuple[Value, Value]:
 @tf.rule("LookupTableInsert LookupTableInsertV2")
 def insert(op: Emitter, table: list[Value], new_keys: Value, new_values: Value) -> list[Value]:
     keys, values = _contents(table)
-    new_values = reshape(op, new_values, op.Size(new_keys), op.Shape(values, start=1))
+    new_values = op.reshape(new_values, op.Size(new_keys), op.Shape(values, start=1))
     return [op.Concat(keys, flat(op, new_keys), axis=0), op.Concat(values, new_values, axis=0)]
 
 

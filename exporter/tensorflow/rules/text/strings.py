@@ -6,7 +6,6 @@ import re
 
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.indexing import count_at
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.composites.tensor.movement import stack
 from graphferry.exporter.composites.tensor.ragged import (
     coordinates_of,
@@ -132,7 +131,7 @@ def reduce_join(op: Emitter, x: Value, axes: Const[list[int]], *, keep_dims: boo
     count, length = (product(op, [sizes[axis] for axis in group]) for group in (others, reduced))
     strings = flat(op, op.Transpose(x, perm=others + reduced) if x.rank > 1 else x)
     shape = [1 if axis in reduced else sizes[axis] for axis in (range(x.rank) if keep_dims else others)]
-    return reshape(op, joined(op, strings, equal_rows(op, count, length), separator, length), *shape)
+    return op.reshape(joined(op, strings, equal_rows(op, count, length), separator, length), *shape)
 
 
 @tf.rule("UnsortedSegmentJoin")
@@ -147,7 +146,7 @@ def unsorted_segment_join(op: Emitter, x: Value, segments: Value, count: Value, 
     # TensorFlow adds no separator to a result that is still empty.
     has_begun = running_count(rows, ~op.Equal(strings, string_constant(op, ""))) > 0
     strings, rows = kept(op, strings, has_begun), rows.filtered(has_begun)
-    return reshape(op, joined(op, strings, rows, separator, rows.longest), count, inner)
+    return op.reshape(joined(op, strings, rows, separator, rows.longest), count, inner)
 
 
 @tf.rule("StringNGrams")

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphferry.custom_ops.ops.image.warping import Border
 from graphferry.exporter.composites.math import randomness
-from graphferry.exporter.composites.tensor.layout import reshape, with_size, with_trailing_axes
+from graphferry.exporter.composites.tensor.layout import with_size, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.onnx.emit.control_flow import repeat
@@ -22,7 +22,7 @@ def _sampled(
 ) -> Value:
     settings = op.cast(size, "int32"), op.Reshape(op.cast(fill, "float32"), [1])
     (y,) = op.custom(name, op.cast(x, "float32"), *places, *settings, **attributes)
-    return reshape(op, y, op.size(places[0], 0), size, op.size(x, 3))  # which may be known at export
+    return op.reshape(y, op.size(places[0], 0), size, op.size(x, 3))  # which may be known at export
 
 
 @tf.rule("CropAndResize")

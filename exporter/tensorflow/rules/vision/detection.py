@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from graphferry.exporter.composites.tensor.layout import reshape
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.onnx.emit.control_flow import Results, branch, loop
@@ -15,7 +14,7 @@ def _settings(op: Emitter, dtype: str, *scalars: Value) -> list[Value]:
 
 
 def _padded(op: Emitter, kept: Value, limit: Value) -> Value:
-    return reshape(op, op.Pad(kept, op.ints(0, op.ints(limit) - op.Shape(kept))), limit)
+    return op.reshape(op.Pad(kept, op.ints(0, op.ints(limit) - op.Shape(kept))), limit)
 
 
 @tf.rule("NonMaxSuppressionV2 NonMaxSuppressionV3")
@@ -139,7 +138,7 @@ def suppress_combined(
     if score_threshold.constant is None or score_threshold.constant < -1:
         tables = [*branch(op, op.ReduceMin(tables[1]) < -1, with_placeholders, lambda: tables)]
     # The op's declaration cannot say that a constant limit fixes their size.
-    kept, *others = (reshape(op, x, op.size(x, 0), slots, op.Shape(x, start=2)) for x in tables)
+    kept, *others = (op.reshape(x, op.size(x, 0), slots, op.Shape(x, start=2)) for x in tables)
     return op.Clip(kept, 0, 1) if clip_boxes else kept, *others, counts
 
 

@@ -1,7 +1,7 @@
 """Patches, and moving pixels between space, the channels and the batch."""
 
 from graphferry.exporter.composites.nn import patches
-from graphferry.exporter.composites.tensor.layout import merge_axes, reshape
+from graphferry.exporter.composites.tensor.layout import merge_axes
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.windows import (
@@ -54,28 +54,28 @@ def space_to_batch(op: Emitter, x: Value, block: Ints, paddings: Value) -> Value
     images, rest = op.size(x, 0), op.Shape(x, start=rank + 1)
     padded = op.Pad(x, op.ints(before, after), None, list(range(1, rank + 1)))
     counts = [op.size(padded, i + 1) / op.Gather(block, i) for i in range(rank)]
-    split = reshape(
-        op, padded, images, *(n for i in range(rank) for n in (counts[i], op.Gather(block, i))), rest
+    split = op.reshape(
+        padded, images, *(n for i in range(rank) for n in (counts[i], op.Gather(block, i))), rest
     )
     order = [*range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank, 2), *range(2 * rank + 1, split.rank)]
-    return reshape(op, op.Transpose(split, perm=order), images * op.ReduceProd(block), *counts, rest)
+    return op.reshape(op.Transpose(split, perm=order), images * op.ReduceProd(block), *counts, rest)
 
 
 @tf.rule("BatchToSpaceND")
 def batch_to_space(op: Emitter, x: Value, block: Ints, crops: Value) -> Value:
     rank, before, after = _margins(op, block, crops)
     images, rest = op.size(x, 0) / op.ReduceProd(block), op.Shape(x, start=rank + 1)
-    split = reshape(op, x, block, images, op.Shape(x, start=1))
+    split = op.reshape(x, block, images, op.Shape(x, start=1))
     order = [
         rank,
         *(axis for i in range(rank) for axis in (rank + 1 + i, i)),
         *range(2 * rank + 1, split.rank),
     ]
     sizes = op.ints(*(op.size(x, i + 1) * op.Gather(block, i) for i in range(rank)))
-    whole = reshape(op, op.Transpose(split, perm=order), images, sizes, rest)
+    whole = op.reshape(op.Transpose(split, perm=order), images, sizes, rest)
     cropped = op.Pad(whole, -op.ints(before, after), None, list(range(1, rank + 1)))
     return (
-        cropped if before.constant is not None else reshape(op, cropped, images, sizes - before - after, rest)
+        cropped if before.constant is not None else op.reshape(cropped, images, sizes - before - after, rest)
     )
 
 
