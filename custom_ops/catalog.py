@@ -3,8 +3,6 @@
 import importlib
 import pkgutil
 
-import onnx
-
 from graphferry.custom_ops import ops
 from graphferry.custom_ops.declaration import DOMAIN, CustomOp
 from graphferry.errors import GraphferryError
@@ -23,6 +21,8 @@ OPS = _declared()
 
 def register(op: CustomOp) -> CustomOp:
     """Make a user's op known to the exporter, under a name and in a domain that are its own."""
+    import onnx  # not at the top, since the server reads `OPS` and does without onnx
+
     if op.name in OPS or onnx.defs.has(op.name):
         raise GraphferryError(f"there is already an op named {op.name}: choose another name")
     if op.domain == DOMAIN:

@@ -60,6 +60,10 @@ class CustomOp:
     the shapes or attributes allow no such form, it returns a phrase that says why.
 
     Each library needs a `domain` of its own.
+
+    `row_axis` names an axis, such as "images", along which the op treats each entry on its own. It promises
+    that an entry's outputs, and their other sizes, are the same whatever other entries there are. The server
+    may then batch calls to a model that has the op.
     """
 
     name: str
@@ -68,6 +72,7 @@ class CustomOp:
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     body: Callable[..., Any] | None = None
     domain: str = DOMAIN
+    row_axis: str | None = None
 
     def __post_init__(self) -> None:
         names = [*self.inputs, *self.outputs, *self.attributes, *self.input_sizes, *self.found_sizes]
@@ -86,6 +91,8 @@ class CustomOp:
         for tensor in self.input_tensors + self.output_tensors:
             is_shared = len(tensor.dtypes) == 1 or tensor.dtypes == self.dtype_choices
             self._require(is_shared, f"`{tensor.name}` must offer the dtypes that an input offers first")
+        if self.row_axis is not None:
+            self._check_row_axis(self.row_axis)
 
     @functools.cached_property
     def input_tensors(self) -> list[Tensor]:
@@ -143,6 +150,14 @@ class CustomOp:
     def output_shapes(self, shapes: Sequence[Shape], attributes: Mapping[str, Any]) -> list[Shape]:
         sizes = {**self.sizes(shapes), **attributes}
         return [tuple(_evaluate(axis, sizes) for axis in tensor.axes) for tensor in self.output_tensors]
+
+    def _check_row_axis(self, axis: str) -> None:
+        self._require(axis in self.input_sizes, f"the row axis {axis!r} must be an axis of an input")
+        for tensor in self.input_tensors + self.output_tensors:
+            uses = [each for each in tensor.axes if axis in NAME.findall(each)]
+            is_shared_input = not uses and tensor.name in self.inputs
+            problem = f"`{tensor.name}` must have the row axis {axis!r} once, and in no formula"
+            self._require(uses == [axis] or is_shared_input, problem)
 
     def _parse(self, name: str, text: str, axis_pattern: re.Pattern[str]) -> Tensor:
         match = _TENSOR.fullmatch(text)

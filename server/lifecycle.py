@@ -14,7 +14,7 @@ from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Convert
+from graphferry.server.repository.prepare import Convert, Preparer
 from graphferry.server.repository.repository import Repository, Scan
 from graphferry.server.settings import Settings
 from graphferry.server.telemetry.metrics import CONTENT_TYPE, Metrics
@@ -46,7 +46,8 @@ class Server:
         settings = self._settings
         security = Security(settings)
         with ExitStack() as parts:
-            repository = Repository(_scanner(settings, parts), self._convert, Loader(settings))
+            preparer = Preparer(self._convert, has_user_library=bool(settings.op_libraries))
+            repository = Repository(_scanner(settings, parts), preparer, Loader(settings))
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))

@@ -443,13 +443,14 @@ python:
   graphferry.custom_ops.Body.loop: {parameters: 'limit, start, step, *state', summary: 'Run `go_on, *state = step(*state)` at most `limit` times, if `start`; return the last state.'}
   graphferry.custom_ops.Body.repeat: {parameters: 'count, step, *state', summary: 'Run `state = step(turn, *state)` `count` times. Any further results of the turns are stacked.'}
   graphferry.custom_ops.BodyValue: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: 'A tensor of a body. `/` truncates integers, and `x[i]` gathers along the first axis.'}
-  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry''', summary: 'The declaration of an op that has native kernels. See [custom-ops.md](custom-ops.md#adding-an-op).'}
+  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None', summary: 'The declaration of an op that has native kernels. See [custom-ops.md](custom-ops.md#adding-an-op).'}
   graphferry.custom_ops.CustomOp.name: {}
   graphferry.custom_ops.CustomOp.inputs: {}
   graphferry.custom_ops.CustomOp.outputs: {}
   graphferry.custom_ops.CustomOp.attributes: {}
   graphferry.custom_ops.CustomOp.body: {}
   graphferry.custom_ops.CustomOp.domain: {}
+  graphferry.custom_ops.CustomOp.row_axis: {}
   graphferry.custom_ops.CustomOp.input_tensors: {}
   graphferry.custom_ops.CustomOp.output_tensors: {}
   graphferry.custom_ops.CustomOp.dtype_choices: {}

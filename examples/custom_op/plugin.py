@@ -16,6 +16,7 @@ register(
         outputs={"y": "float32[rows, columns]"},
         attributes={"epsilon": 1e-6},
         body=_body,
+        row_axis="rows",
     )
 )
 

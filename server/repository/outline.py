@@ -18,7 +18,7 @@ class Outline:
     why_not_batchable: str | None  # why rows may not be independent
 
 
-def read_outline(data: bytes) -> Outline:
+def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     try:
         model = pb.Model.FromString(data)
     except DecodeError:
@@ -27,7 +27,7 @@ def read_outline(data: bytes) -> Outline:
     locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})
     values = (*model.graph.input, *model.graph.output)
     ranked = {value.name for value in values if value.type.tensor_type.HasField("shape")}
-    return Outline(locations, ranked, why_not_independent(model))
+    return Outline(locations, ranked, why_not_independent(model, has_user_library=has_user_library))
 
 
 def _location(text: str | bytes) -> PurePosixPath:

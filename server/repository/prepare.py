@@ -33,50 +33,48 @@ class Prepared:
     seconds: float  # that preparing took
 
 
-@contextmanager
-def prepare(
-    stored: StoredVersion, convert: Convert | None, weight_files: dict[Path, Fingerprint]
-) -> Iterator[Prepared]:
-    """Lend a version's files for the length of a block. A model that was opened in it outlives them.
+@dataclass(frozen=True)
+class Preparer:
+    convert: Convert | None
+    has_user_library: bool  # of custom kernels, which bears on batching
 
-    An ONNX file can name further files. They are added to `weight_files` before they are read, so that the
-    caller can watch them even if this fails.
-    """
-    started = time.monotonic()
-    with ExitStack() as scratch:
-        source = scratch.enter_context(stored.on_disk())
-        if source.is_onnx:
-            is_download = source is not stored  # whose files are about to go, so they are not worth watching
-            model_file, outline = _read_onnx(source, scratch, {} if is_download else weight_files)
-        else:
-            model_file = _export(source, convert, scratch)
-            outline = read_outline(_contents(model_file))
-        yield Prepared(model_file, outline, _samples_file(source), time.monotonic() - started)
+    @contextmanager
+    def prepare(self, stored: StoredVersion, weight_files: dict[Path, Fingerprint]) -> Iterator[Prepared]:
+        """Lend a version's files for the length of a block. A model that was opened in it outlives them.
+
+        An ONNX file can name further files. They are added to `weight_files` before they are read, so that
+        the caller can watch them even if this fails.
+        """
+        started = time.monotonic()
+        with ExitStack() as scratch:
+            source = scratch.enter_context(stored.on_disk())
+            if source.is_onnx:
+                model_file = confine(source.path, source.roots)
+            else:
+                model_file = _export(source, self.convert, scratch)
+            data = _contents(model_file)
+            outline = read_outline(data, has_user_library=self.has_user_library)
+            if source.is_onnx and outline.weight_files:
+                if source is stored:  # a download is about to go, so it is not worth watching
+                    originals = [source.path.parent / location for location in outline.weight_files]
+                    weight_files.update({file: fingerprint([file]) for file in originals})
+                model_file = _private_copy(source, data, outline, scratch)
+            del data  # onnxruntime is about to read its own copy
+            yield Prepared(model_file, outline, _samples_file(source), time.monotonic() - started)
 
 
-def _read_onnx(
-    source: Source, scratch: ExitStack, weight_files: dict[Path, Fingerprint]
-) -> tuple[Path, Outline]:
-    file = confine(source.path, source.roots)
-    data = _contents(file)
-    outline = read_outline(data)
-    if not outline.weight_files:
-        return file, outline
-    originals = {location: source.path.parent / location for location in outline.weight_files}
-    for original in originals.values():
-        weight_files[original] = fingerprint([original])
-
-    # onnxruntime maps these files. A private copy stays intact while the next version overwrites them.
+def _private_copy(source: Source, data: bytes, outline: Outline, scratch: ExitStack) -> Path:
+    """onnxruntime maps external data. A copy stays intact while the next version overwrites the original."""
     folder = _new_folder(scratch)
-    for location, original in originals.items():
-        real = confine(original, source.roots)
-        if not real.is_file():
+    for location in outline.weight_files:
+        original = confine(source.path.parent / location, source.roots)
+        if not original.is_file():
             raise GraphferryError(f"its external data {str(location)!r} is missing")
         (folder / location).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(real, folder / location)
+        shutil.copyfile(original, folder / location)
     copy = folder / source.path.name
     copy.write_bytes(data)
-    return copy, outline
+    return copy
 
 
 def _export(source: Source, convert: Convert | None, scratch: ExitStack) -> Path:

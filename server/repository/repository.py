@@ -11,7 +11,7 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.core.status import StatusError, invalid, listing, quote
 from graphferry.server.process import release_freed_memory
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Convert
+from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.storage import StoredModel
 from graphferry.server.repository.versions import NEWEST, Versions
 from graphferry.server.telemetry.snapshot import Snapshot
@@ -30,9 +30,9 @@ class Repository:
     A request's model name is only ever a key here, never a part of a path.
     """
 
-    def __init__(self, scan: Scan, convert: Convert | None, loader: Loader) -> None:
+    def __init__(self, scan: Scan, preparer: Preparer, loader: Loader) -> None:
         self._scan = scan
-        self._convert = convert
+        self._preparer = preparer
         self._loader = loader
         self._changing = threading.Lock()
         self._stopped = threading.Event()
@@ -145,7 +145,7 @@ class Repository:
                 servable.close()
 
     def _new_model(self, name: str) -> Versions:
-        return Versions(name, self._convert, self._loader, self._retire)
+        return Versions(name, self._preparer, self._loader, self._retire)
 
     def _retire(self, servable: Servable) -> None:
         servable.retire()

@@ -14,7 +14,7 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.repository.config import Config, read_config
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Convert, prepare
+from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.storage import StoredModel, StoredVersion, Unreachable
 
 log = logging.getLogger(__name__)
@@ -52,14 +52,14 @@ class Versions:
     """One thread at a time changes this. `served` and `problems` are replaced whole, so any may read them."""
 
     def __init__(
-        self, name: str, convert: Convert | None, loader: Loader, retire: Callable[[Servable], None]
+        self, name: str, preparer: Preparer, loader: Loader, retire: Callable[[Servable], None]
     ) -> None:
         self.name = name
         self.served: dict[str, Servable] = {}  # by version, and `NEWEST`
         self.problems: dict[str, str] = {}  # by version, or `WHOLE_MODEL`
         self.is_unloaded = False
         self.load_counts = {"success": 0, "failure": 0}
-        self._convert = convert
+        self._preparer = preparer
         self._loader = loader
         self._retire = retire
         self._attempts: dict[int, _Attempt] = {}
@@ -178,7 +178,7 @@ class Versions:
         should_retry = False
         try:
             own_files = stored.fingerprint()
-            with prepare(stored, self._convert, weight_files) as prepared:
+            with self._preparer.prepare(stored, weight_files) as prepared:
                 servable = self._loader.load(self.name, str(version), prepared, listing.config, model_count)
             weights_changed = any(fingerprint([file]) != before for file, before in weight_files.items())
             if weights_changed or stored.fingerprint() != own_files:

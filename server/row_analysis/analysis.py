@@ -1,25 +1,27 @@
 """Applying the rules to a graph."""
 
 import struct
+from functools import partial
 
 from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis import arithmetic, constants, images, movement  # noqa: F401 (rules)
+from graphferry.server.row_analysis.custom import custom_op, declaration_of
 from graphferry.server.row_analysis.facts import ROWS, Fact, NotBatchable, Size
-from graphferry.server.row_analysis.node import RULES, Node
+from graphferry.server.row_analysis.node import RULES, Node, Rule
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _OPSETS = range(7, 26)  # those whose operators the rules describe
 _MALFORMED = (ArithmeticError, LookupError, StopIteration, ValueError, struct.error)
 
 
-def why_not_independent(model: onnx_outline.Model) -> str | None:
+def why_not_independent(model: onnx_outline.Model, *, has_user_library: bool = False) -> str | None:
     """Return None if stacking calls along their first axis gives each the outputs that it would get alone.
 
     That holds for calls whose inputs all have as many rows, agree in their other sizes and are not empty,
-    and that override no stored value.
+    and that override no stored value. `has_user_library` says that the kernels of plugins' ops are loaded.
     """
     try:
-        _prove(model)
+        _prove(model, has_user_library)
     except NotBatchable as reason:
         return str(reason)
     except _MALFORMED:
@@ -27,10 +29,11 @@ def why_not_independent(model: onnx_outline.Model) -> str | None:
     return None
 
 
-def _prove(model: onnx_outline.Model) -> None:
+def _prove(model: onnx_outline.Model, has_user_library: bool) -> None:
     graph = model.graph
     opsets = {opset.version for opset in model.opset_import if opset.domain in _STANDARD_DOMAINS}
-    if len(opsets) != 1 or (opset := opsets.pop()) not in _OPSETS:
+    opset = min(opsets, default=0)
+    if len(opsets) != 1 or opset not in _OPSETS:
         raise NotBatchable(f"the analysis knows only opsets {_OPSETS[0]} to {_OPSETS[-1]}")
     if any(function.domain in _STANDARD_DOMAINS for function in model.functions):
         raise NotBatchable("the file has its own definition of a standard operator")
@@ -39,7 +42,8 @@ def _prove(model: onnx_outline.Model) -> None:
     facts |= {value.name: _input(value) for value in graph.input if value.name not in facts}
     for node in graph.node:
         try:
-            facts.update(_apply(node, facts, opset))
+            rule = _rule_for(node, model, has_user_library)
+            facts.update(_apply(rule, node, facts, opset))
         except NotBatchable as reason:
             raise NotBatchable(f"{_describe(node)} {reason}") from None
         except _MALFORMED:
@@ -61,11 +65,17 @@ def _input(value: onnx_outline.Value) -> Fact:
     return Fact((ROWS, *sizes[1:]))
 
 
-def _apply(proto: onnx_outline.Node, facts: dict[str, Fact], opset: int) -> dict[str, Fact]:
-    if proto.domain not in _STANDARD_DOMAINS or proto.op_type not in RULES:
+def _rule_for(node: onnx_outline.Node, model: onnx_outline.Model, has_user_library: bool) -> Rule:
+    if node.domain not in _STANDARD_DOMAINS:
+        return partial(custom_op, declaration_of(node, model, has_user_library))
+    if node.op_type not in RULES:
         raise NotBatchable("is not known to keep rows apart")
+    return RULES[node.op_type]
+
+
+def _apply(rule: Rule, proto: onnx_outline.Node, facts: dict[str, Fact], opset: int) -> dict[str, Fact]:
     node = Node(proto, [facts[name] if name else None for name in proto.input], opset)
-    results = RULES[proto.op_type](node)
+    results = rule(node)
     results = results if isinstance(results, list) else [results]
     for index in sorted(node.unread):
         node.shared(index)

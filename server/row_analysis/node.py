@@ -12,7 +12,8 @@ class Node:
     """Inputs are read through methods that say what the rule takes them for, and refuse anything else."""
 
     def __init__(self, proto: onnx_outline.Node, inputs: Sequence[Fact | None], opset: int) -> None:
-        self.type, self.opset = proto.op_type, opset
+        self.type = proto.op_type
+        self.opset = opset
         self.attributes = {attribute.name: attribute for attribute in proto.attribute}
         self.output_count = len(proto.output)
         self._inputs = inputs

@@ -105,6 +105,11 @@ def test_serving_onnx_imports_no_exporter(repository):
     assert not modules & {"onnx", "onnx_ir", "ml_dtypes", "graphferry.exporter", "graphferry.ir"}
 
 
+def test_the_declarations_of_custom_ops_are_read_without_onnx():
+    modules = modules_after("from graphferry.custom_ops.catalog import OPS; assert OPS['Inverse'].row_axis")
+    assert not modules & {"onnx", "onnx_ir", "ml_dtypes", "graphferry.exporter", "graphferry.ir"}
+
+
 def test_help_and_the_client_stay_light():
     assert not modules_after("import graphferry.cli.serve") & {"onnxruntime", "grpc", "numpy", "aiohttp"}
     assert not modules_after("from graphferry.server import Client") & {"onnxruntime", "aiohttp"}

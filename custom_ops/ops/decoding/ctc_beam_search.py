@@ -10,4 +10,5 @@ CTC_BEAM_SEARCH = CustomOp(
         "log_probabilities": "float32[sequences, top_paths]",
     },
     attributes={"beam_width": 100, "top_paths": 1},
+    row_axis="sequences",
 )

@@ -54,4 +54,5 @@ COMBINED_NMS = CustomOp(
         "counts": "int32[images]",
     },
     body=_body,
+    row_axis="images",
 )

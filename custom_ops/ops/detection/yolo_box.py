@@ -82,4 +82,5 @@ YOLO_BOX = CustomOp(
         "iou_aware_factor": 0.5,
     },
     body=_body,
+    row_axis="images",
 )

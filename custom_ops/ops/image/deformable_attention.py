@@ -37,4 +37,5 @@ DEFORMABLE_ATTENTION = CustomOp(
     },
     outputs={"attended": "float32[images, queries, heads * channels]"},
     body=_body,
+    row_axis="images",
 )

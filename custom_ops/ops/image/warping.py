@@ -138,4 +138,5 @@ PROJECTIVE_TRANSFORM = CustomOp(
     outputs={"y": "float32[images, rows, columns, channels]"},
     attributes={"nearest": False, "border": 0},
     body=_projective_transform,
+    row_axis="images",
 )

@@ -120,6 +120,7 @@ LU = CustomOp(
     inputs={"x": _MATRICES},
     outputs={"factors": _MATRICES, "swaps": "int32[matrices, rows]", "permutation": "int32[matrices, rows]"},
     body=_lu,
+    row_axis="matrices",
 )
 
 QR = CustomOp(
@@ -128,6 +129,7 @@ QR = CustomOp(
     outputs={"q": "float64[matrices, rows, inner]", "r": "float64[matrices, inner, columns]"},
     attributes={"full": False},
     body=_qr,
+    row_axis="matrices",
 )
 
 # The singular values, falling, and the left vectors. It suits matrices with no more rows than columns.
@@ -136,4 +138,5 @@ SVD = CustomOp(
     inputs={"x": _MATRICES},
     outputs={"values": "float64[matrices, rows]", "vectors": "float64[matrices, rows, rows]"},
     body=_svd,
+    row_axis="matrices",
 )

@@ -83,7 +83,13 @@ def _triangular_solve(op: Body, a: Value, b: Value, *, upper: bool, unitriangula
     return op.repeat(_turns(op, b), substitute, op.Expand(op.CastLike(0.0, b), op.Shape(b)))[0]
 
 
-INVERSE = CustomOp(name="Inverse", inputs={"x": _SQUARES}, outputs={"inverse": _SQUARES}, body=_inverse)
+INVERSE = CustomOp(
+    name="Inverse",
+    inputs={"x": _SQUARES},
+    outputs={"inverse": _SQUARES},
+    body=_inverse,
+    row_axis="matrices",
+)
 
 CHOLESKY = CustomOp(
     name="Cholesky",
@@ -91,6 +97,7 @@ CHOLESKY = CustomOp(
     outputs={"factor": _SQUARES},
     attributes={"upper": False},
     body=_cholesky,
+    row_axis="matrices",
 )
 
 TRIANGULAR_SOLVE = CustomOp(
@@ -99,4 +106,5 @@ TRIANGULAR_SOLVE = CustomOp(
     outputs={"solution": _SIDES},
     attributes={"upper": True, "unitriangular": False},
     body=_triangular_solve,
+    row_axis="matrices",
 )

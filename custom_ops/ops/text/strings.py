@@ -19,6 +19,7 @@ HASH_STRINGS = CustomOp(
     inputs={"strings": "string[count]", "key": "int64[2]"},
     outputs={"hashes": "uint64[count]"},
     attributes={"method": "farmhash"},  # or "siphash"; or "murmur" or "xxhash", whose seed is key[0]
+    row_axis="count",
 )
 
 SPLIT_STRINGS = CustomOp(
@@ -33,6 +34,7 @@ SPLIT_CSV = CustomOp(
     inputs={"records": "string[count]"},
     outputs={"fields": "string[count, columns]"},
     attributes={"columns": 1, "allow_more": False, "delimiter": ",", "quotes": True},
+    row_axis="count",
 )
 
 DECODE_UTF8 = CustomOp(
@@ -46,12 +48,14 @@ REPLACE_MATCHES = CustomOp(
     inputs={"strings": "string[count]", "program": "int32[steps, 3]", "ranges": "int32[bounds]"},
     outputs={"replaced": "string[count]"},
     attributes={"rewrite": "", "every": True},
+    row_axis="count",
 )
 
 PARSE_NUMBERS = CustomOp(
     name="ParseNumbers",
     inputs={"strings": "string[count]", "like": "float32|float64|int64|uint64[]"},
     outputs={"numbers": "float32|float64|int64|uint64[count]"},
+    row_axis="count",
 )
 
 FORMAT_NUMBERS = CustomOp(
@@ -59,6 +63,7 @@ FORMAT_NUMBERS = CustomOp(
     inputs={"numbers": "float64|int64|uint64[count]"},
     outputs={"strings": "string[count]"},
     attributes={"flag": "", "width": 0, "precision": -1, "notation": "f"},
+    row_axis="count",
 )
 
 READ_FEATURES = CustomOp(
