@@ -15,6 +15,7 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.formats.table import find_dialect
+from graphferry.exporter.garbage import full_collections_postponed
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
@@ -49,6 +50,7 @@ class Export:
     report: PruneReport | None
 
 
+@full_collections_postponed()
 def export(
     source: str | os.PathLike[str] | Program,
     out_dir: str | os.PathLike[str],
