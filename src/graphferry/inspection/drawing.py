@@ -111,7 +111,10 @@ class Drawing:
 
     def _reads(self, names: Sequence[str], writers: Writers) -> list[Any]:
         variables = (self._program[name] for name in names if name)
-        return [(v.name, f"{'weight ' * v.persistable}{v.type}", writers.get(v.name)) for v in variables]
+        return [
+            (v.name, f"weight {v.type}" if v.persistable else str(v.type), writers.get(v.name))
+            for v in variables
+        ]
 
 
 def _path(operator: Operator) -> list[str]:

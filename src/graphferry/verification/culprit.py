@@ -37,9 +37,8 @@ def find_culprit(
     options: Mapping[str, Any],
 ) -> str:
     """Compare every value outside branches and loops, in order, with none of the export's rewrites."""
-    read = {name for op in pruned.main.operators for name in op.reads()} | {
-        o.variable for o in pruned.outputs
-    }
+    read = {name for op in pruned.main.operators for name in op.reads()}
+    read.update(output.variable for output in pruned.outputs)
     writers = {name: op for op in pruned.main.operators for name in op.outputs if name in read}
     try:
         ours = _all_values(pruned, list(writers), feeds, options)
@@ -60,7 +59,7 @@ def find_culprit(
         except GraphferryError:  # It cannot be cut out, so the first result stands.
             alone = ours[name]
         if problem := _problem(theirs[name], alone, tolerance):
-            return _accusation(name, problem, writers, theirs)
+            return _describe_difference(name, problem, writers, theirs)
     if not theirs:
         return f"No operator can be named, because {framework.name} shows none of their results"
     return (
@@ -76,7 +75,7 @@ def _problem(expected: Array, actual: Array, tolerance: Tolerance) -> str | None
     return compared("", expected, actual, tolerance._replace(atol=tolerance.atol * scale)).problem
 
 
-def _accusation(
+def _describe_difference(
     name: str, problem: str, writers: Mapping[str, Operator], checked: Mapping[str, Array]
 ) -> str:
     operator = writers[name]
@@ -87,12 +86,14 @@ def _accusation(
         for n in operator.inputs
         if n in writers and n not in checked and writers[n].dialect != CORE
     ]
-    where = f"\nIt holds: {', '.join(sorted(_inner_types(operator)))}" if operator.blocks else ""
-    doubt = (
-        f"\nIts inputs from {', '.join(dict.fromkeys(unchecked))} could not be compared" if unchecked else ""
-    )
-    accused = f"{operator.full_type} ({operator.label})"
-    return f"The first operator that differs is {accused}: {name!r} {problem}{where}{doubt}"
+    lines = [
+        f"The first operator that differs is {operator.full_type} ({operator.label}): {name!r} {problem}"
+    ]
+    if operator.blocks:
+        lines.append(f"It holds: {', '.join(sorted(_inner_types(operator)))}")
+    if unchecked:
+        lines.append(f"Its inputs from {', '.join(dict.fromkeys(unchecked))} could not be compared")
+    return "\n".join(lines)
 
 
 def _inner_types(operator: Operator) -> set[str]:
