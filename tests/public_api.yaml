@@ -5,7 +5,7 @@ python:
   graphferry.Client.close: {parameters: '', summary: Close the connection.}
   graphferry.Client.infer: {parameters: 'model, inputs, *, version='''', timeout=None', summary: 'Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds.'}
   graphferry.GraphferryError: {kind: class, caught_by: [GraphferryError, Exception], summary: 'A model, program or request was refused. The message names the cause.'}
-  graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=()', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
+  graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=(), threads=None', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
   graphferry.Session.run: {parameters: 'feeds, fetch=None', summary: 'Return an array for each variable or name in `fetch`, which defaults to the outputs.'}
   graphferry.custom_ops: {kind: module, summary: 'The native library, and the declaration of [custom ops](custom-ops.md).'}
   graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}

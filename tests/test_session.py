@@ -1,6 +1,7 @@
 """`graphferry.Session`."""
 
 import numpy as np
+import psutil
 import pytest
 
 import graphferry
@@ -71,3 +72,19 @@ def test_exported_folders_are_checked_too(tmp_path):
         run(tmp_path, {"pixels": PIXELS}, ["logit"])
     with pytest.raises(GraphferryError, match=r"float32\[batch, 8\], but was fed"):
         run(tmp_path, {"pixels": PIXELS[0]})
+
+
+def test_threads_limits_the_threads_that_a_session_starts(tmp_path):
+    with ir.Program() as program:
+        y = -ir.data("x", (2,))
+    graphferry.export(program, tmp_path, outputs=[y])
+
+    def threads_started(threads):
+        before = {thread.id for thread in psutil.Process().threads()}
+        session = graphferry.Session(tmp_path, threads=threads)
+        assert session.run({"x": [1.0, 2.0]})[0].tolist() == [-1, -2]
+        return len({thread.id for thread in psutil.Process().threads()} - before)
+
+    assert [threads_started(1), threads_started(4)] == [0, 3]  # the caller's thread is one of them
+    with pytest.raises(graphferry.GraphferryError, match="`threads` must be from 1"):
+        graphferry.Session(tmp_path, threads=0)

@@ -23,22 +23,31 @@ from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 
+_MAX_THREADS = 1024
+
 
 class Session:
     """Runs `source`, an exported folder or a program, through onnxruntime on the CPU.
 
     A program runs whole, so a run of one that has an optimizer is a training step and changes its weights.
+    `threads` is the most that one run uses; by default, onnxruntime chooses.
     """
 
     def __init__(
-        self, source: str | os.PathLike[str] | Program, *, op_libraries: Sequence[str | os.PathLike[str]] = ()
+        self,
+        source: str | os.PathLike[str] | Program,
+        *,
+        op_libraries: Sequence[str | os.PathLike[str]] = (),
+        threads: int | None = None,
     ) -> None:
-        libraries = with_our_library(op_libraries)
-        self._source = (
-            _ProgramRuns(source, libraries)
-            if isinstance(source, Program)
-            else _ExportedRuns(Path(source), libraries)
-        )
+        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MAX_THREADS):
+            raise GraphferryError(f"`threads` must be from 1 to {_MAX_THREADS}, not {threads!r}")
+        options = Options(libraries=with_our_library(op_libraries), threads=threads)
+        self._source: _ProgramRuns | _ExportedRuns
+        if isinstance(source, Program):
+            self._source = _ProgramRuns(source, options)
+        else:
+            self._source = _ExportedRuns(Path(source), options)
 
     def run(self, feeds: Mapping[Any, Any], fetch: Sequence[Reference] | None = None) -> list[Any]:
         """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
@@ -47,14 +56,14 @@ class Session:
 
 
 class _ExportedRuns:
-    def __init__(self, path: Path, libraries: Sequence[Path]) -> None:
+    def __init__(self, path: Path, options: Options) -> None:
         file = path / folder.MODEL_FILE if path.is_dir() else path
         if not file.is_file():
             raise GraphferryError(
                 f"{file} does not exist: export the model first, or pass graphferry.load(path)"
             )
         try:
-            self._runner = Runner(file, Options(libraries=libraries))
+            self._runner = Runner(file, options)
         except RuntimeFailure as error:
             raise GraphferryError(f"cannot load {file}: {error}") from None
         self._inputs = input_types(self._runner)
@@ -83,8 +92,9 @@ class _Compiled:
 
 
 class _ProgramRuns:
-    def __init__(self, program: Program, libraries: Sequence[Path]) -> None:
-        self._program, self._libraries = program, libraries
+    def __init__(self, program: Program, options: Options) -> None:
+        self._program = program
+        self._options = options
         self._version = -1
         self._compiled: dict[tuple[str, ...] | None, _Compiled] = {}
 
@@ -117,15 +127,15 @@ class _ProgramRuns:
             step = plan_step(program, fetch)
             inputs = {v.name: v.type for v in program.variables() if v.is_data}
             self._compiled[key] = _Compiled(
-                step, _load(step.program, self._libraries) if step.program.outputs else None, inputs
+                step, _load(step.program, self._options) if step.program.outputs else None, inputs
             )
         return self._compiled[key]
 
 
-def _load(program: Program, libraries: Sequence[Path]) -> Runner:
+def _load(program: Program, options: Options) -> Runner:
     try:
         model = to_onnx(Signature(program), portable=False)
         with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
-            return Runner(folder.save(model, Path(directory)), Options(libraries=libraries))
+            return Runner(folder.save(model, Path(directory)), options)
     except GraphferryError as error:
         raise GraphferryError(f"cannot run the program: {error}") from None
