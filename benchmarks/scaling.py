@@ -44,12 +44,16 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     sizes = [arguments.operators, 10 * arguments.operators]
+    # A long run averages over the machine's changing speed, so it takes several short ones to match it.
+    order = [sizes[0]] * 3 + [sizes[1]] + [sizes[0]] * 3
     with multiprocessing.Pool(1, maxtasksperchild=1) as pool:  # a fresh process for each measurement
-        runs = pool.map(measure, sizes * arguments.rounds, chunksize=1)
+        rounds = [pool.map(measure, order, chunksize=1) for _ in range(arguments.rounds)]
     print(f"| Stage | {sizes[0]:,} operators, s | {sizes[1]:,} operators, s | Ratio |")
     print("| --- | ---: | ---: | ---: |")
     for i, stage in enumerate([*STAGES, "all"]):
-        small, large = (statistics.median(run[i] for run in runs[which::2]) for which in (0, 1))
+        seconds = [[run[i] for run in runs] for runs in rounds]
+        small = statistics.median(statistics.mean(times[:3] + times[4:]) for times in seconds)
+        large = statistics.median(times[3] for times in seconds)
         print(f"| {stage} | {small:.2f} | {large:.2f} | {large / small:.1f} |")
 
 

@@ -82,10 +82,11 @@ class Editor(Emitter):
     """An emitter whose nodes go in front of the one that is being rewritten."""
 
     def __init__(self, model: onnx_ir.Model, root: onnx_ir.Graph) -> None:
-        super().__init__(GraphWriter.for_existing(model, root))
+        nodes = list(root.all_nodes())
+        super().__init__(GraphWriter.for_existing(model, root, nodes))
         self.root = root
         self._model = model
-        self._nodes: list[Node] | None = None  # kept until one is added or removed
+        self._nodes: list[Node] | None = nodes  # kept until one is added or removed
         self._maybe_unread: list[onnx_ir.Value] = []
         computed = [output for output in dict.fromkeys(root.outputs) if output.producer()]
         self._output_copies = [self._copy_output(output) for output in computed]
@@ -184,6 +185,7 @@ class Editor(Emitter):
         output.shape = None
         copy = Node("", "Identity", [output], outputs=[public], name=self.graph.node_names.unique("Identity"))
         self.root.append(copy)
+        self.nodes().append(copy)
         self._swap_output(output, public)
         return copy
 

@@ -25,7 +25,7 @@ from graphferry.ir.operator import Operator
 from graphferry.ir.types import STRING, Array, Type
 
 MAX_COMPUTED_CONSTANT_BYTES = 2 << 30
-_OPERATOR = "graphferry.operator"  # a key of a node's `meta`
+_OPERATOR = "graphferry.operator"  # a key of the `meta` that a node's first result already has
 
 
 def declare(value: onnx_ir.Value, value_type: Type) -> onnx_ir.Value:
@@ -38,7 +38,7 @@ def declare(value: onnx_ir.Value, value_type: Type) -> onnx_ir.Value:
 
 def source_operator(node: onnx_ir.Node) -> Operator | None:
     """Return the operator of the program that a node was emitted for."""
-    operator: Operator | None = node.meta.get(_OPERATOR)
+    operator: Operator | None = node.outputs[0].meta.get(_OPERATOR)
     return operator
 
 
@@ -69,11 +69,13 @@ class GraphWriter:
         self._initializers: list[onnx_ir.Value] = []
 
     @classmethod
-    def for_existing(cls, model: onnx_ir.Model, graph: onnx_ir.Graph) -> GraphWriter:
-        """Return a writer that adds to one of a model's graphs, under names that are free there."""
-        nodes = list(graph.all_nodes())
+    def for_existing(
+        cls, model: onnx_ir.Model, graph: onnx_ir.Graph, nodes: Sequence[onnx_ir.Node]
+    ) -> GraphWriter:
+        """Return a writer that adds to a graph. `nodes` are all of its nodes, and its subgraphs'."""
+        blocks = {graph, *(node.graph for node in nodes if node.graph is not None)}
         values = [value for node in nodes for value in node.outputs]
-        values += [value for block in (graph, *graph.subgraphs()) for value in block.inputs]
+        values += [value for block in blocks for value in block.inputs]
         value_names = [*graph.initializers, *(str(value.name) for value in values)]
         writer = cls(value_names, (str(node.name) for node in nodes))
         writer.function_names = Names(function.overload for function in model.functions.values())
@@ -203,7 +205,7 @@ class GraphWriter:
         )
         if source.marks:
             node.metadata_props.update(source.marks)
-        node.meta[_OPERATOR] = source.operator
+        outputs[0].meta[_OPERATOR] = source.operator
         self.nodes.append(node)
         if self._anchor is not None:
             self._anchor.prepend(node)
