@@ -9,7 +9,7 @@ import time
 import graphferry
 from graphferry import ir
 
-STAGES = ("build", "prune", "export")
+ROWS = ("build", "prune", "export", "all", "all but the load in onnxruntime")
 
 
 def build(operators: int) -> tuple[ir.Program, ir.Variable]:
@@ -24,18 +24,24 @@ def build(operators: int) -> tuple[ir.Program, ir.Variable]:
 
 
 def measure(operators: int) -> list[float]:
-    """Return each stage's CPU seconds. Export includes a prune, the checker and the load in onnxruntime."""
+    """Return each row's CPU seconds. Export includes a prune, the checker and the load in onnxruntime."""
+    stage_starts = []
+
+    def note_stage(stage: str, share: float | None) -> None:
+        stage_starts.append(time.process_time())
+
     with tempfile.TemporaryDirectory() as folder:
         program, output = build(100)  # imports and caches
         graphferry.export(program, folder, outputs=[output])
-        times = [time.process_time()]
+        start = time.process_time()
         program, output = build(operators)
-        times.append(time.process_time())
+        built = time.process_time()
         program.prune([output])
-        times.append(time.process_time())
-        graphferry.export(program, folder, outputs=[output])
-        times.append(time.process_time())
-    return [times[i + 1] - times[i] for i in range(len(STAGES))] + [times[-1] - times[0]]
+        pruned = time.process_time()
+        graphferry.export(program, folder, outputs=[output], progress=note_stage)
+        exported = time.process_time()
+    load_start = stage_starts[-1]  # the load is the last stage
+    return [built - start, pruned - built, exported - pruned, exported - start, load_start - start]
 
 
 def main() -> None:
@@ -50,7 +56,7 @@ def main() -> None:
         rounds = [pool.map(measure, order, chunksize=1) for _ in range(arguments.rounds)]
     print(f"| Stage | {sizes[0]:,} operators, s | {sizes[1]:,} operators, s | Ratio |")
     print("| --- | ---: | ---: | ---: |")
-    for i, stage in enumerate([*STAGES, "all"]):
+    for i, stage in enumerate(ROWS):
         seconds = [[run[i] for run in runs] for runs in rounds]
         small = statistics.median(statistics.mean(times[:3] + times[4:]) for times in seconds)
         large = statistics.median(times[3] for times in seconds)
