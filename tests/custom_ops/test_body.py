@@ -49,6 +49,14 @@ def test_require_fails_the_run_with_its_message():
         run(body, -3)
 
 
+def test_a_condition_may_be_a_vector_of_one_element():
+    assert run(lambda op, x: op.require(op.Unsqueeze(x, [0]) > 0, x, otherwise="x is not positive"), 3) == 3
+
+
+def test_filled_is_int64_for_any_integer():
+    assert run(lambda op, x: op.filled(op.shape(2), np.int32(4)) + x, 1, "int64[2]") == [5, 5]
+
+
 def test_mistakes_are_caught_while_writing():
     with pytest.raises(AttributeError, match="ONNX has no op Sort"):
         run(lambda op, x: op.Sort(x), 1)

@@ -18,7 +18,7 @@ from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.emit import control_flow
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.schemas import type_from_proto
-from graphferry.ir.types import Type, as_array, static
+from graphferry.ir.types import Type, static
 
 if TYPE_CHECKING:
     from graphferry.ir.onnx.emit.emitter import Emitter
@@ -127,14 +127,16 @@ class BodyEmitter:
         return [self._op.Squeeze(part, [axis]) for part in parts]
 
     def filled(self, shape: Value, element: float) -> Value:
-        return self._op.ConstantOfShape(shape, value=as_array([element]))
+        dtype = "float32" if isinstance(element, float | np.floating) else "int64"
+        return self._op.ConstantOfShape(shape, value=np.array([element], dtype))
 
     def all(self, mask: Value) -> Value:
         op = self._op
         return op.Equal(op.Size(op.NonZero(~mask)), 0)
 
     def require(self, condition: Value, value: Value, otherwise: str) -> Value:
-        return control_flow.fail_unless_zero(self._op, self._op.cast(~condition, "int64"), value, otherwise)
+        faults = self._op.scalar(~condition, "int64")
+        return control_flow.fail_unless_zero(self._op, faults, value, otherwise)
 
     # Control flow
 
