@@ -9,7 +9,7 @@ from typing import Any
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.driver import lower
-from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.ir.program import Program
 from graphferry.ir.types import Shape
 
@@ -21,6 +21,7 @@ def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | N
         if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
             with contextlib.suppress(GraphferryError):
                 before = lower(Signature(source.prune([name], None, bind)), find_dialect, portable=False)
-                if (shape := before.graph.outputs[0].shape) is not None:
-                    shapes[name] = tuple(size if isinstance(size, int) else None for size in shape)
+                _, outputs = exported_types(before)
+                if (shape := outputs[name].without_symbols().shape) is not None:
+                    shapes[name] = shape
     return shapes

@@ -18,11 +18,10 @@ from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.garbage import full_collections_postponed
 from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
-from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.exporter.rewrites.opsets.conversion import check_opset
 from graphferry.exporter.stages import stages
 from graphferry.exporter.writing import folder
-from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.program import Program, Reference
 from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Dim, Type
@@ -97,9 +96,8 @@ def export(
     except GraphferryError as error:
         raise ExportError("the program" if source is program else source, str(error)) from None
     custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
-    return Export(
-        path, _types(model.graph.inputs), _types(model.graph.outputs), tuple(custom_ops), pruned.report
-    )
+    input_types, output_types = exported_types(model)
+    return Export(path, input_types, output_types, tuple(custom_ops), pruned.report)
 
 
 def to_onnx(
@@ -115,7 +113,3 @@ def to_onnx(
     for stage in stages(portable=portable, for_speed=for_speed, precision=precision, opset=opset):
         stage(model)
     return model
-
-
-def _types(values: Sequence[onnx_ir.Value]) -> dict[str, Type]:
-    return {str(value.name): type_from_proto(onnx_ir.serde.serialize_value(value).type) for value in values}

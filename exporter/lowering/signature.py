@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import onnx_ir
 
@@ -13,13 +13,20 @@ from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import declare
 from graphferry.ir.onnx.emit.value import Value
+from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Shape, Type, as_shape
+from graphferry.runtime.output_names import names_for_callers
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Signature:
-    """A pruned program, and what the user wants changed at its edges, by the program's own names."""
+    """A pruned program, and what the user wants changed at its edges, by the program's own names.
+
+    In `rename` and `nchw`, an output goes by its `output_key`.
+    """
 
     program: Program
     shapes: Mapping[str, Any] = field(default_factory=dict)
@@ -37,25 +44,48 @@ class Signature:
         found: Mapping[str, Shape] | None = None,
     ) -> Signature:
         """Check the user's options. They may call an input or an output by its old name or its new one."""
-        own = {name: name for name in cls(program).public_names()}
-        new_names = {
-            _find(old, own, "a new name", "input or output"): new for old, new in (rename or {}).items()
-        }
-        _check_new_names([new_names.get(name, name) for name in own])
-        either = {new: old for old, new in new_names.items()} | own
-        inputs = {name: old for name, old in either.items() if old in program.inputs}
+        own = cls(program)._keys_by_name()
+        new_names = {}
+        for old, new in (rename or {}).items():
+            new_names |= dict.fromkeys(_find(old, own, "a new name", "input or output"), new)
+        renamed = cls(program, rename=new_names)
+        _check_new_names([renamed._public(name) for name in program.inputs])
+        _check_new_names([renamed.output_name(name) for name in dict(program.outputs)])
+
+        either: dict[str, list[str]] = {}
+        for key, new in new_names.items():
+            either.setdefault(new, []).append(key)
+        either |= own
+        inputs = {name: key for name, keys in either.items() for key in keys if key in program.inputs}
         return cls(
             program,
             {_find(name, inputs, "a shape", "input"): shape for name, shape in (shapes or {}).items()},
             new_names,
-            {_find(name, either, "NCHW", "input or output") for name in names_of(nchw or ())},
+            {key for name in names_of(nchw or ()) for key in _find(name, either, "NCHW", "input or output")},
             found or {},
         )
 
+    def output_key(self, name: str) -> str:
+        """Tell an output from an input of the same name."""
+        return f"output:{name}" if name in self.program.inputs else name
+
+    def output_name(self, name: str) -> str:
+        return self.rename.get(self.output_key(name), name)
+
     def public_names(self) -> list[str]:
-        return [
-            self._public(name) for name in (*self.program.inputs, *(o.name for o in self.program.outputs))
-        ]
+        inputs = [self._public(name) for name in self.program.inputs]
+        return inputs + [self.output_name(output.name) for output in self.program.outputs]
+
+    def _keys_by_name(self) -> dict[str, list[str]]:
+        """A name that an input and an output share means both. `input:NAME` and `output:NAME` mean one."""
+        keys = {name: [name] for name in self.program.inputs}
+        for name in dict(self.program.outputs):
+            key = self.output_key(name)
+            keys[key] = [key]
+            if key != name:
+                keys[f"input:{name}"] = [name]
+                keys[name] = [name, key]
+        return keys
 
     def declare_inputs(self, op: Emitter) -> tuple[list[onnx_ir.Value], dict[str, Any]]:
         """Return the graph's inputs, and the value of each input variable."""
@@ -77,9 +107,10 @@ class Signature:
                 raise GraphferryError(
                     f"the output {name!r} is {'never set' if value is None else 'no real tensor'}"
                 )
-            if name in self.nchw:
+            key = self.output_key(name)
+            if key in self.nchw:
                 value = value.emitter.Transpose(value, perm=_channels_first(name, value.type))
-            named.append((self._public(name), value.handle, value.type))
+            named.append((self.output_name(name), value.handle, value.type))
         return named
 
     def _public(self, name: str) -> str:
@@ -115,7 +146,20 @@ class Signature:
         return replace(declared, shape=tuple(named))
 
 
-def _find(reference: Reference, names: Mapping[str, str], given: str, kind: str) -> str:
+def exported_types(model: onnx_ir.Model) -> tuple[dict[str, Type], dict[str, Type]]:
+    """Return the types of a model's inputs and of its outputs, by the names that callers use."""
+
+    def declared(value: onnx_ir.Value) -> Type:
+        return type_from_proto(onnx_ir.serde.serialize_value(value).type)
+
+    graph = model.graph
+    output_names = names_for_callers([str(value.name) for value in graph.outputs], model.metadata_props)
+    inputs = {str(value.name): declared(value) for value in graph.inputs}
+    outputs = {name: declared(value) for name, value in zip(output_names, graph.outputs, strict=True)}
+    return inputs, outputs
+
+
+def _find(reference: Reference, names: Mapping[str, T], given: str, kind: str) -> T:
     """TensorFlow's `a` and `a:0` are the same tensor."""
     name = name_of(reference)
     for spelling in (name, f"{name}:0", name.removesuffix(":0")):

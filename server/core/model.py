@@ -53,7 +53,7 @@ def failure_status(failure: errors.RuntimeFailure) -> StatusError:
 def _read_signature(runner: Runner, ranked: Collection[str]) -> Signature:
     def describe(value: ValueInfo, onnx_type: str, optional: bool = False) -> TensorSpec:
         shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in value.shape)
-        has_rank = bool(shape) or value.name in ranked
+        has_rank = bool(shape) or value.name_in_file in ranked
         return TensorSpec(value.name, BY_ONNX_TYPE[onnx_type], shape if has_rank else None, optional)
 
     signature = Signature(inputs={}, outputs={}, defaults={})

@@ -45,3 +45,18 @@ def write_graph(folder, *parts):
     file = folder / "graph.pbtxt"
     file.write_text("".join(parts))
     return file
+
+
+def write_saved_model(folder, *parts, inputs, outputs, signature="serving_default"):
+    """`inputs` and `outputs` map the signature's keys to tensors."""
+    ends = "".join(
+        f'{side} {{ key: "{key}" value {{ name: "{tensor}" }} }} '
+        for side, tensors in (("inputs", inputs), ("outputs", outputs))
+        for key, tensor in tensors.items()
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "saved_model.pbtxt").write_text(
+        f'meta_graphs {{ meta_info_def {{ tags: "serve" }} graph_def {{ {"".join(parts)} }} '
+        f'signature_def {{ key: "{signature}" value {{ {ends} }} }} }}'
+    )
+    return folder

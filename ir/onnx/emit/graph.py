@@ -12,7 +12,6 @@ import onnx
 import onnx_ir
 
 from graphferry.custom_ops.declaration import OPSET, CustomOp
-from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.names import Names
 from graphferry.ir.onnx.emit.errors import Unsupported
@@ -23,6 +22,7 @@ from graphferry.ir.onnx.schemas import IR_VERSION, Schema, element_type, type_to
 from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import Operator
 from graphferry.ir.types import STRING, Array, Type
+from graphferry.runtime import output_names
 
 MAX_COMPUTED_CONSTANT_BYTES = 2 << 30
 _OPERATOR = "graphferry.operator"  # a key of the `meta` that a node's first result already has
@@ -244,23 +244,27 @@ class GraphWriter:
     def model(
         self, inputs: Sequence[onnx_ir.Value], results: Sequence[tuple[str, onnx_ir.Value, Type]]
     ) -> onnx_ir.Model:
-        """Finish a model, with outputs of these names."""
-        public = {value.name: value for value in inputs}
-        sources: dict[str | None, onnx_ir.Value] = dict(public)
+        """Finish a model, with outputs of these names. One may have the name of an input."""
+        given = {value.name: value for value in inputs}
+        taken = set(given)
+        outputs: dict[str, onnx_ir.Value] = {}
+        metadata = {}
         for name, value, result in results:
-            if sources.setdefault(name, value) is not value:
-                raise GraphferryError(
-                    f"{name!r} names both an input and a different output, which ONNX forbids"
-                )
-            if name not in public:
-                can_be_renamed = value.producer() is not None and value.name not in public
-                output = value if can_be_renamed else self._copy(value, result)
-                output.name = name
-                public[name] = declare(output, result)
-        outputs = [public[name] for name, _, _ in results]
-        graph = onnx_ir.Graph(inputs, outputs, nodes=self.nodes, opset_imports=opsets(), name="main")
+            if name in outputs or given.get(name) is value:
+                outputs.setdefault(name, value)
+                continue
+            can_be_renamed = value.producer() is not None and value.name not in taken
+            output = value if can_be_renamed else self._copy(value, result)
+            output.name = name
+            if name in given:
+                output.name = self.value_names.unique(f"{name}_out")
+                metadata[output_names.KEY_PREFIX + output.name] = name
+            taken.add(output.name)
+            outputs[name] = declare(output, result)
+        in_order = [outputs[name] for name, _, _ in results]
+        graph = onnx_ir.Graph(inputs, in_order, nodes=self.nodes, opset_imports=opsets(), name="main")
         self.add_initializers(graph)
-        return onnx_ir.Model(graph, ir_version=IR_VERSION, functions=self.functions)
+        return onnx_ir.Model(graph, ir_version=IR_VERSION, functions=self.functions, metadata_props=metadata)
 
     def add_initializers(self, graph: onnx_ir.Graph) -> None:
         """Store the new constants that something reads in a model's main graph."""

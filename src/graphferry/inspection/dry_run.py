@@ -13,11 +13,10 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.problems import Problem, UnsupportedOperators
-from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.exporter.stages import stages
 from graphferry.ir.onnx.emit.control_flow import with_subgraphs
 from graphferry.ir.onnx.emit.graph import GraphWriter, source_operator
-from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.operator import Operator
 from graphferry.ir.types import Type
 
@@ -58,8 +57,8 @@ def dry_run(signature: Signature, *, portable: bool) -> DryRun:
         count = len({operator for problem in error.problems for operator in problem.operators})
         obstacle = f"{count} {'operator is' if count == 1 else 'operators are'} unsupported"
         return replace(stopped, unsupported=error.problems, obstacle=obstacle)
-    graph = model.graph
-    return DryRun(_types(graph.inputs), _types(graph.outputs), _custom_uses(graph.all_nodes()))
+    inputs, outputs = map(_without_symbols, exported_types(model))
+    return DryRun(inputs, outputs, _custom_uses(model.graph.all_nodes()))
 
 
 def _custom_uses(nodes: Iterable[onnx_ir.Node]) -> list[CustomUse]:
@@ -71,9 +70,6 @@ def _custom_uses(nodes: Iterable[onnx_ir.Node]) -> list[CustomUse]:
     return list(dict.fromkeys(uses))
 
 
-def _types(values: Sequence[onnx_ir.Value]) -> dict[str, Type]:
-    """Names of unknown sizes are left out: they are the export's own, not the user's."""
-    return {
-        str(value.name): type_from_proto(onnx_ir.serde.serialize_value(value).type).without_symbols()
-        for value in values
-    }
+def _without_symbols(types: Mapping[str, Type]) -> dict[str, Type]:
+    """Names of unknown sizes are the export's own, not the user's."""
+    return {name: value_type.without_symbols() for name, value_type in types.items()}

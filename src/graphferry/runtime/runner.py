@@ -11,6 +11,7 @@ from graphferry.runtime.conversion import BFLOAT16, STRING
 from graphferry.runtime.devices import CUDA, open_session
 from graphferry.runtime.errors import Interrupted, RuntimeFailure, classify
 from graphferry.runtime.options import Device, Options
+from graphferry.runtime.output_names import names_for_callers
 
 _DEFAULTS = Options()
 
@@ -21,6 +22,7 @@ class ValueInfo(NamedTuple):
     name: str
     type: str  # such as "tensor(float)" or "seq(tensor(int64))"
     shape: tuple[int | str | None, ...]  # empty for a scalar, and also where the rank is unknown
+    name_in_file: str  # which differs for an output that has an input's name
 
 
 class Interrupt:
@@ -44,7 +46,9 @@ class Runner:
         self._session = open_session(model, options)
         outputs = self._session.get_outputs()
         inputs = [*self._session.get_inputs(), *self._session.get_overridable_initializers()]
-        self.output_names: list[str] = [output.name for output in outputs]
+        in_file = [output.name for output in outputs]
+        self.output_names = names_for_callers(in_file, self._session.get_modelmeta().custom_metadata_map)
+        self._renamed = {new: old for new, old in zip(self.output_names, in_file, strict=True) if new != old}
         self._bfloat16_outputs = {output.name for output in outputs if output.type == BFLOAT16}
         # `in`, because the type may be optional(tensor(string)).
         self._needs_conversion = any(STRING in x.type or BFLOAT16 in x.type for x in (*inputs, *outputs))
@@ -64,7 +68,8 @@ class Runner:
 
     @property
     def outputs(self) -> list[ValueInfo]:
-        return _describe(self._session.get_outputs())
+        described = zip(_describe(self._session.get_outputs()), self.output_names, strict=True)
+        return [output._replace(name=name) for output, name in described]
 
     def instance(self, *, strings_as_bytes: bool = False) -> "Instance":
         """Return what one thread runs the model with. All instances share the weights."""
@@ -93,6 +98,8 @@ class Instance:
     def run(self, outputs: list[str], feeds: dict[str, Any], interrupt: Interrupt | None = None) -> list[Any]:
         """Return a value for each name in `outputs`: an array, or a list of arrays for a sequence."""
         run_options = interrupt.run_options if interrupt else None
+        if renamed := self._runner._renamed:
+            outputs = [renamed.get(name, name) for name in outputs]
         results: list[Any]
         try:
             if self._runner._needs_conversion:
@@ -132,4 +139,4 @@ class Instance:
 
 
 def _describe(arguments: Iterable[ort.NodeArg]) -> list[ValueInfo]:
-    return [ValueInfo(argument.name, argument.type, tuple(argument.shape)) for argument in arguments]
+    return [ValueInfo(x.name, x.type, tuple(x.shape), x.name) for x in arguments]

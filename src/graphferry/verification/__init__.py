@@ -59,8 +59,8 @@ def verify(
 
     def as_exported(answers: Mapping[str, Array]) -> dict[str, Array]:
         return {
-            signature.rename.get(name, name): np.moveaxis(answers[name], -1, 1)
-            if name in signature.nchw
+            signature.output_name(name): np.moveaxis(answers[name], -1, 1)
+            if signature.output_key(name) in signature.nchw
             else answers[name]
             for name, _ in pruned.outputs
         }
