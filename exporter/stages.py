@@ -13,6 +13,8 @@ from graphferry.exporter.rewrites import speed_up, use_custom_ops
 from graphferry.exporter.rewrites.guards import guard_against_optimizer
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
 from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
+from graphferry.ir.onnx.emit.graph import declare
+from graphferry.ir.onnx.emit.value import type_of
 
 Stage = Callable[[onnx_ir.Model], None]
 
@@ -28,6 +30,7 @@ def stages(
         (precision == "fp16", use_half_precision),
         (True, guard_against_optimizer),
         (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
+        (True, declare_resize_sizes),
     ]
     return [stage for is_wanted, stage in candidates if is_wanted]
 
@@ -36,3 +39,11 @@ def remove_unused(model: onnx_ir.Model) -> None:
     common.RemoveUnusedNodesPass()(model)
     common.RemoveUnusedFunctionsPass()(model)  # type: ignore[no-untyped-call]
     common.RemoveUnusedOpsetsPass()(model)
+
+
+def declare_resize_sizes(model: onnx_ir.Model) -> None:
+    """ONNX's checker refuses a Resize unless it can count the sizes. In a subgraph it sees no constants."""
+    for node in model.graph.all_nodes():
+        sizes = node.inputs[3] if node.op_type == "Resize" and len(node.inputs) > 3 else None
+        if sizes is not None and sizes.producer() is not None:
+            declare(sizes, type_of(sizes).without_symbols())

@@ -10,6 +10,7 @@ from pathlib import Path
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 sys.path.append(str(Path(__file__).parents[1]))
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -87,6 +88,41 @@ def tables():
         {"words": np.array(["green", "blue", "red", "grey"], object)},
         {},
     )
+
+
+def _randomized(model):
+    keras.utils.set_random_seed(0)
+    for weight in model.weights:
+        weight.assign(keras.random.uniform(weight.shape, 0.25, 1))
+    return model
+
+
+@case
+def keras_trained():
+    """The saver restores copies of Keras 3's variables. Two layers of one name have other values."""
+    x = keras.Input([3])
+    shared = keras.layers.Dense(3)
+    twins = [keras.Sequential([keras.layers.Dense(3, name="twin")]) for _ in range(2)]
+    y = keras.layers.BatchNormalization()(twins[0](shared(shared(x))) - twins[1](x))
+    model = _randomized(keras.Model(x, keras.layers.Dropout(0.5)(y)))
+    model.compile("adam", "mse", jit_compile=False)
+    model.train_on_batch(X, X)
+    return model, None, {"inputs": X}, {}
+
+
+@case
+def keras_in_a_module():
+    """Its signature captures a constant and a plain variable too, and reads Keras's in a loop."""
+    module = tf.Module()
+    layers = [keras.Input([None], dtype="int32"), keras.layers.Embedding(5, 2), keras.layers.SimpleRNN(2)]
+    module.model = _randomized(keras.Sequential(layers))
+    module.scale, shift = tf.Variable([2.0, 3.0]), tf.constant([0.5, -0.5])
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None], "int32")])
+    def serve(ids):
+        return {"y": shift + module.model(ids) * module.scale}
+
+    return module, {"serving_default": serve}, {"ids": np.array([[4, 0, 2], [1, 1, 3]], "int32")}, {}
 
 
 def record(module, signatures, feeds, options, save_options=None):

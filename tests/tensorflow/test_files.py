@@ -275,3 +275,17 @@ def test_a_vocabulary_is_never_read_from_outside_the_models_folder(tmp_path):
     given["source"].write_bytes(given["source"].read_bytes().replace(b"words.txt", b"../ds.txt"))
     with pytest.raises(GraphferryError, match=r"'ds\.txt', is missing"):
         graphferry.export(**given, out_dir=tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ("", None),
+        ("versions { producer: 21 }", None),
+        ("versions { producer: 22 }", ()),
+        (placeholder("only_later_releases_write_this", -1, 3), ()),
+    ],
+)
+def test_an_empty_shape_is_unknown_in_early_graphs(more, expected, tmp_path):
+    graph = write_graph(tmp_path, placeholder("x"), node("y", "Neg", "x"), more)
+    assert graphferry.load(graph)["x:0"].type.shape == expected

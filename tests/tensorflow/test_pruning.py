@@ -7,7 +7,7 @@ import pytest
 import graphferry
 from graphferry import GraphferryError
 from graphferry.ir import Role
-from support.tensorflow_files import constant, node, placeholder, recording, write_graph
+from support.tensorflow_files import constant, function, node, placeholder, recording, write_graph
 
 
 def pruned(name, folder, family="pruning", **changes):
@@ -143,3 +143,46 @@ def test_a_loaded_model_runs_whole_and_survives_saving(name, tmp_path):
     given = recorded.arguments(tmp_path)
     graphferry.load(given["source"], signature=given.get("signature")).save(tmp_path / "model.gfp")
     recorded.check(graphferry.Session(graphferry.load(tmp_path / "model.gfp")).run)
+
+
+def frozen_branch(*more):
+    """As `tf.cond(p, lambda: -x, lambda: 1.0)` writes it."""
+    return [
+        placeholder("x", 2),
+        node("p", "Placeholder", dtype="type: DT_BOOL"),
+        node("cond/Switch", "Switch", "p", "p"),
+        node("cond/switch_t", "Identity", "cond/Switch:1"),
+        node("cond/switch_f", "Identity", "cond/Switch"),
+        node("cond/pred_id", "Identity", "p"),
+        node("cond/Neg/Switch", "Switch", "x", "cond/pred_id"),
+        node("cond/Neg", "Neg", "cond/Neg/Switch:1"),
+        constant("cond/one", "float_val: 1", 2).replace('op: "Const"', 'op: "Const" input: "^cond/switch_f"'),
+        node("cond/Merge", "Merge", "cond/one", "cond/Neg", N="i: 2"),
+        *more,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ([node("y", "Identity", "cond/Merge")], ["y:0"]),
+        ([], ["cond/Merge:0"]),
+        (
+            [node("other/pred_id", "Identity", "p"), node("other/Switch", "Switch", "x", "p")],
+            ["cond/Merge:0"],
+        ),
+    ],
+)
+def test_what_steers_a_branch_is_no_output_of_a_frozen_graph(more, expected, tmp_path):
+    result = graphferry.export(write_graph(tmp_path, *frozen_branch(*more)), tmp_path / "out")
+    assert list(result.outputs) == expected
+    for flag, answer in ((True, [-2, -3]), (False, [1, 1])):
+        np.testing.assert_array_equal(
+            graphferry.Session(tmp_path / "out").run({"x:0": [2, 3], "p:0": flag}), [answer]
+        )
+
+
+def test_an_argument_that_a_function_ignores_is_no_output_of_a_frozen_graph(tmp_path):
+    ignoring = function("f", constant("one", "float_val: 1"), "one:output:0")
+    parts = placeholder("x", 2), node("one", "f", "x"), node("y", "Add", "x", "one"), ignoring
+    assert [output.name for output in graphferry.load(write_graph(tmp_path, *parts)).outputs] == ["y:0"]

@@ -21,6 +21,7 @@ from graphferry.protos.wire import read_varint
 
 Region = tuple[slice, ...]
 _AGAIN = "Copy or download it again"
+_OBJECTS = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _BYTE = np.dtype("uint8")
 
 
@@ -48,6 +49,17 @@ class Checkpoint:
         wanted = self._region(key, part, shape)
         pieces = self._pieces(key, entry, shape)
         return LazyArray(dtype, _sizes(wanted), functools.partial(_assembled, dtype, wanted, pieces))
+
+    def objects(self) -> messages.TrackableObjectGraph:
+        """Return the graph of the objects that were saved. It is empty in TensorFlow 1's checkpoints."""
+        stored = self.tensor(_OBJECTS)
+        if stored is None or stored.dtype != STRING or stored.shape != ():
+            return messages.TrackableObjectGraph()
+        data = stored.load().item()
+        try:
+            return messages.TrackableObjectGraph.FromString(data.encode() if isinstance(data, str) else data)
+        except DecodeError as error:
+            raise self._damaged(_OBJECTS, str(error)) from None
 
     def _entry(self, key: bytes) -> messages.BundleEntryProto | None:
         try:

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow import tensors
-from graphferry.exporter.tensorflow.reading import signatures, wire
+from graphferry.exporter.tensorflow.reading import frozen, objects, signatures, wire
 from graphferry.exporter.tensorflow.reading.checkpoint import Checkpoint
 from graphferry.exporter.tensorflow.reading.files import Form, ModelFiles
 from graphferry.exporter.tensorflow.reading.functions import Library
@@ -19,14 +19,12 @@ from graphferry.exporter.tensorflow.reading.state import FILLS_A_TABLE, VARIABLE
 from graphferry.exporter.tensorflow.reading.structuring import structured
 from graphferry.exporter.tensorflow.reading.translation import Translation, declared_type
 from graphferry.exporter.tensorflow.reading.writer import Writer, recorded_type
-from graphferry.ir.operator import Role
-from graphferry.ir.passes.loose_ends import loose_ends
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import STRING, Type
 from graphferry.ir.weights import WeightFile
 from graphferry.protos import tensorflow as messages
 
-_FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # Before this version of the graph, an empty shape meant "unknown".
+_FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # a version of the graph
 
 
 class GraphFile:
@@ -70,10 +68,7 @@ def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, 
     nodes = {node.name: node for node in library.main()}
     if not nodes:
         raise GraphferryError("it holds no graph")
-    if 0 < graph.graph_def.versions.producer < _FIRST_WITH_SCALAR_PLACEHOLDERS:
-        for node in nodes.values():
-            if node.op == "Placeholder" and node.attributes.get("shape") == ():
-                node.attributes = {**node.attributes, "shape": None}
+    _upgrade_placeholders(nodes, graph.graph_def.versions.producer)
     restorers = ancestors(nodes, [Tensor.parse(graph.saver_def.restore_op_name).node])
     roots = [*signatures.initializers(graph), *_table_fillers(nodes, restorers, files)]
     initializers = ancestors(nodes, roots)
@@ -86,13 +81,16 @@ def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, 
         writer.feed(fed[name], _input_type(nodes, info), name)
         for name, info in signatures.dense_parts(signature.inputs)
     )
-    state = State(writer, files.graph.parent, _checkpoint(files, nodes), restorers, initializers)
+    checkpoint = _checkpoint(files, nodes)
+    state = State(writer, files.graph.parent, checkpoint, restorers, initializers)
     assets = {node: np.array(f"assets/{name}", STRING) for node, name in signatures.assets(graph).items()}
     # What runs as the model is loaded comes first, so that all else sees its writes.
     Translation(writer, library, state, file, assets).items(
         structured(ancestors(nodes, [*initializers, *nodes]))
     )
     program.append(*writer.main.operators)
+    if checkpoint and state.lacks_values():
+        state.restore_the_rest(objects.checkpoint_keys(graph, checkpoint))
 
     program.outputs = tuple(
         Output(name, writer.name(Tensor.parse(info.name)))
@@ -108,9 +106,25 @@ def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, 
         "tensorflow_version": graph.meta_info_def.tensorflow_version,
     }
     _add_collections(program, signatures.collections(graph))
-    if files.form is Form.GRAPH and _is_frozen(program, nodes):
-        program.outputs = tuple(Output(name, name) for name in reversed(loose_ends(program)))
+    if files.form is Form.GRAPH and frozen.is_frozen(program, nodes):
+        program.outputs = tuple(Output(name, name) for name in frozen.outputs(writer, graph.graph_def, nodes))
     return program
+
+
+def _upgrade_placeholders(nodes: Mapping[str, Node], version: int) -> None:
+    """Early releases wrote an empty shape for any that was not fully known."""
+    if version >= _FIRST_WITH_SCALAR_PLACEHOLDERS:
+        return
+    placeholders = [node for node in nodes.values() if node.op == "Placeholder"]
+    shapes = [node.attributes.get("shape", ()) for node in placeholders]
+    # Tools that rewrite a graph drop its version. A partly known shape then shows that it is a later one.
+    if version == 0 and any(
+        shape is None or (isinstance(shape, tuple) and None in shape) for shape in shapes
+    ):
+        return
+    for node, shape in zip(placeholders, shapes, strict=True):
+        if shape == ():
+            node.attributes = {**node.attributes, "shape": None}
 
 
 def _table_fillers(nodes: Mapping[str, Node], restorers: Mapping[str, Node], files: ModelFiles) -> list[str]:
@@ -156,9 +170,3 @@ def _add_collections(program: Program, collections: Mapping[str, list[str]]) -> 
         program.add_to_collection(key, *(name for name in names if name in program))
     for variable in program.collection("trainable_variables"):
         variable.stop_gradient = False
-
-
-def _is_frozen(program: Program, nodes: Mapping[str, Node]) -> bool:
-    """Freezing keeps only what the outputs need, so then every loose end is an output."""
-    has_variables = any(node.op in VARIABLES for node in nodes.values())
-    return not has_variables and all(operator.role is Role.FORWARD for operator in program.main.operators)

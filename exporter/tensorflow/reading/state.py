@@ -7,7 +7,7 @@ new value, then a copy into the weight. Pruning sees that copy only if an output
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +48,7 @@ class State:
         self._writer, self._folder, self._checkpoint = writer, folder, checkpoint
         self._restorers, self._initializers = restorers, initializers
         self._shared: dict[Hashable, str] = {}
+        self._variables: set[str] = set()
         self._weights: dict[str, tuple[str, ...]] = {}  # by a handle, or by the output of an assignment
         self._saved_as: dict[str, tuple[str, str]] = {}  # a restored tensor's key and slice
 
@@ -103,6 +104,16 @@ class State:
         """Refuse any later use of what these handles stand for."""
         self._refuse(node, [weight for handle in handles for weight in self._behind(handle)], reason)
 
+    def lacks_values(self) -> bool:
+        return any(self._writer.program[name].weight is None for name in self._variables)
+
+    def restore_the_rest(self, keys: Mapping[Tensor, str]) -> None:
+        """Give the variables that the saver passed over their values. `keys` are by handle."""
+        for handle, key in keys.items():
+            name = self._writer.name(handle)
+            if name in self._variables and self._writer.program[name].weight is None:
+                self._restore(name, key, "")
+
     def _behind(self, handle: Tensor) -> tuple[str, ...]:
         return self._weights.get(self._writer.name(handle), ())
 
@@ -122,6 +133,7 @@ class State:
         value_type = Type(numpy_dtype(node.attributes.get("dtype")), shape if is_stated else None)
         name = self._writer.weight(f"{node.name}:0", value_type)
         self._weights[name] = (name,)
+        self._variables.add(name)
         if node.op == "VarHandleOp":
             self._writer.handles.add(name)
         if not self._restorers:  # With no saver in the graph, TensorFlow makes one that goes by name.

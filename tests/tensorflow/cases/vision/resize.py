@@ -59,3 +59,21 @@ def scale_and_translate(d):
         y = raw.ScaleAndTranslate(images=x, size=size, **options)
         results += [y, raw.ScaleAndTranslateGrad(grads=y, original_image=x, **options)]
     return results
+
+
+def computed_size_in_a_branch(d):
+    x = d.floats(1, d.size(2, 5), d.size(2, 5), 2)
+
+    def halved():
+        return tf.image.resize(x, [tf.shape(x)[1] // 2, tf.shape(x)[2] // 2])
+
+    return [tf.cond(d.fed(is_large, "bool"), halved, lambda: x) for is_large in (True, False)]
+
+
+def computed_size_in_a_loop(d):
+    x = d.floats(1, d.size(3, 5), 4, 2)
+
+    def level(side, total):
+        return side - 1, total + tf.reduce_max(tf.image.resize(x, [side, side + 1]), [1, 2])
+
+    return tf.while_loop(lambda side, _: side > 1, level, [d.fed(4, "int32"), tf.zeros([1, 2])])[1]
