@@ -125,11 +125,12 @@ def test_custom_ops_run_on_a_stock_runtime_with_their_own_attributes(portable, t
     assert stock.run(None, feeds) == run(tmp_path, feeds) == [1, 2, 2]
 
 
-def test_an_input_that_is_overwritten_cannot_be_an_output_of_the_same_name(tmp_path):
+def test_an_input_that_is_overwritten_gives_its_new_value_under_the_same_name(tmp_path):
     with ir.Program() as program:
         x = ir.data("x", (3,))
         ir.assign(x, -x)
-    assert "names both an input and a different output" in refusal(program, tmp_path, outputs=[x])
+    assert list(graphferry.export(program, tmp_path, outputs=[x]).outputs) == ["x"]
+    np.testing.assert_array_equal(graphferry.Session(tmp_path).run({"x": X[0]}), [-X[0]])
 
 
 @pytest.mark.parametrize("centred", [True, False])
