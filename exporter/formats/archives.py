@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import lzma
+import re
 import shutil
 import stat
 import tarfile
@@ -81,9 +82,11 @@ def named_as(archive: Path, folder: TemporaryFolder | None) -> Iterator[None]:
     try:
         yield
     except GraphferryError as error:
-        raise (
-            GraphferryError(str(error).replace(str(folder.path), str(archive))) if folder else error
-        ) from None
+        if folder is None:
+            raise
+        message = str(error).replace(str(folder.path), str(archive))
+        # A file inside an archive has no path that could be named.
+        raise GraphferryError(re.sub("([;:]) name ", r"\1 unpack it, and name ", message)) from None
 
 
 def _members(archive: Path) -> Iterator[_Member]:

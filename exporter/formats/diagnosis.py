@@ -24,18 +24,22 @@ _FOREIGN = {  # the formats that have no reader
     rb"\x89HDF\r\n": f"is a Keras .h5 file, which holds no graph. {_FROM_KERAS}",
     rb"(?s).{4}TFL3": "is a TensorFlow Lite file. Export a SavedModel of the model that it came from",
     rb"\x80\x02\x8a\x0al\xfc\x9cF": _PYTORCH,
-    rb"\x08[\x03-\x0f][\x12\x1a\x22\x3a]": "is ONNX already. `graphferry serve` takes it as it is",
+    rb'(?s).{4}\0{4}\{"': "is a safetensors file, which holds no graph. Export the model from its framework",
+    rb"\x08[\x03-\x0f][\x12\x1a\x22\x3a]": "is ONNX already. `graphferry serve` takes it, named NAME.onnx",
 }
 
 _FOREIGN_ZIPS = {  # by the name of a member
     "model.weights.h5": f"is a .keras file, which holds no graph. {_FROM_KERAS}",
     "data.pkl": _PYTORCH,
 }
-_FOREIGN_AND_ARCHIVE_SUFFIXES = (".h5", ".keras", ".tflite", ".onnx", ".zip", ".tar", ".tgz", ".gz")
+_FOREIGN_SUFFIXES = (".h5", ".keras", ".tflite", ".onnx", ".safetensors", "pytorch_model.bin")
+_FOREIGN_AND_ARCHIVE_SUFFIXES = (*_FOREIGN_SUFFIXES, ".zip", ".tar", ".tgz", ".gz")
 _MOST_FILES = 2000  # that are looked at in a folder
 
 
 def why_not_a_model(path: Path) -> str:
+    if reason := _broken_link(path):
+        return reason
     files = list(_files_around(path))
     for explain in (_not_fetched, foreign_format, _incomplete):
         for file in files:
@@ -54,7 +58,7 @@ def unfetched_part(main_file: Path) -> str | None:
     for file in _files_around(main_file.parent):
         if file.stat().st_size and (reason := _not_fetched(file)):
             return f"{file} {reason}"
-    return None
+    return _broken_link(main_file.parent)
 
 
 def foreign_format(file: Path) -> str | None:
@@ -71,6 +75,14 @@ def foreign_format(file: Path) -> str | None:
 
 def _not_fetched(file: Path) -> str | None:
     return _reason_by_first_bytes(file, _NOT_FETCHED)
+
+
+def _broken_link(path: Path) -> str | None:
+    """A cache whose download was cut short has links to blobs that never came."""
+    for file in _paths_around(path):
+        if file.is_symlink() and not file.exists():
+            return f"{file} is a link to {file.readlink()}, which is missing. Download or copy it again"
+    return None
 
 
 def _incomplete(file: Path) -> str | None:
@@ -91,9 +103,12 @@ def _is_named_like_ours(name: str) -> bool:
 
 
 def _files_around(path: Path) -> Iterator[Path]:
-    """Yield the file itself, then those that look like a model's in the folder or with the prefix."""
-    if path.is_file():
-        yield path
+    return filter(Path.is_file, _paths_around(path))
+
+
+def _paths_around(path: Path) -> Iterator[Path]:
+    """Yield the path itself, then those that look like a model's in the folder or with the prefix."""
+    yield path
     if path.is_dir():
         prefix = ""
         nearby = [path.glob("*"), path.glob("*/*"), path.glob("*/*/*")]
@@ -102,5 +117,5 @@ def _files_around(path: Path) -> Iterator[Path]:
         nearby = [path.parent.glob("*")]
     for file in sorted(itertools.islice(itertools.chain(*nearby), _MOST_FILES)):
         has_usual_name = _is_named_like_ours(file.name) or file.name.endswith(_FOREIGN_AND_ARCHIVE_SUFFIXES)
-        if has_usual_name and file.name.startswith(prefix) and file.is_file():
+        if has_usual_name and file.name.startswith(prefix):
             yield file

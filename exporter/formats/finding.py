@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphferry import hub_cache
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats import archives, diagnosis, table
 from graphferry.exporter.formats.format import Format, Model, only_model
@@ -34,6 +35,7 @@ def find(path: Path) -> Found:
 
 
 def _search(path: Path) -> Model:
+    path = _past_cache(path)
     for formats in table.ROWS:
         model = _model_at(path, formats)
         if model is None and path.is_dir():
@@ -54,13 +56,21 @@ def _model_below(top: Path, formats: Sequence[Format]) -> Model | None:
     """Search level by level, and stop at the first level that has a model."""
     level = [top]
     for _ in range(MAX_DEPTH):
-        level = [inner for folder in level for inner in sorted(folder.iterdir()) if _may_hold_a_model(inner)]
+        below = (inner for folder in level for inner in sorted(folder.iterdir()))
+        level = [_past_cache(inner) for inner in below if _may_hold_a_model(inner)]
         if len(level) > MAX_FOLDERS:
             return None
         models = {folder: model for folder in level if (model := _model_at(folder, formats))}
         if models:
             return _newest_version(models) or only_model(top, list(models.values()))
     return None
+
+
+def _past_cache(path: Path) -> Path:
+    """A cache's blobs look like a model's files too, but have lost their names and mix its revisions."""
+    if path.name == "snapshots" and hub_cache.is_cache(path.parent):
+        path = path.parent
+    return hub_cache.current_snapshot(path) if hub_cache.is_cache(path) else path
 
 
 def _may_hold_a_model(path: Path) -> bool:

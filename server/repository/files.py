@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from graphferry import hub_cache
 from graphferry.errors import GraphferryError
 
 MAX_FILES = 10_000
@@ -15,7 +16,10 @@ def confine(file: Path, roots: Iterable[Path]) -> Path:
     """Return where `file` really is. Links may lead anywhere inside one of `roots`, but not out."""
     real = Path(os.path.realpath(file))
     if not any(map(real.is_relative_to, roots)):
-        raise GraphferryError(f"{str(file)!r} leads outside the repository")
+        problem = f"{str(file)!r} leads outside the repository"
+        if cache := hub_cache.cache_around(real):
+            problem += f", into the Hugging Face cache {str(cache)!r}. Copy the files themselves, with cp -RL"
+        raise GraphferryError(problem)
     return real
 
 

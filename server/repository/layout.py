@@ -2,11 +2,13 @@
 
 import os
 import re
+import shlex
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from graphferry import hub_cache
 from graphferry.errors import GraphferryError
 from graphferry.samples import file as samples
 from graphferry.server.repository import files
@@ -81,6 +83,7 @@ class Layout:
         try:
             if not path.exists() and not (path.parent.is_dir() and _namesakes(path)):
                 raise GraphferryError(f"{path} does not exist")
+            _refuse_hub_cache(path)
             is_repository = (
                 path.is_dir()
                 and not (path / ONNX_FILE).is_file()
@@ -105,6 +108,26 @@ def single_name(where: str, is_repository: bool, given: str | None, default: str
     if is_repository and given is not None:
         raise GraphferryError(f"--name is for a single model, but {where} is a repository")
     return None if is_repository else given or default
+
+
+def _refuse_hub_cache(path: Path) -> None:
+    """A snapshot's links lead out of it, and the cache around it holds several revisions."""
+    cache = hub_cache.cache_around(path) if path.is_dir() else None
+    if cache is None:
+        return
+    folder = hub_cache.current_snapshot(cache) if path in (cache, cache / "snapshots") else path
+    contents = list(files.walk([folder], [folder.resolve()]))
+    if folder == path and not any(file.is_symlink() for file in contents):
+        return
+    name = cache.name.rpartition("--")[2]
+    if models := [file for file in contents if file.suffix.lower() == ".onnx"]:
+        advice = "Serve its ONNX file" if len(models) == 1 else "Serve one of its ONNX files"
+        commands = [["serve", str(file), "--name", name] for file in models]
+    else:
+        advice = "Export its model, and serve that"
+        commands = [["export", str(path), "-o", name], ["serve", name]]
+    lines = "".join(f"\n  graphferry {shlex.join(command)}" for command in commands)
+    raise GraphferryError(f"{path} is a Hugging Face cache folder, whose files are links. {advice}:{lines}")
 
 
 def _model_in(folder: Path) -> Path:

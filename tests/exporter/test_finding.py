@@ -15,7 +15,9 @@ import pytest
 import graphferry
 from graphferry import GraphferryError
 from graphferry.exporter.formats import archives
+from graphferry.exporter.formats.finding import find
 from support import recordings, tensorflow_files
+from support.hub_cache import add_snapshot
 
 MODELS = {
     "legacy": (recordings.recording("convolution", "legacy", "conv2d-0"), "model.pdmodel", "model.pdiparams"),
@@ -267,3 +269,54 @@ def test_a_cut_off_archive(paddle, form, tmp_path):
     with open(archive := shutil.make_archive(tmp_path / "packed", form, paddle.folder), "r+b") as file:  # noqa: PTH123
         file.truncate(min(len(file.read()) // 2, 3000))
     assert all(words in refusal(archive) for words in (archive, "cut off", "Download it again"))
+
+
+def test_a_hugging_face_cache_is_the_model_in_it(model, tmp_path):
+    cache = tmp_path / "hub" / "models--org--name"
+    (older := tmp_path / "older").mkdir()
+    tensorflow_files.write_graph(older, tensorflow_files.placeholder("other"))
+    add_snapshot(cache, "f0", older)
+    snapshot = add_snapshot(cache, "a1", model.folder)
+    for path in (cache, snapshot):
+        model.check(path)
+    for path in (cache.parent, cache / "snapshots", snapshot / model.program.relative_to(model.folder)):
+        assert find(path).model.main_file == snapshot / model.program.relative_to(model.folder)
+
+
+def test_a_cache_with_no_main_ref_gives_its_only_snapshot_or_lists_them(paddle, tmp_path):
+    cache = tmp_path / "models--org--name"
+    first = add_snapshot(cache, "a1", paddle.folder, ref="v1")
+    assert find(cache).model.main_file.parent == first
+    second = add_snapshot(cache, "b2", paddle.folder, ref="v2")
+    assert refusal(cache).endswith(f"name one of these: {first}, {second}")
+
+
+def test_a_ref_cannot_lead_out_of_the_cache(paddle, tmp_path):
+    cache = tmp_path / "models--org--name"
+    add_snapshot(cache, "a1", paddle.folder)
+    (cache / "refs" / "main").write_text("../../model")
+    assert "names the snapshot '../../model', which it lacks" in refusal(cache)
+
+
+@pytest.mark.parametrize("part", ["program", "weights"])
+def test_a_blob_that_never_came_is_named(model, part, tmp_path):
+    cache = tmp_path / "models--org--name"
+    link = add_snapshot(cache, "a1", model.folder) / getattr(model, part).relative_to(model.folder)
+    link.resolve().unlink()
+    assert f"{link} is a link to {link.readlink()}, which is missing" in refusal(cache)
+
+
+def test_a_cache_of_weights_alone_is_named_as_such(tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / "model.safetensors").write_bytes(b"\x08" + bytes(7) + b'{"a":{}}')
+    add_snapshot(tmp_path / "models--org--name", "a1", tmp_path / "files")
+    assert "model.safetensors is a safetensors file" in refusal(tmp_path / "models--org--name")
+
+
+def test_several_models_in_an_archive_must_be_unpacked_to_be_named(paddle, tmp_path):
+    for name in ("det", "rec"):
+        shutil.copytree(paddle.folder, tmp_path / "both" / name)
+    archive = shutil.make_archive(tmp_path / "both", "zip", tmp_path / "both")
+    advice, names = refusal(archive).split(": ")
+    assert advice == f"{archive} holds several models; unpack it, and name one"
+    paddle.check(tmp_path / "both" / names.split(", ")[0])
