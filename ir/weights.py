@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
-import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -17,6 +15,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.types import Array, DType
+from graphferry.scratch import scratch_folder
 
 
 class TemporaryFolder:
@@ -25,9 +24,10 @@ class TemporaryFolder:
     living: ClassVar[weakref.WeakValueDictionary[Path, TemporaryFolder]] = weakref.WeakValueDictionary()
 
     def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="graphferry-")).absolute()
+        lease = contextlib.ExitStack()
+        self.path = lease.enter_context(scratch_folder())
         self.living[self.path] = self
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        weakref.finalize(self, lease.close)
 
 
 class WeightFile:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import secrets
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +17,7 @@ from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
+from graphferry.scratch import clear_abandoned, lock, scratch_folder
 
 MODEL_FILE = "model.onnx"
 FORMAT_KEY = "graphferry.format"
@@ -62,18 +63,32 @@ def write(
 def staging(destination: Path) -> Iterator[Path]:
     """Yield a folder whose files move to `destination`, the model last, unless the block raises."""
     # On the destination's file system, but with nothing lasting created yet.
-    nearest = next(folder for folder in (destination, *destination.absolute().parents) if folder.exists())
     try:
-        with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=nearest) as folder:
-            yield Path(folder)
+        nearest, *above = filter(Path.exists, (destination, *destination.absolute().parents))
+        for place in (*above, None):  # wherever an export that was killed may have worked
+            clear_abandoned(place)
+        with scratch_folder(nearest) as folder:
+            yield folder
             destination.mkdir(parents=True, exist_ok=True)
-            outdated = list(destination.glob(_WEIGHT_FILES))
-            for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == MODEL_FILE):
-                file.replace(destination / file.name)
-            for file in outdated:
-                file.unlink()
+            _move_into_place(folder, destination)
     except OSError as error:
         raise GraphferryError(f"cannot write to {destination}: {error.strerror or error}") from None
+
+
+def _move_into_place(folder: Path, destination: Path) -> None:
+    with contextlib.ExitStack() as held:
+        outdated = []
+        if any([*folder.glob(_WEIGHT_FILES), *destination.glob(_WEIGHT_FILES)]):
+            # Take turns, or the weights that another export has just moved in would look outdated.
+            with contextlib.suppress(PermissionError):  # Windows cannot open a folder.
+                descriptor = os.open(destination, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                lock(descriptor, wait=True)
+            outdated = list(destination.glob(_WEIGHT_FILES))
+        for file in sorted(folder.iterdir(), key=lambda file: file.name == MODEL_FILE):
+            file.replace(destination / file.name)
+        for file in outdated:
+            file.unlink(missing_ok=True)
 
 
 def size_of(folder: Path) -> int:

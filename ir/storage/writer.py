@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import secrets
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,15 +19,16 @@ from graphferry.ir.storage import HEADER, MAGIC, VERSION
 from graphferry.ir.types import STRING
 from graphferry.ir.variable import Variable
 from graphferry.protos import program as messages
+from graphferry.scratch import scratch_folder
 
 
 def save(program: Program, path: Path) -> None:
     encoder = _Encoder(program)
     message = encoder.message.SerializeToString(deterministic=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with scratch_folder(path.parent) as folder:
+            partial = folder / "program"
             with partial.open("xb") as file:
                 file.write(HEADER.pack(MAGIC, VERSION, zlib.crc32(message), len(message)) + message)
                 for array in encoder.arrays:
@@ -36,8 +36,6 @@ def save(program: Program, path: Path) -> None:
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise GraphferryError(f"cannot write {path}: {error.strerror}") from None
 

@@ -6,7 +6,6 @@ Nothing here opens the model, and the result is plain data. So it can be done in
 
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
+from graphferry.scratch import scratch_folder
 from graphferry.server.repository.files import Fingerprint, confine, fingerprint
 from graphferry.server.repository.layout import ONNX_FILE, Source
 from graphferry.server.repository.outline import Outline, read_outline
@@ -65,7 +65,7 @@ class Preparer:
 
 def _private_copy(source: Source, data: bytes, outline: Outline, scratch: ExitStack) -> Path:
     """onnxruntime maps external data. A copy stays intact while the next version overwrites the original."""
-    folder = _new_folder(scratch)
+    folder = scratch.enter_context(scratch_folder())
     for location in outline.weight_files:
         original = confine(source.path.parent / location, source.roots)
         if not original.is_file():
@@ -85,7 +85,7 @@ def _export(source: Source, convert: Convert | None, scratch: ExitStack) -> Path
         confine(file, source.roots)
     if convert is None:
         raise GraphferryError(f"{source.path} is not an ONNX model; export it first")
-    folder = _new_folder(scratch) / "model"
+    folder = scratch.enter_context(scratch_folder()) / "model"
     convert(source.path, folder)
     return folder / ONNX_FILE
 
@@ -94,11 +94,6 @@ def _samples_file(source: Source) -> Path | None:
     if source.samples_file is None or not os.path.lexists(source.samples_file):
         return None
     return _regular(confine(source.samples_file, source.roots))
-
-
-def _new_folder(scratch: ExitStack) -> Path:
-    folder = tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True)
-    return Path(scratch.enter_context(folder))
 
 
 def _regular(file: Path) -> Path:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from graphferry.cli.export import model_options, result_options
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
 from graphferry.cli.terminal import print_table
 from graphferry.errors import GraphferryError
+from graphferry.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from graphferry.verification import Verdict
@@ -67,8 +67,8 @@ def verify(
     tolerance = verification.Tolerance(
         usual.rtol if rtol is None else rtol, usual.atol if atol is None else atol
     )
-    with folder.staging(out) if out else tempfile.TemporaryDirectory(prefix="graphferry-") as staged:
-        verdict = verification.verify(model, Path(staged), tolerance=tolerance, **options)
+    with folder.staging(out) if out else scratch_folder() as staged:
+        verdict = verification.verify(model, staged, tolerance=tolerance, **options)
         _print_table(verdict)
         if verdict.culprit:
             raise GraphferryError(f"the export does not agree with {verdict.framework}.\n{verdict.culprit}")
@@ -76,7 +76,7 @@ def verify(
             f"The export agrees with {verdict.framework} (rtol {tolerance.rtol:g}, atol {tolerance.atol:g})."
         )
         if out:
-            samples.write(Path(staged, samples.FILE_NAME), samples.Samples(verdict.runs, *tolerance))
+            samples.write(staged / samples.FILE_NAME, samples.Samples(verdict.runs, *tolerance))
     if out:
         click.echo(f"Wrote {out / folder.MODEL_FILE}, and {samples.FILE_NAME} beside it.")
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-import tempfile
 from importlib import resources
 from pathlib import Path
 from string import Template
@@ -14,6 +13,7 @@ from graphferry.errors import GraphferryError
 from graphferry.inspection.drawing import Drawing
 from graphferry.inspection.findings import Findings
 from graphferry.inspection.summary import as_json
+from graphferry.scratch import scratch_folder
 
 MOST_OPERATORS = 100_000
 _SCRIPTS = ("graph.js", "layout.js", "canvas.js", "panel.js", "main.js")
@@ -24,8 +24,8 @@ def write(findings: Findings, path: Path) -> None:
         raise GraphferryError(f"cannot draw {count:,} operators: a page holds {MOST_OPERATORS:,} at most")
     text = _html(findings)
     try:
-        with tempfile.TemporaryDirectory(prefix=".graphferry-", dir=path.parent) as folder:
-            partial = Path(folder, path.name)
+        with scratch_folder(path.parent) as folder:
+            partial = folder / path.name
             partial.write_text(text, encoding="utf-8")
             partial.replace(path)
     except OSError as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import ExportError, export
 from graphferry.ir.types import Array
 from graphferry.samples.file import Run
+from graphferry.scratch import scratch_folder
 from graphferry.session import Session
 from graphferry.verification import inputs as example_inputs
 from graphferry.verification.comparison import Comparison, Tolerance, compare
@@ -68,8 +68,8 @@ def verify(
     candidates = (
         example_inputs.read(data, exported.inputs) if data else example_inputs.generate(exported.inputs, seed)
     )
-    with tempfile.TemporaryDirectory(prefix="graphferry-") as scratch:
-        framework = Framework(job, source, pruned, options.get("bind") or {}, python, Path(scratch))
+    with scratch_folder() as scratch:
+        framework = Framework(job, source, pruned, options.get("bind") or {}, python, scratch)
         answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
         comparisons = [compare(run, session, tolerance) for run in runs]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +21,7 @@ from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Kind, Type
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
+from graphferry.scratch import scratch_folder
 from graphferry.verification.comparison import Tolerance, compared
 from graphferry.verification.frameworks import Framework
 
@@ -116,8 +115,8 @@ def _all_values(
     part = pruned.prune(names, [name for name in feeds if name in pruned])
     shapes = {name: feeds[name].shape for name in part.inputs if part[name].shape is None}
     model = to_onnx(_TensorsOnly(part, shapes), portable=bool(options.get("portable")))
-    with tempfile.TemporaryDirectory(prefix="graphferry-") as directory:
+    with scratch_folder() as directory:
         libraries = with_our_library(options.get("op_libraries", ()))
-        runner = Runner(folder.save(model, Path(directory)), Options(libraries=libraries))
+        runner = Runner(folder.save(model, directory), Options(libraries=libraries))
         taken = {value.name: feeds[value.name] for value in runner.inputs}
         return dict(zip(runner.output_names, runner.run(None, taken), strict=True))
