@@ -9,6 +9,7 @@ import onnx_ir
 from onnx_ir.passes import common
 
 from graphferry.custom_ops.declaration import OPSET
+from graphferry.exporter.barriers import break_faulty_patterns
 from graphferry.exporter.rewrites import speed_up, use_custom_ops
 from graphferry.exporter.rewrites.guards import guard_against_optimizer
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
@@ -31,6 +32,7 @@ def stages(
         (True, guard_against_optimizer),
         (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
         (True, declare_resize_sizes),
+        (True, break_faulty_patterns),
     ]
     return [stage for is_wanted, stage in candidates if is_wanted]
 

@@ -1,7 +1,8 @@
 """Keep onnxruntime's own optimizer from changing an answer.
 
 Each guard writes a node in a form that a faulty fusion does not match. They run after every other rewrite,
-since any of those may bring a faulty pattern together, and `Session` runs them too.
+since any of those may bring a faulty pattern together, and `Session` runs them too. A pattern that a
+barrier can break needs no guard: see `exporter/barriers.py`.
 """
 
 from __future__ import annotations
@@ -17,17 +18,14 @@ from graphferry.exporter.rewrites.editor import (
     run_passes,
 )
 from graphferry.exporter.rewrites.matching import (
-    array_of,
     both_orders,
     is_constant,
-    made_by,
     operand,
     operands,
     rank_of,
     scalar_of,
 )
 from graphferry.ir.onnx.emit.value import type_of
-from graphferry.ir.types import is_float
 
 # A constant that is this near to 1, or to 0, becomes exactly that when it is rounded to float32.
 _NEAR_ONE = 1.2e-7
@@ -35,7 +33,7 @@ _NEAR_ZERO = 1.5e-45
 
 
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
-    guards = (pad_every_axis, _hide_power_from_mean, _multiply_matrices_only, _keep_float64_constant)
+    guards = (pad_every_axis, _multiply_matrices_only, _keep_float64_constant)
     run_passes(model, guards, in_functions=True)
 
 
@@ -56,25 +54,6 @@ def pad_every_axis(op: Editor, node: Node) -> Replacement:
     places = op.Concat(starts, starts + rank, axis=0)
     every_axis = op.ScatterElements(np.zeros(2 * rank, np.int64), places, pads)
     return op.variant(node, [x, every_axis, operand(node, 2)])
-
-
-@at("ReduceMean")
-def _hide_power_from_mean(op: Editor, node: Node) -> Replacement:
-    """onnxruntime takes any power before a mean for the square in a layer norm.
-
-    Before:  ReduceMean(Pow(x, e))
-    After:   -ReduceMean(-Pow(x, e))
-    Needs:   floats, and an exponent that is not known to be 2
-    """
-    x = op.value(operands(node)[0])
-    power = made_by(x.handle, "Pow")
-    if power is None or not is_float(x.dtype):
-        return None
-    exponent = array_of(power.inputs[1])
-    if exponent is not None and (exponent == 2).all():
-        return None
-    (negated_mean,) = op.variant(node, [-x, *node.inputs[1:]])
-    return -negated_mean
 
 
 @at("MatMul")

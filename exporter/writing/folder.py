@@ -129,6 +129,6 @@ def _check(model: SplitModel) -> None:
 
 def _load(path: Path, libraries: Sequence[Path]) -> None:
     try:
-        Runner(path, Options(libraries=libraries, threads=1))
+        Runner(path, Options(libraries=libraries, threads=1, is_guarded=True))
     except RuntimeFailure as error:
         raise GraphferryError(f"onnxruntime cannot load the result: {error}") from None

@@ -42,6 +42,7 @@ class SplitModel:
         finally:
             for value in set_aside:
                 initializers.add(value)
+        self.weight_names = list(self._weights)
         self.size = self._message.ByteSize() + sum(map(byte_count, self._weights.values()))
 
     def with_weights_as_inputs(self) -> onnx.ModelProto:

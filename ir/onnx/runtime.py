@@ -48,7 +48,8 @@ def evaluate(
     imports = [helper.make_opsetid(*opset) for opset in opsets().items()]
     model = helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION, functions=functions)
     libraries = with_our_library() if node.domain else []
-    options = Options(libraries=libraries, threads=1)  # starting threads would take longer than the node
+    # Starting threads, or optimizing, would take longer than the node.
+    options = Options(libraries=libraries, threads=1, optimize=False)
     return Runner(model.SerializeToString(), options).run(None, feeds)
 
 

@@ -6,6 +6,8 @@ import functools
 import io
 import logging
 import sys
+import tempfile
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +36,31 @@ def open_session(model: bytes | Path, options: Options) -> ort.InferenceSession:
     return _open(model, options, [_CPU])
 
 
-def _open(model: bytes | Path, options: Options, providers: list[Any]) -> ort.InferenceSession:
-    settings = ort.SessionOptions()
+def simplified(model: bytes, passes_off: Collection[str], libraries: Sequence[Path]) -> bytes:
+    """Return a model as the first level of onnxruntime's optimizer leaves it."""
+    options = Options(threads=1, libraries=libraries, passes_off=passes_off, merge_repeated_nodes=True)
+    with tempfile.TemporaryDirectory(prefix="graphferry-") as folder:
+        result = Path(folder, "model.onnx")
+        settings = ort.SessionOptions()
+        settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        settings.optimized_model_filepath = str(result)
+        _open(model, options, [_CPU], settings)
+        return result.read_bytes()
+
+
+def _open(
+    model: bytes | Path, options: Options, providers: list[Any], settings: ort.SessionOptions | None = None
+) -> ort.InferenceSession:
+    settings = settings or ort.SessionOptions()
     settings.log_severity_level = _FATAL_ONLY
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between runs
     if options.threads:
         settings.intra_op_num_threads = options.threads
-    skipped = [] if options.merge_repeated_nodes else ["CommonSubexpressionElimination"]
+    if not options.optimize:
+        settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    skipped = set(options.passes_off)
+    if not options.merge_repeated_nodes:
+        skipped.add("CommonSubexpressionElimination")
     try:
         for library in options.libraries:
             settings.register_custom_ops_library(str(library))

@@ -32,6 +32,17 @@ CASES = {
         lambda x: swapped(ops.pad(swapped(x), [1, 2], None, [0])),
         lambda x: np.pad(x, [(0, 0), (1, 2)]),
     ),
+    "falling range": (
+        X,
+        lambda x: ops.gather(x, ops.range(ops.size(x[0]) - ops.cast(x[0, 0] > 0, to=7), -1, -1)),
+        lambda x: x[::-1],
+    ),
+    "reciprocal with an axis": (V, lambda x: np.ones((1, 1), "float32") / x * x, lambda x: 1 / x[None] * x),
+    "scales that keep a product finite": (
+        X * np.float32(1e20),
+        lambda x: (x * 1e-20) @ (x * 1e-20),
+        lambda x: (x * 1e-20) @ (x * 1e-20),
+    ),
     "fourth power": (
         X,
         lambda x: fourth_power_norm(

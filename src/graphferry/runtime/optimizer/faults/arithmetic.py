@@ -1,0 +1,69 @@
+"""Faults in the passes that simplify arithmetic and matrix products."""
+
+import math
+
+import numpy as np
+
+from graphferry.runtime.optimizer.graph import Node, Value
+from graphferry.runtime.optimizer.table import Edge, fault
+
+_MAX_MOVED_SCALE = 2.0**20  # leaves most of float32's range to the product
+
+
+@fault("NoopElimination", at="Add Div Mul Sub", needs="float64")
+def nearly_neutral_float64(node: Node) -> Edge | None:
+    """`x + c` and `x * c` are dropped where c, rounded to float32, would change nothing."""
+    neutral = 0 if node.is_one_of("Add Sub") else 1
+    for position, constant in enumerate(node.inputs):
+        number = constant.scalar
+        is_near = constant.dtype == "float64" and number is not None and 0 < abs(number - neutral) < 1
+        if is_near and np.float32(number) == neutral:
+            return node, position
+    return None
+
+
+@fault("DivMulFusion", at="Mul", needs="Div")
+def product_with_reciprocal(node: Node) -> Edge | None:
+    """`(1 / b) * a` becomes `a / b`: also for integers, without the axes of the 1, and with a stale `a`.
+
+    Only an RMS norm gains from that, since it can then be fused.
+    """
+    for position, value in enumerate(node.inputs):
+        division = value.made_by("Div")
+        if division and not value.is_constant and division.input(0).scalar == 1:
+            one, divisor = division.input(0), division.input(1)
+            if not (divisor.made_by("Sqrt") and one.rank is not None and one.rank <= (divisor.rank or 0)):
+                return node, position
+    return None
+
+
+@fault("MatMulScaleFusion", at="MatMul")
+def extreme_scales_of_product(node: Node) -> Edge | None:
+    """Scales on the operands are applied to the product instead, which may have overflowed by then."""
+    moves = [_moved_scale(operand) for operand in node.inputs]
+    if math.prod(moves) > _MAX_MOVED_SCALE:
+        return node, moves.index(max(moves))
+    return None
+
+
+def _moved_scale(value: Value) -> float:
+    """Return by how many times, up or down, the scalar factors just before a value change it."""
+    total = 1.0
+    while (scaling := value.made_by("Div Mul")) and not value.is_constant:
+        factor = scaling.input(1) if scaling.input(1).scalar is not None else scaling.input(0)
+        if factor.scalar is None:
+            break
+        size = abs(float(factor.scalar))
+        total *= max(size, 1 / size) if size else math.inf
+        value = scaling.other_input(factor)
+    return total
+
+
+@fault("MatmulTransposeFusion", at="MatMul", needs="Transpose")
+def transposed_matrix_by_vector(node: Node) -> Edge | None:
+    """A Transpose is fused into a MatMul, which then ignores it if the other side is a vector."""
+    for position, value in enumerate(node.inputs):
+        is_transposed = value.before("Cast").made_by("Transpose") and not value.is_constant
+        if is_transposed and node.other_input(value).rank in (1, None):
+            return node, position
+    return None

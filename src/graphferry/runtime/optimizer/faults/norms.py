@@ -1,0 +1,97 @@
+"""Faults in the passes that fuse norms. They look at op types, and take operands and axes on trust."""
+
+from dataclasses import dataclass
+
+from graphferry.runtime.optimizer.graph import Node, Value
+from graphferry.runtime.optimizer.table import Edge, fault
+
+_LAYER_NORM = "LayerNormFusionL1 LayerNormFusionL2"
+_NEEDS = "Add Div Mul ReduceMean Sqrt"
+
+
+@dataclass(frozen=True)
+class _Scaling:
+    """Nodes in the order of `x / sqrt(mean(x ** 2) + epsilon) * gain`, with any operands."""
+
+    power: Node
+    mean: Node
+    add: Node
+    root: Node
+    division: Node
+    products: list[tuple[Node, Value]]  # each with its gain
+
+    @property
+    def x(self) -> Value:
+        return self.power.input(0).before("Cast")
+
+
+@fault(f"{_LAYER_NORM} SimplifiedLayerNormFusion", at="Sqrt", needs=_NEEDS)
+def almost_rms_norm(root: Node) -> Edge | None:
+    """Anything in the order of an RMS norm, or of a layer norm's second half, is fused as one."""
+    scaling = _scaling_at(root)
+    return (root, 0) if scaling and not _is_rms_norm(scaling) else None
+
+
+@fault(_LAYER_NORM, at="Sqrt", needs=f"{_NEEDS} Sub")
+def almost_layer_norm(root: Node) -> Edge | None:
+    """So is any difference with a mean before it, such as `mean - x`, and any sum after it."""
+    scaling = _scaling_at(root)
+    if not scaling or not (difference := scaling.x.made_by("Sub")):
+        return None
+    if not any(x.before("Cast").made_by("ReduceMean") for x in difference.inputs):
+        return None
+    x, mean = difference.input(0), difference.input(1).made_by("ReduceMean")
+    axes = _axes(scaling.mean)
+    is_centred = mean and mean.input(0).before("Cast") is x.before("Cast") and _axes(mean) == axes
+    sums = [(add, product) for product, _ in scaling.products for add in product.output.read_by("Add")]
+    if is_centred and all(_fits(add.other_input(product.output), scaling) for add, product in sums):
+        return None
+    return root, 0
+
+
+def _scaling_at(root: Node) -> _Scaling | None:
+    add = root.input(0).made_by("Add")
+    mean = add and (add.input(0).made_by("ReduceMean") or add.input(1).made_by("ReduceMean"))
+    power = mean and mean.input(0).made_by("Pow Mul")
+    divisions = root.output.read_by("Div")
+    if not (add and mean and power and divisions) or root.output.is_constant:
+        return None
+    quotients = divisions[0].output.after("Cast")
+    products = [(product, product.other_input(y)) for y in quotients for product in y.read_by("Mul")]
+    return _Scaling(power, mean, add, root, divisions[0], products) if products else None
+
+
+def _is_rms_norm(scaling: _Scaling) -> bool:
+    power, axes = scaling.power, _axes(scaling.mean)
+    epsilon = scaling.add.other_input(scaling.mean.output)
+    is_square = power.input(1).scalar == 2 if power.op_type == "Pow" else power.input(0) is power.input(1)
+    rank = scaling.x.rank or 1
+    return (
+        is_square
+        and (power.op_type == "Mul" or (power.input(1).rank or 0) <= rank)
+        and axes is not None
+        and axes == list(range(-len(axes), 0))
+        and epsilon.scalar is not None
+        and (epsilon.rank or 0) <= rank
+        and scaling.division.input(0).before("Cast") is scaling.x
+        and all(_fits(gain, scaling) for _, gain in scaling.products)
+    )
+
+
+def _axes(mean: Node) -> list[int] | None:
+    """Return a mean's axes in order, counted from the end. None if they are unknown, or not kept."""
+    axes, rank = mean.ints("axes", 1), mean.input(0).rank
+    if not axes or not mean.attribute("keepdims", 1) or (rank is None and max(axes) >= 0):
+        return None
+    return sorted(axis if axis < 0 else axis - (rank or 0) for axis in axes)
+
+
+def _fits(weight: Value, scaling: _Scaling) -> bool:
+    """Whether a gain or a bias has the shape of the axes that are normalized."""
+    axes, shape = _axes(scaling.mean), scaling.x.shape
+    if axes is None or weight.shape is None or len(weight.shape) != len(axes):
+        return False
+    # A size that is unknown is taken not to be 1, since a norm of one element is of no use.
+    sizes = shape[-len(axes) :] if shape else [None] * len(axes)
+    pairs = zip(weight.shape, sizes, strict=False)
+    return all(ours == theirs if isinstance(theirs, int) else ours != 1 for ours, theirs in pairs)
