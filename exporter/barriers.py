@@ -16,6 +16,7 @@ from graphferry.exporter.rewrites.matching import is_constant, made_by
 from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.ir.onnx.emit.value import type_of
 from graphferry.protos import onnx_outline
+from graphferry.runtime.optimizer.blame import how_to_turn_off
 from graphferry.runtime.optimizer.search import METADATA_KEY, Finding, find_faults
 from graphferry.runtime.optimizer.skeleton import strip
 
@@ -45,7 +46,9 @@ def can_take_barrier(edge: Edge) -> bool:
     return maximum is None or len(maximum.inputs) > 1
 
 
-def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge]) -> None:
+def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge]) -> list[onnx_ir.Value]:
+    """Return the copies that the nodes now read."""
+    copies = []
     with editing(model, model.graph) as editor:
         for node, position in edges:
             value = node.inputs[position]
@@ -54,11 +57,28 @@ def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge]) -> None:
             with editor.graph.naming("barrier"):
                 (copy,) = editor.graph.node("Max", [value], (), [type_of(value)])
             node.replace_input_with(position, copy)
+            copies.append(copy)
+    return copies
+
+
+def remove_barriers(copies: Iterable[onnx_ir.Value]) -> None:
+    for copy in copies:
+        barrier = copy.producer()
+        assert barrier is not None and barrier.graph is not None
+        for reader, position in copy.uses():
+            reader.replace_input_with(position, barrier.inputs[0])
+        barrier.graph.remove(barrier, safe=True)
 
 
 def list_passes(model: onnx_ir.Model, passes: Iterable[str]) -> None:
     """Have `Session` and the server turn these passes off for the model."""
     model.metadata_props[METADATA_KEY] = " ".join(sorted({*listed_passes(model), *passes}))
+
+
+def notes_on_passes(model: onnx_ir.Model) -> list[str]:
+    passes = listed_passes(model)
+    warning = "onnxruntime's optimizer may get this model wrong, which `Session` and `serve` avoid"
+    return [f"{warning}. Elsewhere, {how_to_turn_off(passes)}"] if passes else []
 
 
 def listed_passes(model: onnx_ir.Model) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ import onnx_ir
 from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
+from graphferry.exporter.barriers import notes_on_passes
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.garbage import full_collections_postponed
@@ -74,7 +75,7 @@ def export(
     `signature` and `tag` are those of `load`; `inputs`, `outputs` and `bind` those of `Program.prune`.
     `shapes` narrows the inputs' shapes, `rename` gives inputs and outputs other names, and those in `nchw`
     change from channels last to channels first. `portable` writes standard operators only. `check` loads
-    the result once, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
+    and tries the result, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
     stage's name, and the share of it that is done. If anything is refused, `out_dir` stays as it was.
     """
     opset = OPSET if opset is None else opset
@@ -97,7 +98,8 @@ def export(
         raise ExportError("the program" if source is program else source, str(error)) from None
     custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
     input_types, output_types = exported_types(model)
-    return Export(path, input_types, output_types, tuple(custom_ops), pruned.report)
+    report = pruned.report and replace(pruned.report, notes=(*pruned.report.notes, *notes_on_passes(model)))
+    return Export(path, input_types, output_types, tuple(custom_ops), report)
 
 
 def to_onnx(

@@ -14,9 +14,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.writing.serialization import SplitModel
-from graphferry.runtime.errors import RuntimeFailure
-from graphferry.runtime.options import Options
-from graphferry.runtime.runner import Runner
+from graphferry.exporter.writing.stock_runtime import try_and_mend
 from graphferry.scratch import clear_abandoned, lock, scratch_folder
 
 MODEL_FILE = "model.onnx"
@@ -46,7 +44,7 @@ def write(
     load: bool = True,
     progress: Progress = quietly,
 ) -> Path:
-    """Check and save the model, `load` it once, and move it into place. Return the path of the model file."""
+    """Check and save the model, `load` and try it, and move it into place. Return the model file."""
     split = _with_version(model)
     # The checker wants a rank for each input and output; runtimes do without.
     if all(value.shape is not None for value in (*model.graph.inputs, *model.graph.outputs)):
@@ -55,7 +53,7 @@ def write(
         staged = _save(split, folder, progress)
         if load:
             progress("Checking that it loads", None)
-            _load(staged, libraries)
+            try_and_mend(model, staged, libraries, lambda: _save_again(model, folder))
     return destination / MODEL_FILE
 
 
@@ -120,15 +118,14 @@ def _save(model: SplitModel, folder: Path, progress: Progress) -> Path:
     return path
 
 
+def _save_again(model: onnx_ir.Model, folder: Path) -> None:
+    for file in folder.glob(_WEIGHT_FILES):
+        file.unlink()
+    save(model, folder)
+
+
 def _check(model: SplitModel) -> None:
     try:
         onnx.checker.check_model(model.with_weights_as_inputs(), full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise GraphferryError(f"the ONNX checker refuses the result: {str(error).strip()}") from None
-
-
-def _load(path: Path, libraries: Sequence[Path]) -> None:
-    try:
-        Runner(path, Options(libraries=libraries, threads=1, is_guarded=True))
-    except RuntimeFailure as error:
-        raise GraphferryError(f"onnxruntime cannot load the result: {error}") from None

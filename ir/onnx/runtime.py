@@ -13,7 +13,7 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
 from graphferry.ir.onnx.schemas import IR_VERSION, tensor_dtype, type_to_proto
 from graphferry.ir.types import Array, Kind, Type
-from graphferry.runtime.options import Options
+from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
 
 ML_DOMAIN = "ai.onnx.ml"  # for LabelEncoder
@@ -49,7 +49,7 @@ def evaluate(
     model = helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION, functions=functions)
     libraries = with_our_library() if node.domain else []
     # Starting threads, or optimizing, would take longer than the node.
-    options = Options(libraries=libraries, threads=1, optimize=False)
+    options = Options(libraries=libraries, threads=1, passes_off=[EVERY_PASS])
     return Runner(model.SerializeToString(), options).run(None, feeds)
 
 

@@ -4,6 +4,7 @@ import logging
 import time
 
 from graphferry.custom_ops import with_our_library
+from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from graphferry.server.core.batcher import Batcher, Policy
@@ -39,7 +40,10 @@ class Loader:
             libraries=with_our_library(settings.op_libraries),
             merge_repeated_nodes=True,  # the file may be anyone's
         )
-        model = Model(Runner(prepared.model_file, options), prepared.outline.ranked)
+        runner = checked(Runner(prepared.model_file, options))
+        if passes := ", ".join(runner.options.passes_off):
+            log.info("model %r runs without optimizer passes that may change its answers: %s", name, passes)
+        model = Model(runner, prepared.outline.ranked)
         config.check(model.signature)
         if prepared.samples_file:
             replay(name, model, prepared.samples_file)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.runtime.errors import RuntimeFailure
-from graphferry.runtime.runner import Interrupt
+from graphferry.runtime.runner import interrupt_after
 from graphferry.samples import file as samples
 from graphferry.samples.compare import difference
 from graphferry.samples.generate import concrete_shape, generate_input
@@ -72,12 +71,8 @@ def _feed(spec: TensorSpec, array: Array) -> Array:
 
 
 def _run(model: Model, feeds: dict[str, Array], names: list[str], timeout_s: float) -> dict[str, Array]:
-    interrupt = Interrupt()
-    timer = threading.Timer(timeout_s, interrupt.set)
-    timer.start()
     try:
-        return dict(zip(names, model.instance().run(names, feeds, interrupt), strict=True))
+        with interrupt_after(timeout_s) as interrupt:
+            return dict(zip(names, model.instance().run(names, feeds, interrupt), strict=True))
     except RuntimeFailure as failure:
         raise failure_status(failure) from None
-    finally:
-        timer.cancel()

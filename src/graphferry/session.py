@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError, suggest
+from graphferry.exporter.barriers import listed_passes
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.exporter.writing import folder
@@ -20,6 +22,7 @@ from graphferry.ir.passes.step import Step, plan_step
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Type
 from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 
@@ -62,19 +65,38 @@ class _ExportedRuns:
             raise GraphferryError(
                 f"{file} does not exist: export the model first, or pass graphferry.load(path)"
             )
+        self._file, self._written = file, _last_written(file)
         try:
             self._runner = Runner(file, options)
         except RuntimeFailure as error:
             raise GraphferryError(f"cannot load {file}: {error}") from None
         self._inputs = input_types(self._runner)
         self._outputs = self._runner.output_names
+        self._is_tried = False
+        self._lock = threading.Lock()
 
     def run(self, feeds: Mapping[str, Any], fetch: Sequence[str] | None) -> list[Any]:
         for name in fetch or ():
             if name not in self._outputs:
                 raise GraphferryError(f"the model has no output {name!r}.{suggest(name, self._outputs)}")
         arrays = checked_feeds(feeds, self._inputs, required=self._inputs)
+        if not self._is_tried:
+            self._try_optimizer(arrays)
         return self._runner.run(self._outputs if fetch is None else fetch, arrays) if fetch != [] else []
+
+    def _try_optimizer(self, arrays: Mapping[str, Array]) -> None:
+        """The trial opens the file again, so that must still be the one that was loaded."""
+        with self._lock:
+            if not self._is_tried and _last_written(self._file) == self._written:
+                self._runner = checked(self._runner, arrays)
+            self._is_tried = True
+
+
+def _last_written(file: Path) -> int | None:
+    try:
+        return file.stat().st_ctime_ns
+    except OSError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -135,6 +157,7 @@ class _ProgramRuns:
 def _load(program: Program, options: Options) -> Runner:
     try:
         model = to_onnx(Signature(program), portable=False)
+        options = replace(options, passes_off=listed_passes(model), is_guarded=True)
         with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
             return Runner(folder.save(model, Path(directory)), options)
     except GraphferryError as error:

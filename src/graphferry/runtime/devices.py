@@ -14,7 +14,7 @@ from typing import Any
 import onnxruntime as ort
 
 from graphferry.runtime.errors import RuntimeFailure, explain
-from graphferry.runtime.options import Options
+from graphferry.runtime.options import EVERY_PASS, Options
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def _open(
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between runs
     if options.threads:
         settings.intra_op_num_threads = options.threads
-    if not options.optimize:
+    if EVERY_PASS in options.passes_off:
         settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     skipped = set(options.passes_off)
     if not options.merge_repeated_nodes:

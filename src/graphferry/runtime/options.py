@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 Device = Literal["auto", "cpu", "cuda"]
+EVERY_PASS = "all"  # among `passes_off`, turns the whole optimizer off
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,5 @@ class Options:
     libraries: Sequence[Path] = ()  # of custom kernels
     # Our exports have no repeated nodes, and onnxruntime's search for them is quadratic on deep graphs.
     merge_repeated_nodes: bool = False
-    optimize: bool = True  # whether onnxruntime's optimizer runs at all
-    passes_off: Collection[str] = ()  # of that optimizer
-    is_guarded: bool = False  # the model has been searched for the optimizer's faults, so `Runner` need not
+    passes_off: Collection[str] = ()  # of onnxruntime's optimizer, by name
+    is_guarded: bool = False  # `passes_off` already has all that this model needs, so `Runner` looks for none

@@ -1,19 +1,18 @@
 """A model in onnxruntime."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+import contextlib
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import onnxruntime as ort
-from google.protobuf.message import DecodeError
 
-from graphferry.protos import onnx_outline
 from graphferry.runtime import conversion
 from graphferry.runtime.conversion import BFLOAT16, STRING
-from graphferry.runtime.devices import CUDA, open_session
+from graphferry.runtime.devices import CUDA
 from graphferry.runtime.errors import Interrupted, RuntimeFailure, classify
-from graphferry.runtime.optimizer.search import passes_to_turn_off
+from graphferry.runtime.optimizer.opening import open_guarded
 from graphferry.runtime.options import Device, Options
 from graphferry.runtime.output_names import names_for_callers
 
@@ -43,13 +42,23 @@ class Interrupt:
         self.run_options.terminate = True
 
 
+@contextlib.contextmanager
+def interrupt_after(seconds: float) -> Iterator[Interrupt]:
+    interrupt = Interrupt()
+    timer = threading.Timer(seconds, interrupt.set)
+    timer.start()
+    try:
+        yield interrupt
+    finally:
+        timer.cancel()
+
+
 class Runner:
     """A model that is loaded on a device. Threads may share it. It fails with `RuntimeFailure`."""
 
     def __init__(self, model: bytes | Path, options: Options = _DEFAULTS) -> None:
         self.model = model
-        self.options = _guarded(model, options)
-        self._session = open_session(model, self.options)
+        self._session, self.options = open_guarded(model, options)
         outputs = self._session.get_outputs()
         inputs = [*self._session.get_inputs(), *self._session.get_overridable_initializers()]
         in_file = [output.name for output in outputs]
@@ -142,18 +151,6 @@ class Instance:
         values = {name: conversion.to_ort_value(value) for name, value in feeds.items()}
         results = self._session.run_with_ort_values(outputs, values, run_options)
         return [conversion.from_ort_value(result, self._strings_as_bytes) for result in results]
-
-
-def _guarded(model: bytes | Path, options: Options) -> Options:
-    """Turn off the passes that are known to get a pattern of this model wrong."""
-    if options.is_guarded or not options.optimize:
-        return options
-    try:
-        outline = onnx_outline.Model.FromString(model if isinstance(model, bytes) else model.read_bytes())
-    except (DecodeError, OSError):  # onnxruntime says what is wrong with it
-        return options
-    passes = {*options.passes_off, *passes_to_turn_off(outline, options.libraries)}
-    return replace(options, passes_off=sorted(passes), is_guarded=True)
 
 
 def _describe(arguments: Iterable[ort.NodeArg]) -> list[ValueInfo]:

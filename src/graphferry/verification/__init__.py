@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from graphferry.custom_ops import with_our_library
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.pipeline import ExportError, export
 from graphferry.ir.types import Array
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
 from graphferry.scratch import scratch_folder
-from graphferry.session import Session
 from graphferry.verification import inputs as example_inputs
 from graphferry.verification.comparison import Comparison, Tolerance, compare
-from graphferry.verification.culprit import find_culprit
+from graphferry.verification.culprit import find_culprit, find_faulty_pass
 from graphferry.verification.frameworks import Framework
 
 __all__ = ["Tolerance", "Verdict", "verify"]
@@ -51,7 +53,8 @@ def verify(
         raise ExportError(model, error.reason) from None
     pruned = source.prune(options.get("outputs"), options.get("inputs"), options.get("bind"))
     signature = Signature.asked(pruned, *(options.get(key) for key in ("shapes", "rename", "nchw")))
-    session = Session(out_dir, op_libraries=options.get("op_libraries", ()))
+    # Not a Session, whose trial would hide a fault of the optimizer that other runtimes still have.
+    runner = Runner(exported.path, Options(libraries=with_our_library(options.get("op_libraries", ()))))
 
     def for_framework(feeds: Mapping[str, Array]) -> dict[str, Array]:
         pairs = zip(pruned.inputs, feeds.values(), strict=True)
@@ -72,9 +75,11 @@ def verify(
         framework = Framework(job, source, pruned, options.get("bind") or {}, python, scratch)
         answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
-        comparisons = [compare(run, session, tolerance) for run in runs]
+        comparisons = [compare(run, runner, tolerance) for run in runs]
         failed = [run for run, row in zip(runs, comparisons, strict=True) if any(c.problem for c in row)]
         culprit = None
         if failed:
+            culprit = find_faulty_pass(runner, failed[0], tolerance)
+        if failed and not culprit:
             culprit = find_culprit(framework, pruned, for_framework(failed[0].inputs), tolerance, options)
     return Verdict(framework.name, runs, comparisons, culprit)

@@ -9,9 +9,9 @@ import numpy as np
 
 from graphferry.ir.types import Array
 from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.runner import Runner
 from graphferry.samples.compare import difference
 from graphferry.samples.file import Run
-from graphferry.session import Session
 
 
 class Tolerance(NamedTuple):
@@ -27,9 +27,9 @@ class Comparison:
     problem: str | None
 
 
-def compare(run: Run, session: Session, tolerance: Tolerance) -> list[Comparison]:
+def compare(run: Run, runner: Runner, tolerance: Tolerance) -> list[Comparison]:
     try:
-        answers = session.run(run.inputs, list(run.outputs))
+        answers = runner.run(list(run.outputs), run.inputs)
     except RuntimeFailure as error:
         return [
             Comparison(name, x.shape, None, f"is not computed: {error}") for name, x in run.outputs.items()

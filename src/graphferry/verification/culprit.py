@@ -1,9 +1,10 @@
-"""Find the first operator whose result differs from the framework's."""
+"""Find what makes an export differ from its framework: a pass of the optimizer, or an operator."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,32 @@ from graphferry.ir.operator import CORE, Operator
 from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Kind, Type
-from graphferry.runtime.options import Options
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.optimizer.blame import how_to_turn_off, without_faulty_passes
+from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
+from graphferry.samples.file import Run
 from graphferry.scratch import scratch_folder
-from graphferry.verification.comparison import Tolerance, compared
+from graphferry.verification.comparison import Tolerance, compare, compared
 from graphferry.verification.frameworks import Framework
 
 _MOST_SUSPECTS = 200  # that are run by themselves
+
+
+def find_faulty_pass(runner: Runner, run: Run, tolerance: Tolerance) -> str | None:
+    """Say so if the export gives the framework's answers with some of onnxruntime's optimizer off."""
+
+    def agrees(options: Options) -> bool:
+        try:
+            comparisons = compare(run, Runner(runner.model, options), tolerance)
+        except RuntimeFailure:
+            return False
+        return not any(output.problem for output in comparisons)
+
+    if not agrees(replace(runner.options, passes_off=[EVERY_PASS])):
+        return None
+    passes = without_faulty_passes(runner.options, agrees).passes_off
+    return f"The difference comes from onnxruntime's optimizer. To avoid it, {how_to_turn_off(passes)}"
 
 
 def find_culprit(

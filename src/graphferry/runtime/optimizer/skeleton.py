@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from graphferry.protos import onnx_outline as pb
 
@@ -13,6 +14,10 @@ _MAX_ELEMENTS = 256  # of a constant that stays: enough for any scalar, shape or
 class Skeleton:
     model: pb.Model
     weights: frozenset[str]  # the inputs that stand for constants
+
+
+def read(model: bytes | Path) -> pb.Model:
+    return pb.Model.FromString(model if isinstance(model, bytes) else model.read_bytes())
 
 
 def strip(model: pb.Model, stripped: Iterable[str] = ()) -> Skeleton:

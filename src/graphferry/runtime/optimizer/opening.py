@@ -1,0 +1,40 @@
+"""Open a model with the passes off that would get it wrong, or that keep it from loading."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import onnxruntime as ort
+from google.protobuf.message import DecodeError
+
+from graphferry.runtime.devices import open_session
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.optimizer.blame import without_faulty_passes
+from graphferry.runtime.optimizer.search import passes_to_turn_off
+from graphferry.runtime.optimizer.skeleton import read
+from graphferry.runtime.options import EVERY_PASS, Options
+
+
+def open_guarded(model: bytes | Path, options: Options) -> tuple[ort.InferenceSession, Options]:
+    """Return the session, and the options that it has."""
+    if options.is_guarded or EVERY_PASS in options.passes_off:
+        return open_session(model, options), options
+    try:
+        suspected = passes_to_turn_off(read(model), options.libraries)
+    except (DecodeError, OSError):  # onnxruntime says what is wrong with the file
+        return open_session(model, options), options
+    options = replace(options, passes_off=sorted({*options.passes_off, *suspected}), is_guarded=True)
+    try:
+        return open_session(model, options), options
+    except RuntimeFailure:
+        if not _opens(model, replace(options, passes_off=[EVERY_PASS])):
+            raise
+    options = without_faulty_passes(options, lambda tried: _opens(model, tried))
+    return open_session(model, options), options
+
+
+def _opens(model: bytes | Path, options: Options) -> bool:
+    try:
+        open_session(model, options)
+    except RuntimeFailure:
+        return False
+    return True
