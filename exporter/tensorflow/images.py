@@ -25,10 +25,10 @@ def group_count(channels: object, per_group: object) -> int:
     )
 
 
-def _convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) -> Value:
+def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) -> Value:
     if x.dtype.kind == "i":  # ONNX's Conv is for floats
         return op.cast(
-            _convolve(op, op.cast(x, "float64"), op.cast(weight, "float64"), window, groups), x.dtype
+            convolve(op, op.cast(x, "float64"), op.cast(weight, "float64"), window, groups), x.dtype
         )
     return convolution.convolve(op, x, weight, window, groups)
 
@@ -49,7 +49,7 @@ def conv(
         convolution.kernel_of(weight), strides, padding, data_format, dilations, explicit_paddings
     )
     groups = group_count(x.shape[1], weight.shape[1])
-    return from_nchw(op, _convolve(op, x, weight, unambiguous(window, x), groups), data_format)
+    return from_nchw(op, convolve(op, x, weight, unambiguous(window, x), groups), data_format)
 
 
 def starts_then_ends(op: Emitter, pairs: Value) -> Value:

@@ -113,3 +113,17 @@ def next_after(op: Emitter, x: Value, towards: Value) -> Value:
     shrinks = op.Xor(towards < x, x < 0) & ~op.Equal(x, 0)
     neighbour = from_pattern(op, op.Where(shrinks, start - 1, start + 1), x.dtype)
     return op.Where(op.IsNaN(x), x, op.Where((x < towards) | (x > towards), neighbour, towards))
+
+
+def with_precision(op: Emitter, x: Value, exponent_bits: int, fraction_bits: int) -> Value:
+    """Round to the nearest number of a narrower float, with ties to even and without subnormal numbers."""
+    (fraction, bias), rounded = _layout(x.dtype), x
+    if (spare := fraction - fraction_bits) > 0:
+        bits = pattern(op, x)
+        half = op.BitwiseAnd(_right(op, bits, spare), 1) + (2 ** (spare - 1) - 1)
+        rounded = from_pattern(op, _left(op, _right(op, bits + half, spare), spare), x.dtype)
+    if (new_bias := 2 ** (exponent_bits - 1) - 1) < bias:
+        size = op.cast(op.Abs(rounded), "float64")
+        rounded = op.Where(size < 2.0 ** (1 - new_bias), rounded * 0, rounded)
+        rounded = op.Where(size >= 2.0 ** (new_bias + 1), rounded * math.inf, rounded)
+    return op.Where(op.IsNaN(x), x, rounded)

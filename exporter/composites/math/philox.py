@@ -35,8 +35,12 @@ def block(op: Emitter, key: Value, counter: Sequence[Value]) -> list[Value]:
     return [a, b, c, d]
 
 
+def advanced(op: Emitter, counter: Sequence[Value], steps: Value) -> list[Value]:
+    low = counter[0] + op.cast(steps, "uint64")
+    return [low, counter[1] + op.cast(low < counter[0], "uint64")]
+
+
 def blocks(op: Emitter, key: Value, counter: Sequence[Value], offsets: Value) -> Value:
     """Return the block at each offset from the counter, with its words along a new last axis."""
-    low = counter[0] + op.cast(offsets, "uint64")
-    high = counter[1] + op.cast(low < counter[0], "uint64")
-    return op.Concat(*(op.Unsqueeze(word, [-1]) for word in block(op, key, [low, high])), axis=-1)
+    drawn = block(op, key, advanced(op, counter, offsets))
+    return op.Concat(*(op.Unsqueeze(word, [-1]) for word in drawn), axis=-1)

@@ -16,6 +16,7 @@ from graphferry.exporter.tensorflow.definitions import (
     attribute_value,
     definition,
 )
+from graphferry.exporter.tensorflow.reading.formulas import formulas
 from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
 from graphferry.ir.names import Names
 from graphferry.ir.operator import MAX_NESTING
@@ -23,8 +24,10 @@ from graphferry.protos import tensorflow as messages
 
 MAX_NODES = 1_000_000  # once calls are inlined
 _CALLS = ("BatchFunction", "PartitionedCall", "StatefulPartitionedCall")
+_SYNONYMS = {"XlaWhile": "While", "XlaOptimizationBarrier": "IdentityN"}
 _BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
-_LOOPS = ("While", "StatelessWhile")
+_LOOPS = ("While", "StatelessWhile", "XlaWhile")
+_SCALAR_FUNCTIONS = ("comparator", "computation", "reducer", "update_computation")  # of XLA's operators
 
 
 class Library:
@@ -102,7 +105,7 @@ class Library:
 
     def _node(self, source: messages.NodeDef, name: str, outer: Mapping[str, Any]) -> Node:
         """`outer` holds the attributes of the call, which a generic function's attributes stand for."""
-        node = Node(name, source.op, device=source.device)
+        node = Node(name, _SYNONYMS.get(source.op, source.op), device=source.device)
         attributes = node.attributes = {}
         for key in sorted(source.attr):
             value = source.attr[key]
@@ -110,13 +113,15 @@ class Library:
                 node.shapes = attribute_value(value) if value.list.shape and not value.list.i else ()
             elif key == "value" and node.op in ("Const", "HostConst"):
                 node.value = value.tensor
+            elif key in _SCALAR_FUNCTIONS and node.op.startswith("Xla"):
+                attributes[key] = formulas(self._function(value.func.name))
             elif not key.startswith("_"):
                 attributes[key] = (
                     outer.get(value.placeholder) if value.placeholder else attribute_value(value)
                 )
         if "frame_name" in attributes:  # Each call has loops of its own.
             attributes["frame_name"] = f"{name[: -len(source.name)]}{attributes['frame_name']}"
-        if known := self._definition(node.op):
+        if known := self._definition(source.op):
             for key, held in attributes.items():
                 if isinstance(held, np.ndarray) and known.attribute_types.get(key, "tensor") != "tensor":
                     raise GraphferryError(f"{name!r} has a tensor for its attribute {key!r}")

@@ -12,7 +12,7 @@ from graphferry.ir.operator import OperatorMeta
 PASSES_ON = frozenset(
     "CheckNumerics CheckNumericsV2 Copy CopyHost DebugGradientIdentity DebugIdentity DebugIdentityV2 "
     "DebugIdentityV3 DeepCopy EnsureShape Enter Exit GuaranteeConst Identity LoopCond NextIteration "
-    "PreventGradient Print Snapshot StopGradient Switch XlaSharding".split()
+    "PreventGradient Print Snapshot StopGradient Switch XlaSetBound XlaSharding".split()
 )
 # What these produce becomes an input.
 READS_A_PIPELINE = frozenset(

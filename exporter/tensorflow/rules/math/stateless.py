@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import ml_dtypes
 
-from graphferry.exporter.composites.math import philox
+from graphferry.exporter.composites.math import elementary, philox, scans
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType, as_dtype
@@ -114,6 +114,35 @@ def integers_from_key(
     op: Emitter, shape: Ints, key: Value, counter: Value, alg: Const[int], low: Value, high: Value
 ) -> Value:
     return _integers(_Stream.of_key(op, key, counter, alg), shape, low, high)
+
+
+@tf.rule("StatelessMultinomial")
+def multinomial(op: Emitter, logits: Value, count: Ints, seed: Value, *, output_dtype: DType) -> Value:
+    """The draws of one thread. With more, TensorFlow's depend on how they share the rows."""
+    finite = op.Where(elementary.is_finite(op, logits), op.cast(logits, "float64"), -math.inf)
+    weights = op.Where(finite > -math.inf, op.Exp(finite - op.ReduceMax(finite, [1])), 0)
+    totals = op.CumSum(weights, 1)
+    shape = op.ints(op.size(logits, 0), count)
+    targets = _Stream.of_seed(op, seed).fill(shape, totals.dtype, _fractions) * op.Gather(
+        totals, [-1], axis=1
+    )
+    return op.cast(scans.count_before(op, totals, targets, or_equal=True), output_dtype)
+
+
+@tf.rule("XlaRngBitGenerator")
+def bits_and_next_state(
+    op: Emitter, alg: Const[int], state: Value, shape: Ints, *, dtype: DType
+) -> tuple[Value, Value]:
+    """The state is the key, and then the counter."""
+    if alg != _PHILOX or state.shape != (3,) or dtype.itemsize < 4:
+        raise Unsupported(
+            f"draws {dtype} by the algorithm {alg} from {state.type}",
+            "Draw 32 or 64 bits by Philox, from a state of three numbers",
+        )
+    key, counter = op.Slice(state, [0], [1]), op.Slice(state, [1], [3])
+    stream = _Stream.of_key(op, key, counter, alg)
+    moved_on = philox.advanced(op, stream.counter, op.Shape(stream.groups(shape, dtype)))
+    return op.Concat(key, *moved_on, axis=0), op.cast(stream.fill(shape, dtype, _bits), dtype)
 
 
 @tf.rule("StatelessRandomGetAlg")

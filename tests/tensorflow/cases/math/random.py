@@ -72,6 +72,15 @@ def stateless_integers(d):
     return bits, _both_versions(d, "StatelessRandomUniformInt", **bounds)
 
 
+def stateless_multinomial(d):
+    logits = d.floats(d.size(), 6, dtype=d.each("float32", "float64", "float16"))
+    masked = logits + tf.constant([0, -float("inf"), 0, float("nan"), 0, -1e4], logits.dtype)
+    seed, dtype = d.ints(2, dtype=d.pick("int32", "int64")), d.pick("int32", "int64")
+    return [
+        tf.random.stateless_categorical(x, d.fed(d.int(1, 7), "int32"), seed, dtype) for x in (logits, masked)
+    ]
+
+
 def stateless_functions(d):
     return tf.random.stateless_uniform([5], d.ints(2), -1, 1), raw.StatelessRandomGetAlg()
 
