@@ -39,6 +39,17 @@ def infer(address, model, feeds):
     return [result.as_numpy(output.name) for output in result.get_response().outputs]
 
 
+def test_export_leaves_sympy_unimported_until_something_needs_it(tmp_path):
+    (tmp_path / "sizes.py").write_text(
+        "import sys, onnx_ir\n"
+        "assert 'sympy' not in sys.modules\n"
+        "print('size', (onnx_ir.SymbolicDim('max(n, 4)') + 1).evaluate({'n': 6}))"
+    )
+    command = ["export", tmp_path / "none", "-o", tmp_path, "--plugin", tmp_path / "sizes.py"]
+    result = subprocess.run([sys.executable, "-m", "graphferry", *command], capture_output=True, text=True)
+    assert result.stdout == "size 7\n", result.stderr
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, graphferry.cli as c; c.main(['-h'], standalone_mode=False); print(*sys.modules)"
     words = set(python(code).split())

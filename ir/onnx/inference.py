@@ -124,7 +124,8 @@ def _folded(call: _Call, inputs: Sequence[Array | None], results: Sequence[Type]
         return (Type.of(inputs[0].reshape(shape)),)
     try:
         return tuple(
-            Type.of(array) for array in eager.run(call.op_type, call.output_count, *inputs, **call.attributes)
+            Type.of(array)
+            for array in eager.fold(call.op_type, call.output_count, *inputs, **call.attributes)
         )
     except RuntimeFailure:  # It may lie in a branch that never runs; if not, the export's load check says so.
         return tuple(results)

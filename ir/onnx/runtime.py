@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,8 +37,13 @@ def evaluate(
     node: onnx.NodeProto,
     inputs: Sequence[Array | list[Array] | None],
     functions: Sequence[onnx.FunctionProto] = (),
+    *,
+    keep_open: bool = False,
 ) -> list[Any]:
-    """Run one node. An input or a result that is a list is a tensor array."""
+    """Run one node. An input or a result that is a list is a tensor array.
+
+    `keep_open` spares an equal node the loading. It is for small ones that are not random.
+    """
     feeds = {name: value for name, value in zip(node.input, inputs, strict=True) if value is not None}
     graph = helper.make_graph(
         [node],
@@ -47,10 +53,17 @@ def evaluate(
     )
     imports = [helper.make_opsetid(*opset) for opset in opsets().items()]
     model = helper.make_model(graph, opset_imports=imports, ir_version=IR_VERSION, functions=functions)
-    libraries = with_our_library() if node.domain else []
+    runner = (_open_once if keep_open else _open)(model.SerializeToString(), bool(node.domain))
+    return runner.run(None, feeds)
+
+
+def _open(model: bytes, is_custom: bool) -> Runner:
+    libraries = with_our_library() if is_custom else []
     # Starting threads, or optimizing, would take longer than the node.
-    options = Options(libraries=libraries, threads=1, passes_off=[EVERY_PASS])
-    return Runner(model.SerializeToString(), options).run(None, feeds)
+    return Runner(model, Options(libraries=libraries, threads=1, passes_off=[EVERY_PASS]))
+
+
+_open_once = functools.lru_cache(maxsize=64)(_open)
 
 
 def type_of(value: Array | list[Array]) -> Type:

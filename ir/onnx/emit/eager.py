@@ -17,9 +17,12 @@ from graphferry.ir.types import Type, as_array, as_dtype
 
 
 def run(op_type: str, count: int, /, *operands: Any, **attributes: Any) -> list[Any]:
-    op = _EagerEmitter()
-    inputs = [None if x is None else op.wrap(x) for x in as_arrays(schema_of(op_type), operands)]
-    return [op.unwrap(y) for y in op.several(op_type, count, *inputs, **attributes)]
+    return _EagerEmitter(keep_open=False).run(op_type, count, operands, attributes)
+
+
+def fold(op_type: str, count: int, /, *operands: Any, **attributes: Any) -> list[Any]:
+    """Do the same for small constants, where a model's layers ask for equal nodes again and again."""
+    return _EagerEmitter(keep_open=True).run(op_type, count, operands, attributes)
 
 
 def as_arrays(schema: Schema, operands: Sequence[Any]) -> list[Any]:
@@ -36,8 +39,15 @@ def as_arrays(schema: Schema, operands: Sequence[Any]) -> list[Any]:
 class _EagerEmitter(Emitter):
     """An emitter without a graph: each node runs in onnxruntime at once, so every value is known."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keep_open: bool) -> None:
         self._data: dict[Value, Any] = {}
+        self._keep_open = keep_open
+
+    def run(
+        self, op_type: str, count: int, operands: Sequence[Any], attributes: Mapping[str, Any]
+    ) -> list[Any]:
+        inputs = [None if x is None else self.wrap(x) for x in as_arrays(schema_of(op_type), operands)]
+        return [self.unwrap(y) for y in self.several(op_type, count, *inputs, **attributes)]
 
     def wrap(self, data: Any) -> Value:
         """`data` is an array, a list of arrays, or None for an empty optional."""
@@ -56,4 +66,5 @@ class _EagerEmitter(Emitter):
         self, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
     ) -> list[Value]:
         node = schema.node([x is not None for x in inputs], attributes, count)
-        return [self.wrap(data) for data in runtime.evaluate(node, [self.unwrap(x) for x in inputs])]
+        results = runtime.evaluate(node, [self.unwrap(x) for x in inputs], keep_open=self._keep_open)
+        return [self.wrap(data) for data in results]

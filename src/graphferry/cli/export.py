@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from graphferry.cli.deferred_sympy import import_onnx_ir
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
 from graphferry.cli.terminal import print_table, printable, printable_lines
 
@@ -131,6 +132,7 @@ def export(model: Path, out: Path, plugins: tuple[str, ...], **options: Any) -> 
     MODEL is any file or the folder of a Paddle or TensorFlow model, or a saved graphferry program.
     """
     with _collecting_rarely(), _progress_bar() as progress:
+        import_onnx_ir()
         from graphferry import exporter
 
         load_plugins(plugins)

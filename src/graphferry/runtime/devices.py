@@ -6,7 +6,6 @@ import functools
 import io
 import logging
 import sys
-import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import onnxruntime as ort
 
 from graphferry.runtime.errors import RuntimeFailure, explain
 from graphferry.runtime.options import EVERY_PASS, Options
+from graphferry.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,8 @@ def open_session(model: bytes | Path, options: Options) -> ort.InferenceSession:
 def simplified(model: bytes, passes_off: Collection[str], libraries: Sequence[Path]) -> bytes:
     """Return a model as the first level of onnxruntime's optimizer leaves it."""
     options = Options(threads=1, libraries=libraries, passes_off=passes_off, merge_repeated_nodes=True)
-    with tempfile.TemporaryDirectory(prefix="graphferry-") as folder:
-        result = Path(folder, "model.onnx")
+    with scratch_folder() as folder:
+        result = folder / "model.onnx"
         settings = ort.SessionOptions()
         settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
         settings.optimized_model_filepath = str(result)
