@@ -92,7 +92,7 @@ def named(node: ast.AST, scope: Mapping[str, Any]) -> Any:
 def is_helper(found: Any) -> bool:
     """What lowering itself refuses, such as an unknown rank, is common to all rules."""
     is_code = inspect.isfunction(found) or inspect.isclass(found)
-    return is_code and bool(re.match(r"graphferry\.exporter\.(?!lowering)", found.__module__))
+    return is_code and bool(re.match(r"graphferry\.exporter\.(?!lowering)", found.__module__ or ""))
 
 
 @functools.cache

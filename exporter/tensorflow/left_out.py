@@ -11,7 +11,7 @@ LEFT_OUT = {
         "*Accumulator* *Apply* *CandidateSampler ComputeAccidentalHits FakeQuant*Gradient Optional* "
         "SampleDistortedBoundingBox* Sdca* Stack StackV2 StackP* TensorArrayGrad* XlaSelectAndScatter"
     ),
-    "it keeps a random state between calls": "Rng* Stateful*Normal* StatefulRandom* StatefulUniform*",
+    "it keeps a random state between calls": "RngSkip Stateful*Normal* StatefulRandom* StatefulUniform*",
     "TensorFlow computes it only on accelerators, so we have no answers to test a rule against": (
         "CTCLossV2 CudnnRNN* *FFTND GenerateBoundingBoxProposals *TPU*"
     ),

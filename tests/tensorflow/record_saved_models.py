@@ -125,6 +125,35 @@ def keras_in_a_module():
     return module, {"serving_default": serve}, {"ids": np.array([[4, 0, 2], [1, 1, 3]], "int32")}, {}
 
 
+def _sampler(shows_its_state=False):
+    """Keras draws two seeds, one of them in a loop. The first call's answers come from the saved states."""
+    module = tf.Module()
+    seeds, module.generator = keras.random.SeedGenerator(7), tf.random.Generator.from_seed(2**64 - 300)
+    module.state = seeds.state.value
+
+    @tf.function(input_signature=[ROWS])
+    def serve(x):
+        y = x + keras.random.uniform(tf.shape(x), seed=seeds)
+        for _ in tf.range(tf.shape(x)[0]):
+            y += keras.random.uniform(tf.shape(x), seed=seeds)
+        noise = [module.generator.normal(tf.shape(x)) for _ in range(2)]
+        shown = {"state": module.state + 0} if shows_its_state else {}
+        return {"keras": y, "generator": tf.stack(noise), **shown}
+
+    states = {state.name: state.numpy().tolist() for state in (module.state, module.generator.state)}
+    return module, {"serving_default": serve}, {"x": X}, {"bind": states}
+
+
+@case
+def sampler():
+    return _sampler()
+
+
+@case
+def sampler_that_shows_its_state():
+    return _sampler(shows_its_state=True)
+
+
 def record(module, signatures, feeds, options, save_options=None):
     tf.saved_model.save(module, "saved", signatures, save_options)
     loaded = tf.saved_model.load("saved")

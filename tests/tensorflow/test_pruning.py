@@ -186,3 +186,19 @@ def test_an_argument_that_a_function_ignores_is_no_output_of_a_frozen_graph(tmp_
     ignoring = function("f", constant("one", "float_val: 1"), "one:output:0")
     parts = placeholder("x", 2), node("one", "f", "x"), node("y", "Add", "x", "one"), ignoring
     assert [output.name for output in graphferry.load(write_graph(tmp_path, *parts)).outputs] == ["y:0"]
+
+
+def test_a_generators_state_is_drawn_anew_for_each_call(tmp_path):
+    program = pruned("sampler", tmp_path, "saved_models", bind=None)
+    assert "answers differ from call to call" in str(program.report)
+    session, x = graphferry.Session(program), np.zeros((40, 3), "float32")
+    (normal, uniforms), (next_normal, next_uniforms) = (session.run({"x": x}) for _ in range(2))
+    assert not np.allclose(normal, next_normal) and not np.allclose(uniforms, next_uniforms)
+    # Each is within six standard errors. The same draw 41 times over would have a deviation of 12.
+    assert (normal.mean(), normal.std()) == pytest.approx((0, 1), abs=0.4)
+    assert (uniforms.mean(), uniforms.std()) == pytest.approx((41 / 2, (41 / 12) ** 0.5), abs=1.1)
+
+
+def test_a_state_that_is_more_than_a_seed_is_refused(tmp_path):
+    with pytest.raises(GraphferryError, match=r"earlier calls: '.*seed_generator_state:0'"):
+        pruned("sampler_that_shows_its_state", tmp_path, "saved_models", bind=None)

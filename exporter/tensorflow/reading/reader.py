@@ -10,7 +10,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow import tensors
-from graphferry.exporter.tensorflow.reading import frozen, objects, signatures, wire
+from graphferry.exporter.tensorflow.reading import frozen, objects, seeds, signatures, wire
 from graphferry.exporter.tensorflow.reading.checkpoint import Checkpoint
 from graphferry.exporter.tensorflow.reading.files import Form, ModelFiles
 from graphferry.exporter.tensorflow.reading.functions import Library
@@ -105,6 +105,7 @@ def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, 
         "tags": list(graph.meta_info_def.tags),
         "tensorflow_version": graph.meta_info_def.tensorflow_version,
     }
+    seeds.draw_states_anew(writer)
     _add_collections(program, signatures.collections(graph))
     if files.form is Form.GRAPH and frozen.is_frozen(program, nodes):
         program.outputs = tuple(Output(name, name) for name in frozen.outputs(writer, graph.graph_def, nodes))

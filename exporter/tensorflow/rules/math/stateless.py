@@ -145,6 +145,15 @@ def bits_and_next_state(
     return op.Concat(key, *moved_on, axis=0), op.cast(stream.fill(shape, dtype, _bits), dtype)
 
 
+@tf.rule("RngReadAndSkip")
+def read_and_skip(op: Emitter, state: Value, alg: Const[int], count: Value) -> tuple[Value, Value]:
+    """`tf.random.Generator` holds a counter and then a key, and sets 256 blocks aside for each number."""
+    words = op.cast(state, "uint64")
+    stream = _Stream.of_key(op, op.Gather(words, 2), words, alg)
+    moved_on = philox.advanced(op, stream.counter, op.scalar(count) * 256)
+    return state, op.ints(*moved_on, stream.key)
+
+
 @tf.rule("StatelessRandomGetAlg")
 def algorithm(op: Emitter) -> Value:
     return op.constant(_PHILOX, "int32")

@@ -131,7 +131,7 @@ def scatter(
 ) -> Value:
     """A box that sticks out is dropped whole."""
     numbers = xla.parsed(messages.ScatterDimensionNumbers, dimension_numbers)
-    reduction = "none" if update_computation == ["1"] else xla.combination(*update_computation)
+    reduction = "none" if update_computation == ["1"] else xla.combination(update_computation[0])
     batch_axes = dict(zip(numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True))
     corners = _corners(
         op, x, indices, numbers.index_vector_dim, numbers.scatter_dims_to_operand_dims, batch_axes

@@ -58,7 +58,7 @@ def reduce_window(
     computation: list[str],
 ) -> Value:
     """The order does not matter, so it reduces one axis after another."""
-    how, x = xla.combination(*computation), _as_number(op, x)
+    how, x = xla.combination(computation[0]), _as_number(op, x)
     neutral = _neutral(op, how, x.dtype)
     before, after = (op.Gather(op.Reshape(padding, [-1, 2]), side, axis=1) for side in (0, 1))
     x = xla.padded(op, xla.spread(op, x, neutral, input_dilations - 1, range(x.rank)), neutral, before, after)
