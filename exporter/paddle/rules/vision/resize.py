@@ -7,6 +7,7 @@ from graphferry.exporter.composites.nn import resampling, resizing
 from graphferry.exporter.composites.tensor.layout import channels_first
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, release
+from graphferry.ir.onnx.emit.control_flow import branch
 
 _SLOTS = "X, OutSize, SizeTensor, Scale -> Out"
 
@@ -49,9 +50,28 @@ class _Resizing:
         # An axis resized to 1 takes its first element, but from 3.3 on its middle, except in two dimensions.
         centres = "half_pixel" if release(op) >= (3, 3) and self.x.rank != 4 else "pytorch_half_pixel"
         coordinates = "align_corners" if self.align_corners else "asymmetric" if align_mode else centres
-        return resizing.linear(
-            op, self.x, self.sizes, None if self.align_corners else self.scales, coordinates
-        )
+        scales = None if self.align_corners else self.scales
+
+        def resized() -> list[Value]:
+            return [resizing.linear(op, self.x, self.sizes, scales, coordinates)]
+
+        if scales is None or not _scales_in_float64(op) or _are_short(scales):
+            return resized()[0]
+        # Resize works its sizes out in float32, which now and then gives one pixel more or less.
+        sizes = resizing.scaled_sizes(op, self.x, op.cast(scales, "float32"))
+        agree = op.ReduceMin(op.Equal(sizes, self.sizes), keepdims=0)
+        y: Value = branch(op, agree, resized, lambda: [self._linear_by_taps(op, coordinates)])[0]
+        return y
+
+    def _linear_by_taps(self, op: Emitter, coordinates: str) -> Value:
+        taps = []
+        for axis in range(2, self.x.rank):
+            step, pixels = self.step(op, axis), self.pixels(op, axis)
+            if coordinates == "pytorch_half_pixel":
+                step = op.Where(self.count(op, axis) > 1, step, 0)
+            sources = pixels * step if coordinates == "asymmetric" else (pixels + 0.5) * step - 0.5
+            taps.append(resampling.around(op, sources, op.size(self.x, axis), resampling.TRIANGLE))
+        return resampling.resample(op, self.x, taps)
 
     def cubic(self, op: Emitter) -> Value:
         taps = []
@@ -71,6 +91,15 @@ class _Resizing:
             centres = (self.pixels(op, axis) + 0.5) * step
             taps.append(resampling.filtered(op, centres, op.size(self.x, axis), kernel, op.Max(step, 1)))
         return resampling.resample(op, self.x, taps)
+
+
+def _scales_in_float64(op: Emitter) -> bool:
+    return release(op) >= (3, 3)
+
+
+def _are_short(scales: Value) -> bool:
+    """Whether these are multiples of 1/64, whose products with sizes are exact even in float32."""
+    return scales.constant is not None and not (scales.constant * 64 % 1).any()
 
 
 def _register(pir_types: str, legacy_types: str, *, antialias: bool) -> None:
@@ -95,8 +124,9 @@ def _register(pir_types: str, legacy_types: str, *, antialias: bool) -> None:
         # The operators of 1.x have one scale, which only gives the sizes.
         is_first_version = not isinstance(scale, Sequence)
         factors = scale if isinstance(scale, Sequence) else [scale]
+        width = "float64" if _scales_in_float64(op) else "float32"
         if scale_tensor is None and factors and min(factors) > 0:
-            scale_tensor = op.constant(factors, "float32")
+            scale_tensor = op.constant(factors, width)
         given = out_size if size_list is None else size_list
         if scale_tensor is not None and size_list is None and out_size is not None and not is_first_version:
             raise Unsupported("is given both a size and a scale")
@@ -105,7 +135,7 @@ def _register(pir_types: str, legacy_types: str, *, antialias: bool) -> None:
             scales, sizes = None, op.ints([out_d, out_h, out_w][2 - x.rank :]) if given is None else given
             if scale_tensor is not None and given is None:
                 scales = op.Expand(scale_tensor, [x.rank - 2])
-                sizes = resizing.scaled_sizes(op, x, scales)
+                sizes = resizing.scaled_sizes(op, x, op.cast(scales, width))
             change = _Resizing(x, sizes, None if is_first_version else scales, align_corners)
             if antialias:
                 return change.antialiased(

@@ -1,6 +1,6 @@
 import paddle.nn.functional as F
 
-from support.draws import legacy_only, pir_only
+from support.draws import Size, legacy_only, pir_only
 
 
 def _target(d, rank):
@@ -77,6 +77,21 @@ def scales_that_round(d):
     return [F.interpolate(x, scale_factor=scales, mode=mode) for mode in ("nearest", "bilinear", "bicubic")]
 
 
+def scales_in_float64(d):
+    """Paddle 3.3 works with a scale in float64, even a fed one, and older releases in float32."""
+    length, scale = d.each((90, 0.7), (50, 2.3), (20, 1.7), (10, 0.9))
+    length = Size([length, 11]) if len(d.runs) > 1 else length  # at 11, all widths agree
+    results = []
+    for mode, layout in {"nearest": "NCHW", "linear": "NWC", "bilinear": "NCHW", "bicubic": "NCHW"}.items():
+        x = d.floats(1, length, 1) if layout == "NWC" else d.floats(1, 1, 2, length)
+        options = {"mode": mode, "data_format": layout, "align_mode": d.int(0, 1)}
+        results += [F.interpolate(x, None, given, **options) for given in (scale, d.fed([scale], "float32"))]
+    volume = d.floats(1, 1, length, 2, 2, dtype=d.pick("float32", "float64"))
+    for mode in ("nearest", "trilinear"):
+        results.append(F.interpolate(volume, None, [scale, 0.6, 1], mode, data_format="NCDHW"))
+    return results
+
+
 @legacy_only
 def first_version(d):
     results = []
@@ -93,3 +108,4 @@ def first_version(d):
 
 
 nearest.draws = bilinear.draws = bicubic.draws = 5
+scales_in_float64.draws = 4
