@@ -13,7 +13,7 @@ def over(
     op: Emitter, x: Value, axes: Value | Sequence[int] | None, keepdim: bool, reduce_all: bool = False
 ) -> Over:
     """To Paddle, no axes means all of them, and a scalar has the axes 0 and -1."""
-    if axes is None or reduce_all or x.rank == 0:
+    if axes is None or reduce_all or x.type.shape == ():
         return Over(op, None, keepdim)
     axes = op.ints(axes)
     if axes.type.element_count is None:

@@ -58,7 +58,7 @@ def gelu(op: Emitter, x: Value, *, approximate: bool = False) -> Value:
 @pir.rule("softmax")
 @legacy.rule("softmax", "X -> Out", ignores="data_format")
 def softmax(op: Emitter, x: Value, *, axis: int = -1) -> Value:
-    return op.Softmax(x, axis=axis) if x.rank else op.scalar(op.Softmax(op.Reshape(x, [1])))
+    return op.scalar(op.Softmax(op.Reshape(x, [1]))) if x.type.shape == () else op.Softmax(x, axis=axis)
 
 
 @pir.rule("log_softmax")

@@ -7,6 +7,8 @@ from graphferry.exporter.composites.math.complex_linear import partwise_in
 from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
 from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
 from graphferry.exporter.paddle.dialects import builtin, legacy, pir
+from graphferry.exporter.paddle.squeezes import free_ranks
+from graphferry.ir.onnx.emit.control_flow import fail_unless_zero
 
 
 @builtin.rule("combine")
@@ -54,23 +56,35 @@ def flatten(op: Emitter, x: Value, *, start_axis: int = 1, stop_axis: int = 1) -
 @pir.rule("squeeze")
 @legacy.rule("squeeze2 squeeze", "X, axes -> Out")
 @partwise
-def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None) -> Value:
-    if x.rank == 0:
-        return x
-    if not axes and not all(isinstance(size, int) for size in x.shape):
-        raise Unsupported(
-            "has a rank that depends on its input's sizes", "Fix them:  --shape NAME=1,3,224,224"
-        )
-    # Paddle skips an axis that is not 1. An unknown size is taken to be 1, or the run fails.
-    named = sorted({x.axis(axis) for axis in axes or range(x.rank)})
-    ones = [axis for axis in named if x.shape[axis] == 1 or not isinstance(x.shape[axis], int)]
-    return op.Squeeze(x, ones) if ones else x
+def squeeze(op: Emitter, x: Value, axes: Const[list[int]] | None = None, *, any_rank: bool = False) -> Value:
+    """Paddle skips an axis that is not 1. `any_rank` says that the result's readers can follow that."""
+    named = sorted({x.axis(axis) for axis in axes or range(x.rank)}) if x.rank else []
+    ones = [axis for axis in named if x.shape[axis] == 1]
+    unknown = [axis for axis in named if not isinstance(x.shape[axis], int)]
+    if unknown and any_rank:
+        sizes = op.Shape(x)
+        stays = ~op.Equal(sizes, 1) | op.constant([axis not in named for axis in range(x.rank)], "bool")
+        return op.Reshape(x, op.Compress(sizes, stays, axis=0), allowzero=1)
+    if axes:  # The model goes on as if the unknown sizes were 1, and the run fails if one is not.
+        return op.Squeeze(x, sorted(ones + unknown)) if ones or unknown else x
+    y = op.Squeeze(x, ones) if ones else x
+    if not unknown:
+        return y
+    faults = op.ReduceSum(op.cast(op.Equal(op.Shape(y), 1), "int64"), keepdims=0)
+    message = "squeeze() would drop an axis that the rest of the model needs: name its axes in the model"
+    return fail_unless_zero(op, faults, y, message)
+
+
+legacy.passes.append(free_ranks)
+pir.passes.append(free_ranks)
 
 
 @pir.rule("unsqueeze")
 @legacy.rule("unsqueeze2 unsqueeze", "X, AxesTensorList|AxesTensor|axes -> Out")
 @partwise
 def unsqueeze(op: Emitter, x: Value, axes: Const[list[int]]) -> Value:
+    if x.type.shape is None:
+        return functools.reduce(lambda y, axis: op.Unsqueeze(y, [axis]), axes, x)
     is_new = [False] * x.rank
     for axis in axes:  # one after another, each counted in the result so far
         is_new.insert(axis if axis >= 0 else axis + len(is_new) + 1, True)

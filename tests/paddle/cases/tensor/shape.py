@@ -1,7 +1,8 @@
 import paddle
+import paddle.nn.functional as F
 from translation import gpu_op, old_op
 
-from support.draws import legacy_only, pir_only
+from support.draws import Size, legacy_only, pir_only
 
 
 def reshape(d):
@@ -24,6 +25,33 @@ def flatten(d):
 def squeeze(d):
     x = d.floats(d.size(2, 3), 1, 3, 1)
     return x.squeeze([1, -1]), x.squeeze([2]), x.squeeze([3, 2]), d.floats(1, 2, 1).squeeze()
+
+
+def _sizes(d, first, second):
+    return Size([first, second]) if len(d.runs) > 1 else d.pick(first, second)
+
+
+def squeeze_of_unknown_sizes(d):
+    """An axis that turns out not to be 1 stays, and so the result has another rank."""
+    x, weight = d.floats(2, _sizes(d, 3, 1), 4), d.weight(4, 2)
+    y = F.softmax(F.relu(x.squeeze(1) @ weight + 1))
+    joined = paddle.concat([x.squeeze(-2), x.squeeze([1]).tanh()], -1).unsqueeze([0, -1])
+    return y, y.sum(-1), y.mean(0), y.max(), y.reshape([-1]), paddle.shape(y), joined
+
+
+def squeeze_of_every_axis(d):
+    x = d.floats(_sizes(d, 3, 1), 5, 1)
+    return F.sigmoid(x.squeeze() @ d.weight(5, 1) + d.weight(1)), d.floats(d.size(2, 3), 1, 4).squeeze().T
+
+
+def squeeze_of_an_empty_cache(d):
+    """A streaming model's first call passes a cache of no size, which only a branch would read."""
+    sizes = [Size([0, size]) if len(d.runs) > 1 else size for size in (1, 2, 3)]
+    x, cache = d.floats(2, 4), d.floats(*sizes).squeeze(0)
+    is_empty = paddle.shape(cache)[1] == 0
+    return paddle.static.nn.cond(
+        is_empty, lambda: x.tile([1, 2]), lambda: paddle.concat([cache.flip(1), x], 1)
+    )
 
 
 def unsqueeze(d):
