@@ -13,7 +13,7 @@ from graphferry.exporter.paddle.dtypes import known_dtype
 from graphferry.exporter.paddle.reading import legacy_flow
 from graphferry.exporter.paddle.reading.legacy_flow import Scope
 from graphferry.exporter.paddle.reading.modes import with_inference_facts
-from graphferry.exporter.paddle.reading.upgrades import respelled, write_upgraded
+from graphferry.exporter.paddle.reading.upgrades import free_image_sizes, respelled, write_upgraded
 from graphferry.ir.operator import ABSENT, MAX_NESTING, Block, Operator, OperatorMeta, Role
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Kind, Type
@@ -58,6 +58,7 @@ class _Reader:
         for variable in self.program.variables():
             is_fed = variable.name in self.program.inputs if self._feeds else variable.need_check_feed
             variable.is_data = is_fed and not variable.persistable
+        free_image_sizes(self.program)
 
     def _block(self, index: int, scope: Scope) -> Block:
         """Read a block, and declare its variables in the first map of `scope`."""

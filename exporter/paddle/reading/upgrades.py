@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from graphferry.exporter.paddle.reading.operators import Writer
+from graphferry.exporter.paddle.reading.operators import Writer, in_slot, out_slot
 from graphferry.ir.operator import Operator
+from graphferry.ir.program import Program
 
 _RENAMED = {  # attributes and slots
     "cudnn_lstm": {"last_c": "LastC", "last_h": "LastH"},
@@ -15,6 +16,7 @@ _RENAMED = {  # attributes and slots
     "roll": {"dims": "axis"},
     "trace": {"dim1": "axis1", "dim2": "axis2"},
 }
+_DENSE_LAYERS = frozenset({"fc", "matmul", "mul"})  # whose weights may fix the size of an image
 _WITH_RANK_0 = 2_005_000  # the release from which a single number has no axis
 _MAY_GIVE_A_NUMBER = frozenset(
     "accuracy allclose arg_max arg_min auc bce_loss determinant dist dot equal_all frobenius_norm is_empty "
@@ -25,6 +27,8 @@ _MAY_GIVE_A_NUMBER = frozenset(
 
 
 def respelled(operator: Operator) -> Operator:
+    if operator.type == "multiclass_nms" and out_slot(operator, "Index"):  # One kernel served both versions.
+        return replace(operator, type="multiclass_nms2")
     if (renamed := _RENAMED.get(operator.type)) is None:
         return operator
     attributes = {renamed.get(name, name): value for name, value in operator.attributes.items()}
@@ -32,6 +36,23 @@ def respelled(operator: Operator) -> Operator:
     for side in "input_slots", "output_slots":
         meta[side] = tuple(renamed.get(slot, slot) for slot in meta[side])
     return replace(operator, attributes=attributes, meta=meta)
+
+
+def free_image_sizes(program: Program) -> None:
+    """Paddle 1 demanded a size for an image but did not check it, and a convolutional model takes any."""
+    if not 0 < program.meta["paddle_version"] < 2_000_000:
+        return
+    if any(operator.type in _DENSE_LAYERS for operator in program.main.walk()):
+        return
+    convolved = {
+        name
+        for operator in program.main.walk()
+        if operator.type == "conv2d" and operator.attributes.get("data_format") != "NHWC"
+        for name in in_slot(operator, "Input")
+    }
+    for image in (program[name] for name in program.inputs if name in convolved):
+        if image.shape is not None and len(image.shape) == 4 and not image.need_check_feed:
+            image.type = replace(image.type, shape=(*image.shape[:2], None, None))
 
 
 def write_upgraded(writer: Writer, operator: Operator) -> None:

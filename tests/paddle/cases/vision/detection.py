@@ -78,6 +78,20 @@ def older_multiclass_nms(d):
     )
 
 
+@legacy_only
+def first_multiclass_nms_with_an_index(d):
+    """Some builds of Paddle 1 gave this version the output that later made the second."""
+    images, d.keeps_extras = d.size(), True
+    inputs = {"BBoxes": _boxes(d, images, 8), "Scores": _distinct(d, images, 2, 8)}
+    given = _greedy(d) | d.each({}, {}, {"score_threshold": 2.0})
+    results = d.legacy_op("multiclass_nms2", inputs, {"Out": "float32", "Index": "int32"}, **given)
+    results[0].op.desc.set_type("multiclass_nms")
+    return results
+
+
+first_multiclass_nms_with_an_index.draws = 3
+
+
 def matrix_nms(d):
     images, count = d.size(), d.size(8, 12)
     decay = {
