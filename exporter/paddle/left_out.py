@@ -59,7 +59,7 @@ _BY_REASON = {
         "fused_multi_transformer* fused_partial_rope fused_seqpool_cvm fused_stack*_quant "
         "fused_transpose_*_quant fused_weighted_swiglu_act_quant llm_int8_linear masked_multihead_attention "
         "qkv_unpack_mha quant_linear rank_attention resnet_basic_block resnet_unit sparse_attention "
-        "top_p_sampling unzip variable_length_memory_efficient_attention weight_dequantize "
+        "unzip variable_length_memory_efficient_attention weight_dequantize "
         "weight_only_linear"
     ),
     "it draws random samples in a way that ONNX has no operator for": (

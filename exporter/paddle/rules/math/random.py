@@ -210,3 +210,39 @@ def sampling_id(op: Emitter, chances: Value, *, low: float = 0.0, high: float = 
     )
     passed = op.ReduceSum(op.cast(op.CumSum(chances, 1) <= drawn, chances.dtype), [1], keepdims=0)
     return op.Min(passed, op.cast(op.size(chances, 1) - 1, chances.dtype))
+
+
+@pir.rule("top_p_sampling")
+@legacy.rule("top_p_sampling", "x, ps, threshold, topp_seed -> out, ids, topk_scores, topk_ids")
+def top_p_sampling(
+    op: Emitter,
+    chances: Value,
+    top_p: Value,
+    threshold: Value | None = None,
+    row_seeds: Value | None = None,
+    *,
+    seed: int = -1,
+    random_seed: int = -1,  # its name before Paddle 3
+    k: int = 0,
+    mode: str = "truncated",
+) -> tuple[Value, ...]:
+    """Draw one of each row's likeliest classes, whose chances add up to `top_p`. Also return the best `k`."""
+    if row_seeds is not None or (seed, random_seed) != (-1, -1):
+        raise Unsupported(
+            "is given a seed, so its draws are those of Paddle's own generator",
+            "Save the model with seed=-1 and no topp_seed, or feed its result:  --inputs NAME",
+        )
+    ranked, classes = op.several("TopK", 2, chances, op.Shape(chances, start=1))
+    wide, mass = op.cast(ranked, "float64"), op.Reshape(op.cast(top_p, "float64"), [-1, 1])
+    # How much of the mass lies before each class. The one that crosses `top_p` is still a candidate.
+    before = op.CumSum(wide, 1, exclusive=1)
+    least = 0.0 if threshold is None else op.Reshape(op.cast(threshold, "float64"), [-1, 1])
+    if mode == "truncated":  # A draw that lands on too unlikely a class takes the last that is not.
+        target = randomness.uniform(op, op.ints(op.size(chances, 0), 1)) * mass
+        reached = op.ReduceSum(op.cast((before < target) & (wide >= least), "int64"), [1])
+        place = op.Max(reached - 1, 0)
+    else:
+        weights = op.Where((before < mass) & (wide >= least), wide, 0)
+        place = op.ArgMax(weights / randomness.exponential(op, op.Shape(chances)), axis=1)
+    drawn = (op.GatherElements(values, place, axis=1) for values in (ranked, classes))
+    return *drawn, *(op.Slice(values, [0], [k], [1]) for values in (ranked, classes))

@@ -345,3 +345,42 @@ def correlation(d):
     }
     outputs = {"Output": paddle.stack(costs, 1)}
     return gpu_op(d, "correlation", {"Input1": x, "Input2": y}, outputs, corr_type_multiply=1, **window)
+
+
+def _top_p(d, chances, top_p, threshold, outputs, **attributes):
+    inputs = {"x": chances, "ps": top_p, "threshold": threshold}
+    if d.pir:
+        attributes = {"seed": -1, "k": 0, "mode": "truncated"} | attributes
+    return gpu_op(d, "top_p_sampling", inputs, outputs, **attributes or {"random_seed": -1})
+
+
+def top_p_sampling_of_one_candidate(d):
+    chances = F.softmax(d.floats(d.size(), 5))
+    outputs = _slots("out ids", *paddle.topk(chances, 1))
+    if d.pir:
+        outputs |= _slots("topk_scores topk_ids", *paddle.topk(chances, 3))
+    top_p = paddle.full_like(chances[:, :1], 0.1)
+    return _top_p(d, chances, top_p, None, outputs, **({"k": 3} if d.pir else {}))
+
+
+def top_p_sampling(d):
+    """Draws differ, so this compares each class's share of them, to six standard errors."""
+    count, d.tolerance = 10_000, 0.03
+    mode, least = d.each(*itertools.product(["truncated", "non-truncated"][: 1 + d.pir], [0, 0.2]))
+    shares = {
+        ("truncated", 0): [0, 0.5 / 0.9, 0.1 / 0.9, 0.3 / 0.9],
+        ("truncated", 0.2): [0, 0.5 / 0.9, 0, 0.4 / 0.9],
+        ("non-truncated", 0): [0, 0.5 / 0.95, 0.15 / 0.95, 0.3 / 0.95],
+        ("non-truncated", 0.2): [0, 0.5 / 0.8, 0, 0.3 / 0.8],
+    }
+    chances = d.fed([[0.05, 0.5, 0.15, 0.3]], "float32").tile([count, 1])
+    top_p, threshold = (paddle.full([count, 1], value, "float32") for value in (0.9, least))
+    outputs = _slots("out ids", *paddle.topk(chances, 1)) | (_slots("topk_scores topk_ids") if d.pir else {})
+    _, ids = _top_p(
+        d, chances, top_p, threshold if least else None, outputs, **({"mode": mode} if d.pir else {})
+    )
+    d.reference = [chances[0] * 0 + paddle.assign(np.array(shares[mode, least], "float32"))]
+    return F.one_hot(ids[:, 0], 4).mean(0)
+
+
+top_p_sampling.draws = 4
