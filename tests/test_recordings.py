@@ -15,6 +15,7 @@ TENSORFLOW = Path(__file__).parent / "tensorflow"
 FORMATS = {PADDLE: {"-legacy": "pir_only", "-pir": "legacy_only"}, TENSORFLOW: {"": None}}
 SCRIPTS = {
     PADDLE / "recorded" / "paddle_1-legacy.npz": PADDLE / "record_paddle_1.py",
+    PADDLE / "recorded" / "quantized-legacy.npz": PADDLE / "record_quantized.py",
     TENSORFLOW / "recorded" / "saved_models.npz": TENSORFLOW / "record_saved_models.py",
 }
 TRAINING = [PADDLE / "recorded" / "training" / f"adam{suffix}.npz" for suffix in FORMATS[PADDLE]]

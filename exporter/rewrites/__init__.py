@@ -5,7 +5,6 @@ import onnx_ir
 from graphferry.exporter.rewrites.editor import Pass, run_passes
 from graphferry.exporter.rewrites.fold.affine_after import fold_affine_after
 from graphferry.exporter.rewrites.fold.affine_before import fold_affine_before
-from graphferry.exporter.rewrites.fold.dequantize import fold_cast_into_dequantize
 from graphferry.exporter.rewrites.fold.gates import fold_residual_into_gate
 from graphferry.exporter.rewrites.fold.large_weights import fold_large_weights
 from graphferry.exporter.rewrites.fold.matrix_products import multiply_in_reverse, multiply_unflattened
@@ -28,7 +27,6 @@ from graphferry.exporter.rewrites.layout.transposes import move_transposes
 CUSTOM_OP_PASSES: tuple[Pass, ...] = (fuse_deformable_attention,)
 
 SPEED_PASSES: tuple[Pass, ...] = (
-    fold_cast_into_dequantize,
     remove_infinity_mask,
     remove_lower_bound,
     fold_large_weights,

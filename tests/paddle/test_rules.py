@@ -1,5 +1,6 @@
 """Every rule, against the answers of the real Paddle."""
 
+import numpy as np
 import pytest
 
 import graphferry
@@ -7,7 +8,7 @@ from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.paddle import dialects
 from support.exports import check_export
 from support.paddle_files import LegacyModel
-from support.recordings import IN_REPOSITORY, all_recordings
+from support.recordings import IN_REPOSITORY, Recording, all_recordings
 
 
 @pytest.mark.parametrize("recording", all_recordings(), ids=str)
@@ -46,3 +47,47 @@ def test_an_operator_that_is_left_out_says_why(op_type, reason, tmp_path):
 def test_no_operator_with_a_rule_is_listed_as_left_out(name):
     dialect = find_dialect(name)
     assert [op_type for op_type in dialect.rules if dialect.why_missing(op_type)] == []
+
+
+def test_a_seeded_top_p_sampling_is_refused(tmp_path):
+    model = LegacyModel().data("x").data("p", (-1, 1))
+    model.op("top_p_sampling", {"x": "x", "ps": "p"}, {"out": "y"}, random_seed=3).fetch("y").save(tmp_path)
+    with pytest.raises(graphferry.GraphferryError, match="is given a seed"):
+        graphferry.export(tmp_path, tmp_path / "out")
+
+
+def test_paddle_3s_dequantize_comes_with_a_note(tmp_path):
+    recording = Recording(IN_REPOSITORY / "quantization-pir.npz", "dequantize_in_pir-0")
+    program = graphferry.load(recording.unpack(tmp_path))
+    (note,) = program.prune().report.notes
+    assert "Paddle 3's own kernel quantizes again" in note
+
+
+def test_a_squeeze_fails_if_its_readers_need_an_axis_that_paddle_would_drop(tmp_path):
+    model = LegacyModel().data("x", (-1, 3, 1)).op("squeeze2", {"X": "x"}, {"Out": "rows"})
+    model.op("flatten2", {"X": "rows"}, {"Out": "y"}).fetch("y").save(tmp_path)
+    graphferry.export(tmp_path, tmp_path / "out")
+    session, x = graphferry.Session(tmp_path / "out"), np.arange(6, dtype="float32").reshape(2, 3, 1)
+    np.testing.assert_array_equal(session.run({"x": x})[0], x[..., 0], strict=True)
+    with pytest.raises(graphferry.GraphferryError, match="would drop an axis"):
+        session.run({"x": x[:1]})
+
+
+@pytest.mark.parametrize(
+    ("version", "is_checked", "last", "height"),
+    [
+        (1_007_000, False, "sum", None),
+        (1_007_000, True, "sum", 4),
+        (1_007_000, False, "mul", 4),
+        (2_006_000, False, "sum", 4),
+    ],
+)
+def test_a_convolutional_model_of_paddle_1_takes_images_of_any_size(
+    version, is_checked, last, height, tmp_path
+):
+    model = LegacyModel().variable("x", (-1, 1, 4, 4), need_check_feed=is_checked).weight("w", [[[[1]]]])
+    model.op("feed", {}, {"Out": "x"}, col=0).op(
+        "conv2d", {"Input": "x", "Filter": "w"}, {"Output": "features"}
+    )
+    model.op(last, {"X": "features"}, {"Out": "y"}).fetch("y").message.version.version = version
+    assert graphferry.load(model.save(tmp_path))["x"].shape == (None, 1, height, height)

@@ -20,8 +20,9 @@ _WEIGHT_SYNCS = frozenset({"broadcast", "c_broadcast"})  # sharded training mark
 _REMOTE_LOOKUPS = frozenset({"distributed_lookup_table", "prefetch"})
 _RANDOM = frozenset(
     "bernoulli binomial dirichlet exponential gaussian gaussian_inplace gaussian_random gumbel_softmax "
-    "multinomial poisson randint random randperm sampling_id standard_gamma truncated_gaussian_random "
-    "uniform uniform_inplace uniform_random uniform_random_batch_size_like uniform_random_inplace".split()
+    "multinomial poisson randint random randperm sampling_id standard_gamma top_p_sampling "
+    "truncated_gaussian_random uniform uniform_inplace uniform_random uniform_random_batch_size_like "
+    "uniform_random_inplace".split()
 )
 
 
@@ -74,7 +75,16 @@ def _in_test_mode(operator: Operator, program: Program) -> Operator:
     outputs = tuple(ABSENT if name and program[name].persistable else name for name in operator.outputs)
     if attributes.get("trainable_statistics") and not attributes.get("use_global_stats"):
         meta["note"] = "keeps batch statistics, so each answer depends on the rest of its batch"
-    is_pir_rnn = operator.type.removesuffix("_") == "rnn" and "input_slots" not in meta
+    is_pir = "input_slots" not in meta
+    if (
+        is_pir
+        and operator.type.removesuffix("_") == "dequantize_linear"
+        and not attributes.get("only_observer")
+    ):
+        meta["note"] = (
+            "follows its definition. Paddle 3's own kernel quantizes again, and so answers otherwise"
+        )
+    is_pir_rnn = operator.type.removesuffix("_") == "rnn" and is_pir
     inputs = operator.inputs[:4] if is_pir_rnn else operator.inputs  # the fifth is dropout's random state
     op_type = operator.type.removeprefix("sync_")  # with stored statistics there is nothing to exchange
     return replace(operator, type=op_type, inputs=inputs, outputs=outputs, attributes=attributes, meta=meta)

@@ -15,6 +15,7 @@ from graphferry.exporter.paddle.reading.legacy_reader import read_legacy
 from graphferry.exporter.paddle.reading.lod import make_lods_explicit
 from graphferry.exporter.paddle.reading.pickles import read_pickle
 from graphferry.exporter.paddle.reading.pir_reader import read_pir
+from graphferry.exporter.paddle.reading.quantized import declare_as_stored, settle_quantization
 from graphferry.exporter.paddle.reading.records import read_records
 from graphferry.ir.program import Program
 from graphferry.ir.types import Kind, Type
@@ -31,9 +32,12 @@ def read(files: ModelFiles) -> Program:
         raise GraphferryError(f"cannot read {files.program}: {error}") from None
     variables = [v for v in program.variables() if v.persistable and v.kind is Kind.DENSE]
     stored = _stored_weights(files, sorted(variable.name for variable in variables))
+    declare_as_stored(program, stored)
     for variable in variables:
         if variable.name in stored:
             _attach(variable, stored[variable.name], files.program)
+    if not files.is_pir:
+        settle_quantization(program)
     return program
 
 

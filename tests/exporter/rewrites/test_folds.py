@@ -47,24 +47,3 @@ def test_so_does_the_mask_of_infinite_windows(name):
         return ops.where(has_finite, bounded_pool(x), -math.inf)
 
     assert rewritten(build)["Where"] == (0 if is_bounded else 1)
-
-
-@pytest.mark.parametrize(
-    ("scale", "zero_point", "step_shape", "is_folded"),
-    [
-        (1, 0, (), True),
-        (1, 0, (1, 1), True),
-        (1, 0, (3, 1), True),
-        (1, 0, (4,), True),
-        (1, 0, (3, 4), False),
-        (1, 0, (1, 1, 1, 1), False),
-        (0.5, 0, (), False),
-        (1, 3, (), False),
-    ],
-)
-def test_int8_levels_times_a_step_become_dequantize(scale, zero_point, step_shape, is_folded):
-    def build(sketch):
-        levels = ops.quantize_linear(sketch.input(2, 3, 4) * 40, np.float32(scale), np.int8(zero_point))
-        return ops.cast(levels, to="float32") * sketch.weight(abs(sketch.floats(*step_shape)))
-
-    assert rewritten(build)["DequantizeLinear"] == int(is_folded)

@@ -36,12 +36,9 @@ def _levels(op: Emitter, x: Value, scale: Value, limit: int, round_type: int) ->
 
 
 def _restored(op: Emitter, levels: Value, scale: Value, axis: int, limit: float) -> Value:
-    if levels.dtype != "int8" or scale.dtype != "float32":
-        return op.cast(levels, scale.dtype) * (_broadcast_scale(op, scale, axis, levels) / limit)
-    if axis < 0:
-        return op.DequantizeLinear(levels, op.scalar(scale) / limit, op.constant(0, "int8"))
-    step = op.Reshape(scale, [-1]) / limit
-    return op.DequantizeLinear(levels, step, op.Expand(op.constant(0, "int8"), op.Shape(step)), axis=axis)
+    # Around a DequantizeLinear, onnxruntime would quantize what Paddle leaves in floats, and would not
+    # fold the weights.
+    return op.cast(levels, scale.dtype) * (_broadcast_scale(op, scale, axis, levels) / limit)
 
 
 def _require_test_mode(is_test: bool) -> None:
@@ -72,32 +69,23 @@ def quantize_linear(
     return _levels(op, x, _broadcast_scale(op, scale, quant_axis, x), qmax or _limit(bit_length), round_type)
 
 
+@pir.rule("dequantize_linear", ignores="is_test qmin round_type")
 @legacy.rule("dequantize_linear", "X, Scale, ZeroPoint -> Y", ignores=f"qmin round_type {_STATISTICS}")
 def dequantize_linear(
     op: Emitter,
     x: Value,
     scale: Value,
     zero_point: Value | None = None,
+    accumulated: Value | None = None,
+    state: Value | None = None,
     *,
     quant_axis: int = 0,
     bit_length: int = 8,
     qmax: int | None = None,
     only_observer: bool = False,
 ) -> Value:
+    """This is its definition. By mistake, Paddle 3.0 to 3.3 run quantize_linear's kernel for it."""
     return x if only_observer else _restored(op, x, scale, quant_axis, qmax or _limit(bit_length))
-
-
-@pir.rule("dequantize_linear", ignores="bit_length is_test qmax qmin quant_axis round_type")
-def dequantize_linear_in_pir(
-    op: Emitter, *operands: Value | None, only_observer: bool = False
-) -> Value | None:
-    """Paddle 3.0 to 3.3 run quantize_linear's kernel for it, so neither answer would be the right one."""
-    if not only_observer:
-        raise Unsupported(
-            "quantizes a second time when Paddle 3 runs it, so Paddle's answers are not those of the model",
-            "Save the model in the legacy format, with Paddle 2.6",
-        )
-    return operands[0]
 
 
 # What an operator returns of (op, levels, scale, axis, limit): the levels, or the values they stand for.

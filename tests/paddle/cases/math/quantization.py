@@ -25,8 +25,15 @@ def _round_trip(d, x, scale, axis):
 
 @pir_only
 def dequantize_in_pir(d):
-    d.may_refuse = d.each("quantizes a second time", "")
-    return _linear(d, "dequantize_linear", d.floats(2, 3), d.floats(1), -1, observes=not d.may_refuse)
+    """Paddle 3's kernel quantizes again, so the answers come from the operator's definition."""
+    x, bits, axis = d.floats(d.size(), 3, 4), d.pick(8, 4), d.each(-1, 1)
+    scale = d.weight(1 if axis < 0 else 3, low=1, high=4)
+    levels = _linear(d, "quantize_linear", x, scale, axis, bits)
+    d.reference = levels * scale.reshape([-1, 1]) / (2 ** (bits - 1) - 1), x * 1
+    return (
+        _linear(d, "dequantize_linear", levels, scale, axis, bits),
+        _linear(d, "dequantize_linear", x, scale, axis, observes=True),
+    )
 
 
 def linear(d):
