@@ -1,0 +1,159 @@
+"""Hold one graph to onnxruntime's unoptimized run, and name the pass that changes its answer."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+import onnx_ir
+import onnxruntime
+
+from graphferry import GraphferryError
+from graphferry.exporter.barriers import listed_passes
+from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.pipeline import to_onnx
+from graphferry.runtime.optimizer.blame import PASSES, fewest_needed
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
+from optimizer import graphs
+
+_TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-12}  # as shares of a result's largest element
+
+
+@dataclass(frozen=True)
+class Finding:
+    way: str  # "file" or "export"
+    blamed: str
+    symptom: str
+
+
+def stock(model, feeds, *, optimized=True, without=()):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], enable_fallback=False, disabled_optimizers=list(without)
+    )
+    return session.run(None, {x.name: feeds[x.name] for x in session.get_inputs()})
+
+
+def served(model, feeds, without=()):
+    return Runner(model, Options(threads=1, passes_off=without)).run(None, feeds)
+
+
+class Trial:
+    """The first of a seed's graphs that runs at all."""
+
+    def __init__(self, seed, family=None):
+        self.passes_listed = []
+        for self.graph in graphs.candidates(seed, family):
+            try:
+                self.file = graphs.as_file(self.graph).SerializeToString()
+                self.expected = stock(self.file, self.graph.feeds, optimized=False)
+                break
+            except Exception:  # onnxruntime's errors share no other base
+                continue
+
+    @functools.cached_property
+    def export(self):
+        """None if the exporter refuses the graph, or has no operator with the same meaning."""
+        if self.graph.opset < 13 and any(node.op_type.endswith("max") for node in self.graph.sketch.nodes):
+            return None  # Softmax and its kin once flattened their input.
+        opset = max(self.graph.opset, 13)
+        try:
+            program = graphs.as_program(self.graph)
+            if program is None:
+                return None
+            model = to_onnx(Signature(program), portable=True, for_speed=True, opset=opset)
+        except GraphferryError:
+            return None
+        self.passes_listed = listed_passes(model)
+        return onnx_ir.to_proto(model).SerializeToString()
+
+    def as_file(self):
+        """Return what is wrong when `Runner` opens the graph as a stranger's file."""
+        symptom = self.symptom(served, self.file)
+        return symptom and Finding("file", self._blamed(served, self.file), symptom)
+
+    def as_export(self):
+        """Return what is wrong when a stock onnxruntime opens our export of the graph."""
+        symptom = self.export and self.symptom(stock, self.export)
+        if symptom:
+            return Finding("export", self._blamed(stock, self.export), symptom)
+        if self.passes_listed:
+            return Finding("export", " and ".join(self.passes_listed), "is right here, but has a warning")
+        return None
+
+    def _blamed(self, run, model):
+        if self.symptom(stock, model, optimized=False):
+            return "no pass"
+        # The latest pass that helps is at fault. An earlier one may only have prepared the pattern for it.
+        needed = fewest_needed(PASSES[::-1], lambda passes: not self.symptom(run, model, without=passes))
+        return " and ".join(needed or ["a pass that cannot be turned off"])
+
+    def symptom(self, run, model, **options):
+        try:
+            results = run(model, self.graph.feeds, **options)
+        except Exception as error:
+            return "fails: " + " ".join(str(error).split())[-160:]
+        for got, wanted in zip(results, self.expected, strict=True):
+            if got.shape != wanted.shape or got.dtype != wanted.dtype:
+                return f"gives {got.dtype}{list(got.shape)} for {wanted.dtype}{list(wanted.shape)}"
+        for position, (got, wanted) in enumerate(zip(results, self.expected, strict=True)):
+            wrong = ~self._agrees(position, got, wanted)
+            if wrong.any():
+                return (
+                    f"gives {got[wrong][0]} for {wanted[wrong][0]}, and {wrong.sum()} of {wrong.size} differ"
+                )
+        return None
+
+    def _agrees(self, position, got, wanted):
+        step = self.graph.sketch.step
+        if wanted.dtype.kind != "f":
+            return np.abs(got.astype("int64") - wanted) <= 1 if step else np.asarray(got == wanted)
+        with np.errstate(all="ignore"):
+            error = np.abs(got.astype("float64") - wanted)
+            allowed = self._tolerance * _largest(wanted) + 1.01 * step
+            agrees = (got == wanted) | np.isnan(wanted) | (error <= allowed)
+            if agrees.all():
+                return agrees
+            return agrees | (error <= allowed + 4 * self._rounding_noise[position])
+
+    @functools.cached_property
+    def _tolerance(self):
+        """That of the coarsest floats in the graph."""
+        dtypes = {str(value.dtype) for value in self.graph.sketch.types.values()}
+        return next((share for dtype, share in _TOLERANCES.items() if dtype in dtypes), 0)
+
+    @functools.cached_property
+    def _rounding_noise(self):
+        """How far each result moves when the inputs move by their last bits, as where digits cancel."""
+        random = np.random.default_rng(0)
+        noise = [0.0] * len(self.expected)
+        for _ in range(8):
+            feeds = {name: _jittered(random, x) for name, x in self.graph.feeds.items()}
+            try:
+                results = stock(self.file, feeds, optimized=False)
+            except Exception:
+                continue
+            for position, (got, wanted) in enumerate(zip(results, self.expected, strict=True)):
+                if got.shape == wanted.shape and got.dtype.kind == "f":
+                    noise[position] = max(noise[position], _largest(got.astype("float64") - wanted))
+        return noise
+
+    def __str__(self):
+        texts = [
+            onnx.printer.to_text(onnx.load_from_string(model)) for model in (self.file, self.export) if model
+        ]
+        return "\n\nThe export:\n".join(texts)
+
+
+def _largest(x):
+    return float(np.abs(x[np.isfinite(x)]).max(initial=0))
+
+
+def _jittered(random, x):
+    if x.dtype.kind != "f":
+        return x
+    return np.asarray(x * (1 + np.finfo(x.dtype).eps * random.integers(-2, 3, x.shape)), x.dtype)
