@@ -13,6 +13,7 @@ import onnx_ir
 from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
+from graphferry.exporter.advice import advice_on_refusal
 from graphferry.exporter.barriers import notes_on_passes
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.formats.table import find_dialect
@@ -21,8 +22,10 @@ from graphferry.exporter.loading import load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.exporter.rewrites.opsets.conversion import check_opset
+from graphferry.exporter.selection import Selection
 from graphferry.exporter.stages import stages
 from graphferry.exporter.writing import folder
+from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.program import Program, Reference
 from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Dim, Type
@@ -88,10 +91,12 @@ def export(
     program = source if isinstance(source, Program) else load(source, signature=signature, tag=tag)
     try:
         progress("Pruning", None)
-        pruned = program.prune(outputs, inputs, bind)
+        selection = Selection.of(program, outputs, inputs, bind)
+        pruned = selection.pruned()
         progress("Converting", None)
         asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
-        model = to_onnx(asked, portable=portable, for_speed=True, precision=precision, opset=opset)
+        with advice_on_refusal(selection, asked, portable=portable):
+            model = to_onnx(asked, portable=portable, for_speed=True, precision=precision, opset=opset)
         libraries = with_our_library(op_libraries)
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
     except GraphferryError as error:
@@ -109,9 +114,10 @@ def to_onnx(
     for_speed: bool = False,
     precision: str = "fp32",
     opset: int = OPSET,
+    writer: GraphWriter | None = None,
 ) -> onnx_ir.Model:
     """Lower a program, and take the model through the stages that these options ask for."""
-    model = lower(signature, find_dialect, portable=portable)
+    model = lower(signature, find_dialect, portable=portable, writer=writer)
     for stage in stages(portable=portable, for_speed=for_speed, precision=precision, opset=opset):
         stage(model)
     return model

@@ -11,7 +11,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.complex import Complex
-from graphferry.exporter.lowering.problems import Problems
+from graphferry.exporter.lowering.problems import Problems, UnsupportedOperators
 from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.ir import weights
@@ -21,10 +21,11 @@ from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator
-from graphferry.ir.passes.loose_ends import from_inputs
 from graphferry.ir.program import Program
 
 FindDialect = Callable[[str], Dialect | None]  # by its name
+
+_WRITE_A_RULE = "Write your own rule, as docs/rules.md shows, and load it:  --plugin my_rules.py"
 
 
 class _Blocked(Exception):
@@ -58,7 +59,8 @@ def lower(
             results.append(driver.read(output.variable))
         except _Blocked:
             continue
-    driver.problems.raise_if_any(from_inputs(program).difference(program.inputs))
+    if problems := driver.problems.listed():
+        raise UnsupportedOperators(problems, program, lowered=driver.values.keys())
     return op.graph.model(inputs, signature.name_outputs(results))
 
 
@@ -126,13 +128,15 @@ class Driver:
                 self.problems.add(inner, error)
 
     def _checked_rule(self, operator: Operator) -> Rule | None:
+        if refusal := operator.meta.get("refusal"):
+            raise Unsupported(f"cannot run in inference: {refusal}")
         if operator.dialect in (CORE, ONNX, CUSTOM):
             return None
         dialect = self._find_dialect(operator.dialect)
         rule = dialect.rule_for(operator) if dialect else None
         if rule is None:
             reason = dialect.why_missing(operator.type) if dialect else None
-            raise Unsupported(f"has no rule: {reason}" if reason else "has no rule")
+            raise Unsupported(f"has no rule: {reason}" if reason else "has no rule", _WRITE_A_RULE)
         rule.check(operator)
         return rule
 

@@ -89,7 +89,7 @@ class Signature:
 
     def declare_inputs(self, op: Emitter) -> tuple[list[onnx_ir.Value], dict[str, Any]]:
         """Return the graph's inputs, and the value of each input variable."""
-        types = {name: self._input_type(name) for name in self.program.inputs}
+        types = {name: self.input_type(name) for name in self.program.inputs}
         given = {
             name: Value(op, declare(onnx_ir.Value(name=self._public(name)), t), t)
             for name, t in types.items()
@@ -116,7 +116,7 @@ class Signature:
     def _public(self, name: str) -> str:
         return self.rename.get(name, name)
 
-    def _input_type(self, name: str) -> Type:
+    def input_type(self, name: str) -> Type:
         declared = self.program[name].type
         if declared.dtype is None:
             raise GraphferryError(f"the input {name!r} has no known dtype: start at another variable")

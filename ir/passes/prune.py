@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,22 +11,27 @@ from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.operator import Role
 from graphferry.ir.passes.demand import idle_writes
 from graphferry.ir.passes.extract import extract
+from graphferry.ir.passes.likely_outputs import ask_for_outputs
 from graphferry.ir.passes.liveness import Liveness
-from graphferry.ir.passes.loose_ends import loose_ends
 from graphferry.ir.passes.single_assignment import SingleAssignment
+from graphferry.ir.passes.supply import refuse_unsupplied
 from graphferry.ir.program import Output, Program
 from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Array, Kind, Type, as_array
 from graphferry.ir.variable import Variable
 
-_LONGEST_LIST = 8
-
 
 def prune(
-    program: Program, outputs: Sequence[str] | None, inputs: Sequence[str] | None, bind: Mapping[str, Any]
+    program: Program,
+    outputs: Sequence[str] | None,
+    inputs: Sequence[str] | None,
+    bind: Mapping[str, Any],
+    *,
+    keep_marked: bool = False,
 ) -> Program:
     """Return a finalized program that computes `outputs` in inference mode, and nothing else.
 
+    An operator that its reader has marked with a refusal is an error, unless `keep_marked` is set.
     With the outputs ["y"]:
 
         h = Dropout(x)                        h = copy(x)
@@ -37,7 +43,7 @@ def prune(
     signature_outputs = [output.name for output in program.outputs]
     output_names = signature_outputs if outputs is None else as_dense(program, outputs)
     if not output_names:
-        raise GraphferryError(_ask_for_outputs(program))
+        raise GraphferryError(ask_for_outputs(program))
     input_names = as_dense(program, inputs or ())
     fed = [program.canonical_name(name) for name in input_names]
     bound = _bound_values(program, bind)
@@ -55,11 +61,12 @@ def prune(
     live = Liveness(form.block, [output.variable for output in wanted], set(given))
     if inputs is None:
         given = _default_inputs(program, live, bound, keep_signature=output_names == signature_outputs)
-    _refuse_missing_inputs(program, form, live, supplied={*given, *bound})
-    _refuse_state(form, live, supplied={*given, *bound})
+    spelt = [spellings.get(value, value) for value in given]
+    refuse_unsupplied(program, form, live, {*given, *bound}, spelt, output_names)
 
     result = extract(form, live, given, wanted, into=program.blank_copy("prune"), spellings=spellings)
-    _refuse_marked_operators(result)
+    if not keep_marked:
+        _refuse_marked_operators(result)
     unread = [form.variable_of[value].name for value in given if value not in live]
     result.report = _report(program, form, result, unread)
     return result.finalize()
@@ -120,7 +127,7 @@ def _input_values(
         if count > 1:
             raise GraphferryError(f"the input {name!r} is named twice")
         if name in bound:
-            raise GraphferryError(f"the input {name!r} is also bound")
+            raise GraphferryError(f"the input {name!r} is also bound: leave it out of the inputs")
     values = []
     for name in inputs:
         variable = program[name]
@@ -137,26 +144,6 @@ def _default_inputs(
     declared = [variable.name for variable in program.variables() if variable.is_data]
     in_order = dict.fromkeys([*program.inputs, *declared])
     return [name for name in in_order if name not in bound and (name in live or name in promised)]
-
-
-def _refuse_missing_inputs(
-    program: Program, form: SingleAssignment, live: Liveness, supplied: Collection[str]
-) -> None:
-    for variable in program.variables():
-        name = variable.name
-        if variable.is_data and name in live and name not in supplied:
-            readers = [form.variable_of[value].name for value in live.path_to(name)]
-            path = " <- ".join(_abridged(readers))
-            raise GraphferryError(f"{name!r} is needed ({path}): add it to the inputs, or bind it to a value")
-
-
-def _refuse_state(form: SingleAssignment, live: Liveness, supplied: Collection[str]) -> None:
-    for name in sorted(form.changed_weights):
-        if name in live and name not in supplied:
-            raise GraphferryError(
-                f"the answer would depend on earlier calls: {name!r} is read, then changed. "
-                "Make it an input, or bind it to a value"
-            )
 
 
 def _refuse_marked_operators(pruned: Program) -> None:
@@ -199,18 +186,5 @@ def _notes(program: Program) -> Iterator[str]:
         if note := operator.meta.get("note"):
             yield f"{operator.full_type} ({operator.label}) {note}"
         if operator.is_core("if") and program[operator.inputs[0]].is_data:
-            yield f"a branch depends on an input; to fix it, use --bind {operator.inputs[0]}=VALUE"
-
-
-def _ask_for_outputs(program: Program) -> str:
-    if signatures := program.meta.get("signatures"):
-        return f"name the outputs (--outputs), or choose a --signature: {', '.join(signatures)}"
-    ends = ", ".join(_abridged(loose_ends(program))) or "nothing"
-    return f"name the outputs to keep (--outputs). The forward pass ends in: {ends}"
-
-
-def _abridged(names: Sequence[str]) -> list[str]:
-    if len(names) <= _LONGEST_LIST:
-        return list(names)
-    half = _LONGEST_LIST // 2
-    return [*names[:half], "...", *names[-half:]]
+            condition = shlex.quote(operator.inputs[0])
+            yield f"a branch depends on an input; to fix it, use --bind {condition}=VALUE"

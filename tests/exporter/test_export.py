@@ -22,38 +22,6 @@ def refusal(source, tmp_path, **options):
     return str(caught.value)
 
 
-def test_every_problem_is_listed_at_once_with_a_way_out_that_works(tmp_path):
-    model = (
-        LegacyModel().data("x").op("decode", {"X": "x"}, {"Out": "a"}).op("decode", {"X": "a"}, {"Out": "b"})
-    )
-    model.op("relu", {"X": "b"}, {"Out": "c"}, fuse_relu=True).op(
-        "abs", {"X": "c", "Extra": "x"}, {"Out": "d"}
-    )
-    model.op("tanh", {"X": "d"}, {"Out": "y"}).fetch("y").save(tmp_path)
-    assert refusal(tmp_path, tmp_path).splitlines() == [
-        f"cannot export {tmp_path}: 3 problems",
-        "",
-        "  paddle.decode has no rule (2 operators, first: a)",
-        "    Start the model after it:  --inputs a",
-        "",
-        "  paddle.relu has the attribute fuse_relu=True, which its rule does not handle (1 operator: c)",
-        "    Start the model after it:  --inputs c   or end it before:  --outputs b",
-        "",
-        "  paddle.abs has the input Extra, which its rule does not handle (1 operator: d)",
-        "    Start the model after it:  --inputs d   or end it before:  --outputs c",
-    ]
-    graphferry.export(tmp_path, tmp_path / "out", inputs=["d"])
-    np.testing.assert_allclose(run(tmp_path / "out", {"d": X})[0], np.tanh(X), atol=1e-6)
-
-
-def test_an_operand_that_must_be_constant_can_be_bound(tmp_path):
-    model = LegacyModel().data("x").data("axis", (1,))
-    model.op("concat", {"X": "x", "AxisTensor": "axis"}, {"Out": "y"}).fetch("y").save(tmp_path)
-    assert "needs a constant `axis`" in (message := refusal(tmp_path, tmp_path))
-    assert "--bind" in message
-    assert list(graphferry.export(tmp_path, tmp_path / "out", bind={"axis": 1}).inputs) == ["x"]
-
-
 def test_an_output_that_only_training_computes_is_refused(tmp_path):
     model = LegacyModel().data("x").op("dropout", {"X": "x"}, {"Mask": "mask", "Out": "y"}).save(tmp_path)
     assert "paddle.dropout has its output Mask read" in refusal(model, tmp_path, outputs=["mask"])

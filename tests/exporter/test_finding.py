@@ -167,7 +167,7 @@ def test_a_frozen_graphs_inputs_and_outputs_are_inferred(tmp_path):
 
 def test_a_training_graphs_outputs_are_suggested(tmp_path):
     model = Model("checkpoint", tmp_path)
-    assert "The forward pass ends in: y1:0" in refusal(model.program)
+    assert "--outputs y1:0" in refusal(model.program)
     with pytest.raises(GraphferryError, match=r"no variable 'y11:0'\. Did you mean 'y1:0'"):
         graphferry.load(model.program).prune(["y11:0"])
 

@@ -59,7 +59,7 @@ def change_opset(model: onnx_ir.Model, opset: int) -> None:
         graph.opset_imports[""] = opset
     if refused:
         lines = [f"  {obstacle} ({len(names)}, first: {names[0]})" for obstacle, names in refused.items()]
-        advice = f"Choose a later --opset, such as {OPSET}"
+        advice = f"Choose a later one, such as:  --opset {OPSET}"
         raise GraphferryError("\n".join([f"opset {opset} cannot express the model exactly", *lines, advice]))
     # Older runtimes refuse a newer file format. Functions need the present one for their overloads.
     needed = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)])

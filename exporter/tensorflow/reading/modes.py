@@ -31,9 +31,7 @@ def facts(node: Node, writer: Writer) -> OperatorMeta:
     if _BETWEEN_PROCESSES.match(node.op):
         return {"refusal": "it talks to other processes, so this file is one replica. Save the whole model"}
     if _PYTHON.match(node.op):
-        return {
-            "refusal": "it calls Python code, which is not in the file. Cut it off with --inputs or --outputs"
-        }
+        return {"refusal": "it calls Python code, which is not in the file"}
     is_batch_norm = re.fullmatch(r"FusedBatchNorm(V\d)?", node.op)
     if is_batch_norm and node.attributes.get("is_training", True):
         mean = writer.constants.get(writer.source(writer.name(node.inputs[_MOVING_MEAN])))

@@ -94,6 +94,11 @@ _RESULT_OPTIONS = [
         help="Of convolutions and matrix products.",
     ),
 ]
+check_option = click.option(
+    "--check/--no-check",
+    default=True,
+    help="Check that the result loads, which takes as much memory as serving it.  [default: check]",
+)
 
 
 def _together(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
@@ -119,11 +124,7 @@ def result_options(command: Command) -> Command:
 )
 @model_options
 @result_options
-@click.option(
-    "--check/--no-check",
-    default=True,
-    help="Check that the result loads, which takes as much memory as serving it.  [default: check]",
-)
+@check_option
 @plugin_option
 @op_library_option
 def export(model: Path, out: Path, plugins: tuple[str, ...], **options: Any) -> None:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from graphferry.cli.export import model_options
-from graphferry.cli.extensions import load_plugins, plugin_option
+from graphferry.cli.export import check_option, model_options
+from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
 from graphferry.cli.terminal import print_table, printable
 
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ _LONGEST_LIST = 8
     help="Also draw the graph, as one self-contained page.",
 )
 @model_options
+@check_option
 @plugin_option
+@op_library_option
 def inspect(model: Path, as_json: bool, html: Path | None, plugins: tuple[str, ...], **options: Any) -> None:
     """Show what MODEL holds, and what an export would prune, make custom or refuse."""
     from graphferry.inspection import page, summary
@@ -88,15 +90,26 @@ def _show_custom_ops(findings: Findings) -> None:
 
 
 def _show_verdict(findings: Findings) -> None:
+    from graphferry.exporter.lowering.problems import by_way_out
+
     if findings.obstacle is None:
         _heading("Every operator that pruning keeps can be exported.")
         return
-    _heading(f"It cannot be exported as it is: {findings.obstacle}")
-    for problem in findings.unsupported:
+    obstacle, *advice = findings.obstacle.split("\n")
+    _heading(f"It cannot be exported as it is: {obstacle}")
+    for line in advice:
+        _line(line)
+    for way_out, problems in by_way_out(findings.unsupported).items():
         click.echo()
-        _line(problem.cause)
-        _line(f"  at {_abridged([operator.label for operator in problem.operators])}")
-        _line(f"  {problem.way_out}")
+        for problem in problems:
+            _line(problem.cause)
+            _line(f"  at {_abridged([operator.label for operator in problem.operators])}")
+        if way_out:
+            _line(f"  {way_out}")
+    if findings.cuts:
+        click.echo()
+    for cut in findings.cuts:
+        _line(cut)
 
 
 def _marked(names: Sequence[str], chosen: str | None) -> str:

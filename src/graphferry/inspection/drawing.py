@@ -138,10 +138,9 @@ def _fates(findings: Findings) -> dict[Operator, dict[str, str]]:
         body = "has a" if use.has_standard_body else "has no"
         remark = f"It becomes the custom op {use.name}, which {body} form in standard ONNX."
         fates[use.operator.meta.get("source")] = {"state": "custom", "remark": remark}
-    for cause, operators, way_out in findings.unsupported:
-        for operator in operators:
-            fates[operator.meta.get("source")] = {"state": "unsupported", "remark": cause}
-        fates[operators[0].meta.get("source")]["wayOut"] = way_out  # It may name this one's variables.
+    for problem in findings.unsupported:
+        fate = {"state": "unsupported", "remark": problem.cause, "wayOut": findings.ways_out(problem)}
+        fates |= {operator.meta.get("source"): fate for operator in problem.operators}
     positions = SingleAssignment(findings.source, inference=True, bound={}).position
     return {operator: fates[position] for operator, position in positions.items() if position in fates}
 

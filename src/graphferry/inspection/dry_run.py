@@ -1,24 +1,27 @@
-"""Lower a program, only to see what becomes of each operator."""
+"""Export a program to a folder that nobody keeps, to see what becomes of each operator."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import onnx_ir
 
 from graphferry.custom_ops.catalog import OPS
 from graphferry.errors import GraphferryError
-from graphferry.exporter.formats.table import find_dialect
-from graphferry.exporter.lowering.driver import lower
+from graphferry.exporter.advice import advice_on_refusal
 from graphferry.exporter.lowering.problems import Problem, UnsupportedOperators
 from graphferry.exporter.lowering.signature import Signature, exported_types
-from graphferry.exporter.stages import stages
+from graphferry.exporter.pipeline import to_onnx
+from graphferry.exporter.selection import Selection
+from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.emit.control_flow import with_subgraphs
 from graphferry.ir.onnx.emit.graph import GraphWriter, source_operator
 from graphferry.ir.operator import Operator
 from graphferry.ir.types import Type
+from graphferry.scratch import scratch_folder
 
 
 class CustomUse(NamedTuple):
@@ -35,16 +38,19 @@ class DryRun:
     outputs: Mapping[str, Type]
     custom_ops: Sequence[CustomUse]
     unsupported: Sequence[Problem] = ()
+    cuts: Sequence[str] = ()
     obstacle: str | None = None
 
 
-def dry_run(signature: Signature, *, portable: bool) -> DryRun:
+def dry_run(
+    selection: Selection, signature: Signature, libraries: Sequence[Path], *, portable: bool, check: bool
+) -> DryRun:
+    """The options are those of `export`, and so is every step that can refuse a model."""
     program = signature.program
     writer = GraphWriter(signature.public_names())  # It keeps the nodes even if lowering fails.
     try:
-        model = lower(signature, find_dialect, portable=portable, writer=writer)
-        for stage in stages(portable=portable):
-            stage(model)
+        with advice_on_refusal(selection, signature, portable=portable):
+            model = to_onnx(signature, portable=portable, for_speed=True, writer=writer)
     except GraphferryError as error:
         stopped = DryRun(
             {name: program[name].type for name in program.inputs},
@@ -54,11 +60,17 @@ def dry_run(signature: Signature, *, portable: bool) -> DryRun:
         )
         if not isinstance(error, UnsupportedOperators):
             return stopped
-        count = len({operator for problem in error.problems for operator in problem.operators})
+        count = len(error.operators)
         obstacle = f"{count} {'operator is' if count == 1 else 'operators are'} unsupported"
-        return replace(stopped, unsupported=error.problems, obstacle=obstacle)
+        return replace(stopped, unsupported=error.problems, cuts=error.cuts, obstacle=obstacle)
     inputs, outputs = map(_without_symbols, exported_types(model))
-    return DryRun(inputs, outputs, _custom_uses(model.graph.all_nodes()))
+    converted = DryRun(inputs, outputs, _custom_uses(model.graph.all_nodes()))
+    try:
+        with scratch_folder() as scratch:
+            folder.write(model, scratch, libraries, load=check)
+    except GraphferryError as error:
+        return replace(converted, obstacle=str(error))
+    return converted
 
 
 def _custom_uses(nodes: Iterable[onnx_ir.Node]) -> list[CustomUse]:

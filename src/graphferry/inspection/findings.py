@@ -8,14 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.selection import Selection
 from graphferry.inspection.dry_run import CustomUse, dry_run
-from graphferry.inspection.likely_outputs import likely_outputs
 from graphferry.ir.operator import Role
+from graphferry.ir.passes.likely_outputs import likely_outputs
 from graphferry.ir.passes.prune import as_dense, bound_value, output_variable
 from graphferry.ir.program import Program
 from graphferry.ir.report import PruneReport
@@ -33,7 +35,12 @@ class Findings:
     pruned: Program | None = None
     custom_ops: Sequence[CustomUse] = ()
     unsupported: Sequence[Problem] = ()
+    cuts: Sequence[str] = ()  # ways around all of those
     obstacle: str | None = None  # why it cannot be exported
+
+    def ways_out(self, problem: Problem) -> str:
+        """Return the problem's own, then the cuts, one to a line."""
+        return "\n".join(filter(None, [problem.way_out, *self.cuts]))
 
     @property
     def tag(self) -> str | None:
@@ -68,6 +75,8 @@ def examine(
     bind: Mapping[str, Any],
     shapes: Mapping[str, Sequence[Dim]],
     portable: bool,
+    op_libraries: Sequence[Path] = (),
+    check: bool = True,
 ) -> Findings:
     """The options are those of `export`. Only an unreadable model or a wrong option is an error."""
     found, source = find_and_load(model, signature, tag)
@@ -86,20 +95,19 @@ def examine(
     )
     if not findings.outputs:
         findings.likely_outputs = {name: source[name].type for name in likely_outputs(source)}
-        ways = "choose a --signature, or name" if findings.signatures else "name"
-        findings.obstacle = f"{ways} the outputs to keep, with --outputs"
-        return findings
+    selection = Selection.of(source, outputs, inputs, bind)
     try:
-        findings.pruned = pruned = source.prune(outputs, inputs, bind)
+        findings.pruned = pruned = selection.pruned()
     except GraphferryError as error:
         findings.obstacle = str(error)
         return findings
 
     asked = Signature.asked(pruned, shapes, found=shapes_at_cuts(source, pruned, bind))
-    result = dry_run(asked, portable=portable)
+    result = dry_run(selection, asked, with_our_library(op_libraries), portable=portable, check=check)
     findings.inputs = result.inputs
     findings.outputs = result.outputs
     findings.obstacle = result.obstacle
     findings.custom_ops = result.custom_ops
     findings.unsupported = result.unsupported
+    findings.cuts = result.cuts
     return findings

@@ -37,8 +37,12 @@ def as_json(findings: Findings) -> dict[str, Any]:
             for use in findings.custom_ops
         ],
         "unsupported": [
-            {"cause": cause, "way_out": way_out, "operators": [_named(operator) for operator in operators]}
-            for cause, operators, way_out in findings.unsupported
+            {
+                "cause": problem.cause,
+                "way_out": findings.ways_out(problem),
+                "operators": [_named(operator) for operator in problem.operators],
+            }
+            for problem in findings.unsupported
         ],
     }
 

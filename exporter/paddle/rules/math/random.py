@@ -16,7 +16,7 @@ def _require_unseeded(seed: int) -> None:
     if seed:
         raise Unsupported(
             f"has seed={seed}, so it gives the same numbers each time, from Paddle's own generator",
-            "Save the model with seed=0, or feed its result:  --inputs NAME",
+            "Save the model with seed=0",
         )
 
 
