@@ -591,7 +591,9 @@ commands:
   graphferry inspect --bind: {takes: text, repeats: true, spellings: [--bind]}
   graphferry inspect --shape: {takes: text, repeats: true, spellings: [--shape]}
   graphferry inspect --portable: {spellings: [--portable]}
+  graphferry inspect --check: {default: true, spellings: [--check, --no-check]}
   graphferry inspect --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
+  graphferry inspect --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
   graphferry inspect --help: {spellings: [-h, --help]}
   graphferry serve: {kind: command, summary: 'Serve models over gRPC and HTTP, with the Open Inference Protocol.'}
   graphferry serve PATH: {takes: path, variable: GRAPHFERRY_PATH, position: 0}
