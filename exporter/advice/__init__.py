@@ -36,7 +36,7 @@ def _add_advice(refusal: UnsupportedOperators, asked: Trial) -> None:
     cuts = {f"Start the model after {what}": cutting.after, f"End the model before {what}": cutting.before}
     refusal.cuts = [
         trial.as_advice(words, asked) for words, cut in cuts.items() if (trial := cutting.cut(fixed, cut))
-    ]
+    ] or [f"No cut of the model was found that avoids {what}"]
 
 
 def _with_fix(problem: Problem, asked: Trial, fixed: Trial) -> Problem:

@@ -19,9 +19,10 @@ _NOT_FETCHED = {
     rb"\Z": "is empty. Copy or download it again",
 }
 _FROM_KERAS = "Export a SavedModel: keras.models.load_model(PATH).export(FOLDER)"
+_WEIGHTS_ALONE = "If it holds weights alone, build the model and call its load_weights(PATH) instead"
 _PYTORCH = "is a PyTorch file. Export it with torch.onnx.export, and serve that"
 _FOREIGN = {  # the formats that have no reader
-    rb"\x89HDF\r\n": f"is a Keras .h5 file, which holds no graph. {_FROM_KERAS}",
+    rb"\x89HDF\r\n": f"is a Keras .h5 file, which holds no graph. {_FROM_KERAS}. {_WEIGHTS_ALONE}",
     rb"(?s).{4}TFL3": "is a TensorFlow Lite file. Export a SavedModel of the model that it came from",
     rb"\x80\x02\x8a\x0al\xfc\x9cF": _PYTORCH,
     rb'(?s).{4}\0{4}\{"': "is a safetensors file, which holds no graph. Export the model from its framework",

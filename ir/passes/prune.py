@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from graphferry.ir.passes.extract import extract
 from graphferry.ir.passes.likely_outputs import ask_for_outputs
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.single_assignment import SingleAssignment
-from graphferry.ir.passes.supply import refuse_unsupplied
+from graphferry.ir.passes.supply import Asked, refuse_unsupplied
 from graphferry.ir.program import Output, Program
 from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Array, Kind, Type, as_array
@@ -50,8 +51,7 @@ def prune(
     fetched = [output_variable(program, name) for name in output_names]
 
     # From here on, each value is written once.
-    idle = idle_writes(program, fetched, given={*fed, *bound})
-    form = SingleAssignment(program, inference=True, bound=bound, fed=fed, idle=idle)
+    form = _inference_form(program, fetched, fed, bound)
     wanted = [
         Output(name, _output_value(form, name, variable))
         for name, variable in zip(output_names, fetched, strict=True)
@@ -61,8 +61,11 @@ def prune(
     live = Liveness(form.block, [output.variable for output in wanted], set(given))
     if inputs is None:
         given = _default_inputs(program, live, bound, keep_signature=output_names == signature_outputs)
-    spelt = [spellings.get(value, value) for value in given]
-    refuse_unsupplied(program, form, live, {*given, *bound}, spelt, output_names)
+    spelt = {value: spellings.get(value, value) for value in given}
+    keeps_state_with = functools.partial(_keeps_state, program, fetched, fed, bound)
+    refuse_unsupplied(
+        program, form, live, Asked(spelt, inputs is not None, output_names, bound, keeps_state_with)
+    )
 
     result = extract(form, live, given, wanted, into=program.blank_copy("prune"), spellings=spellings)
     if not keep_marked:
@@ -70,6 +73,29 @@ def prune(
     unread = [form.variable_of[value].name for value in given if value not in live]
     result.report = _report(program, form, result, unread)
     return result.finalize()
+
+
+def _inference_form(
+    program: Program, fetched: Sequence[str], fed: Sequence[str], bound: Mapping[str, Array]
+) -> SingleAssignment:
+    idle = idle_writes(program, fetched, given={*fed, *bound})
+    return SingleAssignment(program, inference=True, bound=bound, fed=fed, idle=idle)
+
+
+def _keeps_state(
+    program: Program,
+    fetched: Sequence[str],
+    fed: Sequence[str],
+    bound: Mapping[str, Array],
+    more: Mapping[str, Any],
+) -> bool:
+    """Whether a weight would still be read and then changed, with `more` variables bound."""
+    fed = [name for name in fed if name not in more]
+    bound = {**bound, **_bound_values(program, more)}
+    form = _inference_form(program, fetched, fed, bound)
+    given = _input_values(program, form, fed, bound)
+    live = Liveness(form.block, map(form.resolve, fetched), set(given))
+    return any(name in live for name in form.changed_weights.difference(given, bound))
 
 
 def as_dense(program: Program, names: Sequence[str]) -> list[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.passes.liveness import Liveness
@@ -15,46 +16,71 @@ from graphferry.ir.variable import Variable
 _LONGEST_LIST = 8
 
 
-def refuse_unsupplied(
-    program: Program,
-    form: SingleAssignment,
-    live: Liveness,
-    supplied: Collection[str],
-    inputs: Sequence[str],
-    outputs: Sequence[str],
-) -> None:
-    """`supplied` holds the values that are fed or bound. `inputs` and `outputs` are as a user spells them."""
+@dataclass(frozen=True)
+class Asked:
+    """What `prune` was asked for."""
+
+    inputs: Mapping[str, str]  # each value that is fed, with its name as a user spells it
+    names_inputs: bool  # whether the user has listed those
+    outputs: Sequence[str]
+    bound: Collection[str]
+    keeps_state_with: Callable[[Mapping[str, bool]], bool]  # if these inputs were bound too
+
+
+def refuse_unsupplied(program: Program, form: SingleAssignment, live: Liveness, asked: Asked) -> None:
+    supplied = {*asked.inputs, *asked.bound}
     needed = [v for v in program.variables() if v.name in live and v.name not in supplied]
     data = [v.name for v in needed if v.is_data]
     state = [v for v in needed if v.persistable and v.name in form.changed_weights]
     empty = [v.name for v in needed if v.persistable and v.weight is None]
-    all_inputs = _flag("--inputs", [*inputs, *data, *(v.name for v in state)])
-    lines = []
     if data:
         readers = [form.variable_of[value].name for value in live.path_to(data[0])]
-        lines.append(f"{_subject(data)} needed ({' <- '.join(abridged(readers))})")
-    if state:
-        names = [v.name for v in state]
-        lines.append(f"the answer would depend on earlier calls: {_subject(names)} read, then changed")
-        all_outputs = _flag("--outputs", list(dict.fromkeys([*outputs, *names])))
-        lines.append(f"  Let the caller keep the state:  {all_inputs} {all_outputs}")
-        if not data and all(map(_is_short, state)):
-            binds = " ".join(f"--bind {shlex.quote(f'{v.name}={_as_text(v)}')}" for v in state)
-            lines.append(f"  Or start each call from the saved state:  {binds}")
-    elif data:
-        lines.append(f"  Add to the inputs:  {all_inputs}")
-        lines.append(f"  Or fix:  {' '.join(f'--bind {shlex.quote(name)}=VALUE' for name in data)}")
+        lines = [
+            f"{_subject(data)} needed ({' <- '.join(_abridged(readers))})",
+            f"Add to the inputs:  {_list_flag('--inputs', [*asked.inputs.values(), *data])}",
+            f"Or fix:  {_bind_flags(dict.fromkeys(data, 'VALUE'))}",
+        ]
+    elif state:
+        lines = list(_about_state(program, state, asked))
     elif empty:
-        one = len(empty) == 1
-        lines.append(
-            f"the {'weight' if one else 'weights'} {_subject(empty)} needed, "
-            f"but the model holds no value for {'it' if one else 'them'}"
-        )
-    if lines:
-        raise GraphferryError("\n".join(lines))
+        noun, pronoun = ("weight", "it") if len(empty) == 1 else ("weights", "them")
+        lines = [f"the {noun} {_subject(empty)} needed, but the model holds no value for {pronoun}"]
+    else:
+        return
+    raise GraphferryError("\n  ".join(lines))
 
 
-def abridged(names: Sequence[str]) -> list[str]:
+def _about_state(program: Program, state: Sequence[Variable], asked: Asked) -> Iterator[str]:
+    names = [variable.name for variable in state]
+    yield f"the answer would depend on earlier calls: {_subject(names)} read, then changed"
+    if mode := _inference_mode(program, asked):
+        flags = _bind_flags({asked.inputs[name]: json.dumps(value) for name, value in mode.items()})
+        if asked.names_inputs:
+            others = [spelling for name, spelling in asked.inputs.items() if name not in mode]
+            flags = f"{_list_flag('--inputs', others)} {flags}"
+        yield f"Choose the mode that changes nothing:  {flags}"
+    inputs = _list_flag("--inputs", [*asked.inputs.values(), *names])
+    outputs = _list_flag("--outputs", list(dict.fromkeys([*asked.outputs, *names])))
+    yield f"Let the caller keep the state:  {inputs} {outputs}"
+    if all(map(_is_short, state)):
+        yield f"Or start each call from the saved state:  {_bind_flags({v.name: _as_text(v) for v in state})}"
+
+
+def _inference_mode(program: Program, asked: Asked) -> Mapping[str, bool]:
+    """Find the values of flags such as `is_training` that switch the changes off."""
+    flags = [
+        name
+        for name in asked.inputs
+        if name in program and str(program[name].type.dtype) == "bool"
+        if program[name].type.element_count == 1 or program[name].shape is None
+    ]
+    modes = [{name: value} for name in flags[:_LONGEST_LIST] for value in (False, True)]
+    if len(flags) > 1:
+        modes.append(dict.fromkeys(flags, False))
+    return next((mode for mode in modes if not asked.keeps_state_with(mode)), {})
+
+
+def _abridged(names: Sequence[str]) -> list[str]:
     if len(names) <= _LONGEST_LIST:
         return list(names)
     half = _LONGEST_LIST // 2
@@ -69,8 +95,12 @@ def _subject(names: Sequence[str]) -> str:
     return f"{', '.join(shown)} and {last} are"
 
 
-def _flag(flag: str, names: Sequence[str]) -> str:
+def _list_flag(flag: str, names: Sequence[str]) -> str:
     return f"{flag} {shlex.quote(','.join(names))}"
+
+
+def _bind_flags(values: Mapping[str, str]) -> str:
+    return " ".join(f"--bind {shlex.quote(f'{name}={text}')}" for name, text in values.items())
 
 
 def _is_short(variable: Variable) -> bool:

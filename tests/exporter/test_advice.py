@@ -198,8 +198,9 @@ def test_problems_that_differ_only_in_a_value_are_one(refused):
     for i in range(105):
         model.op(("relu", "tanh", "abs")[i % 3], {"X": f"v{i}"}, {"Out": f"v{i + 1}"}, threshold_x=i / 7)
     lines = refused(model.fetch("v105")).message.splitlines()
-    assert lines[0].endswith("3 problems") and len(lines) == 5
-    assert all("(35 operators, first: " in line for line in lines[2:])
+    assert lines[0].endswith("3 problems") and len(lines) == 7
+    assert all("(35 operators, first: " in line for line in lines[2:5])
+    assert lines[-1].strip() == "No cut of the model was found that avoids them"
 
 
 def test_a_long_list_is_cut_short_and_inspect_has_all_of_it(refused):
@@ -207,7 +208,7 @@ def test_a_long_list_is_cut_short_and_inspect_has_all_of_it(refused):
     for i in range(40):
         model.op(f"odd_{i}", {"X": f"v{i}"}, {"Out": f"v{i + 1}"})
     export = refused(model.fetch("v40"))
-    assert len(export.message.splitlines()) == 14 and "and 30 more" in export.message
+    assert len(export.message.splitlines()) == 16 and "and 30 more" in export.message
     assert inspect(*export.arguments).stdout.count("has no rule") == 40
 
 
@@ -300,6 +301,15 @@ def test_all_state_is_named_and_the_caller_can_keep_it(refused):
     close([y, total], [(Z[0] + Z[1]) * 3, Z[0] + Z[1]])
     assert calls == 4
     close(export.follow("from the saved state")({"x": Z[0]}), [Z[0] + X[0]])
+
+
+@pytest.mark.parametrize("flags", [(), ("--inputs", "x0,is_training")])
+def test_the_mode_that_changes_no_statistics_is_named(refused, tmp_path, flags):
+    recorded = recording("pruning", "batch_norm_under_a_flag-1")
+    arguments = recorded.arguments(tmp_path / "model")
+    export = refused(arguments["source"], "--outputs", ",".join(arguments["outputs"]), *flags)
+    run = export.follow("Choose the mode")
+    recorded.check(lambda feeds: run({"x0" if flags else "x0:0": x for x in feeds.values()}))
 
 
 def test_all_missing_inputs_are_named(refused):

@@ -51,7 +51,7 @@ def test_custom_ops_are_found_beside_missing_rules_and_refused_attributes(tmp_pa
     assert found["custom_ops"] == [{"name": "HashStrings", "has_standard_body": False, "operator": hashing}]
     missing, refused = found["unsupported"]
     assert missing["operators"] == [{"type": "tf.Frobnicate", "output": "body/odd:0"}]
-    assert "--outputs body/deep/tanh:0" in missing["way_out"]
+    assert "--outputs buckets,body/deep/tanh:0" in missing["way_out"]
     assert "tf.Relu" in refused["cause"] and "leak" in refused["cause"]
 
 
@@ -138,7 +138,8 @@ def test_names_stay_text_in_a_terminal_and_in_a_suggested_command(tmp_path):
     name = "[red]$(x)\x07\x1b]0;title"
     with ir.Program() as program:
         foreign(program, "Odd\x07", [ir.data(f"{name}!", (2,), "float32")], name)
+        ir.ops.neg(program[name], name="y")
     program.save(tmp_path / "odd.gfp")
-    output = inspect(tmp_path / "odd.gfp", "--outputs", name).output
+    output = inspect(tmp_path / "odd.gfp", "--outputs", "y").output
     assert "\x07" not in output and "\x1b" not in output
     assert r"--inputs '[red]$(x)\x07\x1b]0;title'" in output

@@ -357,7 +357,7 @@ def test_a_random_operator_stays_with_a_note(x):
             {"outputs": ["loss"], "bind": {"pixels": [1.0]}},
             r"cannot bind 'pixels': it is float32\[batch, 8\]",
         ),
-        ({}, "name the outputs.* --outputs logits$"),
+        ({}, "name the outputs.* --outputs logits\n"),
     ],
 )
 def test_mistakes_are_explained(arguments, message):

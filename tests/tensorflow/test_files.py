@@ -143,7 +143,7 @@ def saved(tmp_path):
 
 def test_signatures_and_tags_are_listed_when_none_fits(saved, tmp_path):
     for options, message in [
-        ({}, "choose a --signature: infer, train"),
+        ({}, "--signature infer\n  Others: train"),
         ({"signature": "inferr"}, "no signature 'inferr'. Did you mean 'infer'?"),
         ({"tag": "gpu"}, "no graph tagged 'gpu'. Its tags, for --tag: serve"),
     ]:

@@ -57,7 +57,7 @@ def test_a_bound_flag_leaves_no_branch_and_no_assignment(draw, tmp_path):
 
 @pytest.mark.parametrize("draw", [0, 1], ids=["If", "Switch"])
 def test_an_unbound_flag_that_updates_statistics_is_refused(draw, tmp_path):
-    with pytest.raises(GraphferryError, match=r"earlier calls.*mean.*bind"):
+    with pytest.raises(GraphferryError, match=r"earlier calls.*mean.*\n.*--bind is_training:0=false"):
         pruned(f"batch_norm_under_a_flag-{draw}", tmp_path, bind={}, inputs=None)
 
 
