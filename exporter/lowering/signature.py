@@ -45,7 +45,7 @@ class Signature:
     ) -> Signature:
         """Check the user's options. They may call an input or an output by its old name or its new one."""
         own = cls(program)._keys_by_name()
-        new_names = {}
+        new_names: dict[str, str] = {}
         for old, new in (rename or {}).items():
             new_names |= dict.fromkeys(_find(old, own, "a new name", "input or output"), new)
         renamed = cls(program, rename=new_names)
