@@ -20,12 +20,14 @@ from graphferry.exporter.rewrites.editor import (
 from graphferry.exporter.rewrites.matching import (
     both_orders,
     is_constant,
+    made_by,
     operand,
     operands,
     rank_of,
     scalar_of,
 )
 from graphferry.ir.onnx.emit.value import type_of
+from graphferry.ir.types import DType
 
 # A constant that is this near to 1, or to 0, becomes exactly that when it is rounded to float32.
 _NEAR_ONE = 1.2e-7
@@ -33,7 +35,7 @@ _NEAR_ZERO = 1.5e-45
 
 
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
-    guards = (pad_every_axis, _multiply_matrices_only, _keep_float64_constant)
+    guards = (pad_every_axis, _multiply_matrices_only, _keep_float64_constant, _skip_casts_and_back)
     run_passes(model, guards, in_functions=True)
 
 
@@ -100,3 +102,27 @@ def _keep_float64_constant(op: Editor, node: Node) -> Replacement:
         if node.op_type in ("Div", "Mul") and 0 < abs(number - 1) < _NEAR_ONE:
             return op.apply(node.op_type, -x, -c)
     return None
+
+
+@at("Cast")
+def _skip_casts_and_back(op: Editor, node: Node) -> Replacement:
+    """onnxruntime removes such casts at every level, and forgets the branches and loops that read them.
+
+    Before:  Cast(Cast(x, wider), the dtype of x), with any number of casts between
+    After:   x
+    Needs:   that each dtype on the way holds every value of x's
+    """
+    dtype = op.value(node.outputs[0]).dtype
+    x = op.value(operands(node)[0])
+    while (cast := made_by(x.handle, "Cast")) and _holds(x.dtype, dtype):
+        x = op.value(operands(cast)[0])
+        if x.dtype == dtype:
+            return x
+    return None
+
+
+def _holds(wide: DType, narrow: DType) -> bool:
+    if wide.kind not in "iuf" or narrow.kind not in "biuf":
+        return False
+    is_wider = wide.itemsize > narrow.itemsize  # NumPy calls even int64 to float64 safe.
+    return narrow.kind == "b" or (is_wider and np.can_cast(narrow, wide))

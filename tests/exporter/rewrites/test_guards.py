@@ -1,6 +1,7 @@
 """Patterns that onnxruntime's optimizer gets wrong give NumPy's answer, in an export and in `Session`."""
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -77,3 +78,29 @@ def test_the_answer_is_numpys(name, tmp_path):
     tolerance = {"rtol": 1e-15} if x.dtype == "float64" else {"rtol": 1e-5, "atol": 1e-6}
     for got in (stock.run(None, {"x": x})[0], graphferry.Session(program).run({"x": x}, [y])[0]):
         np.testing.assert_allclose(got, reference(x), **tolerance)
+
+
+@pytest.mark.parametrize(
+    "dtypes",
+    [
+        "float32 float64 float32",
+        "int32 int64 int32",
+        "bool float32 bool",
+        "int16 int64 int32 int16",
+        "int32 float32 int32",
+        "int64 float64 int64",
+        "float64 float32 float64",
+    ],
+)
+def test_a_branch_can_read_casts_that_end_where_they_began(dtypes, tmp_path):
+    first, *others = dtypes.split()
+    expected = x = np.array([0, 1, 2**24 + 1, 2**53 + 1]).astype(first)
+    with ir.Program() as program:
+        cast = ir.data("x", x.shape, first)
+        for dtype in others:
+            cast = ops.cast(cast, to=onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+            expected = expected.astype(dtype)
+        y = ir.cond(ir.data("flag", (), "bool"), lambda: cast, lambda: cast[:1])
+    path = graphferry.export(program, tmp_path, outputs=[y]).path
+    stock = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    np.testing.assert_array_equal(stock.run(None, {"x": x, "flag": np.array(True)})[0], expected, strict=True)
