@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from support import case_sources
+from support.isolation import isolated
 
 
 def legacy_only(case):
@@ -42,6 +43,8 @@ class Draw:
         self.inputs, self.runs = [], [[] for _ in range(1 + number % 2)]
         self.tolerance = 1e-4
         self.may_refuse = ""  # a phrase of the refusal that would be a right answer too
+        self.listing = ""  # a random program, as text
+        self.expected = []  # NumPy's answers to it in each run, kept where the framework's differ
         self._turns = 0
 
     def skip_if(self, condition):
@@ -99,31 +102,55 @@ class Draw:
         return self.tensor(lambda _: value, *np.shape(value), dtype=dtype)
 
 
+def _is_as_expected(draw, recorded):
+    for run, arrays in enumerate(draw.expected):
+        for i, want in enumerate(arrays):
+            got = recorded[f"out{run}:{i}"]
+            if got.shape != want.shape or not np.allclose(got, want, draw.tolerance, draw.tolerance):
+                return False
+    return True
+
+
+def _record_draw(record, case, seed, number):
+    """Return a draw's entries, or why it has none."""
+    try:
+        draw, recorded = record(case, seed, number)
+    except Skip:
+        return {}
+    except Exception as error:  # Random attributes need not make sense together.
+        words = " ".join(str(error).split())
+        return f"The framework refuses it: {words[:150]} ... {words[150:][-200:]}"
+    if not _is_as_expected(draw, recorded):
+        for run, arrays in enumerate(draw.expected):
+            recorded |= {f"numpy{run}:{i}": array for i, array in enumerate(arrays)}
+    if draw.listing:
+        recorded["listing"] = np.array(draw.listing.encode())
+    return recorded | {"tolerance": np.array(draw.tolerance), "may_refuse": np.array(draw.may_refuse)}
+
+
 def record_family(file, folder, arguments, record, suffix):
     """Return the entries of a family's archive, or none if no case was recorded."""
     source = case_sources.Source(file, folder)
     module = runpy.run_path(str(file))
-    entries, hashes = {}, {}
-    for name in source.functions():
-        case = module[name]
-        if getattr(case, "left_out_of", None) == suffix or (arguments.only and name not in arguments.only):
-            continue
-        for number in range(arguments.draws or getattr(case, "draws", 2)):
-            try:
-                draw, recorded = record(case, arguments.seed + zlib.crc32(name.encode()), number)
-            except Skip:
-                continue
-            except Exception as error:  # Random attributes need not make sense together.
-                words = " ".join(str(error).split())
-                print(
-                    f"The framework refuses {name}-{number}: {words[:150]} ... {words[150:][-200:]}",
-                    file=sys.stderr,
-                )
-                continue
-            recorded |= {"tolerance": np.array(draw.tolerance), "may_refuse": np.array(draw.may_refuse)}
+    wanted = [
+        (name, number)
+        for name in source.functions()
+        if getattr(module[name], "left_out_of", None) != suffix and name in (arguments.only or [name])
+        for number in range(arguments.draws or getattr(module[name], "draws", 2))
+    ]
+
+    def record_one(draw):
+        name, number = draw
+        return _record_draw(record, module[name], arguments.seed + zlib.crc32(name.encode()), number)
+
+    entries, names = {}, {}
+    for (name, number), recorded in zip(wanted, isolated(record_one, wanted), strict=True):
+        if not isinstance(recorded, dict):
+            print(f"{name}-{number} is left out. {recorded}", file=sys.stderr)
+        elif recorded:
             entries |= {f"{name}-{number}/{key}": value for key, value in recorded.items()}
-            hashes[name] = source.hash(name)
-    return entries | case_sources.entry(hashes) if entries else {}
+            names[name] = None
+    return entries | case_sources.entry({name: source.hash(name) for name in names}) if entries else {}
 
 
 def main(folder, description, record, suffix=""):

@@ -44,6 +44,15 @@ def _archive(file):
     return np.load(file)
 
 
+@functools.cache
+def _keys_by_draw(file):
+    keys = {}
+    for key in _archive(file).files:
+        if key != case_sources.KEY:
+            keys.setdefault(key.partition("/")[0], []).append(key)
+    return keys
+
+
 @dataclass(frozen=True)
 class Recording:
     file: Path
@@ -54,7 +63,8 @@ class Recording:
 
     def entries(self, kind):
         archive, prefix = _archive(self.file), f"{self.name}/{kind}"
-        return {key.removeprefix(prefix): archive[key] for key in archive.files if key.startswith(prefix)}
+        keys = _keys_by_draw(self.file).get(self.name, [])
+        return {key.removeprefix(prefix): archive[key] for key in keys if key.startswith(prefix)}
 
     @property
     def may_refuse(self):
@@ -73,12 +83,12 @@ class Recording:
         options = json.loads(str(self.entries("options").get("", "{}")))
         return options | {"source": self.unpack(folder) / options.get("source", "")}
 
-    def check(self, run_model):
-        """`run_model` maps feeds to a list of outputs, which must be the framework's."""
+    def check(self, run_model, answers="out"):
+        """`run_model` maps feeds to a list of outputs, which must be the framework's, or "numpy"'s."""
         tolerance = float(self.entries("tolerance")[""])
-        assert self.entries("out0:")
+        assert self.entries(f"{answers}0:")
         for run in (0, 1):
-            if expected := list(self.entries(f"out{run}:").values()):
+            if expected := list(self.entries(f"{answers}{run}:").values()):
                 feeds = {name: _restored(array) for name, array in self.entries(f"in{run}:").items()}
                 for got, want in zip(run_model(feeds), expected, strict=True):
                     if want.dtype.kind == "U":
@@ -92,12 +102,7 @@ class Recording:
 
 
 def all_recordings(folder=FOLDER):
-    files = sorted(folder.glob("*.npz"))
-    return [
-        Recording(f, name)
-        for f in files
-        for name in dict.fromkeys(k.split("/")[0] for k in _archive(f).files if k != case_sources.KEY)
-    ]
+    return [Recording(file, name) for file in sorted(folder.glob("*.npz")) for name in _keys_by_draw(file)]
 
 
 def recording(family, dialect, name):

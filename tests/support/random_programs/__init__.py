@@ -1,0 +1,1 @@
+"""Seeded random programs, which each framework builds from a table of its own functions."""
