@@ -44,7 +44,7 @@ def draw_states_anew(writer: Writer) -> None:
 
 def _draw(writer: Writer, state: Variable, current: str) -> str:
     """Return the variable that shows that `current` has been set."""
-    node = Node(writer.program.unique_name(f"{state.name}/draw"), "RandomUniformInt")
+    node = Node(writer.program.unique_name("random_state"), "RandomUniformInt")
     operands = {"shape": state.shape, "minval": 0, "maxval": 2**31 - 1}
     names = []
     for slot, numbers in operands.items():

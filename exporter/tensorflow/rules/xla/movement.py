@@ -7,6 +7,7 @@ from graphferry.exporter.composites.tensor import indexing, layout, movement, sc
 from graphferry.exporter.lowering import Const, Emitter, Ints, Value, partwise
 from graphferry.exporter.tensorflow import xla
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tensorflow.windows import with_rank
 from graphferry.protos import tensorflow as messages
 
 
@@ -26,9 +27,10 @@ def dynamic_slice(op: Emitter, x: Value, starts: Ints, sizes: Ints) -> Value:
 @tf.rule("XlaDynamicUpdateSlice")
 @partwise_in("x", "update")
 def dynamic_update_slice(op: Emitter, x: Value, update: Value, starts: Ints) -> Value:
-    # The last axes, where the update is as large as x, are written as whole rows.
     depth = indexing.length(starts, "indices") if x.type.shape is None else x.rank
-    while depth and x.type.shape and update.type.shape and _is_same_size(x, update, depth - 1):
+    x, update = with_rank(op, x, depth), with_rank(op, update, depth)
+    # The last axes, where the update is as large as x, are written as whole rows.
+    while depth and _is_same_size(x, update, depth - 1):
         depth -= 1
     if depth == 0:
         return update

@@ -73,12 +73,10 @@ def stateless_integers(d):
 
 
 def stateless_multinomial(d):
-    logits = d.floats(d.size(), 6, dtype=d.each("float32", "float64", "float16"))
+    logits = d.floats(d.size(2, 4), 6, dtype=d.each("float32", "float64", "float16"))
     masked = logits + tf.constant([0, -float("inf"), 0, float("nan"), 0, -1e4], logits.dtype)
     seed, dtype = d.ints(2, dtype=d.pick("int32", "int64")), d.pick("int32", "int64")
-    return [
-        tf.random.stateless_categorical(x, d.fed(d.int(1, 7), "int32"), seed, dtype) for x in (logits, masked)
-    ]
+    return tf.random.stateless_categorical(tf.concat([logits, masked], 0), d.fed(5, "int32"), seed, dtype)
 
 
 def stateless_functions(d):

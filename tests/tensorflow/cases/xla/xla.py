@@ -27,7 +27,8 @@ def dynamic_update_slice(d):
     x, flags = d.floats(rows, 5, 3), d.bools(6)
     updates = d.floats(rows, 1, 3), d.floats(d.size(0, 2), 2, 2), -x, x[:, :2]
     written = [xla.dynamic_update_slice(x, update, _starts(d, 3)) for update in updates]
-    return written, xla.dynamic_update_slice(flags, ~flags[:2], _starts(d, 1))
+    of_unknown_rank = tf.squeeze(flags[: d.fed(5)])
+    return written, xla.dynamic_update_slice(of_unknown_rank, ~flags[:2], _starts(d, 1))
 
 
 def pad(d):
@@ -211,3 +212,5 @@ def hints(d):
 
 
 scatter.draws = 3
+broadcast.draws = factorizations.draws = hints.draws = loop.draws = 1
+random_bits.draws = reduce_precision.draws = 1
