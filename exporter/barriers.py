@@ -54,8 +54,7 @@ def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge]) -> list[onnx_ir.Va
             value = node.inputs[position]
             assert value is not None
             editor.graph.insert_before(node)
-            with editor.graph.naming("barrier"):
-                (copy,) = editor.graph.node("Max", [value], (), [type_of(value)])
+            copy = editor.barrier(value).handle
             node.replace_input_with(position, copy)
             copies.append(copy)
     return copies

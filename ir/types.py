@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -127,6 +128,7 @@ def _as_dim(dim: Any) -> Dim:
     return None if dim == -1 else int(dim)
 
 
+@functools.cache  # NumPy spells out a name anew each time
 def is_float(dtype: DType) -> bool:
     return "float" in dtype.name
 

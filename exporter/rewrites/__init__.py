@@ -23,6 +23,10 @@ from graphferry.exporter.rewrites.layout.channels import align_channels
 from graphferry.exporter.rewrites.layout.equal_sizes import declare_equal_sizes
 from graphferry.exporter.rewrites.layout.global_pooling import mean_to_global_pooling
 from graphferry.exporter.rewrites.layout.transposes import move_transposes
+from graphferry.exporter.rewrites.precision.cast_chains import keep_first_cast
+from graphferry.exporter.rewrites.precision.exact_scales import keep_exact_scales_apart
+from graphferry.exporter.rewrites.precision.float16_rounding import round_float16
+from graphferry.exporter.rewrites.precision.long_sums import widen_long_pooling, widen_long_sum
 
 CUSTOM_OP_PASSES: tuple[Pass, ...] = (fuse_deformable_attention,)
 
@@ -52,6 +56,14 @@ SPEED_PASSES: tuple[Pass, ...] = (
     declare_equal_sizes,  # last, as a later pass would drop what it declares
 )
 
+PRECISION_PASSES: tuple[Pass, ...] = (
+    keep_first_cast,
+    round_float16,
+    widen_long_sum,
+    widen_long_pooling,
+    keep_exact_scales_apart,
+)
+
 
 def use_custom_ops(model: onnx_ir.Model) -> None:
     """Replace the patterns that one of our custom ops computes faster."""
@@ -61,3 +73,8 @@ def use_custom_ops(model: onnx_ir.Model) -> None:
 def speed_up(model: onnx_ir.Model) -> None:
     """Rewrite the model into standard operators that run faster."""
     run_passes(model, SPEED_PASSES)
+
+
+def keep_precision(model: onnx_ir.Model) -> None:
+    """Round where the frameworks do, and no more than they do, where onnxruntime's CPU kernels differ."""
+    run_passes(model, PRECISION_PASSES)

@@ -17,6 +17,7 @@ from typing import Any
 import onnx_ir
 from onnx_ir import Node
 
+from graphferry.exporter.rewrites.exactness import find_exact_values
 from graphferry.exporter.rewrites.matching import attributes_of, is_one_of, operands
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import GraphWriter
@@ -32,11 +33,12 @@ Pass = Callable[["Editor"], None]
 _MAX_DISTANCE = 6  # nodes, for `at(..., after=...)`
 
 
-def at(op_types: str | Iterable[str], *, after: str = "") -> Callable[[Rewrite], Pass]:
+def at(op_types: str | Iterable[str], *, after: str = "", rounds: bool = False) -> Callable[[Rewrite], Pass]:
     """Make a pass of a rewrite: it visits each node of these types, in the order in which they run.
 
     With `after`, it visits only those that come a few nodes after one of those types. That spares a costly
-    match at every Add and Mul of a model.
+    match at every Add and Mul of a model. A rewrite that `rounds` differently does not visit the nodes whose
+    results must be exact.
     """
     wanted = op_types.split() if isinstance(op_types, str) else list(op_types)
 
@@ -45,6 +47,9 @@ def at(op_types: str | Iterable[str], *, after: str = "") -> Callable[[Rewrite],
         if after:
             near = _followers(editor.nodes_of(after.split()), wanted)
             nodes = [node for node in nodes if node in near]
+        if rounds and nodes:
+            exact = editor.exact_values()
+            nodes = [node for node in nodes if node.outputs[0] not in exact]
         editor.rewrite(rewrite, nodes)
 
     return lambda rewrite: functools.partial(run, rewrite)
@@ -87,6 +92,7 @@ class Editor(Emitter):
         self.root = root
         self._model = model
         self._nodes: list[Node] | None = nodes  # kept until one is added or removed
+        self._exact: tuple[list[Node], set[onnx_ir.Value]] = [], set()  # with the nodes that it holds for
         self._maybe_unread: list[onnx_ir.Value] = []
         computed = [output for output in dict.fromkeys(root.outputs) if output.producer()]
         self._output_copies = [self._copy_output(output) for output in computed]
@@ -115,6 +121,13 @@ class Editor(Emitter):
         nodes = [node for node in self.nodes() if node.op_type in wanted and not node.domain]
         # A custom op's body may bring a finished subgraph, whose nodes have no types.
         return [node for node in nodes if type_of(node.outputs[0]).dtype is not None]
+
+    def exact_values(self) -> set[onnx_ir.Value]:
+        """Return the values whose last digit decides an answer."""
+        nodes = self.nodes()
+        if self._exact[0] is not nodes:
+            self._exact = nodes, find_exact_values(nodes)
+        return self._exact[1]
 
     def rewrite(self, rewrite: Rewrite, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -155,6 +168,12 @@ class Editor(Emitter):
         for proto in schema.attribute_protos(schema.typed_attributes(changes)):
             node.attributes.add(onnx_ir.serde.deserialize_attribute(proto))
         return node.outputs
+
+    def barrier(self, value: AnyValue) -> Value:
+        """Emit a copy that onnxruntime's optimizer neither removes nor fuses across."""
+        x = self.value(handle_of(value))
+        with self.graph.naming("barrier"):
+            return self.with_types("Max", [x], (), [x.type])[0]
 
     def _replace(self, old: onnx_ir.Value, new: onnx_ir.Value) -> None:
         if _count_known_sizes(new) < _count_known_sizes(old):

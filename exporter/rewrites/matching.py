@@ -9,6 +9,7 @@ import onnx_ir
 from onnx_ir import Node, Value
 
 from graphferry.ir.onnx.emit.value import type_of, weight_of
+from graphferry.ir.onnx.traits import RESHAPES
 from graphferry.ir.types import STRING, Array, Shape
 from graphferry.ir.weights import read
 
@@ -110,6 +111,13 @@ def made_by(value: Value | None, *op_types: str) -> Node | None:
     """Return the node that makes `value`, if it is of one of these types. Use it only to learn a fact."""
     node = None if value is None else value.producer()
     return node if node is not None and is_one_of(node, *op_types) else None
+
+
+def before_moves(value: Value | None) -> Node | None:
+    """Return the node that computes a value, past the reshapes and transposes that an optimizer may move."""
+    while move := made_by(value, "Transpose", *RESHAPES):
+        value = move.inputs[0]
+    return None if value is None else value.producer()
 
 
 def may_merge(first: Node, second: Node) -> bool:

@@ -18,11 +18,17 @@ def each_element(node: Node) -> Fact:
 
 
 @rule(
-    "And BitShift BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less LessOrEqual Max "
+    "And BitShift BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less LessOrEqual "
     "Mean Min Mod Or Pow PRelu StringConcat Sum Where Xor"
 )
 def element_by_element(node: Node) -> Fact:
     return Fact(broadcast(*(node.data(index).shape for index in node.given())))
+
+
+@rule("Max")
+def maximum(node: Node) -> Fact | list[Fact]:
+    """With one input it is a copy, which exports hold as a barrier to the optimizer."""
+    return node.moved() if len(node.given()) == 1 else element_by_element(node)
 
 
 @rule("Add Sub Mul Div")

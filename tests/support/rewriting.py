@@ -7,9 +7,11 @@ import onnx_ir
 import onnxruntime
 
 from graphferry import ir
+from graphferry.exporter.formats.table import find_dialect
+from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
-from graphferry.exporter.pipeline import to_onnx
-from graphferry.exporter.rewrites import speed_up
+from graphferry.exporter.rewrites import keep_precision, speed_up
+from graphferry.exporter.stages import stages
 from graphferry.ir import ops
 
 
@@ -82,7 +84,10 @@ def rewritten(build, seed=0, change=speed_up, tolerance=2e-5):
         outputs = build(sketch)
     pruned = program.prune(outputs if isinstance(outputs, list) else [outputs])
     feeds = {name: sketch.feeds[name] for name in pruned.inputs}
-    model = to_onnx(Signature(pruned), portable=False)
+    model = lower(Signature(pruned), find_dialect, portable=False)
+    for stage in stages(portable=False):
+        if stage is not keep_precision:  # It would hide what `change` looks for.
+            stage(model)
     names, expected = [value.name for value in model.graph.outputs], run(model, feeds, optimized=False)
     change(model)
     assert [value.name for value in model.graph.outputs] == names

@@ -20,7 +20,7 @@ from graphferry.exporter.rewrites.matching import (
 from graphferry.ir.onnx.traits import LAYERS
 
 
-@at(AFFINE)
+@at(AFFINE, rounds=True)
 def fold_affine_after(op: Editor, node: Node) -> Replacement:
     """
     Before:  Conv(x, w, b) * scale + shift              (MatMul(x, w) + b) * scale + shift

@@ -22,7 +22,7 @@ from graphferry.ir.onnx.traits import LAYERS
 from graphferry.ir.types import Array
 
 
-@at(LAYERS)
+@at(LAYERS, rounds=True)
 def fold_affine_before(op: Editor, node: Node) -> None:
     """
     Before:  Conv(x * scale + shift, w, b)

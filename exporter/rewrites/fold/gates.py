@@ -19,7 +19,7 @@ from graphferry.exporter.rewrites.matching import (
 )
 
 
-@at("Add")
+@at("Add", rounds=True)
 def fold_residual_into_gate(op: Editor, node: Node) -> Replacement:
     """
     Before:  x + x * gate

@@ -45,7 +45,7 @@ class _Upsampling(NamedTuple):
     factors: Array  # for the height and the width; each is 2, 4 or 8
 
 
-@at("Conv")
+@at("Conv", rounds=True)
 def convolve_before_upsampling(op: Editor, node: Node) -> Replacement:
     """
     Before:  Conv(Concat(Resize(a, times 2), b), w)

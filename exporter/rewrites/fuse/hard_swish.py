@@ -26,7 +26,7 @@ from graphferry.exporter.rewrites.matching import (
 )
 
 
-@at("Div Mul", after="Clip HardSigmoid")
+@at("Div Mul", after="Clip HardSigmoid", rounds=True)
 def fuse_hard_swish(op: Editor, node: Node) -> Replacement:
     """
     Before:  x * Clip(x + 3, 0, 6) / 6, or x * HardSigmoid(x, alpha=1/6)

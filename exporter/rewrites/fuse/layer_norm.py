@@ -42,6 +42,8 @@ from graphferry.ir.types import Array, static
 
 Sizes = tuple[int, ...]
 
+_MOST_ELEMENTS = 1 << 18  # beyond that, the running mean of onnxruntime's kernel drifts
+
 
 class _Mean(NamedTuple):
     """A mean over the last axes, which it keeps."""
@@ -60,7 +62,7 @@ class _Moments:
     sizes: Sizes  # of the last axes, which the moments are taken over
 
 
-@at("Add Div Mul Neg Reciprocal Sub", after="Sqrt")
+@at("Add Div Mul Neg Reciprocal Sub", after="Sqrt", rounds=True)
 def fuse_layer_norm(op: Editor, node: Node) -> Replacement:
     """
     Before:  (x - mean) / Sqrt(ReduceMean((x - mean)^2) + epsilon) * gain + bias, where mean = ReduceMean(x)
@@ -145,7 +147,7 @@ def _as_mean(value: Value | None, root: Node) -> _Mean | None:
     if not axes or axes != list(range(axes[0], rank_of(x))):
         return None
     sizes = static(shape_of(x)[axes[0] :])
-    if sizes is None or 0 in sizes:
+    if sizes is None or 0 in sizes or math.prod(sizes) > _MOST_ELEMENTS:
         return None
     return _Mean(x, sizes)
 
@@ -184,7 +186,7 @@ def _broadcasts_to(shape: Sizes, sizes: Sizes) -> bool:
     return all(size in (1, wanted) for size, wanted in zip_longest(shape[::-1], sizes[::-1], fillvalue=1))
 
 
-@at(AFFINE)
+@at(AFFINE, rounds=True)
 def fold_affine_into_layer_norm(op: Editor, node: Node) -> Replacement:
     """
     Before:  LayerNormalization(x, gain, bias) * scale + shift

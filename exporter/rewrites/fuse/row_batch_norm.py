@@ -24,7 +24,7 @@ from graphferry.exporter.rewrites.matching import (
 )
 
 
-@at("Reshape")
+@at("Reshape", rounds=True)
 def fuse_row_batch_norm(op: Editor, node: Node) -> Replacement:
     """
     Before:  rows = Reshape(x, [1, -1, width, 1])

@@ -26,7 +26,7 @@ _EPSILON = 2.0**-10  # some runtimes refuse 0; this one adds up to exactly 1 wit
 _BLOCKED = ("AveragePool", "Conv", "GlobalAveragePool", "MaxPool")
 
 
-@at(AFFINE)
+@at(AFFINE, rounds=True)
 def affine_to_batch_norm(op: Editor, node: Node) -> Replacement:
     """
     Before:  (x * a + b) * c ..., with constants for each channel

@@ -19,11 +19,13 @@ from graphferry.exporter.rewrites.matching import (
     shape_of,
 )
 from graphferry.ir.onnx.traits import ELEMENTWISE
+from graphferry.ir.types import static
 
 _MAX_DISTANCE = 4  # nodes between the convolution and the mean
+_FEWEST_CHANNELS = 8  # fewer fill no block, and a mean over a large image is more accurate than pooling
 
 
-@at("ReduceMean")
+@at("ReduceMean", rounds=True)
 def mean_to_global_pooling(op: Editor, node: Node) -> Replacement:
     """
     Before:  ReduceMean(x, [2, 3])
@@ -32,6 +34,9 @@ def mean_to_global_pooling(op: Editor, node: Node) -> Replacement:
     """
     x = operands(node)[0]
     if rank_of(x) != 4 or not is_float32(x) or reduced_axes(node) != [2, 3]:
+        return None
+    channels = shape_of(x)[1]
+    if isinstance(channels, int) and channels < _FEWEST_CHANNELS and static(shape_of(x)[2:]) is None:
         return None
     if not _comes_from_convolution(x, node):
         return None

@@ -11,8 +11,10 @@ SEEDS = pytest.mark.parametrize("seed", range(30))
 TO_FIRST, TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
 
 
-def channels_last_conv(s, x):
-    return ops.transpose(s.conv(ops.transpose(x, perm=TO_FIRST), 4, kernel=3, pads=[1] * 4), perm=TO_LAST)
+def channels_last_conv(s, x, channels=4):
+    return ops.transpose(
+        s.conv(ops.transpose(x, perm=TO_FIRST), channels, kernel=3, pads=[1] * 4), perm=TO_LAST
+    )
 
 
 def any_layout_step(s, x, other):
@@ -109,7 +111,7 @@ def test_a_transpose_with_several_readers_is_not_multiplied():
 @pytest.mark.parametrize("keepdims", [0, 1])
 def test_a_mean_over_a_feature_map_becomes_pooling(keepdims):
     def build(s):
-        x = ops.relu(channels_last_conv(s, s.input(2, 5, 3, 4, unknown=(0, 1, 2))) + s.normal(4))
+        x = ops.relu(channels_last_conv(s, s.input(2, 5, 3, 4, unknown=(0, 1, 2)), 8) + s.normal(8))
         return ops.reduce_mean(x, [1, 2], keepdims=keepdims)
 
     left = rewritten(build)
