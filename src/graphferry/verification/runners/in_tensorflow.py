@@ -46,6 +46,36 @@ def init_ops(graph: Any) -> list[str]:
     return list(graph.collection_def[keys[0]].node_list.value) if keys else []
 
 
+def passed_over_by_the_saver(graph: Any, job: dict[str, Any]) -> dict[str, Any]:
+    """Return the values of Keras 3's variables, by node. Only TensorFlow 2's loader restores those."""
+    nodes = {node.name: node for node in graph.graph_def.node}
+    if not graph.HasField("object_graph_def") or graph.saver_def.restore_op_name not in nodes:
+        return {}
+    variables = {name for name, node in nodes.items() if node.op == "VarHandleOp"}
+    missing = variables - set(nodes[graph.saver_def.restore_op_name].input)
+    values, model = {}, None
+    for key, signature in graph.signature_def.items():
+        calls = {info.name.partition(":")[0] for info in signature.outputs.values()} & set(nodes)
+        arguments = [name for call in calls for name in nodes[call].input]
+        if key.startswith("__saved_model_") or missing.isdisjoint(arguments):
+            continue
+        if model is None:
+            model = tf.saved_model.load(str(Path(job["graph"]).parent), job["tags"])
+        captured = model.signatures[key].captured_inputs  # the call's last arguments
+        for name, handle in zip(arguments[::-1], captured[::-1]):  # noqa: B905
+            if name in missing:
+                dtype = nodes[name].attr["dtype"].type
+                values[name] = tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype).numpy()
+    return values
+
+
+def assign(session: Any, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        handle = session.graph.get_tensor_by_name(f"{name}:0")
+        fed = v1.placeholder(handle.op.get_attr("dtype"))
+        session.run(tf.raw_ops.AssignVariableOp(resource=handle, value=fed), {fed: value})
+
+
 def initialize(session: Any, graph: Any, job: dict[str, Any]) -> None:
     folder, index = Path(job["graph"]).parent, Path(job["index"])
     os.chdir(folder)  # for a vocabulary file with a relative path
@@ -76,8 +106,10 @@ def main() -> None:
     for node in graph.graph_def.node:
         node.device = ""
         node.attr.pop("_output_shapes", None)  # hints, and TensorFlow refuses stale ones
+    values = passed_over_by_the_saver(graph, job)
     with tf.Graph().as_default(), v1.Session(config=v1.ConfigProto(allow_soft_placement=True)) as session:
         tf.import_graph_def(with_calls_inlined(graph) if job["is_search"] else graph.graph_def, name="")
+        assign(session, values)
         initialize(session, graph, job)
 
         def run(feeds: dict[str, Any]) -> Any:
