@@ -26,7 +26,12 @@ from graphferry.exporter.rewrites.layout.transposes import move_transposes
 from graphferry.exporter.rewrites.precision.cast_chains import keep_first_cast
 from graphferry.exporter.rewrites.precision.exact_scales import keep_exact_scales_apart
 from graphferry.exporter.rewrites.precision.float16_rounding import round_float16
-from graphferry.exporter.rewrites.precision.long_sums import widen_long_pooling, widen_long_sum
+from graphferry.exporter.rewrites.precision.long_sums import (
+    widen_long_pooling,
+    widen_long_softmax,
+    widen_long_sum,
+    keep_first_cast,  # again, for the casts that those have added
+)
 
 CUSTOM_OP_PASSES: tuple[Pass, ...] = (fuse_deformable_attention,)
 
@@ -60,7 +65,9 @@ PRECISION_PASSES: tuple[Pass, ...] = (
     keep_first_cast,
     round_float16,
     widen_long_sum,
+    keep_first_cast,  # again, for the casts that those have added
     widen_long_pooling,
+    widen_long_softmax,
     keep_exact_scales_apart,
 )
 

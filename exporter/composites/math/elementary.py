@@ -20,6 +20,11 @@ def in_float32(op: Emitter, compute: Callable[..., Value], *inputs: Value) -> Va
     return op.cast(y, dtype) if y.dtype == "float32" else y
 
 
+def rounded(op: Emitter, x: Value) -> Value:
+    """Round a float16 step of an operator, which would otherwise pass on all of float32's digits."""
+    return op.Cast(x, to=x.dtype) if x.dtype == "float16" else x
+
+
 def round_half_away(op: Emitter, x: Value) -> Value:
     whole = op.Floor(op.Abs(x))
     return op.Sign(x) * op.Where(op.Abs(x) - whole >= 0.5, whole + 1, whole)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -49,13 +50,19 @@ def average_pool(op: Emitter, x: Value, window: Window, counted: Value | None = 
         counts_all = counted.constant.tolist() == padding.get("pads")
         if counts_all or not counted.constant.any():
             return op.AveragePool(x, count_include_pad=counts_all, **_sliding(window), **padding)
-    y, rank = op.AveragePool(pad_spatial(op, x, pads), **_sliding(window)), len(window.kernel)
+    # The kernel divides by the whole window. A second division would round again, and the mean of equal
+    # pixels would come out below them. So make that first one exact, as it is for a power of two.
+    rank, area = len(window.kernel), math.prod(window.kernel)
+    factor = 1 if area.bit_count() == 1 else area
+    wide = op.cast(x, "float32") if x.dtype.itemsize < 4 else x
+    y = op.AveragePool(pad_spatial(op, wide if factor == 1 else wide * factor, pads), **_sliding(window))
+    divisor = op.constant(factor / area, y.dtype)
     for i, (size, stride) in enumerate(zip(window.kernel, window.strides, strict=True)):
         starts = op.Range(0, op.size(y, i + 2), 1) * stride - op.Gather(pads, i)
         ends = op.Min(starts + size, op.size(x, i + 2) + op.Gather(counted, rank + i))
-        share = op.cast(ends - op.Max(starts, -op.Gather(counted, i)), x.dtype) / size
-        y = y / with_trailing_axes(op, share, rank - 1 - i)
-    return y
+        count = op.cast(ends - op.Max(starts, -op.Gather(counted, i)), y.dtype)
+        divisor = divisor * with_trailing_axes(op, count, rank - 1 - i)
+    return op.cast(y / divisor, x.dtype)
 
 
 def _sliding(window: Window) -> dict[str, Any]:

@@ -25,10 +25,11 @@ from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import Shape, static
 
 _MOST_TERMS = 1 << 14  # whose float32 sum is off by about 1e-4 at worst
+_MOST_CLASSES = 1 << 19  # softmax keeps several partial sums, so it drifts later
 _SHORT_SIDE = 32  # an axis under this size holds channels rather than pixels
 
 
-def is_too_long(sizes: Shape) -> bool:
+def _is_too_long(sizes: Shape) -> bool:
     """Whether a sum over axes of these sizes is known to have too many terms for float32."""
     return math.prod(size for size in sizes if isinstance(size, int)) > _MOST_TERMS
 
@@ -45,7 +46,7 @@ def widen_long_sum(op: Editor, node: Node) -> Replacement:
         return None
     axes = reduced_axes(node)
     sizes = x.type.shape if axes is None else tuple(x.shape[axis] for axis in axes)
-    if sizes is not None and static(sizes) is not None and not is_too_long(sizes):
+    if sizes is not None and static(sizes) is not None and not _is_too_long(sizes):
         return None
     if axes and is_one_of(node, "ReduceMean", "ReduceSum"):
         return _reduce(op, node.op_type, x, axes, attribute(node, "keepdims", 1))
@@ -57,9 +58,20 @@ def widen_long_sum(op: Editor, node: Node) -> Replacement:
 def widen_long_pooling(op: Editor, node: Node) -> Replacement:
     """The same, for an image of known size. Pooling is too common, and too fast, to do so for any other."""
     (x,) = map(op.value, operands(node))
-    if not is_float32(x.handle) or not is_too_long(shape_of(x.handle)[2:]):
+    if not is_float32(x.handle) or not _is_too_long(shape_of(x.handle)[2:]):
         return None
     return _reduce(op, "ReduceMean", x, list(range(2, x.rank)), keepdims=1)
+
+
+@at("LogSoftmax Softmax")
+def widen_long_softmax(op: Editor, node: Node) -> Replacement:
+    """The same, along an axis that is known to be longer than any vocabulary."""
+    (x,) = map(op.value, operands(node))
+    size = x.shape[attribute(node, "axis", -1)] if x.type.shape else None
+    if not is_float32(x.handle) or not isinstance(size, int) or size <= _MOST_CLASSES:
+        return None
+    (wide,) = op.variant(node, [op.cast(x, "float64")])
+    return op.cast(wide, "float32")
 
 
 def _reduce(op: Editor, op_type: str, x: Value, axes: Sequence[int], keepdims: int) -> Value:

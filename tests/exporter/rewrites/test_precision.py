@@ -269,6 +269,14 @@ def test_nor_does_a_layer_norm_of_a_million():
     )
 
 
+def test_nor_does_a_softmax_over_a_million():
+    x = np.resize(np.array([0.1, 0.7, 0.3], F32), (1, 1 << 20))
+    powers = np.exp(x.astype("float64"))
+    np.testing.assert_allclose(
+        answers(lambda s: ops.softmax(given(s, x)))[0], powers / powers.sum(), rtol=1e-6
+    )
+
+
 def test_a_short_sum_stays_as_it_is():
     assert op_types(lambda s: ops.reduce_sum(s.input(2, 100, 100), [1, 2])) == {"ReduceSum": 1}
 

@@ -22,7 +22,14 @@ def _power(op: Emitter, x: Value, y: Value) -> Value:
 
 
 def _floor_divide(op: Emitter, x: Value, y: Value) -> Value:
-    return op.Floor(x / y) if is_float(x.dtype) else elementary.floor_quotient(op, x, y)
+    if not is_float(x.dtype):
+        return elementary.floor_quotient(op, x, y)
+    return op.Floor(elementary.rounded(op, x / y))
+
+
+def _squared_difference(op: Emitter, x: Value, y: Value) -> Value:
+    difference = elementary.rounded(op, x - y)
+    return difference * difference
 
 
 def _squared_distance(op: Emitter, x: Complex, y: Complex) -> Complex:
@@ -45,14 +52,14 @@ binary("Add AddV2 AssignAdd AssignAddVariableOp", _add, complex_maths.add)
 binary("Sub AssignSub AssignSubVariableOp", lambda op, x, y: x - y, complex_maths.subtract)
 binary("Mul", lambda op, x, y: x * y, complex_maths.multiply)
 binary("Div RealDiv", lambda op, x, y: x / y, complex_maths.divide)
-binary("TruncateDiv", lambda op, x, y: elementary.truncate(op, x / y))
+binary("TruncateDiv", lambda op, x, y: elementary.truncate(op, elementary.rounded(op, x / y)))
 binary("FloorDiv", _floor_divide)
 binary("Mod TruncateMod", elementary.truncated_remainder)
 binary("FloorMod", elementary.remainder)
 binary("Pow", _power, complex_maths.power)
 binary("Maximum", lambda op, x, y: op.Max(x, y))
 binary("Minimum", lambda op, x, y: op.Min(x, y))
-binary("SquaredDifference", lambda op, x, y: (x - y) * (x - y), _squared_distance)
+binary("SquaredDifference", _squared_difference, _squared_distance)
 binary("Atan2", lambda op, y, x: elementary.in_float32(op, elementary.atan2, y, x))
 binary("NextAfter", bits.next_after)
 binary("BiasAddV1", _add, complex_maths.add)

@@ -14,7 +14,7 @@ unary("L2Loss", lambda op, x: Over(op).sum(x * x * 0.5))
 
 @tf.rule("LeakyRelu")
 def leaky_relu(op: Emitter, x: Value, *, alpha: float) -> Value:
-    return op.LeakyRelu(x, alpha=alpha)
+    return op.LeakyRelu(x, alpha=float(x.dtype.type(alpha)))  # A 16-bit float rounds it first.
 
 
 @tf.rule("SoftmaxCrossEntropyWithLogits")
