@@ -30,7 +30,6 @@ from graphferry.exporter.rewrites.precision.long_sums import (
     widen_long_pooling,
     widen_long_softmax,
     widen_long_sum,
-    keep_first_cast,  # again, for the casts that those have added
 )
 
 CUSTOM_OP_PASSES: tuple[Pass, ...] = (fuse_deformable_attention,)
@@ -65,9 +64,9 @@ PRECISION_PASSES: tuple[Pass, ...] = (
     keep_first_cast,
     round_float16,
     widen_long_sum,
-    keep_first_cast,  # again, for the casts that those have added
     widen_long_pooling,
     widen_long_softmax,
+    keep_first_cast,  # again, for the casts that those have added
     keep_exact_scales_apart,
 )
 
