@@ -25,13 +25,20 @@ from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.types import Shape, static
 
 _MOST_TERMS = 1 << 14  # whose float32 sum is off by about 1e-4 at worst
+# A mean over time of this many features is common, and float64 would make it ten times slower. With a
+# million terms each they would take 512 MB.
+_MANY_RESULTS = 128
 _MOST_CLASSES = 1 << 19  # softmax keeps several partial sums, so it drifts later
 _SHORT_SIDE = 32  # an axis under this size holds channels rather than pixels
 
 
 def _is_too_long(sizes: Shape) -> bool:
     """Whether a sum over axes of these sizes is known to have too many terms for float32."""
-    return math.prod(size for size in sizes if isinstance(size, int)) > _MOST_TERMS
+    return _known_product(sizes) > _MOST_TERMS
+
+
+def _known_product(sizes: Shape) -> int:
+    return math.prod(size for size in sizes if isinstance(size, int))
 
 
 @at("ReduceL1 ReduceL2 ReduceLogSum ReduceMean ReduceSum ReduceSumSquare")
@@ -39,15 +46,17 @@ def widen_long_sum(op: Editor, node: Node) -> Replacement:
     """
     Before:  ReduceSum(x, axes)
     After:   Cast(ReduceSum(Cast(x, float64), axes), float32). An image is first summed along one side.
-    Needs:   float32, and more than 16,384 terms or an unknown number of them
+    Needs:   float32, and more than 16,384 terms, or an unknown number for an image or for few results
     """
     x, *axes_given = map(op.value, operands(node))
     if not is_float32(x.handle) or _only_looks_for_nan(node):
         return None
     axes = reduced_axes(node)
     sizes = x.type.shape if axes is None else tuple(x.shape[axis] for axis in axes)
-    if sizes is not None and static(sizes) is not None and not _is_too_long(sizes):
-        return None
+    if sizes is not None and not _is_too_long(sizes):
+        has_many_results = _known_product(shape_of(node.outputs[0])) >= _MANY_RESULTS
+        if static(sizes) is not None or (has_many_results and _side_of_image(x, axes or []) is None):
+            return None
     if axes and is_one_of(node, "ReduceMean", "ReduceSum"):
         return _reduce(op, node.op_type, x, axes, attribute(node, "keepdims", 1))
     (wide,) = op.variant(node, [op.cast(x, "float64"), *axes_given])

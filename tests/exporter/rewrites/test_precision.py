@@ -281,6 +281,10 @@ def test_a_short_sum_stays_as_it_is():
     assert op_types(lambda s: ops.reduce_sum(s.input(2, 100, 100), [1, 2])) == {"ReduceSum": 1}
 
 
+def test_so_does_a_mean_of_many_features_over_time():
+    assert op_types(lambda s: ops.reduce_mean(s.input(2, 9, 128, unknown=(0, 1)), [1])) == {"ReduceMean": 1}
+
+
 def test_rows_are_still_known_to_be_independent():
     def build(s):
         image = s.input(2, 3, 4, 5, unknown=(0, 2, 3))
