@@ -1,6 +1,6 @@
 """Break the patterns that onnxruntime's optimizer gets wrong, so that an export is right on a stock runtime.
 
-A barrier is a `Max` of one input. It copies a value, and no pass removes it or fuses across it.
+A barrier copies a value, and no pass removes it or fuses across it: see `Editor.barrier`.
 """
 
 from __future__ import annotations
@@ -12,9 +12,10 @@ from onnx_ir import Node
 
 from graphferry.custom_ops import with_our_library
 from graphferry.exporter.rewrites.editor import editing
-from graphferry.exporter.rewrites.matching import is_constant, made_by
+from graphferry.exporter.rewrites.matching import is_constant
 from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.ir.onnx.emit.value import type_of
+from graphferry.ir.types import Kind
 from graphferry.protos import onnx_outline
 from graphferry.runtime.optimizer.blame import how_to_turn_off
 from graphferry.runtime.optimizer.search import METADATA_KEY, Finding, find_faults
@@ -22,31 +23,50 @@ from graphferry.runtime.optimizer.skeleton import strip
 
 Edge = tuple[Node, int]  # a node's input, by position
 
-_DTYPES = ("float16", "float32", "float64", "int32", "int64", "uint32", "uint64")  # that `Max` takes
-
 
 def break_faulty_patterns(model: onnx_ir.Model) -> None:
     """Where no barrier helps, the model's metadata names the passes to turn off."""
     while findings := _find_faults(model):
-        by_name = {node.name: node for node in model.graph.all_nodes()}
-        found = [(by_name[node.name], at) for node, at in (f.edge for f in findings) if node.name in by_name]
-        edges = [edge for edge in dict.fromkeys(found) if can_take_barrier(edge)]
+        edges = _edges_of(model, findings)
         if not edges:
             list_passes(model, (name for finding in findings for name in finding.fault.passes))
             return
-        add_barriers(model, edges)
+        add_barriers(model, [edge for edge, is_firm in edges.items() if not is_firm])
+        add_barriers(model, [edge for edge, is_firm in edges.items() if is_firm], firm=True)
+
+
+def _edges_of(model: onnx_ir.Model, findings: Iterable[Finding]) -> dict[Edge, bool]:
+    """Return the edges that can take a barrier, and for each whether that has to stop a Transpose."""
+    nodes = {node.name: node for node in model.graph.all_nodes()}
+    values = {value.name: value for node in nodes.values() for value in node.inputs if value is not None}
+    edges: dict[Edge, bool] = {}
+    for finding in findings:
+        node, position = finding.edge
+        if node.name in nodes and nodes[node.name].op_type == node.op_type:
+            found = [(nodes[node.name], position)]
+        else:  # onnxruntime has replaced the node
+            value = values.get(node.input(position).name)
+            found = [] if value is None else [(use.node, use.idx) for use in value.uses()]
+        is_firm = any(name.startswith("TransposeOptimizer") for name in finding.fault.passes)
+        for edge in filter(can_take_barrier, found):
+            edges[edge] = is_firm or edges.get(edge, False)
+    return edges
 
 
 def can_take_barrier(edge: Edge) -> bool:
     node, position = edge
     value = node.inputs[position] if position < len(node.inputs) else None
-    if value is None or is_constant(value) or str(type_of(value).dtype) not in _DTYPES:
+    if value is None or is_constant(value) or type_of(value).kind != Kind.DENSE:
         return False
-    maximum = made_by(value, "Max")
-    return maximum is None or len(maximum.inputs) > 1
+    is_guarded = any(_is_barrier(end) for end in (node, value.producer()))
+    return type_of(value).dtype is not None and not is_guarded
 
 
-def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge]) -> list[onnx_ir.Value]:
+def _is_barrier(node: Node | None) -> bool:
+    return node is not None and str(node.name).startswith("barrier/")
+
+
+def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge], *, firm: bool = False) -> list[onnx_ir.Value]:
     """Return the copies that the nodes now read."""
     copies = []
     with editing(model, model.graph) as editor:
@@ -54,7 +74,7 @@ def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge]) -> list[onnx_ir.Va
             value = node.inputs[position]
             assert value is not None
             editor.graph.insert_before(node)
-            copy = editor.barrier(value).handle
+            copy = editor.barrier(value, firm=firm).handle
             node.replace_input_with(position, copy)
             copies.append(copy)
     return copies

@@ -30,6 +30,7 @@ Replacement = AnyValue | Sequence[AnyValue] | None
 Rewrite = Callable[["Editor", Node], Replacement]
 Pass = Callable[["Editor"], None]
 
+_DTYPES_OF_MAX = ("float16", "float32", "float64", "int32", "int64", "uint32", "uint64")
 _MAX_DISTANCE = 6  # nodes, for `at(..., after=...)`
 
 
@@ -169,11 +170,19 @@ class Editor(Emitter):
             node.attributes.add(onnx_ir.serde.deserialize_attribute(proto))
         return node.outputs
 
-    def barrier(self, value: AnyValue) -> Value:
-        """Emit a copy that onnxruntime's optimizer neither removes nor fuses across."""
-        x = self.value(handle_of(value))
+    def barrier(self, value: AnyValue, *, firm: bool = False) -> Value:
+        """Return a copy that onnxruntime's optimizer neither removes nor fuses across.
+
+        It is a `Max` of one input. An `Expand` to the shape of a scalar stands in for the dtypes that `Max`
+        lacks, and for a `firm` barrier, through which not even a Transpose is moved.
+        """
+        x = handle_of(value)
+        op_type, inputs = "Max", [x]
+        if firm or str(type_of(x).dtype) not in _DTYPES_OF_MAX:
+            op_type, inputs = "Expand", [x, self.constant([], "int64").handle]
         with self.graph.naming("barrier"):
-            return self.with_types("Max", [x], (), [x.type])[0]
+            (copy,) = self.graph.node(op_type, inputs, (), [type_of(x)])
+        return self.value(copy)
 
     def _replace(self, old: onnx_ir.Value, new: onnx_ir.Value) -> None:
         if _count_known_sizes(new) < _count_known_sizes(old):

@@ -35,7 +35,13 @@ _NEAR_ZERO = 1.5e-45
 
 
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
-    guards = (pad_every_axis, _multiply_matrices_only, _keep_float64_constant, _skip_casts_and_back)
+    guards = (
+        pad_every_axis,
+        _multiply_matrices_only,
+        _keep_float64_constant,
+        _skip_casts_and_back,
+        _drop_repeated_dtype,
+    )
     run_passes(model, guards, in_functions=True)
 
 
@@ -101,6 +107,18 @@ def _keep_float64_constant(op: Editor, node: Node) -> Replacement:
             return (-c) - (-x)
         if node.op_type in ("Div", "Mul") and 0 < abs(number - 1) < _NEAR_ONE:
             return op.apply(node.op_type, -x, -c)
+    return None
+
+
+@at("QuantizeLinear")
+def _drop_repeated_dtype(op: Editor, node: Node) -> Replacement:
+    """onnxruntime turns an int8 zero point into a uint8 one, and then refuses the `output_dtype`.
+
+    Before:  QuantizeLinear(x, step, zero, output_dtype=the dtype of zero)
+    After:   QuantizeLinear(x, step, zero)
+    """
+    if operand(node, 2) is not None:
+        node.attributes.pop("output_dtype", None)
     return None
 
 

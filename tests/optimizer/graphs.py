@@ -39,10 +39,9 @@ _ONCE_ATTRIBUTES = {
 class Graph:
     family: str
     sketch: Sketch
-    opset: int
-    nesting: str | None  # what holds the nodes from `first_nested` on
-    first_nested: int
-    has_types: bool  # whether the file gives the type of every value
+    nesting: str | None = None  # what holds the nodes from `first_nested` on
+    first_nested: int = 0
+    has_types: bool = False  # whether the file gives the type of every value
 
     @property
     def outer_nodes(self):
@@ -74,7 +73,7 @@ def candidates(seed, family=None):
             continue
         if g.nodes:
             nesting = g.usually(None, "If", "constant If", "Loop", "function")
-            yield Graph(family, g, g.opset, nesting, g.usually(0, g.axis(len(g.nodes))), g.chance(0.3))
+            yield Graph(family, g, nesting, g.pick(0, g.axis(len(g.nodes))), g.chance(0.3))
 
 
 # As a file
@@ -84,7 +83,7 @@ def as_file(graph):
     g = graph.sketch
     nodes = _protos(graph, graph.outer_nodes)
     imports = [
-        helper.make_opsetid("", graph.opset),
+        helper.make_opsetid("", graph.sketch.opset),
         helper.make_opsetid(_ML, 4),
         helper.make_opsetid("own", 1),
     ]
@@ -142,7 +141,7 @@ def _body(graph):
 def _protos(graph, nodes):
     protos = []
     for node in nodes:
-        node = _in_opset(node, graph.opset, graph.sketch.weights)
+        node = _in_opset(node, graph.sketch.opset, graph.sketch.weights)
         domain, _, op_type = node.op_type.rpartition(":")
         attributes = {
             name: numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
@@ -169,7 +168,7 @@ def _in_opset(node, opset, weights):
 
 
 def as_program(graph):
-    """Return the pruned program, or None if the graph holds what an export cannot: another domain, or training."""
+    """Return the pruned program. None if the graph has a node of another domain, or one that trains."""
     g = graph.sketch
     if any(":" in node.op_type or node.attributes.get("training_mode") for node in g.nodes):
         return None

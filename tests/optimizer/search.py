@@ -14,7 +14,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 
 from optimizer.graphs import FAMILIES
-from optimizer.trial import Finding, Trial
+from optimizer.trial import Finding, drawn
 
 _PATIENCE = 120  # seconds for one graph
 
@@ -23,7 +23,7 @@ def try_each(seeds, family, connection):
     """Say what comes next before doing it, so that the other end knows what to blame for a crash."""
     for seed in seeds:
         connection.send((seed, None, "drawing", None))
-        trial = Trial(seed, family)
+        trial = drawn(seed, family)
         name = trial.graph.family
         connection.send((seed, name, "file", None))
         connection.send((seed, name, "export", trial.as_file()))
@@ -68,8 +68,9 @@ def main():
     seeds = range(arguments.seed, arguments.seed + arguments.graphs)
     if arguments.show:
         for seed in seeds:
-            print(Trial(seed, arguments.family))
+            print(drawn(seed, arguments.family))
 
+    drawn(0).as_export()  # so that a worker that follows a crash starts with everything imported
     outcomes, groups = Counter(), defaultdict(list)
     for seed, family, outcome in search(seeds, arguments.family):
         if isinstance(outcome, Finding):

@@ -78,7 +78,8 @@ class Tensor:
 
 
 class Sketch:
-    def __init__(self, seed):
+    def __init__(self, seed, *, plain=False):
+        """A `plain` sketch has no twists: it is float32, of opset 21, and its sizes are fixed."""
         self.random = Random(seed)
         self.numbers = np.random.default_rng(self.random.getrandbits(64))
         self.nodes, self.outputs = [], []
@@ -90,6 +91,8 @@ class Sketch:
         self.sizes_are = self.pick("fixed", "fixed", "fixed", "batched", "named", "unnamed", "any")
         self._common_size = self.usually(None, 2, 3, 4)  # With equal sizes, a wrong axis still fits.
         self._inputs = []
+        if plain:
+            self.dtype, self.opset, self._twists, self.sizes_are = "float32", 21, set(), "fixed"
 
     # Chance
 

@@ -1,5 +1,6 @@
 """Hold one graph to onnxruntime's unoptimized run, and name the pass that changes its answer."""
 
+import contextlib
 import functools
 from dataclasses import dataclass
 
@@ -42,25 +43,29 @@ def served(model, feeds, without=()):
     return Runner(model, Options(threads=1, passes_off=without)).run(None, feeds)
 
 
-class Trial:
-    """The first of a seed's graphs that runs at all."""
+def drawn(seed, family=None):
+    """Return the trial of the first of a seed's graphs that runs at all."""
+    for graph in graphs.candidates(seed, family):
+        with contextlib.suppress(Exception):  # onnxruntime's errors share no other base
+            return Trial(graph)
+    raise AssertionError("there are always more candidates")
 
-    def __init__(self, seed, family=None):
-        self.passes_listed = []
-        for self.graph in graphs.candidates(seed, family):
-            try:
-                self.file = graphs.as_file(self.graph).SerializeToString()
-                self.expected = stock(self.file, self.graph.feeds, optimized=False)
-                break
-            except Exception:  # onnxruntime's errors share no other base
-                continue
+
+class Trial:
+    def __init__(self, graph):
+        self.graph = graph
+        self.file = graphs.as_file(graph).SerializeToString()
+        self.expected = stock(self.file, graph.feeds, optimized=False)
+        self.passes_listed = []  # by the export, where no barrier helps
 
     @functools.cached_property
     def export(self):
         """None if the exporter refuses the graph, or has no operator with the same meaning."""
-        if self.graph.opset < 13 and any(node.op_type.endswith("max") for node in self.graph.sketch.nodes):
+        if self.graph.sketch.opset < 13 and any(
+            node.op_type.endswith("max") for node in self.graph.sketch.nodes
+        ):
             return None  # Softmax and its kin once flattened their input.
-        opset = max(self.graph.opset, 13)
+        opset = max(self.graph.sketch.opset, 13)
         try:
             program = graphs.as_program(self.graph)
             if program is None:
@@ -96,6 +101,8 @@ class Trial:
         try:
             results = run(model, self.graph.feeds, **options)
         except Exception as error:
+            if self._is_known_limit(error):
+                return None
             return "fails: " + " ".join(str(error).split())[-160:]
         for got, wanted in zip(results, self.expected, strict=True):
             if got.shape != wanted.shape or got.dtype != wanted.dtype:
@@ -107,6 +114,13 @@ class Trial:
                     f"gives {got[wrong][0]} for {wanted[wrong][0]}, and {wrong.sum()} of {wrong.size} differ"
                 )
         return None
+
+    def _is_known_limit(self, error):
+        """ReshapeFusion stays on, though it can make an empty input fail: see docs/optimizer.md."""
+        has_empty_input = any(x.size == 0 for x in self.graph.feeds.values())
+        return (
+            self.graph.family == "computed_shape" and has_empty_input and "cannot be reshaped" in str(error)
+        )
 
     def _agrees(self, position, got, wanted):
         step = self.graph.sketch.step
@@ -123,8 +137,11 @@ class Trial:
     @functools.cached_property
     def _tolerance(self):
         """That of the coarsest floats in the graph."""
-        dtypes = {str(value.dtype) for value in self.graph.sketch.types.values()}
-        return next((share for dtype, share in _TOLERANCES.items() if dtype in dtypes), 0)
+        g = self.graph.sketch
+        dtypes = {str(value.dtype) for value in g.types.values()}
+        share = next((share for dtype, share in _TOLERANCES.items() if dtype in dtypes), 0)
+        has_float32_constants = any(node.op_type in ("Gelu", "LayerNormalization") for node in g.nodes)
+        return max(share, 1e-6) if has_float32_constants else share
 
     @functools.cached_property
     def _rounding_noise(self):

@@ -54,6 +54,8 @@ def _open(
     settings = settings or ort.SessionOptions()
     settings.log_severity_level = _FATAL_ONLY
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between runs
+    # By default, floats that are multiplied by quantized weights are first rounded to 8 bits.
+    settings.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if options.threads:
         settings.intra_op_num_threads = options.threads
     if EVERY_PASS in options.passes_off:

@@ -52,7 +52,8 @@ def _normalized(g, x):
     scale = g.weight(g.rarely(x.shape[axis:], x.shape[-1:], [1], x.shape))
     bias = g.usually(lambda: g.weight(g.rarely(scale.shape, [1], x.shape)), lambda: None)()
     epsilon = g.pick(None, 1e-12, 0.25)
-    return g.several("LayerNormalization", g.rarely(1, 2, 3), x, scale, bias, axis=axis, epsilon=epsilon)
+    count = g.rarely(1, 2, 3) if g.opset >= 17 else 1  # onnxruntime's own, older operator crashes on more
+    return g.several("LayerNormalization", count, x, scale, bias, axis=axis, epsilon=epsilon)
 
 
 def skip_layer_norm(g):

@@ -20,7 +20,7 @@ def _rounded(g, x, grid):
     operands = [g.constant(step), g.constant(zero)]
     if zero.dtype == "uint8" and g.chance(0.1):
         operands.pop()
-    levels = g.QuantizeLinear(x, *operands)
+    levels = g.QuantizeLinear(x, *operands, output_dtype=g.rarely(None, zero.dtype))
     return g.DequantizeLinear(levels, *g.rarely(operands, _grid(g, zero.dtype)))
 
 
@@ -109,7 +109,7 @@ def _stored(g, shape, axis):
     dtype = g.usually("int8", "uint8")
     axis = g.rarely(axis, g.axis(len(shape)))
     each = g.pick([], [shape[axis]])
-    step = g.numbers.uniform(0.003, 0.01, each).astype("float32")
+    step = np.asarray(g.numbers.uniform(0.003, 0.01, each) * g.rarely(1, 1e-9, 100), "float32")
     zero = np.full(each, 0 if dtype == "int8" else 128, dtype) + g.usually(0, g.array(each, dtype) % 5)
     zero = g.usually(np.asarray(zero), None)
     levels = g.pick(
@@ -120,7 +120,10 @@ def _stored(g, shape, axis):
     )()
     if levels is None:
         return g.weight(shape), np.float32(1)
-    return g.DequantizeLinear(levels, step, *[zero][: zero is not None], axis=axis), step
+    if g.chance(0.1):
+        turned = g.DequantizeLinear(g.Transpose(levels), step, zero, axis=-1 - axis % len(shape))
+        return g.Transpose(turned, perm=list(range(len(shape)))[::-1]), step
+    return g.DequantizeLinear(levels, step, zero, axis=axis), step
 
 
 def quantized_layer(g):
@@ -141,6 +144,10 @@ def quantized_layer(g):
     grid = _grid(g)
     if g.chance(0.85):
         x = _rounded(g, x, grid)
+    elif g.chance(0.3):
+        x = g.DequantizeLinear(
+            g.input(x.shape, "uint8"), g.weight(x.shape[-1:], positive=True) * 0.01, axis=-1
+        )
     weights, step = _stored(g, shape, axis)
 
     def stored_bias():

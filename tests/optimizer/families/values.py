@@ -30,7 +30,7 @@ def twins(g):
         return [
             lambda: g.Sign(x / g.constant(filled)),
             lambda: g.Min(x * g.constant(filled), 9.0),
-            lambda: g.Sign(1.0 / g.LeakyRelu(g.Neg(x), alpha=min(max(value, -9), 9))),
+            lambda: g.LeakyRelu(g.Neg(x), alpha=g.pick(0.5, 0.25)),
             lambda: g.Sign(x / g.ConstantOfShape(g.Shape(x), value=filled.reshape(1))),
             lambda: g.ReduceSum(x, [g.axis(2)], keepdims=g.pick(0, 1)),
             lambda: g.several("Split", 2, x, num_outputs=2)[g.pick(0, 1)],

@@ -28,8 +28,13 @@ DTYPES = {
     12: ("uint32", "uint64_data"),
     13: ("uint64", "uint64_data"),
 }
+_OWN_DOMAINS = ("", "ai.onnx")
 _ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 6: "floats", 7: "ints"}
-_NEVER_FOLDED = ("Random", "Bernoulli", "Multinomial", "If", "Loop", "Scan")  # how their op types begin
+# How their op types begin.
+_NEVER_FOLDED = ("Bernoulli", "DequantizeLinear", "If", "Loop", "Multinomial", "Random", "Scan")
+_SELECTING = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+# After its passes, onnxruntime adds casts to run float16 nodes in float32. Their names begin so.
+_WIDENED = "InsertedPrecisionFreeCast_"
 
 Size = int | str | None  # fixed, named or unknown
 
@@ -43,6 +48,7 @@ class Value:
     shape: tuple[Size, ...] | None = None
     is_constant: bool = False  # onnxruntime knows it before any run, though `array` may not
     is_output: bool = False  # of its graph
+    is_selection: bool = False  # its sizes may depend on how many elements some node has picked
     producer: Node | None = field(default=None, repr=False)
     readers: list[Node] = field(default_factory=list, repr=False)
     tensor: pb.Tensor | None = field(default=None, repr=False)
@@ -54,7 +60,7 @@ class Value:
     @functools.cached_property
     def array(self) -> NDArray[Any] | None:
         """The elements of a small constant."""
-        if cast := self.made_by("Cast"):  # onnxruntime adds these to run float16 nodes in float32
+        if cast := self.made_by("Cast"):
             source = cast.input(0).array
             return None if source is None or self.dtype is None else source.astype(self.dtype)
         return None if self.tensor is None else _elements(self.tensor)
@@ -63,6 +69,12 @@ class Value:
     def scalar(self) -> Any:
         """The number in a constant of one element and any rank, or None."""
         return None if self.array is None or self.array.size != 1 else self.array.item()
+
+    @property
+    def is_barrier(self) -> bool:
+        """Whether this is a copy that an export has made, to break a pattern."""
+        copy = self.made_by("Expand Max")
+        return copy is not None and (len(copy.inputs) == 1 or copy.input(1).shape == (0,))
 
     def made_by(self, op_types: str) -> Node | None:
         return self.producer if self.producer and self.producer.is_one_of(op_types) else None
@@ -94,6 +106,8 @@ class Node:
     name: str
     inputs: list[Value]
     outputs: list[Value]
+    depth: int  # how many branches and loops are around it
+    opset: int  # of ONNX's own operators, in the node's model
     proto: pb.Node = field(repr=False)
 
     @property
@@ -123,12 +137,15 @@ class Node:
         return None if value.array is None else list(value.array.flat)
 
 
-def nodes_of(graph: pb.Graph, weights: Collection[str] = ()) -> list[Node]:
-    """Return the nodes of a graph and its subgraphs. `weights` are the inputs that stand for constants."""
-    return list(_read(graph, ChainMap(), weights))
+def nodes_of(model: pb.Model, weights: Collection[str] = ()) -> list[Node]:
+    """Return the nodes of a model and its subgraphs. `weights` are the inputs that stand for constants."""
+    opset = max((x.version for x in model.opset_import if x.domain in _OWN_DOMAINS), default=0)
+    return list(_read(model.graph, opset, ChainMap(), weights))
 
 
-def _read(graph: pb.Graph, outer: ChainMap[str, Value], weights: Collection[str]) -> Iterator[Node]:
+def _read(
+    graph: pb.Graph, opset: int, outer: ChainMap[str, Value], weights: Collection[str]
+) -> Iterator[Node]:
     values = outer.new_child({x.name: Value(x.name, is_constant=x.name in weights) for x in graph.input})
     for tensor in graph.initializer:
         values[tensor.name] = Value(tensor.name)
@@ -136,22 +153,27 @@ def _read(graph: pb.Graph, outer: ChainMap[str, Value], weights: Collection[str]
 
     nodes = []
     for proto in graph.node:
-        op_type = proto.op_type if proto.domain in ("", "ai.onnx") else f"{proto.domain}.{proto.op_type}"
+        op_type = proto.op_type if proto.domain in _OWN_DOMAINS else f"{proto.domain}.{proto.op_type}"
         # Only earlier values are linked, so that no file can lead a matcher in a circle.
         inputs = [values[name] if name and name in values else Value(name) for name in proto.input]
-        node = Node(op_type, proto.name, inputs, [Value(name) for name in proto.output], proto)
+        if op_type == "Cast" and proto.name.startswith(_WIDENED) and inputs and proto.output:
+            values[proto.output[0]] = inputs[0]
+            continue
+        outputs = [Value(name) for name in proto.output]
+        node = Node(op_type, proto.name, inputs, outputs, len(outer.maps) - 1, opset, proto)
         is_folded = all(x.is_constant for x in inputs if x.name) and not op_type.startswith(_NEVER_FOLDED)
+        is_selection = op_type in _SELECTING or any(x.is_selection for x in inputs)
         for value in inputs:
             value.readers.append(node)
         for value in node.outputs:
-            value.producer, value.is_constant = node, is_folded
+            value.producer, value.is_constant, value.is_selection = node, is_folded, is_selection
             values[value.name] = value
         if op_type == "Constant" and (stored := node.attribute("value")):
             _store(node.output, stored)
         nodes.append(node)
         for attribute in proto.attribute:
             if attribute.HasField("g"):
-                nodes += _read(attribute.g, values, ())
+                nodes += _read(attribute.g, opset, values, ())
 
     _declare(values.maps[0], [*graph.input, *graph.value_info, *graph.output])
     for output in graph.output:
@@ -164,7 +186,7 @@ def _declare(values: Any, declarations: Sequence[pb.Value]) -> None:
     for declared in declarations:
         value, tensor_type = values.get(declared.name), declared.type.tensor_type
         if value is not None and value.tensor is None:
-            value.dtype = _dtype(tensor_type.elem_type)
+            value.dtype = "float16" if declared.name.startswith(_WIDENED) else _dtype(tensor_type.elem_type)
             if tensor_type.HasField("shape"):
                 value.shape = tuple(map(_size, tensor_type.shape.dim))
 

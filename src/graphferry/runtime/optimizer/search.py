@@ -13,6 +13,7 @@ from graphferry.runtime.devices import simplified
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.optimizer import faults
 from graphferry.runtime.optimizer.graph import DTYPES, nodes_of
+from graphferry.runtime.optimizer.ranks import fill_in_ranks
 from graphferry.runtime.optimizer.skeleton import Skeleton, blocks, strip
 from graphferry.runtime.optimizer.table import FAULTS, Edge, Fault
 
@@ -20,6 +21,8 @@ from graphferry.runtime.optimizer.table import FAULTS, Edge, Fault
 METADATA_KEY = "graphferry.disabled_optimizers"
 # These bring nodes together for other passes, so the search looks again after they have run.
 _TIDYING = frozenset(["NoopElimination", "ReshapeFusion", *faults.indexing.TRANSPOSE_PASSES.split()])
+# These put new nodes in the patterns, where an export could not place a barrier. Matchers allow for them.
+_INSERTING = frozenset(["MatMulAddFusion", "QDQPropagationTransformer"])
 _TENSOR = 4  # an attribute's type
 
 
@@ -41,7 +44,7 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
     suspects = [fault for fault in FAULTS if fault.may_be_in(contents)]
     if not suspects:
         return []
-    passes = {name for fault in suspects for name in fault.passes}
+    passes = _INSERTING.union(*(fault.passes for fault in suspects))
     model = _tidied(skeleton.model, passes, libraries)
     findings = list(_match(suspects, model, skeleton.weights))
 
@@ -53,7 +56,9 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
 
 
 def _match(suspects: Sequence[Fault], model: pb.Model, weights: Collection[str]) -> Iterator[Finding]:
-    for node in nodes_of(model.graph, weights):
+    nodes = nodes_of(model, weights)
+    fill_in_ranks(nodes)
+    for node in nodes:
         for fault in suspects:
             if node.op_type in fault.at and (edge := fault.match(node)):
                 yield Finding(fault, edge)

@@ -8,6 +8,7 @@ from pathlib import Path
 from graphferry.protos import onnx_outline as pb
 
 _MAX_ELEMENTS = 256  # of a constant that stays: enough for any scalar, shape or list of axes
+_MAX_CHANNELS = 4096  # of a vector that stays, such as a bias or the steps of quantized weights
 
 
 @dataclass(frozen=True)
@@ -63,4 +64,5 @@ def blocks(graph: pb.Graph) -> Iterator[pb.Graph]:
 
 
 def _is_heavy(tensor: pb.Tensor) -> bool:
-    return bool(tensor.external_data) or math.prod(tensor.dims) > _MAX_ELEMENTS
+    limit = _MAX_CHANNELS if len(tensor.dims) == 1 else _MAX_ELEMENTS
+    return bool(tensor.external_data) or math.prod(tensor.dims) > limit

@@ -1,5 +1,12 @@
 """The patterns that onnxruntime's passes get wrong. Importing this package lists them in `table.FAULTS`."""
 
-from graphferry.runtime.optimizer.faults import arithmetic, indexing, norms, quantization
+from graphferry.runtime.optimizer.faults import (
+    activations,
+    arithmetic,
+    indexing,
+    integer_layers,
+    norms,
+    quantization,
+)
 
-__all__ = ["arithmetic", "indexing", "norms", "quantization"]
+__all__ = ["activations", "arithmetic", "indexing", "integer_layers", "norms", "quantization"]

@@ -17,7 +17,8 @@ def nearly_neutral_float64(node: Node) -> Edge | None:
     for position, constant in enumerate(node.inputs):
         number = constant.scalar
         is_near = constant.dtype == "float64" and number is not None and 0 < abs(number - neutral) < 1
-        if is_near and np.float32(number) == neutral:
+        is_neutral_side = position == 1 or node.is_one_of("Add Mul")
+        if is_near and is_neutral_side and np.float32(number) == neutral:
             return node, position
     return None
 
@@ -65,5 +66,15 @@ def transposed_matrix_by_vector(node: Node) -> Edge | None:
     for position, value in enumerate(node.inputs):
         is_transposed = value.before("Cast").made_by("Transpose") and not value.is_constant
         if is_transposed and node.other_input(value).rank in (1, None):
+            return node, position
+    return None
+
+
+@fault("MatmulTransposeFusion", at="MatMul", needs="Cast Transpose")
+def cast_of_transposed_batch(node: Node) -> Edge | None:
+    """A Transpose of the first axis is swapped with a Cast. If the ranks differ, the process crashes."""
+    for position, value in enumerate(node.inputs):
+        transpose = value.made_by("Cast") and value.before("Cast").made_by("Transpose")
+        if transpose and not value.is_constant and value.rank != 2 and transpose.attribute("perm", [1])[0]:
             return node, position
     return None

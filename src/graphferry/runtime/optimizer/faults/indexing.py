@@ -1,9 +1,13 @@
 """Faults in the passes that move elements about."""
 
-from graphferry.runtime.optimizer.graph import Node
+from graphferry.runtime.optimizer.graph import Node, Value
 from graphferry.runtime.optimizer.table import Edge, fault
 
-TRANSPOSE_PASSES = "TransposeOptimizer TransposeOptimizer_CPUExecutionProvider"
+_LAST_TRANSPOSE_PASS = "TransposeOptimizer_CPUExecutionProvider"
+TRANSPOSE_PASSES = f"TransposeOptimizer {_LAST_TRANSPOSE_PASS}"
+_KEEP_THEIR_LAYOUT = (
+    "BatchNormalization Conv ConvTranspose Expand Gemm MatMul Shape"  # no Transpose crosses them
+)
 _RESHAPES = "Reshape Squeeze Unsqueeze"
 
 
@@ -25,3 +29,55 @@ def reshaped_shape(node: Node) -> Edge | None:
     """Two reshapes in a row are merged, also where the first gives the second its shape and not its data."""
     shape = node.input(1)
     return (node, 1) if shape.made_by(_RESHAPES) and not shape.is_constant else None
+
+
+@fault("ReshapeFusion", at="Reshape", needs="Concat Shape")
+def size_left_to_be_inferred(node: Node) -> Edge | None:
+    """The one size of a shape that is neither fixed nor copied becomes -1, which fails for an empty tensor.
+
+    Most models with open sizes gain from that. So it is prevented only where an ordinary input can lead to
+    an empty tensor, as when a detector finds nothing.
+    """
+    parts = node.input(1).made_by("Concat")
+    if parts is None or node.attribute("allowzero") or not node.input(0).is_selection:
+        return None
+    position, computed, may_be_empty = 0, 0, False
+    for part in parts.inputs:
+        if part.array is not None:
+            if -1 in part.array:
+                return None
+            may_be_empty |= 0 in part.array
+        elif _is_size_of_axis(part, position):
+            may_be_empty = True
+        else:
+            computed += 1
+        position += 1 if part.array is None else part.array.size
+    return (node, 1) if computed == 1 and may_be_empty else None
+
+
+def _is_size_of_axis(part: Value, axis: int) -> bool:
+    gather = part.before("Unsqueeze").made_by("Gather")
+    return bool(gather and gather.input(0).made_by("Shape") and gather.input(1).scalar == axis)
+
+
+@fault(_LAST_TRANSPOSE_PASS, at="Resize", needs="Transpose")
+def resize_that_needs_its_layout(node: Node) -> Edge | None:
+    """A Transpose is moved through a Resize, whose kernel then refuses the axes that it gets."""
+    if node.attribute("mode", b"nearest") == b"nearest" and node.attribute("axes") is None:
+        return None
+    return (node, 0) if node.input(0).rank in (4, None) and _may_be_transposed(node.input(0)) else None
+
+
+def _may_be_transposed(value: Value) -> bool:
+    """Whether a Transpose comes before a value, with nothing between them that would stop it."""
+    pending, seen = [value], {value}
+    while pending:
+        node = pending.pop().producer
+        if node is None or node.is_one_of(_KEEP_THEIR_LAYOUT):
+            continue
+        if node.op_type == "Transpose":
+            return True
+        earlier = [x for x in node.inputs if x not in seen and not x.is_constant]
+        seen.update(earlier)
+        pending += earlier
+    return False

@@ -8,6 +8,8 @@ from graphferry.runtime.optimizer.table import Edge, fault
 _LAYER_NORM = "LayerNormFusionL1 LayerNormFusionL2"
 _NEEDS = "Add Div Mul ReduceMean Sqrt"
 
+_LAST_ATTENTION_OPSET = 12
+
 
 @dataclass(frozen=True)
 class _Scaling:
@@ -44,9 +46,45 @@ def almost_layer_norm(root: Node) -> Edge | None:
     axes = _axes(scaling.mean)
     is_centred = mean and mean.input(0).before("Cast") is x.before("Cast") and _axes(mean) == axes
     sums = [(add, product) for product, _ in scaling.products for add in product.output.read_by("Add")]
-    if is_centred and all(_fits(add.other_input(product.output), scaling) for add, product in sums):
+    # A cast before the norm is dropped, also where the gain then has another dtype than the input.
+    is_one_dtype = all(gain.dtype == _without_cast(x).dtype for _, gain in scaling.products)
+    if (
+        is_centred
+        and is_one_dtype
+        and all(_fits(add.other_input(product.output), scaling) for add, product in sums)
+    ):
         return None
     return root, 0
+
+
+@fault("SkipLayerNormFusion", at="LayerNormalization", needs="Add")
+def broadcast_gain_after_sum(node: Node) -> Edge | None:
+    """The fused kernel fails on a gain or a bias that is not one number for each feature."""
+    x = node.input(0)
+    if not x.made_by("Add") or x.is_constant or node.attribute("axis", -1) not in (-1, (x.rank or 0) - 1):
+        return None
+    features = x.shape[-1] if x.shape else None
+    for weight in (value for value in node.inputs[1:] if value.name):
+        size = weight.shape[0] if weight.shape and weight.rank == 1 else None
+        if not isinstance(size, int) or (size == 1 and features != 1):
+            return node, 0
+    return None
+
+
+@fault("AttentionFusion", at="Softmax", needs="Mul Sub Unsqueeze")
+def attention_with_soft_mask(node: Node) -> Edge | None:
+    """A mask of floats is cast to integers, so whatever is under 1 is hidden entirely."""
+    scores = node.input(0).made_by("Add")
+    penalty = scores and scores.input(1).made_by("Mul")
+    hidden = penalty and penalty.input(0).made_by("Sub")
+    if (
+        not hidden
+        or node.opset > _LAST_ATTENTION_OPSET
+        or not hidden.input(1).before("Cast").made_by("Unsqueeze")
+    ):
+        return None
+    mask = hidden.input(1).before("Cast Unsqueeze")
+    return (node, 0) if mask.dtype not in ("bool", "int32", "int64") else None
 
 
 def _scaling_at(root: Node) -> _Scaling | None:
@@ -58,7 +96,23 @@ def _scaling_at(root: Node) -> _Scaling | None:
         return None
     quotients = divisions[0].output.after("Cast")
     products = [(product, product.other_input(y)) for y in quotients for product in y.read_by("Mul")]
-    return _Scaling(power, mean, add, root, divisions[0], products) if products else None
+    # The passes want a vector as the gain, and a mean over the last axis.
+    products = [(product, gain) for product, gain in products if {x.rank for x in product.inputs} & {1, None}]
+    if not products or _spares_last_axis(mean):
+        return None
+    return _Scaling(power, mean, add, root, divisions[0], products)
+
+
+def _spares_last_axis(mean: Node) -> bool:
+    axes, rank = mean.ints("axes", 1), mean.input(0).rank
+    if not axes or -1 in axes:
+        return False
+    return rank is None or rank - 1 not in axes
+
+
+def _without_cast(value: Value) -> Value:
+    cast = value.made_by("Cast")
+    return cast.input(0) if cast else value
 
 
 def _is_rms_norm(scaling: _Scaling) -> bool:

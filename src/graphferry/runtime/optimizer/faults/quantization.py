@@ -1,19 +1,108 @@
-"""Faults in the passes for quantized models."""
+"""Faults in the passes that move, merge and drop QuantizeLinear and DequantizeLinear."""
 
-from graphferry.runtime.optimizer.graph import Node
+import numpy as np
+
+from graphferry.runtime.optimizer.faults.indexing import TRANSPOSE_PASSES
+from graphferry.runtime.optimizer.graph import Node, Value
 from graphferry.runtime.optimizer.table import Edge, fault
 
-# Nodes that other passes fold into a layer, or move a quantization across.
-_MOVING = "MaxPool Reshape Slice Squeeze Transpose Unsqueeze"
-_FOLDED = "Add BatchNormalization Clip Mul Relu"
+MOVING = "MaxPool Reshape Slice Squeeze Transpose Unsqueeze"  # a quantization is copied across these
+_OUTPUT_DTYPE_OPSET = 21
 
 
-@fault("WeightBiasQuantization", at="Conv ConvTranspose Gemm MatMul", needs="DequantizeLinear QuantizeLinear")
-def float_weights_between_quantizers(node: Node) -> Edge | None:
-    """Weights that the model keeps as floats are rounded to 8 bits, with one scale for all of them."""
-    weights = node.input(1)
-    has_float_weights = weights.is_constant and not weights.before(_MOVING).made_by("DequantizeLinear")
-    if not has_float_weights or not node.input(0).before(_MOVING).made_by("DequantizeLinear"):
+@fault("DoubleQDQPairsRemover", at="QuantizeLinear", needs="DequantizeLinear")
+def rounded_to_two_grids(node: Node) -> Edge | None:
+    """Two roundings in a row become one, to a third grid that has the range that they share."""
+    earlier = node.input(0).before(MOVING).made_by("DequantizeLinear")
+    if earlier is None or earlier.input(1).scalar is None or node.input(1).scalar is None:
         return None
-    results = node.output.after(f"{_FOLDED} {_MOVING}")
-    return (node, 0) if any(value.read_by("QuantizeLinear") for value in results) else None
+    is_same_dtype = earlier.input(0).dtype == node.output.dtype
+    return (node, 0) if is_same_dtype and _grid(earlier) != _grid(node) else None
+
+
+@fault("QDQFinalCleanupTransformer", at="QuantizeLinear", needs="DequantizeLinear")
+def levels_read_in_subgraph(node: Node) -> Edge | None:
+    """A pair that cancels is removed. If a branch or a loop reads its levels, the process crashes."""
+    is_read_inside = any(reader.depth > node.depth for reader in node.output.readers)
+    return (node, 0) if is_read_inside and node.input(0).before(MOVING).made_by("DequantizeLinear") else None
+
+
+def _grid(node: Node) -> tuple[float, int]:
+    return node.input(1).scalar, node.input(2).scalar or 0
+
+
+@fault(
+    "ClipQuantRewrite ReluQuantRewrite QDQPropagationTransformer QDQSelectorActionTransformer",
+    at="QuantizeLinear DequantizeLinear",
+)
+def negative_step(node: Node) -> Edge | None:
+    """The passes take a greater level for a greater number, and so drop a Relu or a Clip that is needed."""
+    step = node.input(1).array
+    if step is None or np.all(step > 0):
+        return None
+    if node.op_type == "QuantizeLinear":
+        return None if node.input(0).is_barrier or node.input(0).is_constant else (node, 0)
+    return _first_edge(
+        node.output, [reader for reader in node.output.readers if not reader.output.is_barrier]
+    )
+
+
+@fault("QDQPropagationTransformer", at="DequantizeLinear", needs="int8")
+def int8_copied_forward(node: Node) -> Edge | None:
+    """The copy of an int8 quantization names its dtype, which another pass changes. The load then fails."""
+    if not _is_copied_as_int8(node):
+        return None
+    for reader in node.output.read_by(MOVING):
+        if reader.input(0) is node.output and not all(
+            map(_is_only_moved_or_rounded, reader.output.after(MOVING))
+        ):
+            return reader, 0
+    return None
+
+
+def _is_only_moved_or_rounded(value: Value) -> bool:
+    # A copy goes after each node but the last.
+    return not value.is_output and all(reader.op_type == "QuantizeLinear" for reader in value.readers)
+
+
+@fault("MatMulAddFusion", at="Add", needs="DequantizeLinear MatMul int8")
+def int8_copied_into_gemm(node: Node) -> Edge | None:
+    """The same, across the Reshape that makes a matrix of a product's input."""
+    for position, value in enumerate(node.inputs):
+        product = value.made_by("MatMul")
+        x = product.input(0) if product else Value("")
+        source = x.made_by("DequantizeLinear")
+        is_reshaped = x.shape is not None and x.rank != 2 and all(isinstance(size, int) for size in x.shape)
+        if source and is_reshaped and _is_copied_as_int8(source):
+            return node, position
+    return None
+
+
+def _is_copied_as_int8(dequantize: Node) -> bool:
+    levels, step = dequantize.input(0), dequantize.input(1)
+    is_new = dequantize.opset >= _OUTPUT_DTYPE_OPSET
+    return is_new and levels.dtype == "int8" and not levels.is_constant and step.scalar is not None
+
+
+@fault("QDQS8ToU8Transformer", at="DequantizeLinear", needs="QuantizeLinear int8")
+def int8_pair_with_more_to_it(node: Node) -> Edge | None:
+    """An int8 pair becomes a uint8 one with a scalar zero point, whatever else its nodes say."""
+    quantize = node.input(0).made_by("QuantizeLinear")
+    if quantize is None or quantize.output.dtype != "int8" or quantize.output.is_constant:
+        return None
+    return (node, 0) if quantize.attribute("output_dtype") or quantize.attribute("block_size") else None
+
+
+@fault(TRANSPOSE_PASSES, at="QuantizeLinear DequantizeLinear", needs="Transpose")
+def transposed_blocks(node: Node) -> Edge | None:
+    """A Transpose is moved through a quantization in blocks, whose steps stay as they were."""
+    if not node.attribute("block_size"):
+        return None
+    if not node.input(0).is_constant and not node.input(0).made_by("Expand"):
+        return node, 0
+    readers = [reader for reader in node.output.readers if not reader.is_one_of("Expand Gemm MatMul")]
+    return _first_edge(node.output, readers)
+
+
+def _first_edge(value: Value, readers: list[Node]) -> Edge | None:
+    return (readers[0], readers[0].inputs.index(value)) if readers else None

@@ -1,0 +1,173 @@
+"""A short, seeded run of search.py, and one graph for each fault that longer runs have found."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from graphferry.runtime.runner import Runner
+from optimizer.graphs import Graph
+from optimizer.sketch import Sketch
+from optimizer.trial import Trial, stock
+
+STEP = np.float32(0.0293)
+
+
+def rounded(g, x, step=STEP, zero=128, dtype="uint8", **attributes):
+    step, zero = np.asarray(step, "float32"), np.asarray(zero, dtype)
+    return g.DequantizeLinear(g.QuantizeLinear(x, step, zero, **attributes), step, zero)
+
+
+def stored(g, shape, step=0.005, **attributes):
+    step = np.asarray(step, "float32")
+    return g.DequantizeLinear(g.weight(shape, "int8"), step, np.zeros(step.shape, "int8"), **attributes)
+
+
+def layer(g, bias, step=0.005):
+    g.step = float(STEP)
+    weights = stored(g, [2100, 2], step)  # more than an export computes at once
+    return rounded(g, g.Gemm(rounded(g, g.input([4, 2100]) * 0.1), weights, bias))
+
+
+def integer_product(g, step_shape, bias_shape):
+    product = g.Cast(g.MatMulInteger(g.input([3, 2], "uint8"), g.weight([2, 3], "int8")), to="float32")
+    return product * (g.input(step_shape) * g.weight([3])) + g.weight(bias_shape) * 1000.0
+
+
+def layer_norm(g, x):
+    centred = x - g.ReduceMean(x, [-1])
+    return centred / g.Sqrt(g.ReduceMean(g.Pow(centred, 2.0), [-1]) + 1e-5) * g.weight([4]) + g.weight([4])
+
+
+def fast_gelu(g, x):
+    return g.Neg(x * 0.5 * (g.Tanh((x + g.Pow(x, 3.0) * 0.044715) * math.sqrt(2 / math.pi)) + 1.0))
+
+
+def swish_with_an_axis(g):
+    x = g.input([])
+    return x * g.Sigmoid(x * np.float32([1.702]))
+
+
+def nothing_selected(g):
+    x = g.Compress(g.input([2, 4]), g.fed([False, False]), axis=0)
+    rows = g.Unsqueeze(g.Gather(g.Shape(x), 0), [0])
+    return g.Reshape(x, g.Concat(rows, [2], g.Unsqueeze(g.fed(2), [0]), axis=0))
+
+
+def turned(g, between):
+    return g.Transpose(between(g.Transpose(g.input([2, 2, 2, 2]), perm=[0, 2, 3, 1])), perm=[0, 3, 1, 2])
+
+
+def in_blocks(g, x):
+    steps = g.weight(x.shape, positive=True)
+    zeros = np.zeros(x.shape, "uint8")
+    return g.DequantizeLinear(g.QuantizeLinear(x, steps, zeros, block_size=1), steps, zeros, block_size=1)
+
+
+def attention(g, mask):
+    g.opset, g.sizes_are = 12, "batched"
+
+    def heads(order):
+        return g.Transpose(g.Reshape(dense(x), [0, 0, 2, 2]), perm=order)
+
+    def dense(x):
+        return x @ g.weight([4, 4]) + g.weight([4])
+
+    x = g.LayerNormalization(g.input([1, 3, 4]), g.weight([4]), g.weight([4]))
+    mask = g.Unsqueeze(g.Unsqueeze(g.fed([mask], sized=True), [1]), [2])
+    scores = heads([0, 2, 1, 3]) @ heads([0, 2, 3, 1]) / math.sqrt(2)
+    shares = g.Softmax(scores + (1.0 - g.Cast(mask, to="float32")) * -10000.0, axis=3)
+    return dense(g.Reshape(g.Transpose(shares @ heads([0, 2, 1, 3]), perm=[0, 2, 1, 3]), [0, 0, 4])) + x
+
+
+FAULTY = {
+    "clipped relu of integers": lambda g: g.Clip(g.Relu(g.input([9], "int8")), -1, 6),
+    "clipped relu of float64": lambda g: g.Clip(g.Relu(g.input([9], "float64")), -1, 6),
+    "gelu of a scalar": lambda g: fast_gelu(g, g.input([])),
+    "swish with an axis": swish_with_an_axis,
+    "float16 reciprocal with axes": lambda g: np.ones((1, 1), "float16") / g.input([], "float16") * 0.3,
+    "layer norm of a cast": lambda g: layer_norm(g, g.Cast(g.input([2, 4], "float64"), to="float32")),
+    "one gain after a sum": lambda g: g.LayerNormalization(g.input([1, 2, 4]) + g.input([1, 2, 4]), [2.0]),
+    "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
+    "reshape of an empty selection": nothing_selected,
+    "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),
+    "transposed blocks": lambda g: turned(g, lambda x: in_blocks(g, x)),
+    "two grids": lambda g: rounded(g, rounded(g, g.input([9]), 0.2113)),
+    "negative step": lambda g: rounded(g, g.Relu(g.input([9])), -STEP, 0),
+    "moved int8": lambda g: g.Neg(g.Slice(rounded(g, g.input([9]), zero=0, dtype="int8"), [1], [5])),
+    "int8 rows with a bias": lambda g: (
+        rounded(g, g.input([2, 2, 3]), zero=0, dtype="int8") @ g.weight([3, 2]) + g.weight([2])
+    ),
+    "int8 by name": lambda g: rounded(g, g.input([9]), zero=0, dtype="int8", output_dtype="int8"),
+    "bias that overflows": lambda g: layer(g, [1.0, -1.0], step=1e-12),
+    "bias in other units": lambda g: layer(g, g.DequantizeLinear(np.int32([900, -900]), np.float32(0.002))),
+    "floats by stored levels": lambda g: g.input([4, 64]) @ stored(g, [64, 72], [0.005] * 72),
+    "steps for each element": lambda g: integer_product(g, [3, 3], [3]),
+    "bias with an axis": lambda g: integer_product(g, [], [1, 1, 3]),
+}
+# Stock onnxruntime ends the process on these.
+FATAL = {
+    "cast of a transposed batch": lambda g: (
+        g.Cast(g.Transpose(g.input([2, 2, 2], "float16"), perm=[1, 0, 2]), to="float32") @ g.input([2, 2])
+    ),
+    "steps along the sum": lambda g: rounded(g, g.input([5, 3, 2])) @ stored(g, [2, 1], [0.1, 0.2], axis=0),
+}
+SOUND = {
+    "layer norm": lambda g: layer_norm(g, g.input([2, 4]) + g.input([2, 4])),
+    "gelu": lambda g: fast_gelu(g, g.input([2, 4])),
+    "attention": lambda g: attention(g, [1, 1, 0]),
+    "relu6": lambda g: g.Clip(g.Relu(g.input([9])), 0, 6),
+    "one grid twice": lambda g: rounded(g, rounded(g, g.input([9]))),
+    "quantized layer": lambda g: layer(g, [1.0, -1.0]),
+    "integer product": lambda g: integer_product(g, [], [3]),
+}
+
+
+def trial_of(build, **nesting):
+    g = Sketch(0, plain=True)
+    g.finish(build(g))
+    return Trial(Graph("test", g, **nesting))
+
+
+def assert_right_both_ways(trial):
+    assert trial.as_file() is None
+    assert trial.as_export() is None
+    assert trial.export or trial.graph.sketch.opset < 13
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_fault_of_stock_onnxruntime_is_avoided(name):
+    trial = trial_of(FAULTY[name])
+    assert trial.symptom(stock, trial.file)
+    assert_right_both_ways(trial)
+
+
+@pytest.mark.parametrize("name", FATAL)
+def test_a_crash_is_avoided(name):
+    assert_right_both_ways(trial_of(FATAL[name]))
+
+
+def test_levels_that_only_a_loop_reads_cause_no_crash():
+    def build(g):
+        g.outputs.append(rounded(g, rounded(g, g.input([9]))).name)
+        return []
+
+    assert_right_both_ways(trial_of(build, nesting="Loop", first_nested=-1))
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_pattern_keeps_every_pass_and_gets_no_barrier(name):
+    trial = trial_of(SOUND[name])
+    assert not Runner(trial.file).options.passes_off
+    assert b"barrier" not in (trial.export or b"")
+    assert_right_both_ways(trial)
+
+
+def test_a_short_search_finds_nothing():
+    command = [sys.executable, Path(__file__).with_name("search.py"), "--graphs", "138"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "138 graphs" in result.stdout
