@@ -255,6 +255,14 @@ def test_a_text_graph_with_a_byte_that_is_not_utf_8_is_refused(literal, tmp_path
         graphferry.load(graph_with_string(tmp_path, literal))
 
 
+def test_a_misspelt_field_of_a_node_is_refused(tmp_path):
+    graph = write_graph(tmp_path, placeholder("x"), constant("c", "float_value: 2"))
+    with pytest.raises(GraphferryError, match=r'2:\d+ .* has no field named "float_value"'):
+        graphferry.load(graph)
+    write_graph(tmp_path, constant("c", "version_number: 0 float_val: 2"), "debug_info { files: 'a' }")
+    assert graphferry.Session(graphferry.load(graph).prune(["c"])).run({}) == [2]
+
+
 def test_a_text_graph_in_damaged_utf_16_is_refused(tmp_path):
     file = graph_with_string(tmp_path, b'"?"')
     file.write_bytes(file.read_text().replace("?", "\ud800").encode("utf-16", "surrogatepass"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import mmap
 import re
 from pathlib import Path
@@ -23,6 +24,12 @@ _MAX_DEPTH = 100  # protobuf's own limit
 _CONTENT = messages.TensorProto.DESCRIPTOR.fields_by_name["tensor_content"]
 # A `#` inside a string starts no comment, so strings must be matched too.
 _STRING_OR_COMMENT = re.compile(rb"""(?P<string>"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)|#.*""")
+# Our schema leaves out what we do not read. Of a node it has nearly all, so any other field there is a
+# slip, which would leave a value at zero.
+_MISSPELT_FIELD = re.compile(
+    r'[.](NodeDef|AttrEntry|AttrValue|ListValue|TensorProto|TensorShapeProto|Dim)" has no field named '
+    r'"(?!(experimental_\w+|name|version_number|(resource_handle|variant|float8)_val)")'
+)
 
 
 def parse_binary(path: Path, kind: type[Parsed]) -> Parsed:
@@ -35,13 +42,15 @@ def parse_binary(path: Path, kind: type[Parsed]) -> Parsed:
 
 def parse_text(path: Path, kind: type[Parsed]) -> Parsed:
     try:
-        return text_format.Merge(
-            _decoded(path.read_bytes()),
-            kind(),
-            allow_unknown_field=True,
-            allow_unknown_extension=True,
-            descriptor_pool=POOL,
+        merge = functools.partial(
+            text_format.Merge, _decoded(path.read_bytes()), allow_unknown_extension=True, descriptor_pool=POOL
         )
+        try:
+            return merge(kind())
+        except text_format.ParseError as error:
+            if _MISSPELT_FIELD.search(str(error)):
+                raise
+        return merge(kind(), allow_unknown_field=True)
     except RecursionError:
         raise GraphferryError("its messages nest too deeply") from None
     except (text_format.ParseError, ValueError) as error:
