@@ -5,16 +5,21 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from graphferry.ir.operator import Role
-from graphferry.ir.passes.loose_ends import loose_ends
+from graphferry.ir.operator import Operator, Role
+from graphferry.ir.passes.loose_ends import from_inputs, loose_ends
 from graphferry.ir.program import Program
 from graphferry.ir.types import is_float
 from graphferry.ir.variable import Variable
 
 _MOST = 8
-_BEGINS_A_LOSS = re.compile("log|log_?softmax|cast|reshape2?|squeeze2?|clip(ByValue)?", re.IGNORECASE)
+# Types of operator, in any framework's spelling.
+_PREPARES = re.compile("log|log_?softmax|cast|reshape2?|squeeze2?|arg_?max", re.IGNORECASE)
+_SHIFTS = re.compile(
+    "(elementwise_)?(add(v2)?|sub(tract)?|min(imum)?|max(imum)?)|scale|clip.*", re.IGNORECASE
+)
+_COMPARES = re.compile("(elementwise_)?sub(tract)?|squared_?difference|.*entropy.*", re.IGNORECASE)
 _FOR_INFERENCE = re.compile("serv|predict|infer", re.IGNORECASE)
 
 
@@ -37,18 +42,17 @@ def _such_as(flag: str, names: Sequence[str]) -> str:
 def likely_outputs(program: Program) -> list[str]:
     """Return predictions first: in a training program, the loose ends are mostly losses and metrics."""
     writers = {name: operator for operator in program.main.operators for name in operator.outputs}
+    varying = from_inputs(program)
     predictions = []
     # An input of unknown rank may be a setting or a label.
-    for name in _predictions(program, unranked=False) or _predictions(program, unranked=True):
+    for compared in _predictions(program, unranked=False) or _predictions(program, unranked=True):
+        name = _before_the_loss(compared, writers, varying)
         operands = writers[name].reads() if name in writers else []
-        if operands and _BEGINS_A_LOSS.fullmatch(writers[name].type):
-            predictions += [operands[0], name]
-        else:
-            predictions += [name, *operands] if len(operands) == 1 else [name]
+        predictions += [name, *operands] if len(operands) == 1 else [name]
 
-    # What is made of a prediction alone, and then left unread, was made for inference: often a softmax.
+    # What is made of the prediction alone, and then left unread, was made for inference: often a softmax.
     ends = loose_ends(program) or _last_results(program)
-    derived = set(predictions)
+    derived = set(predictions[:2])  # the last one, and what it is made of
     for operator in program.main.operators:
         if operator.inputs and derived.issuperset(operator.reads()):
             derived.update(operator.outputs)
@@ -56,6 +60,22 @@ def likely_outputs(program: Program) -> list[str]:
     likeliest = sorted([*finished, *predictions], key=lambda name: not _may_be_scores(program[name]))
     guesses = list(dict.fromkeys([*likeliest, *ends]))
     return ([name for name in guesses if _has_a_batch_axis(program[name])] or guesses)[:_MOST]
+
+
+def _before_the_loss(name: str, writers: Mapping[str, Operator], varying: Collection[str]) -> str:
+    """Step back over what prepares a prediction for a loss, as from `log(1 - clip(p))` to `p`."""
+    in_logarithm = False
+    seen = set()  # A variable may be written in place.
+    while name in writers and name not in seen:
+        seen.add(name)
+        writer = writers[name]
+        operands = [operand for operand in writer.inputs if operand in varying]
+        keeps_it_finite = in_logarithm and len(operands) == 1 and _SHIFTS.fullmatch(writer.type)
+        in_logarithm |= writer.type.lower() == "log"
+        if not operands or not (keeps_it_finite or _PREPARES.fullmatch(writer.type)):
+            break
+        name = operands[0]
+    return name
 
 
 def _may_be_scores(variable: Variable) -> bool:
@@ -83,7 +103,8 @@ def _last_results(program: Program) -> list[str]:
 def _predictions(program: Program, *, unranked: bool) -> list[str]:
     """Return the learned values that meet a label, the last first.
 
-    A label is made of inputs alone, and of others than the prediction is made of. A scalar is a setting.
+    A label is made of inputs alone. Unless the two are compared, as in an autoencoder, it is made of other
+    inputs than the prediction is. A scalar is a setting.
     """
     variables = program.variables()
     data = [v.name for v in variables if v.is_data and (unranked if v.shape is None else v.shape)]
@@ -95,7 +116,10 @@ def _predictions(program: Program, *, unranked: bool) -> list[str]:
             continue
         reads = operator.reads()
         given = {data for name in reads if name not in learned for data in made_of[name]}
-        predictions += (name for name in reads if name in learned and made_of[name] and given - made_of[name])
+        for name in reads:
+            labels = given if _COMPARES.fullmatch(operator.type) else given - made_of[name]
+            if name in learned and made_of[name] and labels:
+                predictions.append(name)
         sources, is_learned = set().union(*(made_of[name] for name in reads)), not learned.isdisjoint(reads)
         for name in operator.writes():
             if not program[name].persistable:

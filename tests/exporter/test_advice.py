@@ -321,11 +321,19 @@ def test_all_missing_inputs_are_named(refused):
     close(export.follow("fix", VALUE="2")({"a": X[0]}), [X[0] * 2 - 2])
 
 
-def test_a_training_programs_prediction_is_suggested_and_not_its_loss(refused):
+LOSSES = {
+    "squares": lambda x, y, wanted: (y - wanted) ** 2,
+    "logarithms": lambda x, y, wanted: -wanted * ops.log(y + 1e-9) - (1 - wanted) * ops.log(1 - y),
+    "autoencoder": lambda x, y, wanted: (y - x[:, :2]) ** 2,
+}
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_training_programs_prediction_is_suggested_and_not_its_loss(refused, loss):
     with ir.Program() as program:
         x, wanted = ir.data("x", (None, 3)), ir.data("wanted", (None, 2))
         prediction = ops.sigmoid(x @ ir.parameter("w", Z.T))
-        ir.optim.SGD(0.1).minimize(ops.reduce_mean((prediction - wanted) ** 2))
+        ir.optim.SGD(0.1).minimize(ops.reduce_mean(LOSSES[loss](x, prediction, wanted)))
     close(refused(program).follow("name the outputs")({"x": X}), [1 / (1 + np.exp(-X @ Z.T))])
 
 

@@ -144,7 +144,7 @@ def test_weights_are_copied_in_pieces_with_progress(tmp_path, monkeypatch, large
 
 def test_without_the_check_a_model_is_not_loaded(tmp_path, monkeypatch, channels_last):
     loads = []
-    monkeypatch.setattr(folder, "Runner", lambda *arguments, **keywords: loads.append(arguments))
+    monkeypatch.setattr(folder, "try_and_mend", lambda *arguments: loads.append(arguments))
     for check in (True, False):
         assert graphferry.export(channels_last, tmp_path, check=check).path.exists()
     assert len(loads) == 1

@@ -29,7 +29,7 @@ op_library_option = click.option(
 
 def load_plugins(plugins: Sequence[str]) -> None:
     for plugin in plugins:
-        if plugin.endswith(".py"):
+        if plugin.lower().endswith(".py"):
             if not Path(plugin).is_file():
                 raise GraphferryError(f"the plugin {plugin} does not exist")
             runpy.run_path(plugin, run_name=Path(plugin).stem)
