@@ -25,11 +25,11 @@ def generated(tmp_path_factory):
     return folder
 
 
-def export(folder, epsilon, *flags):
+def export(folder, epsilon, *flags, plugin=EXAMPLE / "plugin.py"):
     model = LegacyModel().data("x", (-1, 300)).weight("gain", GAIN).variable("y", (-1, 300))
     model.op("my_rms_norm", {"X": "x", "Gain": "gain"}, {"Out": "y"}, epsilon=epsilon).fetch("y")
     model.data("square", (2, 2)).op("inverse", {"Input": "square"}, {"Output": "inverse"}).fetch("inverse")
-    command = ["export", model.save(folder), "-o", folder / "out", "--plugin", EXAMPLE / "plugin.py", *flags]
+    command = ["export", model.save(folder), "-o", folder / "out", "--plugin", plugin, *flags]
     execute(sys.executable, "-m", "graphferry", *command)
     return folder / "out"
 
@@ -53,6 +53,13 @@ def test_library_builds_and_runs_beside_ours(tmp_path):
     # Only the kernel makes this check, which shows that it is the kernel that runs.
     with pytest.raises(graphferry.GraphferryError, match="RmsNorm: epsilon must not be negative"):
         graphferry.Session(export(tmp_path / "unsound", -1.0), op_libraries=[library]).run(feeds)
+
+    # An op with no standard body needs its kernel to be exported, and the message says so.
+    bodiless = tmp_path / "bodiless.py"
+    bodiless.write_text((EXAMPLE / "plugin.py").read_text().replace("body=_body,", ""))
+    with pytest.raises(ToolError, match="--op-library PATH"):
+        export(tmp_path / "bodiless", 0.25, plugin=bodiless)
+    assert export(tmp_path / "bodiless", 0.25, "--op-library", library, plugin=bodiless).exists()
 
 
 def run_emulated(kernel, sanitizer, generated, folder):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import graphferry
 from graphferry import ir
 from graphferry.exporter.advice import trial
 from graphferry.exporter.tensorflow.dialect import tf
@@ -279,6 +280,32 @@ def test_a_later_opset_is_named(refused):
         [integers("x", 2), node("y", "BitwiseAnd", "x", "x", T="type: DT_INT32")], "--opset", "13"
     )
     close(export.follow("Choose a later one")({"x:0": np.int32([5, 6])}), [[5, 6]])
+
+
+def test_an_opset_that_onnxruntime_has_kernels_for_is_named(refused):
+    with ir.Program() as program:
+        x = ir.data("x", (1, 1, 4, 4))
+        ops.roi_align(x, np.float32([[0, 0, 2, 2]]), np.int64([0]), name="y")
+    export = refused(program, "--outputs", "y", "--opset", "22")
+    close(export.follow("Choose an opset")({"x": np.ones((1, 1, 4, 4), "float32")}), [[[[[1]]]]])
+
+
+def test_a_note_names_the_input_that_fixes_a_branch(tmp_path):
+    with ir.Program() as program:
+        x, flag = ir.data("x", (3,)), ir.data("flag", (), "bool")
+        y = ir.cond(flag, lambda: -x, lambda: x * 2)
+    (note,) = graphferry.export(program, tmp_path, outputs=[y]).report.notes
+    name = note.partition("--bind ")[2].removesuffix("=VALUE")
+    assert not graphferry.export(program, tmp_path, outputs=[y], bind={name: True}).report.notes
+    close(graphferry.Session(tmp_path).run({"x": X[0]}), [-X[0]])
+
+
+def test_an_operator_with_no_standard_form_is_exported_without_portable(refused):
+    text = node("text", "Placeholder", dtype="type: DT_STRING", shape=f"shape {{ {shape(-1)} }}")
+    export = refused([text, node("y", "StringToHashBucketFast", "text", num_buckets="i: 1")], "--portable")
+    export.arguments.remove(export.message.partition("export without ")[2].split()[0])
+    graphferry.export(*export.arguments, export.out)
+    close(graphferry.Session(export.out).run({"text:0": np.array(["a"], object)}), [[0]])
 
 
 # What pruning refuses
