@@ -28,7 +28,7 @@ _PASS_THE_RANK_ON = frozenset(
     "greater_than hard_sigmoid hard_swish hardsigmoid hardswish leaky_relu less_equal less_than log matmul "
     "matmul_v2 max maximum mean min minimum multiply not_equal pow reduce_max reduce_mean reduce_min "
     "reduce_sum relu relu6 rsqrt scale sigmoid silu sin softmax softplus sqrt square subtract sum swish tanh "
-    "unsqueeze unsqueeze2 where".split()
+    "unsqueeze unsqueeze2".split()
 )
 _TRANSPOSITIONS = ("trans_x", "trans_y", "transpose_x", "transpose_y", "transpose_X", "transpose_Y")
 
@@ -57,7 +57,7 @@ def free_ranks(program: Program) -> Program:
     replacements: dict[Operator, list[Operator]] = {}
     for block, squeeze in squeezes:
         reach = _follow(_result_of(squeeze), block, reads)
-        if reach is None:
+        if reach is None or squeeze in replacements:  # as the strict reader of an earlier one
             continue
         replacements[squeeze] = [replace(squeeze, attributes={**squeeze.attributes, "any_rank": True})]
         for name in reach.variables:

@@ -39,6 +39,22 @@ def squeeze_of_unknown_sizes(d):
     return y, y.sum(-1), y.mean(0), y.max(), y.reshape([-1]), paddle.shape(y), joined
 
 
+def operators_of_any_rank(d):
+    """Each operator that may read a result whose rank is not known, in one chain."""
+    x = d.floats(2, _sizes(d, 2, 1), 3).squeeze(1)
+    y = x
+    for name in "gelu hardswish leaky_relu relu6 silu hardsigmoid softplus swish".split():
+        y = getattr(F, name)(y) + x
+    for name in "sin exp sqrt log cos erf square exp rsqrt abs".split():
+        y = getattr(paddle, name)(y)
+    y = paddle.maximum(y * x.ceil(), paddle.minimum(y / (y + 1), y - x.floor())).clip(-2, 2).pow(2)
+    for name in "equal not_equal less_than less_equal greater_than greater_equal".split():
+        is_so = getattr(paddle, name)(x.floor(), paddle.zeros([1]))
+        y = y + is_so.astype("float32")
+    y = F.dropout(y.clone(), 0.25, training=False, mode="downscale_in_infer")
+    return y, y.min(-1, keepdim=True), y.mean(), y.sum([0, -1]), x.astype("int32").sum(0), paddle.numel(y)
+
+
 def squeeze_of_every_axis(d):
     x = d.floats(_sizes(d, 3, 1), 5, 1)
     return F.sigmoid(x.squeeze() @ d.weight(5, 1) + d.weight(1)), d.floats(d.size(2, 3), 1, 4).squeeze().T
