@@ -263,6 +263,13 @@ def test_a_misspelt_field_of_a_node_is_refused(tmp_path):
     assert graphferry.Session(graphferry.load(graph).prune(["c"])).run({}) == [2]
 
 
+@pytest.mark.parametrize("line_end", [b"\r", b"\r\n"])
+def test_a_comment_ends_with_any_line_end(line_end, tmp_path):
+    file = write_graph(tmp_path, "# a comment", constant("c", "float_val: 2"))
+    file.write_bytes(file.read_bytes().replace(b"\n", line_end))
+    assert graphferry.Session(graphferry.load(file).prune(["c"])).run({}) == [2]
+
+
 def test_a_text_graph_in_damaged_utf_16_is_refused(tmp_path):
     file = graph_with_string(tmp_path, b'"?"')
     file.write_bytes(file.read_text().replace("?", "\ud800").encode("utf-16", "surrogatepass"))

@@ -61,6 +61,8 @@ def _decoded(data: bytes) -> str:
     """Editors on Windows add a mark, and some save as UTF-16. Only a comment may be in another encoding."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16")
+    if b"\n" not in data:  # Lines end as on an old Mac, and a comment would otherwise never end.
+        data = data.replace(b"\r", b"\n")
     if data.isascii():
         return data.decode()
     code = _STRING_OR_COMMENT.sub(rb"\g<string>", data.removeprefix(codecs.BOM_UTF8))
