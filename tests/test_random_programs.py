@@ -20,6 +20,7 @@ def depth(block):
     return max((1 + depth(inner) for inner in blocks), default=0)
 
 
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")  # The builder drops such a step.
 def test_programs_keep_to_their_length_nest_and_give_the_values_that_they_were_built_with():
     programs = [generator.generate(Draw(0, number), channels_first=True)[0] for number in range(20)]
     assert max(map(depth, programs)) >= 2

@@ -1,5 +1,6 @@
 """Work through a list in another process, which may crash or hang."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -15,6 +16,7 @@ class Died(Exception):
 
 
 def _work(function, items, pipe):
+    gc.freeze()  # Or every full collection walks all that the framework has imported.
     for item in items:
         # Neither signal has a handler, so each ends the process even inside native code.
         signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)

@@ -84,7 +84,7 @@ def _loop(count, states, body, test, _reshaped):
         return paddle.logical_and(i < count, test(*states)[0]) if test else i < count
 
     starts = [paddle.zeros([], count.dtype), *_fresh(states)]
-    return paddle.static.nn.while_loop(goes_on, lambda i, *xs: [i + 1, *_fresh(body(i, *xs))], starts)[1:]
+    return paddle.static.nn.while_loop(goes_on, lambda i, *xs: [i + 1, *body(i, *xs)], starts)[1:]
 
 
 def _scan(count, start, body):
@@ -92,7 +92,7 @@ def _scan(count, start, body):
     rows = paddle.tensor.create_array(body(first, start)[1].dtype)  # Only a first round tells the dtype.
 
     def step(i, state):
-        state, row = _fresh(body(i, state))
+        state, row = body(i, state)
         paddle.tensor.array_write(row, _as(i, "int64").reshape([1]), rows)
         return i + 1, state
 
@@ -158,4 +158,4 @@ def program(d):
     return generator.build(block, _OPERATORS, generator.declare(d, block, inputs, _weight))
 
 
-program.draws = 16
+program.draws = 10

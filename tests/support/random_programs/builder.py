@@ -101,7 +101,7 @@ class Builder:
     def __init__(self, d, channels_first):
         self.d, self.channels_first = d, channels_first
         self.has_unknown_sizes = d.number % 4 != 0
-        self.allows_empty = self.chance(0.1)
+        self.allows_empty = self.chance(0.2)
         self.index_dtype = d.pick("int32", "int32", "int64")
         self.numbers = itertools.count()
         self.inputs, self.weights = [], []

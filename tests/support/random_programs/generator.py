@@ -123,6 +123,8 @@ def _first_input(g):
         return (d.pick(*choices),) * 2
 
     batch = size(1, 1, 2, 3, 4, unknown=0.8)
+    if g.allows_empty and g.has_unknown_sizes and g.chance(0.3):
+        batch = (batch[0], 0)
     if g.chance(0.45):
         channels = size(1, 3, 4, 4, 8, 16, 16, 32, unknown=0)
         plane = [size(3, 4, 4, 5, 6, 8), size(3, 4, 4, 5, 6, 8)]
@@ -132,6 +134,15 @@ def _first_input(g):
     middle = [size(1, 2, 3, 4, 4, 6) for _ in range(d.pick(0, 1, 1, 1, 2))]
     dtype = d.pick(*["float32"] * 7, "float64", "int32", "int64")
     return g.input([batch, *middle, size(2, 3, 4, 4, 6, 8, unknown=0.2)], dtype)
+
+
+def _favoured(d):
+    """Each program favours other motifs, so that rare ones meet."""
+    motifs = {}
+    for group in (arithmetic.MOTIFS, images.MOTIFS, movement.MOTIFS, _CONTROL_FLOW):
+        share = d.pick(0.2, 1, 1, 3)
+        motifs |= {motif: weight * share * d.pick(0.1, 0.1, 1, 4) for motif, weight in group.items()}
+    return motifs
 
 
 def _outputs(g, results):
@@ -145,8 +156,7 @@ def generate(d, channels_first):
     g = Builder(d, channels_first)
     g.pool.append(_first_input(g))
     target, results = d.int(FEWEST, MOST - 3), []
-    # Each program favours other motifs, so that rare ones meet.
-    motifs = {motif: weight * d.pick(0.2, 1, 3) for motif, weight in (_PLAIN | _CONTROL_FLOW).items()}
+    motifs = _favoured(d)
     while length(live(g.steps, results)) < target:
         y = _grow(g, motifs, lambda: length(live(g.steps, [*results, g.pool[-1]])) <= MOST)
         if y:

@@ -6,7 +6,7 @@ from support.random_programs.builder import require
 
 def _image(g):
     """Return a value with four axes, and whether to take its channels as first."""
-    x = g.choose(ranks=[4], where=lambda x: x.dtype == "float32" and all(map(min, x.sizes)))
+    x = g.choose(ranks=[4], where=lambda x: x.dtype == "float32" and all(map(min, x.sizes[1:])))
     first = g.channels_first
     if g.chance(0.12):
         first = not first
@@ -94,6 +94,13 @@ def batch_norm(g):
     return _finished(g, _normalized(g, x, first), first)
 
 
+def wide_convolution(g):
+    """Enough channels to be worth aligning."""
+    x, first = _image(g)
+    y = _finished(g, _convolved(g, x, first, g.d.pick(65, 66), (1, 1)), first)
+    return _convolved(g, y, first, 64, (1, 3))
+
+
 def residual(g):
     x, first = _image(g)
     channels = _channels(x, first)
@@ -131,6 +138,8 @@ def resizing(g):
     if g.d.flag():
         sizes = [g.d.pick(g.d.int(1, 7), g.size_of(x, axis) * 2) for axis in _spatial_axes(first)]
         return g.bilinear(x, first, sizes)
+    if g.chance(0.3):
+        x = _convolved(g, x, first, 48, (1, 1))
     y = g.nearest(x, first, g.d.pick(2, 2, 3))
     if g.d.flag():
         y = g.concat([y, g.input(y.sizes, y.dtype)][:: g.d.pick(1, -1)], 1 if first else 3)
@@ -149,9 +158,10 @@ MOTIFS = {
     channel_shuffle: 1,
     transposed_convolution: 2,
     batch_norm: 2,
+    wide_convolution: 2,
     residual: 5,
     gate: 2,
     pooling: 7,
-    resizing: 4,
+    resizing: 6,
     parallel_paths: 2,
 }

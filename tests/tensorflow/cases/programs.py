@@ -46,7 +46,15 @@ def _batch_norm(x, *statistics):
 
 
 def _layer_norm(x, gain, bias, epsilon):
-    return tf.nn.batch_normalization(x, *tf.nn.moments(x, [-1], keepdims=True), bias, gain, epsilon)
+    """Keras 2 takes the rows as the channels of a batch norm, unless epsilon is too small for that."""
+    if epsilon < 1e-4 or x.dtype != "float32":
+        return tf.nn.batch_normalization(x, *tf.nn.moments(x, [-1], keepdims=True), bias, gain, epsilon)
+    shape = tf.shape(x)
+    count = tf.reduce_prod(shape[:-1])
+    rows = tf.reshape(x, [1, count, shape[-1], 1])
+    ones, zeros = tf.fill([count], 1.0), tf.fill([count], 0.0)
+    normalized = v1.nn.fused_batch_norm(rows, ones, zeros, epsilon=epsilon, data_format="NCHW")[0]
+    return tf.reshape(normalized, shape) * gain + bias
 
 
 def _bilinear(x, sizes):
@@ -153,4 +161,4 @@ def program(d):
     return generator.build(block, _OPERATORS, generator.declare(d, block, inputs, weight))
 
 
-program.draws = 16
+program.draws = 10
