@@ -73,6 +73,8 @@ def candidates(seed, family=None):
             continue
         if g.nodes:
             nesting = g.usually(None, "If", "constant If", "Loop", "function")
+            if g.opset < 17 and nesting == "function" and any("LayerNorm" in x.op_type for x in g.nodes):
+                nesting = None  # That operator is then onnxruntime's own, which no function may hold.
             yield Graph(family, g, nesting, g.pick(0, g.axis(len(g.nodes))), g.chance(0.3))
 
 

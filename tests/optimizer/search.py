@@ -62,7 +62,6 @@ def main():
     parser.add_argument("--graphs", type=int, default=20000)
     parser.add_argument("--seed", type=int, default=0, help="of the first graph")
     parser.add_argument("--family", choices=FAMILIES)
-    parser.add_argument("--examples", type=int, default=5, help="to print for each pass")
     parser.add_argument("--show", action="store_true", help="print each graph")
     arguments = parser.parse_args()
     seeds = range(arguments.seed, arguments.seed + arguments.graphs)
@@ -74,11 +73,12 @@ def main():
     outcomes, groups = Counter(), defaultdict(list)
     for seed, family, outcome in search(seeds, arguments.family):
         if isinstance(outcome, Finding):
-            groups[outcome.blamed, outcome.way].append(f"seed {seed} ({family}) {outcome.symptom}")
+            print(f"seed {seed}, {family} as {outcome.way}: {outcome.symptom}", flush=True)
+            groups[outcome.blamed].append(seed)
         else:
             outcomes[outcome] += 1
-    for (blamed, way), findings in sorted(groups.items()):
-        print(f"{blamed}, as {way}: {len(findings)}", *findings[: arguments.examples], sep="\n  ")
+    for blamed, found in sorted(groups.items()):
+        print(f"{blamed}: {len(found)}, at seeds", *sorted(set(found))[:10])
     counts = [f"{count} {outcome}" for outcome, count in outcomes.items()]
     print(f"{len(seeds)} graphs", *counts, f"{sum(map(len, groups.values()))} findings", sep=", ")
     return int(bool(groups))

@@ -42,6 +42,14 @@ def layer_norm(g, x):
     return centred / g.Sqrt(g.ReduceMean(g.Pow(centred, 2.0), [-1]) + 1e-5) * g.weight([4]) + g.weight([4])
 
 
+def reversed_norm_with_no_epsilon(g):
+    x = g.input([2, 4])
+    axes = g.Neg(g.constant([1]))  # Until this is folded, the ranks are unknown, so the `+ 0` stays.
+    mean = g.ReduceMean(x, axes)
+    spread = g.Sqrt(g.ReduceMean(g.Pow(x - mean, 2.0), axes) + 0.0)
+    return (mean - x) / spread * g.weight([4]) + g.weight([4])
+
+
 def fast_gelu(g, x):
     return g.Neg(x * 0.5 * (g.Tanh((x + g.Pow(x, 3.0) * 0.044715) * math.sqrt(2 / math.pi)) + 1.0))
 
@@ -90,6 +98,10 @@ FAULTY = {
     "swish with an axis": swish_with_an_axis,
     "float16 reciprocal with axes": lambda g: np.ones((1, 1), "float16") / g.input([], "float16") * 0.3,
     "layer norm of a cast": lambda g: layer_norm(g, g.Cast(g.input([2, 4], "float64"), to="float32")),
+    "reversed norm with no epsilon": reversed_norm_with_no_epsilon,
+    "reshape of a tensor that is always empty": lambda g: g.Reshape(
+        g.input([2, 0]), g.Concat(g.Unsqueeze(g.fed(2), [0]), [0], axis=0)
+    ),
     "one gain after a sum": lambda g: g.LayerNormalization(g.input([1, 2, 4]) + g.input([1, 2, 4]), [2.0]),
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,

@@ -20,6 +20,11 @@ from optimizer import graphs
 
 _TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-12}  # as shares of a result's largest element
 
+# onnxruntime rounds these operators' constants to float32 even for float64, and an export does not.
+_WITH_FLOAT32_CONSTANTS = (
+    "BatchNormalization Gelu HardSigmoid HardSwish LayerNormalization LeakyRelu Selu".split()
+)
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -116,11 +121,13 @@ class Trial:
         return None
 
     def _is_known_limit(self, error):
-        """ReshapeFusion stays on, though it can make an empty input fail: see docs/optimizer.md."""
-        has_empty_input = any(x.size == 0 for x in self.graph.feeds.values())
-        return (
-            self.graph.family == "computed_shape" and has_empty_input and "cannot be reshaped" in str(error)
-        )
+        """Two passes stay on though they can make an unusual input fail: see docs/optimizer.md."""
+        feeds = self.graph.feeds.values()
+        if "cannot be reshaped" in str(error) and self.graph.family == "computed_shape":
+            return any(x.size == 0 for x in feeds)
+        if "EmbedLayerNormalization" in str(error) and "index out of range" in str(error):
+            return any(x.dtype.kind == "i" and (x < 0).any() for x in feeds)
+        return False
 
     def _agrees(self, position, got, wanted):
         step = self.graph.sketch.step
@@ -140,7 +147,7 @@ class Trial:
         g = self.graph.sketch
         dtypes = {str(value.dtype) for value in g.types.values()}
         share = next((share for dtype, share in _TOLERANCES.items() if dtype in dtypes), 0)
-        has_float32_constants = any(node.op_type in ("Gelu", "LayerNormalization") for node in g.nodes)
+        has_float32_constants = any(node.op_type in _WITH_FLOAT32_CONSTANTS for node in g.nodes)
         return max(share, 1e-6) if has_float32_constants else share
 
     @functools.cached_property

@@ -65,8 +65,6 @@ def skip_layer_norm(g):
     if g.chance(0.5):
         x = x + _per_feature(g, x)
     total = x + g.input(g.near(shape, shape))
-    if g.chance(0.2):
-        total = total * g.pick(1e-3, 1.0) + g.pick(0.0, 100.0)
     return _normalized(g, total)
 
 

@@ -31,7 +31,7 @@ def reshaped_shape(node: Node) -> Edge | None:
     return (node, 1) if shape.made_by(_RESHAPES) and not shape.is_constant else None
 
 
-@fault("ReshapeFusion", at="Reshape", needs="Concat Shape")
+@fault("ReshapeFusion", at="Reshape", needs="Concat Unsqueeze")
 def size_left_to_be_inferred(node: Node) -> Edge | None:
     """The one size of a shape that is neither fixed nor copied becomes -1, which fails for an empty tensor.
 
@@ -39,7 +39,8 @@ def size_left_to_be_inferred(node: Node) -> Edge | None:
     an empty tensor, as when a detector finds nothing.
     """
     parts = node.input(1).made_by("Concat")
-    if parts is None or node.attribute("allowzero") or not node.input(0).is_selection:
+    is_often_empty = node.input(0).is_selection or 0 in (node.input(0).shape or ())
+    if parts is None or node.attribute("allowzero") or not is_often_empty:
         return None
     position, computed, may_be_empty = 0, 0, False
     for part in parts.inputs:

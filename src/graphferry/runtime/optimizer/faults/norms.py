@@ -17,8 +17,7 @@ class _Scaling:
 
     power: Node
     mean: Node
-    add: Node
-    root: Node
+    epsilon: Value | None  # An epsilon of 0 is gone when we look, but a pass may meet it sooner.
     division: Node
     products: list[tuple[Node, Value]]  # each with its gain
 
@@ -89,10 +88,11 @@ def attention_with_soft_mask(node: Node) -> Edge | None:
 
 def _scaling_at(root: Node) -> _Scaling | None:
     add = root.input(0).made_by("Add")
-    mean = add and (add.input(0).made_by("ReduceMean") or add.input(1).made_by("ReduceMean"))
+    terms = add.inputs if add else root.inputs
+    mean = next((term.producer for term in terms if term.made_by("ReduceMean")), None)
     power = mean and mean.input(0).made_by("Pow Mul")
     divisions = root.output.read_by("Div")
-    if not (add and mean and power and divisions) or root.output.is_constant:
+    if not (mean and power and divisions) or root.output.is_constant:
         return None
     quotients = divisions[0].output.after("Cast")
     products = [(product, product.other_input(y)) for y in quotients for product in y.read_by("Mul")]
@@ -100,7 +100,7 @@ def _scaling_at(root: Node) -> _Scaling | None:
     products = [(product, gain) for product, gain in products if {x.rank for x in product.inputs} & {1, None}]
     if not products or _spares_last_axis(mean):
         return None
-    return _Scaling(power, mean, add, root, divisions[0], products)
+    return _Scaling(power, mean, add.other_input(mean.output) if add else None, divisions[0], products)
 
 
 def _spares_last_axis(mean: Node) -> bool:
@@ -116,8 +116,7 @@ def _without_cast(value: Value) -> Value:
 
 
 def _is_rms_norm(scaling: _Scaling) -> bool:
-    power, axes = scaling.power, _axes(scaling.mean)
-    epsilon = scaling.add.other_input(scaling.mean.output)
+    power, epsilon, axes = scaling.power, scaling.epsilon, _axes(scaling.mean)
     is_square = power.input(1).scalar == 2 if power.op_type == "Pow" else power.input(0) is power.input(1)
     rank = scaling.x.rank or 1
     return (
@@ -125,8 +124,7 @@ def _is_rms_norm(scaling: _Scaling) -> bool:
         and (power.op_type == "Mul" or (power.input(1).rank or 0) <= rank)
         and axes is not None
         and axes == list(range(-len(axes), 0))
-        and epsilon.scalar is not None
-        and (epsilon.rank or 0) <= rank
+        and (epsilon is None or (epsilon.scalar is not None and (epsilon.rank or 0) <= rank))
         and scaling.division.input(0).before("Cast") is scaling.x
         and all(_fits(gain, scaling) for _, gain in scaling.products)
     )
