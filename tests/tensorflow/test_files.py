@@ -304,3 +304,23 @@ def test_a_vocabulary_is_never_read_from_outside_the_models_folder(tmp_path):
 def test_an_empty_shape_is_unknown_in_early_graphs(more, expected, tmp_path):
     graph = write_graph(tmp_path, placeholder("x"), node("y", "Neg", "x"), more)
     assert graphferry.load(graph)["x:0"].type.shape == expected
+
+
+@pytest.mark.parametrize(
+    ("op_type", "attribute", "operand", "message"),
+    [
+        ("XlaReduce", "reducer", constant("c", ""), r"combines values by Neg\(0\), which is not their sum"),
+        ("XlaVariadicSort", "comparator", constant("c", "", dtype="DT_INT32"), r"compares by Neg\(0\)"),
+    ],
+    ids=["reduce", "sort"],
+)
+def test_xla_with_an_unusual_function_is_refused(op_type, attribute, operand, message, tmp_path):
+    attributes = {attribute: 'func { name: "f" }', "T": "list { type: DT_FLOAT }"}
+    if op_type == "XlaReduce":
+        attributes |= {"T": "type: DT_FLOAT", "dimensions_to_reduce": "list { i: 0 }"}
+    negating = function("f", node("minus", "Neg", "x"), "minus:y:0")
+    graph = write_graph(
+        tmp_path, placeholder("x", 2), operand, node("y", op_type, "x", "c", **attributes), negating
+    )
+    with pytest.raises(GraphferryError, match=message):
+        graphferry.export(graph, tmp_path / "out")

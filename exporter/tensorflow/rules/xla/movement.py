@@ -61,11 +61,7 @@ def align(op: Emitter, a: Value, b: Value, axes: Const[list[int]]) -> tuple[Valu
     missing = [axis for axis in range(max(a.rank, b.rank)) if axis not in axes]
     if not axes or not missing:
         return a, b
-    order = sorted(range(len(axes)), key=axes.__getitem__)
-    # TensorFlow only reshapes, whatever the order of the axes.
-    lower = a if a.rank < b.rank else b
-    shaped = op.Unsqueeze(op.reshape(lower, op.Gather(op.Shape(lower), order)), missing)
-    return (shaped, b) if lower is a else (a, shaped)
+    return (op.Unsqueeze(a, missing), b) if a.rank < b.rank else (a, op.Unsqueeze(b, missing))
 
 
 def _corners(

@@ -74,9 +74,16 @@ def reduce_window(
 
 def _sorted_by_first(op: Emitter, operands: list[Value], axis: int, *, falling: bool = False) -> list[Value]:
     keys = _as_number(op, operands[0])
-    if is_float(keys.dtype):
-        keys = op.Where(op.IsNaN(keys), math.inf, keys)
-    order = ordering.top_k(op, keys, op.ints(op.size(keys, axis)), axis, largest=falling)[1]
+
+    def order_of(numbers: Value) -> Value:
+        return ordering.top_k(op, numbers, op.ints(op.size(keys, axis)), axis, largest=falling)[1]
+
+    if is_float(keys.dtype):  # TopK has no place for NaN. A second sort puts it beyond infinity.
+        order = order_of(op.Where(op.IsNaN(keys), math.inf, keys))
+        is_nan = op.cast(op.IsNaN(op.GatherElements(keys, order, axis=axis)), "int32")
+        order = op.GatherElements(order, order_of(is_nan), axis=axis)
+    else:
+        order = order_of(keys)
     return [op.GatherElements(x, order, axis=axis) for x in operands]
 
 

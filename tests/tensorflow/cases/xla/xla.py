@@ -176,6 +176,7 @@ def sorts(d):
     distinct = ties * 5 + tf.range(5)
     return (
         xla.sort(x),
+        xla.sort(d.fed([np.nan, np.inf, 1, -np.inf], "float32")),
         xla.key_value_sort(distinct, x),
         xla.variadic_sort([ties, x], d.each(1, 0), falling, is_stable=True),
     )
