@@ -44,7 +44,7 @@ def _reduce_sum(op: Emitter, x: Value, axes: Value | None = None, **attributes: 
 def _wrapping_sum(op: Emitter, x: Value, axes: Value | None = None, **attributes: Any) -> Value:
     """The int32 kernel saturates. So would two casts in a row, which onnxruntime merges."""
     total = op.cast(op.ReduceSum(op.cast(x, "float64"), axes, **attributes), "int64")
-    return op.cast(op.BitwiseAnd(total, 2**32 - 1), x.dtype)
+    return op.cast(op.Mod(total, 2**32), x.dtype)
 
 
 def _reduce_extremum(

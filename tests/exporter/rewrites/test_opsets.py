@@ -5,7 +5,8 @@ import functools
 import numpy as np
 import pytest
 
-from graphferry import GraphferryError
+import graphferry
+from graphferry import GraphferryError, ir
 from graphferry.exporter.rewrites.opsets.conversion import OPSETS, change_opset
 from graphferry.ir import ops
 from support.rewriting import rewritten
@@ -99,3 +100,13 @@ def test_what_an_opset_lacks_is_refused_by_name(op_type):
     assert at_opset(build, first)[op_type] == 1
     with pytest.raises(GraphferryError, match=rf"(?s)opset {first - 1} cannot express.* {op_type}"):
         at_opset(build, first - 1)
+
+
+@pytest.mark.parametrize("opset", [13, 21])
+def test_a_sum_of_int32_wraps_around_at_any_opset(opset, tmp_path):
+    x = np.array([[2**31 - 1, 5], [-(2**31), -5], [-3, 1]], "int32")
+    with ir.Program() as program:
+        y = ops.reduce_sum(ir.data("x", x.shape, x.dtype), [1], keepdims=0)
+    graphferry.export(program, tmp_path, outputs=[y], opset=opset)
+    (got,) = graphferry.Session(tmp_path).run({"x": x})
+    np.testing.assert_array_equal(got, x.sum(1, "int32"), strict=True)
