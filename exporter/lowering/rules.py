@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -75,6 +76,8 @@ class Rule:
 
     def is_neutral(self, name: str, value: Any) -> bool:
         """Whether an attribute that the rule does not take changes nothing at this value."""
+        if self.dialect.remarks and re.fullmatch(self.dialect.remarks, str(name)):
+            return True
         return name in self.dialect.neutral and bool(value == self.dialect.neutral[name])
 
     def check(self, operator: Operator) -> None:
@@ -131,6 +134,7 @@ class Dialect:
 
     name: str
     irrelevant: Collection[str] = ()  # attributes that never change a result
+    remarks: str = ""  # a regular expression for more of those, whose names vary
     neutral: Mapping[str, Any] = field(default_factory=dict)  # attributes that change nothing at this value
     left_out: Mapping[str, str] = field(default_factory=dict)  # by pattern: why there is no rule
     rules: dict[str, Rule] = field(default_factory=dict)

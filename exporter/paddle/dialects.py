@@ -36,6 +36,11 @@ legacy = Dialect(
         "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@", "is_test", "with_quant_attr",
         "out_threshold", "skip_quant",
     },
+    # Ranges and widths that quantization leaves for engines with integer kernels. Paddle skips them.
+    remarks=(
+        r"[A-Za-z_]+\d+_threshold|.+\.(min|max)|out_(min|max)|.+_quant_scale"
+        r"|quantization_type|bit_length|(activation|weight|quantize_weight)_bits"
+    ),
     # What Paddle's inference passes fuse into an operator, at the values that mean "nothing".
     neutral={
         **dict.fromkeys(["Scale_in", "Scale_in_eltwise", "Scale_out", "Scale_x", "Scale_y"], 1.0),

@@ -6,6 +6,7 @@ import pytest
 import graphferry
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.paddle import dialects
+from graphferry.protos import paddle
 from support.exports import check_export
 from support.paddle_files import LegacyModel
 from support.recordings import IN_REPOSITORY, Recording, all_recordings
@@ -91,3 +92,13 @@ def test_a_convolutional_model_of_paddle_1_takes_images_of_any_size(
     )
     model.op(last, {"X": "features"}, {"Out": "y"}).fetch("y").message.version.version = version
     assert graphferry.load(model.save(tmp_path))["x"].shape == (None, 1, height, height)
+
+
+def test_scales_that_do_not_fit_an_integer_weight_are_refused(tmp_path):
+    Recording(IN_REPOSITORY / "quantized-legacy.npz", "only_weights-0").unpack(tmp_path)
+    description = paddle.ProgramDesc.FromString((tmp_path / "model.pdmodel").read_bytes())
+    scales = next(a for op in description.blocks[0].ops for a in op.attrs if a.name.endswith("_quant_scale"))
+    (scales.floats or scales.doubles).append(1.0)
+    (tmp_path / "model.pdmodel").write_bytes(description.SerializeToString())
+    with pytest.raises(graphferry.GraphferryError, match="its stored scales do not fit"):
+        graphferry.load(tmp_path)

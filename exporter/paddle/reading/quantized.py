@@ -1,9 +1,8 @@
-"""What Paddle's quantization tools leave in a legacy program, besides their own operators."""
+"""The weights and scales of a legacy program, as Paddle's quantization tools store them."""
 
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -17,11 +16,6 @@ from graphferry.ir.types import Type
 from graphferry.ir.variable import Variable
 from graphferry.ir.weights import Weight
 
-# Ranges and widths for engines that have integer kernels. Paddle's own executor reads none of them.
-_REMARK = re.compile(
-    r"[A-Za-z_]+\d+_threshold|.+\.(min|max)|out_(min|max)|.+_quant_scale"
-    r"|quantization_type|(activation|weight|quantize_weight)_bits"
-)
 _SCALES = ("InScale", "Scale", "Scales", "ZeroPoint")
 _BY_CHANNEL = "fake_channel_wise_quantize_abs_max"
 # The slot of each layer's weight, and the axis of its output channels.
@@ -52,14 +46,11 @@ def declare_as_stored(program: Program, stored: Mapping[str, Weight]) -> None:
 
 
 def settle_quantization(program: Program) -> None:
-    """Turn the integer weights that layers read directly into floats, and drop the tools' remarks."""
+    """Give layers float weights, and quantizers that were never frozen their stored scales."""
     operators = program.operators()
     for operator in operators:
         if operator.type in _WEIGHTS:
             _widen_weight(program, operator)
-    attributes = {name for operator in operators for name in operator.attributes}
-    if any(_REMARK.fullmatch(str(name)) for name in attributes):
-        program.rewrite(rewritten(program.main, _without_remarks).operators)
     if any(operator.type == _BY_CHANNEL for operator in operators):
         program.rewrite(rewritten(program.main, lambda op: _with_stored_scales(program, op)).operators)
 
@@ -99,15 +90,3 @@ def _widen_weight(program: Program, layer: Operator) -> None:
 
 def _holds_levels(variable: Variable) -> bool:
     return variable.weight is not None and variable.dtype in ("int8", "int16") and variable.rank > 1
-
-
-def _without_remarks(operator: Operator) -> Operator:
-    attributes = {
-        name: value for name, value in operator.attributes.items() if not _REMARK.fullmatch(str(name))
-    }
-    if "quantization_type" in operator.attributes and "quantize" not in operator.type:
-        attributes.pop("bit_length", None)
-    meta = operator.meta.copy()
-    if "inference" in meta:
-        meta["inference"] = _without_remarks(meta["inference"])
-    return replace(operator, attributes=attributes, meta=meta)
