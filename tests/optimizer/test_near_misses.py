@@ -42,6 +42,33 @@ def layer_norm(g, x):
     return centred / g.Sqrt(g.ReduceMean(g.Pow(centred, 2.0), [-1]) + 1e-5) * g.weight([4]) + g.weight([4])
 
 
+def rms_norm_by_reciprocal(g, keepdims):
+    x = g.input([4, 4])
+    return x * (1.0 / g.Sqrt(g.ReduceMean(g.Pow(x, 2.0), [-1], keepdims=keepdims) + 1e-5)) * g.weight([4])
+
+
+def rms_norm_of_a_vector(g):
+    x = g.input([4])
+    return g.weight([4]) * (x / g.Sqrt(g.ReduceMean(g.Pow(x, 2.0), [-1]) + 1e-5))
+
+
+def output_before_a_transposed_rounding(g):
+    x = g.Reshape(g.input([1, 2, 4, 4]), [2, 4, 4, 1])
+    g.outputs.append(x.name)
+    return rounded(g, g.Transpose(x, perm=[3, 1, 2, 0]), zero=0, dtype="int16")
+
+
+def shared_int8_input(g):
+    x = rounded(g, g.input([4, 64]), zero=0, dtype="int8")
+    return [x @ stored(g, [64, 72], [0.005] * 72) for _ in range(2)]
+
+
+def where_with_a_fed_zero(g):
+    x = g.DequantizeLinear(g.input([9], "uint8"), STEP, g.fed(128, "uint8"))
+    g.step = float(STEP)
+    return rounded(g, g.Where(g.input([9], "bool"), x, rounded(g, g.input([9]))))
+
+
 def reversed_norm_with_no_epsilon(g):
     x = g.input([2, 4])
     axes = g.Neg(g.constant([1]))  # Until this is folded, the ranks are unknown, so the `+ 0` stays.
@@ -102,6 +129,12 @@ FAULTY = {
     "reshape of a tensor that is always empty": lambda g: g.Reshape(
         g.input([2, 0]), g.Concat(g.Unsqueeze(g.fed(2), [0]), [0], axis=0)
     ),
+    "rms norm that drops its axis": lambda g: rms_norm_by_reciprocal(g, keepdims=0),
+    "rms norm of a vector": rms_norm_of_a_vector,
+    "dilated pool of levels": lambda g: rounded(
+        g, g.AveragePool(rounded(g, g.input([1, 1, 4])), kernel_shape=[2], dilations=[2])
+    ),
+    "output before a transposed rounding": output_before_a_transposed_rounding,
     "one gain after a sum": lambda g: g.LayerNormalization(g.input([1, 2, 4]) + g.input([1, 2, 4]), [2.0]),
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
@@ -117,6 +150,9 @@ FAULTY = {
     "bias that overflows": lambda g: layer(g, [1.0, -1.0], step=1e-12),
     "bias in other units": lambda g: layer(g, g.DequantizeLinear(np.int32([900, -900]), np.float32(0.002))),
     "floats by stored levels": lambda g: g.input([4, 64]) @ stored(g, [64, 72], [0.005] * 72),
+    "moved floats by stored levels": lambda g: (
+        g.Unsqueeze(g.DequantizeLinear(g.input([64], "uint8"), g.fed(STEP)), [0]) @ stored(g, [64, 72])
+    ),
     "steps for each element": lambda g: integer_product(g, [3, 3], [3]),
     "bias with an axis": lambda g: integer_product(g, [], [1, 1, 3]),
 }
@@ -125,15 +161,18 @@ FATAL = {
     "cast of a transposed batch": lambda g: (
         g.Cast(g.Transpose(g.input([2, 2, 2], "float16"), perm=[1, 0, 2]), to="float32") @ g.input([2, 2])
     ),
+    "where with a fed zero": where_with_a_fed_zero,
     "steps along the sum": lambda g: rounded(g, g.input([5, 3, 2])) @ stored(g, [2, 1], [0.1, 0.2], axis=0),
 }
 SOUND = {
     "layer norm": lambda g: layer_norm(g, g.input([2, 4]) + g.input([2, 4])),
+    "rms norm": lambda g: rms_norm_by_reciprocal(g, keepdims=1),
     "gelu": lambda g: fast_gelu(g, g.input([2, 4])),
     "attention": lambda g: attention(g, [1, 1, 0]),
     "relu6": lambda g: g.Clip(g.Relu(g.input([9])), 0, 6),
     "one grid twice": lambda g: rounded(g, rounded(g, g.input([9]))),
     "quantized layer": lambda g: layer(g, [1.0, -1.0]),
+    "int8 input that two products read": shared_int8_input,
     "integer product": lambda g: integer_product(g, [], [3]),
 }
 
@@ -165,6 +204,14 @@ def test_a_crash_is_avoided(name):
 def test_levels_that_only_a_loop_reads_cause_no_crash():
     def build(g):
         g.outputs.append(rounded(g, rounded(g, g.input([9]))).name)
+        return []
+
+    assert_right_both_ways(trial_of(build, nesting="Loop", first_nested=-1))
+
+
+def test_moved_levels_that_a_loop_reads_cause_no_crash():
+    def build(g):
+        g.outputs.append(g.Neg(g.Transpose(rounded(g, g.input([2, 3])))).name)
         return []
 
     assert_right_both_ways(trial_of(build, nesting="Loop", first_nested=-1))

@@ -43,7 +43,9 @@ def rms_norm(g):
     """SimplifiedLayerNormFusion"""
     x, axes = _features(g)
     spread = _spread(g, x, axes)
-    y = _maybe_cast(g, g.usually(lambda: x / spread, lambda: x * (1.0 / spread))())
+    y = _maybe_cast(
+        g, g.usually(lambda: x / spread, lambda: x * (1.0 / spread), lambda: x * g.Reciprocal(spread))()
+    )
     return y * _per_feature(g, y)
 
 

@@ -20,7 +20,9 @@ from graphferry.runtime.optimizer.table import FAULTS, Edge, Fault
 # A model's metadata may name further passes to turn off, with spaces between them.
 METADATA_KEY = "graphferry.disabled_optimizers"
 # These bring nodes together for other passes, so the search looks again after they have run.
-_TIDYING = frozenset(["NoopElimination", "ReshapeFusion", *faults.indexing.TRANSPOSE_PASSES.split()])
+_TIDYING = frozenset(
+    ["DivMulFusion", "NoopElimination", "ReshapeFusion", *faults.indexing.TRANSPOSE_PASSES.split()]
+)
 # These put new nodes in the patterns, where an export could not place a barrier. Matchers allow for them.
 _INSERTING = frozenset(["MatMulAddFusion", "QDQPropagationTransformer"])
 _TENSOR = 4  # an attribute's type

@@ -1,4 +1,4 @@
-"""Faults in the passes that give a convolution or a matrix product to an integer kernel."""
+"""Faults in the passes that give a convolution, a matrix product or a pool to an integer kernel."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -108,13 +108,22 @@ def floats_by_stored_levels(node: Node) -> Edge | None:
     weights, x = node.input(1).made_by("DequantizeLinear"), _Layer(node).source(0)
     if weights is None or not weights.input(0).is_constant:
         return None
-    return None if x and _has_integer_kernel(x, weights) else (node, 1)
+    # Not if they come straight from a DequantizeLinear. One with a constant step is copied across reshapes.
+    is_copied = x and x.input(1).scalar is not None and (x.input(2).is_constant or not x.input(2).name)
+    is_direct = x and x.output is node.input(0) and (x.output.rank == 2 or not _Layer(node).bias.name)
+    return None if is_copied or is_direct else (node, 1)
 
 
-def _has_integer_kernel(x: Node, weights: Node) -> bool:
-    """An int8 input needs int8 weights, unless another pass has made it a uint8 one."""
-    dtypes = x.input(0).dtype, weights.input(0).dtype
-    return dtypes in (("uint8", "uint8"), ("uint8", "int8"), ("int8", "int8"))
+@fault("QDQSelectorActionTransformer", at="AveragePool Where", needs=_BOTH)
+def more_than_the_integer_kernel_takes(node: Node) -> Edge | None:
+    """That of AveragePool refuses `dilations`. That of Where crashes on steps that are not constants."""
+    if node.op_type == "AveragePool" and node.attribute("dilations") is None:
+        return None
+    for position, value in enumerate(node.inputs):
+        source = value.before(MOVING).made_by("DequantizeLinear")
+        if source and (node.op_type == "AveragePool" or not all(x.is_constant for x in source.inputs[1:])):
+            return node, position
+    return None
 
 
 @fault("MatMulIntegerToFloatFusion", at="MatMulInteger", needs="Cast Mul")

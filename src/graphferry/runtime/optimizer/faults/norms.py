@@ -7,7 +7,6 @@ from graphferry.runtime.optimizer.table import Edge, fault
 
 _LAYER_NORM = "LayerNormFusionL1 LayerNormFusionL2"
 _NEEDS = "Add Div Mul ReduceMean Sqrt"
-
 _LAST_ATTENTION_OPSET = 12
 
 
@@ -47,13 +46,8 @@ def almost_layer_norm(root: Node) -> Edge | None:
     sums = [(add, product) for product, _ in scaling.products for add in product.output.read_by("Add")]
     # A cast before the norm is dropped, also where the gain then has another dtype than the input.
     is_one_dtype = all(gain.dtype == _without_cast(x).dtype for _, gain in scaling.products)
-    if (
-        is_centred
-        and is_one_dtype
-        and all(_fits(add.other_input(product.output), scaling) for add, product in sums)
-    ):
-        return None
-    return root, 0
+    biases_fit = all(_fits(add.other_input(product.output), scaling) for add, product in sums)
+    return None if is_centred and is_one_dtype and biases_fit else (root, 0)
 
 
 @fault("SkipLayerNormFusion", at="LayerNormalization", needs="Add")
@@ -76,14 +70,11 @@ def attention_with_soft_mask(node: Node) -> Edge | None:
     scores = node.input(0).made_by("Add")
     penalty = scores and scores.input(1).made_by("Mul")
     hidden = penalty and penalty.input(0).made_by("Sub")
-    if (
-        not hidden
-        or node.opset > _LAST_ATTENTION_OPSET
-        or not hidden.input(1).before("Cast").made_by("Unsqueeze")
-    ):
+    if not hidden or node.opset > _LAST_ATTENTION_OPSET:
         return None
-    mask = hidden.input(1).before("Cast Unsqueeze")
-    return (node, 0) if mask.dtype not in ("bool", "int32", "int64") else None
+    kept = hidden.input(1).before("Cast")
+    is_soft = kept.before("Cast Unsqueeze").dtype not in ("bool", "int32", "int64")
+    return (node, 0) if kept.made_by("Unsqueeze") and is_soft else None
 
 
 def _scaling_at(root: Node) -> _Scaling | None:
@@ -91,7 +82,7 @@ def _scaling_at(root: Node) -> _Scaling | None:
     terms = add.inputs if add else root.inputs
     mean = next((term.producer for term in terms if term.made_by("ReduceMean")), None)
     power = mean and mean.input(0).made_by("Pow Mul")
-    divisions = root.output.read_by("Div")
+    divisions = [node for node in root.output.read_by("Div") if not node.input(0).is_constant]
     if not (mean and power and divisions) or root.output.is_constant:
         return None
     quotients = divisions[0].output.after("Cast")
@@ -121,6 +112,7 @@ def _is_rms_norm(scaling: _Scaling) -> bool:
     rank = scaling.x.rank or 1
     return (
         is_square
+        and scaling.x.rank != 1  # or the quotient may be taken for the gain
         and (power.op_type == "Mul" or (power.input(1).rank or 0) <= rank)
         and axes is not None
         and axes == list(range(-len(axes), 0))

@@ -20,15 +20,15 @@ def rounded_to_two_grids(node: Node) -> Edge | None:
     return (node, 0) if is_same_dtype and _grid(earlier) != _grid(node) else None
 
 
+def _grid(node: Node) -> tuple[float, int]:
+    return node.input(1).scalar, node.input(2).scalar or 0
+
+
 @fault("QDQFinalCleanupTransformer", at="QuantizeLinear", needs="DequantizeLinear")
 def levels_read_in_subgraph(node: Node) -> Edge | None:
     """A pair that cancels is removed. If a branch or a loop reads its levels, the process crashes."""
     is_read_inside = any(reader.depth > node.depth for reader in node.output.readers)
     return (node, 0) if is_read_inside and node.input(0).before(MOVING).made_by("DequantizeLinear") else None
-
-
-def _grid(node: Node) -> tuple[float, int]:
-    return node.input(1).scalar, node.input(2).scalar or 0
 
 
 @fault(
@@ -42,9 +42,8 @@ def negative_step(node: Node) -> Edge | None:
         return None
     if node.op_type == "QuantizeLinear":
         return None if node.input(0).is_barrier or node.input(0).is_constant else (node, 0)
-    return _first_edge(
-        node.output, [reader for reader in node.output.readers if not reader.output.is_barrier]
-    )
+    readers = [reader for reader in node.output.readers if not reader.output.is_barrier]
+    return _first_edge(node.output, readers)
 
 
 @fault("QDQPropagationTransformer", at="DequantizeLinear", needs="int8")
@@ -52,17 +51,19 @@ def int8_copied_forward(node: Node) -> Edge | None:
     """The copy of an int8 quantization names its dtype, which another pass changes. The load then fails."""
     if not _is_copied_as_int8(node):
         return None
-    for reader in node.output.read_by(MOVING):
-        if reader.input(0) is node.output and not all(
-            map(_is_only_moved_or_rounded, reader.output.after(MOVING))
-        ):
-            return reader, 0
-    return None
+    moves = [move for move in node.output.read_by(MOVING) if not _is_only_rounded(move.output)]
+    return _first_edge(node.output, moves)
 
 
-def _is_only_moved_or_rounded(value: Value) -> bool:
-    # A copy goes after each node but the last.
+def _is_only_rounded(value: Value) -> bool:
     return not value.is_output and all(reader.op_type == "QuantizeLinear" for reader in value.readers)
+
+
+@fault("QDQPropagationTransformer", at=MOVING, needs="DequantizeLinear")
+def moved_value_read_in_subgraph(node: Node) -> Edge | None:
+    """A quantization is copied to each reader. If one is a branch or a loop, the process crashes."""
+    is_read_inside = any(reader.depth > node.depth for reader in node.output.readers)
+    return (node, 0) if is_read_inside and node.input(0).before(MOVING).made_by("DequantizeLinear") else None
 
 
 @fault("MatMulAddFusion", at="Add", needs="DequantizeLinear MatMul int8")
@@ -102,6 +103,13 @@ def transposed_blocks(node: Node) -> Edge | None:
         return node, 0
     readers = [reader for reader in node.output.readers if not reader.is_one_of("Expand Gemm MatMul")]
     return _first_edge(node.output, readers)
+
+
+@fault(TRANSPOSE_PASSES, at="Transpose", needs="QuantizeLinear")
+def output_before_transposed_rounding(node: Node) -> Edge | None:
+    """A quantization is copied to before a Transpose, and rounds the output of the graph that is there."""
+    x = node.input(0)
+    return (node, 0) if x.is_output and x.producer and node.output.read_by("QuantizeLinear") else None
 
 
 def _first_edge(value: Value, readers: list[Node]) -> Edge | None:
