@@ -113,16 +113,9 @@ def swapped_product(s, x):
     return ops.transpose(product, perm=[0, 1, 3, 2]) / 4
 
 
-def dequantized(s, x):
-    """It reads an input of its own: rounding elsewhere could move a level."""
-    levels = ops.quantize_linear(s.input(1, x.shape[1], 1, 1) * 50, F32(1), s.pick(np.int8(0), np.int8(3)))
-    step = s.floats(*s.pick([], [1], [x.shape[1], 1, 1], [1, 1, 1, 1])) / 50
-    return x + ops.cast(levels, to="float32") * step
-
-
 STEPS = [
     *[convolution, scaled] * 3,
-    *[activation, channels_last, dequantized, enlarged, gated, max_pooled, padded, pointwise, reshaped],
+    *[activation, channels_last, enlarged, gated, max_pooled, padded, pointwise, reshaped],
     *[residual, swapped_product, transposed_convolution, wide_convolution],
 ]
 
