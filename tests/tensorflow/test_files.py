@@ -265,7 +265,7 @@ def test_a_misspelt_field_of_a_node_is_refused(tmp_path):
 
 @pytest.mark.parametrize("line_end", [b"\r", b"\r\n"])
 def test_a_comment_ends_with_any_line_end(line_end, tmp_path):
-    file = write_graph(tmp_path, "# a comment", constant("c", "float_val: 2"))
+    file = write_graph(tmp_path, "# a comment\n", constant("c", "float_val: 2"))
     file.write_bytes(file.read_bytes().replace(b"\n", line_end))
     assert graphferry.Session(graphferry.load(file).prune(["c"])).run({}) == [2]
 

@@ -96,7 +96,7 @@ def _sniffed(file: Path) -> ModelFiles | None:
     with file.open("rb") as stream:
         head = stream.read(_SNIFFED_BYTES)
     # Without the marks and the zeros of UTF-16, and without comments.
-    words = re.sub(rb"#[^\n]*", b"", head.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")).lstrip()
+    words = re.sub(rb"#[^\r\n]*", b"", head.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")).lstrip()
     for patterns, start, is_text in ((_TEXT, words, True), (_BINARY, head, False)):
         for form, pattern in patterns.items():
             if re.match(pattern, start):
