@@ -21,6 +21,7 @@ from graphferry.exporter.rewrites.matching import (
     both_orders,
     is_constant,
     made_by,
+    only_variable,
     operand,
     operands,
     rank_of,
@@ -32,6 +33,7 @@ from graphferry.ir.types import DType
 # A constant that is this near to 1, or to 0, becomes exactly that when it is rounded to float32.
 _NEAR_ONE = 1.2e-7
 _NEAR_ZERO = 1.5e-45
+_MAY_BE_IDLE = "Add Div Dropout Expand Identity Mul Reshape Slice Sub Transpose".split()
 
 
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
@@ -40,6 +42,7 @@ def guard_against_optimizer(model: onnx_ir.Model) -> None:
         _multiply_matrices_only,
         _keep_float64_constant,
         _skip_casts_and_back,
+        _keep_casts_apart,
         _drop_repeated_dtype,
     )
     run_passes(model, guards, in_functions=True)
@@ -137,6 +140,26 @@ def _skip_casts_and_back(op: Editor, node: Node) -> Replacement:
         if x.dtype == dtype:
             return x
     return None
+
+
+@at("Cast")
+def _keep_casts_apart(op: Editor, node: Node) -> Replacement:
+    """The same happens to casts that meet once onnxruntime has removed the idle nodes between them.
+
+    Before:  Cast(Cast(x, wider) - 0, the dtype of x)
+    After:   Cast(barrier(Cast(x, wider) - 0), the dtype of x)
+    Needs:   a result that a branch or a loop reads
+    """
+    (y,) = node.outputs
+    if all(reader.graph is node.graph for reader in y.consumers()):
+        return None
+    between: onnx_ir.Value | None = operands(node)[0]
+    while idle := made_by(between, *_MAY_BE_IDLE):
+        between = only_variable(idle)
+    cast = made_by(between, "Cast")
+    if cast is None or not _holds(op.value(cast.outputs[0]).dtype, op.value(y).dtype):
+        return None
+    return op.variant(node, [op.barrier(operands(node)[0], firm=True)])
 
 
 def _holds(wide: DType, narrow: DType) -> bool:

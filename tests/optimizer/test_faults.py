@@ -6,6 +6,7 @@ import onnx.parser
 import onnxruntime
 import pytest
 
+from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.runner import Runner
 
 RANDOM = np.random.default_rng(0)
@@ -140,3 +141,9 @@ def test_large_weights_stay_constants_for_the_search(apart, tmp_path):
     onnx.save(model, tmp_path / "model.onnx", save_as_external_data=apart)
     (y,) = Runner(tmp_path / "model.onnx").run(None, {"x": np.ones((1, 32, 1, 1), "float32")})
     np.testing.assert_allclose(y.ravel(), [1.27] + [0.3] * 31, rtol=1e-5)
+
+
+def test_a_node_that_breaks_its_schema_is_refused_plainly():
+    model = parse("(float[3,3] a) => (float[3,3] y) { t = Transpose<perm=1>(a)  y = MatMul(t, a) }")
+    with pytest.raises(RuntimeFailure, match="perm"):
+        Runner(model.SerializeToString())

@@ -153,6 +153,9 @@ FAULTY = {
     "moved floats by stored levels": lambda g: (
         g.Unsqueeze(g.DequantizeLinear(g.input([64], "uint8"), g.fed(STEP)), [0]) @ stored(g, [64, 72])
     ),
+    "transposed floats by blocks": lambda g: (
+        g.Transpose(g.input([64, 4])) @ stored(g, [64, 72], np.full([2, 72], 0.005), axis=0, block_size=32)
+    ),
     "steps for each element": lambda g: integer_product(g, [3, 3], [3]),
     "bias with an axis": lambda g: integer_product(g, [], [1, 1, 3]),
 }
@@ -215,6 +218,18 @@ def test_moved_levels_that_a_loop_reads_cause_no_crash():
         return []
 
     assert_right_both_ways(trial_of(build, nesting="Loop", first_nested=-1))
+
+
+def test_an_export_keeps_casts_that_a_loop_reads():
+    def build(g):
+        x = g.Cast(g.Cast(g.input([3], "int32"), to="float64") - 0.0, to="int32")
+        g.outputs.append(g.Neg(x).name)
+        return []
+
+    trial = trial_of(build, nesting="Loop", first_nested=-1)
+    assert trial.symptom(stock, trial.file)
+    assert trial.export
+    assert trial.as_export() is None
 
 
 @pytest.mark.parametrize("name", SOUND)

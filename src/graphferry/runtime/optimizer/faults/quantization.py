@@ -42,8 +42,7 @@ def negative_step(node: Node) -> Edge | None:
         return None
     if node.op_type == "QuantizeLinear":
         return None if node.input(0).is_barrier or node.input(0).is_constant else (node, 0)
-    readers = [reader for reader in node.output.readers if not reader.output.is_barrier]
-    return _first_edge(node.output, readers)
+    return _first_edge(node.output, node.output.readers)
 
 
 @fault("QDQPropagationTransformer", at="DequantizeLinear", needs="int8")
@@ -101,7 +100,7 @@ def transposed_blocks(node: Node) -> Edge | None:
         return None
     if not node.input(0).is_constant and not node.input(0).made_by("Expand"):
         return node, 0
-    readers = [reader for reader in node.output.readers if not reader.is_one_of("Expand Gemm MatMul")]
+    readers = [reader for reader in node.output.readers if not reader.is_one_of("Gemm MatMul")]
     return _first_edge(node.output, readers)
 
 
@@ -113,4 +112,5 @@ def output_before_transposed_rounding(node: Node) -> Edge | None:
 
 
 def _first_edge(value: Value, readers: list[Node]) -> Edge | None:
-    return (readers[0], readers[0].inputs.index(value)) if readers else None
+    """Return where the first of these readers that is not a barrier reads the value."""
+    return next(((node, node.inputs.index(value)) for node in readers if not node.output.is_barrier), None)
