@@ -220,7 +220,7 @@ def test_moved_levels_that_a_loop_reads_cause_no_crash():
     assert_right_both_ways(trial_of(build, nesting="Loop", first_nested=-1))
 
 
-def test_an_export_keeps_casts_that_a_loop_reads():
+def test_casts_that_a_loop_reads_are_kept():
     def build(g):
         x = g.Cast(g.Cast(g.input([3], "int32"), to="float64") - 0.0, to="int32")
         g.outputs.append(g.Neg(x).name)
@@ -228,8 +228,7 @@ def test_an_export_keeps_casts_that_a_loop_reads():
 
     trial = trial_of(build, nesting="Loop", first_nested=-1)
     assert trial.symptom(stock, trial.file)
-    assert trial.export
-    assert trial.as_export() is None
+    assert_right_both_ways(trial)
 
 
 @pytest.mark.parametrize("name", SOUND)

@@ -49,6 +49,7 @@ class Value:
     is_constant: bool = False  # onnxruntime knows it before any run, though `array` may not
     is_output: bool = False  # of its graph
     is_selection: bool = False  # its sizes may depend on how many elements some node has picked
+    is_defined: bool = True
     producer: Node | None = field(default=None, repr=False)
     readers: list[Node] = field(default_factory=list, repr=False)
     tensor: pb.Tensor | None = field(default=None, repr=False)
@@ -109,6 +110,7 @@ class Node:
     depth: int  # how many branches and loops are around it
     opset: int  # of ONNX's own operators, in the node's model
     proto: pb.Node = field(repr=False)
+    inner: list[Node] = field(default_factory=list, repr=False)  # the nodes of its subgraphs
 
     @property
     def output(self) -> Value:
@@ -151,11 +153,16 @@ def _read(
         values[tensor.name] = Value(tensor.name)
         _store(values[tensor.name], tensor)
 
+    values.update({x.values.name: Value(x.values.name, is_constant=True) for x in graph.sparse_initializer})
+
     nodes = []
     for proto in graph.node:
         op_type = proto.op_type if proto.domain in _OWN_DOMAINS else f"{proto.domain}.{proto.op_type}"
         # Only earlier values are linked, so that no file can lead a matcher in a circle.
-        inputs = [values[name] if name and name in values else Value(name) for name in proto.input]
+        inputs = [
+            values[name] if name and name in values else Value(name, is_defined=not name)
+            for name in proto.input
+        ]
         if op_type == "Cast" and proto.name.startswith(_WIDENED) and inputs and proto.output:
             values[proto.output[0]] = inputs[0]
             continue
@@ -173,7 +180,8 @@ def _read(
         nodes.append(node)
         for attribute in proto.attribute:
             if attribute.HasField("g"):
-                nodes += _read(attribute.g, opset, values, ())
+                node.inner += _read(attribute.g, opset, values, ())
+        nodes += node.inner
 
     _declare(values.maps[0], [*graph.input, *graph.value_info, *graph.output])
     for output in graph.output:

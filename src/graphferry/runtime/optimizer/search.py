@@ -16,6 +16,7 @@ from graphferry.runtime.optimizer.graph import DTYPES, nodes_of
 from graphferry.runtime.optimizer.ranks import fill_in_ranks
 from graphferry.runtime.optimizer.skeleton import Skeleton, blocks, strip
 from graphferry.runtime.optimizer.table import FAULTS, Edge, Fault
+from graphferry.runtime.options import EVERY_PASS
 
 # A model's metadata may name further passes to turn off, with spaces between them.
 METADATA_KEY = "graphferry.disabled_optimizers"
@@ -46,7 +47,7 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
     suspects = [fault for fault in FAULTS if fault.may_be_in(contents)]
     if not suspects:
         return []
-    passes = _INSERTING.union(*(fault.passes for fault in suspects))
+    passes = _INSERTING.union(*(fault.passes for fault in suspects)) - {EVERY_PASS}
     model = _tidied(skeleton.model, passes, libraries)
     findings = list(_match(suspects, model, skeleton.weights))
 

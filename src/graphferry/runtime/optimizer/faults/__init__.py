@@ -7,6 +7,7 @@ from graphferry.runtime.optimizer.faults import (
     integer_layers,
     norms,
     quantization,
+    subgraphs,
 )
 
-__all__ = ["activations", "arithmetic", "indexing", "integer_layers", "norms", "quantization"]
+__all__ = ["activations", "arithmetic", "indexing", "integer_layers", "norms", "quantization", "subgraphs"]
