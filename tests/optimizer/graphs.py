@@ -163,6 +163,8 @@ def _in_opset(node, opset, weights):
     if opset >= since or not can_move:
         return node
     attributes = node.attributes | {name: weights[value].tolist() for name, value in given.items()}
+    if opset < 11 and node.op_type.endswith("queeze") and min(attributes.get("axes", [0])) < 0:
+        return node  # These axes could not yet count from the end.
     return Node(node.op_type, node.inputs[:1], node.outputs, attributes)
 
 

@@ -136,6 +136,12 @@ FAULTY = {
     ),
     "output before a transposed rounding": output_before_a_transposed_rounding,
     "one gain after a sum": lambda g: g.LayerNormalization(g.input([1, 2, 4]) + g.input([1, 2, 4]), [2.0]),
+    "norm of a sum over two axes": lambda g: g.LayerNormalization(
+        g.input([1, 2, 4]) + g.input([1, 2, 4]), g.weight([4]), axis=1
+    ),
+    "int16 levels by stored levels": lambda g: g.Gemm(
+        rounded(g, g.input([4, 64]), zero=0, dtype="int16"), stored(g, [64, 72], [0.005] * 72)
+    ),
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),

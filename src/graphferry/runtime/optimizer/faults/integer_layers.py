@@ -108,9 +108,11 @@ def floats_by_stored_levels(node: Node) -> Edge | None:
     weights, x = node.input(1).made_by("DequantizeLinear"), _Layer(node).source(0)
     if weights is None or not weights.input(0).is_constant:
         return None
-    # Not if they come straight from a DequantizeLinear. One with a constant step is copied across reshapes.
-    is_copied = x and x.input(1).scalar is not None and (x.input(2).is_constant or not x.input(2).name)
-    is_direct = x and x.output is node.input(0) and (x.output.rank == 2 or not _Layer(node).bias.name)
+    if x is None or x.input(0).dtype not in ("int8", "uint8"):
+        return node, 1
+    # Not if they come straight from 8-bit levels. A constant step is copied across reshapes.
+    is_copied = x.input(1).scalar is not None and (x.input(2).is_constant or not x.input(2).name)
+    is_direct = x.output is node.input(0) and (x.output.rank == 2 or not _Layer(node).bias.name)
     return None if is_copied or is_direct else (node, 1)
 
 

@@ -50,12 +50,14 @@ def almost_layer_norm(root: Node) -> Edge | None:
     return None if is_centred and is_one_dtype and biases_fit else (root, 0)
 
 
-@fault("SkipLayerNormFusion", at="LayerNormalization", needs="Add")
-def broadcast_gain_after_sum(node: Node) -> Edge | None:
-    """The fused kernel fails on a gain or a bias that is not one number for each feature."""
+@fault("SkipLayerNormFusion EmbedLayerNormFusion", at="LayerNormalization", needs="Add")
+def unusual_norm_of_sum(node: Node) -> Edge | None:
+    """The fused kernels normalize the last axis only, and fail on a gain or a bias that broadcasts."""
     x = node.input(0)
-    if not x.made_by("Add") or x.is_constant or node.attribute("axis", -1) not in (-1, (x.rank or 0) - 1):
+    if not x.made_by("Add") or x.is_constant:
         return None
+    if node.attribute("axis", -1) not in (-1, (x.rank or 0) - 1):
+        return (node, 0) if node.input(1).rank in (1, None) else None
     features = x.shape[-1] if x.shape else None
     for weight in (value for value in node.inputs[1:] if value.name):
         size = weight.shape[0] if weight.shape and weight.rank == 1 else None
