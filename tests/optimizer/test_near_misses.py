@@ -96,6 +96,12 @@ def turned(g, between):
     return g.Transpose(between(g.Transpose(g.input([2, 2, 2, 2]), perm=[0, 2, 3, 1])), perm=[0, 3, 1, 2])
 
 
+def old_hardmax(g):
+    g.opset = 12
+    x = g.Transpose(g.fed([[[0, 1], [1, 0]]], "float32"), perm=[0, 2, 1])
+    return g.Transpose(g.Hardmax(x, axis=1), perm=[0, 2, 1])
+
+
 def in_blocks(g, x):
     steps = g.weight(x.shape, positive=True)
     zeros = np.zeros(x.shape, "uint8")
@@ -142,6 +148,7 @@ FAULTY = {
     "int16 levels by stored levels": lambda g: g.Gemm(
         rounded(g, g.input([4, 64]), zero=0, dtype="int16"), stored(g, [64, 72], [0.005] * 72)
     ),
+    "ties of an old hardmax": old_hardmax,
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),

@@ -69,6 +69,12 @@ def resize_that_needs_its_layout(node: Node) -> Edge | None:
     return (node, 0) if node.input(0).rank in (4, None) and _may_be_transposed(node.input(0)) else None
 
 
+@fault(TRANSPOSE_PASSES, at="Hardmax", needs="Transpose")
+def flattening_hardmax(node: Node) -> Edge | None:
+    """Before opset 13 it runs over several axes, so a Transpose that is moved through it changes the ties."""
+    return (node, 0) if node.opset < 13 and _may_be_transposed(node.input(0)) else None
+
+
 def _may_be_transposed(value: Value) -> bool:
     """Whether a Transpose comes before a value, with nothing between them that would stop it."""
     pending, seen = [value], {value}
