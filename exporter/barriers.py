@@ -63,7 +63,9 @@ def can_take_barrier(edge: Edge) -> bool:
 
 
 def _is_barrier(node: Node | None) -> bool:
-    return node is not None and str(node.name).startswith("barrier/")
+    if node is None or node.op_type not in ("Expand", "Max"):
+        return False
+    return "barrier" in str(node.name).split("/")  # after the scope of the node that reads it
 
 
 def add_barriers(model: onnx_ir.Model, edges: Iterable[Edge], *, firm: bool = False) -> list[onnx_ir.Value]:

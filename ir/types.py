@@ -72,7 +72,7 @@ class Type:
 
     def merged(self, other: Type) -> Type:
         """Return the type of a value that may be either of the two."""
-        if self.kind != other.kind or str(self.dtype) != str(other.dtype):
+        if self.kind != other.kind or dtype_name(self.dtype) != dtype_name(other.dtype):
             raise GraphferryError(f"one value cannot be both {self} and {other}")
         if self.shape is None or other.shape is None or len(self.shape) != len(other.shape):
             return Type(self.dtype, None, self.kind, self.lod_level)
@@ -128,7 +128,12 @@ def _as_dim(dim: Any) -> Dim:
     return None if dim == -1 else int(dim)
 
 
-@functools.cache  # NumPy spells out a name anew each time
+@functools.cache  # NumPy spells out a name anew each time, slowly
+def dtype_name(dtype: DType | None) -> str:
+    return str(dtype)
+
+
+@functools.cache
 def is_float(dtype: DType) -> bool:
     return "float" in dtype.name
 

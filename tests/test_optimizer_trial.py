@@ -14,6 +14,7 @@ from graphferry.exporter import barriers
 from graphferry.ir import ops
 from graphferry.runtime.optimizer import search
 from graphferry.runtime.optimizer.blame import fewest_needed
+from graphferry.runtime.optimizer.table import Fault
 from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
@@ -101,6 +102,16 @@ def test_where_no_barrier_helps_the_export_names_the_pass(tmp_path, monkeypatch)
     following_the_note = stock_answer(exported.path, disabled_optimizers=["GatherToSliceFusion"])
     np.testing.assert_array_equal(following_the_note, X[::-1])
     np.testing.assert_array_equal(Runner(exported.path).run(None, FEEDS)[0], X[::-1])
+
+
+def test_a_fault_that_no_barrier_breaks_gets_only_one(tmp_path, monkeypatch):
+    stubborn = Fault(("SomePass",), frozenset(["Abs"]), frozenset(), lambda node: (node, 0))
+    monkeypatch.setattr(search, "FAULTS", [stubborn])
+    with ir.Program() as program, ir.name_scope("layer"):
+        y = ops.abs(ir.data("x", (3,)))
+    exported = graphferry.export(program, tmp_path, outputs=[y])
+    assert [node.op_type for node in onnx.load(exported.path).graph.node] == ["Max", "Abs"]
+    assert "SomePass" in exported.report.notes[-1]
 
 
 def test_the_server_tries_a_model_as_it_loads(tmp_path):

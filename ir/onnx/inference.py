@@ -18,7 +18,7 @@ from graphferry.ir.onnx import sizes
 from graphferry.ir.onnx.emit import eager
 from graphferry.ir.onnx.schemas import IR_VERSION, schema_of, type_from_proto, type_to_proto
 from graphferry.ir.onnx.traits import RANDOM, RESHAPES
-from graphferry.ir.types import Array, Kind, Type, static
+from graphferry.ir.types import Array, Kind, Type, dtype_name, static
 from graphferry.runtime.errors import RuntimeFailure
 
 SMALL = 4096  # elements; larger constants are left for onnxruntime to fold when it loads the model
@@ -36,7 +36,10 @@ def infer(
         inputs = [_without_float_value(t) for t in inputs]
     key = (
         op_type,
-        tuple(t and (str(t.dtype), t.shape, t.kind, t.sizes, hashable(_small_constant(t))) for t in inputs),
+        tuple(
+            t and (dtype_name(t.dtype), t.shape, t.kind, t.sizes, hashable(_small_constant(t)))
+            for t in inputs
+        ),
         tuple((name, hashable(value)) for name, value in attributes.items()),
         output_count,
     )
@@ -57,7 +60,8 @@ def fold(
 
 def hashable(value: Any) -> Hashable:
     if isinstance(value, np.ndarray):
-        return str(value.dtype), value.shape, tuple(value.flat) if value.dtype == object else value.tobytes()
+        elements = tuple(value.flat) if value.dtype == object else value.tobytes()
+        return dtype_name(value.dtype), value.shape, elements
     return repr(value)  # tells 0.0 from -0.0
 
 

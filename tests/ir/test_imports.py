@@ -7,7 +7,7 @@ import inspect
 import pytest
 
 DATA = ["arithmetic", "names", "operator", "program", "report", "traces", "types", "variable", "weights"]
-ALLOWED = {"graphferry.errors", *(f"graphferry.ir.{name}" for name in DATA)}
+ALLOWED = {"graphferry.errors", "graphferry.scratch", *(f"graphferry.ir.{name}" for name in DATA)}
 # These methods only hand their work on, and import what does it as they are called.
 FORWARDING = {
     "program": {"__enter__", "__exit__", "__str__", "clone", "prune", "save", "verify"},

@@ -12,7 +12,7 @@ from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.kernel_gaps import float64, integers, movement, windows
 from graphferry.ir.onnx.kernel_gaps.widening import wider_dtype
 from graphferry.ir.onnx.schemas import Schema
-from graphferry.ir.types import Kind
+from graphferry.ir.types import Kind, dtype_name
 
 if TYPE_CHECKING:
     from graphferry.ir.onnx.emit.emitter import Emitter
@@ -36,12 +36,12 @@ def work_around(
         if x is not None and schema.input_constraint(i) == constraint and x.dtype != data.dtype:
             return None  # for inference to refuse
 
-    if (compute := _TABLE.get((schema.name, data.dtype.name))) is not None:
+    if (compute := _TABLE.get((schema.name, dtype_name(data.dtype)))) is not None:
         results = compute(op, *inputs, **attributes)
         if results is not None:
             return results if isinstance(results, list) else [results]
 
-    wider = wider_dtype(schema.name, data.dtype.name, attributes)
+    wider = wider_dtype(schema.name, dtype_name(data.dtype), attributes)
     if wider is None:
         return None
     widened = list(inputs)
