@@ -98,7 +98,7 @@ def turned(g, between):
 
 def old_hardmax(g):
     g.opset = 12
-    x = g.Transpose(g.fed([[[0, 1], [1, 0]]], "float32"), perm=[0, 2, 1])
+    x = g.Transpose(g.Cast(g.fed([[[0, 1], [1, 0]]]), to="float32"), perm=[0, 2, 1])
     return g.Transpose(g.Hardmax(x, axis=1), perm=[0, 2, 1])
 
 

@@ -136,7 +136,7 @@ class Trial:
             return np.abs(got.astype("int64") - wanted) <= 1 if step else np.asarray(got == wanted)
         with np.errstate(all="ignore"):
             error = np.abs(got.astype("float64") - wanted)
-            allowed = self._tolerance * _largest(wanted) + 1.01 * step
+            allowed = self._tolerance * max(_largest(wanted), self._least_scale) + 1.01 * step
             agrees = (got == wanted) | np.isnan(wanted) | (error <= allowed)
             if agrees.all():
                 return agrees
@@ -150,6 +150,11 @@ class Trial:
         share = next((share for dtype, share in _TOLERANCES.items() if dtype in dtypes), 0)
         has_float32_constants = any(node.op_type in _WITH_FLOAT32_CONSTANTS for node in g.nodes)
         return max(share, 1e-6) if has_float32_constants else share
+
+    @property
+    def _least_scale(self):
+        """An export rounds each float16 result and onnxruntime does not, which shows where digits cancel."""
+        return 0.1 if self._tolerance == _TOLERANCES["float16"] else 0
 
     @functools.cached_property
     def _rounding_noise(self):
