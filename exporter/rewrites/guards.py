@@ -18,6 +18,7 @@ from graphferry.exporter.rewrites.editor import (
     run_passes,
 )
 from graphferry.exporter.rewrites.matching import (
+    array_of,
     both_orders,
     is_constant,
     made_by,
@@ -39,6 +40,7 @@ _MAY_BE_IDLE = "Add Div Dropout Expand Identity Mul Reshape Slice Sub Transpose"
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
     guards = (
         pad_every_axis,
+        _slice_to_nothing,
         _multiply_matrices_only,
         _keep_float64_constant,
         _skip_casts_and_back,
@@ -65,6 +67,22 @@ def pad_every_axis(op: Editor, node: Node) -> Replacement:
     places = op.Concat(starts, starts + rank, axis=0)
     every_axis = op.ScatterElements(np.zeros(2 * rank, np.int64), places, pads)
     return op.variant(node, [x, every_axis, operand(node, 2)])
+
+
+@at("Expand")
+def _slice_to_nothing(op: Editor, node: Node) -> Replacement:
+    """onnxruntime drops an Expand that makes no axis longer, also if it turns a size of 1 into 0.
+
+    Before:  Expand(x, sizes)
+    After:   Slice(Expand(x, sizes with 1 for 0), nothing of those axes)
+    Needs:   constant sizes
+    """
+    sizes = array_of(node.inputs[1])
+    if sizes is None or sizes.all():
+        return None
+    axes = np.flatnonzero(sizes == 0) - len(sizes)
+    zeros = np.zeros_like(axes)
+    return op.Slice(op.Expand(node.inputs[0], np.maximum(sizes, 1)), zeros, zeros, axes)
 
 
 @at("MatMul")

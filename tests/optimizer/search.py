@@ -28,6 +28,8 @@ def try_each(seeds, family, connection):
         connection.send((seed, name, "file", None))
         connection.send((seed, name, "export", trial.as_file()))
         finding = trial.as_export()
+        if trial.has_own_reference:
+            print(f"seed {seed}, {name}: the export gives other numbers with no optimizer too", flush=True)
         connection.send((seed, name, "exported" if trial.export else "not exported", finding))
 
 

@@ -149,6 +149,10 @@ FAULTY = {
         rounded(g, g.input([4, 64]), zero=0, dtype="int16"), stored(g, [64, 72], [0.005] * 72)
     ),
     "ties of an old hardmax": old_hardmax,
+    "expansion to nothing": lambda g: g.Relu(g.Expand(g.Neg(g.input([2, 1])), [2, 0])),
+    "reciprocal behind idle nodes": lambda g: (
+        g.Expand(np.ones((1, 1)) / g.input([3], "float64") + 0.0, [1]) * 3.0
+    ),
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),
@@ -202,6 +206,7 @@ def trial_of(build, **nesting):
 def assert_right_both_ways(trial):
     assert trial.as_file() is None
     assert trial.as_export() is None
+    assert not trial.has_own_reference
     assert trial.export or trial.graph.sketch.opset < 13
 
 

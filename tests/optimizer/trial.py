@@ -62,16 +62,16 @@ class Trial:
         self.graph = graph
         self.file = graphs.as_file(graph).SerializeToString()
         self.expected = stock(self.file, graph.feeds, optimized=False)
+        self.has_own_reference = False
         self.passes_listed = []  # by the export, where no barrier helps
 
     @functools.cached_property
     def export(self):
         """None if the exporter refuses the graph, or has no operator with the same meaning."""
-        if self.graph.sketch.opset < 13 and any(
-            node.op_type.endswith("max") for node in self.graph.sketch.nodes
-        ):
-            return None  # Softmax and its kin once flattened their input.
-        opset = max(self.graph.sketch.opset, 13)
+        g = self.graph.sketch
+        if g.opset < 13 and any(node.op_type.endswith(("max", "Dropout")) for node in g.nodes):
+            return None  # Softmax and its kin once flattened their input, and Dropout's mask has changed.
+        opset = max(g.opset, 13)
         try:
             program = graphs.as_program(self.graph)
             if program is None:
@@ -90,11 +90,24 @@ class Trial:
     def as_export(self):
         """Return what is wrong when a stock onnxruntime opens our export of the graph."""
         symptom = self.export and self.symptom(stock, self.export)
+        if symptom and self._is_computed_otherwise():
+            symptom = self.symptom(stock, self.export)
         if symptom:
             return Finding("export", self._blamed(stock, self.export), symptom)
         if self.passes_listed:
             return Finding("export", " and ".join(self.passes_listed), "is right here, but has a warning")
         return None
+
+    def _is_computed_otherwise(self):
+        """Whether the export gives other numbers with no optimizer. It is then held to those.
+
+        It rounds each float16 result and sums in float64, which can show where digits cancel.
+        """
+        symptom = self.symptom(stock, self.export, optimized=False)
+        if symptom and symptom.endswith("differ"):
+            self.expected = stock(self.export, self.graph.feeds, optimized=False)
+            self.has_own_reference = True
+        return self.has_own_reference
 
     def _blamed(self, run, model):
         if self.symptom(stock, model, optimized=False):
@@ -136,7 +149,7 @@ class Trial:
             return np.abs(got.astype("int64") - wanted) <= 1 if step else np.asarray(got == wanted)
         with np.errstate(all="ignore"):
             error = np.abs(got.astype("float64") - wanted)
-            allowed = self._tolerance * max(_largest(wanted), self._least_scale) + 1.01 * step
+            allowed = self._tolerance * _largest(wanted) + 1.01 * step
             agrees = (got == wanted) | np.isnan(wanted) | (error <= allowed)
             if agrees.all():
                 return agrees
@@ -150,11 +163,6 @@ class Trial:
         share = next((share for dtype, share in _TOLERANCES.items() if dtype in dtypes), 0)
         has_float32_constants = any(node.op_type in _WITH_FLOAT32_CONSTANTS for node in g.nodes)
         return max(share, 1e-6) if has_float32_constants else share
-
-    @property
-    def _least_scale(self):
-        """An export rounds each float16 result and onnxruntime does not, which shows where digits cancel."""
-        return 0.1 if self._tolerance == _TOLERANCES["float16"] else 0
 
     @functools.cached_property
     def _rounding_noise(self):

@@ -20,9 +20,11 @@ from graphferry.runtime.options import EVERY_PASS
 
 # A model's metadata may name further passes to turn off, with spaces between them.
 METADATA_KEY = "graphferry.disabled_optimizers"
-# These bring nodes together for other passes, so the search looks again after they have run.
-_TIDYING = frozenset(
-    ["DivMulFusion", "NoopElimination", "ReshapeFusion", *faults.indexing.TRANSPOSE_PASSES.split()]
+# These bring nodes together for other passes, so the search looks again after each group has run.
+_TIDYING = (
+    {"ExpandElimination"},
+    {"NoopElimination", "ReshapeFusion", *faults.indexing.TRANSPOSE_PASSES.split()},
+    {"DivMulFusion"},
 )
 # These put new nodes in the patterns, where an export could not place a barrier. Matchers allow for them.
 _INSERTING = frozenset(["MatMulAddFusion", "QDQPropagationTransformer"])
@@ -51,10 +53,14 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
     model = _tidied(skeleton.model, passes, libraries)
     findings = list(_match(suspects, model, skeleton.weights))
 
-    blamed = {name for finding in findings for name in finding.fault.passes}
-    others = [fault for fault in suspects if _TIDYING.isdisjoint(fault.passes)]
-    if others and (cleared := (passes & _TIDYING) - blamed):
-        findings += _match(others, _tidied(model, passes - cleared, libraries), skeleton.weights)
+    for group in _TIDYING:
+        blamed = {name for finding in findings for name in finding.fault.passes}
+        cleared = (passes & group) - blamed
+        passes -= cleared
+        suspects = [fault for fault in suspects if cleared.isdisjoint(fault.passes)]
+        if cleared and suspects:
+            model = _tidied(model, passes, libraries)
+            findings += _match(suspects, model, skeleton.weights)
     return findings
 
 

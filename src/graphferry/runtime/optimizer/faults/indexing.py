@@ -24,6 +24,13 @@ def pad_by_axes(node: Node) -> Edge | None:
     return (node, 0) if node.input(3).name else None
 
 
+@fault("ExpandElimination", at="Expand")
+def expansion_to_nothing(node: Node) -> Edge | None:
+    """An Expand is dropped unless it makes an axis longer, so also where it turns a size of 1 into 0."""
+    sizes = node.input(1).array
+    return (node, 1) if sizes is not None and 0 in sizes and not node.output.is_constant else None
+
+
 @fault("ReshapeFusion", at=_RESHAPES)
 def reshaped_shape(node: Node) -> Edge | None:
     """Two reshapes in a row are merged, also where the first gives the second its shape and not its data."""
