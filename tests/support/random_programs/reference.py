@@ -251,6 +251,8 @@ _CURVES = {
 }
 OPERATORS = _EXACT | _ARITHMETIC | _SUMS | _CURVES
 
+# NumPy 1 widens an array of rank 0 that meets a Python number. The frameworks do not.
+_KEEP_DTYPE = {*_ARITHMETIC, *_CURVES, "floordiv", "mod", "relu", "relu6", "clip"}
 # On short numbers these give the same in any order, so their results may meet in a tie.
 _EXACT_ON_SHORT_NUMBERS = {"add", "sub", "mul", "square", "sum", "cumsum", "matmul", "dense", "conv"}
 _NOISE = np.random.default_rng(0).uniform(0.3, 1, 2**17) * np.random.default_rng(1).choice([-1, 1], 2**17)
@@ -268,6 +270,8 @@ def applier(nudge):
         if isinstance(result, list | tuple):
             return [np.asarray(item) for item in result]
         y = np.asarray(result)
+        if step.operator in _KEEP_DTYPE:
+            y = y.astype(next(x.dtype for x in arguments if isinstance(x, np.ndarray)))
         if not nudge or y.dtype.kind != "f" or step.operator in _EXACT or not y.size:
             return y
         operands = [np.asarray(x) for x in arguments if isinstance(x, np.ndarray | float)]
