@@ -102,6 +102,24 @@ def old_hardmax(g):
     return g.Transpose(g.Hardmax(x, axis=1), perm=[0, 2, 1])
 
 
+def batch_norm_of_an_empty_image(g):
+    x = g.AveragePool(g.Conv(g.input([1, 3, 1, 3]), g.weight([16, 3, 1, 1])), kernel_shape=[2, 3])
+    return g.BatchNormalization(x, *(g.weight([16], positive=True) for _ in range(4)))
+
+
+def reversed_norm_of_a_transpose(g):
+    x = g.Transpose(g.input([2, 4, 3]), perm=[0, 2, 1])
+    centred = g.ReduceMean(x, [-1]) - x
+    return centred / g.Sqrt(g.ReduceMean(g.Pow(centred, 2.0), [-1]) + 1e-5) * g.weight([4]) + g.weight([4])
+
+
+def output_between_a_product_and_its_norm(g):
+    x = g.Transpose(g.input([3, 3]) @ g.weight([3, 3]), perm=[0, 1])
+    g.outputs.append(x.name)
+    statistics = [g.weight([3], positive=True) for _ in range(4)]
+    return g.BatchNormalization(g.Transpose(x, perm=[0, 1]), *statistics, epsilon=0.25)
+
+
 def in_blocks(g, x):
     steps = g.weight(x.shape, positive=True)
     zeros = np.zeros(x.shape, "uint8")
@@ -153,6 +171,9 @@ FAULTY = {
     "reciprocal behind idle nodes": lambda g: (
         g.Expand(np.ones((1, 1)) / g.input([3], "float64") + 0.0, [1]) * 3.0
     ),
+    "batch norm of an empty image": batch_norm_of_an_empty_image,
+    "reversed norm of a transpose": reversed_norm_of_a_transpose,
+    "output between a product and its norm": output_between_a_product_and_its_norm,
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),

@@ -20,10 +20,13 @@ from graphferry.runtime.options import EVERY_PASS
 
 # A model's metadata may name further passes to turn off, with spaces between them.
 METADATA_KEY = "graphferry.disabled_optimizers"
+_TRANSPOSES = frozenset(faults.indexing.TRANSPOSE_PASSES.split())
+# These meet a pattern before any Transpose has been moved through it, so the search has to as well.
+_BEFORE_TRANSPOSES = ("LayerNormFusionL1", "MatMul_BatchNormalization_Fusion")
 # These bring nodes together for other passes, so the search looks again after each group has run.
 _TIDYING = (
     {"ExpandElimination"},
-    {"NoopElimination", "ReshapeFusion", *faults.indexing.TRANSPOSE_PASSES.split()},
+    {"NoopElimination", "ReshapeFusion", *_TRANSPOSES},
     {"DivMulFusion"},
 )
 # These put new nodes in the patterns, where an export could not place a barrier. Matchers allow for them.
@@ -50,6 +53,8 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
     if not suspects:
         return []
     passes = _INSERTING.union(*(fault.passes for fault in suspects)) - {EVERY_PASS}
+    if "Transpose" in contents and not passes.isdisjoint(_BEFORE_TRANSPOSES):
+        passes |= _TRANSPOSES
     model = _tidied(skeleton.model, passes, libraries)
     findings = list(_match(suspects, model, skeleton.weights))
 

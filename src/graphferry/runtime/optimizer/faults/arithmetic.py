@@ -78,3 +78,22 @@ def cast_of_transposed_batch(node: Node) -> Edge | None:
         if transpose and not value.is_constant and value.rank != 2 and transpose.attribute("perm", [1])[0]:
             return node, position
     return None
+
+
+@fault("MatMul_BatchNormalization_Fusion", at="BatchNormalization", needs="MatMul")
+def output_between_product_and_norm(node: Node) -> Edge | None:
+    """The norm is folded into a product across reshapes, also where one of those gives an output."""
+    value, has_output = node.input(0), False
+    while move := value.made_by("Reshape Transpose"):
+        has_output |= value.is_output
+        value = move.input(0)
+    return (node, 0) if has_output and value.made_by("MatMul") else None
+
+
+@fault("NchwcTransformer", at="BatchNormalization Mul", needs="Conv")
+def scaling_of_empty_image(node: Node) -> Edge | None:
+    """A scaling of channels becomes a convolution, which refuses an image with no pixels."""
+    for position, x in enumerate(node.inputs):
+        if x.shape and x.rank == 4 and 0 in x.shape[2:] and not (x.is_constant or x.is_barrier):
+            return node, position
+    return None
