@@ -27,6 +27,7 @@ from graphferry.exporter.rewrites.matching import (
     operands,
     rank_of,
     scalar_of,
+    shape_of,
 )
 from graphferry.ir.onnx.emit.value import type_of
 from graphferry.ir.types import DType
@@ -41,6 +42,7 @@ def guard_against_optimizer(model: onnx_ir.Model) -> None:
     guards = (
         pad_every_axis,
         _slice_to_nothing,
+        _skip_pool_that_leaves_nothing,
         _multiply_matrices_only,
         _keep_float64_constant,
         _skip_casts_and_back,
@@ -83,6 +85,21 @@ def _slice_to_nothing(op: Editor, node: Node) -> Replacement:
     axes = np.flatnonzero(sizes == 0) - len(sizes)
     zeros = np.zeros_like(axes)
     return op.Slice(op.Expand(node.inputs[0], np.maximum(sizes, 1)), zeros, zeros, axes)
+
+
+@at("AveragePool MaxPool")
+def _skip_pool_that_leaves_nothing(op: Editor, node: Node) -> Replacement:
+    """onnxruntime gives a pool to a kernel that crashes if the window is larger than the image.
+
+    Before:  MaxPool(x)
+    After:   an empty tensor of that shape
+    Needs:   a result with no pixels, by its fixed sizes
+    """
+    sizes = [size for size in shape_of(node.outputs[0])[2:] if isinstance(size, int)]
+    if 0 not in sizes or len(sizes) != rank_of(node.outputs[0]) - 2 or len(node.outputs) > 1:
+        return None
+    x = op.value(operands(node)[0])
+    return op.ConstantOfShape(op.ints(op.Shape(x, end=2), sizes), value=np.zeros(1, x.dtype))
 
 
 @at("MatMul")

@@ -81,6 +81,11 @@ def fast_gelu(g, x):
     return g.Neg(x * 0.5 * (g.Tanh((x + g.Pow(x, 3.0) * 0.044715) * math.sqrt(2 / math.pi)) + 1.0))
 
 
+def gelu_with_an_axis(g):
+    x = g.input([])
+    return g.Neg(x * 0.5 * (g.Erf(x / np.float32([math.sqrt(2)])) + 1.0))
+
+
 def swish_with_an_axis(g):
     x = g.input([])
     return x * g.Sigmoid(x * np.float32([1.702]))
@@ -174,6 +179,7 @@ FAULTY = {
     "batch norm of an empty image": batch_norm_of_an_empty_image,
     "reversed norm of a transpose": reversed_norm_of_a_transpose,
     "output between a product and its norm": output_between_a_product_and_its_norm,
+    "gelu with an axis": gelu_with_an_axis,
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),
@@ -201,6 +207,9 @@ FAULTY = {
 FATAL = {
     "cast of a transposed batch": lambda g: (
         g.Cast(g.Transpose(g.input([2, 2, 2], "float16"), perm=[1, 0, 2]), to="float32") @ g.input([2, 2])
+    ),
+    "pool that leaves no pixels": lambda g: g.MaxPool(
+        g.Conv(g.input([1, 3, 2, 5]), g.weight([32, 3, 1, 1])), kernel_shape=[3, 2], ceil_mode=1
     ),
     "where with a fed zero": where_with_a_fed_zero,
     "steps along the sum": lambda g: rounded(g, g.input([5, 3, 2])) @ stored(g, [2, 1], [0.1, 0.2], axis=0),

@@ -14,7 +14,7 @@ def clipped_relu_of_another_dtype(node: Node) -> Edge | None:
     return (node, 0) if is_merged and node.input(1).dtype not in ("float16", "float32") else None
 
 
-@fault("FastGeluFusion QuickGeluFusion", at="Sigmoid Tanh", needs="Mul")
+@fault("GeluFusionL1 GeluFusionL2 FastGeluFusion QuickGeluFusion", at="Erf Sigmoid Tanh", needs="Mul")
 def gated_scalar(node: Node) -> Edge | None:
     """A Gelu or a Swish of a scalar fails to run, or loses the axis that one of its constants adds."""
     is_gate = any(value.read_by("Mul") for value in node.output.after("Add"))

@@ -90,10 +90,7 @@ def output_between_product_and_norm(node: Node) -> Edge | None:
     return (node, 0) if has_output and value.made_by("MatMul") else None
 
 
-@fault("NchwcTransformer", at="BatchNormalization Mul", needs="Conv")
-def scaling_of_empty_image(node: Node) -> Edge | None:
-    """A scaling of channels becomes a convolution, which refuses an image with no pixels."""
-    for position, x in enumerate(node.inputs):
-        if x.shape and x.rank == 4 and 0 in x.shape[2:] and not (x.is_constant or x.is_barrier):
-            return node, position
-    return None
+@fault("NchwcTransformer", at="AveragePool MaxPool")
+def pool_that_leaves_no_pixels(node: Node) -> Edge | None:
+    """With channels in blocks, it crashes, or a batch norm after it fails."""
+    return (node, 0) if 0 in (node.output.shape or ())[2:] else None
