@@ -21,7 +21,7 @@ def gather_by_range(node: Node) -> Edge | None:
 @fault(TRANSPOSE_PASSES, at="Pad", needs="Transpose")
 def pad_by_axes(node: Node) -> Edge | None:
     """A Transpose is moved through a Pad as if that had no `axes`."""
-    return (node, 0) if node.input(3).name else None
+    return (node, 0) if node.input(3).name and not node.input(0).made_by("Expand") else None
 
 
 @fault("ExpandElimination", at="Expand")
