@@ -41,6 +41,7 @@ _MAY_BE_IDLE = "Add Div Dropout Expand Identity Mul Reshape Slice Sub Transpose"
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
     guards = (
         pad_every_axis,
+        _name_sliced_axes,
         _slice_to_nothing,
         _skip_pool_that_leaves_nothing,
         _multiply_matrices_only,
@@ -69,6 +70,19 @@ def pad_every_axis(op: Editor, node: Node) -> Replacement:
     places = op.Concat(starts, starts + rank, axis=0)
     every_axis = op.ScatterElements(np.zeros(2 * rank, np.int64), places, pads)
     return op.variant(node, [x, every_axis, operand(node, 2)])
+
+
+@at("Slice")
+def _name_sliced_axes(op: Editor, node: Node) -> Replacement:
+    """onnxruntime overlooks the steps of a Slice that names no axes, and may drop it as idle.
+
+    Before:  Slice(x, starts, ends, steps=steps)
+    After:   Slice(x, starts, ends, the first axes, steps)
+    """
+    steps = array_of(operand(node, 4))
+    if steps is None or operand(node, 3) is not None:
+        return None
+    return op.Slice(*node.inputs[:3], np.arange(len(steps), dtype=steps.dtype), steps)
 
 
 @at("Expand")

@@ -10,7 +10,7 @@ import pytest
 
 from graphferry.runtime.runner import Runner
 from optimizer.graphs import Graph
-from optimizer.sketch import Sketch
+from optimizer.sketch import END, Sketch
 from optimizer.trial import Trial, stock
 
 STEP = np.float32(0.0293)
@@ -180,6 +180,8 @@ FAULTY = {
     "reversed norm of a transpose": reversed_norm_of_a_transpose,
     "output between a product and its norm": output_between_a_product_and_its_norm,
     "gelu with an axis": gelu_with_an_axis,
+    "steps without axes": lambda g: g.Relu(g.Slice(g.Neg(g.input([5])), [0], [END], None, [2])),
+    "scaled transpose by a vector": lambda g: g.Transpose(g.input([3, 4]), perm=[1, 0]) * 0.1 @ g.input([3]),
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),

@@ -22,10 +22,10 @@ from graphferry.runtime.options import EVERY_PASS
 METADATA_KEY = "graphferry.disabled_optimizers"
 _TRANSPOSES = frozenset(faults.indexing.TRANSPOSE_PASSES.split())
 # These meet a pattern before any Transpose has been moved through it, so the search has to as well.
-_BEFORE_TRANSPOSES = ("LayerNormFusionL1", "MatMul_BatchNormalization_Fusion")
+_BEFORE_TRANSPOSES = ("EliminateSlice", "LayerNormFusionL1", "MatMul_BatchNormalization_Fusion")
 # These bring nodes together for other passes, so the search looks again after each group has run.
 _TIDYING = (
-    {"ExpandElimination"},
+    {"EliminateSlice", "ExpandElimination"},
     {"NoopElimination", "ReshapeFusion", *_TRANSPOSES},
     {"DivMulFusion"},
 )
@@ -101,6 +101,8 @@ def _contents(model: pb.Model) -> Iterator[str]:
         numbers.update(tensor.data_type for tensor in graph.initializer)
         for node in graph.node:
             yield node.op_type
+            if node.op_type == "Slice" and len(node.input) > 4 and not node.input[3]:
+                yield faults.indexing.STEPS_WITHOUT_AXES
             if node.op_type in ("Cast", "Constant", "ConstantOfShape"):
                 numbers.update(attribute.t.data_type or attribute.i for attribute in node.attribute)
         yield from (DTYPES[number][0] for number in numbers if number in DTYPES)

@@ -64,7 +64,7 @@ def _moved_scale(value: Value) -> float:
 def transposed_matrix_by_vector(node: Node) -> Edge | None:
     """A Transpose is fused into a MatMul, which then ignores it if the other side is a vector."""
     for position, value in enumerate(node.inputs):
-        is_transposed = value.before("Cast").made_by("Transpose") and not value.is_constant
+        is_transposed = _transpose_before(value) and not value.is_constant
         if is_transposed and node.other_input(value).rank in (1, None):
             return node, position
     return None
@@ -74,10 +74,24 @@ def transposed_matrix_by_vector(node: Node) -> Edge | None:
 def cast_of_transposed_batch(node: Node) -> Edge | None:
     """A Transpose of the first axis is swapped with a Cast. If the ranks differ, the process crashes."""
     for position, value in enumerate(node.inputs):
-        transpose = value.made_by("Cast") and value.before("Cast").made_by("Transpose")
+        transpose = _unscaled(value).made_by("Cast") and _transpose_before(value)
         if transpose and not value.is_constant and value.rank != 2 and transpose.attribute("perm", [1])[0]:
             return node, position
     return None
+
+
+def _transpose_before(value: Value) -> Node | None:
+    return _unscaled(value).before("Cast").made_by("Transpose")
+
+
+def _unscaled(value: Value) -> Value:
+    """Go back through scalar factors, which another pass moves into the product."""
+    while scaling := value.made_by("Div Mul"):
+        factors = [x for x in scaling.inputs if x.scalar is not None]
+        if not factors:
+            break
+        value = scaling.other_input(factors[0])
+    return value
 
 
 @fault("MatMul_BatchNormalization_Fusion", at="BatchNormalization", needs="MatMul")

@@ -8,6 +8,7 @@ TRANSPOSE_PASSES = f"TransposeOptimizer {_LAST_TRANSPOSE_PASS}"
 _KEEP_THEIR_LAYOUT = (
     "BatchNormalization Conv ConvTranspose Expand Gemm MatMul Shape"  # no Transpose crosses them
 )
+STEPS_WITHOUT_AXES = "steps_without_axes"  # among the contents of a model with such a Slice
 _RESHAPES = "Reshape Squeeze Unsqueeze"
 
 
@@ -24,6 +25,13 @@ def pad_by_axes(node: Node) -> Edge | None:
     return (node, 0) if node.input(3).name and not node.input(0).made_by("Expand") else None
 
 
+@fault("EliminateSlice", at="Slice", needs=STEPS_WITHOUT_AXES)
+def steps_without_axes(node: Node) -> Edge | None:
+    """A Slice of everything is dropped. If it names no axes, its steps are overlooked."""
+    steps = node.input(4).array
+    return (node, 0) if not node.input(3).name and steps is not None and (steps != 1).any() else None
+
+
 @fault("ExpandElimination", at="Expand")
 def expansion_to_nothing(node: Node) -> Edge | None:
     """An Expand is dropped unless it makes an axis longer, so also where it turns a size of 1 into 0."""
@@ -38,7 +46,7 @@ def reshaped_shape(node: Node) -> Edge | None:
     return (node, 1) if shape.made_by(_RESHAPES) and not shape.is_constant else None
 
 
-@fault("ReshapeFusion", at="Reshape", needs="Concat Unsqueeze")
+@fault("ReshapeFusion", at="Reshape", needs="Concat")
 def size_left_to_be_inferred(node: Node) -> Edge | None:
     """The one size of a shape that is neither fixed nor copied becomes -1, which fails for an empty tensor.
 
