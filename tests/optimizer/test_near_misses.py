@@ -32,6 +32,11 @@ def layer(g, bias, step=0.005):
     return rounded(g, g.Gemm(rounded(g, g.input([4, 2100]) * 0.1), weights, bias))
 
 
+def layer_with_a_fed_step(g):
+    x = g.DequantizeLinear(g.input([4, 64], "uint8"), g.fed(1e-12, "float32"), np.uint8(0))
+    return rounded(g, g.Gemm(x, stored(g, [64, 72]), g.weight([72])))
+
+
 def integer_product(g, step_shape, bias_shape):
     product = g.Cast(g.MatMulInteger(g.input([3, 2], "uint8"), g.weight([2, 3], "int8")), to="float32")
     return product * (g.input(step_shape) * g.weight([3])) + g.weight(bias_shape) * 1000.0
@@ -194,6 +199,7 @@ FAULTY = {
     ),
     "int8 by name": lambda g: rounded(g, g.input([9]), zero=0, dtype="int8", output_dtype="int8"),
     "bias that overflows": lambda g: layer(g, [1.0, -1.0], step=1e-12),
+    "bias that overflows a fed step": layer_with_a_fed_step,
     "bias in other units": lambda g: layer(g, g.DequantizeLinear(np.int32([900, -900]), np.float32(0.002))),
     "floats by stored levels": lambda g: g.input([4, 64]) @ stored(g, [64, 72], [0.005] * 72),
     "moved floats by stored levels": lambda g: (

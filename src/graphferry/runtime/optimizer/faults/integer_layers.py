@@ -58,8 +58,11 @@ def float_bias_that_does_not_fit(node: Node) -> Edge | None:
     """A bias is rounded to int32 units of the sums. It may overflow, or move by over a result's step."""
     layer = _Layer(node)
     bias, step, rounding = layer.bias, layer.sum_step, layer.rounding
-    if not (bias.is_constant and layer.source(0) and layer.source(1) and rounding):
+    x, weights = layer.source(0), layer.source(1)
+    if not (bias.is_constant and x and weights and rounding):
         return None
+    if not (x.input(1).is_constant and weights.input(1).is_constant):
+        return node, 0
     if step is None or bias.array is None or step.size not in (1, bias.array.size):
         return None
     overflows = np.any(np.abs(bias.array.ravel()) >= np.abs(step) * 2**30)
