@@ -276,6 +276,16 @@ def test_moved_levels_that_a_loop_reads_cause_no_crash():
     assert_right_both_ways(trial_of(build, nesting="Loop", first_nested=-1))
 
 
+def test_a_second_grid_is_found_in_a_function():
+    def build(g):
+        g.outputs.append(rounded(g, rounded(g, rounded(g, g.input([9]))), 0.2113).name)
+        return []
+
+    trial = trial_of(build, nesting="function", first_nested=-4)
+    assert trial.symptom(stock, trial.file)
+    assert_right_both_ways(trial)
+
+
 def test_casts_that_a_loop_reads_are_kept():
     def build(g):
         x = g.Cast(g.Cast(g.input([3], "int32"), to="float64") - 0.0, to="int32")

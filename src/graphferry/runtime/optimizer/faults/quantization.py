@@ -16,7 +16,7 @@ def rounded_to_two_grids(node: Node) -> Edge | None:
     earlier = node.input(0).before(MOVING).made_by("DequantizeLinear")
     if earlier is None or earlier.input(1).scalar is None or node.input(1).scalar is None:
         return None
-    is_same_dtype = earlier.input(0).dtype == node.output.dtype
+    is_same_dtype = (earlier.input(2).dtype or "uint8") == (node.input(2).dtype or "uint8")
     return (node, 0) if is_same_dtype and _grid(earlier) != _grid(node) else None
 
 
