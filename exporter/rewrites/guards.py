@@ -19,6 +19,7 @@ from graphferry.exporter.rewrites.editor import (
 )
 from graphferry.exporter.rewrites.matching import (
     array_of,
+    attribute,
     both_orders,
     is_constant,
     made_by,
@@ -112,6 +113,8 @@ def _skip_pool_that_leaves_nothing(op: Editor, node: Node) -> Replacement:
     sizes = [size for size in shape_of(node.outputs[0])[2:] if isinstance(size, int)]
     if 0 not in sizes or len(sizes) != rank_of(node.outputs[0]) - 2 or len(node.outputs) > 1:
         return None
+    if attribute(node, "ceil_mode") and max(attribute(node, "strides", [1])) > 1:
+        return None  # Inference may then count a last window that the kernel leaves out.
     x = op.value(operands(node)[0])
     return op.ConstantOfShape(op.ints(op.Shape(x, end=2), sizes), value=np.zeros(1, x.dtype))
 
