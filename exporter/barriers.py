@@ -42,11 +42,11 @@ def _edges_of(model: onnx_ir.Model, findings: Iterable[Finding]) -> dict[Edge, b
     edges: dict[Edge, bool] = {}
     for finding in findings:
         node, position = finding.edge
-        if node.name in nodes and nodes[node.name].op_type == node.op_type:
-            found = [(nodes[node.name], position)]
-        else:  # onnxruntime has replaced the node
-            value = values.get(node.input(position).name)
-            found = [] if value is None else [(use.node, use.idx) for use in value.uses()]
+        ours, value = nodes.get(node.name), values.get(node.input(position).name)
+        found = [(ours, position)] if ours is not None and ours.op_type == node.op_type else []
+        if value is not None and not any(value in reader.inputs for reader, _ in found):
+            # onnxruntime has replaced the node, or removed one before it that the pass may meet first.
+            found += [(use.node, use.idx) for use in value.uses()]
         is_firm = any(name.startswith("TransposeOptimizer") for name in finding.fault.passes)
         for edge in filter(can_take_barrier, found):
             edges[edge] = is_firm or edges.get(edge, False)

@@ -187,6 +187,7 @@ FAULTY = {
     "gelu with an axis": gelu_with_an_axis,
     "steps without axes": lambda g: g.Relu(g.Slice(g.Neg(g.input([5])), [0], [END], None, [2])),
     "scaled transpose by a vector": lambda g: g.Transpose(g.input([3, 4]), perm=[1, 0]) * 0.1 @ g.input([3]),
+    "reciprocal times one": lambda g: g.Neg(np.ones((1, 1), "float32") / g.input([3]) * 1.0 * g.input([3])),
     "soft attention mask": lambda g: attention(g, np.float32([1, 0.9999, 0])),
     "reshape of an empty selection": nothing_selected,
     "transposed resize": lambda g: turned(g, lambda x: g.Resize(x, None, None, [2, 2, 1, 5], mode="linear")),

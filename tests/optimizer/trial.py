@@ -23,7 +23,7 @@ _TOLERANCES = {"float16": 2e-2, "float32": 1e-4, "float64": 1e-12}  # as shares 
 
 # onnxruntime rounds these operators' constants to float32 even for float64, and an export does not.
 _WITH_FLOAT32_CONSTANTS = (
-    "BatchNormalization Gelu HardSigmoid HardSwish LayerNormalization LeakyRelu Selu".split()
+    "BatchNormalization Elu Gelu HardSigmoid HardSwish LayerNormalization LeakyRelu Selu".split()
 )
 
 
