@@ -6,7 +6,7 @@ from graphferry.exporter.composites.math import complex_linear
 from graphferry.exporter.composites.math.complex_linear import partwise_in
 from graphferry.exporter.composites.tensor import indexing, layout, movement, slicing
 from graphferry.exporter.lowering import Complex, Const, Emitter, Ints, Unsupported, Value, partwise
-from graphferry.exporter.paddle.dialects import builtin, legacy, pir
+from graphferry.exporter.paddle.dialects import builtin, legacy, pir, release
 from graphferry.exporter.paddle.squeezes import free_ranks
 from graphferry.ir.onnx.emit.control_flow import fail_unless_zero
 
@@ -36,7 +36,20 @@ def shape64(op: Emitter, x: Value | Complex) -> Value:
 @legacy.rule("reshape2 reshape", "X, ShapeTensor|Shape|shape -> Out", ignores="inplace")
 @partwise
 def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
-    return movement.reshaped(op, x, shape, zero_copies=True)
+    """A 0 copies the input's size, but in Paddle 3 not if the input is empty."""
+    is_literal = release(op) >= (3, 0) and _zero_means_empty(shape, x)
+    return movement.reshaped(op, x, shape, zero_copies=not is_literal)
+
+
+def _zero_means_empty(shape: Value, x: Value) -> bool:
+    """Whether `x` is known to be empty, or its new shape has sizes that are computed or change axis."""
+    sizes, before = shape.type.sizes or (), dict(enumerate(x.type.shape or ()))
+    if 0 in before.values() and -1 not in sizes:
+        return True
+    if 0 in sizes or not any(sizes):  # One that is fed whole may hold a 0 on purpose.
+        return False
+    unknown = [(axis, size) for axis, size in enumerate(sizes) if not isinstance(size, int)]
+    return any(size is None or size != before.get(axis) for axis, size in unknown)
 
 
 @legacy.rule("flatten2 flatten", "X -> Out")

@@ -13,6 +13,17 @@ def reshape(d):
 
 
 @pir_only
+def reshape_moves_an_empty_axis(d):
+    results = []
+    some = d.floats(d.size(2, 4), d.size(2, 4), 4)
+    nothing = d.floats(Size([0, 2]) if d.number % 2 else 0, d.size(2, 4), 4)
+    for x in (nothing, paddle.gather(some, paddle.nonzero(some[:, 0, 0] > 100).flatten())):
+        rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
+        results += [x.reshape([4, columns, rows]), x.reshape([columns, rows, 2, 2])]
+    return results
+
+
+@pir_only
 def shape32(d):
     return paddle._C_ops.shape(d.floats(d.size(), 2))
 
