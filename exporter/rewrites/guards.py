@@ -42,6 +42,7 @@ _MAY_BE_IDLE = "Add Div Dropout Expand Identity Mul Reshape Slice Sub Transpose"
 def guard_against_optimizer(model: onnx_ir.Model) -> None:
     guards = (
         pad_every_axis,
+        _fit_window_to_image,
         _name_sliced_axes,
         _slice_to_nothing,
         _skip_pool_that_leaves_nothing,
@@ -117,6 +118,25 @@ def _skip_pool_that_leaves_nothing(op: Editor, node: Node) -> Replacement:
         return None  # Inference may then count a last window that the kernel leaves out.
     x = op.value(operands(node)[0])
     return op.ConstantOfShape(op.ints(op.Shape(x, end=2), sizes), value=np.zeros(1, x.dtype))
+
+
+@at("AveragePool")
+def _fit_window_to_image(op: Editor, node: Node) -> Replacement:
+    """With channels in blocks, onnxruntime also counts the part of a window that lies beyond the padding.
+
+    Before:  AveragePool(x, kernel_shape=[3, 2]) of one row
+    After:   AveragePool(x, kernel_shape=[1, 2])
+    """
+    window, image = attribute(node, "kernel_shape"), shape_of(node.inputs[0])[2:]
+    is_plain = attribute(node, "auto_pad", "NOTSET") in ("NOTSET", "VALID")
+    if not image or not is_plain or max(attribute(node, "dilations", [1])) > 1:
+        return None
+    pads = attribute(node, "pads", [0] * 2 * len(window))
+    fitted = list(window)
+    for axis, (size, result) in enumerate(zip(image, shape_of(node.outputs[0])[2:], strict=True)):
+        if isinstance(size, int) and size > 0 and result == 1:
+            fitted[axis] = min(window[axis], pads[axis] + size + pads[axis + len(window)])
+    return None if fitted == list(window) else op.variant(node, node.inputs, kernel_shape=fitted)
 
 
 @at("MatMul")

@@ -185,6 +185,9 @@ FAULTY = {
     "reversed norm of a transpose": reversed_norm_of_a_transpose,
     "output between a product and its norm": output_between_a_product_and_its_norm,
     "gelu with an axis": gelu_with_an_axis,
+    "window larger than the image": lambda g: g.AveragePool(
+        g.input([1, 16, 1, 3]), kernel_shape=[3, 2], strides=[3, 3], count_include_pad=1
+    ),
     "steps without axes": lambda g: g.Relu(g.Slice(g.Neg(g.input([5])), [0], [END], None, [2])),
     "scaled transpose by a vector": lambda g: g.Transpose(g.input([3, 4]), perm=[1, 0]) * 0.1 @ g.input([3]),
     "reciprocal times one": lambda g: g.Neg(np.ones((1, 1), "float32") / g.input([3]) * 1.0 * g.input([3])),
@@ -259,6 +262,25 @@ def test_a_fault_of_stock_onnxruntime_is_avoided(name):
 @pytest.mark.parametrize("name", FATAL)
 def test_a_crash_is_avoided(name):
     assert_right_both_ways(trial_of(FATAL[name]))
+
+
+def test_a_branch_may_return_the_half_of_a_gelu():
+    def build(g):
+        x = g.input([2, 4])
+        gate = g.Tanh((x * 0.044715 * x + 1.0) * (x * 0.7978846)) + 1.0
+        half = x * 0.5
+        y = half * gate
+        g.outputs += [half.name, y.name, g.Neg(y).name]
+        return []
+
+    assert_right_both_ways(trial_of(build, nesting="If", first_nested=0))
+
+
+def test_a_branch_may_multiply_outer_levels_by_transposed_ones():
+    def build(g):
+        return g.MatMul(rounded(g, g.input([64]), zero=0, dtype="int8"), g.Transpose(stored(g, [72, 64])))
+
+    assert_right_both_ways(trial_of(build, nesting="If", first_nested=-3))
 
 
 def test_levels_that_only_a_loop_reads_cause_no_crash():

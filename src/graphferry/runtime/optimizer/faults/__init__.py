@@ -6,8 +6,18 @@ from graphferry.runtime.optimizer.faults import (
     indexing,
     integer_layers,
     norms,
+    pooling,
     quantization,
     subgraphs,
 )
 
-__all__ = ["activations", "arithmetic", "indexing", "integer_layers", "norms", "quantization", "subgraphs"]
+__all__ = [
+    "activations",
+    "arithmetic",
+    "indexing",
+    "integer_layers",
+    "norms",
+    "pooling",
+    "quantization",
+    "subgraphs",
+]

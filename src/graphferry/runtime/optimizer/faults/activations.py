@@ -21,6 +21,16 @@ def gated_scalar(node: Node) -> Edge | None:
     return (node, 0) if is_gate and _may_come_from_scalar(node.input(0)) else None
 
 
+@fault("FastGeluFusion", at="Tanh", needs="Add Mul")
+def gelu_whose_half_is_shared(node: Node) -> Edge | None:
+    """The `x / 2` of a Gelu is fused away, though something else needs it."""
+    gates = [add.output for add in node.output.read_by("Add")]
+    factors = [product.other_input(gate) for gate in gates for product in gate.read_by("Mul")]
+    halves = [x for x in factors if (mul := x.made_by("Mul")) and 0.5 in (c.scalar for c in mul.inputs)]
+    is_shared = any(x.is_output or len(x.readers) > 1 for x in halves)
+    return (node, 0) if is_shared and not node.input(0).is_barrier else None
+
+
 def _may_come_from_scalar(value: Value) -> bool:
     if value.is_constant or value.is_barrier or value.shape not in (None, (), (1,)):
         return False

@@ -102,9 +102,3 @@ def output_between_product_and_norm(node: Node) -> Edge | None:
         has_output |= value.is_output
         value = move.input(0)
     return (node, 0) if has_output and value.made_by("MatMul") else None
-
-
-@fault("NchwcTransformer", at="AveragePool MaxPool")
-def pool_that_leaves_no_pixels(node: Node) -> Edge | None:
-    """With channels in blocks, it crashes, or a batch norm after it fails."""
-    return (node, 0) if 0 in (node.output.shape or ())[2:] else None

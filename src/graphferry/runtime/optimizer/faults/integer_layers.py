@@ -108,10 +108,10 @@ def _has_step_for_each_output(layer: Node, weights: Node) -> bool:
 @fault("", at="Gemm MatMul", needs="DequantizeLinear")
 def floats_by_stored_levels(node: Node) -> Edge | None:
     """Floats are rounded to 8 bits before they meet quantized weights. `Runner` has a setting for that."""
-    weights, x = node.input(1).made_by("DequantizeLinear"), _Layer(node).source(0)
+    weights, x = node.input(1).before("Transpose").made_by("DequantizeLinear"), _Layer(node).source(0)
     if weights is None or not weights.input(0).is_constant:
         return None
-    if x is None or x.input(0).dtype not in ("int8", "uint8"):
+    if x is None or x.depth != node.depth or x.input(0).dtype not in ("int8", "uint8"):
         return node, 1
     # Not if they come straight from 8-bit levels. A constant step is copied across reshapes.
     is_copied = x.input(1).scalar is not None and (x.input(2).is_constant or not x.input(2).name)
