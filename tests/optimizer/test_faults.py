@@ -122,6 +122,12 @@ def test_stock_onnxruntime_still_has_the_fault(name):
     assert not is_right(got, expected)
 
 
+def test_a_fault_is_found_without_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "missing"))
+    model, feeds, expected = FAULTY["falling range"]
+    assert is_right(Runner(model.SerializeToString()).run(None, feeds)[0], expected)
+
+
 def test_a_true_layer_norm_keeps_every_pass():
     assert not Runner(parse(norm()).SerializeToString()).options.passes_off
 

@@ -89,7 +89,8 @@ def _tidied(model: pb.Model, passes_off: Collection[str], libraries: Sequence[Pa
     model.graph.node.add(op_type="Identity", input=unread.output, output=["graphferry.unread.copy"])
     try:
         return pb.Model.FromString(simplified(model.SerializeToString(), passes_off, libraries))
-    except RuntimeFailure:  # An op may have no CPU kernel. Matchers suspect what they cannot know.
+    except (RuntimeFailure, OSError):
+        # An op may have no CPU kernel, or the disk no room. Matchers suspect what they cannot know.
         return model
 
 
