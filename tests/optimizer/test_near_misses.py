@@ -152,6 +152,11 @@ def attention(g, mask):
     return dense(g.Reshape(g.Transpose(shares @ heads([0, 2, 1, 3]), perm=[0, 2, 1, 3]), [0, 0, 4])) + x
 
 
+def pool_that_drops_a_window(g):
+    y = g.MaxPool(g.input([1, 1, 6, 5]), kernel_shape=[2, 2], strides=[3, 2], ceil_mode=1)
+    return [g.Shape(y), y]
+
+
 FAULTY = {
     "clipped relu of integers": lambda g: g.Clip(g.Relu(g.input([9], "int8")), -1, 6),
     "clipped relu of float64": lambda g: g.Clip(g.Relu(g.input([9], "float64")), -1, 6),
@@ -185,6 +190,7 @@ FAULTY = {
     "reversed norm of a transpose": reversed_norm_of_a_transpose,
     "output between a product and its norm": output_between_a_product_and_its_norm,
     "gelu with an axis": gelu_with_an_axis,
+    "size of a pool that drops a window": pool_that_drops_a_window,
     "window larger than the image": lambda g: g.AveragePool(
         g.input([1, 16, 1, 3]), kernel_shape=[3, 2], strides=[3, 3], count_include_pad=1
     ),
@@ -281,6 +287,23 @@ def test_a_branch_may_multiply_outer_levels_by_transposed_ones():
         return g.MatMul(rounded(g, g.input([64]), zero=0, dtype="int8"), g.Transpose(stored(g, [72, 64])))
 
     assert_right_both_ways(trial_of(build, nesting="If", first_nested=-3))
+
+
+@pytest.mark.parametrize("op_type", ["AveragePool", "MaxPool"])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_pool_that_rounds_up_has_the_size_and_the_numbers_of_its_kernel(op_type, seed):
+    random = np.random.default_rng(seed)
+    window, strides = random.integers(2, 4, 2).tolist(), random.integers(2, 5, 2).tolist()
+    attributes = {"kernel_shape": window, "strides": strides, "pads": random.integers(0, 2, 4).tolist()}
+    if op_type == "AveragePool":
+        attributes["count_include_pad"] = seed % 2
+
+    def build(g):
+        y = g.apply(op_type, g.input([1, 2, *random.integers(3, 9, 2).tolist()]), ceil_mode=1, **attributes)
+        g.outputs += [g.Shape(y).name, g.Neg(y).name]
+        return []
+
+    assert_right_both_ways(trial_of(build))
 
 
 def test_levels_that_only_a_loop_reads_cause_no_crash():

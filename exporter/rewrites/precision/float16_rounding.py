@@ -19,12 +19,12 @@ from graphferry.ir.operator import Operator
 from graphferry.ir.types import Kind
 
 _HALF = np.dtype("float16")
-# They pass float16 on as it is, or cannot take another dtype in its place.
-_LEFT_ALONE = frozenset({"CastLike", "Identity", "If", "Loop", "Optional", "Scan"})
+# They pass float16 on as it is, read only its shape, or cannot take another dtype in its place.
+_LEFT_ALONE = frozenset({"CastLike", "Identity", "If", "Loop", "Optional", "Scan", "Shape", "Size"})
 # Their results are elements of their inputs, so there is nothing to round.
 _MOVING = RESHAPES | frozenset(
     """Concat DepthToSpace Expand Gather GatherElements GatherND Max MaxPool Min Neg Pad ReduceMax ReduceMin
-    Relu Shape Size Slice SpaceToDepth Split Tile Transpose Where""".split()
+    Relu Slice SpaceToDepth Split Tile Transpose Where""".split()
 )
 
 

@@ -27,6 +27,9 @@ def work_around(
     """Return the operator's results, computed another way, or None if its own kernel will do."""
     if schema.name == "TopK" and (nothing := movement.top_zero(op, *inputs, **attributes)):
         return nothing
+    rounds_up = attributes.get("ceil_mode")
+    if rounds_up and (pooled := windows.without_idle_tail(op, schema, count, inputs, attributes)):
+        return pooled
     position = _DATA_POSITION.get(schema.name, 0)
     data = inputs[position] if position < len(inputs) else None
     if data is None or data.type.kind is Kind.TENSOR_ARRAY or data.dtype == "float32":

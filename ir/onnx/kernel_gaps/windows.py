@@ -1,14 +1,15 @@
-"""Convolution and pooling in float64: gather every window, then multiply or sum."""
+"""Convolution and pooling. In float64 they gather every window, then multiply or sum."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.kernel_gaps.table import Table
+from graphferry.ir.onnx.schemas import Schema
 
 if TYPE_CHECKING:
     from graphferry.ir.onnx.emit.emitter import Emitter
@@ -51,6 +52,42 @@ class _Axis:
         )
         spread = outputs + self.before - taps
         return self.op.Where(self.op.Equal(self.op.Mod(spread, self.stride), 0), spread / self.stride, -1)
+
+
+def without_idle_tail(
+    op: Emitter, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+) -> list[Value] | None:
+    """With `ceil_mode`, a pool leaves out a window that starts beyond the image, but inference counts it.
+
+    So cut off what no window reaches. Return None if the two agree already.
+    """
+    x, window = inputs[0], attributes.get("kernel_shape", ())
+    rank = len(window)
+    if x is None or len(x.type.shape or ()) != rank + 2 or str(attributes.get("auto_pad")).count("SAME"):
+        return None
+    strides, dilations = (attributes.get(name) or [1] * rank for name in ("strides", "dilations"))
+    pads = list(attributes.get("pads") or [0] * 2 * rank)
+    if (len(strides), len(dilations), len(pads)) != (rank, rank, 2 * rank) or min(strides, default=0) < 1:
+        return None  # for inference to refuse
+    is_cut = False
+    for axis, size in enumerate(x.shape[2:]):
+        if not isinstance(size, int):
+            continue
+        room = pads[axis] + size + pads[rank + axis] - (window[axis] - 1) * dilations[axis] - 1
+        tail = room % strides[axis]
+        if room < 0 or not tail or room - tail + strides[axis] < pads[axis] + size:
+            continue
+        pixels = max(tail - pads[rank + axis], 0)
+        if pixels and count > 1:  # Indices count the pixels of the whole image.
+            continue
+        pads[rank + axis] -= tail - pixels
+        x = op.Slice(x, [0], [size - pixels], [axis + 2]) if pixels else x
+        is_cut = True
+    return (
+        op.several(schema.name, count, x, **{**attributes, "auto_pad": None, "pads": pads})
+        if is_cut
+        else None
+    )
 
 
 def _axes(op: Emitter, x: Value, kernel: Sequence[Value | int], attributes: dict[str, Any]) -> list[_Axis]:
