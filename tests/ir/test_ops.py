@@ -69,6 +69,14 @@ def test_indexing_is_numpys(data, shape, sizes_known):
     assert y.type.admits(x[key].shape)
 
 
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_a_backward_slice_to_the_greatest_integer_is_empty(end):
+    x = floats(3)
+    with ir.Program() as program:
+        y = ops.slice(ir.data("x", [None]), [-1], [end], [0], [-1])
+    np.testing.assert_array_equal(run(program, {"x": x}, [y])[0], x[-1:end:-1], strict=True)
+
+
 @seeded
 @given(st.lists(st.integers(0, 7), min_size=1, max_size=5), st.tuples(*[st.integers(1, 3)] * 2))
 def test_inferred_sizes_are_true(steps, sizes):

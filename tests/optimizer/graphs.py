@@ -176,6 +176,8 @@ def as_program(graph):
     g = graph.sketch
     if any(":" in node.op_type or node.attributes.get("training_mode") for node in g.nodes):
         return None
+    if not g.follows_onnx:
+        return None
     with ir.Program() as program:
         known = {name: _data(name, x, g.declared.get(name, [])) for name, x in graph.feeds.items()}
         known |= {name: ir.parameter(name, array) for name, array in g.weights.items()}

@@ -85,6 +85,7 @@ class Sketch:
         self.nodes, self.outputs = [], []
         self.feeds, self.declared, self.weights, self.types = {}, {}, {}, {}
         self.step = 0.0  # of the last quantization: rounding may move a result by one of these
+        self.follows_onnx = True  # False where onnxruntime's kernel does not, and so an export must differ
         self.dtype = self.usually("float32", "float64", "float64", "float16")
         self.opset = self.pick(21, 21, 21, 21, 21, 9, 12, 13, 17, 18, 23)
         self._twists = set(self.shuffled(_TWISTS)[: self.pick(0, 1, 1, 2, 3)])

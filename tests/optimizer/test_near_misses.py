@@ -306,6 +306,16 @@ def test_a_pool_that_rounds_up_has_the_size_and_the_numbers_of_its_kernel(op_typ
     assert_right_both_ways(trial_of(build))
 
 
+def test_a_file_keeps_its_kernels_reading_of_a_backward_slice():
+    def build(g):
+        y = g.Slice(g.input([3]), [-1], [END], [0], [-1])
+        return [g.Shape(y), y]
+
+    trial = trial_of(build)
+    assert trial.symptom(stock, trial.file)
+    assert trial.as_file() is None
+
+
 def test_levels_that_only_a_loop_reads_cause_no_crash():
     def build(g):
         g.outputs.append(rounded(g, rounded(g, g.input([9]))).name)

@@ -27,6 +27,8 @@ def work_around(
     """Return the operator's results, computed another way, or None if its own kernel will do."""
     if schema.name == "TopK" and (nothing := movement.top_zero(op, *inputs, **attributes)):
         return nothing
+    if schema.name == "Slice" and (nothing := movement.backward_slice(op, *inputs)):
+        return nothing
     rounds_up = attributes.get("ceil_mode")
     if rounds_up and (pooled := windows.without_idle_tail(op, schema, count, inputs, attributes)):
         return pooled

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.kernel_gaps.table import Table, for_each
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from graphferry.ir.onnx.emit.emitter import Emitter
 
 _INTEGERS = "int16 uint16 int32 uint32 int64 uint64"
+_GREATEST_INTEGERS = (2**31 - 1, 2**63 - 1)
 
 
 def _positions(op: Emitter, x: Value) -> Value:
@@ -84,6 +87,17 @@ def top_zero(op: Emitter, *inputs: Value | None, axis: int = -1, **_: Any) -> li
         case (Value() as x, Value(constant=k)) if k is not None and k.tolist() == [0]:
             nothing = op.Slice(x, [0], [0], [axis])
             return [nothing, op.Expand(op.constant(0), op.Shape(nothing))]
+    return None
+
+
+def backward_slice(op: Emitter, *inputs: Value | None) -> list[Value] | None:
+    """Going backwards to the greatest integer gives nothing, but the kernel takes that end for "all"."""
+    match inputs:
+        case (x, starts, Value(constant=ends), axes, Value(constant=steps)) if ends is not None:
+            if steps is None or steps.shape != ends.shape:
+                return None
+            is_misread = (steps < 0) & np.isin(ends, _GREATEST_INTEGERS)
+            return [op.Slice(x, starts, ends - is_misread, axes, steps)] if is_misread.any() else None
     return None
 
 

@@ -41,7 +41,9 @@ def pieces(g):
         else:
             start += g.between(1, 2)
             steps = g.usually([], [[1]], [[2]], [[-1]], [None])
-            results.append(g.Slice(x, [first], [g.rarely(start, END, -1)], g.rarely([axis], None), *steps))
+            ends = [g.rarely(start, END, -1)]
+            _note_backward_ends(g, ends, *steps)
+            results.append(g.Slice(x, [first], ends, g.rarely([axis], None), *steps))
     return g.shuffled(results)
 
 
@@ -107,11 +109,17 @@ def reshapes(g):
     return y * g.input([1], y.dtype)
 
 
+def _note_backward_ends(g, ends, steps=None):
+    if any(step < 0 and end in (END, 2**31 - 1) for end, step in zip(ends, steps or (), strict=False)):
+        g.follows_onnx = False
+
+
 def _sliced(g, x):
     axes = g.shuffled(range(x.rank))[: g.between(1, 2)]
     starts = [g.usually(0, 1, -1, -9) for _ in axes]
     ends = [g.usually(END, -1, 2, 2**31 - 1, -END) for _ in axes]
     steps = g.pick(None, [g.pick(1, 1, 2, -1) for _ in axes])
+    _note_backward_ends(g, ends, steps)
     return g.Slice(x, starts, ends, g.usually(axes, None, [axis - x.rank for axis in axes]), steps)
 
 

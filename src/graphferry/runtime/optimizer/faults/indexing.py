@@ -2,6 +2,7 @@
 
 from graphferry.runtime.optimizer.graph import Node, Value
 from graphferry.runtime.optimizer.table import Edge, fault
+from graphferry.runtime.options import EVERY_PASS
 
 _LAST_TRANSPOSE_PASS = "TransposeOptimizer_CPUExecutionProvider"
 TRANSPOSE_PASSES = f"TransposeOptimizer {_LAST_TRANSPOSE_PASS}"
@@ -37,6 +38,18 @@ def expansion_to_nothing(node: Node) -> Edge | None:
     """An Expand is dropped unless it makes an axis longer, so also where it turns a size of 1 into 0."""
     sizes = node.input(1).array
     return (node, 1) if sizes is not None and 0 in sizes and not node.output.is_constant else None
+
+
+@fault(EVERY_PASS, at="Slice")
+def backward_to_the_greatest_integer(node: Node) -> Edge | None:
+    """The kernel takes that end for "all", and inference for "nothing". Any pass may rely on inference."""
+    ends, steps = node.input(2).array, node.input(4).array
+    sizes = node.output.shape or ()
+    is_left_open = any(sizes) and 0 not in sizes
+    if ends is None or steps is None or is_left_open:
+        return None
+    pairs = zip(ends.flat, steps.flat, strict=False)
+    return (node, 0) if any(step < 0 and end in (2**31 - 1, 2**63 - 1) for end, step in pairs) else None
 
 
 @fault("ReshapeFusion", at=_RESHAPES)
