@@ -128,6 +128,12 @@ def test_a_fault_is_found_without_a_temporary_folder(tmp_path, monkeypatch):
     assert is_right(Runner(model.SerializeToString()).run(None, feeds)[0], expected)
 
 
+def test_token_ids_of_any_rank_are_kept_from_the_pass_that_crashes_on_them():
+    text = """(int64[] ids) => (float[] y) <float[2,2] table = {1,2,3,4}> {
+        words = Gather(table, ids)  total = Add(words, words)  y = Softmax(total) }"""
+    assert Runner(parse(text, opset=12).SerializeToString()).options.passes_off == ["EmbedLayerNormFusion"]
+
+
 def test_a_true_layer_norm_keeps_every_pass():
     assert not Runner(parse(norm()).SerializeToString()).options.passes_off
 

@@ -157,7 +157,13 @@ def pool_that_drops_a_window(g):
     return [g.Shape(y), y]
 
 
+def signed_levels_with_no_zero_point(g):
+    g.opset = 13
+    return g.Transpose(g.DequantizeLinear(g.input([3, 4], "int8"), STEP))
+
+
 FAULTY = {
+    "signed levels with no zero point": signed_levels_with_no_zero_point,
     "clipped relu of integers": lambda g: g.Clip(g.Relu(g.input([9], "int8")), -1, 6),
     "clipped relu of float64": lambda g: g.Clip(g.Relu(g.input([9], "float64")), -1, 6),
     "gelu of a scalar": lambda g: fast_gelu(g, g.input([])),

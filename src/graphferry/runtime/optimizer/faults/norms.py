@@ -79,6 +79,14 @@ def attention_with_soft_mask(node: Node) -> Edge | None:
     return (node, 0) if kept.made_by("Unsqueeze") and is_soft else None
 
 
+@fault("EmbedLayerNormFusion", at="Gather", needs="Add Softmax")
+def token_ids_of_any_rank(node: Node) -> Edge | None:
+    """The pass reads the ids' shape, and the process crashes if they have none."""
+    is_embedding = node.input(0).rank == 2 and node.input(0).is_constant and node.output.read_by("Add")
+    has_no_shape = node.input(1).rank is None and node.opset <= _LAST_ATTENTION_OPSET
+    return (node, 1) if is_embedding and has_no_shape else None
+
+
 def _scaling_at(root: Node) -> _Scaling | None:
     add = root.input(0).made_by("Add")
     terms = add.inputs if add else root.inputs

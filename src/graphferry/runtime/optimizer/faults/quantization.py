@@ -54,6 +54,15 @@ def int8_copied_forward(node: Node) -> Edge | None:
     return _first_edge(node.output, moves)
 
 
+@fault("QDQPropagationTransformer", at="DequantizeLinear")
+def levels_copied_without_their_dtype(node: Node) -> Edge | None:
+    """With no zero point to give it another, the copy of a quantization is to uint8, and clips the rest."""
+    levels = node.input(0)
+    if node.input(2).name or levels.dtype == "uint8" or levels.is_constant:
+        return None
+    return _first_edge(node.output, node.output.read_by(MOVING)) if node.opset < _OUTPUT_DTYPE_OPSET else None
+
+
 def _is_only_rounded(value: Value) -> bool:
     return not value.is_output and all(reader.op_type == "QuantizeLinear" for reader in value.readers)
 
