@@ -162,7 +162,14 @@ def signed_levels_with_no_zero_point(g):
     return g.Transpose(g.DequantizeLinear(g.input([3, 4], "int8"), STEP))
 
 
+def product_and_its_transpose(g):
+    y = g.Gemm(g.input([2, 3]), g.Transpose(g.Neg(g.input([3, 4])), perm=[1, 0]), transB=1)
+    g.outputs += [y.name, g.Neg(g.Transpose(y, perm=[1, 0])).name]
+    return []
+
+
 FAULTY = {
+    "product and its transpose": product_and_its_transpose,
     "signed levels with no zero point": signed_levels_with_no_zero_point,
     "clipped relu of integers": lambda g: g.Clip(g.Relu(g.input([9], "int8")), -1, 6),
     "clipped relu of float64": lambda g: g.Clip(g.Relu(g.input([9], "float64")), -1, 6),
@@ -229,6 +236,9 @@ FAULTY = {
 }
 # Stock onnxruntime ends the process on these.
 FATAL = {
+    "transposed batch in float16": lambda g: g.MatMul(
+        g.Transpose(g.input([2, 2, 4], "float16"), perm=[1, 0, 2]), g.weight([4, 4], "float16")
+    ),
     "cast of a transposed batch": lambda g: (
         g.Cast(g.Transpose(g.input([2, 2, 2], "float16"), perm=[1, 0, 2]), to="float32") @ g.input([2, 2])
     ),

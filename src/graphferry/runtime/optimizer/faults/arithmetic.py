@@ -94,6 +94,23 @@ def _unscaled(value: Value) -> Value:
     return value
 
 
+@fault("MatmulTransposeFusion", at="MatMul", needs="Transpose float16")
+def transposed_batch_in_float16(node: Node) -> Edge | None:
+    """A Transpose of the first axis also crashes beside the cast to float32 that onnxruntime adds."""
+    for position, value in enumerate(node.inputs):
+        transpose = value.made_by("Transpose")
+        moves_batch = transpose and value.rank != 2 and transpose.attribute("perm", [1])[0]
+        if moves_batch and value.dtype == "float16" and node.other_input(value).rank != value.rank:
+            return node, position
+    return None
+
+
+@fault("GemmTransposeFusion", at="Transpose", needs="Gemm")
+def transposed_product_that_is_an_output(node: Node) -> Edge | None:
+    """The Transpose is folded into the product, whose own result is then missing."""
+    return (node, 0) if node.input(0).is_output and node.input(0).made_by("Gemm") else None
+
+
 @fault("MatMul_BatchNormalization_Fusion", at="BatchNormalization", needs="MatMul")
 def output_between_product_and_norm(node: Node) -> Edge | None:
     """The norm is folded into a product across reshapes, also where one of those gives an output."""
