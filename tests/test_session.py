@@ -9,6 +9,7 @@ from graphferry import GraphferryError, ir
 from graphferry import session as session_module
 from support.programs import classifier, floats, run
 from support.recordings import recording
+from support.serving import wait_until
 
 PIXELS, LABEL = floats(4, 8), np.zeros(4, "int64")
 
@@ -79,12 +80,14 @@ def test_threads_limits_the_threads_that_a_session_starts(tmp_path):
         y = -ir.data("x", (2,))
     graphferry.export(program, tmp_path, outputs=[y])
 
-    def threads_started(threads):
+    def assert_starts(count, threads):
         before = {thread.id for thread in psutil.Process().threads()}
         session = graphferry.Session(tmp_path, threads=threads)
         assert session.run({"x": [1.0, 2.0]})[0].tolist() == [-1, -2]
-        return len({thread.id for thread in psutil.Process().threads()} - before)
+        # The threads of the first run's trial may still be ending.
+        wait_until(lambda: len({thread.id for thread in psutil.Process().threads()} - before) == count)
 
-    assert [threads_started(1), threads_started(4)] == [0, 3]  # the caller's thread is one of them
+    assert_starts(0, threads=1)  # the caller's thread is one of them
+    assert_starts(3, threads=4)
     with pytest.raises(graphferry.GraphferryError, match="`threads` must be from 1"):
         graphferry.Session(tmp_path, threads=0)

@@ -51,6 +51,7 @@ def interrupt_after(seconds: float) -> Iterator[Interrupt]:
         yield interrupt
     finally:
         timer.cancel()
+        timer.join()
 
 
 class Runner:
