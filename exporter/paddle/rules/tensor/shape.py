@@ -1,6 +1,9 @@
 """Operators that read shapes, or rearrange elements without computing."""
 
 import functools
+from dataclasses import replace
+
+import numpy as np
 
 from graphferry.exporter.composites.math import complex_linear
 from graphferry.exporter.composites.math.complex_linear import partwise_in
@@ -37,16 +40,23 @@ def shape64(op: Emitter, x: Value | Complex) -> Value:
 @partwise
 def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
     """A 0 copies the input's size, but in Paddle 3 not if the input is empty."""
-    is_literal = release(op) >= (3, 0) and _zero_means_empty(shape, x)
-    return movement.reshaped(op, x, shape, zero_copies=not is_literal)
+    sizes = shape.type.sizes or ()
+    if release(op) >= (3, 0) and 0 in (x.type.shape or ()) and -1 not in sizes:
+        return movement.reshaped(op, x, shape)
+    if release(op) < (3, 0) or not _has_new_sizes(shape, x):
+        return movement.reshaped(op, x, shape, zero_copies=True)
+    if 0 not in sizes:
+        return movement.reshaped(op, x, shape)
+    # No size is greater than the count of elements, unless that is 0.
+    copied = op.Min(op.Gather(op.Shape(x), np.arange(len(sizes)).clip(max=x.rank - 1)), op.Size(x))
+    exact = op.Where(op.constant([size == 0 for size in sizes], "bool"), copied, shape)
+    return replace(op.reshape(x, exact), type=movement.reshaped(op, x, shape, zero_copies=True).type)
 
 
-def _zero_means_empty(shape: Value, x: Value) -> bool:
-    """Whether `x` is known to be empty, or its new shape has sizes that are computed or change axis."""
+def _has_new_sizes(shape: Value, x: Value) -> bool:
+    """Whether a shape is put together from sizes, of which some are computed or change their axis."""
     sizes, before = shape.type.sizes or (), dict(enumerate(x.type.shape or ()))
-    if 0 in before.values() and -1 not in sizes:
-        return True
-    if 0 in sizes or not any(sizes):  # One that is fed whole may hold a 0 on purpose.
+    if not any(sizes) or (0 in sizes and not before):  # One that is fed whole may hold a 0 on purpose.
         return False
     unknown = [(axis, size) for axis, size in enumerate(sizes) if not isinstance(size, int)]
     return any(size is None or size != before.get(axis) for axis, size in unknown)

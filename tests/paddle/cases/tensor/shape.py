@@ -20,6 +20,7 @@ def reshape_moves_an_empty_axis(d):
     for x in (nothing, paddle.gather(some, paddle.nonzero(some[:, 0, 0] > 100).flatten())):
         rows, columns = paddle.shape(x)[0], paddle.shape(x)[1]
         results += [x.reshape([4, columns, rows]), x.reshape([columns, rows, 2, 2])]
+        results += [x.reshape([4, 0, rows])]
     return results
 
 
