@@ -12,7 +12,7 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter import barriers
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.optimizer.blame import fewest_needed
-from graphferry.runtime.optimizer.trial import checked, failed_trial, opens_and_passes
+from graphferry.runtime.optimizer.trial import failed_trial, opens_and_passes, options_that_pass
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 
@@ -26,7 +26,7 @@ def try_and_mend(
     trial = failed_trial(runner)
     if trial is None and runner.options == stock:
         return
-    faulty_passes = checked(runner).options.passes_off
+    working = runner.options if trial is None else options_that_pass(runner, trial)
 
     def works(edges: Sequence[barriers.Edge]) -> bool:
         added = barriers.add_barriers(model, edges)
@@ -39,7 +39,7 @@ def try_and_mend(
     if needed:
         barriers.add_barriers(model, needed)
     else:
-        barriers.list_passes(model, faulty_passes)
+        barriers.list_passes(model, working.passes_off)
     save()
 
 

@@ -40,10 +40,12 @@ def shape64(op: Emitter, x: Value | Complex) -> Value:
 @partwise
 def reshape(op: Emitter, x: Value, shape: Ints) -> Value:
     """A 0 copies the input's size, but in Paddle 3 not if the input is empty."""
+    if release(op) < (3, 0):
+        return movement.reshaped(op, x, shape, zero_copies=True)
     sizes = shape.type.sizes or ()
-    if release(op) >= (3, 0) and 0 in (x.type.shape or ()) and -1 not in sizes:
+    if 0 in (x.type.shape or ()) and -1 not in sizes:
         return movement.reshaped(op, x, shape)
-    if release(op) < (3, 0) or not _has_new_sizes(shape, x):
+    if not _has_new_sizes(shape, x):
         return movement.reshaped(op, x, shape, zero_copies=True)
     if 0 not in sizes:
         return movement.reshaped(op, x, shape)

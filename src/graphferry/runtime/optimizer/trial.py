@@ -58,12 +58,11 @@ def opens_and_passes(model: bytes | Path, options: Options, trial: Trial | None)
 def checked(runner: Runner, feeds: Feeds | None = None) -> Runner:
     """Return `runner`, or if the optimizer changes its answers, one that has the faulty passes off."""
     trial = failed_trial(runner, feeds)
-    if trial is None:
-        return runner
-    options = without_faulty_passes(
-        runner.options, lambda tried: opens_and_passes(runner.model, tried, trial)
-    )
-    return Runner(runner.model, options)
+    return runner if trial is None else Runner(runner.model, options_that_pass(runner, trial))
+
+
+def options_that_pass(runner: Runner, trial: Trial) -> Options:
+    return without_faulty_passes(runner.options, lambda tried: opens_and_passes(runner.model, tried, trial))
 
 
 def failed_trial(runner: Runner, feeds: Feeds | None = None) -> Trial | None:
