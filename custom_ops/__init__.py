@@ -35,18 +35,24 @@ _FILE_NAME = "libgraphferry_ops" + (".dll" if sys.platform == "win32" else ".so"
 
 def has_library() -> bool:
     """Return whether the package was installed with its native library."""
-    return _location().is_file()
+    return library_file().is_file()
 
 
 def library_path() -> Path:
-    """Return the file to pass to `SessionOptions.register_custom_ops_library`."""
+    """Return the file to pass to `SessionOptions.register_custom_ops_library`.
+
+    In this process, the library then also has the kernels that are written in Python.
+    """
+    from graphferry.custom_ops.python_bridge import offer_kernels  # which imports this module
+
     if not has_library():
         raise GraphferryError(
             "graphferry was installed without its custom-op library, because the library could not be built. "
             "Install a C++17 compiler and reinstall graphferry (pip's -v shows the build's errors), or leave "
             "the library out: exported models then run the standard-ONNX bodies of their custom ops."
         )
-    return _location()
+    offer_kernels()
+    return library_file()
 
 
 def with_our_library(others: Iterable[str | os.PathLike[str]] = ()) -> list[Path]:
@@ -76,6 +82,7 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
 
 
-def _location() -> Path:
+def library_file() -> Path:
+    """Return where the library is, if it is installed."""
     # In an editable install the library is not beside this file.
     return Path(str(resources.files(__name__) / _FILE_NAME))

@@ -31,4 +31,8 @@ def register(op: CustomOp) -> CustomOp:
             "onnxruntime lets only one library of a session use each"
         )
     OPS[op.name] = op
+    if op.python:
+        from graphferry.custom_ops.python_bridge import offer_kernels  # which imports this module
+
+        offer_kernels()
     return op

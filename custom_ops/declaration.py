@@ -18,6 +18,7 @@ CPP_TYPES = {
     "bool": "bool", "int8": "int8_t", "uint8": "uint8_t", "int32": "int32_t", "int64": "int64_t",
     "uint64": "uint64_t", "float32": "float", "float64": "double", "string": "std::string",
 }  # fmt: skip
+PYTHON_DTYPES = (*CPP_TYPES, "int16", "uint16", "uint32", "float16")
 ATTRIBUTE_TYPES = {
     "bool": "bool", "int": "int32_t", "float": "float", "str": "std::string",
     "Sequence[int]": "std::vector<int64_t>", "Sequence[float]": "std::vector<float>",
@@ -43,10 +44,14 @@ class Tensor(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} [{', '.join(self.axes)}]"
 
+    def dtype_given(self, choice: str) -> str:
+        """Return its dtype where the op's choice of dtypes falls on `choice`."""
+        return choice if len(self.dtypes) > 1 else self.dtypes[0]
+
 
 @dataclass(frozen=True)
 class CustomOp:
-    """An op with native kernels.
+    """An op whose kernel is native, or a Python function.
 
     `inputs` and `outputs` map names to types such as "float32[images, boxes, 4]". Axes of one name must
     agree. An output's axis may be a formula, "height * width + 1", of sizes and attributes; any other
@@ -59,7 +64,10 @@ class CustomOp:
     `body(op, *inputs, **attributes)` computes the outputs in standard ONNX with the `Body` `op`. Where
     the shapes or attributes allow no such form, it returns a phrase that says why.
 
-    Each library needs a `domain` of its own.
+    `python(*inputs, **attributes)` is a kernel in Python. It gets arrays, with strings as `bytes`, and
+    returns an array or a tuple of them. An exception fails the call that it was raised in.
+
+    Each native library needs a `domain` of its own.
 
     `row_axis` names an axis, such as "images", along which the op treats each entry on its own. It promises
     that an entry's outputs, and their other sizes, are the same whatever other entries there are. The server
@@ -73,6 +81,7 @@ class CustomOp:
     body: Callable[..., Any] | None = None
     domain: str = DOMAIN
     row_axis: str | None = None
+    python: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         names = [*self.inputs, *self.outputs, *self.attributes, *self.input_sizes, *self.found_sizes]
@@ -80,6 +89,7 @@ class CustomOp:
             self._require(NAME.fullmatch(name), f"{name!r} is not an identifier")
             self._require(names.count(name) <= 1, f"{name!r} names two things")
         self._require(re.fullmatch(r"[\w.]+", self.domain), f"{self.domain!r} cannot name a domain")
+        self._require(self.python is None or callable(self.python), "`python` must be a function")
         self._require(self.inputs and self.outputs, "it needs an input and an output")
         self._require(not self.input_tensors[0].on_host, "the first input must be where the kernel runs")
         for name in self.attributes:
@@ -110,7 +120,7 @@ class CustomOp:
     def input_sizes(self) -> list[str]:
         return _names_in(self.input_tensors)
 
-    @property
+    @functools.cached_property
     def found_sizes(self) -> list[str]:
         given = {*self.input_sizes, *self.attributes}
         return [name for name in _names_in(self.output_tensors) if name not in given]
@@ -151,6 +161,15 @@ class CustomOp:
         sizes = {**self.sizes(shapes), **attributes}
         return [tuple(_evaluate(axis, sizes) for axis in tensor.axes) for tensor in self.output_tensors]
 
+    def sizes_found(self, shapes: Sequence[Sequence[int]]) -> dict[str, int]:
+        """Return the sizes that a kernel found, as the first of its outputs to have each shows them."""
+        found: dict[str, int] = {}
+        for tensor, shape in zip(self.output_tensors, shapes, strict=True):
+            for axis, size in zip(tensor.axes, shape, strict=False):
+                if axis in self.found_sizes:
+                    found.setdefault(axis, size)
+        return found
+
     def _check_row_axis(self, axis: str) -> None:
         self._require(axis in self.input_sizes, f"the row axis {axis!r} must be an axis of an input")
         for tensor in self.input_tensors + self.output_tensors:
@@ -165,8 +184,9 @@ class CustomOp:
             raise self._error(f"`{name}` needs a type such as 'float32[rows, 4]', not {text!r}")
         axes = tuple(axis.strip() for axis in match[3].split(",")) if match[3] else ()
         tensor = Tensor(name, tuple(match[2].split("|")), axes, bool(match[1]))
+        allowed = PYTHON_DTYPES if self.python else CPP_TYPES
         for dtype in tensor.dtypes:
-            self._require(dtype in CPP_TYPES, f"`{name}` may be {', '.join(CPP_TYPES)}, not {dtype}")
+            self._require(dtype in allowed, f"`{name}` may be {', '.join(allowed)}, not {dtype}")
         for axis in axes:
             self._require(axis_pattern.fullmatch(axis), f"`{name}` cannot have the axis {axis!r}")
         return tensor

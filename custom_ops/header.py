@@ -21,7 +21,7 @@ namespace gf::declared {{
 
 
 def cpp_header(ops: Iterable[CustomOp]) -> str:
-    return _FILE.format(structs="\n\n".join("\n".join(_struct(op)) for op in ops))
+    return _FILE.format(structs="\n\n".join("\n".join(_struct(op)) for op in ops if not op.python))
 
 
 def _struct(op: CustomOp) -> Iterator[str]:

@@ -4,7 +4,20 @@ Inputs are positional and attributes are keywords. `name=` names the output, and
 for optional outputs too. Given only arrays, outside any program, a function runs at once.
 """
 
-from graphferry.ir.building.op_functions import all_functions as _all_functions
+from graphferry.errors import suggest as _suggest
+from graphferry.ir.building import op_functions as _op_functions
 
-globals().update(_functions := _all_functions())
-__all__ = sorted(_functions)
+globals().update(_functions := _op_functions.all_functions())
+
+
+def __getattr__(name: str) -> object:
+    """Find a plugin's op, which may be registered before or after this module is imported."""
+    if name == "__all__":
+        return __dir__()
+    if op := _op_functions.plugin_ops().get(name):
+        return _op_functions.custom_function(op)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}.{_suggest(name, __dir__())}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*_functions, *_op_functions.plugin_ops()})

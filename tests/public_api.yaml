@@ -443,7 +443,7 @@ python:
   graphferry.custom_ops.Body.loop: {parameters: 'limit, start, step, *state', summary: 'Run `go_on, *state = step(*state)` at most `limit` times, if `start`; return the last state.'}
   graphferry.custom_ops.Body.repeat: {parameters: 'count, step, *state', summary: 'Run `state = step(turn, *state)` `count` times. Any further results of the turns are stacked.'}
   graphferry.custom_ops.BodyValue: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: 'A tensor of a body. `/` truncates integers, and `x[i]` gathers along the first axis.'}
-  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None', summary: 'The declaration of an op that has native kernels. See [custom-ops.md](custom-ops.md#adding-an-op).'}
+  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None, python=None', summary: 'The declaration of an op that has native kernels. See [custom-ops.md](custom-ops.md#adding-an-op).'}
   graphferry.custom_ops.CustomOp.name: {}
   graphferry.custom_ops.CustomOp.inputs: {}
   graphferry.custom_ops.CustomOp.outputs: {}
@@ -451,6 +451,7 @@ python:
   graphferry.custom_ops.CustomOp.body: {}
   graphferry.custom_ops.CustomOp.domain: {}
   graphferry.custom_ops.CustomOp.row_axis: {}
+  graphferry.custom_ops.CustomOp.python: {}
   graphferry.custom_ops.CustomOp.input_tensors: {}
   graphferry.custom_ops.CustomOp.output_tensors: {}
   graphferry.custom_ops.CustomOp.dtype_choices: {}
@@ -461,6 +462,7 @@ python:
   graphferry.custom_ops.CustomOp.attribute_type: {parameters: name, summary: 'Return the attribute''s type, as an annotation spells it.'}
   graphferry.custom_ops.CustomOp.sizes: {parameters: shapes, summary: 'Return each named size, as far as the inputs'' shapes give it.'}
   graphferry.custom_ops.CustomOp.output_shapes: {parameters: 'shapes, attributes', summary: 'Return the outputs'' shapes, as far as the inputs'' shapes and the attributes give them.'}
+  graphferry.custom_ops.CustomOp.sizes_found: {parameters: shapes, summary: 'Return the sizes that a kernel found, as the first of its outputs to have each shows them.'}
   graphferry.custom_ops.describe_library: {parameters: '', summary: 'Return one line that says which devices the library was built for, and by which compilers.'}
   graphferry.custom_ops.has_library: {parameters: '', summary: Return whether the package was installed with its native library.}
   graphferry.custom_ops.include_dir: {parameters: '', summary: Return the folder of the C++ headers that a library of one's own ops is built with.}

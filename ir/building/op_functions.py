@@ -14,7 +14,7 @@ from onnx import helper
 from onnx.defs import OpSchema
 
 from graphferry.custom_ops.catalog import OPS
-from graphferry.custom_ops.declaration import OPSET, CustomOp
+from graphferry.custom_ops.declaration import DOMAIN, OPSET, CustomOp
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, graph_ops, scopes
 from graphferry.ir.onnx import custom, runtime
@@ -57,10 +57,16 @@ def plain_schemas() -> list[Schema]:
 
 
 def all_functions() -> dict[str, Function]:
+    """Return the functions of ONNX's operators and of our own ops."""
     functions = {python_name(schema.name): _onnx_function(schema) for schema in plain_schemas()}
-    functions |= {python_name(op.name): _custom_function(op) for op in OPS.values()}
+    functions |= {python_name(op.name): custom_function(op) for op in OPS.values() if op.domain == DOMAIN}
     aliases = {alias: functions[name] for alias, name in ALIASES.items()}
     return functions | WITH_GRAPHS | aliases
+
+
+def plugin_ops() -> dict[str, CustomOp]:
+    """Return the ops that plugins have registered so far, by the names of their functions."""
+    return {python_name(op.name): op for op in OPS.values() if op.domain != DOMAIN}
 
 
 def signature_of(schema: Schema) -> inspect.Signature:
@@ -111,7 +117,7 @@ def custom_signature(op: CustomOp) -> inspect.Signature:
     return inspect.Signature(inputs + attributes)
 
 
-def _custom_function(op: CustomOp) -> Function:
+def custom_function(op: CustomOp) -> Function:
     signature = custom_signature(op)
 
     def function(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
@@ -122,7 +128,7 @@ def _custom_function(op: CustomOp) -> Function:
             results = builder.apply_custom(op.name, operands, attributes, name=name)
         return results[0] if len(results) == 1 else tuple(results)
 
-    return _named(function, op.name, signature, f"Our {op.name}. Returns {', '.join(op.outputs)}.")
+    return _named(function, op.name, signature, f"The custom op {op.name}. Returns {', '.join(op.outputs)}.")
 
 
 def _named(function: Function, op_type: str, signature: inspect.Signature, doc: str) -> Function:

@@ -24,7 +24,8 @@ def assert_matches_reference(suite, case, ways, *, fixed_shapes, threads=1, note
 
 
 def test_every_op_has_a_suite():
-    assert set(SUITES) == {name for name, op in OPS.items() if op.domain == DOMAIN and not op.has_strings}
+    native = [op for op in OPS.values() if op.domain == DOMAIN and not op.python]
+    assert set(SUITES) == {op.name for op in native if not op.has_strings}
 
 
 @every_suite

@@ -107,7 +107,8 @@ REQUESTS = {
 
 
 def test_every_text_op_has_requests():
-    assert set(REQUESTS) == {name for name, op in OPS.items() if op.domain == DOMAIN and op.has_strings}
+    native = [op for op in OPS.values() if op.domain == DOMAIN and not op.python]
+    assert set(REQUESTS) == {op.name for op in native if op.has_strings}
 
 
 @pytest.mark.parametrize("name", REQUESTS)

@@ -109,15 +109,19 @@ struct InputLayout {
   std::initializer_list<Axis> axes;
 };
 
+inline void require_small_input(const char* name, const Shape& shape) {
+  constexpr int64_t kMaxBesideZero = 1 << 24;  // or a request of no bytes could ask for gigabytes
+  const bool empty = std::count(shape.begin(), shape.end(), 0) > 0;
+  require_at_most(empty ? kMaxBesideZero : kMaxElements, name, shape);
+}
+
 // Holds the inputs' shapes to their declaration, which `expected` spells out.
 inline void read_sizes(const Call& call, const char* expected, std::initializer_list<InputLayout> inputs) {
-  constexpr int64_t kMaxBesideZero = 1 << 24;  // or a request of no bytes could ask for gigabytes
   bool agree = true;
   size_t index = 0;
   for (const auto& [name, axes] : inputs) {
     const Shape shape = call.input_shape(index++);
-    const bool empty = std::count(shape.begin(), shape.end(), 0) > 0;
-    require_at_most(empty ? kMaxBesideZero : kMaxElements, name, shape);
+    require_small_input(name, shape);
     auto accepts = [](const Axis& axis, int64_t size) { return axis.accepts(size); };
     agree = agree && std::equal(axes.begin(), axes.end(), shape.begin(), shape.end(), accepts);
   }

@@ -1,19 +1,17 @@
 // The function that onnxruntime looks for. Exactly one source file of a library includes this.
 #pragma once
 
-#include <map>
-
 #include "graphferry/registration.h"
 
 namespace gf {
 
-// They last as long as the process: sessions only borrow them.
-static std::map<std::string, abi::Domain*> create_domains() {
+static std::map<std::string, abi::Domain*> create_domains(std::vector<const RegisteredOp*> ops) {
+  for (const RegisteredOp& op : registered_ops()) ops.push_back(&op);
   std::map<std::string, abi::Domain*> domains;
-  for (const RegisteredOp& op : registered_ops()) {
-    abi::Domain*& domain = domains[op.domain];
-    if (!domain) check(ort.CreateCustomOpDomain(op.domain, &domain));
-    check(ort.CustomOpDomain_Add(domain, &op));
+  for (const RegisteredOp* op : ops) {
+    abi::Domain*& domain = domains[op->domain];
+    if (!domain) check(ort.CreateCustomOpDomain(op->domain, &domain));
+    check(ort.CustomOpDomain_Add(domain, op));
   }
   return domains;
 }
@@ -29,8 +27,10 @@ GF_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options, const abi
   if (!table) return refuse_old_runtime(base);
   [[maybe_unused]] static const bool bound = (ort.bind(table), true);
   return guarded("graphferry", [&] {
-    static const auto domains = create_domains();
-    for (const auto& [name, domain] : domains) check(ort.AddCustomOpDomain(options, domain));
+    Offer& offer = current_offer();
+    const std::lock_guard<std::mutex> held(offer.mutex);
+    if (offer.domains.empty()) offer.domains = create_domains(offer.more_ops);
+    for (const auto& [name, domain] : offer.domains) check(ort.AddCustomOpDomain(options, domain));
   });
 }
 

@@ -12,6 +12,8 @@
 
 #include <climits>
 #include <iterator>
+#include <map>
+#include <mutex>
 #include <type_traits>
 
 #include "graphferry/declaration.h"
@@ -26,6 +28,33 @@ struct RegisteredOp : abi::CustomOp {
 GF_LOCAL inline std::vector<RegisteredOp>& registered_ops() {
   static std::vector<RegisteredOp> ops;
   return ops;
+}
+
+// What the library gives to the next session that registers it.
+struct Offer {
+  std::mutex mutex;
+  std::vector<const RegisteredOp*> more_ops;    // those that came after the library was loaded
+  std::map<std::string, abi::Domain*> domains;  // made when it is empty. Sessions borrow them for good
+};
+
+GF_LOCAL inline Offer& current_offer() {
+  static Offer offer;
+  return offer;
+}
+
+// Returns an op with only what all ops have in common.
+GF_LOCAL inline RegisteredOp blank_op(const char* domain, const char* provider) {
+  using Self = const abi::CustomOp*;
+  RegisteredOp op{};
+  op.domain = domain;
+  op.provider = provider;
+  op.version = abi::kCustomOpVersion;
+  op.GetExecutionProviderType = [](Self self) { return static_cast<const RegisteredOp*>(self)->provider; };
+  op.GetStartVersion = [](Self) { return 1; };
+  op.GetEndVersion = [](Self) { return INT_MAX; };
+  op.GetInputCharacteristic = [](Self, size_t) { return abi::kRequired; };
+  op.GetOutputCharacteristic = [](Self, size_t) { return abi::kRequired; };
+  return op;
 }
 
 template <class Op, class = void>
@@ -48,22 +77,13 @@ class Registration {
   template <class DeviceCall>
   static void add(const char* provider) {
     using Self = const abi::CustomOp*;
-    RegisteredOp& op = registered_ops().emplace_back();
-    op.domain = Op::kDomain;
-    op.provider = provider;
-    op.version = abi::kCustomOpVersion;
+    RegisteredOp& op = registered_ops().emplace_back(blank_op(Op::kDomain, provider));
     op.GetName = [](Self) { return Op::kName; };
-    op.GetExecutionProviderType = [](Self self) { return static_cast<const RegisteredOp*>(self)->provider; };
-    op.GetStartVersion = [](Self) { return 1; };
-    op.GetEndVersion = [](Self) { return INT_MAX; };
-
     op.GetInputTypeCount = [](Self) { return std::size(Op::kInputs); };
     op.GetInputType = [](Self, size_t index) { return Op::kInputs[index].element; };
-    op.GetInputCharacteristic = [](Self, size_t) { return abi::kRequired; };
     op.GetInputMemoryType = [](Self, size_t index) { return Op::kInputs[index].memory; };
     op.GetOutputTypeCount = [](Self) { return std::size(Op::kOutputs); };
     op.GetOutputType = [](Self, size_t index) { return Op::kOutputs[index]; };
-    op.GetOutputCharacteristic = [](Self, size_t) { return abi::kRequired; };
 
     op.CreateKernelV2 = [](Self, const abi::Table*, const abi::KernelInfo* info, void** kernel) {
       return guarded(Op::kName, [&] {

@@ -12,6 +12,7 @@ from typing import Any
 
 import onnxruntime as ort
 
+from graphferry.custom_ops import python_bridge
 from graphferry.runtime.errors import RuntimeFailure, explain
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.scratch import scratch_folder
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 CUDA = "CUDAExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _CUDA_OPTIONS = {"use_tf32": "0"}  # by default, float32 products are rounded to 10 bits
+_DOMAIN_TAKEN = "Domain already set in registry"
 _FATAL_ONLY = 4  # lesser errors reach us as exceptions, so logging them would say everything twice
 
 
@@ -41,17 +43,48 @@ def simplified(model: bytes, passes_off: Collection[str], libraries: Sequence[Pa
     options = Options(threads=1, libraries=libraries, passes_off=passes_off, merge_repeated_nodes=True)
     with scratch_folder() as folder:
         result = folder / "model.onnx"
-        settings = ort.SessionOptions()
-        settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        settings.optimized_model_filepath = str(result)
-        _open(model, options, [_CPU], settings)
+        _open(model, options, [_CPU], simplify_into=result)
         return result.read_bytes()
 
 
 def _open(
-    model: bytes | Path, options: Options, providers: list[Any], settings: ort.SessionOptions | None = None
+    model: bytes | Path, options: Options, providers: list[Any], simplify_into: Path | None = None
 ) -> ort.InferenceSession:
-    settings = settings or ort.SessionOptions()
+    skipped = set(options.passes_off)
+    if not options.merge_repeated_nodes:
+        skipped.add("CommonSubexpressionElimination")
+
+    def attempt(*, plugins: bool) -> ort.InferenceSession:
+        settings = _settings(options, simplify_into)
+        try:
+            with python_bridge.offering(plugins=plugins):
+                for library in options.libraries:
+                    settings.register_custom_ops_library(str(library))
+            return ort.InferenceSession(
+                model, settings, providers, enable_fallback=False, disabled_optimizers=skipped
+            )
+        except Exception as error:  # onnxruntime's errors share no other base
+            raise RuntimeFailure(explain(error)) from None
+
+    try:
+        return attempt(plugins=True)
+    except RuntimeFailure as error:
+        if _DOMAIN_TAKEN not in str(error):
+            raise
+    # A user's library and their Python kernels cannot share a domain. Most models need only one of them.
+    try:
+        return attempt(plugins=False)
+    except RuntimeFailure as error:
+        raise RuntimeFailure(
+            f"{error} (Each library needs a domain that no other library and no Python kernel has.)"
+        ) from None
+
+
+def _settings(options: Options, simplify_into: Path | None) -> ort.SessionOptions:
+    settings = ort.SessionOptions()
+    if simplify_into:
+        settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        settings.optimized_model_filepath = str(simplify_into)
     settings.log_severity_level = _FATAL_ONLY
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between runs
     # By default, floats that are multiplied by quantized weights are first rounded to 8 bits.
@@ -60,17 +93,7 @@ def _open(
         settings.intra_op_num_threads = options.threads
     if EVERY_PASS in options.passes_off:
         settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    skipped = set(options.passes_off)
-    if not options.merge_repeated_nodes:
-        skipped.add("CommonSubexpressionElimination")
-    try:
-        for library in options.libraries:
-            settings.register_custom_ops_library(str(library))
-        return ort.InferenceSession(
-            model, settings, providers, enable_fallback=False, disabled_optimizers=skipped
-        )
-    except Exception as error:  # onnxruntime's errors share no other base
-        raise RuntimeFailure(explain(error)) from None
+    return settings
 
 
 def _open_on_cuda(model: bytes | Path, options: Options) -> ort.InferenceSession:
