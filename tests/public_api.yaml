@@ -343,6 +343,7 @@ python:
   graphferry.ir.ops.replace_matches: {parameters: 'strings, program, ranges, *, rewrite='''', every=True'}
   graphferry.ir.ops.reshape: {parameters: 'data, shape, *, allowzero=None'}
   graphferry.ir.ops.resize: {parameters: 'x, roi=None, scales=None, sizes=None, *, antialias=None, axes=None, coordinate_transformation_mode=None, cubic_coeff_a=None, exclude_outside=None, extrapolation_value=None, keep_aspect_ratio_policy=None, mode=None, nearest_mode=None'}
+  graphferry.ir.ops.resize_picture: {parameters: 'picture, size, scale, *, method=''linear'''}
   graphferry.ir.ops.reverse_sequence: {parameters: 'input, sequence_lens, *, batch_axis=None, time_axis=None'}
   graphferry.ir.ops.rnn: {parameters: 'x, w, r, b=None, sequence_lens=None, initial_h=None, *, activation_alpha=None, activation_beta=None, activations=None, clip=None, direction=None, hidden_size=None, layout=None'}
   graphferry.ir.ops.roi_align: {parameters: 'x, rois, batch_indices, *, coordinate_transformation_mode=None, mode=None, output_height=None, output_width=None, sampling_ratio=None, spatial_scale=None'}

@@ -779,6 +779,40 @@ struct ReplaceMatches {
   }
 };
 
+template <class T>  // uint8_t or float
+struct ResizePicture {
+  static constexpr const char *kDomain = "graphferry", *kName = "ResizePicture";
+  static constexpr InputType kInputs[] = {{kElementType<T>}, {kElementType<int64_t>}, {kElementType<double>}};
+  static constexpr int kOutputs[] = {kElementType<T>};
+
+  std::string method;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t channels = Axis::kUndecided;
+  const T* picture;  // [height, width, channels]
+  const int64_t* size;  // [2]
+  const double* scale;  // [2]
+  T* resized;  // [rows, columns, channels]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("method", method);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "picture [height, width, channels], size [2], scale [2]", {
+        {"picture", {&height, &width, &channels}},
+        {"size", {2}},
+        {"scale", {2}},
+    });
+    picture = call_.input<T>(0);
+    size = call_.input<int64_t>(1);
+    scale = call_.input<double>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
+    resized = call_.output<T>(0, "resized", {rows, columns, channels});
+  }
+};
+
 struct SoftNms {
   static constexpr const char *kDomain = "graphferry", *kName = "SoftNms";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}};
