@@ -161,15 +161,6 @@ class CustomOp:
         sizes = {**self.sizes(shapes), **attributes}
         return [tuple(_evaluate(axis, sizes) for axis in tensor.axes) for tensor in self.output_tensors]
 
-    def sizes_found(self, shapes: Sequence[Sequence[int]]) -> dict[str, int]:
-        """Return the sizes that a kernel found, as the first of its outputs to have each shows them."""
-        found: dict[str, int] = {}
-        for tensor, shape in zip(self.output_tensors, shapes, strict=True):
-            for axis, size in zip(tensor.axes, shape, strict=False):
-                if axis in self.found_sizes:
-                    found.setdefault(axis, size)
-        return found
-
     def _check_row_axis(self, axis: str) -> None:
         self._require(axis in self.input_sizes, f"the row axis {axis!r} must be an axis of an input")
         for tensor in self.input_tensors + self.output_tensors:

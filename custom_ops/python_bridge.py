@@ -6,6 +6,7 @@ The other half is src/python/kernels.cc.
 import contextlib
 import ctypes
 import functools
+import itertools
 import math
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -166,9 +167,9 @@ def _view(array: Array) -> _View:
     shape = _array_of(c_int64, array.shape)
     if array.dtype != object:
         return _View(rank=array.ndim, shape=shape, data=array.ctypes.data)
-    ends = np.cumsum(np.fromiter(map(len, array.flat), np.int64, array.size))
+    ends = _array_of(c_int64, list(itertools.accumulate(map(len, array.flat))))
     joined = ctypes.cast(c_char_p(b"".join(array.flat)), c_void_p)
-    return _View(rank=array.ndim, shape=shape, data=joined, ends=(c_int64 * ends.size).from_buffer_copy(ends))
+    return _View(rank=array.ndim, shape=shape, data=joined, ends=ends)
 
 
 def _array_of(kind: Any, items: Sequence[Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from graphferry.custom_ops.declaration import CustomOp, Tensor
+from graphferry.custom_ops.declaration import CustomOp, Shape, Tensor
 from graphferry.errors import GraphferryError
 
 Array = npt.NDArray[Any]
@@ -20,7 +20,7 @@ def call(op: CustomOp, inputs: Sequence[Array], attributes: Mapping[str, Any], c
     """Return the outputs in their declared dtypes. `choice` is the dtype where there are several."""
     assert op.python is not None
     shapes = [x.shape for x in inputs]
-    expected = op.output_shapes(shapes, attributes)
+    op.sizes(shapes)  # refuses inputs that break the declaration
     returned = op.python(*inputs, **attributes)
     results = returned if isinstance(returned, tuple) else (returned,)
     if returned is None or len(results) != len(op.outputs):
@@ -29,14 +29,9 @@ def call(op: CustomOp, inputs: Sequence[Array], attributes: Mapping[str, Any], c
         raise GraphferryError(f"the kernel must return {wanted} {', '.join(op.outputs)}, not {got}")
     pairs = zip(op.output_tensors, results, strict=True)
     outputs = [_as_declared(tensor, result, tensor.dtype_given(choice)) for tensor, result in pairs]
-    found = op.sizes_found([y.shape for y in outputs])
-    if found:
-        expected = op.output_shapes(shapes, {**attributes, **found})
+    expected = op.output_shapes(shapes, {**attributes, **_sizes_found(op, outputs)})
     for tensor, y, shape in zip(op.output_tensors, outputs, expected, strict=True):
-        pairs_of_sizes = zip(y.shape, shape, strict=False)
-        if y.ndim != len(shape) or any(size not in (got, None) for got, size in pairs_of_sizes):
-            here = ", ".join("?" if size is None else str(size) for size in shape)
-            raise GraphferryError(f"the kernel returned {list(y.shape)} for {tensor}, which is [{here}] here")
+        _check_shape(tensor, y, shape)
     return outputs
 
 
@@ -49,6 +44,23 @@ def explain(op: CustomOp, error: BaseException) -> str:
     last = traceback.extract_tb(error.__traceback__)[-1]
     text = traceback.format_exception_only(error)[-1].strip()[:_LONGEST_MESSAGE]
     return f"{text} (at {Path(last.filename).name}:{last.lineno})"
+
+
+def _sizes_found(op: CustomOp, outputs: Sequence[Array]) -> dict[str, int]:
+    """The first output to have a size that the kernel finds decides it."""
+    found: dict[str, int] = {}
+    for tensor, y in zip(op.output_tensors, outputs, strict=True):
+        for axis, size in zip(tensor.axes, y.shape, strict=False):
+            if axis in op.found_sizes:
+                found.setdefault(axis, size)
+    return found
+
+
+def _check_shape(tensor: Tensor, y: Array, shape: Shape) -> None:
+    pairs = zip(y.shape, shape, strict=False)
+    if y.ndim != len(shape) or any(declared not in (size, None) for size, declared in pairs):
+        here = ", ".join("?" if size is None else str(size) for size in shape)
+        raise GraphferryError(f"the kernel returned {list(y.shape)} for {tensor}, which is [{here}] here")
 
 
 def _as_declared(tensor: Tensor, result: Any, dtype: str) -> Array:

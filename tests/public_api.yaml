@@ -463,7 +463,6 @@ python:
   graphferry.custom_ops.CustomOp.attribute_type: {parameters: name, summary: 'Return the attribute''s type, as an annotation spells it.'}
   graphferry.custom_ops.CustomOp.sizes: {parameters: shapes, summary: 'Return each named size, as far as the inputs'' shapes give it.'}
   graphferry.custom_ops.CustomOp.output_shapes: {parameters: 'shapes, attributes', summary: 'Return the outputs'' shapes, as far as the inputs'' shapes and the attributes give them.'}
-  graphferry.custom_ops.CustomOp.sizes_found: {parameters: shapes, summary: 'Return the sizes that a kernel found, as the first of its outputs to have each shows them.'}
   graphferry.custom_ops.describe_library: {parameters: '', summary: 'Return one line that says which devices the library was built for, and by which compilers.'}
   graphferry.custom_ops.has_library: {parameters: '', summary: Return whether the package was installed with its native library.}
   graphferry.custom_ops.include_dir: {parameters: '', summary: Return the folder of the C++ headers that a library of one's own ops is built with.}
