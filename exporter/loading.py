@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +12,12 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.formats import archives, diagnosis
 from graphferry.exporter.formats.finding import Found, find
 from graphferry.exporter.formats.format import Model
+from graphferry.exporter.formats.table import find_dialect
+from graphferry.exporter.lowering.result_types import result_types
+from graphferry.ir.building import include_types
 from graphferry.ir.program import Program
+
+include_types.infer_by_rules = functools.partial(result_types, find_dialect=find_dialect)
 
 
 def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str | None = None) -> Program:

@@ -120,4 +120,5 @@ def to_onnx(
     model = lower(signature, find_dialect, portable=portable, writer=writer)
     for stage in stages(portable=portable, for_speed=for_speed, precision=precision, opset=opset):
         stage(model)
+    signature.store_defaults(model)
     return model

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from graphferry.ir.building.builder import assign, constant, data, parameter
 from graphferry.ir.building.control_flow import cond, function, while_loop
+from graphferry.ir.building.include import include
 from graphferry.ir.building.scopes import (
     attribute_scope,
     device_scope,
@@ -43,6 +44,7 @@ __all__ = [
     "function",
     "gradient_override",
     "gradients",
+    "include",
     "kernel_scope",
     "name_scope",
     "nn",

@@ -23,7 +23,7 @@ def checked_feeds(
     for name in required:
         if name not in feeds:
             raise GraphferryError(f"the input {name!r}, {inputs[name]}, is not fed")
-    arrays = {name: _array(name, value, inputs[name]) for name, value in feeds.items()}
+    arrays = {name: checked_array(name, value, inputs[name]) for name, value in feeds.items()}
     first_seen: dict[str, tuple[str, int]] = {}
     for name, array in arrays.items():
         for dim, size in zip(inputs[name].shape or (), getattr(array, "shape", ()), strict=False):
@@ -35,7 +35,7 @@ def checked_feeds(
     return arrays
 
 
-def _array(name: str, value: Any, declared: Type) -> Any:
+def checked_array(name: str, value: Any, declared: Type) -> Any:
     if declared.dtype is None or declared.kind is Kind.TENSOR_ARRAY:
         return value
     given = as_dtype(value.dtype) if isinstance(value, np.ndarray | np.generic) else None

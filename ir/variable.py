@@ -21,6 +21,8 @@ class VariableMeta(TypedDict, total=False):
     optimizer: str  # the one that owns this state
     clip: float  # the largest magnitude that an optimizer lets each element of its gradient have
     components: tuple[str, ...]  # the dense inputs that stand for a sparse or ragged one
+    default: Array  # of an input that callers may leave out
+    included_as: str  # of a weight that came with `ir.include`: its name in the program that first had it
 
 
 @dataclass(slots=True, eq=False, repr=False)

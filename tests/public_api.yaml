@@ -115,11 +115,12 @@ python:
   graphferry.ir.components: {parameters: x, summary: Return the dense inputs that stand for a sparse or ragged one.}
   graphferry.ir.cond: {parameters: 'pred, then_fn, else_fn=None', summary: 'Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables.'}
   graphferry.ir.constant: {parameters: 'value, dtype=None, *, name=None', summary: 'Make a constant. Python floats are float32, and integers int64.'}
-  graphferry.ir.data: {parameters: 'name, shape, dtype=''float32''', summary: Declare an input. A name in `shape` is a size that must be the same wherever it appears.}
+  graphferry.ir.data: {parameters: 'name, shape, dtype=''float32'', *, default=None', summary: Declare an input. A name in `shape` is a size that must be the same wherever it appears.}
   graphferry.ir.device_scope: {parameters: device, summary: Record the device that new operators are meant for. It reaches their ONNX nodes as metadata.}
   graphferry.ir.function: {parameters: python_function, summary: 'Make a reusable block: it is built once for each set of argument types, and its weights are shared.'}
   graphferry.ir.gradient_override: {parameters: rules, summary: 'Differentiate new operators of these types by other rules, as in {"Round": "Identity"}.'}
   graphferry.ir.gradients: {parameters: 'loss, variables', summary: 'Return each variable''s gradient of `loss`, which has one element; zeros where it has no effect.'}
+  graphferry.ir.include: {parameters: 'program, feeds, *, outputs=None, name=None', summary: 'Put a pruned copy of `program` into the one being built, and return its outputs by name.'}
   graphferry.ir.kernel_scope: {parameters: kernel, summary: 'With "standard", new custom ops are exported as their standard-ONNX bodies.'}
   graphferry.ir.name_scope: {parameters: name, summary: Put `name/` before the names of new variables and of their ONNX nodes.}
   graphferry.ir.nn: {kind: module, summary: Layers and losses. Each makes its weights in a name scope of its own; `name=` names its output.}

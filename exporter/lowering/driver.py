@@ -48,7 +48,7 @@ def lower(
     writer: GraphWriter | None = None,
 ) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
-    program = _after_passes(signature.program, find_dialect)
+    program = after_passes(signature.program, find_dialect)
     op = Emitter(writer or GraphWriter(signature.public_names()), portable=portable)
     driver = Driver(program, find_dialect, op)
     inputs, driver.values = signature.declare_inputs(op)
@@ -64,7 +64,7 @@ def lower(
     return op.graph.model(inputs, signature.name_outputs(results))
 
 
-def _after_passes(program: Program, find_dialect: FindDialect) -> Program:
+def after_passes(program: Program, find_dialect: FindDialect) -> Program:
     held = {operator.dialect for operator in program.main.walk()}
     for name in sorted(held - {CORE, ONNX, CUSTOM}):
         dialect = find_dialect(name)

@@ -11,7 +11,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.onnx.emit.emitter import Emitter
-from graphferry.ir.onnx.emit.graph import declare
+from graphferry.ir.onnx.emit.graph import declare, stored_tensor
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.program import Program, Reference, name_of, names_of
@@ -99,6 +99,21 @@ class Signature:
             for name, x in given.items()
         }
         return [x.handle for x in given.values()], values
+
+    def store_defaults(self, model: onnx_ir.Model) -> None:
+        """Give each optional input its initializer. This comes last, so no rewrite takes it for a constant."""
+        for name, value in zip(self.program.inputs, model.graph.inputs, strict=True):
+            default = self.program[name].meta.get("default")
+            if default is None:
+                continue
+            if name in self.nchw:
+                default = default.transpose(_channels_first(name, Type.of(default)))
+            if not self.input_type(name).admits(default.shape):
+                raise GraphferryError(
+                    f"the default of {name!r} is {Type.of(default)}, so it needs that shape"
+                )
+            value.const_value = stored_tensor(default)
+            model.graph.initializers.add(value)
 
     def name_outputs(self, values: Sequence[Any]) -> list[tuple[str, onnx_ir.Value, Type]]:
         named = []

@@ -16,7 +16,7 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import scopes
 from graphferry.ir.onnx import custom
-from graphferry.ir.onnx.inference import infer
+from graphferry.ir.onnx.inference import hashable, infer
 from graphferry.ir.onnx.schemas import schema_of
 from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
@@ -27,13 +27,28 @@ from graphferry.ir.variable import Variable
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
-def data(name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32") -> Variable:
-    """Declare an input. A name in `shape` is a size that must be the same wherever it appears."""
+def data(
+    name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32", *, default: npt.ArrayLike | None = None
+) -> Variable:
+    """Declare an input. A name in `shape` is a size that must be the same wherever it appears.
+
+    Callers may leave out an input that has a `default`.
+    """
     program = scopes.default_program()
-    wanted = Type(as_dtype(dtype), as_shape(shape))
-    variable = program.add(Variable(program, _checked(name), wanted, is_data=True, need_check_feed=True))
+    value_type = Type(as_dtype(dtype), as_shape(shape))
+    wanted = Variable(program, _checked(name), value_type, is_data=True, need_check_feed=True)
+    if default is not None:
+        array = as_array(default, value_type.dtype)
+        if array.ndim == 0 and value_type.element_count == 1:
+            array = array.reshape((1,) * wanted.rank)
+        if not value_type.admits(array.shape):
+            raise GraphferryError(f"{name!r} is {value_type}, so its default cannot be {Type.of(array)}")
+        wanted.meta["default"] = array
+    variable = program.add(wanted)
     if not variable.is_data:
         raise GraphferryError(f"{name!r} is already a variable, and not an input")
+    if hashable(variable.meta.get("default")) != hashable(wanted.meta.get("default")):
+        raise GraphferryError(f"{name!r} is already declared, with another default")
     return variable
 
 

@@ -27,7 +27,7 @@ def opsets() -> dict[str, int]:
 
 def input_types(runner: Runner) -> dict[str, Type]:
     types = {}
-    for value in runner.inputs:
+    for value in (*runner.inputs, *runner.inputs_with_defaults):
         dtype = tensor_dtype(value.type) if value.type.startswith("tensor(") else None
         types[value.name] = Type(dtype, value.shape or None)  # a scalar and an unknown rank look alike
     return types

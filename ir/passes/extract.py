@@ -91,6 +91,7 @@ def _declare_computed(program: Program, name: str, original: Variable) -> None:
     variable.persistable = False
     variable.weight = None
     variable.block = None
+    variable.meta.pop("default", None)
 
 
 def _declare_weight(program: Program, original: Variable) -> None:

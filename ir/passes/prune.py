@@ -61,6 +61,9 @@ def prune(
     live = Liveness(form.block, [output.variable for output in wanted], set(given))
     if inputs is None:
         given = _default_inputs(program, live, bound, keep_signature=output_names == signature_outputs)
+    else:
+        optional = [v.name for v in program.variables() if v.is_data and "default" in v.meta]
+        given += [name for name in optional if name in live and name not in (*given, *bound)]
     spelt = {value: spellings.get(value, value) for value in given}
     keeps_state_with = functools.partial(_keeps_state, program, fetched, fed, bound)
     refuse_unsupplied(

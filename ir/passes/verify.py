@@ -107,7 +107,8 @@ def _check_types(program: Program, operator: Operator) -> None:
             continue
         declared = program[name].type
         shape_fits = result.shape is None or declared.admits(result.shape)
-        if str(declared.dtype) != str(result.dtype) or not shape_fits:
+        dtype_fits = declared.dtype is None or str(declared.dtype) == str(result.dtype)
+        if not (dtype_fits and shape_fits):
             raise GraphferryError(f"it gives {result}, but {name!r} is {declared}")
 
 

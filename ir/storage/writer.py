@@ -15,7 +15,7 @@ from graphferry.errors import GraphferryError
 from graphferry.ir import weights
 from graphferry.ir.operator import Block, Operator
 from graphferry.ir.program import Program
-from graphferry.ir.storage import HEADER, MAGIC, VERSION
+from graphferry.ir.storage import HEADER, MAGIC
 from graphferry.ir.types import STRING
 from graphferry.ir.variable import Variable
 from graphferry.protos import program as messages
@@ -30,7 +30,7 @@ def save(program: Program, path: Path) -> None:
         with scratch_folder(path.parent) as folder:
             partial = folder / "program"
             with partial.open("xb") as file:
-                file.write(HEADER.pack(MAGIC, VERSION, zlib.crc32(message), len(message)) + message)
+                file.write(HEADER.pack(MAGIC, encoder.version, zlib.crc32(message), len(message)) + message)
                 for array in encoder.arrays:
                     file.write(np.ascontiguousarray(weights.read(array)).reshape(-1).view(np.uint8).data)
                 file.flush()
@@ -43,6 +43,7 @@ def save(program: Program, path: Path) -> None:
 class _Encoder:
     def __init__(self, program: Program) -> None:
         self.arrays: list[weights.Weight] = []
+        self.version = 1
         self._offset = 0
         self._block_numbers: dict[Block, int] = {}
         self.message = messages.Program(
@@ -58,6 +59,8 @@ class _Encoder:
         self._block(program.main)
 
     def _variable(self, variable: Variable) -> messages.Variable:
+        if "default" in variable.meta:
+            self.version = 2
         return messages.Variable(
             name=variable.name,
             dtype="" if variable.type.dtype is None else variable.dtype.name,
@@ -85,6 +88,8 @@ class _Encoder:
         return self._block_numbers[block]
 
     def _operator(self, operator: Operator) -> messages.Operator:
+        if "saved_by" in operator.meta:  # A reader of version 1 would ignore it, and give other answers.
+            self.version = 2
         return messages.Operator(
             dialect=operator.dialect,
             type=operator.type,

@@ -71,6 +71,7 @@ class _ExportedRuns:
         except RuntimeFailure as error:
             raise GraphferryError(f"cannot load {file}: {error}") from None
         self._inputs = input_types(self._runner)
+        self._required = [value.name for value in self._runner.inputs]
         self._outputs = self._runner.output_names
         self._is_tried = False
         self._lock = threading.Lock()
@@ -79,7 +80,7 @@ class _ExportedRuns:
         for name in fetch or ():
             if name not in self._outputs:
                 raise GraphferryError(f"the model has no output {name!r}.{suggest(name, self._outputs)}")
-        arrays = checked_feeds(feeds, self._inputs, required=self._inputs)
+        arrays = checked_feeds(feeds, self._inputs, required=self._required)
         if not self._is_tried:
             self._try_optimizer(arrays)
         return self._runner.run(self._outputs if fetch is None else fetch, arrays) if fetch != [] else []
@@ -106,11 +107,8 @@ class _Compiled:
     inputs: Mapping[str, Type]  # all that may be fed
 
     def run(self, arrays: Mapping[str, Array]) -> list[Any]:
-        return (
-            self.runner.run(None, {name: arrays[name] for name in self.step.program.inputs})
-            if self.runner
-            else []
-        )
+        feeds = {name: arrays[name] for name in self.step.program.inputs if name in arrays}
+        return self.runner.run(None, feeds) if self.runner else []
 
 
 class _ProgramRuns:
@@ -125,13 +123,14 @@ class _ProgramRuns:
         with program.lock:
             compiled = self._compile(fetch)
             step = compiled.step
-            missing = [name for name in step.for_training_only if name not in feeds]
+            required = [name for name in step.fed if "default" not in program[name].meta]
+            missing = [name for name in step.for_training_only if name in required and name not in feeds]
             if missing:
                 raise GraphferryError(
                     f"each run of this program is a training step, which needs {missing[0]!r}. "
                     "For predictions, run program.prune(outputs) or program.clone(for_test=True)"
                 )
-            arrays = checked_feeds(feeds, compiled.inputs, required=step.fed)
+            arrays = checked_feeds(feeds, compiled.inputs, required=required)
             if step.state:  # Steps take turns, or one's update would be lost.
                 arrays |= {name: program[name].numpy() for name in step.state}
                 results = compiled.run(arrays)

@@ -89,7 +89,7 @@ def test_a_failed_save_keeps_the_old_file(saved):
     [
         (lambda data: data[:12], "cut off"),
         (lambda data: data[:-1], "cut off"),
-        (lambda data: data[:8] + b"\x02" + data[9:], "format version 2.*upgrade"),
+        (lambda data: data[:8] + b"\x03" + data[9:], "format version 3.*upgrade"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "checksum"),
     ],
 )

@@ -147,7 +147,7 @@ class GraphWriter:
 
     def _initializer(self, name: str, weight: weights.Weight, value_type: Type) -> onnx_ir.Value:
         value = onnx_ir.Value(name=self.value_names.unique(name))
-        value.const_value = _tensor(weight)
+        value.const_value = stored_tensor(weight)
         set_type(value, value_type)
         set_weight(value, weight)
         self._initializers.append(value)
@@ -291,7 +291,7 @@ def _check_size(made: Type) -> None:
         )
 
 
-def _tensor(weight: weights.Weight) -> onnx_ir.TensorProtocol:
+def stored_tensor(weight: weights.Weight) -> onnx_ir.TensorProtocol:
     """Return a tensor that reads its numbers only when the model is written."""
     if weight.dtype == STRING:
         return onnx_ir.serde.deserialize_tensor(onnx.numpy_helper.from_array(weights.read(weight)))
