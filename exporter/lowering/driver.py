@@ -198,6 +198,9 @@ class Driver:
                 return control_flow.branch(op, inputs[0], *blocks)
             case "while" if inputs[0] is not None:
                 return control_flow.loop(op, inputs[0], inputs[1:], *blocks)
+            case "map" if inputs[0] is not None:
+                joined = {i: self._program[operator.outputs[i]].type for i in operator.attributes["joined"]}
+                return control_flow.map_steps(op, inputs[0], blocks[0], joined)
         raise Unsupported("reads a variable before anything writes it")
 
     def _with_recorded_rank(self, value: Any, name: str) -> Any:

@@ -118,6 +118,23 @@ def repeat(condition: Any, values: Sequence[Any], step: Callable[..., Sequence[V
             undo()
 
 
+def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence[int] = ()) -> Any:
+    """Run `step(i)` for each `i` below the int64 scalar `count`, and stack each of its results.
+
+    The results at the positions in `joined` may differ in length from step to step, and are concatenated.
+    """
+    with builder.program_of([count]) as program:
+        body = _trace(step, [count.type.without_value()])
+        types = []
+        for position, result in enumerate(body.types):
+            shape = result.without_symbols().shape
+            row_axes = slice(1 if position in joined else 0, None)
+            types.append(Type(result.dtype, None if shape is None else (None, *shape[row_axes])))
+        attributes = {"joined": list(joined)}
+        outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[body.block])
+        return _as_returned(body, outputs)
+
+
 def function(python_function: Function) -> Function:
     """Make a reusable block: it is built once for each set of argument types, and its weights are shared."""
 

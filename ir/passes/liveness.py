@@ -47,6 +47,9 @@ class Liveness:
             for first, parameter, following, output in state:
                 self._needs[parameter] = [first, following]
                 self._needs[output] = [parameter, first_condition, next_condition]
+        elif operator.is_core("map"):
+            for output, result in zip(operator.outputs, operator.blocks[0].results, strict=True):
+                self._needs[output] = [*operator.inputs, result]
         else:
             for output in operator.outputs:
                 self._needs[output] = operator.inputs
@@ -73,6 +76,8 @@ class Liveness:
             operator = self._swept_branch(operator)
         elif operator.is_core("while"):
             operator = self._swept_loop(operator)
+        elif operator.is_core("map"):
+            operator = self._swept_map(operator)
         meta = operator.meta.copy()
         meta.pop("serves", None)  # both are facts about training
         meta.pop("gradient", None)
@@ -94,6 +99,14 @@ class Liveness:
         body = self._swept_block(body, _picked(body.parameters, kept), _picked(body.results, with_condition))
         inputs = _picked(loop.inputs, with_condition)
         return replace(loop, inputs=inputs, outputs=_picked(loop.outputs, kept), blocks=(body,))
+
+    def _swept_map(self, loop: Operator) -> Operator:
+        """Drop the results that nothing reads."""
+        (body,) = loop.blocks
+        kept = [i for i, output in enumerate(loop.outputs) if self._is_computed(output)]
+        body = self._swept_block(body, body.parameters, _picked(body.results, kept))
+        joined = [new for new, old in enumerate(kept) if old in loop.attributes["joined"]]
+        return replace(loop, outputs=_picked(loop.outputs, kept), attributes={"joined": joined}, blocks=(body,))
 
     def _swept_block(self, block: Block, parameters: tuple[str, ...], results: tuple[str, ...]) -> Block:
         operators = self.sweep(block)

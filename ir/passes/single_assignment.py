@@ -196,6 +196,8 @@ class SingleAssignment:
             self._visit_branch(path, operator)
         elif operator.is_core("while"):
             self._visit_loop(path, operator)
+        elif operator.is_core("map"):
+            self._visit_map(path, operator)
         elif operator.is_core("call"):
             self._inline(path, operator, operator.blocks[0], self._read(path, operator.inputs))
         else:
@@ -254,6 +256,19 @@ class SingleAssignment:
         body.values.update(zip(state, parameters, strict=True))
         results = self._visit_block(body, block) + self._read(body, written)
         outputs = self._write(path, loop, [*loop.outputs, *written])
+        new_block = Block(tuple(body.operators), parameters, results)
+        self._add(path, replace(loop, inputs=inputs, outputs=outputs, blocks=(new_block,)))
+
+    def _visit_map(self, path: _Path, loop: Operator) -> None:
+        (block,) = loop.blocks
+        body = path.fork(loop)
+        if written := self._visible_writes(body, block):
+            raise GraphferryError(f"the steps of {loop.label} are independent, so cannot write {written[0]!r}")
+        inputs = self._read(path, loop.inputs)
+        parameters = tuple(self._new_value(name) for name in block.parameters)
+        body.values.update(zip(block.parameters, parameters, strict=True))
+        results = self._visit_block(body, block)
+        outputs = self._write(path, loop, loop.outputs)
         new_block = Block(tuple(body.operators), parameters, results)
         self._add(path, replace(loop, inputs=inputs, outputs=outputs, blocks=(new_block,)))
 

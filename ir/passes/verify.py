@@ -73,6 +73,8 @@ def _has_its_core_form(operator: Operator) -> bool:
             return inputs == 1 and blocks == [(0, outputs), (0, outputs)]
         case "while":
             return inputs == outputs + 1 and blocks == [(outputs, outputs + 1)]
+        case "map":
+            return inputs == 1 and blocks == [(1, outputs)] and "joined" in operator.attributes
         case "call":
             return blocks == [(inputs, outputs)]
     return False

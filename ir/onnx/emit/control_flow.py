@@ -6,10 +6,11 @@ is not set on some path: nothing may read it there, but ONNX wants a value all t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import onnx_ir
 
 from graphferry.ir.onnx.emit.errors import Unsupported
@@ -24,7 +25,7 @@ from graphferry.ir.onnx.emit.structure import (
     rebuild,
 )
 from graphferry.ir.onnx.emit.value import Composite, Value
-from graphferry.ir.types import Kind, Type, as_dtype
+from graphferry.ir.types import Kind, Type, as_dtype, static
 
 if TYPE_CHECKING:
     from graphferry.ir.onnx.emit.emitter import Emitter
@@ -86,6 +87,31 @@ def counted_loop(
     Return the last state, and then each kind of row, stacked.
     """
     return _emit_loop(op, limit, condition, _trace(op, state, body))
+
+
+def map_steps(
+    op: Emitter, count: Value, step: Callable[[Results], Results], joined: Mapping[int, Type]
+) -> list[Value]:
+    """Stack the results of `step([i])` for each `i` below `count`. Concatenate those that `joined` has."""
+
+    def body(i: Value, so_far: Results) -> Results:
+        results = step([i])
+        grown = [op.Concat(x, results[position], axis=0) for x, position in zip(so_far, joined, strict=True)]
+        order.extend(position for position in range(len(results)) if position not in order)
+        return [always, *grown, *(results[position] for position in order[len(joined) :])]
+
+    order = list(joined)  # of the loop's outputs: its state comes first
+    always = op.constant(True)
+    outputs = counted_loop(op, count, always, [_without_rows(op, t) for t in joined.values()], body)
+    return [outputs[order.index(position)] for position in range(len(order))]
+
+
+def _without_rows(op: Emitter, rows: Type) -> Value:
+    """Return an empty array whose type leaves its length open, so that a body need not be emitted again."""
+    row_shape = static((rows.shape or ())[1:])
+    if not rows.shape or row_shape is None:
+        raise Unsupported(f"joins results of {rows}, whose sizes after the first must be known")
+    return replace(op.constant(np.empty((0, *row_shape), rows.dtype)), type=rows.without_value())
 
 
 def fail_unless_zero(op: Emitter, faults: Value, x: Value, message: str) -> Value:
