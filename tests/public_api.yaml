@@ -222,6 +222,7 @@ python:
   graphferry.ir.ops.ctc_beam_search: {parameters: 'logits, lengths, *, beam_width=100, top_paths=1'}
   graphferry.ir.ops.cum_sum: {parameters: 'x, axis, *, exclusive=None, reverse=None'}
   graphferry.ir.ops.cumsum: {same_as: graphferry.ir.ops.cum_sum}
+  graphferry.ir.ops.decode_picture: {parameters: data}
   graphferry.ir.ops.decode_utf8: {parameters: strings}
   graphferry.ir.ops.deform_conv: {parameters: 'x, w, offset, b=None, mask=None, *, dilations=None, group=None, kernel_shape=None, offset_group=None, pads=None, strides=None'}
   graphferry.ir.ops.deformable_attention: {parameters: 'value, level_shapes, locations, weights'}
@@ -235,6 +236,7 @@ python:
   graphferry.ir.ops.dynamic_quantize_linear: {parameters: x}
   graphferry.ir.ops.einsum: {parameters: '*inputs, equation'}
   graphferry.ir.ops.elu: {parameters: 'x, *, alpha=None'}
+  graphferry.ir.ops.encode_png: {parameters: pixels}
   graphferry.ir.ops.equal: {parameters: 'a, b'}
   graphferry.ir.ops.erf: {parameters: input}
   graphferry.ir.ops.exp: {parameters: input}

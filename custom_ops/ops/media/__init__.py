@@ -1,0 +1,1 @@
+"""Operators that decode and encode pictures and sound. Their kernels are in Python."""
