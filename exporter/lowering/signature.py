@@ -101,7 +101,7 @@ class Signature:
         return [x.handle for x in given.values()], values
 
     def store_defaults(self, model: onnx_ir.Model) -> None:
-        """Give each optional input its initializer. This comes last, so no rewrite takes it for a constant."""
+        """Give each optional input its initializer: last, so that no rewrite takes it for a constant."""
         for name, value in zip(self.program.inputs, model.graph.inputs, strict=True):
             default = self.program[name].meta.get("default")
             if default is None:
