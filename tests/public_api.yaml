@@ -347,6 +347,7 @@ python:
   graphferry.ir.ops.reshape: {parameters: 'data, shape, *, allowzero=None'}
   graphferry.ir.ops.resize: {parameters: 'x, roi=None, scales=None, sizes=None, *, antialias=None, axes=None, coordinate_transformation_mode=None, cubic_coeff_a=None, exclude_outside=None, extrapolation_value=None, keep_aspect_ratio_policy=None, mode=None, nearest_mode=None'}
   graphferry.ir.ops.resize_picture: {parameters: 'picture, size, scale, *, method=''linear'''}
+  graphferry.ir.ops.resize_with_pillow: {parameters: 'picture, size, *, method=''bilinear'''}
   graphferry.ir.ops.reverse_sequence: {parameters: 'input, sequence_lens, *, batch_axis=None, time_axis=None'}
   graphferry.ir.ops.rnn: {parameters: 'x, w, r, b=None, sequence_lens=None, initial_h=None, *, activation_alpha=None, activation_beta=None, activations=None, clip=None, direction=None, hidden_size=None, layout=None'}
   graphferry.ir.ops.roi_align: {parameters: 'x, rois, batch_indices, *, coordinate_transformation_mode=None, mode=None, output_height=None, output_width=None, sampling_ratio=None, spatial_scale=None'}
@@ -403,6 +404,7 @@ python:
   graphferry.ir.ops.unpack_strings: {parameters: strings}
   graphferry.ir.ops.unsqueeze: {parameters: 'data, axes'}
   graphferry.ir.ops.viterbi_decode: {parameters: 'potentials, transitions, lengths, *, include_bos_eos_tag=True'}
+  graphferry.ir.ops.warp_picture: {parameters: 'picture, transform, size'}
   graphferry.ir.ops.where: {parameters: 'condition, x, y'}
   graphferry.ir.ops.xor: {parameters: 'a, b'}
   graphferry.ir.ops.yolo_box: {parameters: 'x, image_sizes, anchors, *, class_num=1, conf_threshold=0.01, downsample_ratio=32, clip_bbox=True, scale_x_y=1.0, iou_aware=False, iou_aware_factor=0.5'}

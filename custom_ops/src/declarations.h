@@ -1040,6 +1040,38 @@ struct ViterbiDecode {
   }
 };
 
+template <class T>  // uint8_t or float
+struct WarpPicture {
+  static constexpr const char *kDomain = "graphferry", *kName = "WarpPicture";
+  static constexpr InputType kInputs[] = {{kElementType<T>}, {kElementType<double>}, {kElementType<int64_t>}};
+  static constexpr int kOutputs[] = {kElementType<T>};
+
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t channels = Axis::kUndecided;
+  const T* picture;  // [height, width, channels]
+  const double* transform;  // [2, 3]
+  const int64_t* size;  // [2]
+  T* warped;  // [rows, columns, channels]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "picture [height, width, channels], transform [2, 3], size [2]", {
+        {"picture", {&height, &width, &channels}},
+        {"transform", {2, 3}},
+        {"size", {2}},
+    });
+    picture = call_.input<T>(0);
+    transform = call_.input<double>(1);
+    size = call_.input<int64_t>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
+    warped = call_.output<T>(0, "warped", {rows, columns, channels});
+  }
+};
+
 struct YoloBox {
   static constexpr const char *kDomain = "graphferry", *kName = "YoloBox";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int32_t>}, {kElementType<float>}};

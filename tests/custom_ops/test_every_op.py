@@ -108,5 +108,6 @@ def test_kernel_needs_every_attribute(suite):
     for name, default in op.attributes.items():
         with pytest.raises(FAILURES, match=f"needs the .* attribute {name}"):
             runner("kernel", op, {key: value for key, value in attributes.items() if key != name})
+        odd = {bool: 2, int: 2**31, float: np.nan, str: "odd"}[type(default)]
         with pytest.raises(FAILURES, match=f"{op.name}: {name} must be"):
-            runner("kernel", op, attributes | {name: {bool: 2, int: 2**31, float: np.nan}[type(default)]})
+            runner("kernel", op, attributes | {name: odd})

@@ -11,7 +11,7 @@ ODD_INTEGERS = [0, -1, 1000, -(2**31), 2**31 - 1]
 
 class Case(NamedTuple):
     inputs: list[np.ndarray]
-    attributes: dict[str, int | float]
+    attributes: dict[str, int | float | str]
 
 
 class Suite(NamedTuple):
@@ -32,8 +32,9 @@ class Suite(NamedTuple):
         """A draw in which some numbers of one input, or one attribute, are as odd as their type allows."""
         rng = np.random.default_rng(seed)
         inputs, attributes = self.draw(rng)
-        if attributes and rng.random() < 0.3:
-            name = rng.choice(list(attributes)).item()
+        numbers = [name for name, value in attributes.items() if not isinstance(value, str)]
+        if numbers and rng.random() < 0.3:
+            name = rng.choice(numbers).item()
             odd = ODD_NUMBERS[1:] if isinstance(attributes[name], float) else ODD_INTEGERS
             is_flag = attributes[name] in (0, 1) and odd is ODD_INTEGERS
             return Case(inputs, attributes if is_flag else attributes | choose(rng, **{name: odd}))

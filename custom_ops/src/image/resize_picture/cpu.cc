@@ -1,10 +1,10 @@
 // Resizing with the answers of `cv2.resize`. A task for each band of rows.
 #include "declarations.h"
 #include "graphferry/portability.h"
-#include "image/picture_limits.h"
+#include "image/picture.h"
 #include "image/resize_picture/filter.h"
 
-namespace gf::resizing {
+namespace gf::pictures {
 namespace {
 
 enum class Method { kNearest, kLinear, kCubic, kArea, kLanczos };
@@ -16,14 +16,6 @@ Method method_named(const std::string& name) {
   if (name == "area") return Method::kArea;
   if (name == "lanczos") return Method::kLanczos;
   throw Refusal("method must be nearest, linear, cubic, area or lanczos, not '" + name + "'");
-}
-
-// Calls work(channels), with a constant for the usual numbers, so that loops over them are unrolled.
-template <class Work>
-void with_channels(int32_t channels, Work work) {
-  if (channels == 1) return work(std::integral_constant<int32_t, 1>());
-  if (channels == 3) return work(std::integral_constant<int32_t, 3>());
-  work(channels);
 }
 
 template <class T>
@@ -42,18 +34,18 @@ struct ResizePicture : declared::ResizePicture<T> {
   }
 
   void prepare() {
-    require_sides("the picture", height, width);
+    require_picture("the picture", height, width, channels);
     const bool has_size = size[0] != 0 || size[1] != 0, has_scale = scale[0] != 0 || scale[1] != 0;
     int64_t after[] = {size[0], size[1]};
     for (int32_t axis = 0; has_scale && axis < 2; ++axis) {
-      const bool is_in_range = scale[axis] >= 1.0 / kMaxPictureSide && scale[axis] <= kMaxPictureSide;
+      const bool is_in_range = scale[axis] >= 1.0 / kMaxSide && scale[axis] <= kMaxSide;
       require(is_in_range, "scale must be two zeros, or two numbers from 2^-20 to 2^20");
       const double scaled = (axis == 0 ? height : width) * scale[axis];
       if (!has_size) after[axis] = std::llrint(scaled);
       require(std::abs(after[axis] - scaled) < 1,
               "size must be the picture's times scale, rounded, or zeros");
     }
-    require_picture_to_fit("the resized picture", after[0], after[1], channels);
+    require_result("the resized picture", after[0], after[1], channels);
     y = {height, static_cast<int32_t>(after[0]),
          has_scale ? scale[0] : static_cast<double>(after[0]) / height};
     x = {width, static_cast<int32_t>(after[1]), has_scale ? scale[1] : static_cast<double>(after[1]) / width};
@@ -61,7 +53,6 @@ struct ResizePicture : declared::ResizePicture<T> {
 
   void run(CpuCall& call) {
     this->allocate_outputs(call, y.after, x.after);
-    if (channels == 0) return;
     if (y.after == height && x.after == width) {  // whatever the scale
       std::copy_n(picture, height * width * channels, resized);
       return;
@@ -203,4 +194,4 @@ const Registration<ResizePicture<uint8_t>> resize_bytes;
 const Registration<ResizePicture<float>> resize_floats;
 
 }  // namespace
-}  // namespace gf::resizing
+}  // namespace gf::pictures

@@ -4,10 +4,10 @@
 
 #include <cstring>
 
-#include "image/levels.h"
+#include "image/picture.h"
 #include "image/resize_picture/taps.h"
 
-namespace gf::resizing {
+namespace gf::pictures {
 
 constexpr int32_t kLanes = 4;  // channels that are filtered at once; the next pixel overwrites any spare ones
 constexpr int32_t kAnyTaps = 0;
@@ -137,4 +137,4 @@ void mix_row(FilteredRows<T, Mix::kTaps>& filtered, const Taps& down, int32_t ro
   for (int32_t i = 0; i < length; ++i) out[i] = Mix::template mix<T>(rows, weights, i);
 }
 
-}  // namespace gf::resizing
+}  // namespace gf::pictures

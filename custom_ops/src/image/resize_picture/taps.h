@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace gf::resizing {
+namespace gf::pictures {
 
 constexpr int32_t kMargin = 8;     // no tap lies further outside the picture
 constexpr float kFixedOne = 2048;  // a weight of 1, in the fixed point of uint8 pictures
@@ -135,4 +135,4 @@ inline Taps shrinking_area_taps(const Stretch& axis) {
   return taps;
 }
 
-}  // namespace gf::resizing
+}  // namespace gf::pictures
