@@ -11,6 +11,7 @@ python:
   graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}
   graphferry.ir: {kind: module, summary: 'Programs: build or hold one, train it, and prune it for inference.'}
   graphferry.load: {parameters: 'path, *, signature=None, tag=None', summary: 'Read a model as a `Program`. `path` is any of its files, their common prefix, or a folder or archive that holds it.'}
+  graphferry.pipelines: {kind: module, summary: 'Pipelines: programs that take encoded pictures, and give the answer.'}
   graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report', summary: What `export` wrote.}
   graphferry.exporter.Export.path: {}
   graphferry.exporter.Export.inputs: {}
@@ -580,9 +581,9 @@ commands:
   graphferry export --shape: {takes: text, repeats: true, spellings: [--shape]}
   graphferry export --portable: {spellings: [--portable]}
   graphferry export --rename: {takes: text, repeats: true, spellings: [--rename]}
-  graphferry export --nchw: {takes: text, spellings: [--nchw]}
   graphferry export --opset: {takes: integer, spellings: [--opset]}
   graphferry export --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
+  graphferry export --nchw: {takes: text, spellings: [--nchw]}
   graphferry export --check: {default: true, spellings: [--check, --no-check]}
   graphferry export --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry export --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
@@ -602,6 +603,20 @@ commands:
   graphferry inspect --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry inspect --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
   graphferry inspect --help: {spellings: [-h, --help]}
+  graphferry pipeline: {kind: command, summary: Write one ONNX model that takes encoded pictures and gives the answer.}
+  graphferry pipeline MODEL: {takes: path, required: true, position: 0}
+  graphferry pipeline RECOGNISER: {takes: path, position: 1}
+  graphferry pipeline --out: {takes: path, required: true, spellings: [-o, --out]}
+  graphferry pipeline --config: {takes: path, spellings: [--config]}
+  graphferry pipeline --classifier: {takes: path, spellings: [--classifier]}
+  graphferry pipeline --characters: {takes: path, spellings: [--characters]}
+  graphferry pipeline --rename: {takes: text, repeats: true, spellings: [--rename]}
+  graphferry pipeline --opset: {takes: integer, spellings: [--opset]}
+  graphferry pipeline --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
+  graphferry pipeline --check: {default: true, spellings: [--check, --no-check]}
+  graphferry pipeline --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
+  graphferry pipeline --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
+  graphferry pipeline --help: {spellings: [-h, --help]}
   graphferry serve: {kind: command, summary: 'Serve models over gRPC and HTTP, with the Open Inference Protocol.'}
   graphferry serve PATH: {takes: path, variable: GRAPHFERRY_PATH, position: 0}
   graphferry serve --demo: {variable: GRAPHFERRY_DEMO, spellings: [--demo]}
@@ -644,9 +659,9 @@ commands:
   graphferry verify --shape: {takes: text, repeats: true, spellings: [--shape]}
   graphferry verify --portable: {spellings: [--portable]}
   graphferry verify --rename: {takes: text, repeats: true, spellings: [--rename]}
-  graphferry verify --nchw: {takes: text, spellings: [--nchw]}
   graphferry verify --opset: {takes: integer, spellings: [--opset]}
   graphferry verify --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
+  graphferry verify --nchw: {takes: text, spellings: [--nchw]}
   graphferry verify --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry verify --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
   graphferry verify --help: {spellings: [-h, --help]}

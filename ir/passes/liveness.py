@@ -106,7 +106,9 @@ class Liveness:
         kept = [i for i, output in enumerate(loop.outputs) if self._is_computed(output)]
         body = self._swept_block(body, body.parameters, _picked(body.results, kept))
         joined = [new for new, old in enumerate(kept) if old in loop.attributes["joined"]]
-        return replace(loop, outputs=_picked(loop.outputs, kept), attributes={"joined": joined}, blocks=(body,))
+        return replace(
+            loop, outputs=_picked(loop.outputs, kept), attributes={"joined": joined}, blocks=(body,)
+        )
 
     def _swept_block(self, block: Block, parameters: tuple[str, ...], results: tuple[str, ...]) -> Block:
         operators = self.sweep(block)

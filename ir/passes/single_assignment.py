@@ -263,7 +263,9 @@ class SingleAssignment:
         (block,) = loop.blocks
         body = path.fork(loop)
         if written := self._visible_writes(body, block):
-            raise GraphferryError(f"the steps of {loop.label} are independent, so cannot write {written[0]!r}")
+            raise GraphferryError(
+                f"the steps of {loop.label} are independent, so cannot write {written[0]!r}"
+            )
         inputs = self._read(path, loop.inputs)
         parameters = tuple(self._new_value(name) for name in block.parameters)
         body.values.update(zip(block.parameters, parameters, strict=True))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from graphferry.errors import GraphferryError
 
 if TYPE_CHECKING:
-    from graphferry import custom_ops, ir
+    from graphferry import custom_ops, ir, pipelines
     from graphferry.exporter import export, load
     from graphferry.server import Client
     from graphferry.session import Session
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # onnxruntime reads this when it is imported, and otherwise reports usage to its maker.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["Client", "GraphferryError", "Session", "custom_ops", "export", "ir", "load"]
+__all__ = ["Client", "GraphferryError", "Session", "custom_ops", "export", "ir", "load", "pipelines"]
 
 # Imported on first use: onnx alone takes longer to import than the server takes to start.
 _HOMES = {"Client": "server", "export": "exporter", "load": "exporter", "Session": "session"}

@@ -8,6 +8,7 @@ from graphferry.cli.bench import bench
 from graphferry.cli.demo import demo
 from graphferry.cli.export import export
 from graphferry.cli.inspect import inspect
+from graphferry.cli.pipeline import pipeline
 from graphferry.cli.serve import serve
 from graphferry.cli.terminal import printable_lines
 from graphferry.cli.verify import verify
@@ -35,7 +36,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 @click.group(
     cls=_Commands,
-    commands=[bench, demo, export, inspect, serve, verify],
+    commands=[bench, demo, export, inspect, pipeline, serve, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

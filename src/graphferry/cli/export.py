@@ -19,6 +19,7 @@ from graphferry.cli.terminal import print_table, printable, printable_lines
 
 if TYPE_CHECKING:
     from graphferry.exporter import Export
+    from graphferry.ir import Program
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -76,7 +77,7 @@ _MODEL_OPTIONS = [
     ),
     click.option("--portable", is_flag=True, help="Write standard ONNX operators only."),
 ]
-_RESULT_OPTIONS = [
+_FORM_OPTIONS = [
     click.option(
         "--rename",
         multiple=True,
@@ -84,7 +85,6 @@ _RESULT_OPTIONS = [
         metavar="OLD=NEW",
         help="Rename an input or an output.",
     ),
-    click.option("--nchw", callback=_names, metavar="A,B", help="Make these NHWC inputs and outputs NCHW."),
     click.option("--opset", type=int, metavar="N", help="ONNX's opset, from 13.  [default: 21]"),
     click.option(
         "--precision",
@@ -94,6 +94,12 @@ _RESULT_OPTIONS = [
         help="Of convolutions and matrix products.",
     ),
 ]
+_NCHW_OPTION = click.option(
+    "--nchw", callback=_names, metavar="A,B", help="Make these NHWC inputs and outputs NCHW."
+)
+out_option = click.option(
+    "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Gets model.onnx."
+)
 check_option = click.option(
     "--check/--no-check",
     default=True,
@@ -114,30 +120,40 @@ def model_options(command: Command) -> Command:
 
 def result_options(command: Command) -> Command:
     """Add the flags that say what form the result takes, likewise."""
-    return _together(_RESULT_OPTIONS, command)
+    return _together([*_FORM_OPTIONS, _NCHW_OPTION], command)
+
+
+def form_options(command: Command) -> Command:
+    """Add those of `result_options` that suit a model which takes and gives no pictures as tensors."""
+    return _together(_FORM_OPTIONS, command)
 
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
-@click.option(
-    "-o", "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Gets model.onnx."
-)
+@out_option
 @model_options
 @result_options
 @check_option
 @plugin_option
 @op_library_option
-def export(model: Path, out: Path, plugins: tuple[str, ...], **options: Any) -> None:
+def export(model: Path, out: Path, **options: Any) -> None:
     """Prune MODEL for inference and write it as ONNX.
 
     MODEL is any file or the folder of a Paddle or TensorFlow model, or a saved graphferry program.
     """
+    export_and_report(lambda: model, out, **options)
+
+
+def export_and_report(
+    source: Callable[[], Path | Program], out: Path, plugins: tuple[str, ...], **options: Any
+) -> None:
+    """Export what `source` returns. It is called once the plugins are loaded."""
     with _collecting_rarely(), _progress_bar() as progress:
         import_onnx_ir()
         from graphferry import exporter
 
         load_plugins(plugins)
-        result = exporter.export(model, out, progress=progress, **options)
+        result = exporter.export(source(), out, progress=progress, **options)
     print_summary(result)
     libraries = [word for path in options["op_libraries"] for word in ("--op-library", str(path))]
     click.echo(f"Serve it with: {shlex.join(['graphferry', 'serve', str(out), *libraries])}")

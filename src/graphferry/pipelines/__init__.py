@@ -1,0 +1,5 @@
+"""Pipelines: programs that take encoded pictures, and give the answer."""
+
+from graphferry.pipelines.tasks import from_config
+
+__all__ = ["from_config"]

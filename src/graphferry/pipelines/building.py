@@ -1,0 +1,46 @@
+"""What every pipeline's program has: pictures in, a loop over them, checks, and named outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphferry import ir
+from graphferry.ir.building.control_flow import map_steps
+from graphferry.ir.program import Output
+from graphferry.ir.variable import Variable
+
+
+def build(body: Callable[[Variable], Mapping[str, Variable]]) -> ir.Program:
+    """Return the pruned program that maps `image`, a batch of encoded pictures, to `body`'s outputs."""
+    with ir.Program(seed=0) as program:
+        outputs = body(ir.data("image", ("batch",), "string"))
+    program.inputs = tuple(variable.name for variable in program.variables() if variable.is_data)
+    program.outputs = tuple(Output(name, variable.name) for name, variable in outputs.items())
+    return program.prune()
+
+
+def each_row(batches: Sequence[Variable], body: Callable[..., Any], *, joined: Sequence[int] = ()) -> Any:
+    """Call `body` on one row of each of `batches` at a time, and stack each of its results.
+
+    The results at the positions in `joined` may differ in length, and are concatenated instead.
+    """
+    count = ir.ops.shape(batches[0])[0]
+    return map_steps(count, lambda i: body(*(batch[i] for batch in batches)), joined)
+
+
+def require(holds: Variable, x: Variable, otherwise: str) -> Variable:
+    """Return `x`, or fail the call unless the scalar `holds` is true. It copies `x`, so pass a small one."""
+    index = ir.ops.cast(~holds, to="int64")
+    rows = x[None]
+    # ONNX has no assertion, so this gathers out of range. The error names the node, by its scope.
+    with ir.name_scope(otherwise):
+        return rows[index]
+
+
+def threshold(default: float | Sequence[float], name: str = "threshold") -> Variable:
+    """Declare an input that a caller may leave out."""
+    value = np.array(default, "float32")
+    return ir.data(name, value.shape, "float32", default=value)
