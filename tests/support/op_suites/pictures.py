@@ -112,7 +112,7 @@ def some_picture(rng, dtype):
 
 
 def resizing(picture, method, size=(0, 0), scale=(0, 0)):
-    return Case([picture, np.int64(size), np.float64(scale)], {"method": method})
+    return Case([picture, np.int64(size), np.array(scale, float)], {"method": method})
 
 
 def any_resizing(rng):
