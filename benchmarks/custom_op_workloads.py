@@ -174,6 +174,16 @@ def decompositions(matrices: int, order: int) -> Iterator[Workload]:
         yield Workload(op, f"{matrices} x {order} x {order}", [x], attributes)
 
 
+def text_lines(side: int, count: int) -> Workload:
+    """Lines of 300 by 50 pixels, turned by 16 degrees."""
+    rng = np.random.default_rng(0)
+    boxes = rng.integers(20, side - 300, (count, 1, 2)) + np.array([[0, 0], [288, 84], [274, 132], [-14, 48]])
+    picture = rng.integers(256, size=(side, side, 3), dtype=np.uint8)
+    inputs = [picture, *_floats(boxes), np.zeros(count, bool), np.array([50, 300])]
+    inputs += _floats([1 / 255] * 3, [-0.5] * 3)
+    return Workload("CropLines", f"{count} lines of 50 x 300", inputs, {"stretch": 0, "reverse_channels": 0})
+
+
 def workloads() -> Iterator[Workload]:
     yield nms(1, 3, 100, 10)
     for candidates in (650, 5000, 65000):
@@ -192,6 +202,7 @@ def workloads() -> Iterator[Workload]:
     yield crops(64, 256, 100, 14)
     yield crops(640, 3, 16, 112)
     yield rotation(8, 224)
+    yield text_lines(960, 32)
     yield proposals(3, 200, 304, 1000)
     yield proposals(15, 50, 76, 6000)
     yield proposals(15, 50, 76, 6000, pixel_offset=1)

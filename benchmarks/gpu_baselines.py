@@ -102,6 +102,25 @@ def projective_transform(
     return _sampled(x, moved[..., :2] / moved[..., 2:] / (x.shape[1] - 1))
 
 
+def crop_lines(
+    picture: Tensor,
+    boxes: Tensor,
+    _flips: Tensor,
+    size: Tensor,
+    scale: Tensor,
+    shift: Tensor,
+    **_settings: Any,
+) -> Tensor:
+    """Rectangles that have the output's size, stacked into one tall grid."""
+    steps = (torch.arange(n, device=boxes.device) / n for n in size.flip(0).tolist())
+    shares = torch.stack(torch.meshgrid(*steps, indexing="xy"), -1).flatten(0, 1)
+    places = boxes[:, :1] + shares @ (boxes[:, [1, 3]] - boxes[:, :1])
+    grid = 2 * places[None] / (len(picture) - 1) - 1
+    planes = picture.permute(2, 0, 1)[None].float()
+    lines = torch.nn.functional.grid_sample(planes, grid, "bicubic", "border", align_corners=True)
+    return lines.clamp(0, 255) * scale[0].item() + shift[0].item()
+
+
 def generate_proposals(
     scores: Tensor,
     deltas: Tensor,
@@ -174,6 +193,7 @@ BASELINES: dict[str, Callable[..., Tensor | None]] = {
     "Cholesky": lambda x, upper: torch.linalg.cholesky_ex(x, upper=bool(upper)).L,
     "CombinedNms": combined_nms,
     "CropAndResize": crop_and_resize,
+    "CropLines": crop_lines,
     "DeformableAttention": deformable_attention,
     "DistributeFpnProposals": distribute,
     "GenerateProposals": generate_proposals,
@@ -192,6 +212,7 @@ BASELINES: dict[str, Callable[..., Tensor | None]] = {
 ON_HOST = {  # inputs that are sizes and limits, as they are for our kernels
     "CombinedNms": range(2, 6),
     "CropAndResize": [3, 4],
+    "CropLines": [3, 4, 5],
     "DeformableAttention": [1],
     "ProjectiveTransform": [2, 3],
     "RegionNms": [2],

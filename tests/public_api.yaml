@@ -220,6 +220,7 @@ python:
   graphferry.ir.ops.cos: {parameters: input}
   graphferry.ir.ops.cosh: {parameters: input}
   graphferry.ir.ops.crop_and_resize: {parameters: 'x, boxes, box_images, size, fill_value, *, nearest=False'}
+  graphferry.ir.ops.crop_lines: {parameters: 'picture, boxes, upside_down, size, scale, shift, *, stretch=False, reverse_channels=False'}
   graphferry.ir.ops.ctc_beam_search: {parameters: 'logits, lengths, *, beam_width=100, top_paths=1'}
   graphferry.ir.ops.cum_sum: {parameters: 'x, axis, *, exclusive=None, reverse=None'}
   graphferry.ir.ops.cumsum: {same_as: graphferry.ir.ops.cum_sum}
@@ -243,6 +244,7 @@ python:
   graphferry.ir.ops.exp: {parameters: input}
   graphferry.ir.ops.expand: {parameters: 'input, shape'}
   graphferry.ir.ops.eye_like: {parameters: 'input, *, dtype=None, k=None'}
+  graphferry.ir.ops.find_text_boxes: {parameters: 'probabilities, picture_size, pixel_threshold, box_threshold, unclip_ratio, *, max_candidates=1000, dilate=False, score_outline=False'}
   graphferry.ir.ops.flatten: {parameters: 'input, *, axis=None'}
   graphferry.ir.ops.floor: {parameters: x}
   graphferry.ir.ops.format_numbers: {parameters: 'numbers, *, flag='''', width=0, precision=-1, notation=''f'''}

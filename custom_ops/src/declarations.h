@@ -121,6 +121,50 @@ struct CropAndResize {
   }
 };
 
+struct CropLines {
+  static constexpr const char *kDomain = "graphferry", *kName = "CropLines";
+  static constexpr InputType kInputs[] = {{kElementType<uint8_t>}, {kElementType<float>}, {kElementType<bool>}, {kElementType<int64_t>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}, {kElementType<float>, abi::kHostMemory}};
+  static constexpr int kOutputs[] = {kElementType<float>};
+
+  bool stretch;
+  bool reverse_channels;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  int32_t line_count = Axis::kUndecided;
+  const uint8_t* picture;  // [height, width, 3]
+  const float* boxes;  // [line_count, 4, 2]
+  const bool* upside_down;  // [line_count]
+  const int64_t* size;  // [2] on the host
+  const float* scale;  // [3] on the host
+  const float* shift;  // [3] on the host
+  float* lines;  // [line_count, 3, rows, columns]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("stretch", stretch);
+    node_.read("reverse_channels", reverse_channels);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "picture [height, width, 3], boxes [line_count, 4, 2], upside_down [line_count], size [2], scale [3], shift [3]", {
+        {"picture", {&height, &width, 3}},
+        {"boxes", {&line_count, 4, 2}},
+        {"upside_down", {&line_count}},
+        {"size", {2}},
+        {"scale", {3}},
+        {"shift", {3}},
+    });
+    picture = call_.input<uint8_t>(0);
+    boxes = call_.input<float>(1);
+    upside_down = call_.input<bool>(2);
+    size = call_.input<int64_t>(3);
+    scale = call_.input<float>(4);
+    shift = call_.input<float>(5);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
+    lines = call_.output<float>(0, "lines", {line_count, 3, rows, columns});
+  }
+};
+
 struct CtcBeamSearch {
   static constexpr const char *kDomain = "graphferry", *kName = "CtcBeamSearch";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int32_t>}};
@@ -258,6 +302,50 @@ struct DistributeFpnProposals {
     sorted_boxes = call_.output<float>(0, "sorted_boxes", {counted, 4});
     positions = call_.output<int32_t>(1, "positions", {counted, 1});
     counts = call_.output<int32_t>(2, "counts", {int64_t{max_level} - int64_t{min_level} + 1, images});
+  }
+};
+
+struct FindTextBoxes {
+  static constexpr const char *kDomain = "graphferry", *kName = "FindTextBoxes";
+  static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<int64_t>}, {kElementType<float>}, {kElementType<float>}, {kElementType<float>}};
+  static constexpr int kOutputs[] = {kElementType<float>, kElementType<float>};
+
+  int32_t max_candidates;
+  bool dilate;
+  bool score_outline;
+  int32_t height = Axis::kUndecided;
+  int32_t width = Axis::kUndecided;
+  const float* probabilities;  // [height, width]
+  const int64_t* picture_size;  // [2]
+  const float* pixel_threshold;  // [1]
+  const float* box_threshold;  // [1]
+  const float* unclip_ratio;  // [1]
+  float* boxes;  // [found, 4, 2]
+  float* scores;  // [found]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("max_candidates", max_candidates);
+    node_.read("dilate", dilate);
+    node_.read("score_outline", score_outline);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "probabilities [height, width], picture_size [2], pixel_threshold [1], box_threshold [1], unclip_ratio [1]", {
+        {"probabilities", {&height, &width}},
+        {"picture_size", {2}},
+        {"pixel_threshold", {1}},
+        {"box_threshold", {1}},
+        {"unclip_ratio", {1}},
+    });
+    probabilities = call_.input<float>(0);
+    picture_size = call_.input<int64_t>(1);
+    pixel_threshold = call_.input<float>(2);
+    box_threshold = call_.input<float>(3);
+    unclip_ratio = call_.input<float>(4);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t found) {
+    boxes = call_.output<float>(0, "boxes", {found, 4, 2});
+    scores = call_.output<float>(1, "scores", {found});
   }
 };
 

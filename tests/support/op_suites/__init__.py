@@ -1,9 +1,11 @@
 """A suite for each custom op, by the op's name."""
 
 from support.op_suites import (
+    crop_lines,
     ctc_beam_search,
     decompositions,
     deformable_attention,
+    find_text_boxes,
     linalg,
     matrix_nms,
     multiclass_nms,
@@ -18,9 +20,11 @@ from support.op_suites import (
 SUITES = {
     suite.op: suite
     for module in [
+        crop_lines,
         ctc_beam_search,
         decompositions,
         deformable_attention,
+        find_text_boxes,
         linalg,
         matrix_nms,
         multiclass_nms,

@@ -1,0 +1,1 @@
+"""The steps between the models that find and read text."""
