@@ -14,11 +14,11 @@ def main() -> None:
     parser.add_argument("plugin", nargs="?", help="a file that registers ops; without it, our own ops")
     arguments = parser.parse_args()
 
-    left_out = set()
+    ops = list(OPS.values())
     if arguments.plugin:
-        left_out = set(OPS)
         runpy.run_path(arguments.plugin)
-    arguments.header.write_text(cpp_header(op for name, op in OPS.items() if name not in left_out))
+        ops = [op for op in OPS.values() if op not in ops]
+    arguments.header.write_text(cpp_header(ops))
 
 
 if __name__ == "__main__":

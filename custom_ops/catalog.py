@@ -16,14 +16,18 @@ def _declared() -> dict[str, CustomOp]:
     return dict(sorted(found.items()))
 
 
-OPS = _declared()
+OUR_OPS = _declared()
+OPS = dict(OUR_OPS)
 
 
 def register(op: CustomOp) -> CustomOp:
     """Make a user's op known to the exporter, under a name and in a domain that are its own."""
     import onnx  # not at the top, since the server reads `OPS` and does without onnx
 
-    if op.name in OPS or onnx.defs.has(op.name):
+    # Our Python kernels came after the first plugins, whose names for the same jobs must keep working.
+    earlier = OPS.get(op.name)
+    is_free = earlier is None or (earlier.domain == DOMAIN and earlier.python)
+    if not is_free or onnx.defs.has(op.name):
         raise GraphferryError(f"there is already an op named {op.name}: choose another name")
     if op.domain == DOMAIN:
         raise GraphferryError(

@@ -9,7 +9,7 @@ import functools
 import itertools
 import math
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import POINTER, c_bool, c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from graphferry import custom_ops
 from graphferry.custom_ops import catalog, python_kernel
-from graphferry.custom_ops.declaration import DOMAIN, CustomOp
+from graphferry.custom_ops.declaration import CustomOp
 from graphferry.custom_ops.python_kernel import Array
 
 # From onnx.proto's enum.
@@ -66,23 +66,24 @@ _declarations: dict[int, list[_Declaration]] = {}  # by the same. Sessions point
 
 def offer_kernels() -> None:
     """Give every Python kernel of the catalog to the sessions that register the library from now on."""
-    _offer(catalog.OPS.values())
+    _offer(plugins=True)
 
 
 @contextlib.contextmanager
 def offering(*, plugins: bool) -> Iterator[None]:
     """Hold the offer still while a session registers the library, with plugins' kernels or only ours."""
     with _lock:
-        _offer(op for op in catalog.OPS.values() if plugins or op.domain == DOMAIN)
+        _offer(plugins=plugins)
         try:
             yield
         finally:
             offer_kernels()
 
 
-def _offer(candidates: Iterable[CustomOp]) -> None:
+def _offer(*, plugins: bool) -> None:
     with _lock:
-        ops = {id(op): op for op in list(candidates) if op.python}
+        candidates = [*catalog.OUR_OPS.values(), *(catalog.OPS.values() if plugins else ())]
+        ops = {id(op): op for op in candidates if op.python}
         if list(ops) == _offered or not custom_ops.has_library():
             return
         for identity, op in ops.items():

@@ -7,17 +7,17 @@ for optional outputs too. Given only arrays, outside any program, a function run
 from graphferry.errors import suggest as _suggest
 from graphferry.ir.building import op_functions as _op_functions
 
-globals().update(_functions := _op_functions.all_functions())
+globals().update(_functions := _op_functions.onnx_functions())
 
 
 def __getattr__(name: str) -> object:
-    """Find a plugin's op, which may be registered before or after this module is imported."""
+    """Find a custom op, which a plugin may register before or after this module is imported."""
     if name == "__all__":
         return __dir__()
-    if op := _op_functions.plugin_ops().get(name):
+    if op := _op_functions.custom_ops().get(name):
         return _op_functions.custom_function(op)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}.{_suggest(name, __dir__())}")
 
 
 def __dir__() -> list[str]:
-    return sorted({*_functions, *_op_functions.plugin_ops()})
+    return sorted({*_functions, *_op_functions.custom_ops()})

@@ -452,7 +452,7 @@ python:
   graphferry.custom_ops.Body.loop: {parameters: 'limit, start, step, *state', summary: 'Run `go_on, *state = step(*state)` at most `limit` times, if `start`; return the last state.'}
   graphferry.custom_ops.Body.repeat: {parameters: 'count, step, *state', summary: 'Run `state = step(turn, *state)` `count` times. Any further results of the turns are stacked.'}
   graphferry.custom_ops.BodyValue: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: 'A tensor of a body. `/` truncates integers, and `x[i]` gathers along the first axis.'}
-  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None, python=None', summary: 'The declaration of an op that has native kernels. See [custom-ops.md](custom-ops.md#adding-an-op).'}
+  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None, python=None', summary: 'The declaration of an op, whose kernel is native or in Python. See [custom-ops.md](custom-ops.md#adding-an-op).'}
   graphferry.custom_ops.CustomOp.name: {}
   graphferry.custom_ops.CustomOp.inputs: {}
   graphferry.custom_ops.CustomOp.outputs: {}

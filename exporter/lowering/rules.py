@@ -128,6 +128,10 @@ def by_name(by_reason: Mapping[str, str]) -> dict[str, str]:
     return {name: reason for reason, names in by_reason.items() for name in names.split()}
 
 
+def _is_ours(function: Callable[..., Any]) -> bool:
+    return function.__module__.startswith("graphferry.")
+
+
 @dataclass
 class Dialect:
     """The rules for one framework's operators."""
@@ -151,8 +155,12 @@ class Dialect:
 
         def register(function: Function) -> Function:
             for op_type in types.split():
-                if op_type in self.rules:
+                # A plugin's rule outranks ours, so a plugin keeps working when a release adds the same rule.
+                earlier = self.rules.get(op_type)
+                if earlier and _is_ours(earlier.function) == _is_ours(function):
                     raise GraphferryError(f"{self.name}.{op_type} already has a rule")
+                if earlier and _is_ours(function):
+                    continue
                 parsed = None if slots is None else Slots.parse(slots)
                 self.rules[op_type] = self.completed(
                     op_type, Rule(self, function, parsed, spelling, ignores.split())

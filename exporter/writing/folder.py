@@ -16,7 +16,6 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.exporter.writing.stock_runtime import try_and_mend
-from graphferry.ir.operator import CUSTOM
 from graphferry.scratch import clear_abandoned, lock, scratch_folder
 
 MODEL_FILE = "model.onnx"
@@ -125,8 +124,6 @@ def _save(model: SplitModel, folder: Path, progress: Progress) -> Path:
 
 def _where_to_get_a_kernel(model: onnx_ir.Model, failure: str) -> str:
     """Return a line of advice, if onnxruntime lacks a kernel that a flag can give it."""
-    if "is not a registered function/op" in failure and f" {CUSTOM}:" not in failure:
-        return "\n  Name the library that has its kernel:  --op-library PATH"
     if "Could not find an implementation" in failure and model.opset_imports[""] > OPSET:
         return f"\n  Choose an opset that it has kernels for:  --opset {OPSET}"
     return ""

@@ -14,7 +14,7 @@ from onnx import helper
 from onnx.defs import OpSchema
 
 from graphferry.custom_ops.catalog import OPS
-from graphferry.custom_ops.declaration import DOMAIN, OPSET, CustomOp
+from graphferry.custom_ops.declaration import OPSET, CustomOp
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, graph_ops, scopes
 from graphferry.ir.onnx import custom, runtime
@@ -56,17 +56,15 @@ def plain_schemas() -> list[Schema]:
     return [schema for schema in schemas if not schema.native.deprecated]
 
 
-def all_functions() -> dict[str, Function]:
-    """Return the functions of ONNX's operators and of our own ops."""
+def onnx_functions() -> dict[str, Function]:
     functions = {python_name(schema.name): _onnx_function(schema) for schema in plain_schemas()}
-    functions |= {python_name(op.name): custom_function(op) for op in OPS.values() if op.domain == DOMAIN}
     aliases = {alias: functions[name] for alias, name in ALIASES.items()}
     return functions | WITH_GRAPHS | aliases
 
 
-def plugin_ops() -> dict[str, CustomOp]:
-    """Return the ops that plugins have registered so far, by the names of their functions."""
-    return {python_name(op.name): op for op in OPS.values() if op.domain != DOMAIN}
+def custom_ops() -> dict[str, CustomOp]:
+    """Return our ops and those that plugins have registered so far, by the names of their functions."""
+    return {python_name(op.name): op for op in OPS.values()}
 
 
 def signature_of(schema: Schema) -> inspect.Signature:
@@ -117,7 +115,16 @@ def custom_signature(op: CustomOp) -> inspect.Signature:
     return inspect.Signature(inputs + attributes)
 
 
+_custom_functions: dict[int, Function] = {}  # by the identity of the op, which its function keeps alive
+
+
 def custom_function(op: CustomOp) -> Function:
+    if id(op) not in _custom_functions:
+        _custom_functions[id(op)] = _custom_function(op)
+    return _custom_functions[id(op)]
+
+
+def _custom_function(op: CustomOp) -> Function:
     signature = custom_signature(op)
 
     def function(*args: Any, name: str | None = None, **kwargs: Any) -> Any:

@@ -54,6 +54,11 @@ def test_library_builds_and_runs_beside_ours(tmp_path):
     with pytest.raises(graphferry.GraphferryError, match="RmsNorm: epsilon must not be negative"):
         graphferry.Session(export(tmp_path / "unsound", -1.0), op_libraries=[library]).run(feeds)
 
+    # A Python kernel in the library's domain gives way to the library.
+    in_python = tmp_path / "in_python.py"
+    in_python.write_text((EXAMPLE / "plugin.py").read_text().replace("body=_body,", "python=print,"))
+    assert export(tmp_path / "in_python", 0.25, "--op-library", library, plugin=in_python).exists()
+
     # An op with no standard body needs its kernel to be exported, and the message says so.
     bodiless = tmp_path / "bodiless.py"
     bodiless.write_text((EXAMPLE / "plugin.py").read_text().replace("body=_body,", ""))

@@ -13,7 +13,7 @@ from typing import Any
 import onnxruntime as ort
 
 from graphferry.custom_ops import python_bridge
-from graphferry.runtime.errors import RuntimeFailure, explain
+from graphferry.runtime.errors import RuntimeFailure, explain_load
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.scratch import scratch_folder
 
@@ -64,7 +64,7 @@ def _open(
                 model, settings, providers, enable_fallback=False, disabled_optimizers=skipped
             )
         except Exception as error:  # onnxruntime's errors share no other base
-            raise RuntimeFailure(explain(error)) from None
+            raise RuntimeFailure(explain_load(error)) from None
 
     try:
         return attempt(plugins=True)

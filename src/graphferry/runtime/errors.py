@@ -2,11 +2,14 @@
 
 import re
 
+from graphferry.custom_ops import has_library
+from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError
 
 _OUT_OF_MEMORY = re.compile("Failed to allocate memory|bad_alloc|out of memory")
 _DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
+_UNKNOWN_OP = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered function/op")
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|/\S+:\d+ [^()]*::[^()]*\([^()]*\)(?: const)?(?: \[with [^\]]*\])? "  # a C++ file and function
@@ -45,6 +48,21 @@ def classify(error: Exception) -> RuntimeFailure:
     if _KERNEL_FAILURE.search(text) and not _DEVICE_FAILURE.search(text):
         return InputsRejected(explain(error))
     return RuntimeFailure(explain(error))
+
+
+def explain_load(error: Exception) -> str:
+    """Return why a model did not load, and where to get a kernel that it lacks."""
+    unknown = _UNKNOWN_OP.search(str(error))
+    if not unknown:
+        return explain(error)
+    domain, name = unknown.groups()
+    if domain != DOMAIN:
+        way_out = "Name its Python kernel with --plugin FILE, or its native one with --op-library PATH"
+    elif has_library():
+        way_out = "A newer graphferry may have written the model: upgrade this one"
+    else:
+        way_out = "graphferry lacks its native library: install a C++17 compiler, and reinstall it"
+    return f"there is no kernel for the op {domain}.{name}. {way_out}"
 
 
 def explain(error: Exception) -> str:
