@@ -161,7 +161,7 @@ class Batcher:
             bytes_left = self._batch_size.max_bytes - first.size
             others = []
             for job in self._queue:
-                if job.plan.stack_key == key:
+                if job.plan.stack_key == key and (not job.plan.shared or _agree(first, job)):
                     rows_left -= job.plan.rows
                     bytes_left -= job.size
                     if rows_left < 0 or bytes_left < 0:
@@ -265,6 +265,11 @@ class _BatchSize:
         # Under a nanosecond a byte, copying is most of the work, so keep the batch in the CPU's cache.
         is_mostly_copying = self._is_on_cpu and duration_ns < size
         self.max_bytes = min(bytes_within_budget, _CACHED_BYTES if is_mostly_copying else _MAX_BATCH_BYTES)
+
+
+def _agree(first: Job[Any], second: Job[Any]) -> bool:
+    """Whether two calls with one key give the same thresholds, and the like."""
+    return all(first.contents[position] == second.contents[position] for position in first.plan.shared)
 
 
 def _cancelled() -> StatusError:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from grpc import StatusCode
 
@@ -17,12 +18,21 @@ from graphferry.server.core.status import StatusError, invalid
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What the file says of inputs and outputs, and onnxruntime does not. Each field holds names."""
+
+    ranked: Collection[str]  # of known rank: onnxruntime shows the others just as it does scalars
+    pictures: Collection[str]  # this and the rest are explained in `TensorSpec`
+    settings: Collection[str]
+    shared_by_rows: Collection[str]
+
+
 class Model:
-    def __init__(self, runner: Runner, ranked: Collection[str]) -> None:
-        """`ranked` names the tensors of known rank: onnxruntime shows the others just as it does scalars."""
+    def __init__(self, runner: Runner, traits: Traits) -> None:
         self._runner = runner
         self.device = runner.device
-        self.signature = _read_signature(runner, ranked)
+        self.signature = _read_signature(runner, traits)
 
         inputs = self.signature.inputs | self.signature.defaults
         takes_strings = any(spec.datatype is BYTES for spec in inputs.values())
@@ -50,11 +60,19 @@ def failure_status(failure: errors.RuntimeFailure) -> StatusError:
     return StatusError(StatusCode.INTERNAL, f"the model failed: {failure}")
 
 
-def _read_signature(runner: Runner, ranked: Collection[str]) -> Signature:
+def _read_signature(runner: Runner, traits: Traits) -> Signature:
     def describe(value: ValueInfo, onnx_type: str, optional: bool = False) -> TensorSpec:
         shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in value.shape)
-        has_rank = bool(shape) or value.name_in_file in ranked
-        return TensorSpec(value.name, BY_ONNX_TYPE[onnx_type], shape if has_rank else None, optional)
+        has_rank = bool(shape) or value.name_in_file in traits.ranked
+        return TensorSpec(
+            value.name,
+            BY_ONNX_TYPE[onnx_type],
+            shape if has_rank else None,
+            optional,
+            is_picture=value.name in traits.pictures,
+            is_setting=value.name in traits.settings,
+            is_shared_by_rows=value.name in traits.shared_by_rows,
+        )
 
     signature = Signature(inputs={}, outputs={}, defaults={})
     for value in runner.inputs:

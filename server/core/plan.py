@@ -34,11 +34,14 @@ class Plan:
         self.output_names = [spec.name for spec in self.outputs]
         self._valid_sizes = _valid_sizes(self.inputs)
 
-        rows = _shared_rows(self.inputs)
+        # The positions of the inputs that have no rows. Calls are stacked only if they agree on those.
+        self.shared = [position for position, (spec, _) in enumerate(self.inputs) if spec.is_shared_by_rows]
+        with_rows = [given for given in self.inputs if not given.spec.is_shared_by_rows]
+        rows = _shared_rows(with_rows)
         self.rows = rows or 1
         # Calls with the same key can be stacked, if the model allows. A call with no key runs alone.
         self.stack_key = None
-        if rows and not any(spec.optional for spec, _ in self.inputs):
+        if rows and not any(spec.optional for spec, _ in with_rows):
             row_shapes = [(spec.name, shape[1:]) for spec, shape in self.inputs]
             self.stack_key = repr([row_shapes, self.output_names])
 
@@ -61,17 +64,21 @@ class Plan:
 
     def stacked_feeds(self, calls: Sequence[Sequence[Raw]], rows: int) -> dict[str, Array]:
         """Return the inputs of calls that have this plan's key, one after another along the first axis."""
-        parts_by_input = zip(*calls, strict=True)
-        return {
-            spec.name: from_raw(b"".join(parts), spec.datatype, (rows, *shape[1:]))
-            for (spec, shape), parts in zip(self.inputs, parts_by_input, strict=True)
-        }
+        feeds = {}
+        for (spec, shape), parts in zip(self.inputs, zip(*calls, strict=True), strict=True):
+            if spec.is_shared_by_rows:
+                feeds[spec.name] = from_raw(bytes(parts[0]), spec.datatype, shape)
+            else:
+                feeds[spec.name] = from_raw(b"".join(parts), spec.datatype, (rows, *shape[1:]))
+        return feeds
 
 
 def _check_inputs(signature: Signature, given: Iterable[GivenInput]) -> list[Input]:
     inputs = {}
     for name, datatype, shape in given:
         spec = signature.input(name)
+        if spec.is_setting and spec.shape == () and list(shape) == [1]:  # Many clients cannot send a scalar.
+            shape = ()
         spec.check(datatype, shape)
         if name in inputs:
             raise invalid(f"input {name!r} is given twice; expected it once")

@@ -16,6 +16,9 @@ class TensorSpec:
     datatype: Datatype
     shape: tuple[int, ...] | None  # None if even the rank is unknown
     optional: bool = False
+    is_picture: bool = False  # each element has to be a picture file
+    is_setting: bool = False  # an input with a default that is meant for callers, such as a threshold
+    is_shared_by_rows: bool = False  # an input with a default: calls that give equal values can be stacked
 
     @property
     def advertised_shape(self) -> tuple[int, ...]:
@@ -48,10 +51,16 @@ class Signature:
     # a client that makes up data from the metadata would overwrite them.
     defaults: dict[str, TensorSpec]
 
+    @property
+    def listed_inputs(self) -> list[TensorSpec]:
+        """Return what callers are told of, wherever an input can be marked as optional."""
+        return [*self.inputs.values(), *(spec for spec in self.defaults.values() if spec.is_setting)]
+
     def input(self, name: str) -> TensorSpec:
         if spec := self.inputs.get(name) or self.defaults.get(name):
             return spec
-        raise invalid(f"there is no input {quote(name)}; expected {listing(self.inputs)}")
+        expected = listing(spec.name for spec in self.listed_inputs)
+        raise invalid(f"there is no input {quote(name)}; expected {expected}")
 
     def require_inputs(self, given: Collection[str]) -> None:
         for name, spec in self.inputs.items():

@@ -43,7 +43,7 @@ class Loader:
         runner = checked(Runner(prepared.model_file, options))
         if passes := ", ".join(runner.options.passes_off):
             log.info("model %r runs without optimizer passes that may change its answers: %s", name, passes)
-        model = Model(runner, prepared.outline.ranked)
+        model = Model(runner, prepared.outline.traits)
         config.check(model.signature)
         if prepared.samples_file:
             replay(name, model, prepared.samples_file)

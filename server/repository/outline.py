@@ -8,13 +8,17 @@ from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
+from graphferry.samples.pictures import picture_inputs
+from graphferry.server.core.model import Traits
 from graphferry.server.row_analysis import why_not_independent
+
+_MARK_OF_OUR_EXPORTS = "graphferry.format"
 
 
 @dataclass(frozen=True)
 class Outline:
     weight_files: list[PurePosixPath]  # from the model's folder, and inside it
-    ranked: set[str]  # the inputs and outputs whose rank is known
+    traits: Traits
     why_not_batchable: str | None  # why rows may not be independent
 
 
@@ -27,7 +31,30 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})
     values = (*model.graph.input, *model.graph.output)
     ranked = {value.name for value in values if value.type.tensor_type.HasField("shape")}
-    return Outline(locations, ranked, why_not_independent(model, has_user_library=has_user_library))
+    why_not_batchable = why_not_independent(model, has_user_library=has_user_library)
+
+    # In other files, an input with a default is most often a weight.
+    is_ours = any(entry.key == _MARK_OF_OUR_EXPORTS for entry in model.metadata_props)
+    single = _defaults_of_one_element(model.graph)
+    may_share = single and not why_not_independent(model, has_user_library=has_user_library, given=single)
+    traits = Traits(
+        ranked,
+        pictures=picture_inputs(model),
+        settings=single if is_ours else (),
+        shared_by_rows=single if may_share else (),
+    )
+    return Outline(locations, traits, why_not_batchable)
+
+
+def _defaults_of_one_element(graph: pb.Graph) -> set[str]:
+    """Return the inputs that have a default, and whose one element is all that a caller can change."""
+    stored = {tensor.name: list(tensor.dims) for tensor in graph.initializer if set(tensor.dims) <= {1}}
+    return {
+        value.name
+        for value in graph.input
+        if value.type.tensor_type.HasField("shape")
+        and [dim.dim_value for dim in value.type.tensor_type.shape.dim] == stored.get(value.name)
+    }
 
 
 def _location(text: str | bytes) -> PurePosixPath:

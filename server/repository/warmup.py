@@ -13,6 +13,7 @@ from graphferry.runtime.runner import interrupt_after
 from graphferry.samples import file as samples
 from graphferry.samples.compare import difference
 from graphferry.samples.generate import concrete_shape, generate_input
+from graphferry.samples.pictures import made_up_picture
 from graphferry.server.core.datatypes import BF16, BY_NUMPY_NAME, Array
 from graphferry.server.core.model import Model, failure_status
 from graphferry.server.core.signature import TensorSpec
@@ -35,6 +36,8 @@ def warm_up(name: str, model: Model) -> None:
             log.info("model %r is not warmed up: input %r would be too large", name, spec.name)
             return
         feeds[spec.name] = generate_input(spec.datatype.dtype, shape)
+        if spec.is_picture:
+            feeds[spec.name].fill(made_up_picture())
     try:
         _run(model, feeds, list(model.signature.outputs), _WARM_UP_TIMEOUT_S)
     except StatusError as refusal:

@@ -1,27 +1,30 @@
 """Applying the rules to a graph."""
 
 import struct
+from collections.abc import Collection
 from functools import partial
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis import arithmetic, constants, images, movement  # noqa: F401 (rules)
+from graphferry.server.row_analysis import arithmetic, constants, images, loops, movement  # noqa: F401 (rules)
 from graphferry.server.row_analysis.custom import custom_op, declaration_of
 from graphferry.server.row_analysis.facts import ROWS, Fact, NotBatchable, Size
-from graphferry.server.row_analysis.node import RULES, Node, Rule
+from graphferry.server.row_analysis.node import RULES, STANDARD_DOMAINS, Node, Rule
 
-_STANDARD_DOMAINS = ("", "ai.onnx")
 _OPSETS = range(7, 26)  # those whose operators the rules describe
 _MALFORMED = (ArithmeticError, LookupError, StopIteration, ValueError, struct.error)
 
 
-def why_not_independent(model: onnx_outline.Model, *, has_user_library: bool = False) -> str | None:
+def why_not_independent(
+    model: onnx_outline.Model, *, has_user_library: bool = False, given: Collection[str] = ()
+) -> str | None:
     """Return None if stacking calls along their first axis gives each the outputs that it would get alone.
 
     That holds for calls whose inputs all have as many rows, agree in their other sizes and are not empty,
-    and that override no stored value. `has_user_library` says that the kernels of plugins' ops are loaded.
+    and that override no stored value, except that they may all give the same for those in `given`.
+    `has_user_library` says that the kernels of plugins' ops are loaded.
     """
     try:
-        _prove(model, has_user_library)
+        _prove(model, has_user_library, given)
     except NotBatchable as reason:
         return str(reason)
     except _MALFORMED:
@@ -29,16 +32,17 @@ def why_not_independent(model: onnx_outline.Model, *, has_user_library: bool = F
     return None
 
 
-def _prove(model: onnx_outline.Model, has_user_library: bool) -> None:
+def _prove(model: onnx_outline.Model, has_user_library: bool, given: Collection[str]) -> None:
     graph = model.graph
-    opsets = {opset.version for opset in model.opset_import if opset.domain in _STANDARD_DOMAINS}
+    opsets = {opset.version for opset in model.opset_import if opset.domain in STANDARD_DOMAINS}
     opset = min(opsets, default=0)
     if len(opsets) != 1 or opset not in _OPSETS:
         raise NotBatchable(f"the analysis knows only opsets {_OPSETS[0]} to {_OPSETS[-1]}")
-    if any(function.domain in _STANDARD_DOMAINS for function in model.functions):
+    if any(function.domain in STANDARD_DOMAINS for function in model.functions):
         raise NotBatchable("the file has its own definition of a standard operator")
 
     facts = {tensor.name: constants.stored(tensor) for tensor in graph.initializer}
+    facts |= {name: Fact(facts[name].shape) for name in given}
     facts |= {value.name: _input(value) for value in graph.input if value.name not in facts}
     for node in graph.node:
         try:
@@ -66,7 +70,7 @@ def _input(value: onnx_outline.Value) -> Fact:
 
 
 def _rule_for(node: onnx_outline.Node, model: onnx_outline.Model, has_user_library: bool) -> Rule:
-    if node.domain not in _STANDARD_DOMAINS:
+    if node.domain not in STANDARD_DOMAINS:
         return partial(custom_op, declaration_of(node, model, has_user_library))
     if node.op_type not in RULES:
         raise NotBatchable("is not known to keep rows apart")
@@ -74,7 +78,7 @@ def _rule_for(node: onnx_outline.Node, model: onnx_outline.Model, has_user_libra
 
 
 def _apply(rule: Rule, proto: onnx_outline.Node, facts: dict[str, Fact], opset: int) -> dict[str, Fact]:
-    node = Node(proto, [facts[name] if name else None for name in proto.input], opset)
+    node = Node(proto, [facts[name] if name else None for name in proto.input], opset, facts)
     results = rule(node)
     results = results if isinstance(results, list) else [results]
     for index in sorted(node.unread):

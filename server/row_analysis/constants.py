@@ -8,8 +8,13 @@ from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable, Size
 from graphferry.server.row_analysis.node import Node, rule
 
-FLOAT, INT32, INT64 = 1, 6, 7
-_STORAGE = {FLOAT: ("f", "float_data"), INT32: ("i", "int32_data"), INT64: ("q", "int64_data")}
+FLOAT, INT32, INT64, BOOL = 1, 6, 7, 9
+_STORAGE = {
+    FLOAT: ("f", "float_data"),
+    INT32: ("i", "int32_data"),
+    INT64: ("q", "int64_data"),
+    BOOL: ("?", "int32_data"),
+}
 _MAX_ELEMENTS = 64
 _MAX_EXACT_FLOAT = 1 << 12  # the product of two is still exact
 

@@ -15,7 +15,7 @@ def declaration_of(node: onnx_outline.Node, model: onnx_outline.Model, has_user_
     if op is None or op.domain != node.domain or op.row_axis is None:
         raise NotBatchable("is not known to keep rows apart")
     # onnxruntime prefers a kernel. Without one it runs the file's own function, which could do anything.
-    has_kernel = has_library() if op.domain == DOMAIN else has_user_library
+    has_kernel = has_library() if op.domain == DOMAIN or op.python else has_user_library
     has_function = any((f.domain, f.name) == (op.domain, op.name) for f in model.functions)
     if has_function and not has_kernel:
         raise NotBatchable("has no kernel here, and its body in the file is not known to keep rows apart")

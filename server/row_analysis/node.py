@@ -1,19 +1,23 @@
 """An operator as its rule sees it, and the table of rules."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable
 
+STANDARD_DOMAINS = ("", "ai.onnx")
 _MAX_ELEMENTS = 64
 
 
 class Node:
     """Inputs are read through methods that say what the rule takes them for, and refuse anything else."""
 
-    def __init__(self, proto: onnx_outline.Node, inputs: Sequence[Fact | None], opset: int) -> None:
+    def __init__(
+        self, proto: onnx_outline.Node, inputs: Sequence[Fact | None], opset: int, visible: Mapping[str, Fact]
+    ) -> None:
         self.type = proto.op_type
         self.opset = opset
+        self.visible = visible  # what its subgraphs can read, by name
         self.attributes = {attribute.name: attribute for attribute in proto.attribute}
         self.output_count = len(proto.output)
         self._inputs = inputs

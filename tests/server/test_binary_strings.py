@@ -1,5 +1,7 @@
 """BYTES elements that are not text, such as serialized tf.Example records."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -23,7 +25,7 @@ def test_they_go_in_and_come_out_unchanged(client, library):
         assert answer.as_numpy("y").tolist() == [record + b"!" for record in left]
 
 
-def test_a_model_may_make_them_from_text_but_json_cannot_hold_them(tmp_path, library):
+def test_a_model_may_make_them_from_text_and_json_holds_them_in_base64(tmp_path, library):
     graph = """g (string[N] x) => (string[N] y, string[N] same) <string[1] end = {"?"}> {
         y = StringConcat(x, end)
         same = Identity(x)
@@ -36,8 +38,8 @@ def test_a_model_may_make_them_from_text_but_json_cannot_hold_them(tmp_path, lib
         assert (answer["y"].tolist(), answer["same"].tolist()) == ([b"\xc3\xa9\xff"], [b"\xc3\xa9"])
         body = {"inputs": [{"name": "x", "datatype": "BYTES", "shape": [1], "data": ["a"]}]}
         status, text = http_call(server.http_address, "/v2/models/m/infer", body)
-        assert status == 400
-        assert b"output 'y' is not UTF-8 text" in text
+        assert status == 200
+        assert [output["data"] for output in json.loads(text)["outputs"]] == [[{"b64": "Yf8="}], ["a"]]
 
 
 def test_without_the_library_they_are_refused(repository, monkeypatch):

@@ -31,7 +31,8 @@ def config(servable: Servable) -> pb.ModelConfig:
     signature = servable.batcher().signature
 
     def tensor(spec: TensorSpec) -> dict[str, Any]:
-        dims = spec.advertised_shape[1:] if policy.max_rows else spec.advertised_shape
+        has_rows = policy.max_rows and spec.name not in signature.defaults
+        dims = spec.advertised_shape[1:] if has_rows else spec.advertised_shape
         return {"name": spec.name, "data_type": spec.datatype.config_name, "dims": dims}
 
     return pb.ModelConfig(
@@ -41,7 +42,7 @@ def config(servable: Servable) -> pb.ModelConfig:
         max_batch_size=policy.max_rows,
         dynamic_batching=pb.ModelDynamicBatching() if policy.max_rows else None,
         instance_group=[{"count": policy.instances, "kind": "KIND_CPU" if policy.cores else "KIND_GPU"}],
-        input=[tensor(spec) | {"optional": spec.optional} for spec in signature.inputs.values()],
+        input=[tensor(spec) | {"optional": spec.optional} for spec in signature.listed_inputs],
         output=map(tensor, signature.outputs.values()),
     )
 

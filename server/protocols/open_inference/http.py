@@ -10,7 +10,9 @@ from graphferry.protos import inference as pb
 from graphferry.server.core.status import StatusError
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.protocols.open_inference import http_json
+from graphferry.server.protocols.open_inference.http_call import HttpCall
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
+from graphferry.server.protocols.open_inference.http_upload import Upload, is_upload
 from graphferry.server.protocols.open_inference.service import Service
 from graphferry.server.transport.http_routes import Route, convert, metadata_of
 
@@ -83,18 +85,26 @@ class HttpHandlers:
 
     async def _infer(self, request: web.Request) -> web.Response:
         body = await request.read()
-        model = _model(request)
-        json_length = request.headers.get(_JSON_LENGTH)
         try:
-            call = await convert(len(body), HttpRequest, model["name"], model["version"], body, json_length)
+            call = await convert(len(body), _read_call, request, body)
         except StatusError as error:
             self._dispatcher.unrouted.count_failure(error.code)
             raise
         answer = await self._dispatcher.answer(call, metadata_of(request))
         document, binaries = await convert(answer.size, call.write_response, answer)
         if not binaries:
-            return web.Response(body=document, content_type="application/json")
+            charset = "utf-8" if call.sends_files else None
+            return web.Response(body=document, content_type="application/json", charset=charset)
         return web.Response(body=b"".join([document, *binaries]), headers={_JSON_LENGTH: str(len(document))})
+
+
+def _read_call(request: web.Request, body: bytes) -> HttpCall:
+    name, version = _model(request).values()
+    content_type = request.headers.get("Content-Type", "")
+    json_length = request.headers.get(_JSON_LENGTH)
+    if is_upload(body, content_type, json_length):
+        return Upload(name, version, body, content_type, request.query)
+    return HttpRequest(name, version, body, json_length)
 
 
 async def _control_fields(request: web.Request) -> dict[str, Any]:

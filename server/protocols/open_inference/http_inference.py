@@ -1,69 +1,50 @@
-"""Inference over HTTP: from a request's body to a job, and from its arrays to a response's body.
+"""Inference over HTTP, from a body in the protocol's JSON.
 
-A body is JSON. With the binary-tensor extension, raw contents follow it, in the order of their tensors.
+With the binary-tensor extension, raw contents follow the JSON, in the order of their tensors.
 """
 
-import json
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-from graphferry.server.core.batcher import Batcher
 from graphferry.server.core.contents import Raw
-from graphferry.server.core.datatypes import BY_NAME, Array
-from graphferry.server.core.job import Job, Reply
+from graphferry.server.core.datatypes import BY_NAME, BYTES
 from graphferry.server.core.plan import GivenInput, Plan
-from graphferry.server.core.servable import DEFAULT_SIGNATURE
-from graphferry.server.core.signature import MAX_RANK, TensorSpec
+from graphferry.server.core.signature import MAX_RANK, Signature
 from graphferry.server.core.status import invalid, quote
 from graphferry.server.protocols.open_inference import limits
+from graphferry.server.protocols.open_inference.http_call import Form, HttpCall
 from graphferry.server.protocols.open_inference.http_json import (
     expect,
     field,
+    has_base64,
     read_data,
     read_json,
-    write_data,
 )
 
-_HEADER_BYTES = 64  # what the queue counts for a call's names and shapes, which is about their size in gRPC
+_HOW_TO_SEND_TEXT = ". If it is text for the model, send it with the header `Content-Type: text/plain`"
 
 Parameters = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """A call's answer, before it is written as JSON. That is slow, so the model's thread does not do it."""
-
-    model_version: str
-    specs: list[TensorSpec]
-    shapes: list[tuple[int, ...]]
-    contents: list[bytes]
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.contents))
-
-
-class HttpRequest:
-    """A `dispatch.Request` from an HTTP body. `json_length` is the header that says where its JSON ends."""
-
-    signature_name = DEFAULT_SIGNATURE
+class HttpRequest(HttpCall):
+    """`json_length` is the header that says where the body's JSON ends."""
 
     def __init__(self, model_name: str, model_version: str, body: bytes, json_length: str | None) -> None:
-        self.model_name = model_name
-        self.model_version = model_version
+        super().__init__(model_name, model_version)
         self._inputs: list[GivenInput] = []
         self._contents: list[Raw] = []
+        self._texts: dict[str, Any] = {}  # the `data` of each input that is given as plain strings
         self._input_parameters: list[tuple[str, Parameters]] = []
         self._output_parameters: list[tuple[str, Parameters]] = []
-        self._is_binary: dict[str, bool] = {}  # by output
 
         json_end = _json_end(body, json_length)
-        document = read_json(body[:json_end])
+        document = read_json(body[:json_end], "" if b"{" in body[:8] else _HOW_TO_SEND_TEXT)
         self._unread = memoryview(body)[json_end:]  # the binary data that no input has taken yet
         try:
             self._parameters = _parameters(document)
-            self._is_binary_by_default = field(self._parameters, "binary_data_output", bool, False)
+            if field(self._parameters, "binary_data_output", bool, False):
+                self._usual_form = Form.BINARY
             self._id = field(document, "id", str, "")
             _check_fits(self._id)
             for entry in field(document, "inputs", list):
@@ -75,36 +56,22 @@ class HttpRequest:
         if self._unread:
             raise invalid(f"the body has {len(self._unread)} bytes after the last input's binary data")
 
-    def make_job(self, batcher: Batcher, reply: Reply[Outputs]) -> Job[Outputs]:
+    def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
         limits.check_request_parameters(self._parameters)
-        plan = Plan(batcher.signature, self._inputs, [name for name, _ in self._output_parameters])
+        plan = Plan(signature, self._inputs, [name for name, _ in self._output_parameters])
         limits.check_tensor_parameters("input", self._input_parameters)
         limits.check_tensor_parameters("output", self._output_parameters)
-        plan.check_contents(self._contents)
-
-        def encode(arrays: list[Array]) -> Outputs:
-            shapes = [array.shape for array in arrays]
-            return Outputs(batcher.version, plan.outputs, shapes, limits.raw_outputs(plan, arrays))
-
-        size = _HEADER_BYTES + len(self._id) + sum(map(len, self._contents))
-        return Job(plan, self._contents, size, encode, reply)
-
-    def write_response(self, answer: Outputs) -> tuple[bytes, list[bytes]]:
-        """Return the response's JSON, and the binary data that follows it."""
-        outputs = []
-        binaries = []
-        for spec, shape, raw in zip(answer.specs, answer.shapes, answer.contents, strict=True):
-            output: dict[str, Any] = {"name": spec.name, "datatype": spec.datatype.name, "shape": shape}
-            if self._is_binary.get(spec.name, self._is_binary_by_default):
-                output["parameters"] = {"binary_data_size": len(raw)}
-                binaries.append(raw)
-            else:
-                output["data"] = write_data(spec.name, raw, spec.datatype, shape)
-            outputs.append(output)
-        document = {"model_name": self.model_name, "model_version": answer.model_version, "outputs": outputs}
-        if self._id:
-            document["id"] = self._id
-        return json.dumps(document).encode(), binaries
+        for spec in plan.outputs:
+            if self._forms.get(spec.name) is Form.BASE64 and spec.datatype is not BYTES:
+                raise invalid(f"output {spec.name!r} is {spec.datatype.name}, and only BYTES can be base64")
+        contents = list(self._contents)
+        for position, (spec, shape) in enumerate(plan.inputs):
+            if spec.is_picture and spec.name in self._texts:  # No picture is text, so this must be base64.
+                self.sends_files = True
+                what = f"input {spec.name!r}, a picture,"
+                contents[position] = read_data(what, self._texts[spec.name], BYTES, shape, is_base64=True)
+        plan.check_contents(contents)
+        return plan, contents
 
     def _add_input(self, entry: dict[str, Any]) -> None:
         name = field(entry, "name", str)
@@ -125,7 +92,13 @@ class HttpRequest:
             self._contents.append(self._unread[:size])
             self._unread = self._unread[size:]
         elif "data" in entry and is_well_described:
-            self._contents.append(read_data(what, entry["data"], BY_NAME[datatype], shape))
+            data = entry["data"]
+            is_base64 = datatype == BYTES.name and _take_base64_mark(parameters)
+            self._contents.append(read_data(what, data, BY_NAME[datatype], shape, is_base64=is_base64))
+            if datatype == BYTES.name and (is_base64 or has_base64(data)):
+                self.sends_files = True
+            elif datatype == BYTES.name:
+                self._texts[name] = data
         else:  # `make_job` says what is wrong with it, and what the model expects
             self._contents.append(b"")
 
@@ -134,7 +107,17 @@ class HttpRequest:
         _check_fits(name)
         parameters = _parameters(entry)
         self._output_parameters.append((name, parameters))
-        self._is_binary[name] = field(parameters, "binary_data", bool, self._is_binary_by_default)
+        if _take_base64_mark(parameters):
+            self._forms[name] = Form.BASE64
+        elif field(parameters, "binary_data", bool, self._usual_form is Form.BINARY):
+            self._forms[name] = Form.BINARY
+        else:
+            self._forms[name] = Form.JSON
+
+
+def _take_base64_mark(parameters: Parameters) -> bool:
+    """Remove the parameter if it is there. What is left must be harmless."""
+    return parameters.get("content_type") == "base64" and bool(parameters.pop("content_type"))
 
 
 def _json_end(body: bytes, json_length: str | None) -> int:

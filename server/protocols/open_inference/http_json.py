@@ -1,5 +1,6 @@
 """The protocol's JSON: documents, their fields, and the elements of tensors."""
 
+import base64
 import json
 import math
 import re
@@ -20,6 +21,8 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _STEPS = np.zeros(256, np.int8)  # what each byte outside a string does to the depth
 _STEPS[[*b"[{"]] = 1
 _STEPS[[*b"]}"]] = -1
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+_TO_STANDARD_BASE64 = str.maketrans("-_", "+/", " \t\r\n")
 _JSON_NAMES = {
     dict: "an object",
     list: "an array",
@@ -31,7 +34,8 @@ _JSON_NAMES = {
 T = TypeVar("T")
 
 
-def read_json(text: bytes) -> dict[str, Any]:
+def read_json(text: bytes, advice: str = "") -> dict[str, Any]:
+    """`advice` ends the error for what is not JSON."""
     if len(text) > MAX_JSON_BYTES:
         raise invalid(
             f"the JSON is over its limit of {MAX_JSON_BYTES} bytes; send large tensors as binary data"
@@ -42,7 +46,7 @@ def read_json(text: bytes) -> dict[str, Any]:
     try:
         return expect(json.loads(text.decode("utf-8-sig") or "{}"), dict, "the body")
     except ValueError as error:
-        raise invalid(f"the body is not JSON: {error}") from None
+        raise invalid(f"the body is not JSON: {error}{advice}") from None
 
 
 def as_json(message: Message) -> dict[str, Any]:
@@ -75,20 +79,25 @@ def expect(value: Any, kind: type[T], what: str) -> T:
     return value
 
 
-def read_data(what: str, data: Any, datatype: Datatype, shape: Sequence[int]) -> bytes:
-    """Return the raw contents of a tensor's `data`, which is flat or nested as its shape is."""
+def read_data(
+    what: str, data: Any, datatype: Datatype, shape: Sequence[int], *, is_base64: bool = False
+) -> bytes:
+    """Return the raw contents of a tensor's `data`, which is flat or nested as its shape is.
+
+    `is_base64` says that its strings are. An element {"b64": STRING} is so in any case.
+    """
     values, nesting = _flatten(data)
     count = math.prod(shape)
     is_rightly_empty = not values and count == 0
     if nesting not in ([count], list(shape)) and not is_rightly_empty:
         raise invalid(f"{what} has data of shape {nesting}; expected {list(shape)} or [{count}]")
 
+    if datatype is BYTES:
+        return to_raw(np.array([_read_bytes(what, value, is_base64) for value in values], object), BYTES)
     allowed = _element_types(datatype)
     if not set(map(type, values)) <= allowed:
         stray = next(value for value in values if type(value) not in allowed)
         raise invalid(f"{what} has the element {quote(json.dumps(stray))}, which is not {datatype.name}")
-    if datatype is BYTES:
-        return to_raw(np.array([value.encode() for value in values], object), BYTES)
     try:
         exact = np.array(values, np.float64 if float in allowed else datatype.dtype)
         with np.errstate(over="ignore"):
@@ -100,16 +109,48 @@ def read_data(what: str, data: Any, datatype: Datatype, shape: Sequence[int]) ->
     return rounded.tobytes()
 
 
-def write_data(name: str, raw: bytes, datatype: Datatype, shape: Sequence[int]) -> list[Any]:
+def has_base64(data: Any) -> bool:
+    values, _ = _flatten(data)
+    return dict in map(type, values)
+
+
+def _read_bytes(what: str, element: Any, is_base64: bool) -> bytes:
+    match element:
+        case str(text):
+            return _from_base64(what, text) if is_base64 else text.encode()
+        case {"b64": str(text)} if len(element) == 1:
+            return _from_base64(what, text)
+    raise invalid(f"{what} has the element {quote(json.dumps(element))}, which is not BYTES")
+
+
+def _from_base64(what: str, text: str) -> bytes:
+    """Take it as tools write it: in lines, in the alphabet for URLs, without padding, or as a data: URL."""
+    prefix = _DATA_URL.match(text)
+    digits = text[prefix.end() if prefix else 0 :].translate(_TO_STANDARD_BASE64)
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        raise invalid(
+            f"{what} has the element {quote(text)}, which is not base64. "
+            "Send a file's contents in base64, or as the whole body: the server opens no path and no URL"
+        ) from None
+
+
+def write_data(raw: bytes, datatype: Datatype, shape: Sequence[int]) -> list[Any]:
     """Return an output's `data`, flat."""
     values: list[Any] = from_raw(raw, datatype, [math.prod(shape)]).tolist()
-    if datatype is not BYTES:
-        return values
+    return list(map(_write_bytes, values)) if datatype is BYTES else values
+
+
+def write_base64(raw: bytes, shape: Sequence[int]) -> list[str]:
+    return [base64.b64encode(element).decode() for element in from_raw(raw, BYTES, [math.prod(shape)])]
+
+
+def _write_bytes(element: bytes) -> str | dict[str, str]:
     try:
-        return [value.decode() for value in values]
+        return element.decode()
     except UnicodeDecodeError:
-        message = f"output {name!r} is not UTF-8 text, so JSON cannot hold it; ask for binary data"
-        raise invalid(message) from None
+        return {"b64": base64.b64encode(element).decode()}
 
 
 def _flatten(data: Any) -> tuple[list[Any], list[int]]:
@@ -123,8 +164,6 @@ def _flatten(data: Any) -> tuple[list[Any], list[int]]:
 
 
 def _element_types(datatype: Datatype) -> set[type]:
-    if datatype is BYTES:
-        return {str}
     if datatype is BOOL:
         return {bool}
     if datatype.dtype.kind in "iu":
