@@ -95,9 +95,16 @@ def export(
         pruned = selection.pruned()
         progress("Converting", None)
         asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
-        with advice_on_refusal(selection, asked, portable=portable):
-            model = to_onnx(asked, portable=portable, for_speed=True, precision=precision, opset=opset)
         libraries = with_our_library(op_libraries)
+        with advice_on_refusal(selection, asked, portable=portable):
+            model = to_onnx(
+                asked,
+                portable=portable,
+                for_speed=True,
+                precision=precision,
+                opset=opset,
+                libraries=libraries,
+            )
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
     except GraphferryError as error:
         raise ExportError("the program" if source is program else source, str(error)) from None
@@ -115,9 +122,10 @@ def to_onnx(
     precision: str = "fp32",
     opset: int = OPSET,
     writer: GraphWriter | None = None,
+    libraries: Sequence[Path] = (),
 ) -> onnx_ir.Model:
     """Lower a program, and take the model through the stages that these options ask for."""
-    model = lower(signature, find_dialect, portable=portable, writer=writer)
+    model = lower(signature, find_dialect, portable=portable, writer=writer, libraries=libraries)
     for stage in stages(portable=portable, for_speed=for_speed, precision=precision, opset=opset):
         stage(model)
     signature.store_defaults(model)

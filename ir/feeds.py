@@ -36,7 +36,9 @@ def checked_feeds(
 
 
 def checked_array(name: str, value: Any, declared: Type) -> Any:
-    if declared.dtype is None or declared.kind is Kind.TENSOR_ARRAY:
+    if declared.dtype is None or declared.kind in (Kind.TENSOR_ARRAY, Kind.OPTIONAL_TENSOR_ARRAY):
+        return value
+    if value is None and declared.kind is Kind.OPTIONAL:
         return value
     given = as_dtype(value.dtype) if isinstance(value, np.ndarray | np.generic) else None
     # An array of another width converts, but floats where integers belong, or the reverse, are a mix-up.

@@ -19,6 +19,8 @@ CUSTOM = "graphferry"
 #   undefined() -> a variable that nothing has set yet on this path
 #   if(condition) -> the results of the first block, or else of the second
 #   while(condition, *state) -> state; its block takes the state and gives (condition, *state)
+#   for(limit, condition, *state) -> (*state, *stacked rows): ONNX's Loop. Its block takes the step's number
+#                 and the state, and gives (condition, *state, *rows)
 #   map(count) -> each result of its block, which takes a step's number, stacked over the steps; or, at the
 #                 positions in the attribute `joined`, concatenated
 #   call(*arguments) -> the results of its block, which other calls may share

@@ -52,6 +52,7 @@ class ProgramMeta(SavedBy, total=False):
     aliases: dict[str, str]  # a framework's name for a variable -> the name that it has here
     default_port: str  # what a name may leave out: with ":0", `a` means `a:0`
     on_demand: list[str]  # see passes/demand.py
+    metadata: dict[str, str]  # of an ONNX file, which its export keeps
     tags: list[str]  # of the graph that was read, in a file that may hold several
     signatures: list[str]  # all that this graph has
     signature: str | None  # the one that gave the program its inputs and outputs

@@ -31,6 +31,8 @@ class Kind(enum.StrEnum):
     RAGGED = "ragged"  # rows of differing lengths
     TENSOR_ARRAY = "tensor_array"  # dtype and shape describe each element
     OPTIONAL = "optional"  # a tensor or nothing
+    OPTIONAL_TENSOR_ARRAY = "optional_tensor_array"
+    MAPS = "maps"  # a list of maps from keys of this dtype to floats, as a classifier's ZipMap gives
     OPAQUE = "opaque"  # a framework's own object, such as a reader or a scope
 
 

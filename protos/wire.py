@@ -1,7 +1,8 @@
 """Protobuf's wire format, for code that must not copy a whole message to read or write a part of it."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 from graphferry.errors import GraphferryError
 
@@ -12,6 +13,9 @@ VARINT = 0
 FIXED64 = 1
 LENGTH_DELIMITED = 2
 FIXED32 = 5
+
+_LARGE = 1 << 16  # bytes
+_MAX_DEPTH = 100  # protobuf's own limit
 
 
 class Damaged(GraphferryError):
@@ -70,3 +74,26 @@ def fields(data: Bytes, position: int, end: int) -> Iterator[tuple[int, int, int
             raise Damaged
         yield tag >> 3, position, content, content + size
         position = content + size
+
+
+def without_large_fields(
+    data: Bytes, descriptor: Any, bulky: Collection[Any], pointer: Callable[[int, int], bytes]
+) -> bytes:
+    """Return a message in which `pointer(offset, length)` stands for each large field among `bulky`."""
+
+    def copied(start: int, end: int, message: Any, depth: int) -> bytes:
+        parts = []
+        for number, first, content, last in fields(data, start, end):
+            known = message.fields_by_number.get(number)
+            if known is None:
+                continue
+            if last - content < _LARGE or depth > _MAX_DEPTH or not (known.message_type or known in bulky):
+                parts.append(data[first:last])
+            elif known in bulky:
+                parts.append(pointer(content, last - content))
+            else:
+                inner = copied(content, last, known.message_type, depth + 1)
+                parts += [field_prefix(number, len(inner)), inner]
+        return b"".join(parts)
+
+    return copied(0, len(data), descriptor, 0)

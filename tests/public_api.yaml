@@ -36,6 +36,8 @@ python:
   graphferry.ir.Kind.RAGGED: {value: ragged}
   graphferry.ir.Kind.TENSOR_ARRAY: {value: tensor_array}
   graphferry.ir.Kind.OPTIONAL: {value: optional}
+  graphferry.ir.Kind.OPTIONAL_TENSOR_ARRAY: {value: optional_tensor_array}
+  graphferry.ir.Kind.MAPS: {value: maps}
   graphferry.ir.Kind.OPAQUE: {value: opaque}
   graphferry.ir.Operator: {kind: class, parameters: 'dialect, type, inputs=(), outputs=(), attributes={}, blocks=(), role=''forward'', meta={}', summary: 'One step of a program, in any dialect, whether or not we can export it.'}
   graphferry.ir.Operator.dialect: {}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from graphferry.exporter.formats.format import Format
 from graphferry.exporter.formats.saved_program import SavedProgramFormat
 from graphferry.exporter.lowering.rules import Dialect
+from graphferry.exporter.onnx.format import OnnxFormat
 from graphferry.exporter.paddle.format import PaddleFormat
 from graphferry.exporter.tensorflow.format import TensorFlowFormat
 
@@ -15,6 +16,7 @@ from graphferry.exporter.tensorflow.format import TensorFlowFormat
 # top wins, and within one folder the format that comes first.
 ROWS: list[Sequence[Format]] = [
     (PaddleFormat(), TensorFlowFormat(), SavedProgramFormat()),
+    (OnnxFormat(),),
 ]
 
 

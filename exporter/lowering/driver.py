@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import onnx_ir
@@ -46,10 +47,11 @@ def lower(
     *,
     portable: bool,
     writer: GraphWriter | None = None,
+    libraries: Sequence[Path] = (),
 ) -> onnx_ir.Model:
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
     program = after_passes(signature.program, find_dialect)
-    op = Emitter(writer or GraphWriter(signature.public_names()), portable=portable)
+    op = Emitter(writer or GraphWriter(signature.public_names()), portable=portable, libraries=libraries)
     driver = Driver(program, find_dialect, op)
     inputs, driver.values = signature.declare_inputs(op)
     driver.run(program.main)
@@ -61,7 +63,9 @@ def lower(
             continue
     if problems := driver.problems.listed():
         raise UnsupportedOperators(problems, program, lowered=driver.values.keys())
-    return op.graph.model(inputs, signature.name_outputs(results))
+    model = op.graph.model(inputs, signature.name_outputs(results))
+    model.metadata_props.update(program.meta.get("metadata", {}))
+    return model
 
 
 def after_passes(program: Program, find_dialect: FindDialect) -> Program:
@@ -198,6 +202,11 @@ class Driver:
                 return control_flow.branch(op, inputs[0], *blocks)
             case "while" if inputs[0] is not None:
                 return control_flow.loop(op, inputs[0], inputs[1:], *blocks)
+            case "for" if all(x is not None for x in inputs):
+                limit, condition, *state = inputs
+                return control_flow.counted_loop(
+                    op, op.scalar(limit), condition, state, lambda step, now: blocks[0]([step, *now])
+                )
             case "map" if inputs[0] is not None:
                 joined = {i: self._program[operator.outputs[i]].type for i in operator.attributes["joined"]}
                 return control_flow.map_steps(op, inputs[0], blocks[0], joined)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-import onnx_ir
-
 from graphferry.exporter.lowering.driver import Driver, FindDialect, after_passes
 from graphferry.exporter.lowering.problems import UnsupportedOperators
 from graphferry.ir.onnx.emit.emitter import Emitter
@@ -25,7 +23,7 @@ def result_types(
     driver = Driver(program, find_dialect, op)
     for name, given in inputs.items():
         if given.constant is None:
-            driver.values[name] = Value(op, onnx_ir.Value(name=name), _with_symbols(name, given))
+            driver.values[name] = op.placeholder(name, given)
         else:
             driver.values[name] = op.weight(name, given.constant)
     driver.run(program.main)
@@ -42,11 +40,3 @@ def result_types(
         else:
             types[name] = replace(recorded.type, shape=recorded.shape and (None,) * recorded.rank)
     return types
-
-
-def _with_symbols(name: str, given: Type) -> Type:
-    """As for an export's inputs, a name lets inference follow an unknown size."""
-    shape = given.shape and tuple(
-        f"included {name}.{i}" if dim is None else dim for i, dim in enumerate(given.shape)
-    )
-    return replace(given, shape=shape)

@@ -166,20 +166,32 @@ def element_type(dtype: DType) -> int:
 def type_to_proto(value_type: Type) -> onnx.TypeProto:
     if value_type.dtype is None or value_type.kind in (Kind.SPARSE, Kind.RAGGED, Kind.OPAQUE):
         raise GraphferryError(f"an ONNX operator cannot take {value_type}")
-    tensor = helper.make_tensor_type_proto(element_type(value_type.dtype), value_type.shape)
-    if value_type.kind is Kind.OPTIONAL:
-        return helper.make_optional_type_proto(tensor)
-    return helper.make_sequence_type_proto(tensor) if value_type.kind is Kind.TENSOR_ARRAY else tensor
+    if value_type.kind is Kind.MAPS:
+        number = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None)
+        return helper.make_sequence_type_proto(
+            helper.make_map_type_proto(element_type(value_type.dtype), number)
+        )
+    proto = helper.make_tensor_type_proto(element_type(value_type.dtype), value_type.shape)
+    if value_type.kind in (Kind.TENSOR_ARRAY, Kind.OPTIONAL_TENSOR_ARRAY):
+        proto = helper.make_sequence_type_proto(proto)
+    if value_type.kind in (Kind.OPTIONAL, Kind.OPTIONAL_TENSOR_ARRAY):
+        proto = helper.make_optional_type_proto(proto)
+    return proto
 
 
 def type_from_proto(proto: onnx.TypeProto) -> Type:
     kind = Kind.DENSE
-    if proto.HasField("sequence_type"):
-        kind = Kind.TENSOR_ARRAY
-        proto = proto.sequence_type.elem_type
-    elif proto.HasField("optional_type"):
+    if proto.HasField("optional_type"):
         kind = Kind.OPTIONAL
         proto = proto.optional_type.elem_type
+    if proto.HasField("sequence_type"):
+        kind = Kind.OPTIONAL_TENSOR_ARRAY if kind is Kind.OPTIONAL else Kind.TENSOR_ARRAY
+        proto = proto.sequence_type.elem_type
+    if (
+        kind is Kind.TENSOR_ARRAY
+        and proto.map_type.value_type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+    ):
+        return Type(helper.tensor_dtype_to_np_dtype(proto.map_type.key_type), None, Kind.MAPS)
     tensor = proto.tensor_type
     dims = (dim.dim_value if dim.HasField("dim_value") else dim.dim_param or None for dim in tensor.shape.dim)
     dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None

@@ -47,6 +47,16 @@ class Liveness:
             for first, parameter, following, output in state:
                 self._needs[parameter] = [first, following]
                 self._needs[output] = [parameter, first_condition, next_condition]
+        elif operator.is_core("for"):
+            (body,) = operator.blocks
+            goes_on, *results = body.results
+            for first, parameter, following in zip(
+                operator.inputs[2:], body.parameters[1:], results, strict=False
+            ):
+                self._needs[parameter] = [first, following]
+            sources = [*body.parameters[1:], *results[len(body.parameters) - 1 :]]
+            for output, source in zip(operator.outputs, sources, strict=True):
+                self._needs[output] = [source, *operator.inputs[:2], goes_on]
         elif operator.is_core("map"):
             for output, result in zip(operator.outputs, operator.blocks[0].results, strict=True):
                 self._needs[output] = [*operator.inputs, result]
@@ -76,6 +86,8 @@ class Liveness:
             operator = self._swept_branch(operator)
         elif operator.is_core("while"):
             operator = self._swept_loop(operator)
+        elif operator.is_core("for"):
+            operator = self._swept_counted_loop(operator)
         elif operator.is_core("map"):
             operator = self._swept_map(operator)
         meta = operator.meta.copy()
@@ -98,6 +110,19 @@ class Liveness:
         with_condition = [0, *(i + 1 for i in kept)]
         body = self._swept_block(body, _picked(body.parameters, kept), _picked(body.results, with_condition))
         inputs = _picked(loop.inputs, with_condition)
+        return replace(loop, inputs=inputs, outputs=_picked(loop.outputs, kept), blocks=(body,))
+
+    def _swept_counted_loop(self, loop: Operator) -> Operator:
+        """Drop the state and the rows that nothing reads."""
+        (body,) = loop.blocks
+        step, *state = body.parameters
+        carried = [i for i, parameter in enumerate(state) if parameter in self]
+        kept = carried + [
+            i for i in range(len(state), len(loop.outputs)) if self._is_computed(loop.outputs[i])
+        ]
+        results = (body.results[0], *_picked(body.results[1:], kept))
+        body = self._swept_block(body, (step, *_picked(state, carried)), results)
+        inputs = loop.inputs[:2] + _picked(loop.inputs[2:], carried)
         return replace(loop, inputs=inputs, outputs=_picked(loop.outputs, kept), blocks=(body,))
 
     def _swept_map(self, loop: Operator) -> Operator:

@@ -196,8 +196,8 @@ class SingleAssignment:
             self._visit_branch(path, operator)
         elif operator.is_core("while"):
             self._visit_loop(path, operator)
-        elif operator.is_core("map"):
-            self._visit_map(path, operator)
+        elif operator.is_core("for") or operator.is_core("map"):
+            self._visit_counted_loop(path, operator)
         elif operator.is_core("call"):
             self._inline(path, operator, operator.blocks[0], self._read(path, operator.inputs))
         else:
@@ -259,12 +259,12 @@ class SingleAssignment:
         new_block = Block(tuple(body.operators), parameters, results)
         self._add(path, replace(loop, inputs=inputs, outputs=outputs, blocks=(new_block,)))
 
-    def _visit_map(self, path: _Path, loop: Operator) -> None:
+    def _visit_counted_loop(self, path: _Path, loop: Operator) -> None:
         (block,) = loop.blocks
         body = path.fork(loop)
         if written := self._visible_writes(body, block):
             raise GraphferryError(
-                f"the steps of {loop.label} are independent, so cannot write {written[0]!r}"
+                f"the steps of {loop.label} cannot write {written[0]!r}, which is outside them"
             )
         inputs = self._read(path, loop.inputs)
         parameters = tuple(self._new_value(name) for name in block.parameters)

@@ -73,6 +73,8 @@ def _has_its_core_form(operator: Operator) -> bool:
             return inputs == 1 and blocks == [(0, outputs), (0, outputs)]
         case "while":
             return inputs == outputs + 1 and blocks == [(outputs, outputs + 1)]
+        case "for":
+            return 2 <= inputs <= outputs + 2 and blocks == [(inputs - 1, outputs + 1)]
         case "map":
             return inputs == 1 and blocks == [(1, outputs)] and "joined" in operator.attributes
         case "call":
@@ -116,6 +118,8 @@ def _check_types(program: Program, operator: Operator) -> None:
 
 def _inferred_types(program: Program, operator: Operator) -> Sequence[Type]:
     inputs = [program[name].type if name else None for name in operator.inputs]
+    if any(given is not None and given.dtype is None for given in inputs):
+        return []  # A file need not say, and nothing infers the types in a branch that never runs.
     if operator.dialect == ONNX:
         attributes = schema_of(operator.type).typed_attributes(operator.attributes)
         return infer(operator.type, inputs, attributes, len(operator.outputs))

@@ -155,7 +155,7 @@ class _ProgramRuns:
 
 def _load(program: Program, options: Options) -> Runner:
     try:
-        model = to_onnx(Signature(program), portable=False)
+        model = to_onnx(Signature(program), portable=False, libraries=options.libraries)
         options = replace(options, passes_off=listed_passes(model), is_guarded=True)
         with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
             return Runner(folder.save(model, Path(directory)), options)

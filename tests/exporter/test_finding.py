@@ -222,7 +222,6 @@ def zipped(**members):
             ".keras file, which holds no graph. Export a SavedModel",
         ),
         ("model.tflite", b"\x1c\0\0\0TFL3" + bytes(99), "TensorFlow Lite file. Export a SavedModel"),
-        ("model.onnx", b"\x08\x0a\x12\x01x", "is ONNX already"),
         ("model.pdmodel", b"", "is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 14 else "",

@@ -152,7 +152,7 @@ def _missing_attributes(node: Node, old: onnx.defs.OpSchema, opset: int) -> Iter
 
 def _missing_types(node: Node, schema: onnx.defs.OpSchema) -> Iterator[str]:
     for position, found in enumerate(map(type_of, node.inputs)):
-        if found.dtype is None or found.kind is Kind.OPTIONAL:
+        if found.dtype is None or found.kind in (Kind.OPTIONAL, Kind.OPTIONAL_TENSOR_ARRAY, Kind.MAPS):
             continue
         written = f"tensor({onnx.TensorProto.DataType.Name(element_type(found.dtype)).lower()})"
         if found.kind is Kind.TENSOR_ARRAY:

@@ -7,7 +7,7 @@ import functools
 import mmap
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError, Message
@@ -15,12 +15,10 @@ from google.protobuf.message import DecodeError, Message
 from graphferry.errors import GraphferryError
 from graphferry.protos import POOL
 from graphferry.protos import tensorflow as messages
-from graphferry.protos.wire import Bytes, Damaged, field_prefix, fields
+from graphferry.protos.wire import Damaged, without_large_fields
 
 Parsed = TypeVar("Parsed", bound=Message)
 
-_LARGE = 1 << 16  # bytes
-_MAX_DEPTH = 100  # protobuf's own limit
 _CONTENT = messages.TensorProto.DESCRIPTOR.fields_by_name["tensor_content"]
 # A `#` inside a string starts no comment, so strings must be matched too.
 _STRING_OR_COMMENT = re.compile(rb"""(?P<string>"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)|#.*""")
@@ -35,7 +33,7 @@ _MISSPELT_FIELD = re.compile(
 def parse_binary(path: Path, kind: type[Parsed]) -> Parsed:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
-            return kind.FromString(_without_large_constants(data, 0, len(data), kind.DESCRIPTOR, 0))
+            return kind.FromString(without_large_fields(data, kind.DESCRIPTOR, [_CONTENT], _pointer))
         except DecodeError:
             raise Damaged from None
 
@@ -77,19 +75,5 @@ def _decoded(data: bytes) -> str:
         ) from None
 
 
-def _without_large_constants(data: Bytes, start: int, end: int, descriptor: Any, depth: int) -> bytes:
-    parts = []
-    for number, first, content, last in fields(data, start, end):
-        known = descriptor.fields_by_number.get(number)
-        if known is None:
-            continue
-        if last - content < _LARGE or depth > _MAX_DEPTH or not (known.message_type or known is _CONTENT):
-            parts.append(data[first:last])
-        elif known is _CONTENT:
-            parts.append(
-                messages.TensorProto(content_offset=content, content_size=last - content).SerializeToString()
-            )
-        else:
-            inner = _without_large_constants(data, content, last, known.message_type, depth + 1)
-            parts += [field_prefix(number, len(inner)), inner]
-    return b"".join(parts)
+def _pointer(offset: int, length: int) -> bytes:
+    return bytes(messages.TensorProto(content_offset=offset, content_size=length).SerializeToString())

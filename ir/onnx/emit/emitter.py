@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy.typing as npt
@@ -32,9 +33,10 @@ class Emitter:
     and one for which onnxruntime has no correct kernel is written in other operators.
     """
 
-    def __init__(self, graph: GraphWriter, *, portable: bool = False) -> None:
+    def __init__(self, graph: GraphWriter, *, portable: bool = False, libraries: Sequence[Path] = ()) -> None:
         self.graph = graph
         self.portable = portable  # whether custom ops give way to their standard bodies
+        self.libraries = libraries  # of kernels, which know the types of their own ops
         self.source: Mapping[str, Any] = {}  # facts about the program, such as the release that saved it
 
     # Standard operators
@@ -141,6 +143,16 @@ class Emitter:
     def value(self, handle: onnx_ir.Value) -> Value:
         """Return a value that is already in the graph, to compute with."""
         return Value(self, handle, type_of(handle))
+
+    def placeholder(self, name: str, given: Type) -> Value:
+        """Return an input of a graph that is emitted only for its types.
+
+        As for an export's inputs, a name lets inference follow an unknown size.
+        """
+        shape = given.shape and tuple(
+            f"placeholder {name}.{i}" if dim is None else dim for i, dim in enumerate(given.shape)
+        )
+        return Value(self, onnx_ir.Value(name=name), replace(given, shape=shape))
 
     def constant(self, value: Any, dtype: npt.DTypeLike | None = None) -> Value:
         array = as_array(value, None if dtype is None else as_dtype(dtype))

@@ -17,7 +17,7 @@ from graphferry.ir.names import Names
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.emit.value import Value, set_type, set_weight, type_of
 from graphferry.ir.onnx.inference import SMALL, hashable, infer
-from graphferry.ir.onnx.runtime import opsets
+from graphferry.ir.onnx.runtime import ML_DOMAIN, opsets
 from graphferry.ir.onnx.schemas import IR_VERSION, Schema, element_type, type_to_proto
 from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import Operator
@@ -62,6 +62,7 @@ class GraphWriter:
         self.functions: list[onnx_ir.Function] = []
         self.function_names = Names()
         self.overloads: dict[Hashable, str] = {}  # by op, input types and attributes: the body's name
+        self._imports: dict[str, int] = {}  # the versions of the domains that a source file uses
         self._anchor: onnx_ir.Node | None = None  # in an existing graph, the node that new ones precede
         self._source = _Source()
         self._visible: ChainMap[Hashable, Sequence[onnx_ir.Value]] = ChainMap()  # results, by their node
@@ -197,7 +198,7 @@ class GraphWriter:
         for position, result in enumerate(types):
             output = onnx_ir.Value(name=self.value_names.unique(f"{name}:{position}"))
             set_type(output, result)
-            if domain:  # A runtime without the op's library cannot infer it.
+            if domain and result.dtype is not None:  # A runtime without the op's library cannot infer it.
                 declare(output, result)
             outputs.append(output)
         node = onnx_ir.Node(
@@ -210,6 +211,13 @@ class GraphWriter:
         if self._anchor is not None:
             self._anchor.prepend(node)
         return outputs
+
+    def import_domain(self, domain: str, version: int) -> None:
+        """A model has one version of each domain. The later ones of ai.onnx.ml only add to the earlier."""
+        if domain == ML_DOMAIN:
+            self._imports[domain] = max(version, self._imports.get(domain, opsets()[domain]))
+        elif self._imports.setdefault(domain, version) != version:
+            raise Unsupported(f"cannot be in one model with version {self._imports[domain]} of its domain")
 
     def _copy(self, value: onnx_ir.Value, value_type: Type) -> onnx_ir.Value:
         return self.node("Identity", [value], (), [value_type.without_value()])[0]
@@ -262,7 +270,8 @@ class GraphWriter:
             taken.add(output.name)
             outputs[name] = declare(output, result)
         in_order = [outputs[name] for name, _, _ in results]
-        graph = onnx_ir.Graph(inputs, in_order, nodes=self.nodes, opset_imports=opsets(), name="main")
+        imports = opsets() | self._imports
+        graph = onnx_ir.Graph(inputs, in_order, nodes=self.nodes, opset_imports=imports, name="main")
         self.add_initializers(graph)
         return onnx_ir.Model(graph, ir_version=IR_VERSION, functions=self.functions, metadata_props=metadata)
 

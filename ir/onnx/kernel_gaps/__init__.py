@@ -34,7 +34,7 @@ def work_around(
         return pooled
     position = _DATA_POSITION.get(schema.name, 0)
     data = inputs[position] if position < len(inputs) else None
-    if data is None or data.type.kind is Kind.TENSOR_ARRAY or data.dtype == "float32":
+    if data is None or data.type.kind not in (Kind.DENSE, Kind.STRING) or data.dtype == "float32":
         return None
     constraint = schema.input_constraint(position)
     for i, x in enumerate(inputs):

@@ -50,7 +50,7 @@ def dry_run(
     writer = GraphWriter(signature.public_names())  # It keeps the nodes even if lowering fails.
     try:
         with advice_on_refusal(selection, signature, portable=portable):
-            model = to_onnx(signature, portable=portable, for_speed=True, writer=writer)
+            model = to_onnx(signature, portable=portable, for_speed=True, writer=writer, libraries=libraries)
     except GraphferryError as error:
         stopped = DryRun(
             {name: program[name].type for name in program.inputs},

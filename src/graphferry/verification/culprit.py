@@ -134,9 +134,9 @@ def _all_values(
     """Compute `names`. Any variable may be among `feeds`."""
     part = pruned.prune(names, [name for name in feeds if name in pruned])
     shapes = {name: feeds[name].shape for name in part.inputs if part[name].shape is None}
-    model = to_onnx(_TensorsOnly(part, shapes), portable=bool(options.get("portable")))
+    libraries = with_our_library(options.get("op_libraries", ()))
+    model = to_onnx(_TensorsOnly(part, shapes), portable=bool(options.get("portable")), libraries=libraries)
     with scratch_folder() as directory:
-        libraries = with_our_library(options.get("op_libraries", ()))
         runner = Runner(folder.save(model, directory), Options(libraries=libraries))
         taken = {value.name: feeds[value.name] for value in runner.inputs}
         return dict(zip(runner.output_names, runner.run(None, taken), strict=True))

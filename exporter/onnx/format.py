@@ -1,0 +1,57 @@
+"""ONNX files, as a format."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from graphferry.exporter.formats.format import Format, Model, ReferenceJob, only_model
+from graphferry.exporter.lowering.rules import Dialect
+from graphferry.ir.program import Program
+
+_USUAL_NAME = "model.onnx"
+_FIRST_BYTES = rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]"  # the format's version, and a field of a model
+
+
+class OnnxModel(Model):
+    def read(self, *, signature: str | None, tag: str | None) -> Program:
+        from graphferry.exporter.onnx.reading.reader import read
+
+        return read(self.main_file)
+
+    def reference_job(self, program: Program) -> ReferenceJob:
+        return ReferenceJob(
+            package="onnxruntime", runner="in_onnxruntime.py", arguments={"model": self.main_file}
+        )
+
+
+class OnnxFormat(Format):
+    description = "an ONNX file"
+    file_names = r"(?i).*\.onnx"
+
+    def find(self, path: Path) -> Model | None:
+        if path.is_file():
+            return OnnxModel(path) if _has_usual_suffix(path) or _starts_like_a_model(path) else None
+        if not path.is_dir():
+            prefixed = Path(f"{path}.onnx")
+            return OnnxModel(prefixed) if prefixed.is_file() else None
+        if (path / _USUAL_NAME).is_file():
+            return OnnxModel(path / _USUAL_NAME)
+        files = [file for file in sorted(path.iterdir()) if file.is_file() and _has_usual_suffix(file)]
+        return only_model(path, [OnnxModel(file) for file in files if not file.name.startswith("._")])
+
+    def dialect(self, name: str) -> Dialect | None:
+        if "@" not in name:
+            return None
+        from graphferry.exporter.onnx import dialects, rules  # noqa: F401
+
+        return dialects.named(name)
+
+
+def _has_usual_suffix(file: Path) -> bool:
+    return file.suffix.lower() == ".onnx"
+
+
+def _starts_like_a_model(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return re.match(_FIRST_BYTES, stream.read(3)) is not None
