@@ -7,12 +7,14 @@ from collections.abc import Callable
 from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.pipelines.parts import CONFIG_NAMES, Part, PathLike, Source
+from graphferry.pipelines.ppocr.detection import text_detection
+from graphferry.pipelines.ppocr.recognition import text_recognition
 from graphferry.pipelines.settings import Setting
 
 Task = Callable[[Part, Setting], ir.Program]
 
 # PaddleOCR's files say `PostProcess: {name: ...}`.
-_BY_POSTPROCESS: dict[str, Task] = {}
+_BY_POSTPROCESS: dict[str, Task] = {"DBPostProcess": text_detection, "CTCLabelDecode": text_recognition}
 
 _WAY_OUT = "export the model alone with `graphferry export`, or build a pipeline in Python with ir.include"
 

@@ -1,0 +1,1 @@
+"""Finding and reading text with PaddleOCR's models."""

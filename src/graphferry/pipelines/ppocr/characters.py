@@ -1,0 +1,45 @@
+"""A recogniser's character list, and the text that each of its classes stands for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from graphferry.errors import GraphferryError
+from graphferry.pipelines.yaml_file import read_small_file
+
+
+def read_characters(file: Path) -> list[str]:
+    """Return the file's lines as they are. A space is a character, and so is U+2028."""
+    try:
+        text = read_small_file(file).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise GraphferryError(f"{file} is not UTF-8, at byte {error.start}: save it as UTF-8") from None
+    lines = re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
+    # A few of the zoo's own lists have one such line, which must stay.
+    padded = [number for number, line in enumerate(lines, 1) if line.strip(" \t") not in (line, "")]
+    if len(padded) > 1:
+        raise GraphferryError(
+            f"{file}: lines {padded[0]} and {padded[1]} have a space or a tab beside the character: remove them"
+        )
+    return lines
+
+
+def class_texts(characters: Sequence[str], class_count: int) -> list[str]:
+    """Class 0 is CTC's blank. The characters follow, and then a space if the model was trained with one."""
+    if class_count == len(characters) + 2:
+        return ["", *characters, " "]
+    if class_count == len(characters) + 1 and not _may_have_a_stray_line(characters):
+        return ["", *characters]
+    raise GraphferryError(
+        f"the list has {len(characters)} characters, but the recogniser has {class_count} classes: "
+        f"{class_count - 2} characters, a space and the blank. Use the list that it was trained with"
+    )
+
+
+def _may_have_a_stray_line(characters: Sequence[str]) -> bool:
+    """A title or an empty line would fill the space's place, and move the characters after it by one."""
+    ends = [*characters[:1], *characters[-1:]]
+    is_repeated = len(set(characters)) < len(characters)
+    return is_repeated or "" in characters or any(len(end) > 1 for end in ends)

@@ -1,0 +1,98 @@
+"""Tell which lines are upside down, with PP-OCR's angle classifier or PaddleX's text-line orientation model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from graphferry import ir
+from graphferry.errors import GraphferryError
+from graphferry.ir.variable import Variable
+from graphferry.pipelines.parts import Part
+from graphferry.pipelines.pictures import as_float32, checked_size
+from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
+from graphferry.pipelines.ppocr.lines import Colour, LineFormat, fixed_sizes, in_batches
+from graphferry.pipelines.steps import bind
+
+_Labels = tuple[Literal["0", "0_degree"], Literal["180", "180_degree"]]
+
+
+def _resize_image(
+    line: LineFormat,
+    *,
+    size: tuple[int, int],
+    backend: Literal["cv2"] = "cv2",
+    interpolation: Literal["LINEAR"] = "LINEAR",
+) -> LineFormat:
+    checked_size(size)
+    return replace(line, width=size[0], height=size[1], stretch=True, is_bgr=False)
+
+
+def _normalize_image(
+    line: LineFormat,
+    *,
+    scale: float = 1 / 255,
+    mean: Colour = (0.485, 0.456, 0.406),
+    std: Colour = (0.229, 0.224, 0.225),
+    order: Literal["", "hwc"] = "",
+    channel_num: Literal[3] = 3,
+) -> LineFormat:
+    if min(map(abs, std)) < 1e-20:
+        raise GraphferryError("std must not be 0")
+    return replace(line, scale=scale, mean=mean, std=std)
+
+
+def _cls_post_process(*, label_list: _Labels | None = None) -> float:
+    """Return the probability above which the zoo turns a line."""
+    return 0.9
+
+
+def _top_k(*, topk: int = 1, label_list: _Labels | None = None) -> float:
+    return 0.5
+
+
+_PADDLEOCR_STEPS = {"DecodeImage": LineFormat.decode_image, "ClsResizeImg": LineFormat.resize_and_pad}
+_PADDLEX_STEPS = {
+    "ResizeImage": _resize_image,
+    "NormalizeImage": _normalize_image,
+    "ToCHWImage": lambda line: line,
+}
+
+
+@dataclass(frozen=True)
+class Classifier:
+    model: Part
+    format: LineFormat
+    threshold: float
+
+    @classmethod
+    def of(cls, model: Part) -> Classifier:
+        _, height, width = fixed_sizes(model)
+        line_format, config = LineFormat(height or 48, width or 192), model.config
+        if config is None:
+            return cls(model, line_format, _cls_post_process())
+        if "Topk" in config["PostProcess"]:
+            head = bind(_top_k, config["PostProcess"]["Topk"])
+            steps = bound_steps(config, _PADDLEX_STEPS, needed=list(_PADDLEX_STEPS))
+        else:
+            head = bound_head(config, "classifier", {"ClsPostProcess": _cls_post_process})
+            steps = bound_steps(config, _PADDLEOCR_STEPS, needed=["ClsResizeImg"])
+        for step in steps:
+            line_format = step(line_format)
+        return cls(model, line_format, head())
+
+    def upside_down(self, picture: Variable, boxes: Variable) -> Variable:
+        """Return the probability of that, for the line in each box."""
+
+        def classify(lines: Variable, width: Variable) -> tuple[Variable]:
+            as_found = ir.ops.expand(False, ir.ops.shape(lines))
+            probabilities = self.model.run(self.format.crop(picture, boxes[lines], as_found, width))[0]
+            if (probabilities.shape or ())[1:] != (2,):
+                raise GraphferryError(
+                    f"{self.model.name} is not a classifier of lines: it gives {probabilities.type}, "
+                    "and not [lines, 2] for 0 and 180 degrees"
+                )
+            return (as_float32(probabilities[:, 1]),)
+
+        widths = ir.ops.expand(ir.constant(self.format.width, "int64"), ir.ops.shape(boxes, end=1))
+        return in_batches(self.model, widths, classify, result_count=1)[0]

@@ -1,0 +1,135 @@
+"""Read lines of text with a CTC recogniser."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from graphferry import ir
+from graphferry.errors import GraphferryError
+from graphferry.ir.variable import Variable
+from graphferry.pipelines.building import build, each_row
+from graphferry.pipelines.parts import Part, PathLike
+from graphferry.pipelines.pictures import Picture, as_float32, as_float64
+from graphferry.pipelines.ppocr.characters import class_texts, read_characters
+from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
+from graphferry.pipelines.ppocr.lines import LineFormat, fixed_sizes, in_batches, proportions
+from graphferry.pipelines.settings import Setting
+
+MAX_WIDTH = 3200  # PaddleX squeezes a longer line into this
+WIDTH_STEP = 32
+LEAST_PADDING = 16
+
+_STEPS = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
+
+
+def _ctc_label_decode(
+    *,
+    character_dict: list[str] | None = None,
+    character_dict_path: str | None = None,
+    use_space_char: bool = True,
+) -> list[str] | None:
+    """The path is one on the trainer's machine, and the number of classes says whether there is a space."""
+    return character_dict
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    model: Part
+    format: LineFormat
+    characters: list[str]
+    characters_file: Path
+
+    @classmethod
+    def of(cls, model: Part, characters: PathLike | None = None) -> Recogniser:
+        _, height, width = fixed_sizes(model)
+        line_format, listed = LineFormat(height or 48, width or 320), None
+        if model.config is not None:
+            listed = bound_head(model.config, "recogniser", {"CTCLabelDecode": _ctc_label_decode})()
+            for step in bound_steps(model.config, _STEPS, needed=["RecResizeImg"]):
+                line_format = step(line_format)
+        if characters is not None:
+            return cls(model, line_format, read_characters(Path(characters)), Path(characters))
+        if model.config is None or listed is None:
+            raise GraphferryError(
+                f"no YAML file lists the characters of {model.name}: give OCR a file of them, with --characters"
+            )
+        return cls(model, line_format, listed, model.config.file)
+
+    def read_picture(self, picture: Picture) -> tuple[Variable, Variable]:
+        """Return the text and the score of a picture that is one line, which is resized as PaddleX does."""
+        line, size = self.format, as_float64(picture.size)
+        proportion = size[1:] / size[:1]
+        if fixed_width := fixed_sizes(self.model)[2]:
+            width = ir.constant([fixed_width], "float64")
+        else:
+            padded = ir.ops.floor(line.height * ir.ops.max(proportion, line.width / line.height))
+            width = ir.ops.min(padded, MAX_WIDTH)
+        filled, whole = (
+            ir.ops.concat([line.height], ir.ops.cast(columns, to="int64"), axis=0)
+            for columns in (ir.ops.min(ir.ops.ceil(line.height * proportion), width), width)
+        )
+        picture = picture.resized(filled)
+        if line.is_bgr:
+            picture = picture.with_channels_reversed()
+        picture = picture.normalized(line.scale, line.mean, line.std).padded(whole)
+        text, score = self._read(replace(picture, channels_first=True).tensor()[None])
+        return text[0], score[0]
+
+    def read_boxes(self, picture: Variable, boxes: Variable, upside_down: Variable) -> list[Variable]:
+        """Return the text and the score of the line in each box."""
+
+        def read_batch(lines: Variable, width: Variable) -> tuple[Variable, Variable]:
+            return self._read(self.format.crop(picture, boxes[lines], upside_down[lines], width))
+
+        return in_batches(self.model, self._widths(boxes), read_batch, result_count=2)
+
+    def _widths(self, boxes: Variable) -> Variable:
+        if fixed_width := fixed_sizes(self.model)[2]:
+            return ir.ops.expand(ir.constant(fixed_width, "int64"), ir.ops.shape(boxes, end=1))
+        steps = ir.ops.ceil((self.format.height * proportions(boxes) + LEAST_PADDING) / WIDTH_STEP)
+        return ir.ops.cast(ir.ops.min(steps * WIDTH_STEP, MAX_WIDTH), to="int64")
+
+    def _read(self, lines: Variable) -> tuple[Variable, Variable]:
+        probabilities = self.model.run(lines)[0]
+        shape = probabilities.shape or ()
+        if len(shape) != 3 or not isinstance(shape[2], int):
+            raise GraphferryError(
+                f"{self.model.name} is not a recogniser: it gives {probabilities.type}, "
+                "and not [lines, steps, classes] with a fixed number of classes"
+            )
+        try:
+            texts = class_texts(self.characters, shape[2])
+        except GraphferryError as error:
+            raise GraphferryError(f"{self.characters_file}: {error}") from None
+        return _decoded(as_float32(probabilities), texts)
+
+
+def _decoded(probabilities: Variable, texts: list[str]) -> tuple[Variable, Variable]:
+    """Take each step's likeliest class, and drop repeats and blanks. The score is the mean of the rest."""
+    best = ir.ops.arg_max(probabilities, axis=2, keepdims=0)
+    is_kept = (best != ir.ops.pad(best, [0, 1, 0, 0])[:, :-1]) & (best != 0)
+    weights = as_float32(is_kept)
+    scores = ir.ops.gather_elements(probabilities, best[..., None], axis=2)[..., 0]
+    score = _row_sums(scores * weights) / ir.ops.max(_row_sums(weights), 1)
+
+    pieces = ir.ops.gather(np.array(texts, object), ir.ops.where(is_kept, best, 0))
+    data, piece_lengths = ir.ops.unpack_strings(ir.ops.reshape(pieces, [-1]))
+    lengths = _row_sums(ir.ops.reshape(piece_lengths, ir.ops.shape(best)))
+    return ir.ops.pack_strings(data, ir.ops.cum_sum(lengths, 0, exclusive=1), lengths), score
+
+
+def _row_sums(x: Variable) -> Variable:
+    return ir.ops.reduce_sum(x, [1], keepdims=0)
+
+
+def text_recognition(model: Part, _config: Setting) -> ir.Program:
+    recogniser = Recogniser.of(model)
+
+    def outputs(image: Variable) -> dict[str, Variable]:
+        text, score = each_row([image], lambda data: recogniser.read_picture(Picture.decoded(data)))
+        return {"text": text, "score": score}
+
+    return build(outputs)
