@@ -14,7 +14,7 @@ FROM source AS build-cpu
 RUN GF_CUDA=OFF tools/bin/uv build --quiet --python tools/bin/python --out-dir dist source
 # Compiled now, since a read-only root cannot keep what Python compiles at each start.
 RUN python3 -m venv --without-pip venv \
-    && tools/bin/uv pip install --quiet --python venv --compile-bytecode "$(ls dist/*.whl)[storage,tracing]"
+    && tools/bin/uv pip install --quiet --python venv --compile-bytecode "$(ls dist/*.whl)[storage,text,tracing]"
 # Without a working compiler the wheel would still build, with no native library.
 RUN venv/bin/graphferry --version | grep 'library: CPU'
 
@@ -23,7 +23,7 @@ RUN tools/bin/uv pip install --quiet --python tools --target cuda 'cuda-toolkit[
 RUN CUDACXX=/opt/graphferry/cuda/nvidia/cu13/bin/nvcc LIBRARY_PATH=/opt/graphferry/cuda/nvidia/cu13/lib GF_CUDA=ON \
     tools/bin/uv build --quiet --python tools/bin/python --out-dir dist source
 RUN python3 -m venv --without-pip venv \
-    && tools/bin/uv pip install --quiet --python venv --compile-bytecode "$(ls dist/*.whl)[cuda,storage,tracing]"
+    && tools/bin/uv pip install --quiet --python venv --compile-bytecode "$(ls dist/*.whl)[cuda,storage,text,tracing]"
 RUN venv/bin/graphferry --version | grep 'library: .*CUDA'
 
 FROM base AS runtime

@@ -14,7 +14,7 @@ from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Convert, Preparer
+from graphferry.server.repository.prepare import BuildPipeline, Convert, Preparer
 from graphferry.server.repository.repository import Repository, Scan
 from graphferry.server.settings import Settings
 from graphferry.server.telemetry.metrics import CONTENT_TYPE, Metrics
@@ -33,21 +33,30 @@ class Server:
     """Serves on threads of its own for the length of a `with` block, which starts with the models loaded.
 
     `convert(source, out_dir)` exports a model that is not ONNX; `graphferry.export` will do.
+    `build_pipeline(source, out_dir)` is tried first. It returns False for a model that has no YAML file.
     """
 
     grpc_address: str
     http_address: str
 
-    def __init__(self, settings: Settings, *, convert: Convert | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        convert: Convert | None = None,
+        build_pipeline: BuildPipeline | None = None,
+    ) -> None:
         self._settings = settings
         self._convert = convert
+        self._build_pipeline = build_pipeline
 
     def __enter__(self) -> Self:
         settings = self._settings
         security = Security(settings)
         with ExitStack() as parts:
-            preparer = Preparer(self._convert, has_user_library=bool(settings.op_libraries))
-            repository = Repository(_scanner(settings, parts), preparer, Loader(settings))
+            preparer = Preparer(self._convert, bool(settings.op_libraries), self._build_pipeline)
+            scan = _scanner(settings, parts, watches_yaml=self._build_pipeline is not None)
+            repository = Repository(scan, preparer, Loader(settings))
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
@@ -96,9 +105,9 @@ def _metrics_route(metrics: Metrics) -> Route:
     return Route("GET", "/metrics", render)
 
 
-def _scanner(settings: Settings, parts: ExitStack) -> Scan:
+def _scanner(settings: Settings, parts: ExitStack, *, watches_yaml: bool) -> Scan:
     if not (isinstance(settings.path, str) and re.match(r"\w+://", settings.path)):
-        return Layout(Path(settings.path), settings.name).scan
+        return Layout(Path(settings.path), settings.name, watches_yaml=watches_yaml).scan
     try:
         from graphferry.server.repository.bucket import Bucket
         from graphferry.server.repository.object_store import ObjectStore

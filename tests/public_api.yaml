@@ -481,7 +481,7 @@ python:
   graphferry.custom_ops.binary_strings.string_tensor: {parameters: elements, summary: Return an array of `bytes` or `str` as a value that a session can be fed.}
   graphferry.custom_ops.binary_strings.elements_of: {parameters: tensor, summary: 'Return a string tensor, which `run_with_ort_values` gave, as an array of `bytes`.'}
   graphferry.server.Client: {same_as: graphferry.Client}
-  graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
+  graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}
   graphferry.server.Server.http_address: {}
   graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_control=False, op_libraries=(), device=''auto'', threads=None, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
@@ -564,6 +564,7 @@ commands:
   graphferry bench --seconds: {takes: float, default: 2.0, variable: GRAPHFERRY_BENCH_SECONDS, spellings: [--seconds]}
   graphferry bench --shape: {takes: text, repeats: true, variable: GRAPHFERRY_BENCH_SHAPE, spellings: [--shape]}
   graphferry bench --inputs: {takes: file, variable: GRAPHFERRY_BENCH_INPUTS, spellings: [--inputs]}
+  graphferry bench --file: {takes: file, variable: GRAPHFERRY_BENCH_FILE, spellings: [--file]}
   graphferry bench --plot: {takes: file, variable: GRAPHFERRY_BENCH_PLOT, spellings: [--plot]}
   graphferry bench --json: {variable: GRAPHFERRY_BENCH_JSON, spellings: [--json]}
   graphferry bench --token-file: {takes: file, variable: GRAPHFERRY_BENCH_TOKEN_FILE, spellings: [--token-file]}
@@ -624,6 +625,7 @@ commands:
   graphferry serve: {kind: command, summary: 'Serve models over gRPC and HTTP, with the Open Inference Protocol.'}
   graphferry serve PATH: {takes: path, variable: GRAPHFERRY_PATH, position: 0}
   graphferry serve --demo: {variable: GRAPHFERRY_DEMO, spellings: [--demo]}
+  graphferry serve --pipeline: {variable: GRAPHFERRY_PIPELINE, spellings: [--pipeline]}
   graphferry serve --name: {takes: text, variable: GRAPHFERRY_NAME, spellings: [--name]}
   graphferry serve --poll-seconds: {takes: float, default: 2, variable: GRAPHFERRY_POLL_SECONDS, spellings: [--poll-seconds]}
   graphferry serve --model-control: {variable: GRAPHFERRY_MODEL_CONTROL, spellings: [--model-control]}
@@ -714,6 +716,7 @@ chart:
   models.volume: {default: {}}
   models.path: {default: ''}
   models.name: {default: ''}
+  models.pipeline: {default: false}
   models.pollSeconds: {default: 10}
   server.host: {default: 0.0.0.0}
   server.grpcPort: {default: 8001}

@@ -12,6 +12,7 @@ models:
   volume: {} # any volume source. Init containers can mount it as "models"
   path: "" # where the models are inside the claim, image folder or volume
   name: "" # the name of a single model. Leave it empty for a repository
+  pipeline: false # put the steps of its own YAML file around each model that has one
   pollSeconds: 10 # how often to look for new versions. 0 never does
 
 # Any other flag of `graphferry serve` is a GRAPHFERRY_* variable, in env.

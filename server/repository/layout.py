@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +26,7 @@ class Source:
     path: Path  # a file, a folder, or what some files' names begin with
     roots: tuple[Path, ...]  # nothing outside these may be read
     samples_file: Path | None = None  # where it would be
+    watches_yaml: bool = False  # whether a change of the YAML files is a change of the version
 
     @classmethod
     def in_folder(cls, folder: Path, roots: tuple[Path, ...], file_name: str | None) -> Self:
@@ -41,8 +42,14 @@ class Source:
             return [self.path]
         return list(files.walk([self.path] if self.path.is_dir() else _namesakes(self.path), self.roots))
 
+    def yaml_files(self) -> list[Path]:
+        """Return the files that may list a pipeline's steps."""
+        nearby = self.files() if self.path.is_dir() else files.visible(self.path.parent)
+        return [file for file in nearby if file.suffix in (".yml", ".yaml")]
+
     def fingerprint(self) -> Fingerprint:
-        return files.fingerprint([*self.files(), *filter(None, [self.samples_file])])
+        watched = [*self.files(), *filter(None, [self.samples_file])]
+        return files.fingerprint(watched + self.yaml_files() if self.watches_yaml else watched)
 
     def on_disk(self) -> AbstractContextManager[Self]:
         return nullcontext(self)
@@ -54,6 +61,7 @@ class Place:
 
     path: Path
     roots: tuple[Path, ...]
+    watches_yaml: bool
 
     def config_file(self) -> Path | None:
         file = self.path / CONFIG_FILE
@@ -62,7 +70,7 @@ class Place:
     def versions(self, file_name: str | None) -> dict[int, Source]:
         """A model without version folders is version 1."""
         if not self.path.is_dir():
-            return {1: Source(self.path, self.roots)}
+            return {1: Source(self.path, self.roots, watches_yaml=self.watches_yaml)}
         files.confine(self.path, self.roots)
         folders = _version_folders(self.path)
         if folders and (self.path / ONNX_FILE).is_file():
@@ -70,7 +78,7 @@ class Place:
                 f"{self.path} holds both {ONNX_FILE} and version folders; keep one or the other"
             )
         return {
-            version: Source.in_folder(folder, self.roots, file_name)
+            version: replace(Source.in_folder(folder, self.roots, file_name), watches_yaml=self.watches_yaml)
             for version, folder in (folders or {1: self.path}).items()
         }
 
@@ -78,7 +86,8 @@ class Place:
 class Layout:
     """Whether the path is one model or a repository is settled at the start."""
 
-    def __init__(self, path: Path, name: str | None) -> None:
+    def __init__(self, path: Path, name: str | None, *, watches_yaml: bool = False) -> None:
+        self._watches_yaml = watches_yaml
         self._path = path = Path(os.path.abspath(path))  # noqa: PTH100 (a link's own name is the model's)
         try:
             if not path.exists() and not (path.parent.is_dir() and _namesakes(path)):
@@ -99,8 +108,12 @@ class Layout:
         # The user chose the path itself, so it may be a link to anywhere.
         roots = (path.resolve(),) if path.is_dir() else (path.parent.resolve(), path.resolve().parent)
         if self._name is not None:
-            return {self._name: Place(path, roots)}
-        return {folder.name: Place(folder, roots) for folder in _folders(path) if folder.name.isprintable()}
+            return {self._name: Place(path, roots, self._watches_yaml)}
+        return {
+            folder.name: Place(folder, roots, self._watches_yaml)
+            for folder in _folders(path)
+            if folder.name.isprintable()
+        }
 
 
 def single_name(where: str, is_repository: bool, given: str | None, default: str) -> str | None:

@@ -101,6 +101,11 @@ def test_every_container_has_a_read_only_root():
         assert [each["securityContext"]["readOnlyRootFilesystem"] for each in containers] == [True] * 3
 
 
+def test_pipelines_are_built_only_if_asked_for():
+    assert "--pipeline" in server_of({"models": {"claim": "zoo", "pipeline": True}})["args"]
+    assert "--pipeline" not in server_of({"models": {"claim": "zoo"}})["args"]
+
+
 def test_a_gpu():
     objects = example("gpu")
     spec = server_pod(objects)["spec"]

@@ -4,6 +4,7 @@ image:
 models:
   image: example/ocr-model:2.1
   name: ocr
+  pipeline: true
   pollSeconds: 0
 replicas: 2
 token:

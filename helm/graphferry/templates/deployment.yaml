@@ -74,6 +74,9 @@ spec:
             {{- with $models.name }}
             - {{ include "graphferry.literal" (print "--name=" .) }}
             {{- end }}
+            {{- if $models.pipeline }}
+            - --pipeline
+            {{- end }}
             - --poll-seconds={{ $models.pollSeconds }}
             - {{ print "--host=" $server.host | toJson }}
             - --grpc-port={{ $server.grpcPort }}

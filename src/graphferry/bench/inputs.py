@@ -34,6 +34,16 @@ def make_up_inputs(
     return {tensor.name: _make_up(tensor, shapes.get(tensor.name)) for tensor in tensors}
 
 
+def with_file(feeds: Mapping[str, Array], contents: bytes) -> dict[str, Array]:
+    """Return made-up inputs with a file's contents as each element of those that are BYTES."""
+    if not any(x.dtype == object for x in feeds.values()):
+        raise GraphferryError("the model has no BYTES input that could take a file")
+    return {
+        name: np.full(x.shape, np.array(contents, object)) if x.dtype == object else x
+        for name, x in feeds.items()
+    }
+
+
 def _make_up(tensor: ModelMetadataResponse.TensorMetadata, given: Sequence[int] | None) -> Array:
     shape = concrete_shape(given or tensor.shape, rows=1, size=ANY_SIZE)
     if min(shape, default=0) < 0:

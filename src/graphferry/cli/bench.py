@@ -12,7 +12,10 @@ import click
 from graphferry.errors import GraphferryError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+
     from graphferry.bench.load import Level
+    from graphferry.samples.file import Array
 
 _MAX_CONCURRENCY = 4096
 _WARM_UP_SHARE = 0.2
@@ -54,6 +57,7 @@ def _picture(context: click.Context, option: click.Parameter, file: Path | None)
 @_option("--seconds", type=click.FloatRange(0, 86400, min_open=True), default=2.0, help="For each level.")
 @_option("--shape", multiple=True, callback=_shapes, metavar="NAME=1,3,224,224", help="Of a made-up input.")
 @_option("--inputs", type=_FILE, help="An .npz file of inputs by name, in place of made-up ones.")
+@_option("--file", type=_FILE, help="A picture or other file, to send as the made-up BYTES input.")
 @_option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -80,6 +84,7 @@ def bench(
     seconds: float,
     shape: dict[str, list[int]],
     inputs: Path | None,
+    file: Path | None,
     plot: Path | None,
     as_json: bool,
     token_file: Path | None,
@@ -87,26 +92,36 @@ def bench(
     **tls_files: Path | None,
 ) -> None:
     """Measure the throughput and latency of MODEL on any Open Inference Protocol server."""
-    from graphferry.bench.inputs import make_up_inputs
+    from graphferry.bench.inputs import make_up_inputs, with_file
     from graphferry.bench.load import measure
     from graphferry.samples.file import read_inputs
+    from graphferry.samples.pictures import made_up_picture
     from graphferry.server.protocols.open_inference.client import bearer, make_request, open_channel
     from graphferry.server.transport.security import read_token
 
     if inputs and shape:
         raise click.UsageError("Give either --inputs or --shape.")
+    if inputs and file:
+        raise click.UsageError("Give either --inputs or --file.")
     metadata = bearer(read_token(token_file) if token_file else None)
     with open_channel(address, tls, **tls_files) as channel:
         feeds = (
             read_inputs(inputs) if inputs else make_up_inputs(channel, metadata, model, model_version, shape)
         )
-        run = partial(
-            measure,
-            channel,
-            [make_request(model, model_version, feeds).SerializeToString()],
-            metadata=metadata,
-        )
-        if failure := run(1, 0).first_failure:
+
+        def runner(sent: "Mapping[str, Array]") -> "Callable[[int, float], Level]":
+            request = make_request(model, model_version, sent).SerializeToString()
+            return partial(measure, channel, [request], metadata=metadata)
+
+        run = runner(with_file(feeds, file.read_bytes()) if file else feeds)
+        failure = run(1, 0).first_failure
+        # The protocol cannot say that an input has to be a picture.
+        if failure and not (inputs or file) and any(x.dtype == object for x in feeds.values()):
+            run = runner(with_file(feeds, made_up_picture()))
+            if run(1, 0).first_failure is None:
+                click.echo("Sending a made-up picture of 640 x 480. To send your own:  --file PATH", err=True)
+                failure = None
+        if failure:
             raise GraphferryError(failure)
         levels = []
         for level in concurrency:

@@ -29,6 +29,9 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @click.command(context_settings={"auto_envvar_prefix": "GRAPHFERRY"})
 @click.argument("path", required=False, envvar="GRAPHFERRY_PATH", type=click.Path())
 @_option("--demo", is_flag=True, help="Serve the demo's detector, in place of PATH.")
+@_option(
+    "--pipeline", is_flag=True, help="Put the steps of its own YAML file around each model that has one."
+)
 @_setting("--name", str, "The name of a single model. By default, its file's or folder's.")
 @_setting("--poll-seconds", _SECONDS, "How often to look for new versions. 0 never does.")
 @_option("--model-control", is_flag=True, help="Let callers load and unload models.")
@@ -58,7 +61,12 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_setting("--otlp-endpoint", str, "The URL of an OTLP/HTTP collector to send traces to.")
 @_option("--log-format", type=click.Choice(["text", "json"]), default="text", help="One line for each event.")
 def serve(
-    path: Path | str | None, demo: bool, plugins: Sequence[str], log_format: str, **settings: Any
+    path: Path | str | None,
+    demo: bool,
+    pipeline: bool,
+    plugins: Sequence[str],
+    log_format: str,
+    **settings: Any,
 ) -> None:
     """Serve models over gRPC and HTTP, with the Open Inference Protocol.
 
@@ -81,7 +89,9 @@ def serve(
         if path is None:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="graphferry-")), "demo")
             _export_demo(path)
-        with Server(Settings(path, **settings), convert=partial(_export, settings["op_libraries"])):
+        convert = partial(_export, settings["op_libraries"])
+        build_pipeline = partial(_export_pipeline, settings["op_libraries"]) if pipeline else None
+        with Server(Settings(path, **settings), convert=convert, build_pipeline=build_pipeline):
             wait()
 
 
@@ -89,6 +99,19 @@ def _export(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> None:
     import graphferry
 
     graphferry.export(source, out_dir, op_libraries=op_libraries)
+
+
+def _export_pipeline(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> bool:
+    import graphferry
+    from graphferry import pipelines
+    from graphferry.exporter.formats.finding import find
+    from graphferry.pipelines.parts import config_in
+
+    found = find(source)  # which keeps an archive unpacked
+    if config_in(found.model.main_file.parent) is None:
+        return False
+    graphferry.export(pipelines.from_config(source), out_dir, op_libraries=op_libraries)
+    return True
 
 
 def _export_demo(out_dir: Path) -> None:
