@@ -2,7 +2,7 @@
 #include "declarations.h"
 #include "graphferry/portability.h"
 #include "image/picture.h"
-#include "image/resize_picture/filter.h"
+#include "image/resize_picture/down.h"
 
 namespace gf::pictures {
 namespace {
@@ -65,7 +65,7 @@ struct ResizePicture : declared::ResizePicture<T> {
         using Position = std::conditional_t<kIsBytes, float, double>;
         return blend_pairs(call, linear_taps<Position>(y), linear_taps<Position>(x));
       case Method::kCubic:
-        return filter<MixInFloats<4>>(call, cubic_taps(y), cubic_taps(x));
+        return filter<MixInFloats<T, 4>>(call, cubic_taps(y), cubic_taps(x));
       case Method::kArea:
         if (y.step() < 1 || x.step() < 1)
           return blend_pairs(call, growing_area_taps(y), growing_area_taps(x));
@@ -122,14 +122,14 @@ struct ResizePicture : declared::ResizePicture<T> {
       across.round_to_fixed_point();
       filter<MixInFixedPoint>(call, down, across);
     } else {
-      filter<MixInFloats<MixInFixedPoint::kTaps>>(call, down, across);
+      filter<MixInFloats<T, MixInFixedPoint::kTaps>>(call, down, across);
     }
   }
 
   template <class Mix>
   void filter(CpuCall& call, const Taps& down, const Taps& across) const {
     in_bands(call, [&](int32_t first, int32_t end) {
-      FilteredRows<T, Mix::kTaps> filtered(picture, height, width, channels, across);
+      FilteredRows<T, typename Mix::Filter, Mix::kTaps> filtered(picture, height, width, channels, across);
       for (int32_t row = first; row < end; ++row)
         mix_row<Mix>(filtered, down, row, row_length(), resized_row(row));
     });
@@ -138,7 +138,7 @@ struct ResizePicture : declared::ResizePicture<T> {
   void average_areas(CpuCall& call) const {
     const Taps down = shrinking_area_taps(y), across = shrinking_area_taps(x);
     in_bands(call, [&](int32_t first, int32_t end) {
-      FilteredRows<T, kAnyTaps> filtered(picture, height, width, channels, across);
+      FilteredRows<T, FloatFilter<T, kAnyTaps>, 1> filtered(picture, height, width, channels, across);
       std::vector<float> sums;
       for (int32_t row = first; row < end; ++row) {
         sums.assign(row_length(), 0);
@@ -154,39 +154,34 @@ struct ResizePicture : declared::ResizePicture<T> {
 
   // The area method where the steps are whole. With `scale`, the picture's edge may cut the last blocks.
   void average_blocks(CpuCall& call) const {
-    using Sum = std::conditional_t<kIsBytes, int32_t, float>;
     const int32_t tall = y.step(), wide = x.step();
     const bool rounds_ties_up = kIsBytes && tall == 2 && wide == 2 && channels != 2 && channels <= 4;
+    if (rounds_ties_up && height == 2 * y.after && width == 2 * x.after)  // the same levels, sooner
+      return blend_pairs(call, linear_taps<float>(y), linear_taps<float>(x));
+
+    const float nudge = rounds_ties_up ? 0.125f : 0;
     in_bands(call, [&](int32_t first, int32_t end) {
-      std::vector<Sum> sums;
+      std::vector<std::conditional_t<kIsBytes, int32_t, float>> sums;  // down each column of a row of blocks
       for (int32_t row = first; row < end; ++row) {
         const int32_t top = y.start_of(row), rows = std::min(tall, height - top);
+        const int32_t whole = rows == tall ? std::min(x.after, width / wide) : 0;
         sums.assign(picture_row(top), picture_row(top + 1));
         for (int32_t k = 1; k < rows; ++k)
-          std::transform(sums.begin(), sums.end(), picture_row(top + k), sums.begin(), std::plus<Sum>());
-
-        T* out = resized_row(row);
-        const int32_t whole = rows == tall ? std::min(x.after, width / wide) : 0;
-        if (rounds_ties_up) with_channels(channels, [&](auto n) { halve(sums.data(), whole, n, out); });
-        for (int32_t column = rounds_ties_up ? whole : 0; column < x.after; ++column) {
-          const int32_t left = x.start_of(column), columns = std::min(wide, width - left);
-          const float area = rows * columns, share = 1 / area;
-          for (int32_t channel = 0; channel < channels; ++channel) {
-            std::conditional_t<kIsBytes, int64_t, float> sum = 0;
-            for (int32_t k = 0; k < columns; ++k) sum += sums[(left + k) * channels + channel];
-            out[column * channels + channel] = to_level<T>(column < whole ? sum * share : sum / area);
+          std::transform(sums.begin(), sums.end(), picture_row(top + k), sums.begin(), std::plus());
+        with_channels(channels, [&, out = resized_row(row), sums = sums.data(),
+                                 after = x.after](auto channels) {
+          for (int32_t column = 0; column < after; ++column) {
+            const int32_t left = std::min(column * wide, width - 1), columns = std::min(wide, width - left);
+            const float area = rows * columns, share = 1 / area;
+            for (int32_t i = 0; i < channels; ++i) {
+              std::conditional_t<kIsBytes, int64_t, float> sum = 0;
+              for (int32_t k = 0; k < columns; ++k) sum += sums[(left + k) * channels + i];
+              out[column * channels + i] = to_level<T>(column < whole ? sum * share + nudge : sum / area);
+            }
           }
-        }
+        });
       }
     });
-  }
-
-  template <class Sum, class Channels>
-  static void halve(const Sum* sums, int32_t columns, Channels channels, T* __restrict out) {
-    for (int32_t column = 0; column < columns; ++column, sums += 2 * channels, out += channels) {
-      for (int32_t i = 0; i < channels; ++i)
-        out[i] = static_cast<int32_t>(sums[i] + sums[channels + i] + 2) >> 2;
-    }
   }
 };
 
