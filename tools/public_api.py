@@ -53,6 +53,7 @@ MODULES = {
     "graphferry.plugin": None,
     "graphferry.custom_ops": None,
     "graphferry.custom_ops.binary_strings": ["string_tensor", "elements_of"],
+    "graphferry.pipelines": None,
     "graphferry.server": None,
     "graphferry.server.samples": ["FILE_NAME", "Run", "Samples", "write", "read", "difference"],
     "graphferry.server.protocol.datatypes": ["BY_NAME", "Datatype"],

@@ -130,7 +130,7 @@ def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence
             shape = result.without_symbols().shape
             row_axes = slice(1 if position in joined else 0, None)
             types.append(Type(result.dtype, None if shape is None else (None, *shape[row_axes])))
-        attributes = {"joined": list(joined)}
+        attributes = {"joined": [position for position in joined if position < len(types)]}
         outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[body.block])
         return _as_returned(body, outputs)
 

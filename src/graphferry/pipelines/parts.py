@@ -25,17 +25,18 @@ class Part:
     name: str  # for messages
     program: ir.Program  # pruned
     config: Setting | None
+    config_was_named: bool = False  # by the user. One that came with the model is a stranger's.
 
     @classmethod
     def load(cls, model: Source, config: PathLike | None = None) -> Part:
         """Read a model, and `config` or else the YAML file beside it, if there is one."""
         settings = None if config is None else read_yaml(Path(config))
         if isinstance(model, ir.Program):
-            return cls("the program", model.prune(), settings)
+            return cls("the program", model.prune(), settings, config is not None)
         found, program = find_and_load(Path(model), None, None)
         if settings is None and (file := config_in(found.model.main_file.parent)):
             settings = read_yaml(file)
-        return cls(str(model), program.prune(), settings)
+        return cls(str(model), program.prune(), settings, config is not None)
 
     @property
     def inputs(self) -> dict[str, Variable]:
@@ -45,14 +46,21 @@ class Part:
     def outputs(self) -> list[Variable]:
         return [self.program[output.variable] for output in self.program.outputs]
 
+    @property
+    def picture_input(self) -> Variable:
+        if len(self.inputs) != 1:
+            raise GraphferryError(f"{self.name} takes {', '.join(self.inputs)}, and not just a picture")
+        return self.program[self.program.inputs[0]]
+
+    @property
+    def is_from_paddlex(self) -> bool:
+        """PaddleX has predictors of its own, and runs only the files that name their model."""
+        return self.config is not None and "Global" in self.config and "model_name" in self.config["Global"]
+
     def run(self, feeds: Mapping[str, Variable] | Variable) -> list[Variable]:
         """Add the model to the program being built. A model with one input may be given just that."""
         if isinstance(feeds, Variable):
-            if len(self.inputs) != 1:
-                raise GraphferryError(
-                    f"{self.name} should take only a picture, but takes {', '.join(self.inputs)}"
-                )
-            feeds = dict.fromkeys(self.inputs, feeds)
+            feeds = {self.picture_input.name: feeds}
         return list(ir.include(self.program, feeds).values())
 
 

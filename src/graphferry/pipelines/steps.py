@@ -66,7 +66,7 @@ def bind_named(name: str, setting: Setting, table: Table, *, ignored: Collection
 
 
 def bind_all(steps: Setting, table: Table) -> list[Step]:
-    """Bind a list of steps, each `- Name: {keys}` or `- {type: Name, keys}`. Those for training are skipped."""
+    """Bind a list of `- Name: {keys}` or `- {type: Name, keys}`. Steps for training are skipped."""
     bound = []
     for item in steps.items():
         if "type" in item:

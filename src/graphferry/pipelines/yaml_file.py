@@ -58,7 +58,7 @@ def read_yaml(file: Path) -> Setting:
 
 @dataclass
 class _Reader:
-    """Builds from the parser's events, since PyYAML's own composer has no limits and keeps the last of two keys."""
+    """Builds from the parser's events, since PyYAML's loaders have no limits and allow a key twice."""
 
     file: Path
     events: Iterator[yaml.Event]

@@ -1,0 +1,232 @@
+"""Classification, from PaddleX's inference.yml or PaddleClas's file for inference."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from graphferry import ir
+from graphferry.errors import GraphferryError
+from graphferry.ir.types import is_float
+from graphferry.ir.variable import Variable
+from graphferry.pipelines import building, pictures
+from graphferry.pipelines.labels import labels_of, read_class_id_map
+from graphferry.pipelines.parts import Part
+from graphferry.pipelines.pictures import Picture
+from graphferry.pipelines.running import first_output
+from graphferry.pipelines.settings import Setting
+from graphferry.pipelines.steps import Step, bind_all, bind_named
+
+Outputs = dict[str, Variable]
+
+
+def classification(part: Part, config: Setting) -> ir.Program:
+    answer = _answering_step(config["PostProcess"])
+    steps = bind_all(config["PreProcess"]["transform_ops"], STEPS)
+
+    def body(image: Variable) -> Outputs:
+        scores = first_output(part, image, lambda picture: (picture.after(steps), ()))
+        if scores.shape is None or scores.rank != 2 or not is_float(scores.dtype):
+            raise GraphferryError(f"{part.name} gives {scores.type}, and not a score for each class")
+        outputs: Outputs = answer(Scores(pictures.as_float32(scores), part))
+        return outputs
+
+    return building.build(body)
+
+
+def _answering_step(postprocess: Setting) -> Step:
+    # SavePreLabel only copies the pictures' files into folders.
+    names = [name for name in postprocess.mapping() if name not in ("main_indicator", "SavePreLabel")]
+    if len(names) > 1:
+        names = [name for name in names if name == postprocess.get("main_indicator", str)]
+    if len(names) != 1:
+        raise postprocess.error(f"expected one of {', '.join(ANSWERS)}, or a `main_indicator` to choose one")
+    return bind_named(names[0], postprocess[names[0]], ANSWERS)
+
+
+# Before the model
+
+
+# The methods of each library, by the names and numbers that the files have for them.
+_OPENCV = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "bicubic": "cubic", "area": "area"}
+_OPENCV |= {"lanczos": "lanczos", "lanczos4": "lanczos"} | pictures.OPENCV_METHODS
+_PILLOW = {name: name for name in ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")}
+_PILLOW |= {str(number): name for number, name in enumerate(_PILLOW)} | {"lanczos4": "lanczos"}
+
+
+def decode_image(picture: Picture, *, to_rgb: bool = True, channel_first: bool = False) -> Picture:
+    return replace(picture if to_rgb else picture.with_channels_reversed(), channels_first=channel_first)
+
+
+def resize_image(
+    picture: Picture,
+    *,
+    resize_short: int | None = None,
+    size: int | tuple[int, int] | None = None,
+    interpolation: str | None = None,
+    backend: Literal["cv2", "pil"] = "cv2",
+    return_numpy: bool = True,  # only the container
+) -> Picture:
+    wanted: pictures.Size
+    if resize_short is not None and resize_short > 0:
+        wanted = pictures.scaled(picture.size, resize_short / pictures.short_side(picture.size))
+    elif size is not None:
+        wanted = pictures.pair(size)[::-1]
+    else:
+        raise GraphferryError("give `size` or `resize_short`")
+    methods = _PILLOW if backend == "pil" else _OPENCV
+    method = methods.get((interpolation or "bilinear").lower())
+    if method is None:
+        names = ", ".join(filter(str.isalpha, methods))
+        raise GraphferryError(f"with {backend}, interpolation is one of {names}, not {interpolation!r:.60}")
+    return (
+        picture.resized_with_pillow(wanted, method) if backend == "pil" else picture.resized(wanted, method)
+    )
+
+
+def crop_image(picture: Picture, *, size: int | tuple[int, int] = 224) -> Picture:
+    wanted = pictures.pair(size)[::-1]
+    return picture.cropped((picture.size - wanted) / 2, wanted)
+
+
+def normalize_image(
+    picture: Picture,
+    *,
+    scale: float | None = None,
+    mean: list[float] | float | None = None,
+    std: list[float] | float | None = None,
+    order: Literal["", "hwc", "chw"] | None = "",  # the layout so far, which we know
+    channel_num: Literal[3, 4] = 3,
+    output_fp16: bool = False,  # the model's input says so too
+) -> Picture:
+    picture = picture.normalized(
+        1 / 255 if scale is None else scale,
+        [0.485, 0.456, 0.406] if mean is None else np.ravel(mean).tolist(),
+        [0.229, 0.224, 0.225] if std is None else np.ravel(std).tolist(),
+    )
+    if channel_num == 3:
+        return picture
+    return replace(picture, pixels=ir.ops.pad(picture.pixels, [0, 0, 0, 1, 0, 0]))
+
+
+STEPS = {
+    "DecodeImage": decode_image,
+    "ResizeImage": resize_image,
+    "CropImage": crop_image,
+    "NormalizeImage": normalize_image,
+    "ToCHWImage": pictures.channels_first,
+}
+
+
+# After it
+
+
+@dataclass(frozen=True)
+class Scores:
+    values: Variable  # [pictures, classes]
+    part: Part
+
+    def class_count(self, labels: Sequence[str] | None) -> int:
+        count = (self.values.shape or ())[1]
+        if not isinstance(count, int) and not labels:
+            raise GraphferryError("the model does not say how many classes it has: give `label_list`")
+        if not isinstance(count, int):
+            return len(labels or ())
+        if labels and len(labels) < count:
+            raise GraphferryError(f"the model has {count} classes, but there are only {len(labels)} labels")
+        return count
+
+    def labels(
+        self, listed: list[str] | None, file: Setting | None, delimiter: str | None
+    ) -> list[str] | None:
+        if listed or file is None:
+            return listed
+        return read_class_id_map(file, delimiter or " ", may_leave_folder=self.part.config_was_named)
+
+
+def topk(
+    scores: Scores,
+    *,
+    topk: int = 1,
+    label_list: list[str] | None = None,
+    class_id_map_file: Setting | None = None,
+    delimiter: str | None = None,
+) -> Outputs:
+    if topk < 1:
+        raise GraphferryError(f"topk must be at least 1, not {topk}")
+    labels = scores.labels(label_list, class_id_map_file, delimiter)
+    score, index = ir.ops.top_k(scores.values, [min(topk, scores.class_count(labels))])
+    return {"index": index, "score": score, "label": labels_of(index, labels)}
+
+
+def multi_label_thresh_output(
+    scores: Scores,
+    *,
+    threshold: float | list[float] | dict[str, float] = 0.5,
+    label_list: list[str] | None = None,
+    class_id_map_file: Setting | None = None,
+    delimiter: str | None = None,
+) -> Outputs:
+    """Each row has the classes that pass, and is filled up with class -1."""
+    labels = scores.labels(label_list, class_id_map_file, delimiter)
+    class_count = scores.class_count(labels)
+    limit = building.threshold(_by_class(threshold, class_count))
+    if scores.part.is_from_paddlex:
+        passes, rank = scores.values > limit, scores.values
+    else:
+        passes, rank = scores.values >= limit, ir.constant(0, "float32")  # equals stay in the classes' order
+    ranked, order = ir.ops.top_k(ir.ops.where(passes, rank, -np.inf), [class_count])
+    is_kept = ranked > -np.inf
+    index = ir.ops.where(is_kept, order, -1)
+    names = (labels or list(map(str, range(class_count))))[:class_count]
+    return {
+        "index": index,
+        "score": ir.ops.where(is_kept, ir.ops.gather_elements(scores.values, order, axis=1), 0),
+        "label": labels_of(index, [*names, ""]),
+        "count": ir.ops.reduce_sum(ir.ops.cast(is_kept, to="int32"), [1], keepdims=0),
+    }
+
+
+def _by_class(threshold: float | list[float] | dict[str, float], class_count: int) -> float | list[float]:
+    if isinstance(threshold, dict):
+        classes = list(map(str, range(class_count)))
+        if "default" not in threshold or not set(threshold) <= {"default", *classes}:
+            raise GraphferryError(f"threshold needs the key `default`, and may have 0 to {class_count - 1}")
+        return [threshold.get(key, threshold["default"]) for key in classes]
+    if isinstance(threshold, list) and len(threshold) != class_count:
+        raise GraphferryError(f"the model has {class_count} classes, but threshold has {len(threshold)}")
+    return threshold
+
+
+def thresh_output(
+    scores: Scores,
+    *,
+    threshold: float = 0,
+    default_label_index: int = 0,
+    label_0: str = "0",
+    label_1: str = "1",
+    class_id_map_file: Setting | None = None,
+    delimiter: str | None = None,
+) -> Outputs:
+    """Of two classes, the second if it reaches the threshold. Of more, the best if it is above that."""
+    limit = building.threshold(threshold)
+    labels: list[str] | None
+    if (scores.values.shape or ())[1] == 2:
+        labels = [label_0, label_1]
+        second = scores.values[:, 1:]
+        index = ir.ops.cast(second >= limit, to="int64")
+        score = ir.ops.where(second >= limit, second, 1 - second)
+    else:
+        labels = scores.labels(None, class_id_map_file, delimiter)
+        if default_label_index not in range(scores.class_count(labels)):
+            raise GraphferryError(f"default_label_index is {default_label_index}, which is not a class")
+        best_score, best = ir.ops.top_k(scores.values, [1])
+        index = ir.ops.where(best_score > limit, best, default_label_index)
+        score = ir.ops.gather_elements(scores.values, index, axis=1)
+    return {"index": index, "score": score, "label": labels_of(index, labels)}
+
+
+ANSWERS = {"Topk": topk, "MultiLabelThreshOutput": multi_label_thresh_output, "ThreshOutput": thresh_output}

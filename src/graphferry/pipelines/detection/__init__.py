@@ -1,0 +1,1 @@
+"""Detection and instance masks, from PaddleDetection's infer_cfg.yml or PaddleX's inference.yml."""
