@@ -240,6 +240,7 @@ python:
   graphferry.ir.ops.dynamic_quantize_linear: {parameters: x}
   graphferry.ir.ops.einsum: {parameters: '*inputs, equation'}
   graphferry.ir.ops.elu: {parameters: 'x, *, alpha=None'}
+  graphferry.ir.ops.encode_masks: {parameters: 'masks, size'}
   graphferry.ir.ops.encode_png: {parameters: pixels}
   graphferry.ir.ops.equal: {parameters: 'a, b'}
   graphferry.ir.ops.erf: {parameters: input}
@@ -281,6 +282,7 @@ python:
   graphferry.ir.ops.leaky_relu: {parameters: 'x, *, alpha=None'}
   graphferry.ir.ops.less: {parameters: 'a, b'}
   graphferry.ir.ops.less_or_equal: {parameters: 'a, b'}
+  graphferry.ir.ops.limit_pictures: {parameters: 'files, *, limit=1'}
   graphferry.ir.ops.log: {parameters: input}
   graphferry.ir.ops.log_softmax: {parameters: 'input, *, axis=None'}
   graphferry.ir.ops.loop: {parameters: 'trip_count, cond, *values, body, scan_dtypes=()'}
@@ -480,6 +482,8 @@ python:
   graphferry.custom_ops.register: {parameters: op, summary: Make your op known to the exporter. Its name and its domain must not be graphferry's.}
   graphferry.custom_ops.binary_strings.string_tensor: {parameters: elements, summary: Return an array of `bytes` or `str` as a value that a session can be fed.}
   graphferry.custom_ops.binary_strings.elements_of: {parameters: tensor, summary: 'Return a string tensor, which `run_with_ort_values` gave, as an array of `bytes`.'}
+  graphferry.pipelines.from_config: {parameters: 'model, config=None', summary: 'Return a model with the steps of its YAML file around it: encoded pictures in, the answer out.'}
+  graphferry.pipelines.ocr: {parameters: 'detector, recogniser, *, classifier=None, characters=None', summary: 'Return a program that takes encoded pictures, and gives their lines of text in reading order.'}
   graphferry.server.Client: {same_as: graphferry.Client}
   graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}

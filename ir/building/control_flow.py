@@ -129,6 +129,9 @@ def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence
         for position, result in enumerate(body.types):
             shape = result.without_symbols().shape
             row_axes = slice(1 if position in joined else 0, None)
+            if position not in joined and (shape is None or shape.count(None) > 1):
+                # onnxruntime compares only the steps' lengths in bytes, so it would stack 2 x 3 with 3 x 2.
+                raise GraphferryError(f"results of {result} cannot be stacked: at most one size may be open")
             types.append(Type(result.dtype, None if shape is None else (None, *shape[row_axes])))
         attributes = {"joined": [position for position in joined if position < len(types)]}
         outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[body.block])

@@ -18,7 +18,7 @@ from graphferry.pipelines.parts import Part
 from graphferry.pipelines.pictures import Picture
 from graphferry.pipelines.running import first_output
 from graphferry.pipelines.settings import Setting
-from graphferry.pipelines.steps import Step, bind_all, bind_named
+from graphferry.pipelines.steps import Step, Table, bind_all, bind_named
 
 Outputs = dict[str, Variable]
 
@@ -112,7 +112,7 @@ def normalize_image(
     return replace(picture, pixels=ir.ops.pad(picture.pixels, [0, 0, 0, 1, 0, 0]))
 
 
-STEPS = {
+STEPS: Table = {
     "DecodeImage": decode_image,
     "ResizeImage": resize_image,
     "CropImage": crop_image,
@@ -229,4 +229,8 @@ def thresh_output(
     return {"index": index, "score": score, "label": labels_of(index, labels)}
 
 
-ANSWERS = {"Topk": topk, "MultiLabelThreshOutput": multi_label_thresh_output, "ThreshOutput": thresh_output}
+ANSWERS: Table = {
+    "Topk": topk,
+    "MultiLabelThreshOutput": multi_label_thresh_output,
+    "ThreshOutput": thresh_output,
+}

@@ -20,8 +20,7 @@ def labels_of(index: Variable, labels: Sequence[str] | None) -> Variable:
     if not labels:
         return ir.ops.cast(index, to="string")
     table = ir.constant(np.array([label.encode() for label in labels], object))
-    with ir.name_scope(f"the model gave a class that is not among the {len(labels)} labels"):
-        return ir.ops.gather(table, index)
+    return table[index]
 
 
 def read_class_id_map(setting: Setting, delimiter: str, *, may_leave_folder: bool) -> list[str]:
@@ -41,14 +40,13 @@ def read_class_id_map(setting: Setting, delimiter: str, *, may_leave_folder: boo
         if int(index) in labels:
             raise GraphferryError(f"{file}, line {number}: class {int(index)} is given twice")
         labels[int(index)] = label
-    for index in range(max(len(labels), 1)):
-        if index not in labels:
-            raise GraphferryError(f"{file} has no line for class {index}")
+    if missing := set(range(max(len(labels), 1))).difference(labels):
+        raise GraphferryError(f"{file} has no line for class {min(missing)}")
     return [labels[index] for index in range(len(labels))]
 
 
 def _find(path: Path, folder: Path, may_leave_folder: bool) -> Path:
-    """PaddleClas starts from the working folder. A file that came with a model can name only its neighbours."""
+    """PaddleClas starts from the working folder. A file that came with a model may name only a neighbour."""
     places = [path, folder / path] if may_leave_folder else []
     for place in [*places, folder / path.name]:
         if os.path.isfile(place):  # noqa: PTH113 (unlike Path's, it raises nothing for an impossible name)

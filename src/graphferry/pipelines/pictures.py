@@ -169,9 +169,9 @@ def within_limit(size: Variable) -> Variable:
     )
 
 
-def pair(size: int | tuple[int, int]) -> tuple[int, int]:
+def pair(size: int | tuple[int, ...]) -> tuple[int, int]:
     """Return a YAML file's two sides, which may be given as one."""
-    sides = (size, size) if isinstance(size, int) else size
+    sides = (size, size) if isinstance(size, int) else (size[0], size[-1])
     checked_size(sides)
     return sides
 

@@ -15,7 +15,7 @@ from graphferry.pipelines.parts import Part
 from graphferry.pipelines.pictures import Picture, as_float64, long_side, scaled, short_side
 from graphferry.pipelines.running import first_output
 from graphferry.pipelines.settings import Setting
-from graphferry.pipelines.steps import bind_all
+from graphferry.pipelines.steps import Table, bind_all
 
 Method = Literal["nearest", "linear", "cubic", "bicubic", "area", "lanczos4"]
 _METHODS = {"bicubic": "cubic", "lanczos4": "lanczos"}
@@ -182,7 +182,7 @@ def _positive(value: float) -> float:
     return value
 
 
-STEPS = {
+STEPS: Table = {
     "Normalize": normalize,
     "Resize": resize,
     "ResizeByLong": resize_by_long,
@@ -191,4 +191,4 @@ STEPS = {
     "Padding": padding,
     "PaddingByAspectRatio": padding_by_aspect_ratio,
 }
-PADDLEX_STEPS = {"Normalize": normalize, "Resize": paddlex_resize}
+PADDLEX_STEPS: Table = {"Normalize": normalize, "Resize": paddlex_resize}

@@ -10,8 +10,13 @@ _OUT_OF_MEMORY = re.compile("Failed to allocate memory|bad_alloc|out of memory")
 _DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
 _UNKNOWN_OP = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered function/op")
+# ONNX has no assertion. Ours gathers out of range, in a node that is named by what is wrong.
+_FAILED_CHECK = re.compile(
+    r"Gather node\. Name:'([^\n]* [^\n]*)/Gather\w*' Status Message: indices element out .* range \[-1,0\]"
+)
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|Non-zero status code returned while running Loop node\. Name:'[^']*' Status Message: "
     r"|/\S+:\d+ [^()]*::[^()]*\([^()]*\)(?: const)?(?: \[with [^\]]*\])? "  # a C++ file and function
 )
 
@@ -67,4 +72,6 @@ def explain_load(error: Exception) -> str:
 
 def explain(error: Exception) -> str:
     """Return onnxruntime's message on one line, without the parts that only help its developers."""
+    if check := _FAILED_CHECK.search(str(error)):
+        return check[1]
     return " ".join(_NOISE.sub("", str(error)).split())

@@ -60,8 +60,9 @@ def detections(run: Run, config: Setting, threshold: Variable) -> Detections:
     if forms[0] == (2, True):
         found = _from_table(*run.outputs[:3])
     elif len(forms) == 4 and forms.count((1, True)) == 1 and (3, False) in forms:
-        scores_at, masks_at = forms.index((1, True)), forms.index((3, False))
-        return _from_masks(*run.outputs[scores_at - 1 : scores_at + 1], run.outputs[masks_at], threshold)
+        at = forms.index((1, True))  # The order differs by release, but the classes precede the scores.
+        mask = run.outputs[forms.index((3, False))]
+        return _from_masks(run.outputs[at - 1], run.outputs[at], mask, threshold)
     elif forms == [(3, True)] * 2 and (run.outputs[0].shape or ())[2] == 4:
         found = _from_candidates(run, config)
     elif set(forms) == {(3, True)} and len(forms) == 2 * len(config.get("fpn_stride", list[int], ())):
@@ -187,7 +188,7 @@ def _decoded_boxes(cells: Variable, columns: Variable, distributions: Variable) 
     centres = as_float32(ir.ops.concat(x, y, x, y, axis=1)) + 0.5
     weights = ir.ops.softmax(ir.ops.reshape(distributions, [0, 4, -1]), axis=2)
     steps = as_float32(ir.ops.range(0, ir.ops.shape(weights)[2], 1))
-    return centres + ir.ops.reduce_sum(weights * steps, [2], keepdims=0) * np.float32([-1, -1, 1, 1])
+    return centres + ir.ops.reduce_sum(weights * steps, [2], keepdims=0) * [-1, -1, 1, 1]
 
 
 def clipped(box: Variable, size: Variable) -> Variable:

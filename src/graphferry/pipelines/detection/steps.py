@@ -11,7 +11,9 @@ from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.pipelines import pictures
 from graphferry.pipelines.pictures import Picture, as_float64, long_side, pair, scaled, short_side
+from graphferry.pipelines.steps import Table
 
+Sides = int | tuple[int] | tuple[int, int]  # some exports write a square as a list of one
 Colour = float | tuple[float, float, float]
 
 _NAMED_METHODS = {"NEAREST": 0, "LINEAR": 1, "BICUBIC": 2, "AREA": 3, "LANCZOS4": 4}
@@ -23,7 +25,7 @@ _NAMED_METHODS = {"NEAREST": 0, "LINEAR": 1, "BICUBIC": 2, "AREA": 3, "LANCZOS4"
 def resize(
     picture: Picture,
     *,
-    target_size: int | tuple[int, int],
+    target_size: Sides,
     keep_ratio: bool = True,
     interp: Literal[0, 1, 2, 3, 4] = 1,
 ) -> Picture:
@@ -38,7 +40,7 @@ def resize(
     return picture.resized(scaled(picture.size, scale), method, factors=scale * np.ones(2))
 
 
-def letter_box_resize(picture: Picture, *, target_size: int | tuple[int, int]) -> Picture:
+def letter_box_resize(picture: Picture, *, target_size: Sides) -> Picture:
     canvas = pair(target_size)
     scale = ir.ops.reduce_min(np.array(canvas, "float64") / as_float64(picture.size), keepdims=0)
     picture = picture.resized(scaled(picture.size, scale), "area")
@@ -59,7 +61,7 @@ def normalize_image(
     return picture.normalized(1 / 255 if is_scale else 1, mean, std)
 
 
-def pad(picture: Picture, *, size: int | tuple[int, int], fill_value: Colour = 114) -> Picture:
+def pad(picture: Picture, *, size: Sides, fill_value: Colour = 114) -> Picture:
     return picture.in_floats().padded(pair(size), np.ravel(fill_value).tolist())
 
 
@@ -97,7 +99,7 @@ def warp_affine(
     return picture.warped(transform, canvas).with_channels_reversed()
 
 
-STEPS = {
+STEPS: Table = {
     "Resize": resize,
     "LetterBoxResize": letter_box_resize,
     "NormalizeImage": normalize_image,
@@ -114,7 +116,7 @@ STEPS = {
 def paddlex_resize(
     picture: Picture,
     *,
-    target_size: tuple[int, int],
+    target_size: Sides,
     keep_ratio: bool = False,
     interp: Literal[0, 1, 2, 3, 4, "NEAREST", "LINEAR", "BICUBIC", "AREA", "LANCZOS4"] = 2,
 ) -> Picture:
@@ -137,7 +139,7 @@ def paddlex_normalize_image(
     )
 
 
-def paddlex_pad(picture: Picture, *, size: int | tuple[int, int], fill_value: Colour = 127.5) -> Picture:
+def paddlex_pad(picture: Picture, *, size: Sides, fill_value: Colour = 127.5) -> Picture:
     return pad(picture, size=size, fill_value=fill_value)
 
 
@@ -151,7 +153,7 @@ def paddlex_warp_affine(
     return warp_affine(picture, input_h=input_h, input_w=input_w, keep_res=keep_res)
 
 
-PADDLEX_STEPS = {
+PADDLEX_STEPS: Table = {
     "Resize": paddlex_resize,
     "NormalizeImage": paddlex_normalize_image,
     "Pad": paddlex_pad,

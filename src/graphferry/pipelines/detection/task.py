@@ -42,8 +42,9 @@ def detection(part: Part, config: Setting) -> ir.Program:
         if part.is_from_paddlex and config.get("arch", str) != "SOLOv2":
             found = _as_paddlex_leaves_them(found, picture.original_size, labels)
         count = ir.ops.cast(ir.ops.shape(found.score)[0], to="int32")
+        index = _among(labels, found.index)
         masks = [] if found.mask is None else [_as_pngs(found.mask, picture.original_size)]
-        return [count, ir.ops.reshape(found.box, [-1, 4]), found.index, found.score, *masks]
+        return [count, ir.ops.reshape(found.box, [-1, 4]), index, found.score, *masks]
 
     def body(image: Variable) -> dict[str, Variable]:
         threshold = building.threshold(config.get("draw_threshold", float, 0.5))
@@ -71,6 +72,13 @@ def _feeds(part: Part, picture: Picture) -> dict[str, Variable]:
     feeds = {name: value_of(picture) for name, value_of in _SIZE_INPUTS.items() if name in part.inputs}
     feeds[others[0]] = as_input(picture, part.inputs[others[0]])
     return {name: ir.ops.cast(row, to=part.inputs[name].dtype)[None] for name, row in feeds.items()}
+
+
+def _among(labels: list[str], index: Variable) -> Variable:
+    if not labels:
+        return index
+    unlisted = ir.ops.size(ir.ops.non_zero(index >= len(labels)))
+    return building.require(unlisted == 0, index, f"the model found a class beyond its {len(labels)} labels")
 
 
 def _as_paddlex_leaves_them(found: Detections, size: Variable, labels: list[str]) -> Detections:
