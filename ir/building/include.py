@@ -14,7 +14,7 @@ from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import CORE, CUSTOM, MAX_NESTING, ONNX, Block, Operator, SavedBy
 from graphferry.ir.program import Program, Reference
-from graphferry.ir.types import Dim
+from graphferry.ir.types import Array, Dim, Type
 from graphferry.ir.variable import Variable, VariableMeta
 from graphferry.ir.weights import Weight
 
@@ -50,12 +50,14 @@ def _include(part: Program, feeds: Mapping[str, Variable], host: Program) -> dic
     if len(scopes.current().blocks) + _depth(part.main) > MAX_NESTING:
         raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
     feeds = {name: narrowed(feed, part[name].type) for name, feed in feeds.items()}
+    defaults = {name: part[name].meta["default"] for name in part.inputs if name not in feeds}
     feed_types = {name: feed.type for name, feed in feeds.items()}
+    feed_types |= {name: Type.of(default) for name, default in defaults.items()}
     types = include_types.of_results(part, feed_types)
     # The results come first, so that they get the plain names.
     results = {name: builder.temporary(host, name, types[name]) for name in dict(part.outputs)}
 
-    copy = _Copy(part, host, include_types.symbol_meanings(part, feed_types))
+    copy = _Copy(part, host, defaults, include_types.symbol_meanings(part, feed_types))
     for name, feed in feeds.items():
         builder.append(host, Operator(CORE, "copy", (feed.name,), (copy.names[name],)))
     copy.append_operators()
@@ -71,7 +73,9 @@ def _depth(block: Block) -> int:
 class _Copy:
     """A pruned program's variables, declared in the host under new names, and its operators over those."""
 
-    def __init__(self, part: Program, host: Program, symbols: Mapping[str, Dim]) -> None:
+    def __init__(
+        self, part: Program, host: Program, defaults: Mapping[str, Array], symbols: Mapping[str, Dim]
+    ) -> None:
         self._part = part
         self._host = host
         self._scope = scopes.current()
@@ -84,9 +88,10 @@ class _Copy:
         }
         # As weights, large constants can be shared too.
         self._large = {op.outputs[0]: op.attributes["value"] for op in part.operators() if _is_large(op)}
+        values = {**self._large, **defaults}
         self.names: dict[str, str] = {}
         for variable in part.variables():
-            weight = self._large.get(variable.name, variable.weight)
+            weight = values.get(variable.name, variable.weight)
             if weight is None:
                 own = builder.temporary(host, variable.name, include_types.translated(variable.type, symbols))
             else:
@@ -100,7 +105,7 @@ class _Copy:
             variable = Variable(
                 self._host,
                 self._host.unique_name(self._scope.qualify(original.name)),
-                original.type.without_symbols(),
+                Type(weight.dtype, weight.shape),
                 persistable=True,
                 stop_gradient=True,
                 weight=weight,

@@ -15,7 +15,7 @@ from graphferry.ir.variable import Variable
 
 
 def checked_feeds(source: Program, part: Program, feeds: Mapping[Any, Any]) -> dict[str, Variable]:
-    """Return a variable for each input of `part`, which was pruned from `source` and may need fewer."""
+    """Return the feeds of the inputs of `part`, which was pruned from `source` and may need fewer."""
     inputs = [variable.name for variable in source.variables() if variable.is_data]
     given: dict[str, Variable] = {}
     for spelling, value in _dense(source, feeds):
@@ -27,11 +27,9 @@ def checked_feeds(source: Program, part: Program, feeds: Mapping[Any, Any]) -> d
             raise GraphferryError(f"the input {name!r} is fed twice")
         given[name] = _checked(source[name], value)
     for name in part.inputs:
-        if name not in given:
-            if "default" not in part[name].meta:
-                raise GraphferryError(f"the input {name!r}, {part[name].type}, is not fed")
-            given[name] = builder.constant(part[name].meta["default"])
-    return {name: given[name] for name in part.inputs}
+        if name not in given and "default" not in part[name].meta:
+            raise GraphferryError(f"the input {name!r}, {part[name].type}, is not fed")
+    return {name: given[name] for name in part.inputs if name in given}
 
 
 def _dense(source: Program, feeds: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:

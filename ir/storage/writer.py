@@ -88,8 +88,8 @@ class _Encoder:
         return self._block_numbers[block]
 
     def _operator(self, operator: Operator) -> messages.Operator:
-        # A reader of version 1 would ignore `saved_by`, and give other answers.
-        if "saved_by" in operator.meta or operator.is_core("map"):
+        # A reader of version 1 would ignore `saved_by`, and give other answers. It lacks these two loops.
+        if "saved_by" in operator.meta or operator.is_core("for") or operator.is_core("map"):
             self.version = 2
         return messages.Operator(
             dialect=operator.dialect,

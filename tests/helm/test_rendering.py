@@ -102,8 +102,9 @@ def test_every_container_has_a_read_only_root():
 
 
 def test_pipelines_are_built_only_if_asked_for():
-    assert "--pipeline" in server_of({"models": {"claim": "zoo", "pipeline": True}})["args"]
-    assert "--pipeline" not in server_of({"models": {"claim": "zoo"}})["args"]
+    for name, is_asked_for in (("public", True), ("gpu", False)):
+        (container,) = server_pod(example(name))["spec"]["containers"]
+        assert ("--pipeline" in container["args"]) == is_asked_for
 
 
 def test_a_gpu():

@@ -311,6 +311,10 @@ class RandomGraph:
         x = self.tensor()
         self.op("Tile", x, self.vector(x.rank, 0, 1, 1, 2))
 
+    def Split(self):
+        x = self.tensor()
+        self.op("Split", x, self.size(1, 2, 3), axis=self.axis(x))
+
     def Slice(self):
         x = self.tensor_or_integers()
         starts, ends = self.size(0, 0, 1, -1, -9), self.size(0, 1, 2, -1, HIGHEST)

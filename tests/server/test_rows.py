@@ -1,6 +1,7 @@
 """The proof that rows are independent, against onnxruntime running the rows together and alone."""
 
 import contextlib
+import itertools
 import random
 from collections import Counter
 
@@ -11,7 +12,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis import facts, movement, why_not_independent
+from graphferry.server.row_analysis import facts, loops, movement, why_not_independent
 from graphferry.server.row_analysis.node import RULES, Node
 
 SIDE = 3  # of every axis and of the batch, so that mixing axes up still runs
@@ -58,6 +59,7 @@ class RandomGraph:
         self.x = self.numbers.normal(size=[SIDE] * self.random.randint(2, 4)).astype(np.float32)
         self.dims = ["N", *(self.random.choice([SIDE, None]) for _ in self.x.shape[1:])]
         self.nodes, self.shapes = [], {"x": self.x.shape}
+        self.serial = itertools.count()
 
     def model(self, output):
         inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, self.dims)]
@@ -66,7 +68,7 @@ class RandomGraph:
 
     def op(self, op_type, *inputs, outputs=1, **attributes):
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        results = [f"v{len(self.nodes)}_{n}" for n in range(outputs)]
+        results = [f"v{next(self.serial)}" for _ in range(outputs)]
         self.nodes.append(helper.make_node(op_type, names, results, **attributes))
         return self.random.choice(results)
 
@@ -238,6 +240,37 @@ class RandomGraph:
             lambda: self.op("Resize", x, "", "", self.sizes(rank, 2, SIDE)),
         )()
 
+    def step_loop(self, x):
+        """A loop over the rows of `x`, or one that misses being so in one respect."""
+        twist = self.pick(*[None] * 6, "count", "axis", "index", "whole", "number", "stop", "state", "shape")
+        count = (
+            self.op("Squeeze", self.size()) if twist == "count" else self.op("Gather", self.op("Shape", x), 0)
+        )
+        other, go, outer = self.other(), self.constant(True), self.nodes
+        self.nodes = []
+        i, goes_on, total = (f"v{next(self.serial)}" for _ in range(3))
+        index = self.op("Mul", i, 0) if twist == "index" else i
+        row = self.op("Gather", x, index, axis=self.axis(x) if twist == "axis" else 0)
+        result = self.op("Softmax", self.op("Reshape", row, [-1]))  # which mixes all that it is given
+        if twist in ("whole", "number", "state"):
+            extra = self.op("Cast", {"whole": other, "number": i, "state": total}[twist], to=1)
+            result = self.op("Add", result, self.op("ReduceSum", extra, keepdims=0))
+        if twist == "shape":  # as many elements in each step, but lying or standing
+            lies = self.op("Greater", self.op("ReduceSum", row, keepdims=0), 0.0)
+            result = self.op("Reshape", result, self.op("Where", lies, [1, -1], [-1, 1]))
+        again = self.op("Identity", self.pick(go, goes_on, *[self.constant(False)] * 9 * (twist == "stop")))
+        carried = [self.op("ReduceSum", row, keepdims=0)] if twist == "state" else []
+
+        value, types = helper.make_tensor_value_info, onnx.TensorProto
+        inputs = [value(i, types.INT64, []), value(goes_on, types.BOOL, [])]
+        inputs += [value(total, types.FLOAT, []) for _ in carried]
+        outputs = [value(again, types.BOOL, []), *(value(name, types.FLOAT, []) for name in carried)]
+        outputs.append(value(result, types.FLOAT, [None] * (2 if twist == "shape" else 1)))
+        body = helper.make_graph(self.nodes, "body", inputs, outputs)
+        self.nodes = outer
+        self.op("Loop", count, self.pick("", go), *[0.0] * len(carried), body=body, outputs=1 + len(carried))
+        return self.nodes[-1].output[-1]
+
     def claims(self, steps):
         """Yield each graph on the way that the analysis calls independent."""
         methods = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
@@ -291,6 +324,13 @@ FAULTS = {
     "every reshape is safe": (movement, "_reshaped", movement._with_elements),
     "the number of rows is a constant": (Node, "data", Node.moved),
     "every other input is a weight": (Node, "shared", Node.data),
+    "a loop's step may read anything": (loops, "_check_reads", lambda *_: None),
+    "every loop runs to its end": (loops, "_always_goes_on", lambda *_: True),
+    "steps' results all have one shape": (
+        loops,
+        "_shape_of_a_step",
+        lambda result: tuple(facts.Size.unknown() for _ in result.type.tensor_type.shape.dim),
+    ),
 }
 
 
@@ -377,3 +417,11 @@ def test_graphs_that_mix_rows_and_why(reason):
 )
 def test_what_cannot_be_proved_is_not_batched(model, reason):
     assert why_not_batchable(model).startswith(reason)
+
+
+def test_an_input_that_callers_may_give_is_no_constant():
+    graph = "g (float[N, 2] x, int64[1] axes) => (y) <int64[1] axes = {1}> { y = ReduceSum(x, axes) }"
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
+    outline = onnx_outline.Model.FromString(model.SerializeToString())
+    assert why_not_independent(outline) is None
+    assert "only known when it runs" in why_not_independent(outline, given={"axes"})

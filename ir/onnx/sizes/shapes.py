@@ -93,6 +93,16 @@ def _slice(call: Call) -> Shape | None:
     return _changed_on(static(call.elements(3)), call.input_shape, call.inferred)
 
 
+def _split(call: Call) -> Shape | None:
+    """ONNX's inference ignores the lengths that are asked for, unless it knows their sum."""
+    lengths = call.elements(1)
+    if call.input_shape is None or not lengths:
+        return None
+    shape = list(call.input_shape)
+    shape[call.attributes.get("axis", 0)] = lengths[0]
+    return tuple(shape)
+
+
 def _tile(call: Call) -> Shape | None:
     shape = call.input_shape
     repeats = call.elements(1)
@@ -146,6 +156,7 @@ SHAPES: dict[str, Callable[[Call], Shape | None]] = {
     "Reshape": _reshape,
     "Resize": _resize,
     "Slice": _slice,
+    "Split": _split,
     "Tile": _tile,
     "Transpose": _transpose,
     "Unique": _unique,

@@ -66,6 +66,7 @@ class Runner:
         self.output_names = names_for_callers(in_file, self._session.get_modelmeta().custom_metadata_map)
         self._renamed = {new: old for new, old in zip(self.output_names, in_file, strict=True) if new != old}
         self._bfloat16_outputs = {output.name for output in outputs if output.type == BFLOAT16}
+        self._has_seen_binary_output = False
         # `in`, because the type may be optional(tensor(string)).
         self._needs_conversion = any(STRING in x.type or BFLOAT16 in x.type for x in (*inputs, *outputs))
 
@@ -109,7 +110,6 @@ class Instance:
         # The Python wrapper repeats checks that our callers have made, and they cost more than a small model.
         self._run = getattr(self._session, "_sess", self._session).run
         self._strings_as_bytes = strings_as_bytes
-        self._has_seen_binary_output = False
 
     def run(self, outputs: list[str], feeds: dict[str, Any], interrupt: Interrupt | None = None) -> list[Any]:
         """Return a value for each name in `outputs`: an array, or a list of arrays for a sequence."""
@@ -133,14 +133,14 @@ class Instance:
     def _run_converted(
         self, outputs: list[str], feeds: dict[str, Any], run_options: ort.RunOptions | None
     ) -> list[Any]:
-        if self._has_seen_binary_output or self._runner._bfloat16_outputs.intersection(outputs):
+        if self._runner._has_seen_binary_output or self._runner._bfloat16_outputs.intersection(outputs):
             return self._run_with_ort_values(outputs, feeds, run_options)
         converted = {name: conversion.to_feed(name, value) for name, value in feeds.items()}
         try:
             results: list[Any] = self._session.run(outputs, converted, run_options)
         except UnicodeDecodeError:
             conversion.require_library("an output is not UTF-8 text")
-            self._has_seen_binary_output = True  # so only this call runs twice
+            self._runner._has_seen_binary_output = True  # so only this call runs twice
             return self._run_with_ort_values(outputs, feeds, run_options)
         if self._strings_as_bytes:
             return [conversion.encode_strings(result) for result in results]
