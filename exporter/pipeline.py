@@ -18,7 +18,7 @@ from graphferry.exporter.barriers import notes_on_passes
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.garbage import full_collections_postponed
-from graphferry.exporter.loading import load
+from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.exporter.rewrites.opsets.conversion import check_opset
@@ -88,7 +88,11 @@ def export(
     if isinstance(source, Program) and (signature or tag):
         raise GraphferryError("a program has one signature: give `signature` and `tag` to graphferry.load")
     progress("Reading", None)
-    program = source if isinstance(source, Program) else load(source, signature=signature, tag=tag)
+    if isinstance(source, Program):
+        program = source
+    else:
+        found, program = find_and_load(Path(source), signature, tag)
+        folder.refuse_to_replace(found.model.main_file, Path(out_dir))
     try:
         progress("Pruning", None)
         selection = Selection.of(program, outputs, inputs, bind)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from graphferry.exporter.formats.format import Format, Model, ReferenceJob, only_model
+from graphferry.exporter.formats.format import Format, Model, only_model
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.ir.program import Program
 
@@ -18,11 +18,6 @@ class OnnxModel(Model):
         from graphferry.exporter.onnx.reading.reader import read
 
         return read(self.main_file)
-
-    def reference_job(self, program: Program) -> ReferenceJob:
-        return ReferenceJob(
-            package="onnxruntime", runner="in_onnxruntime.py", arguments={"model": self.main_file}
-        )
 
 
 class OnnxFormat(Format):

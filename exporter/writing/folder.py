@@ -61,6 +61,13 @@ def write(
     return destination / MODEL_FILE
 
 
+def refuse_to_replace(source: Path, destination: Path) -> None:
+    """An export may lack parts of its source, so it never takes that file's place."""
+    with contextlib.suppress(OSError):
+        if source.samefile(destination / MODEL_FILE):
+            raise GraphferryError(f"the export would replace its source, {source}: choose another folder")
+
+
 @contextlib.contextmanager
 def staging(destination: Path) -> Iterator[Path]:
     """Yield a folder whose files move to `destination`, the model last, unless the block raises."""

@@ -79,7 +79,13 @@ def _repeat(
 def _loop(flow: Flow) -> None:
     graph = flow.attributes["body"]
     limit, condition, *state = [*flow.inputs, "", ""][: max(len(flow.inputs), 2)]
-    _expect(len(graph.input) >= 2)
+    _expect(len(graph.input) >= 2 and bool(graph.output))
+    filled = {  # the state that starts as an optional, and that the first step gives a value
+        position
+        for position, (before, after) in enumerate(zip(graph.input[2:], graph.output[1:], strict=False))
+        if before.type.HasField("optional_type")
+        and after.type.WhichOneof("value") in ("tensor_type", "sequence_type")
+    }
 
     def step(body: Scope, number: str, current: Sequence[str]) -> list[str]:
         # onnxruntime gives these two the rank that the body declares.
@@ -87,9 +93,15 @@ def _loop(flow: Flow) -> None:
             body.compute("Unsqueeze", x, body.constant([0])) if formal.type.tensor_type.shape.dim else x
             for x, formal in zip([number, body.constant(True)], graph.input, strict=False)
         ]
-        return flow.inline(body, graph, [*own, *current])
+        goes_on, *results = flow.inline(body, graph, [*own, *current])
+        return [goes_on, *(body.compute("Optional", y) if i in filled else y for i, y in enumerate(results))]
 
-    _repeat(flow.scope, limit, condition, state, step, flow.define_outputs)
+    if not filled:
+        _repeat(flow.scope, limit, condition, state, step, flow.define_outputs)
+        return
+    last = _repeat(flow.scope, limit, condition, state, step)
+    last = [flow.scope.compute("OptionalGetElement", y) if i in filled else y for i, y in enumerate(last)]
+    flow.scope.copy_to(flow.outputs, last)
 
 
 def _scan(flow: Flow) -> None:

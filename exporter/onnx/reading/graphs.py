@@ -18,7 +18,7 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.onnx import attributes, dialects
 from graphferry.exporter.onnx.dialects import NEWEST_OPSET, OLDEST_OPSET, REFUSAL, RESULT_DTYPES, Versioned
 from graphferry.exporter.onnx.reading import control_flow, value_types
-from graphferry.exporter.onnx.reading.order import in_running_order
+from graphferry.exporter.onnx.reading.order import in_running_order, outer_reads
 from graphferry.exporter.onnx.reading.scope import Scope
 from graphferry.exporter.onnx.reading.tensors import Tensors
 from graphferry.ir import weights
@@ -26,13 +26,13 @@ from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, OperatorMeta
 from graphferry.ir.program import Program
-from graphferry.ir.types import STRING, Type, is_float
+from graphferry.ir.types import Type, is_float
 
 MAX_NODES = 1_000_000  # with each call counted as its function's body
 
 Attributes = Mapping[str, AttributeProto]
 
-_PLAIN_CONSTANTS = {"value_float": "float32", "value_int": "int64", "value_string": STRING}
+_PLAIN_CONSTANTS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
 
 
 class NodeError(GraphferryError):
@@ -49,7 +49,9 @@ def _domain(written: str) -> str:
 
 def function_as_program(function: onnx.FunctionProto, call: onnx.NodeProto) -> Program:
     """Return a program that reads and writes the variables that `call` names."""
-    scope = Scope(Program(seed=0), {}, planned={name: name for name in (*call.input, *call.output)})
+    scope = Scope(
+        Program(seed=0), {"": NEWEST_OPSET}, planned={name: name for name in (*call.input, *call.output)}
+    )
     for name in scope.planned:
         scope.program.unique_name(name)
     for name in call.input:
@@ -102,6 +104,10 @@ class GraphReader:
     ) -> None:
         if len(node.input) > len(function.input) or len(node.output) > len(function.output):
             raise GraphferryError("it has more inputs or outputs than its function")
+        if any(a.HasField("g") and outer_reads(a.g) for a in given.values()):
+            raise GraphferryError(
+                "it gives its function a graph that reads outer values, which is not handled"
+            )
         inner = scope.deeper(
             opsets={**scope.opsets, **opsets_of(function.opset_import)},
             variables=ChainMap(),
@@ -308,7 +314,7 @@ def _formalities(op_type: str, version: int, domain: str) -> tuple[set[str], dic
         needed = {0: needed[0]}
     return (
         {name for name, attribute in schema.attributes.items() if attribute.required},
-        {name: int(attribute.type) for name, attribute in schema.attributes.items()},
+        {name: attribute.type.value for name, attribute in schema.attributes.items()},  # type: ignore[attr-defined]
         needed,
     )
 

@@ -13,7 +13,7 @@ from graphferry.errors import GraphferryError
 def in_running_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     writer = {name: position for position, node in enumerate(nodes) for name in node.output if name}
     needs = {
-        position: [writer[name] for name in _reads(node) if name in writer]
+        position: [writer[name] for name in reads(node) if name in writer]
         for position, node in enumerate(nodes)
     }
     if all(need < position for position, earlier in needs.items() for need in earlier):
@@ -25,19 +25,25 @@ def in_running_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
         raise GraphferryError(f"{name!r} is computed from itself") from None
 
 
-def _reads(node: onnx.NodeProto) -> Iterator[str]:
+def reads(node: onnx.NodeProto) -> Iterator[str]:
     """Yield its inputs, and what its subgraphs read of the graphs around them."""
     yield from node.input
     for attribute in node.attribute:
         if attribute.HasField("g"):
-            graph = attribute.g
-            read = [name for inner in graph.node for name in _reads(inner)]
-            read += [output.name for output in graph.output]
-            own = set(defined_in(graph))
-            yield from (name for name in read if name not in own)
+            yield from outer_reads(attribute.g)
+
+
+def outer_reads(graph: onnx.GraphProto) -> list[str]:
+    names = [
+        *(name for node in graph.node for name in reads(node)),
+        *(output.name for output in graph.output),
+    ]
+    own = set(defined_in(graph))
+    return [name for name in names if name and name not in own]
 
 
 def defined_in(graph: onnx.GraphProto) -> Iterator[str]:
-    yield from (value.name for value in (*graph.input, *graph.initializer))
+    yield from (value.name for value in graph.input)
+    yield from (tensor.name for tensor in graph.initializer)
     yield from (tensor.values.name for tensor in graph.sparse_initializer)
     yield from (name for node in graph.node for name in node.output if name)

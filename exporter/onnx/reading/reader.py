@@ -20,6 +20,7 @@ from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.inference import SMALL
+from graphferry.ir.operator import OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Type
 from graphferry.protos.wire import Damaged
@@ -48,7 +49,8 @@ def _program(model: onnx.ModelProto, stored: tensors.Tensors) -> Program:
     # The main graph's values keep their names, whatever its subgraphs and functions call theirs.
     program = Program()
     names = {name: program.unique_name(name) for name in dict.fromkeys(defined_in(graph))}
-    scope = Scope(program, opsets_of(model.opset_import), planned=names)
+    saved = OperatorMeta(saved_by={"onnx_ir_version": model.ir_version})
+    scope = Scope(program, opsets_of(model.opset_import), planned=names, meta=saved)
     _define_inputs_and_weights(scope, model, dict(reader.stored_in(graph)), is_ours=is_ours)
     results = reader.body(scope, graph)
     program.append(*scope.operators)

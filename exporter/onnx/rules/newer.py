@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 
 from graphferry.exporter.composites.math import bits, cumulative, elementary
-from graphferry.exporter.composites.tensor import layout
-from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
+from graphferry.exporter.composites.tensor import layout, movement
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.onnx import bodies
 from graphferry.exporter.onnx.dialects import Versioned, otherwise, rule
 from graphferry.ir.operator import Operator
@@ -127,15 +127,18 @@ def celu(op: Emitter, x: Value, *, alpha: float = 1) -> Value:
 
 
 @rule("CumProd", 26)
-def cum_prod(op: Emitter, x: Value, axis: Const[int], *, exclusive: int = 0, reverse: int = 0) -> Value:
-    return cumulative.product(op, x, axis, exclusive=bool(exclusive), reverse=bool(reverse))
+def cum_prod(op: Emitter, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0) -> Value:
+    def along(known_axis: int, rows: Value) -> list[Value]:
+        return [cumulative.product(op, rows, known_axis, exclusive=bool(exclusive), reverse=bool(reverse))]
+
+    return movement.on_axis(op, axis, [x], along)[0]
 
 
 @rule("Range", 27)
 def range_(op: Emitter, start: Value, limit: Value, step: Value, *, stash_type: int = 1) -> Value:
     if is_float(start.dtype) and start.dtype.itemsize == 2 and stash_type != onnx.TensorProto.FLOAT:
         raise Unsupported(f"has stash_type={stash_type}, and only float32 is handled")
-    return op.Range(start, limit, step)
+    return op.Range(*map(op.scalar, (start, limit, step)))
 
 
 @rule("Gemm", 29, turn_a="transA", turn_b="transB")

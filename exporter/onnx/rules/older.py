@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import onnx
+import onnx_ir
 
 from graphferry.exporter.composites.math.elementary import in_float32
 from graphferry.exporter.composites.nn.normalization import batch_statistics, root_mean_square
 from graphferry.exporter.composites.tensor import layout
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.onnx import attributes
 from graphferry.exporter.onnx.dialects import rule
+from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.onnx.traits import REDUCTIONS
 from graphferry.ir.types import Kind
 
@@ -110,11 +114,20 @@ def scatter(op: Emitter, x: Value, indices: Value, updates: Value, *, axis: int 
     return op.ScatterElements(x, indices, updates, axis=axis)
 
 
-@rule("OneHot", 9)
-def one_hot(op: Emitter, indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Value:
-    """A negative index did not yet count from the end."""
-    indices = op.cast(indices, "int64")
-    return op.OneHot(op.Where(indices < 0, op.scalar(depth, "int64"), indices), depth, values, axis=axis)
+@rule("Range", 11)
+def range_(op: Emitter, *bounds: Value) -> Value:
+    """onnxruntime takes vectors of one element too, as long as inference does not know that they are."""
+    return op.Range(*map(op.scalar, bounds))
+
+
+@rule("Optional", 15, 28, kind="type")
+def optional(op: Emitter, x: Value | None, *, kind: Any = None) -> Value:
+    """The emitter has no attributes that are types."""
+    if x is not None:
+        return op.Optional(x)
+    proto = attributes.proto("type", kind)
+    result = type_from_proto(onnx.helper.make_optional_type_proto(proto.tp)).without_symbols()
+    return op.with_types("Optional", [], [onnx_ir.serde.deserialize_attribute(proto)], [result])[0]
 
 
 @rule("GridSample", 16)
@@ -277,8 +290,8 @@ def layer_norm(
     epsilon: float = 1e-5,
     stash_type: int | None = None,
 ) -> tuple[Value, ...]:
-    attributes = {"axis": axis, "epsilon": epsilon, "stash_type": stash_type}
-    return tuple(op.several("LayerNormalization", len(result_dtypes), *operands, **attributes))
+    settings = {"axis": axis, "epsilon": epsilon, "stash_type": stash_type}
+    return tuple(op.several("LayerNormalization", len(result_dtypes), *operands, **settings))
 
 
 @rule("SimplifiedLayerNormalization", 0, ignores="stash_type")

@@ -36,7 +36,13 @@ def round_float16(editor: Editor) -> None:
     The nodes of one operator pass float32 to each other, as the steps of a framework's kernel do.
     """
     nodes = [node for node in editor.nodes() if any(map(_is_half, node.inputs)) and _can_widen(node)]
-    editor.rewrite(_Widener().widen, nodes)
+    editor.rewrite(_Widener().widen, [node for node in nodes if not _is_from_onnx(node)])
+
+
+def _is_from_onnx(node: Node) -> bool:
+    """An ONNX file's own answers are onnxruntime's."""
+    operator = source_operator(node)
+    return operator is not None and "onnx_ir_version" in operator.meta.get("saved_by", {})
 
 
 class _Widener:

@@ -29,6 +29,10 @@ def work_around(
         return nothing
     if schema.name == "Slice" and (nothing := movement.backward_slice(op, *inputs)):
         return nothing
+    if schema.name.endswith("Pool") and (
+        pooled := windows.with_stated_pads(op, schema, count, inputs, attributes)
+    ):
+        return pooled
     rounds_up = attributes.get("ceil_mode")
     if rounds_up and (pooled := windows.without_idle_tail(op, schema, count, inputs, attributes)):
         return pooled

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from graphferry.errors import GraphferryError
+from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.kernel_gaps.table import Table
 from graphferry.ir.onnx.schemas import Schema
@@ -52,6 +53,31 @@ class _Axis:
         )
         spread = outputs + self.before - taps
         return self.op.Where(self.op.Equal(self.op.Mod(spread, self.stride), 0), spread / self.stride, -1)
+
+
+def with_stated_pads(
+    op: Emitter, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
+) -> list[Value] | None:
+    """With `auto_pad`, a pool pads as if its window had no dilations. Return None if it has none."""
+    x, auto_pad, dilations = inputs[0], str(attributes.get("auto_pad")), attributes.get("dilations") or [1]
+    if x is None or not auto_pad.startswith("SAME") or max(dilations) <= 1:
+        return None
+    strides = attributes.get("strides") or [1] * len(dilations)
+    totals = []
+    for size, taps, stride, dilation in zip(
+        x.shape[2:], attributes["kernel_shape"], strides, dilations, strict=True
+    ):
+        if stride != 1 and not isinstance(size, int):
+            raise Unsupported(
+                "pads a dilated window by a size that is not known", "Fix it:  --shape NAME=1,3,224,224"
+            )
+        last_start = (size - 1) % stride if isinstance(size, int) else 0  # counted back from the last pixel
+        totals.append(max((taps - 1) * dilation - last_start, 0))
+    smaller, larger = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    pads = smaller + larger if auto_pad == "SAME_UPPER" else larger + smaller
+    return op.several(
+        schema.name, count, x, **{**attributes, "auto_pad": None, "ceil_mode": None, "pads": pads}
+    )
 
 
 def without_idle_tail(

@@ -139,7 +139,7 @@ def form_options(command: Command) -> Command:
 def export(model: Path, out: Path, **options: Any) -> None:
     """Prune MODEL for inference and write it as ONNX.
 
-    MODEL is any file or the folder of a Paddle or TensorFlow model, or a saved graphferry program.
+    MODEL is any file or the folder of a Paddle, TensorFlow or ONNX model, or a saved graphferry program.
     """
     export_and_report(lambda: model, out, **options)
 

@@ -56,7 +56,7 @@ def verify(
 ) -> None:
     """Export MODEL, run its framework beside the export, and name the first operator that differs.
 
-    The framework runs the model, so verify only models that you trust.
+    The framework runs the model, so verify only models that you trust. An ONNX file's is onnxruntime.
     """
     from graphferry import verification
     from graphferry.exporter.writing import folder
@@ -68,7 +68,7 @@ def verify(
         usual.rtol if rtol is None else rtol, usual.atol if atol is None else atol
     )
     with folder.staging(out) if out else scratch_folder() as staged:
-        verdict = verification.verify(model, staged, tolerance=tolerance, **options)
+        verdict = verification.verify(model, staged, tolerance=tolerance, keep_in=out, **options)
         _print_table(verdict)
         if verdict.culprit:
             raise GraphferryError(f"the export does not agree with {verdict.framework}.\n{verdict.culprit}")

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from graphferry.custom_ops import with_our_library
+from graphferry.errors import GraphferryError
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.onnx.format import OnnxModel
 from graphferry.exporter.pipeline import ExportError, export
-from graphferry.ir.types import Array
+from graphferry.exporter.writing.folder import refuse_to_replace
+from graphferry.ir.types import Array, Kind
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
@@ -21,7 +24,8 @@ from graphferry.scratch import scratch_folder
 from graphferry.verification import inputs as example_inputs
 from graphferry.verification.comparison import Comparison, Tolerance, compare
 from graphferry.verification.culprit import find_culprit, find_faulty_pass
-from graphferry.verification.frameworks import Framework
+from graphferry.verification.frameworks import Framework, Reference
+from graphferry.verification.original import Original
 
 __all__ = ["Tolerance", "Verdict", "verify"]
 
@@ -42,11 +46,17 @@ def verify(
     data: Sequence[Path],
     seed: int,
     tolerance: Tolerance,
+    keep_in: Path | None = None,
     **options: Any,
 ) -> Verdict:
-    """`options` are those of `export`, which writes to `out_dir`. `python` has the model's framework."""
+    """`options` are those of `export`, which writes to `out_dir`. `python` has the model's framework.
+
+    `keep_in` is where the caller will move the export.
+    """
     found, source = find_and_load(model, options.pop("signature", None), options.pop("tag", None))
-    job = found.model.reference_job(source)
+    if keep_in is not None:
+        refuse_to_replace(found.model.main_file, keep_in)
+    job = None if isinstance(found.model, OnnxModel) else found.model.reference_job(source)
     try:
         exported = export(source, out_dir, **options)
     except ExportError as error:
@@ -54,7 +64,13 @@ def verify(
     pruned = source.prune(options.get("outputs"), options.get("inputs"), options.get("bind"))
     signature = Signature.asked(pruned, *(options.get(key) for key in ("shapes", "rename", "nchw")))
     # Not a Session, whose trial would hide a fault of the optimizer that other runtimes still have.
-    runner = Runner(exported.path, Options(libraries=with_our_library(options.get("op_libraries", ()))))
+    libraries = with_our_library(options.get("op_libraries", ()))
+    runner = Runner(exported.path, Options(libraries=libraries))
+    for name, value_type in (*exported.inputs.items(), *exported.outputs.items()):
+        if value_type.kind not in (Kind.DENSE, Kind.STRING):
+            raise GraphferryError(
+                f"{name!r} is {value_type}, but only tensors are compared: choose --inputs or --outputs"
+            )
 
     def for_framework(feeds: Mapping[str, Array]) -> dict[str, Array]:
         pairs = zip(pruned.inputs, feeds.values(), strict=True)
@@ -68,11 +84,22 @@ def verify(
             for name, _ in pruned.outputs
         }
 
-    candidates = (
-        example_inputs.read(data, exported.inputs) if data else example_inputs.generate(exported.inputs, seed)
-    )
+    defaults = {
+        public: pruned[name].meta["default"]
+        for name, public in zip(pruned.inputs, exported.inputs, strict=True)
+        if "default" in pruned[name].meta and name not in signature.nchw
+    }
+    if data:
+        candidates = example_inputs.read(data, exported.inputs, defaults)
+    else:
+        candidates = [feeds | defaults for feeds in example_inputs.generate(exported.inputs, seed)]
     with scratch_folder() as scratch:
-        framework = Framework(job, source, pruned, options.get("bind") or {}, python, scratch)
+        bind = options.get("bind") or {}
+        framework: Reference
+        if job is None:
+            framework = Original(found.model.main_file, source, pruned, bind, libraries)
+        else:
+            framework = Framework(job, source, pruned, bind, python, scratch)
         answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
         comparisons = [compare(run, runner, tolerance) for run in runs]

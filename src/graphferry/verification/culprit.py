@@ -27,7 +27,7 @@ from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
 from graphferry.scratch import scratch_folder
 from graphferry.verification.comparison import Tolerance, compare, compared
-from graphferry.verification.frameworks import Framework
+from graphferry.verification.frameworks import Reference
 
 _MOST_SUSPECTS = 200  # that are run by themselves
 
@@ -49,7 +49,7 @@ def find_faulty_pass(runner: Runner, run: Run, tolerance: Tolerance) -> str | No
 
 
 def find_culprit(
-    framework: Framework,
+    framework: Reference,
     pruned: Program,
     feeds: Mapping[str, Array],
     tolerance: Tolerance,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import itertools
 import json
 import os
@@ -21,27 +22,16 @@ Arrays = Mapping[str, Array]
 _RUNS = 2  # of generated inputs
 
 
-class Framework:
-    def __init__(
-        self,
-        job: ReferenceJob,
-        source: Program,
-        pruned: Program,
-        bind: Mapping[str, Any],
-        python: str,
-        scratch: Path,
-    ) -> None:
+class Reference(abc.ABC):
+    """What an export is compared with."""
+
+    def __init__(self, source: Program, pruned: Program, bind: Mapping[str, Any]) -> None:
         self.name = "its framework"
-        self._job = job
         self._source = source
         self._pruned = pruned
-        self._python = python
-        self._scratch = scratch
         self._bound = {
             name: bound_value(source[source.canonical_name(name)], value) for name, value in bind.items()
         }
-        if job.weights is not None:
-            exchange.write(scratch / "weights.npz", job.weights)
 
     def outputs(self, runs: Sequence[Arrays], *, all_must_run: bool) -> dict[int, Arrays]:
         """Return the outputs of each run, by its number. Of generated runs, the first few that it accepts."""
@@ -69,6 +59,30 @@ class Framework:
         """Return the framework's name for a variable."""
         name = self._source.canonical_name(name)
         return next((own for own, ours in self._source.meta.get("aliases", {}).items() if ours == name), name)
+
+    @abc.abstractmethod
+    def _run(
+        self, runs: Sequence[Arrays], fetch: Sequence[str], *, enough: int, is_search: bool = False
+    ) -> tuple[dict[int, Arrays], list[str]]:
+        """Try the runs until `enough` have answered. Return the answers, by number, and the errors."""
+
+
+class Framework(Reference):
+    def __init__(
+        self,
+        job: ReferenceJob,
+        source: Program,
+        pruned: Program,
+        bind: Mapping[str, Any],
+        python: str,
+        scratch: Path,
+    ) -> None:
+        super().__init__(source, pruned, bind)
+        self._job = job
+        self._python = python
+        self._scratch = scratch
+        if job.weights is not None:
+            exchange.write(scratch / "weights.npz", job.weights)
 
     def _run(
         self, runs: Sequence[Arrays], fetch: Sequence[str], *, enough: int, is_search: bool = False

@@ -46,11 +46,11 @@ def _one_sequence_each(feeds: Feeds) -> Feeds:
     }
 
 
-def read(files: Sequence[Path], types: Mapping[str, Type]) -> list[Feeds]:
+def read(files: Sequence[Path], types: Mapping[str, Type], defaults: Feeds) -> list[Feeds]:
     """Each file is one run: an array for each input, by its name."""
     runs = []
     for file in files:
-        arrays = read_inputs(file)
+        arrays = {**defaults, **read_inputs(file)}
         try:
             feeds = checked_feeds(arrays, types, required=types)
         except GraphferryError as error:
