@@ -36,20 +36,20 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
 
     # In other files, an input with a default is most often a weight.
     is_ours = any(entry.key == _MARK_OF_OUR_EXPORTS for entry in model.metadata_props)
-    single = _defaults_of_one_element(model.graph)
-    may_share = single and not why_not_independent(model, has_user_library=has_user_library, given=single)
+    small = _small_defaults(model.graph)
+    may_share = small and not why_not_independent(model, has_user_library=has_user_library, given=small)
     traits = Traits(
         ranked,
         pictures=picture_inputs(model),
-        settings=single if is_ours else (),
-        shared_by_rows=single if may_share else (),
+        settings=small if is_ours else (),
+        shared_by_rows=small if may_share else (),
     )
     return Outline(locations, is_ours, traits, why_not_batchable)
 
 
-def _defaults_of_one_element(graph: pb.Graph) -> set[str]:
-    """Return the inputs that have a default, and whose one element is all that a caller can change."""
-    stored = {tensor.name: list(tensor.dims) for tensor in graph.initializer if set(tensor.dims) <= {1}}
+def _small_defaults(graph: pb.Graph) -> set[str]:
+    """Return the scalars and vectors that have a default, and whose shape no caller can change."""
+    stored = {tensor.name: list(tensor.dims) for tensor in graph.initializer if len(tensor.dims) <= 1}
     return {
         value.name
         for value in graph.input
