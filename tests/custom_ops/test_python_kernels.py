@@ -169,10 +169,10 @@ def test_threads_get_their_own_answers_and_errors(declare):
         try:
             return session.run({"x": np.float32([number])})[0].item()
         except GraphferryError as error:
-            return str(error).rpartition("Mine: ")[2]
+            return str(error)
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(ask, range(200))) == [n * n if n % 3 else f"not {n}" for n in range(200)]
+        assert list(pool.map(ask, range(200))) == [n * n if n % 3 else f"Mine: not {n}" for n in range(200)]
 
 
 def test_a_portable_export_needs_a_body(declare, tmp_path):

@@ -16,7 +16,9 @@ _FAILED_CHECK = re.compile(
 )
 _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
-    r"|Non-zero status code returned while running Loop node\. Name:'[^']*' Status Message: "
+    r"|Non-zero status code returned while running (?:Loop|If) node\. Name:'[^']*' Status Message: "
+    # A custom op's message starts with its name.
+    r"|Non-zero status code returned while running (\w+) node\. Name:'[^']*' Status Message: (?=\1: )"
     r"|/\S+:\d+ [^()]*::[^()]*\([^()]*\)(?: const)?(?: \[with [^\]]*\])? "  # a C++ file and function
 )
 
