@@ -14,6 +14,7 @@ import graphferry
 from graphferry import pipelines
 from graphferry.pipelines import classification, segmentation
 from graphferry.pipelines.detection import steps as detection
+from graphferry.server.repository.outline import read_outline
 
 HERE = Path(__file__).parent
 ZOO_CASES = runpy.run_path(str(HERE / "zoo_cases.py"))
@@ -50,6 +51,9 @@ def test_a_batch_of_unlike_pictures_gets_the_predictors_answer_to_each(name, tmp
     pictures = np.array([data.tobytes() for data in under("pictures/").values()], object)
 
     exported = graphferry.export(pipelines.from_config(tmp_path), tmp_path / "out", check=False)
+    outline = read_outline(exported.path.read_bytes())  # what the server makes of it
+    assert outline.traits.pictures == {"image"}
+    assert "box" in exported.outputs or outline.why_not_batchable is None
     session = graphferry.Session(tmp_path / "out")
     answers = list(
         answers_by_picture(dict(zip(exported.outputs, session.run({"image": pictures}), strict=True)))

@@ -10,7 +10,8 @@ from graphferry.protos import onnx_outline as pb
 _DECODERS = frozenset({"DecodePicture", "DecodeImage"})
 # These pass on elements of their first input.
 _MOVES = frozenset(
-    "Flatten Gather Identity Reshape SequenceAt Slice Split SplitToSequence Squeeze Unsqueeze".split()
+    "Flatten Gather Identity LimitPictures Reshape SequenceAt Slice Split SplitToSequence Squeeze "
+    "Unsqueeze".split()
 )
 
 
