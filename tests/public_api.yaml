@@ -226,8 +226,10 @@ python:
   graphferry.ir.ops.ctc_beam_search: {parameters: 'logits, lengths, *, beam_width=100, top_paths=1'}
   graphferry.ir.ops.cum_sum: {parameters: 'x, axis, *, exclusive=None, reverse=None'}
   graphferry.ir.ops.cumsum: {same_as: graphferry.ir.ops.cum_sum}
+  graphferry.ir.ops.decode_image: {parameters: 'data, window, like, *, formats=''JPEG PNG BMP GIF WebP'', channels=0, all_frames=True, ratio=1, fast_dct=True, fancy_upsampling=True, allow_truncated=False'}
   graphferry.ir.ops.decode_picture: {parameters: data}
   graphferry.ir.ops.decode_utf8: {parameters: strings}
+  graphferry.ir.ops.decode_wav: {parameters: 'data, *, samples=-1, channels=-1'}
   graphferry.ir.ops.deform_conv: {parameters: 'x, w, offset, b=None, mask=None, *, dilations=None, group=None, kernel_shape=None, offset_group=None, pads=None, strides=None'}
   graphferry.ir.ops.deformable_attention: {parameters: 'value, level_shapes, locations, weights'}
   graphferry.ir.ops.depth_to_space: {parameters: 'input, *, blocksize, mode=None'}
@@ -240,8 +242,10 @@ python:
   graphferry.ir.ops.dynamic_quantize_linear: {parameters: x}
   graphferry.ir.ops.einsum: {parameters: '*inputs, equation'}
   graphferry.ir.ops.elu: {parameters: 'x, *, alpha=None'}
+  graphferry.ir.ops.encode_jpeg: {parameters: 'pixels, quality, *, progressive=False, optimize=False, halve_chroma=True, density=(0, 1, 1), xmp='''''}
   graphferry.ir.ops.encode_masks: {parameters: 'masks, size'}
-  graphferry.ir.ops.encode_png: {parameters: pixels}
+  graphferry.ir.ops.encode_png: {parameters: 'pixels, *, thorough=False, level=-1'}
+  graphferry.ir.ops.encode_wav: {parameters: 'sound, rate'}
   graphferry.ir.ops.equal: {parameters: 'a, b'}
   graphferry.ir.ops.erf: {parameters: input}
   graphferry.ir.ops.exp: {parameters: input}
@@ -278,6 +282,7 @@ python:
   graphferry.ir.ops.inverse: {parameters: x}
   graphferry.ir.ops.is_inf: {parameters: 'x, *, detect_negative=None, detect_positive=None'}
   graphferry.ir.ops.is_nan: {parameters: x}
+  graphferry.ir.ops.jpeg_shape: {parameters: data}
   graphferry.ir.ops.layer_normalization: {parameters: 'x, scale, b=None, *, axis=None, epsilon=None, stash_type=None'}
   graphferry.ir.ops.leaky_relu: {parameters: 'x, *, alpha=None'}
   graphferry.ir.ops.less: {parameters: 'a, b'}

@@ -21,7 +21,8 @@ _RANKS = {
     **dict.fromkeys(["Conv2D", "DepthwiseConv2dNative"], (4, 4)),
     **dict.fromkeys(["Conv3D", "AvgPool3D", "MaxPool3D"], (5,)),
     **dict.fromkeys(["MatMul", "SoftmaxCrossEntropyWithLogits"], (2, 2)),
-    "StatelessMultinomial": (2,),
+    **dict.fromkeys(["StatelessMultinomial", "EncodeWav"], (2,)),
+    **dict.fromkeys(["EncodeJpeg", "EncodeJpegVariableQuality"], (3,)),
     **dict.fromkeys(
         "AvgPool CropAndResize DepthToSpace Dilation2D ExtractImagePatches LRN MaxPool MaxPoolV2 ResizeArea "
         "ResizeBicubic ResizeBilinear ResizeNearestNeighbor SpaceToDepth".split(),

@@ -1,10 +1,7 @@
 """The operators that a saved graph may hold and that have no rule, and why. A name may have a `*`."""
 
 LEFT_OUT = {
-    "it decodes or encodes a media file, so do that in the client": (
-        "DecodeAndCropJpeg DecodeBmp DecodeGif DecodeImage DecodeJpeg DecodeJxl DecodePng DecodeWav "
-        "DecodeWebP EncodeJpeg* EncodePng EncodeWav ExtractJpegShape"
-    ),
+    "no library that we use reads JPEG XL, so decode it in the client": "DecodeJxl",
     "it belongs to an input pipeline": "*Dataset* *Iterator* *Queue* *Reader* *Stage Barrier* RecordInput",
     "it reads or writes files": "MatchingFiles ReadFile Restore* Save* WriteFile *Summary*",
     "it is a step of training": (

@@ -20,7 +20,7 @@ def decode(data: bytes) -> Pixels:
     picture = BmpImageFile(io.BytesIO(data))
     check_size(picture.height, picture.width)
     if picture.mode in ("1", "L"):
-        # Pillow ignores the bits to a pixel if the palette is grey. So tint its first colour, black, for a while.
+        # Pillow ignores the bits to a pixel if the palette is grey. So tint its black for a while.
         first_colour = _FILE_HEADER + header_size
         picture = BmpImageFile(io.BytesIO(data[:first_colour] + b"\1" + data[first_colour + 1 :]))
         picture.putpalette([0, 0, 0, *(picture.getpalette() or [])[3:]])

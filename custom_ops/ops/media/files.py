@@ -27,12 +27,12 @@ _SIGNATURES = {
     "WebP": rb"RIFF....WEBP",
 }
 _LOOKALIKES = {
-    "a picture in base64, and not the file's own bytes": rb"\s*\"?([/_]9j[/_]|iVBORw0K|R0lGOD|UklGR|Qk[0-3]\S{9})",
+    "a picture that is still in base64": rb"\s*\"?([/_]9j[/_]|iVBORw0K|R0lGOD|UklGR|Qk[0-3]\S{9})",
     "a data: URL, and not the file's own bytes": rb"data:",
     "a URL, and not the file's own bytes": rb"(https?|file|s3|gs)://",
     "a file's name, and not its bytes": rb"(?i:[^\0\n]{1,250}\.(jpe?g|png|bmp|gif|webp|wav)\s*\Z)",
     "Python's text for a `bytes` object": rb"b['\"]",
-    "a picture that was damaged by being handled as text": rb"\xef\xbf\xbd|\xc3\xbf\xc3\x98|(\xc2\x89|\x89)PNG",
+    "a picture that was mangled as text": rb"\xef\xbf\xbd|\xc3\xbf\xc3\x98|(\xc2\x89|\x89)PNG",
     "a multipart form, and not the file alone": rb"--[^\r\n]+\r?\n(?i:content-)",
     "a PDF document": rb"%PDF",
     "an AVIF picture": rb"....ftypavi",

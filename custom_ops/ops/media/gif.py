@@ -56,7 +56,7 @@ def frames(data: bytes) -> Iterator[Frame]:
     position = 13 + shared_palette.size
     transparent = None
     is_empty = True
-    while (kind := data[position]) != _END:
+    while position < len(data) and (kind := data[position]) != _END:
         if kind == _EXTENSION:
             if data[position + 1] == _GRAPHIC_CONTROL:
                 transparent = data[position + 6] if data[position + 3] & 1 else None

@@ -39,12 +39,6 @@ class Png:
     def channels(self) -> int:
         return CHANNELS[self.colour_type]
 
-    def palette(self) -> Pixels:
-        """Return 256 colours, of which those that the file lacks are black."""
-        if b"PLTE" not in self.chunks:
-            raise ValueError("it lacks its palette")
-        return np.frombuffer(self.chunks[b"PLTE"].ljust(768, b"\0"), np.uint8, 768).reshape(256, 3)
-
 
 def read(data: bytes) -> Png:
     chunks: dict[bytes, bytes] = {}
@@ -82,26 +76,16 @@ def samples(png: Png) -> Samples:
     return stored.view(">u2").astype(np.uint16) if png.depth == 16 else stored
 
 
-def encode(pixels: Samples) -> bytes:
-    """Return a file that is quick to write, and small where the picture has flat areas, as masks do."""
-    height, width, channels = pixels.shape
-    check_size(height, width)
-    if not 1 <= channels <= 4:
-        raise ValueError(f"a PNG has 1 to 4 channels, not {channels}")
-    rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
-    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0] = 2  # the filter that subtracts the row above
-    filtered[0, 1:] = rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    compressed = compressor.compress(filtered.data) + compressor.flush()
-    colour_type = (GREY, GREY_ALPHA, RGB, RGBA)[channels - 1]
-    header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, colour_type)
-    return SIGNATURE + _chunk(b"IHDR", header) + _chunk(b"IDAT", compressed) + _chunk(b"IEND", b"")
-
-
-def _chunk(kind: bytes, body: bytes) -> bytes:
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+def colours(png: Png, stored: Samples) -> Samples:
+    """Return the grey or RGB of `samples`, in 8 or 16 bits, without alpha."""
+    if png.colour_type == PALETTE:
+        if b"PLTE" not in png.chunks:
+            raise ValueError("it lacks its palette")
+        palette = np.frombuffer(png.chunks[b"PLTE"].ljust(768, b"\0"), np.uint8, 768).reshape(256, 3)
+        return palette.take(stored[..., 0], axis=0)
+    if png.depth < 8:
+        return stored * np.uint8(255 // (2**png.depth - 1))
+    return stored[..., :3] if png.channels >= 3 else stored[..., :1]
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:

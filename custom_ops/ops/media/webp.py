@@ -24,6 +24,10 @@ def decode(data: bytes, *, all_frames: bool) -> tuple[Pixels, bytes]:
         return frames, picture.info.get("exif", b"")
 
 
+def is_animation(data: bytes) -> bool:
+    return data[12:16] == b"VP8X" and bool(data[20] & 2)
+
+
 def _size(data: bytes) -> tuple[int, int]:
     (kind,) = struct.unpack_from("4s", data, 12)
     if kind == b"VP8 ":

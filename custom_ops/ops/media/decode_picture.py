@@ -1,11 +1,11 @@
-"""The ops with which pipelines read and write pictures. Decoding gives what OpenCV's `imread` gives."""
+"""The op with which pipelines read a picture. It gives what OpenCV's `imread` gives."""
 
 import numpy as np
 import numpy.typing as npt
 
 from graphferry.custom_ops.declaration import CustomOp
 from graphferry.custom_ops.ops.media import bmp, exif, gif, jpeg, png, webp
-from graphferry.custom_ops.ops.media.files import Pixels, Samples, check_size, format_of, reading
+from graphferry.custom_ops.ops.media.files import Pixels, check_size, format_of, reading
 
 
 def decode_picture(data: npt.NDArray[np.object_]) -> Pixels:
@@ -13,10 +13,6 @@ def decode_picture(data: npt.NDArray[np.object_]) -> Pixels:
     name = format_of(file)
     with reading(name):
         return np.ascontiguousarray(_DECODERS[name](file))
-
-
-def encode_png(pixels: Samples) -> bytes:
-    return png.encode(pixels)
 
 
 def _jpeg(data: bytes) -> Pixels:
@@ -30,16 +26,11 @@ def _jpeg(data: bytes) -> Pixels:
 
 def _png(data: bytes) -> Pixels:
     file = png.read(data)
-    samples = png.samples(file)
-    if file.colour_type == png.PALETTE:
-        samples = file.palette().take(samples[..., 0], axis=0)
-    elif file.depth == 16:
-        samples = samples >> 8
-    elif file.depth < 8:
-        samples = samples * (255 // (2**file.depth - 1))
-    pixels = samples.astype(np.uint8, copy=False)
-    colours = pixels[..., :3] if pixels.shape[2] >= 3 else np.dstack([pixels[..., 0]] * 3)
-    return exif.upright(colours, file.chunks.get(b"eXIf", b""))
+    colours = png.colours(file, png.samples(file))
+    pixels = (colours >> 8 if file.depth == 16 else colours).astype(np.uint8, copy=False)
+    if pixels.shape[2] == 1:
+        pixels = np.dstack([pixels] * 3)
+    return exif.upright(pixels, file.chunks.get(b"eXIf", b""))
 
 
 def _gif(data: bytes) -> Pixels:
@@ -64,11 +55,4 @@ DECODE_PICTURE = CustomOp(
     inputs={"data": "string[]"},
     outputs={"pixels": "uint8[height, width, 3]"},
     python=decode_picture,
-)
-
-ENCODE_PNG = CustomOp(
-    name="EncodePng",
-    inputs={"pixels": "uint8|uint16[height, width, channels]"},
-    outputs={"data": "string[]"},
-    python=encode_png,
 )

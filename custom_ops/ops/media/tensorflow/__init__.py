@@ -1,0 +1,1 @@
+"""Pictures as TensorFlow gives them, with its habits."""

@@ -1,0 +1,1 @@
+"""TensorFlow's operators on the bytes of picture and sound files."""
