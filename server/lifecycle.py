@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from aiohttp import web
 
 from graphferry.errors import GraphferryError
+from graphferry.extras import missing_extra
 from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.repository.layout import Layout
@@ -112,7 +113,7 @@ def _scanner(settings: Settings, parts: ExitStack, *, watches_yaml: bool) -> Sca
         from graphferry.server.repository.bucket import Bucket
         from graphferry.server.repository.object_store import ObjectStore
     except ModuleNotFoundError:
-        raise GraphferryError("object storage needs `pip install 'graphferry[storage]'`") from None
+        raise missing_extra("object storage", "the library obstore", "storage") from None
     return parts.enter_context(closing(Bucket(ObjectStore(settings.path), settings.name))).scan
 
 
@@ -122,5 +123,5 @@ def _tracing(endpoint: str) -> "Tracing":
     try:
         from graphferry.server.telemetry.tracing import Tracing
     except ModuleNotFoundError:
-        raise GraphferryError("tracing needs `pip install 'graphferry[tracing]'`") from None
+        raise missing_extra("tracing", "OpenTelemetry", "tracing") from None
     return Tracing(endpoint)

@@ -228,6 +228,7 @@ python:
   graphferry.ir.ops.cumsum: {same_as: graphferry.ir.ops.cum_sum}
   graphferry.ir.ops.decode_image: {parameters: 'data, window, like, *, formats=''JPEG PNG BMP GIF WebP'', channels=0, all_frames=True, ratio=1, fast_dct=True, fancy_upsampling=True, allow_truncated=False'}
   graphferry.ir.ops.decode_picture: {parameters: data}
+  graphferry.ir.ops.decode_sentence_pieces: {parameters: 'pieces, piece_counts, *, model='''''}
   graphferry.ir.ops.decode_utf8: {parameters: strings}
   graphferry.ir.ops.decode_wav: {parameters: 'data, *, samples=-1, channels=-1'}
   graphferry.ir.ops.deform_conv: {parameters: 'x, w, offset, b=None, mask=None, *, dilations=None, group=None, kernel_shape=None, offset_group=None, pads=None, strides=None'}
@@ -245,6 +246,7 @@ python:
   graphferry.ir.ops.encode_jpeg: {parameters: 'pixels, quality, *, progressive=False, optimize=False, halve_chroma=True, density=(0, 1, 1), xmp='''''}
   graphferry.ir.ops.encode_masks: {parameters: 'masks, size'}
   graphferry.ir.ops.encode_png: {parameters: 'pixels, *, thorough=False, level=-1'}
+  graphferry.ir.ops.encode_sentence_pieces: {parameters: 'texts, *, model='''''}
   graphferry.ir.ops.encode_wav: {parameters: 'sound, rate'}
   graphferry.ir.ops.equal: {parameters: 'a, b'}
   graphferry.ir.ops.erf: {parameters: input}
@@ -318,6 +320,7 @@ python:
   graphferry.ir.ops.non_max_suppression: {parameters: 'boxes, scores, max_output_boxes_per_class=None, iou_threshold=None, score_threshold=None, *, center_point_box=None'}
   graphferry.ir.ops.non_zero: {parameters: x}
   graphferry.ir.ops.nonzero: {same_as: graphferry.ir.ops.non_zero}
+  graphferry.ir.ops.normalize_strings: {parameters: 'strings, *, form=''NFKC'''}
   graphferry.ir.ops.not_: {parameters: x}
   graphferry.ir.ops.one_hot: {parameters: 'indices, depth, values, *, axis=None'}
   graphferry.ir.ops.optional: {parameters: 'input=None, *, type=None'}
@@ -390,9 +393,11 @@ python:
   graphferry.ir.ops.softsign: {parameters: input}
   graphferry.ir.ops.space_to_depth: {parameters: 'input, *, blocksize'}
   graphferry.ir.ops.split: {parameters: 'input, split=None, *, axis=None, num_outputs=None'}
+  graphferry.ir.ops.split_at_matches: {parameters: 'strings, program, ranges'}
   graphferry.ir.ops.split_csv: {parameters: 'records, *, columns=1, allow_more=False, delimiter='','', quotes=True'}
   graphferry.ir.ops.split_strings: {parameters: 'strings, separator, *, at_any_byte=False, skip_empty=False, max_splits=-1'}
   graphferry.ir.ops.split_to_sequence: {parameters: 'input, split=None, *, axis=None, keepdims=None'}
+  graphferry.ir.ops.split_word_pieces: {parameters: 'words, *, vocabulary=''{}'', prefix=''##'', max_bytes=100, max_characters=0, split_unknown=False'}
   graphferry.ir.ops.sqrt: {parameters: x}
   graphferry.ir.ops.squeeze: {parameters: 'data, axes=None'}
   graphferry.ir.ops.stft: {parameters: 'signal, frame_step, window=None, frame_length=None, *, onesided=None'}

@@ -943,6 +943,45 @@ struct SoftNms {
   }
 };
 
+struct SplitAtMatches {
+  static constexpr const char *kDomain = "graphferry", *kName = "SplitAtMatches";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<int32_t>}, {kElementType<int32_t>}};
+  static constexpr int kOutputs[] = {kElementType<std::string>, kElementType<bool>, kElementType<int64_t>, kElementType<int64_t>, kElementType<int64_t>};
+
+  int32_t count = Axis::kUndecided;
+  int32_t steps = Axis::kUndecided;
+  int32_t bounds = Axis::kUndecided;
+  Strings strings;  // [count]
+  const int32_t* program;  // [steps, 3]
+  const int32_t* ranges;  // [bounds]
+  StringOutput parts;  // [total]
+  bool* is_match;  // [total]
+  int64_t* starts;  // [total]
+  int64_t* ends;  // [total]
+  int64_t* part_counts;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "strings [count], program [steps, 3], ranges [bounds]", {
+        {"strings", {&count}},
+        {"program", {&steps, 3}},
+        {"ranges", {&bounds}},
+    });
+    strings = call_.input_strings(0);
+    program = call_.input<int32_t>(1);
+    ranges = call_.input<int32_t>(2);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t total) {
+    parts = call_.output_strings(0, "parts", {total});
+    is_match = call_.output<bool>(1, "is_match", {total});
+    starts = call_.output<int64_t>(2, "starts", {total});
+    ends = call_.output<int64_t>(3, "ends", {total});
+    part_counts = call_.output<int64_t>(4, "part_counts", {count});
+  }
+};
+
 struct SplitCsv {
   static constexpr const char *kDomain = "graphferry", *kName = "SplitCsv";
   static constexpr InputType kInputs[] = {{kElementType<std::string>}};

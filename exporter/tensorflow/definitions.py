@@ -70,13 +70,14 @@ class Definition:
 
 @functools.cache
 def _registry() -> dict[str, messages.OpDef]:
-    table = (files("graphferry.exporter.tensorflow") / "definitions.binpb").read_bytes()
-    return {op.name: op for op in messages.OpList.FromString(table).op}
+    folder = files("graphferry.exporter.tensorflow")
+    tables = ((folder / name).read_bytes() for name in ("definitions.binpb", "text_definitions.binpb"))
+    return {op.name: op for table in tables for op in messages.OpList.FromString(table).op}
 
 
 @functools.lru_cache(maxsize=2048)
 def definition(op_type: str) -> Definition | None:
-    """Return None for an operator that TensorFlow itself does not have."""
+    """Return None for an operator that neither TensorFlow nor tensorflow-text has."""
     return Definition.of(_registry()[op_type]) if op_type in _registry() else None
 
 

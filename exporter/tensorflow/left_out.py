@@ -19,6 +19,11 @@ LEFT_OUT = {
     "it runs compiled code, such as a JAX model's, and not TensorFlow's operators": (
         "XlaCallModule XlaCustomCall*"
     ),
+    "it is an operator of tensorflow-text for which no rule has been written yet": (
+        "ConstrainedSequence FindSourceOffsets MaxSpanningTree NormalizeUTF8WithOffsetsMap PhraseTokenize "
+        "RougeL SentenceFragments* SplitMergeTokenizeWithOffsets TFText>*Boise* TFText>FastSentencepiece* "
+        "TFText>PhraseDetokenize TFText>Utf8Binarize TokenizerFromLogits"
+    ),
     "its results have no defined order": "ApproxTopK Eig",
     "no rule has been written yet": (
         "BoostedTrees* DecodeCompressed DecodeJSONExample DecodeProtoV2 Deserialize*Sparse EditDistance "

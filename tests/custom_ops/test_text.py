@@ -54,7 +54,7 @@ def damaged(rng):
 
 def program(rng):
     """A real program, half of the time with one number changed."""
-    steps, ranges, _ = regex.compiled(rng.choice([r"(a|,)+\b", r"^.*?(\C)$", r"[^a]?", r"(?:(1)|(e)){2,}"]))
+    steps, ranges, *_ = regex.compiled(rng.choice([r"(a|,)+\b", r"^.*?(\C)$", r"[^a]?", r"(?:(1)|(e)){2,}"]))
     if rng.random() < 0.5:
         steps.flat[rng.integers(steps.size)] = rng.choice([-1, 0, 1, 2, 3, 4, 7, 2**31 - 1])
     return steps, ranges
@@ -85,6 +85,7 @@ REQUESTS = {
         },
     ),
     "DecodeUtf8": lambda rng: ([awkward(rng)], {}),
+    "SplitAtMatches": lambda rng: ([awkward(rng), *program(rng)], {}),
     "ReplaceMatches": lambda rng: (
         [awkward(rng), *program(rng)],
         {"rewrite": rng.choice(["", r"\0\1\2\9", "\\"]), "every": rng.integers(2)},

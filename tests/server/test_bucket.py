@@ -224,5 +224,5 @@ def test_a_listing_has_a_limit(s3, monkeypatch):
 
 def test_the_extra_is_named(s3, monkeypatch):
     monkeypatch.setitem(sys.modules, object_store.__name__, None)
-    with pytest.raises(GraphferryError, match=r"graphferry\[storage\]"), client_of("any"):
+    with pytest.raises(GraphferryError, match=r'pip install "\.\[storage\]"'), client_of("any"):
         pass

@@ -51,6 +51,18 @@ REPLACE_MATCHES = CustomOp(
     row_axis="count",
 )
 
+SPLIT_AT_MATCHES = CustomOp(
+    name="SplitAtMatches",
+    inputs={"strings": "string[count]", "program": "int32[steps, 3]", "ranges": "int32[bounds]"},
+    outputs={
+        "parts": "string[total]",
+        "is_match": "bool[total]",
+        "starts": "int64[total]",
+        "ends": "int64[total]",
+        "part_counts": "int64[count]",
+    },
+)
+
 PARSE_NUMBERS = CustomOp(
     name="ParseNumbers",
     inputs={"strings": "string[count]", "like": "float32|float64|int64|uint64[]"},

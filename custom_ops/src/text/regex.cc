@@ -1,4 +1,5 @@
-// Replaces the matches of a regular expression that exporter/composites/text/regex.py has compiled.
+// Replaces, or splits at, the matches of a regular expression that exporter/composites/text/regex.py
+// has compiled.
 //
 // It backtracks, so the first alternative wins as in RE2, but on a stack of its own, and it tries each fork
 // once at each position. The time is therefore at most the program's length times the text's.
@@ -60,6 +61,7 @@ class Matcher {
     require((text.size() + 1) * forks_ <= kMostTries,
             "a string's length times the pattern's repeats and alternatives may be 2^30 at most");
     text_ = text;
+    origin_ = 0;
     tried_.assign((text.size() + 1) * forks_, false);
   }
 
@@ -74,6 +76,9 @@ class Matcher {
     }
     return false;
   }
+
+  // Makes `^` and `\b` take the text to start here, as after RE2's FindAndConsume.
+  void consume(size_t end) { origin_ = end; }
 
   size_t match_start() const { return marks_[0]; }
   size_t match_end() const { return marks_[1]; }
@@ -141,8 +146,8 @@ class Matcher {
     auto is_word = [](char c) {
       return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
     };
-    const char before = at > 0 ? text_[at - 1] : '\n', after = at < text_.size() ? text_[at] : '\n';
-    if (place == kTextStart || place == kTextEnd) return at == (place == kTextStart ? 0 : text_.size());
+    const char before = at > origin_ ? text_[at - 1] : '\n', after = at < text_.size() ? text_[at] : '\n';
+    if (place == kTextStart || place == kTextEnd) return at == (place == kTextStart ? origin_ : text_.size());
     if (place == kLineStart || place == kLineEnd) return (place == kLineStart ? before : after) == '\n';
     return (is_word(before) != is_word(after)) == (place == kWordEdge);
   }
@@ -152,31 +157,38 @@ class Matcher {
   std::vector<size_t> fork_numbers_;
   size_t forks_ = 0;
   Text text_;
+  size_t origin_ = 0;
   std::vector<bool> tried_;
   std::vector<Pending> pending_;
   std::array<int32_t, kMarkCount> marks_;
 };
 
+// Only a fork may lead backwards, so every program ends.
+bool is_sound(Step step, int32_t position, int32_t steps, int32_t bounds) {
+  auto within = [](int32_t x, int32_t low, int32_t end) { return low <= x && x < end; };
+  const auto [action, first, second] = step;
+  if (action == kCharacter) return within(second, 0, bounds + 1) && within(first, 0, second + 1);
+  if (action == kFork) return within(first, 0, steps) && within(second, 0, steps);
+  if (action == kJump) return within(first, position + 1, steps);
+  if (action == kMark) return within(first, 2, kMarkCount);
+  return action == kAccept || action == kByte || (action == kAssert && within(first, 0, kNoWordEdge + 1));
+}
+
+std::vector<Step> checked_program(const int32_t* program, int32_t steps, int32_t bounds) {
+  std::vector<Step> checked;
+  for (int32_t i = 0; i < steps; ++i) {
+    checked.push_back({program[3 * i], program[3 * i + 1], program[3 * i + 2]});
+    require(is_sound(checked.back(), i, steps, bounds), "the program has a step that is out of range");
+  }
+  require(steps > 0 && checked.back().action == kAccept, "the program must end by accepting");
+  return checked;
+}
+
 struct ReplaceMatches : declared::ReplaceMatches {
   std::vector<Step> checked;
 
-  // Only a fork may lead backwards, so every program ends.
-  bool is_sound(Step step, int32_t position) const {
-    auto within = [](int32_t x, int32_t low, int32_t end) { return low <= x && x < end; };
-    const auto [action, first, second] = step;
-    if (action == kCharacter) return within(second, 0, bounds + 1) && within(first, 0, second + 1);
-    if (action == kFork) return within(first, 0, steps) && within(second, 0, steps);
-    if (action == kJump) return within(first, position + 1, steps);
-    if (action == kMark) return within(first, 2, kMarkCount);
-    return action == kAccept || action == kByte || (action == kAssert && within(first, 0, kNoWordEdge + 1));
-  }
-
   void prepare() {
-    for (int32_t i = 0; i < steps; ++i) {
-      checked.push_back({program[3 * i], program[3 * i + 1], program[3 * i + 2]});
-      require(is_sound(checked.back(), i), "the program has a step that is out of range");
-    }
-    require(steps > 0 && checked.back().action == kAccept, "the program must end by accepting");
+    checked = checked_program(program, steps, bounds);
     for (size_t at = rewrite.find('\\'); at != Text::npos; at = rewrite.find('\\', at + 2)) {
       const char next = rewrite[at + 1];
       require(next == '\\' || (next >= '0' && next <= '9'), "in rewrite, \\ must come before a digit or \\");
@@ -217,7 +229,52 @@ struct ReplaceMatches : declared::ReplaceMatches {
   }
 };
 
+// Gives the matches, and what lies between them unless that is empty.
+struct SplitAtMatches : declared::SplitAtMatches {
+  struct Part {
+    size_t start, end;
+    bool is_match;
+  };
+  std::vector<Part> found;
+  std::vector<Text> texts;
+
+  void keep(Text text, Part part) {
+    if (part.start == part.end) return;
+    found.push_back(part);
+    texts.push_back(text.substr(part.start, part.end - part.start));
+  }
+
+  void split(Matcher& matcher, Text text) {
+    size_t from = 0;
+    for (matcher.start(text); matcher.find(from); matcher.consume(from)) {
+      require(matcher.match_start() < matcher.match_end(), "the pattern matched an empty string");
+      keep(text, {from, matcher.match_start(), false});
+      keep(text, {matcher.match_start(), matcher.match_end(), true});
+      from = matcher.match_end();
+    }
+    keep(text, {from, text.size(), false});
+  }
+
+  void run(CpuCall& call) {
+    const std::vector<Step> checked = checked_program(program, steps, bounds);
+    Matcher matcher(checked, ranges);
+    std::vector<int64_t> counts;
+    for (int32_t i = 0; i < count; ++i) {
+      const size_t before = found.size();
+      split(matcher, strings[i]);
+      counts.push_back(found.size() - before);
+    }
+    allocate_outputs(call, found.size());
+    parts.set_all(texts);
+    for (size_t i = 0; i < found.size(); ++i) {
+      is_match[i] = found[i].is_match, starts[i] = found[i].start, ends[i] = found[i].end;
+    }
+    std::copy(counts.begin(), counts.end(), part_counts);
+  }
+};
+
 const Registration<ReplaceMatches> replace_matches;
+const Registration<SplitAtMatches> split_at_matches;
 
 }  // namespace
 }  // namespace gf::text

@@ -1,4 +1,4 @@
-"""Compiles RE2's regular expressions into programs for the ReplaceMatches op.
+"""Compiles RE2's regular expressions into programs for the ops ReplaceMatches and SplitAtMatches.
 
 onnxruntime holds RE2 but offers only its full match. That is enough to ask it whether a pattern is valid, and
 which characters a class takes; so only a pattern's structure is read here.
@@ -49,6 +49,14 @@ class Compiled(NamedTuple):
     program: Array
     ranges: Array
     groups: int
+    may_be_empty: bool
+
+    @property
+    def is_one_group(self) -> bool:
+        """Whether the first group encloses the whole pattern."""
+        marks = [[_Action.MARK, 2, 0], [_Action.MARK, 3, 0]]
+        edges = self.program[[0, -2]].tolist() if len(self.program) > 1 else []
+        return edges == marks and self.program.tolist().count(marks[0]) == 1
 
 
 class _Piece(NamedTuple):
@@ -79,6 +87,14 @@ def check_syntax(pattern: str) -> None:
         _full_matches(pattern, [""])
     except RuntimeFailure:
         raise Unsupported(f"has the pattern {pattern!r:.80}, which RE2 does not accept") from None
+
+
+def any_of(codes: Iterable[int]) -> str:
+    """Return a pattern for one of these code points."""
+    members = np.unique(np.fromiter(codes, np.int64))
+    runs = np.split(members, np.flatnonzero(np.diff(members) > 1) + 1)
+    ranges = "".join(rf"\x{{{run[0]:x}}}-\x{{{run[-1]:x}}}" for run in runs if run.size)
+    return f"[{ranges}]" if ranges else r"[^\x00-\x{10ffff}]"
 
 
 def compiled(pattern: str) -> Compiled:
@@ -126,11 +142,12 @@ class _Compiler:
             pieces.append(self._one_of(text) if token["set"] else self._literal(text))
 
     def finished(self) -> Compiled:
-        program = np.array([*self._open[0].closed().steps, (_Action.ACCEPT, 0, 0)], np.int32)
+        whole = self._open[0].closed()
+        program = np.array([*whole.steps, (_Action.ACCEPT, 0, 0)], np.int32)
         actions, positions = program[:, 0], np.arange(len(program), dtype=np.int32)
         program[:, 1] += positions * np.isin(actions, [_Action.FORK, _Action.JUMP])
         program[:, 2] += positions * (actions == _Action.FORK)
-        return Compiled(program, np.array(self._ranges, np.int32), self._groups)
+        return Compiled(program, np.array(self._ranges, np.int32), self._groups, whole.may_be_empty)
 
     def _literal(self, character: str) -> _Piece:
         if "i" in self._open[-1].flags:

@@ -1,7 +1,8 @@
 """Variables and tables: what they are, who changes them, and where their first values come from.
 
-A variable is one weight, and a table two: its keys and its values. A change is an operator that computes the
-new value, then a copy into the weight. Pruning sees that copy only if an output waits for the node.
+A variable is one weight, as is a SentencePiece model, and a table two: its keys and its values. A change is
+an operator that computes the new value, then a copy into the weight. Pruning sees that copy only if an output
+waits for the node.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _SETS = re.compile(r"Assign(VariableOp)?|(InitializeTable|LookupTableImport)(V2)?")
 _ONLY_READS = re.compile(
     r"ResourceGather(Nd)?|VariableShape|VarIsInitializedOp|IsVariableInitialized|DisableCopyOnRead"
-    r"|LookupTable(Find|Size|Export)(V2)?"
+    r"|LookupTable(Find|Size|Export)(V2)?|WordpieceTokenizeWithOffsets|Sentencepiece\w+Op"
 )
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # the shared name that means "share with nobody"
 
@@ -55,7 +56,7 @@ class State:
     def takes(self, node: Node) -> bool:
         """Translate the node, if it makes, reads or sets a variable or a table."""
         writer = self._writer
-        if node.op in (*VARIABLES, "TemporaryVariable") or _TABLE.fullmatch(node.op):
+        if node.op in (*VARIABLES, "TemporaryVariable", "SentencepieceOp") or _TABLE.fullmatch(node.op):
             self._declare(node)
         elif node.op in ("ReadVariableOp", "DestroyTemporaryVariable"):
             source = self._behind(node.inputs[0]) or writer.names(node.inputs)
@@ -124,8 +125,21 @@ class State:
             (node.op, str(node.attributes.get("container", "")), str(shared_name)) if is_shared else node.name
         )
         if key not in self._shared:
-            self._shared[key] = self._table(node) if _TABLE.fullmatch(node.op) else self._variable(node)
+            self._shared[key] = self._resource(node)
         self._writer.alias(Tensor(node.name), self._shared[key])
+
+    def _resource(self, node: Node) -> str:
+        if node.op == "SentencepieceOp":
+            return self._sentence_piece_model(node)
+        return self._table(node) if _TABLE.fullmatch(node.op) else self._variable(node)
+
+    def _sentence_piece_model(self, node: Node) -> str:
+        given = node.attributes.get("model", b"")
+        model = np.frombuffer(given if isinstance(given, bytes) else str(given).encode(), np.uint8)
+        name = self._writer.weight(f"{node.name}:0", Type(model.dtype, model.shape), model)
+        self._weights[name] = (name,)
+        self._writer.handles.add(name)
+        return name
 
     def _variable(self, node: Node) -> str:
         shape = node.attributes.get("shape")

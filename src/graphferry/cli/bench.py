@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from graphferry.errors import GraphferryError
+from graphferry.extras import missing_extra
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
@@ -44,7 +45,7 @@ def _picture(context: click.Context, option: click.Parameter, file: Path | None)
     if file and file.suffix.lower() not in (".svg", ".png", ".pdf"):
         raise click.BadParameter("its name must end in .svg, .png or .pdf")
     if file and not find_spec("matplotlib"):
-        raise GraphferryError("--plot needs `pip install 'graphferry[plot]'`")
+        raise missing_extra("--plot", "the library matplotlib", "plot")
     return file
 
 

@@ -106,7 +106,7 @@ def _open_on_cuda(model: bytes | Path, options: Options) -> ort.InferenceSession
             return session
     raise RuntimeFailure(
         "CUDA is not available: onnxruntime's CUDA provider did not load. "
-        "`pip install 'graphferry[cuda]'` brings the libraries that it needs"
+        """`pip install ".[cuda]"` in graphferry's folder brings the libraries that it needs"""
     )
 
 

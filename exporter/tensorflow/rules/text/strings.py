@@ -214,7 +214,7 @@ def regex_full_match(op: Emitter, x: Value, pattern: Value) -> Value:
 def static_regex_replace(
     op: Emitter, x: Value, *, pattern: Text, rewrite: Text, replace_global: bool
 ) -> Value:
-    program, ranges, groups = regex.compiled(known_text(op, pattern, "pattern"))
+    program, ranges, groups, _ = regex.compiled(known_text(op, pattern, "pattern"))
     rewrite = known_text(op, rewrite, "rewrite")
     escaped = set(re.findall(r"\\(.?)", rewrite, re.DOTALL)) - {"\\"}
     if not escaped <= set("0123456789"):
