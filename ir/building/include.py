@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -35,15 +36,26 @@ def include(
         raise GraphferryError(f"expected a program, not {program!r:.80}: read a model with graphferry.load")
     if not isinstance(feeds, Mapping):
         raise GraphferryError(f"`feeds` maps the inputs' names to variables, so it cannot be {feeds!r:.80}")
-    with builder.program_of(list(feeds.values())) as host:
-        try:
-            part = program.prune(outputs)
-            with host.tentatively(), scopes.name_scope("part" if name is None else name):
-                return _include(part, checked_feeds(program, part, feeds), host)
-        except GraphferryError as error:
-            raise GraphferryError(
-                f"cannot include {repr(name) if name else 'the program'}: {error}"
-            ) from None
+    host = builder.program_of(list(feeds.values()))
+    try:
+        part = program.prune(outputs)
+        with host, _all_or_nothing(host), scopes.name_scope("part" if name is None else name):
+            return _include(part, checked_feeds(program, part, feeds), host)
+    except GraphferryError as error:
+        raise GraphferryError(f"cannot include {repr(name) if name else 'the program'}: {error}") from None
+
+
+@contextlib.contextmanager
+def _all_or_nothing(host: Program) -> Iterator[None]:
+    """The program does not know of the blocks that are still being built."""
+    before = [(block, list(block.operators), set(block.local)) for block in scopes.current().blocks]
+    try:
+        with host.tentatively():
+            yield
+    except BaseException:
+        for block, operators, local in before:
+            block.operators, block.local = operators, local
+        raise
 
 
 def _include(part: Program, feeds: Mapping[str, Variable], host: Program) -> dict[str, Variable]:
@@ -84,7 +96,7 @@ class _Copy:
         self._shared = {
             (variable.meta["included_as"], id(variable.weight)): variable
             for variable in host.variables()
-            if "included_as" in variable.meta
+            if "included_as" in variable.meta and variable.stop_gradient
         }
         # As weights, large constants can be shared too.
         self._large = {op.outputs[0]: op.attributes["value"] for op in part.operators() if _is_large(op)}

@@ -48,9 +48,11 @@ def _dense(source: Program, feeds: Mapping[Any, Any]) -> Iterator[tuple[str, Any
             yield own, value.program[other]
 
 
-def _checked(declared: Variable, value: Any) -> Variable:
-    if not isinstance(value, Variable):
-        value = builder.constant(checked_array(declared.name, value, declared.type))
+def _checked(declared: Variable, given: Any) -> Variable:
+    if isinstance(given, Variable):
+        value = given
+    else:
+        value = builder.constant(checked_array(declared.name, given, declared.type))
     dtype_fits = declared.type.dtype is None or value.dtype == declared.dtype
     shape_fits = value.shape is None or declared.type.admits(value.shape)
     if not (dtype_fits and shape_fits and _is_tensor(value.type) == _is_tensor(declared.type)):

@@ -271,3 +271,23 @@ def test_an_input_with_a_default_is_optional_everywhere(tmp_path):
         ir.data("count", (1,), "int64", default=3)
     with program, pytest.raises(GraphferryError, match=r"its default cannot be float32\[3\]"):
         ir.data("other", (2,), default=[1, 2, 3])
+
+
+def test_a_refusal_inside_a_block_leaves_the_block_whole():
+    def body():
+        with pytest.raises(GraphferryError, match="'z' is not an input"):
+            ir.include(layer(), {"x": floats(1, 80), "z": 0})
+        return ir.constant(1)
+
+    with ir.Program() as program:
+        ir.cond(ir.data("flag", (), "bool"), body, body)
+    program.verify()
+
+
+def test_a_weight_that_is_open_to_training_is_not_shared_with_a_later_use():
+    part = layer()
+    with ir.Program() as program:
+        apply(part, floats(1, 80))
+        program["part/w"].stop_gradient = False
+        apply(part, floats(1, 80))
+    assert program["part_1/w"].stop_gradient

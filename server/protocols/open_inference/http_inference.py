@@ -22,7 +22,7 @@ from graphferry.server.protocols.open_inference.http_json import (
     read_json,
 )
 
-_HOW_TO_SEND_TEXT = ". If it is text for the model, send it with the header `Content-Type: text/plain`"
+_OTHER_BODIES = ". Send a file as `curl --data-binary @FILE` does, and text with `Content-Type: text/plain`"
 
 Parameters = dict[str, Any]
 
@@ -39,7 +39,7 @@ class HttpRequest(HttpCall):
         self._output_parameters: list[tuple[str, Parameters]] = []
 
         json_end = _json_end(body, json_length)
-        document = read_json(body[:json_end], "" if b"{" in body[:8] else _HOW_TO_SEND_TEXT)
+        document = read_json(body[:json_end], "" if b"{" in body[:8] else _OTHER_BODIES)
         self._unread = memoryview(body)[json_end:]  # the binary data that no input has taken yet
         try:
             self._parameters = _parameters(document)
