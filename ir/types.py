@@ -154,6 +154,8 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
         source = np.asarray(value)
     except ValueError as error:
         raise GraphferryError(f"not an array: {error}") from None
+    if source.dtype.kind in "SU":  # NumPy's own strings lose their final zeros, which many files have.
+        source = np.asarray(value, STRING)
     if source.dtype == STRING and not all(isinstance(item, str | bytes) for item in source.flat):
         raise GraphferryError(f"{value!r:.80} is not an array of numbers or of strings")
     if dtype is None:

@@ -221,6 +221,14 @@ def test_a_damaged_picture_fails_only_its_own_call(server, no_time_limit):
         client.infer("bright", {"image": np.array(files[:2], object)})
 
 
+def test_a_file_in_a_list_keeps_its_final_zeros(server):
+    file = picture(0, "BMP")
+    assert file.endswith(b"\0")
+    with Client(server.grpc_address) as client:
+        assert client.infer("echo", {"x": [file]})["y"].tolist() == [file]
+    assert graphferry.Session(brightness()).run({"image": [file]}, ["label"])[0].tolist() == ["暗"]
+
+
 def test_bench_finds_that_it_needs_a_picture(server, tmp_path):
     command = ["bright", f"--address={server.grpc_address}", "--seconds=0.01", "--concurrency=1"]
     result = CliRunner().invoke(bench, command)

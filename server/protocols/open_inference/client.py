@@ -107,14 +107,17 @@ def bearer(token: str | None) -> Metadata:
 def make_request(model: str, version: str, inputs: Mapping[str, npt.ArrayLike]) -> ModelInferRequest:
     request = ModelInferRequest(model_name=model, model_version=version)
     for name, value in inputs.items():
-        datatype, array = _for_the_wire(name, np.asarray(value))
+        datatype, array = _for_the_wire(name, value)
         request.inputs.add(name=name, datatype=datatype.name, shape=array.shape)
         request.raw_input_contents.append(to_raw(array, datatype))
     return request
 
 
-def _for_the_wire(name: str, array: Array) -> tuple[Datatype, Array]:
+def _for_the_wire(name: str, value: npt.ArrayLike) -> tuple[Datatype, Array]:
+    array = np.asarray(value)
     if array.dtype.kind in "OSTU":
+        # NumPy's own strings lose their final zeros, which many files have.
+        array = np.asarray(value, object)
         elements = [element.encode() if isinstance(element, str) else element for element in array.flat]
         if not all(isinstance(element, bytes) for element in elements):
             raise GraphferryError(f"input {name!r} holds objects that are neither str nor bytes")
