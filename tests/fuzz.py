@@ -1,226 +1,82 @@
-"""Feed damaged files to one of our readers, under a memory cap. Anything but a GraphferryError is a fault.
+"""Feed damaged files and odd values to our readers and ops, under a memory cap.
 
-    python tests/fuzz.py READER [--seconds 600] [--seed 0]
+    python tests/fuzz.py TARGET ... [--seconds 600] [--seed 0]
 
-Each case has its own seed, which a fault's report gives: `--seed N --cases 1` repeats it.
+A crash, a hang and any error but a clear GraphferryError is a fault. Each case has its own seed, which a
+fault's report gives: `TARGET --seed N --cases 1` repeats it, with a traceback.
 """
 
 import argparse
-import functools
-import itertools
+import faulthandler
 import resource
-import shutil
 import signal
 import sys
-import tempfile
 import time
 import traceback
-import zlib
 from collections import Counter
 from pathlib import Path
-from random import Random
+from typing import NamedTuple
 
-import google_crc32c
-from google.protobuf import text_format
+from support.fuzzing import GROUPS, TARGETS, try_one
+from support.isolation import Died, isolated
 
-import graphferry
-from graphferry.exporter.tensorflow.reading import sorted_table
-from graphferry.ir import storage
-from graphferry.protos import paddle, program, tensorflow
-from support import mutation, recordings
-
-TESTS = Path(__file__).parent
 MEMORY_BYTES = 3 << 30
-CASE_SECONDS = 20  # of CPU
 
 
-@functools.cache
-def samples(pattern):
-    files = sorted(TESTS.glob(pattern))
-    return [
-        r
-        for folder in {f.parent for f in files}
-        for r in recordings.all_recordings(folder)
-        if r.file in files
-    ]
+class Outcome(NamedTuple):
+    kind: str  # accepted, refused or faults
+    seconds: float  # of CPU
+    place: str = ""  # of a fault
+    detail: str = ""
 
 
-def unpacked(random, folder, patterns, name):
-    """Unpack a recorded model that has a file of this name, and return that file and the export's options."""
-    while True:
-        recording = random.choice([r for pattern in patterns for r in samples(pattern)])
-        if any(Path(file).match(name) for file in recording.entries("file:")):
-            options = recording.arguments(folder)
-            return random.choice(sorted(folder.rglob(name))), options
+def attempt(target, seed, with_traceback):
+    start = time.process_time()
+    try:
+        return Outcome("accepted" if try_one(target, seed) else "refused", time.process_time() - start)
+    except Exception as error:
+        if with_traceback:
+            traceback.print_exc()
+        frames = traceback.extract_tb(error.__traceback__)
+        ours = next((frame for frame in reversed(frames) if "graphferry" in frame.filename), None)
+        place = f"{Path(ours.filename).name}:{ours.lineno}" if ours else f"{error!s:.40}"
+        return Outcome("faults", time.process_time() - start, place, f"{error!r:.300}")
 
 
-def damaging(patterns, name, damage):
-    def prepare(random, folder):
-        file, options = unpacked(random, folder, patterns, name)
-        change = damage if random.random() < 0.7 else mutation.in_bytes
-        file.write_bytes(change(random, file.read_bytes()))
-        return options
-
-    return prepare
-
-
-def as_message(kind):
-    return lambda random, data: mutation.in_message(random, kind.FromString(data)).SerializePartialToString()
-
-
-def as_text(random, data):
-    graph = text_format.Parse(data, tensorflow.GraphDef(), allow_unknown_field=True)
-    return text_format.MessageToString(mutation.in_message(random, graph)).encode()
-
-
-def as_index(random, data):
-    """Change one entry, and write the table again with true checksums."""
-
-    def number(value):
-        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + number(value >> 7)
-
-    def block(entries):
-        return (
-            b"".join(b"\0" + number(len(k)) + number(len(v)) + k + v for k, v in entries)
-            + bytes(4)
-            + b"\1\0\0\0"
-        )
-
-    def sealed(content, compression=b"\0"):
-        return (
-            content
-            + compression
-            + sorted_table.masked(google_crc32c.value(content + compression)).to_bytes(4, "little")
-        )
-
-    table = sorted_table.read_table(data)
-    key = random.choice(sorted(table))
-    table[key] = as_message(tensorflow.BundleEntryProto if key else tensorflow.BundleHeaderProto)(
-        random, table[key]
-    )
-    content, compression = block(table.items()), b"\0"
-    if random.random() < 0.3:
-        if random.random() < 0.5:  # Snappy, as one literal run
-            content = number(len(content)) + b"\xf8" + (len(content) - 1).to_bytes(3, "little") + content
-            compression = b"\1"
-        content = mutation.in_bytes(random, content)
-    index = block([(b"z", b"\0" + number(len(content)))])
-    footer = (b"\0\0" + number(len(content) + 5) + number(len(index))).ljust(40, b"\0") + sorted_table.MAGIC
-    return sealed(content, compression) + sealed(index) + footer
-
-
-def saved_program(random, folder):
-    data = (TESTS / "samples" / "program-1.gfp").read_bytes()
-    end = storage.HEADER.size + storage.HEADER.unpack_from(data)[3]
-    message = random.choice([as_message(program.Program), mutation.in_bytes])(
-        random, data[storage.HEADER.size : end]
-    )
-    data = (
-        storage.HEADER.pack(storage.MAGIC, storage.VERSION, zlib.crc32(message), len(message))
-        + message
-        + data[end:]
-    )
-    (folder / "model.gfp").write_bytes(data if random.random() < 0.8 else mutation.in_bytes(random, data))
-    return {"source": folder / "model.gfp"}
-
-
-def archive(random, folder):
-    _, options = unpacked(random, folder / "model", LEGACY, "*.pdmodel")
-    file = Path(
-        shutil.make_archive(
-            folder / "packed", random.choice(["zip", "tar", "gztar", "bztar", "xztar"]), folder / "model"
-        )
-    )
-    file.write_bytes(mutation.in_bytes(random, file.read_bytes()))
-    return options | {"source": file}
-
-
-def either(*ways):
-    return lambda random, folder: random.choice(ways)(random, folder)
-
-
-LEGACY, PIR = (
-    (f"paddle/recorded/c*-{form}.npz", f"paddle/recorded/*/*-{form}.npz") for form in ("legacy", "pir")
-)
-GRAPHS = ("tensorflow/recorded/control_flow.npz", "tensorflow/recorded/pruning.npz")
-SAVED = ("tensorflow/recorded/variables.npz", "tensorflow/recorded/saved_models.npz")
-READERS = {
-    "paddle-legacy": damaging(LEGACY, "*.pdmodel", as_message(paddle.ProgramDesc)),
-    "paddle-pir": damaging(PIR, "*.json", mutation.in_json),
-    "paddle-weights": either(
-        damaging(LEGACY, "*.pdiparams", mutation.in_bytes),
-        damaging(LEGACY[1:] + PIR[1:], "*.pdparams", mutation.in_bytes),
-    ),
-    "tensorflow-graph": either(
-        damaging(GRAPHS, "model.pb", as_message(tensorflow.GraphDef)),
-        damaging(GRAPHS, "model.pbtxt", as_text),
-        damaging(GRAPHS + SAVED, "*.meta", as_message(tensorflow.MetaGraphDef)),
-        damaging(SAVED, "saved_model.pb", as_message(tensorflow.SavedModel)),
-    ),
-    "tensorflow-checkpoint": either(
-        *[damaging(SAVED, "*.index", as_index)] * 3,
-        damaging(SAVED, "*.data-*", mutation.in_bytes),
-        damaging(SAVED, "words.txt", mutation.in_bytes),
-    ),
-    "saved-program": saved_program,
-    "archive": archive,
-}
-
-
-def try_one(reader, seed):
-    """Read a damaged model with all its weights, and prune it. Return whether that was accepted."""
-    with tempfile.TemporaryDirectory() as folder:
-        options = READERS[reader](Random(seed), Path(folder))
-        try:
-            model = graphferry.load(options["source"], signature=options.get("signature"))
-            for variable in model.variables():
-                if variable.weight is not None:
-                    variable.numpy()
-            ends = options.get("outputs") or (None if model.outputs else list(model)[-1:])
-            model.prune(ends, options.get("inputs"), options.get("bind"))
-        except graphferry.GraphferryError:
-            return False
-    return True
-
-
-class TooSlow(BaseException):
-    pass
+def fuzz(target, seeds, seconds):
+    """Print the first fault at each place, and a summary. Return the number of faults."""
+    counts, places, spent, slowest = Counter(), set(), 0, (0, seeds[0])
+    outcomes = isolated(lambda seed: attempt(target, seed, len(seeds) == 1), seeds)
+    for seed, outcome in zip(seeds, outcomes, strict=True):
+        if isinstance(outcome, Died):  # which loses its time, so charge some
+            outcome = Outcome("faults", 5, f"seed {seed}", str(outcome))
+        counts[outcome.kind] += 1
+        if outcome.place and outcome.place not in places:
+            places.add(outcome.place)
+            print(f"{target} --seed {seed}: {outcome.detail} at {outcome.place}", flush=True)
+        spent, slowest = spent + outcome.seconds, max(slowest, (outcome.seconds, seed))
+        if spent > seconds:
+            break
+    outcomes.close()
+    totals = ", ".join(f"{counts[kind]} {kind}" for kind in ("accepted", "refused", "faults"))
+    print(f"{target}: {totals}; the slowest took {slowest[0]:.1f} s (seed {slowest[1]})", flush=True)
+    return counts["faults"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("reader", choices=READERS)
-    parser.add_argument("--seconds", type=float, default=600, help="of CPU")
+    parser.add_argument("targets", nargs="+", choices=[*GROUPS, *TARGETS])
+    parser.add_argument("--seconds", type=float, default=600, help="of CPU, shared among the targets")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cases", type=int)
+    parser.add_argument("--cases", type=int, default=10**9, help="at most, for each target")
     arguments = parser.parse_args()
 
-    def too_slow(*_):
-        raise TooSlow
-
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
-    signal.signal(signal.SIGPROF, too_slow)
-    outcomes, places = Counter(), set()
-    for seed in itertools.islice(itertools.count(arguments.seed), arguments.cases):
-        if time.process_time() > arguments.seconds:
-            break
-        signal.setitimer(signal.ITIMER_PROF, CASE_SECONDS)
-        try:
-            outcomes["read" if try_one(arguments.reader, seed) else "refused"] += 1
-        except (Exception, TooSlow) as error:
-            outcomes["faults"] += 1
-            frames = traceback.extract_tb(error.__traceback__)
-            ours = next((frame for frame in reversed(frames) if "graphferry" in frame.filename), frames[-1])
-            if (place := f"{Path(ours.filename).name}:{ours.lineno}") not in places:
-                places.add(place)
-                print(f"seed {seed}: {error!r:.200} at {place}: {ours.line}", flush=True)
-    signal.setitimer(signal.ITIMER_PROF, 0)
-    print(
-        arguments.reader,
-        *(f"{outcomes[outcome]} {outcome}" for outcome in ("read", "refused", "faults")),
-        sep=", ",
-    )
-    return int(bool(places))
+    faulthandler.enable()
+    faulthandler.register(signal.SIGPROF, chain=True)  # shows where a case hangs
+    targets = [target for name in arguments.targets for target in GROUPS.get(name, [name])]
+    seeds = range(arguments.seed, arguments.seed + arguments.cases)
+    return int(sum(fuzz(target, seeds, arguments.seconds / len(targets)) for target in targets) > 0)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,10 @@
 
 import pytest
 
-import fuzz
+from support.fuzzing import GROUPS, TARGETS, try_one
 
 
-@pytest.mark.parametrize("reader", fuzz.READERS)
-def test_a_damaged_file_is_read_or_refused(reader):
-    assert {fuzz.try_one(reader, seed) for seed in range(120)} == {True, False}
+@pytest.mark.parametrize("target", TARGETS)
+def test_damaged_input_is_accepted_or_refused(target):
+    cases = 20 if target in GROUPS["pipelines"] else 120
+    assert {try_one(target, seed) for seed in range(cases)} == {True, False}

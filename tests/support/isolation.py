@@ -49,6 +49,9 @@ def isolated(function, items):
                 done += 1
         except EOFError:
             pass
+        except GeneratorExit:  # The caller has seen enough.
+            os.kill(child, signal.SIGKILL)
+            raise
         finally:
             reader.close()
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

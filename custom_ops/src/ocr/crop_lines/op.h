@@ -3,6 +3,7 @@
 #pragma once
 
 #include "declarations.h"
+#include "image/picture.h"
 
 namespace gf::ocr {
 
@@ -117,7 +118,7 @@ struct CropLines : declared::CropLines {
 
   void prepare() {
     require(size[0] > 0 && size[1] > 0, "size must be positive");
-    require_at_most(kMaxElements, "the output", {line_count, 3, size[0], size[1]});
+    require_at_most(pictures::kMaxResultElements, "the output", {line_count, 3, size[0], size[1]});
     rows = static_cast<int32_t>(size[0]), columns = static_cast<int32_t>(size[1]);
     factor = {scale[0], scale[1], scale[2]}, offset = {shift[0], shift[1], shift[2]};
   }
