@@ -87,6 +87,7 @@ class Driver:
         self._find_dialect = find_dialect
         self._op = op
         self._of_varying_rank: set[str] = set()  # the variables whose recorded rank cannot be trusted
+        self._of_rank_by_data: set[str] = set()  # those whose recorded rank holds for only some data
 
     def read(self, name: str) -> Any:
         if name not in self.values:
@@ -161,8 +162,30 @@ class Driver:
             elif name:
                 rank_varies = self._rank_varies(operator, position)
                 self.values[name] = result if rank_varies else self._with_recorded_rank(result, name)
-                if rank_varies and isinstance(result, Value) and result.type.shape is None:
+                if not isinstance(result, Value) or result.type.shape is not None:
+                    continue
+                if rank_varies:
                     self._of_varying_rank.add(name)
+                elif self._data_decides_rank(operator, rule):
+                    self._hold_to_recorded_rank(operator, name, result)
+
+    def _data_decides_rank(self, operator: Operator, rule: Rule | None) -> bool:
+        sources = [*operator.inputs, *(name for block in operator.blocks for name in block.results)]
+        is_origin = rule is not None and operator.type in rule.dialect.rank_by_data
+        return is_origin or not self._of_rank_by_data.isdisjoint(sources)
+
+    def _hold_to_recorded_rank(self, operator: Operator, name: str, value: Value) -> None:
+        """Later rules rely on a recorded rank, so a run in which it is false must fail."""
+        recorded, op = self._program[name].shape, self._op
+        if recorded is None:
+            self._of_rank_by_data.add(name)
+            return
+        message = f"this model takes rank {len(recorded)}, but GIF and WebP have 4, and other pictures 3"
+        with op.graph.on_behalf_of(operator):
+            shape = op.Shape(value)
+            is_false = op.cast(~op.Equal(op.Size(shape), len(recorded)), "int64")
+            checked = op.Reshape(value, control_flow.fail_unless_zero(op, is_false, shape, message), allowzero=1)
+        self.values[name] = self._with_recorded_rank(checked, name)
 
     def _rank_varies(self, operator: Operator, position: int) -> bool:
         """Whether a result's rank may depend on the path that is taken. One number passes for any rank."""

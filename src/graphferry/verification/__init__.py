@@ -92,7 +92,8 @@ def verify(
     if data:
         candidates = example_inputs.read(data, exported.inputs, defaults)
     else:
-        candidates = [feeds | defaults for feeds in example_inputs.generate(exported.inputs, seed)]
+        generated = example_inputs.generate(exported.inputs, seed, exported.custom_ops)
+        candidates = [feeds | defaults for feeds in generated]
     with scratch_folder() as scratch:
         bind = options.get("bind") or {}
         framework: Reference

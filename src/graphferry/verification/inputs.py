@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from graphferry.ir.feeds import checked_feeds
 from graphferry.ir.types import Array, Type
 from graphferry.samples.file import read_inputs
 from graphferry.samples.generate import concrete_shape, generate_input
+from graphferry.verification.media import made_up_files
 
 Feeds = dict[str, Array]
 
@@ -22,7 +23,7 @@ _SIZES = ((2, 64), (1, 96), (1, 48), (1, 224), (2, 320), (3, 3), (1, 1))
 _MOST_ELEMENTS = 1 << 26
 
 
-def generate(types: Mapping[str, Type], seed: int) -> list[Feeds]:
+def generate(types: Mapping[str, Type], seed: int, custom_ops: Collection[str] = ()) -> list[Feeds]:
     for name, value_type in types.items():
         if value_type.shape is None:
             raise GraphferryError(f"the rank of {name!r} is not known: give its --shape, or your own --data")
@@ -36,7 +37,13 @@ def generate(types: Mapping[str, Type], seed: int) -> list[Feeds]:
             candidates.append(feeds | _one_sequence_each(feeds))
     if not candidates:
         raise GraphferryError(f"its inputs would have over {_MOST_ELEMENTS:,} elements: give your own --data")
-    return candidates
+    forms = made_up_files(custom_ops, random)
+    return [_with_files(feeds, files) for files in forms for feeds in candidates[:2]] + candidates
+
+
+def _with_files(feeds: Feeds, files: Sequence[bytes]) -> Feeds:
+    elements = np.array(files, object)
+    return {name: np.resize(elements, x.shape) if x.dtype == object else x for name, x in feeds.items()}
 
 
 def _one_sequence_each(feeds: Feeds) -> Feeds:

@@ -267,3 +267,39 @@ def encode_wav(d):
 
 
 encode_wav.draws = 1
+
+
+def detector_of_examples(d):
+    """The Object Detection API's `tf_example` signature, around one layer."""
+    d.form = "saved_model"
+
+    def example(file, kind):
+        features = {"image/encoded": file, "image/format": kind}
+        lists = {key: {"bytes_list": {"value": [value]}} for key, value in features.items()}
+        return tf.train.Example(features={"feature": lists}).SerializeToString(deterministic=True)
+
+    def prepared(record):
+        features = {
+            "image/encoded": tf.io.FixedLenFeature((), "string", ""),
+            "image/format": tf.io.FixedLenFeature((), "string", "jpeg"),
+            "image/object/class/label": tf.io.VarLenFeature("int64"),
+        }
+        parsed = tf.io.parse_single_example(record, features)
+        file, kind = parsed["image/encoded"], parsed["image/format"]
+
+        def decoded():
+            return tf.cond(
+                tf.io.is_jpeg(file), lambda: tf.io.decode_jpeg(file, 3), lambda: tf.io.decode_image(file, 3)
+            )
+
+        is_raw = tf.logical_or(tf.equal(kind, "raw"), tf.equal(kind, "RAW"))
+        image = tf.case([(is_raw, lambda: tf.io.decode_raw(file, "uint8"))], decoded, exclusive=True)
+        image.set_shape([None, None, 3])
+        return tf.image.resize(tf.cast(image, "float32") / 127.5 - 1, [6, 6]), tf.shape(image)
+
+    records = [example(_saved(d, "JPEG", optimize=True), b"jpeg"), example(_png(d, 6, 8), b"png")]
+    batch = d.tensor(lambda shape: np.resize(np.array(records, object), shape), d.size(2, 3), dtype=object)
+    images, sizes = tf.map_fn(prepared, batch, fn_output_signature=("float32", "int32"))
+    heads = tf.reshape(tf.nn.conv2d(images, d.weight(3, 3, 3, 6), 1, "VALID"), [-1, 16, 6])
+    boxes, scores = tf.sigmoid(heads[..., None, :4]), tf.sigmoid(heads[..., 4:] / 4)
+    return tf.image.combined_non_max_suppression(boxes, scores, 3, 4), sizes
