@@ -30,7 +30,7 @@ from PIL import Image  # noqa: E402
 from zoo_cases import CASES, CLASS_ID_MAP  # noqa: E402
 
 CLASSES = 5
-SIZES = [(23, 37), (41, 19), (16, 16)]
+SIZES = [(21, 73), (41, 19), (16, 16)]
 
 
 # The models
@@ -197,9 +197,11 @@ def paddledetection(folder, config):
     def answer(file):
         result = predictor.predict_image([file], visual=False)
         if "segm" not in result:
-            return as_drawn(result["boxes"], result.get("masks"), config)
+            return as_drawn(
+                result["boxes"], fitted(result["masks"], file) if "masks" in result else None, config
+            )
         kept = result["score"] >= config["draw_threshold"]
-        index, mask = result["label"][kept], result["segm"][kept]
+        index, mask = result["label"][kept], fitted(result["segm"][kept], file)
         boxes = [np.add(cv2.boundingRect(m), [0, 0, *cv2.boundingRect(m)[:2]]) for m in mask]
         labels = np.take(config["label_list"], index)
         return {"index": index, "score": result["score"][kept], "label": labels, "box": boxes, "mask": mask}
@@ -223,6 +225,12 @@ def paddledetection_nms(folder, config):
         return as_drawn(table.numpy(), None, config)
 
     return answer
+
+
+def fitted(masks, file):
+    """A model works out the picture's size from the resized one's, so its masks can be a pixel off."""
+    height, width = cv2.imread(file).shape[:2]
+    return np.pad(masks, [(0, 0), (0, height), (0, width)])[:, :height, :width]
 
 
 def as_drawn(table, mask, config):

@@ -61,7 +61,7 @@ def detections(run: Run, config: Setting, threshold: Variable) -> Detections:
         found = _from_table(*run.outputs[:3])
     elif len(forms) == 4 and forms.count((1, True)) == 1 and (3, False) in forms:
         at = forms.index((1, True))  # The order differs by release, but the classes precede the scores.
-        mask = run.outputs[forms.index((3, False))]
+        mask = ir.ops.slice(run.outputs[forms.index((3, False))], [0, 0], run.picture.original_size, [1, 2])
         return _from_masks(run.outputs[at - 1], run.outputs[at], mask, threshold)
     elif forms == [(3, True)] * 2 and (run.outputs[0].shape or ())[2] == 4:
         found = _from_candidates(run, config)
