@@ -66,6 +66,7 @@ class CustomOp:
 
     `python(*inputs, **attributes)` is a kernel in Python. It gets arrays, with strings as `bytes`, and
     returns an array or a tuple of them. An exception fails the call that it was raised in.
+    `prepare(**attributes)` runs before it, as a model is loaded, and an exception there fails the load.
 
     Each native library needs a `domain` of its own.
 
@@ -82,6 +83,7 @@ class CustomOp:
     domain: str = DOMAIN
     row_axis: str | None = None
     python: Callable[..., Any] | None = None
+    prepare: Callable[..., object] | None = None
 
     def __post_init__(self) -> None:
         names = [*self.inputs, *self.outputs, *self.attributes, *self.input_sizes, *self.found_sizes]
@@ -90,6 +92,7 @@ class CustomOp:
             self._require(names.count(name) <= 1, f"{name!r} names two things")
         self._require(re.fullmatch(r"[\w.]+", self.domain), f"{self.domain!r} cannot name a domain")
         self._require(self.python is None or callable(self.python), "`python` must be a function")
+        self._require(self.prepare is None or self.python, "`prepare` is only for a kernel in Python")
         self._require(self.inputs and self.outputs, "it needs an input and an output")
         self._require(not self.input_tensors[0].on_host, "the first input must be where the kernel runs")
         for name in self.attributes:

@@ -129,10 +129,17 @@ def _callback(op: CustomOp, choice: str) -> Any:
         views = ctypes.cast(address, POINTER(_View))
         return {name: _attribute(op, name, _read(views[i])) for i, name in enumerate(op.attributes)}
 
+    def answer(node: int, attributes: int, inputs: Any) -> list[Array]:
+        if inputs:
+            arrays = [_read(inputs[i]) for i in range(len(op.inputs))]
+            return python_kernel.call(op, arrays, attributes_of(node, attributes), choice)
+        if op.prepare:  # A model is being loaded.
+            op.prepare(**attributes_of(node, attributes))
+        return []
+
     def run(node: int, attributes: int, inputs: Any, reply: int) -> None:
         try:
-            arrays = [_read(inputs[i]) for i in range(len(op.inputs))]
-            outputs = python_kernel.call(op, arrays, attributes_of(node, attributes), choice)
+            outputs = answer(node, attributes, inputs)
             _library().gf_python_return(c_void_p(reply), _array_of(_View, [_view(y) for y in outputs]))
         except KeyboardInterrupt:
             return  # With no reply, the library has it raised again once the run has ended.

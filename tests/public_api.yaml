@@ -236,6 +236,7 @@ python:
   graphferry.ir.ops.depth_to_space: {parameters: 'input, *, blocksize, mode=None'}
   graphferry.ir.ops.dequantize_linear: {parameters: 'x, x_scale, x_zero_point=None, *, axis=None, block_size=None'}
   graphferry.ir.ops.det: {parameters: x}
+  graphferry.ir.ops.detokenize: {parameters: 'ids, *, tokenizer='''', special_tokens=False'}
   graphferry.ir.ops.dft: {parameters: 'input, dft_length=None, axis=None, *, inverse=None, onesided=None'}
   graphferry.ir.ops.distribute_fpn_proposals: {parameters: 'boxes, region_counts, *, min_level=2, max_level=5, refer_level=4, refer_scale=224, pixel_offset=False'}
   graphferry.ir.ops.div: {parameters: 'a, b'}
@@ -412,6 +413,8 @@ python:
   graphferry.ir.ops.tf_idf_vectorizer: {parameters: 'x, *, max_gram_length, max_skip_count, min_gram_length, mode, ngram_counts, ngram_indexes, pool_int64s=None, pool_strings=None, weights=None'}
   graphferry.ir.ops.thresholded_relu: {parameters: 'x, *, alpha=None'}
   graphferry.ir.ops.tile: {parameters: 'input, repeats'}
+  graphferry.ir.ops.tokenize: {parameters: 'texts, *, tokenizer='''', max_length=0, special_tokens=True'}
+  graphferry.ir.ops.tokenize_to_length: {parameters: 'texts, *, tokenizer='''', max_length=0, special_tokens=True, length=128'}
   graphferry.ir.ops.top_k: {parameters: 'x, k, *, axis=None, largest=None, sorted=None'}
   graphferry.ir.ops.topk: {same_as: graphferry.ir.ops.top_k}
   graphferry.ir.ops.transpose: {parameters: 'data, *, perm=None'}
@@ -466,7 +469,7 @@ python:
   graphferry.custom_ops.Body.loop: {parameters: 'limit, start, step, *state', summary: 'Run `go_on, *state = step(*state)` at most `limit` times, if `start`; return the last state.'}
   graphferry.custom_ops.Body.repeat: {parameters: 'count, step, *state', summary: 'Run `state = step(turn, *state)` `count` times. Any further results of the turns are stacked.'}
   graphferry.custom_ops.BodyValue: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: 'A tensor of a body. `/` truncates integers, and `x[i]` gathers along the first axis.'}
-  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None, python=None', summary: 'The declaration of an op, whose kernel is native or in Python. See [custom-ops.md](custom-ops.md#adding-an-op).'}
+  graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None, python=None, prepare=None', summary: 'The declaration of an op, whose kernel is native or in Python. See [custom-ops.md](custom-ops.md#adding-an-op).'}
   graphferry.custom_ops.CustomOp.name: {}
   graphferry.custom_ops.CustomOp.inputs: {}
   graphferry.custom_ops.CustomOp.outputs: {}
@@ -475,6 +478,7 @@ python:
   graphferry.custom_ops.CustomOp.domain: {}
   graphferry.custom_ops.CustomOp.row_axis: {}
   graphferry.custom_ops.CustomOp.python: {}
+  graphferry.custom_ops.CustomOp.prepare: {}
   graphferry.custom_ops.CustomOp.input_tensors: {}
   graphferry.custom_ops.CustomOp.output_tensors: {}
   graphferry.custom_ops.CustomOp.dtype_choices: {}
@@ -492,6 +496,10 @@ python:
   graphferry.custom_ops.register: {parameters: op, summary: Make your op known to the exporter. Its name and its domain must not be graphferry's.}
   graphferry.custom_ops.binary_strings.string_tensor: {parameters: elements, summary: Return an array of `bytes` or `str` as a value that a session can be fed.}
   graphferry.custom_ops.binary_strings.elements_of: {parameters: tensor, summary: 'Return a string tensor, which `run_with_ort_values` gave, as an array of `bytes`.'}
+  graphferry.pipelines.Tokenizer: {kind: class, parameters: path, summary: 'A Hugging Face `tokenizer.json`, or the folder that holds one. Programs that use it keep a copy.'}
+  graphferry.pipelines.Tokenizer.encode: {parameters: 'text, pair=None, *, max_length=None, pad_to=None, special_tokens=True', summary: 'Turn strings [N] into `input_ids`, `attention_mask` and `token_type_ids`, each int64 [N, length].'}
+  graphferry.pipelines.Tokenizer.decode: {parameters: 'ids, *, special_tokens=False', summary: 'Turn integers [N, length] into strings [N]. Ids that the tokenizer lacks spell nothing.'}
+  graphferry.pipelines.each_row: {parameters: 'batches, body, *, joined=()', summary: 'Call `body` on one row of each of `batches` at a time, and stack each of its results.'}
   graphferry.pipelines.from_config: {parameters: 'model, config=None', summary: 'Return a model with the steps of its YAML file around it: encoded pictures in, the answer out.'}
   graphferry.pipelines.ocr: {parameters: 'detector, recogniser, *, classifier=None, characters=None', summary: 'Return a program that takes encoded pictures, and gives their lines of text in reading order.'}
   graphferry.server.Client: {same_as: graphferry.Client}

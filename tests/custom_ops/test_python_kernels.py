@@ -179,3 +179,18 @@ def test_a_portable_export_needs_a_body(declare, tmp_path):
     declare(np.cumsum)
     with pytest.raises(GraphferryError, match=r"(?s)Mine.*without --portable"):
         graphferry.export(program_of(ir.ops.mine), tmp_path, portable=True)
+
+
+def test_preparing_comes_before_any_call_and_can_fail_the_load(declare):
+    seen = []
+
+    def prepare(step):
+        seen.append(step)
+        if step < 0:
+            raise GraphferryError("it goes backwards")
+
+    declare(lambda x, step: x + step, attributes={"step": 1}, prepare=prepare)
+    assert ir.ops.mine(np.float32([1]), step=2).tolist() == [3]
+    assert seen == [2]
+    with pytest.raises(GraphferryError, match="Mine: it goes backwards"):
+        ir.ops.mine(np.float32([1]), step=-1)

@@ -56,6 +56,7 @@ ENCODE_SENTENCE_PIECES = CustomOp(
     },
     attributes={"model": ""},
     python=encode_sentence_pieces,
+    prepare=processor,
 )
 
 DECODE_SENTENCE_PIECES = CustomOp(
@@ -64,4 +65,5 @@ DECODE_SENTENCE_PIECES = CustomOp(
     outputs={"texts": "string[count]"},
     attributes={"model": ""},
     python=decode_sentence_pieces,
+    prepare=processor,
 )

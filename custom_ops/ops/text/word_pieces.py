@@ -101,4 +101,5 @@ SPLIT_WORD_PIECES = CustomOp(
         "split_unknown": False,
     },
     python=split_word_pieces,
+    prepare=lambda vocabulary, **_: _vocabulary(vocabulary),
 )

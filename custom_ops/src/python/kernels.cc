@@ -31,13 +31,14 @@ struct Declaration {
   const Field *inputs, *outputs, *attributes;
   size_t input_count, output_count, attribute_count;
   // Answers through gf_python_return or gf_python_raise. No two nodes ever have the same `node`.
+  // With no inputs, it only prepares the node.
   void (*run)(uint64_t node, const View* attributes, const View* inputs, struct Reply*);
   void (*interrupt)();  // makes Python raise KeyboardInterrupt
 };
 
 struct Reply {
   const Declaration& op;
-  Call& call;
+  Call* call;  // null while a node is prepared
   bool is_given = false;
   std::exception_ptr error = nullptr;
 };
@@ -115,6 +116,7 @@ class Kernel {
     for (size_t i = 0; i < op.attribute_count; ++i) {
       attributes_.push_back(view_attribute(info, op.attributes[i], kept_[i]));
     }
+    ask(nullptr, nullptr);
   }
 
   void run(abi::Context* context) const {
@@ -122,17 +124,21 @@ class Kernel {
     std::vector<Storage> kept(op.input_count);
     std::vector<View> inputs;
     for (size_t i = 0; i < op.input_count; ++i) inputs.push_back(view_input(call, i, op.inputs[i], kept[i]));
+    ask(&call, inputs.data());
+  }
+
+  const Declaration& op;
+
+ private:
+  void ask(Call* call, const View* inputs) const {
     Reply reply{op, call};
-    op.run(number_, attributes_.data(), inputs.data(), &reply);
+    op.run(number_, attributes_.data(), inputs, &reply);
     if (reply.error) std::rethrow_exception(reply.error);
     if (reply.is_given) return;
     op.interrupt();  // Only Ctrl-C ends a kernel with no reply, and it cannot pass through onnxruntime.
     throw std::runtime_error("the kernel was interrupted");
   }
 
-  const Declaration& op;
-
- private:
   static inline std::atomic<uint64_t> count_ = 0;
   const uint64_t number_ = count_++;
   std::vector<Storage> kept_;
@@ -181,8 +187,8 @@ GF_EXPORT void gf_python_offer(const Declaration* const* declarations, size_t co
 
 GF_EXPORT void gf_python_return(Reply* reply, const View* outputs) {
   try {
-    for (size_t i = 0; i < reply->op.output_count; ++i) {
-      copy_output(reply->call, i, reply->op.outputs[i], outputs[i]);
+    for (size_t i = 0; reply->call && i < reply->op.output_count; ++i) {
+      copy_output(*reply->call, i, reply->op.outputs[i], outputs[i]);
     }
     reply->is_given = true;
   } catch (...) {

@@ -24,16 +24,16 @@ _PLAIN_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in "map seq python/tuple null 
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
 
 
-def read_small_file(file: Path) -> bytes:
+def read_small_file(file: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         if file.exists() and not file.is_file():
             raise GraphferryError(f"{file} is not a file")
         with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
+            data = stream.read(limit + 1)
     except OSError as error:
         raise GraphferryError(f"cannot read {file}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise GraphferryError(f"{file} is larger than the limit of {MAX_BYTES >> 20} MiB")
+    if len(data) > limit:
+        raise GraphferryError(f"{file} is larger than the limit of {limit >> 20} MiB")
     return data
 
 
