@@ -153,7 +153,7 @@ class _Copy:
         if seed is None or seed not in self._taken_seeds:
             return operator.attributes
         other = zlib.crc32(f"{seed} {self._scope.path}".encode()) >> 8  # a float32 holds 24 bits
-        return {**operator.attributes, "seed": float(other)}
+        return {**operator.attributes, "seed": type(seed)(other)}  # an integer for Dropout
 
 
 def _is_large(operator: Operator) -> bool:

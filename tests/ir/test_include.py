@@ -291,3 +291,11 @@ def test_a_weight_that_is_open_to_training_is_not_shared_with_a_later_use():
         program["part/w"].stop_gradient = False
         apply(part, floats(1, 80))
     assert program["part_1/w"].stop_gradient
+
+
+def test_an_onnx_files_seeded_dropout_can_be_used_twice(tmp_path):
+    graph = "g (float[2] x) => (float[2] y, bool[2] mask) { y, mask = Dropout<seed = 0>(x) }"
+    part = graphferry.load(write_model(tmp_path / "m.onnx", graph))
+    with ir.Program() as program:
+        masks = [ir.include(part, {"x": [1, 2]})["mask"] for _ in range(2)]
+    assert np.all(run(program, {}, masks))
