@@ -42,14 +42,19 @@ def draw(
         for left in range(16, size[0] - cell[0], cell[0]):
             height = int(rng.integers(*heights))
             face = ImageFont.truetype(font, height) if font else ImageFont.load_default(height)
-            chosen, between = list(rng.choice(vocabulary, rng.integers(*words))), " " * (vocabulary is ENGLISH)
+            chosen, between = (
+                list(rng.choice(vocabulary, rng.integers(*words))),
+                " " * (vocabulary is ENGLISH),
+            )
             while face.getlength(between.join(chosen)) > cell[0] - 2 * height:
                 chosen.pop()
             if chosen:
                 lines.append(between.join(chosen))
                 ink = Image.new("L", cell)
                 ImageDraw.Draw(ink).text((8, cell[1] / 2), lines[-1], 255, face, "lm")
-                page.paste((25, 25, 35), (left, top), ink.rotate(rng.uniform(-tilt, tilt), Image.Resampling.BICUBIC))
+                page.paste(
+                    (25, 25, 35), (left, top), ink.rotate(rng.uniform(-tilt, tilt), Image.Resampling.BICUBIC)
+                )
     file = io.BytesIO()
     finish(page, rng).save(file, "JPEG", quality=88)
     return Page(file.getvalue(), lines)
@@ -60,7 +65,9 @@ def _photographed(page: Image.Image, rng: np.random.Generator) -> Image.Image:
     width, height = page.size
     corners = np.array([[0, 0], [0, 1], [1, 1], [1, 0]])
     corners = (corners + (2 * corners - 1) * rng.uniform(0, 0.15, (4, 2))) * page.size
-    page = page.transform(page.size, Image.Transform.QUAD, corners.ravel(), Image.Resampling.BICUBIC, 1, "sienna")
+    page = page.transform(
+        page.size, Image.Transform.QUAD, corners.ravel(), Image.Resampling.BICUBIC, 1, "sienna"
+    )
     light = np.outer(np.linspace(1, 0.7, height), np.linspace(0.7, 1, width))[..., None]
     pixels = light * page.filter(ImageFilter.GaussianBlur(1.6)) + rng.normal(0, 9, (height, width, 3))
     return Image.fromarray(np.uint8(pixels.clip(0, 255)))

@@ -76,7 +76,7 @@ def _db_post_process(
     return BoxFinding(thresh, box_thresh, unclip_ratio, max_candidates, use_dilation, score_mode == "slow")
 
 
-_STEPS = {
+STEPS = {
     "DecodeImage": _is_bgr,
     "DetResizeForTest": det_resize_for_test,
     "NormalizeImage": _normalize_image,
@@ -96,12 +96,10 @@ class Detector:
     def of(cls, model: Part) -> Detector:
         _, height, width = fixed_sizes(model)
         if (config := model.config) is None:
-            detector = cls(
-                model, True, SideLimit(960, "max"), _normalize_image(), _db_post_process(unclip_ratio=1.5)
-            )
+            detector = cls(model, True, SideLimit(960, "max"), _normalize_image(), _db_post_process())
         else:
             head = bound_head(config, "detector", {"DBPostProcess": _db_post_process})
-            decode, resize, normalize, _ = bound_steps(config, _STEPS, needed=list(_STEPS))
+            decode, resize, normalize, _ = bound_steps(config, STEPS, needed=list(STEPS))
             model_name = config["Global"].get("model_name", str) if "Global" in config else None
             detector = cls(model, decode(), resize(model_name), normalize(), head())
         return replace(detector, sizing=to_size((height, width))) if height and width else detector

@@ -13,8 +13,8 @@ from graphferry.errors import GraphferryError
 from graphferry.ir.building.control_flow import map_steps
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.parts import Part
-from graphferry.pipelines.pictures import checked_size
 
+MAX_WIDTH = 3200  # PaddleX squeezes a longer line into this
 BATCH_COLUMNS = 640  # of all a batch's lines together. A larger batch falls out of the processor's cache
 
 Colour = tuple[float, float, float]
@@ -32,6 +32,12 @@ class LineFormat:
     mean: Colour = (0.5, 0.5, 0.5)
     std: Colour = (0.5, 0.5, 0.5)
 
+    def __post_init__(self) -> None:
+        if not (1 <= self.height <= 256 and 1 <= self.width <= MAX_WIDTH):
+            raise GraphferryError(
+                f"a line may be 1 to 256 pixels high and 1 to {MAX_WIDTH} wide, not {self.height} by {self.width}"
+            )
+
     def decode_image(
         self, *, img_mode: Literal["RGB", "BGR"] = "RGB", channel_first: Literal[False] = False
     ) -> LineFormat:
@@ -44,7 +50,6 @@ class LineFormat:
         padding: Literal[True] = True,
         eval_mode: bool = True,
     ) -> LineFormat:
-        checked_size(image_shape[1:])
         return replace(self, height=image_shape[1], width=image_shape[2])
 
     def crop(self, picture: Variable, boxes: Variable, upside_down: Variable, width: Variable) -> Variable:

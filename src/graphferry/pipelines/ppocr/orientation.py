@@ -9,7 +9,7 @@ from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.parts import Part
-from graphferry.pipelines.pictures import as_float32, checked_size
+from graphferry.pipelines.pictures import as_float32
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
 from graphferry.pipelines.ppocr.lines import Colour, LineFormat, fixed_sizes, in_batches
 from graphferry.pipelines.steps import bind
@@ -24,7 +24,6 @@ def _resize_image(
     backend: Literal["cv2"] = "cv2",
     interpolation: Literal["LINEAR"] = "LINEAR",
 ) -> LineFormat:
-    checked_size(size)
     return replace(line, width=size[0], height=size[1], stretch=True, is_bgr=False)
 
 
@@ -51,8 +50,8 @@ def _top_k(*, topk: int = 1, label_list: _Labels | None = None) -> float:
     return 0.5
 
 
-_PADDLEOCR_STEPS = {"DecodeImage": LineFormat.decode_image, "ClsResizeImg": LineFormat.resize_and_pad}
-_PADDLEX_STEPS = {
+PADDLEOCR_STEPS = {"DecodeImage": LineFormat.decode_image, "ClsResizeImg": LineFormat.resize_and_pad}
+PADDLEX_STEPS = {
     "ResizeImage": _resize_image,
     "NormalizeImage": _normalize_image,
     "ToCHWImage": lambda line: line,
@@ -73,10 +72,10 @@ class Classifier:
             return cls(model, line_format, _cls_post_process())
         if "Topk" in config["PostProcess"]:
             head = bind(_top_k, config["PostProcess"]["Topk"])
-            steps = bound_steps(config, _PADDLEX_STEPS, needed=list(_PADDLEX_STEPS))
+            steps = bound_steps(config, PADDLEX_STEPS, needed=list(PADDLEX_STEPS))
         else:
             head = bound_head(config, "classifier", {"ClsPostProcess": _cls_post_process})
-            steps = bound_steps(config, _PADDLEOCR_STEPS, needed=["ClsResizeImg"])
+            steps = bound_steps(config, PADDLEOCR_STEPS, needed=["ClsResizeImg"])
         for step in steps:
             line_format = step(line_format)
         return cls(model, line_format, head())

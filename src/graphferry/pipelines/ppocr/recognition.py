@@ -15,14 +15,12 @@ from graphferry.pipelines.parts import Part, PathLike
 from graphferry.pipelines.pictures import Picture, as_float32, as_float64
 from graphferry.pipelines.ppocr.characters import class_texts, read_characters
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
-from graphferry.pipelines.ppocr.lines import LineFormat, fixed_sizes, in_batches, proportions
+from graphferry.pipelines.ppocr.lines import MAX_WIDTH, LineFormat, fixed_sizes, in_batches, proportions
 from graphferry.pipelines.settings import Setting
 
-MAX_WIDTH = 3200  # PaddleX squeezes a longer line into this
-WIDTH_STEP = 32
-LEAST_PADDING = 16
+WIDTH_STEP = 16  # In OCR, lines are padded to a multiple of this. The zoo pads each to 320 or more
 
-_STEPS = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
+STEPS = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
 
 
 def _ctc_label_decode(
@@ -48,7 +46,7 @@ class Recogniser:
         line_format, listed = LineFormat(height or 48, width or 320), None
         if model.config is not None:
             listed = bound_head(model.config, "recogniser", {"CTCLabelDecode": _ctc_label_decode})()
-            for step in bound_steps(model.config, _STEPS, needed=["RecResizeImg"]):
+            for step in bound_steps(model.config, STEPS, needed=["RecResizeImg"]):
                 line_format = step(line_format)
         if characters is not None:
             return cls(model, line_format, read_characters(Path(characters)), Path(characters))
@@ -89,7 +87,7 @@ class Recogniser:
     def _widths(self, boxes: Variable) -> Variable:
         if fixed_width := fixed_sizes(self.model)[2]:
             return ir.ops.expand(ir.constant(fixed_width, "int64"), ir.ops.shape(boxes, end=1))
-        steps = ir.ops.ceil((self.format.height * proportions(boxes) + LEAST_PADDING) / WIDTH_STEP)
+        steps = ir.ops.ceil(self.format.height * proportions(boxes) / WIDTH_STEP)
         return ir.ops.cast(ir.ops.min(steps * WIDTH_STEP, MAX_WIDTH), to="int64")
 
     def _read(self, lines: Variable) -> tuple[Variable, Variable]:

@@ -11,7 +11,7 @@ from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.building import require
-from graphferry.pipelines.pictures import as_float64, checked_size
+from graphferry.pipelines.pictures import as_float64
 
 STRIDE = 32
 PADDLEX_MAX_SIDE = 4000
@@ -60,7 +60,6 @@ def det_resize_for_test(
     ):
         raise GraphferryError(f"a side must be at least {STRIDE}")
     if image_shape:
-        checked_size(image_shape)
         return _to_height(image_shape[0]) if keep_ratio else to_size(image_shape)
     if limit_side_len:
         return SideLimit(limit_side_len, limit_type or "min")
