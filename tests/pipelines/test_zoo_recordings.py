@@ -12,7 +12,9 @@ from PIL import Image
 
 import graphferry
 from graphferry import pipelines
-from graphferry.pipelines import classification, segmentation
+from graphferry.pipelines import segmentation
+from graphferry.pipelines.classification import steps as classification
+from graphferry.pipelines.classification.answers import ANSWERS
 from graphferry.pipelines.detection import steps as detection
 from graphferry.server.repository.outline import read_outline
 
@@ -79,7 +81,7 @@ def test_a_batch_of_unlike_pictures_gets_the_predictors_answer_to_each(name, tmp
     ("predictor", "section", "table"),
     [
         ("PaddleClas", "PreProcess", classification.STEPS),
-        ("PaddleClas", "PostProcess", classification.ANSWERS),
+        ("PaddleClas", "PostProcess", ANSWERS),
         ("PaddleDetection", "Preprocess", detection.STEPS),
         ("PaddleSeg", "Deploy", segmentation.STEPS),
         ("PaddleX", "Preprocess", detection.PADDLEX_STEPS),

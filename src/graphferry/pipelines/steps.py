@@ -10,7 +10,7 @@ from __future__ import annotations
 import inspect
 import typing
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphferry.errors import suggest
@@ -51,12 +51,13 @@ def bind(function: Callable[..., Any], setting: Setting, *, ignored: Collection[
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in given:
             raise setting.error(f"the key {name!r} is missing")
-    return Step(setting, function, {key: value.read(kinds[key]) for key, value in given.items()})
+    named = {key: replace(value, name=f"{setting.name}, {key}") for key, value in given.items()}
+    return Step(setting, function, {key: value.read(kinds[key]) for key, value in named.items()})
 
 
 def bind_named(name: str, setting: Setting, table: Table, *, ignored: Collection[str] = ()) -> Step:
     """Bind the table's step of this name."""
-    named = Setting(setting.file, setting.line, name, setting.content, setting.is_quoted)
+    named = replace(setting, name=name)
     if name not in table:
         raise named.error(
             f"this step is not supported.{suggest(name, table)} The steps here are {', '.join(table)}. "

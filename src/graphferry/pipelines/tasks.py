@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from graphferry import ir
 from graphferry.errors import GraphferryError
-from graphferry.pipelines.classification import classification
+from graphferry.pipelines.classification.task import classification
 from graphferry.pipelines.detection.task import detection
 from graphferry.pipelines.parts import CONFIG_NAMES, Part, PathLike, Source
 from graphferry.pipelines.ppocr.detection import text_detection

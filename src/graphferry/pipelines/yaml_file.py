@@ -21,6 +21,7 @@ MAX_VALUES = 200_000  # with every alias written out
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # libyaml is 15 times as fast
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in "map seq python/tuple null bool int float".split()}
+_STRAY_CHARACTER = ". Indent with spaces and not tabs, delete a ``` fence, and put a sign such as @ in quotes"
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
 
 
@@ -43,7 +44,8 @@ def read_yaml(file: Path) -> Setting:
         documents = _Reader(file, yaml.parse(read_small_file(file), _LOADER)).documents()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise GraphferryError(f"{file}{line} is not valid YAML: {error.problem}") from None
+        hint = _STRAY_CHARACTER if "cannot start any token" in str(error.problem) else ""
+        raise GraphferryError(f"{file}{line} is not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise GraphferryError(
             f"{file} is not text ({error.reason}, at position {error.position}): save it as UTF-8"

@@ -1,127 +1,22 @@
-"""Classification, from PaddleX's inference.yml or PaddleClas's file for inference."""
+"""The steps that turn a classifier's scores into its answer."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
 from graphferry import ir
 from graphferry.errors import GraphferryError
-from graphferry.ir.types import is_float
 from graphferry.ir.variable import Variable
-from graphferry.pipelines import building, pictures
+from graphferry.pipelines import building
 from graphferry.pipelines.labels import labels_of, read_class_id_map
 from graphferry.pipelines.parts import Part
-from graphferry.pipelines.pictures import Picture
-from graphferry.pipelines.running import first_output
 from graphferry.pipelines.settings import Setting
-from graphferry.pipelines.steps import Step, Table, bind_all, bind_named
+from graphferry.pipelines.steps import Table
 
 Outputs = dict[str, Variable]
-
-
-def classification(part: Part, config: Setting) -> ir.Program:
-    answer = _answering_step(config["PostProcess"])
-    steps = bind_all(config["PreProcess"]["transform_ops"], STEPS)
-
-    def body(image: Variable) -> Outputs:
-        scores = first_output(part, image, lambda picture: (picture.after(steps), ()))
-        if scores.shape is None or scores.rank != 2 or not is_float(scores.dtype):
-            raise GraphferryError(f"{part.name} gives {scores.type}, and not a score for each class")
-        outputs: Outputs = answer(Scores(pictures.as_float32(scores), part))
-        return outputs
-
-    return building.build(body)
-
-
-def _answering_step(postprocess: Setting) -> Step:
-    # SavePreLabel only copies the pictures' files into folders.
-    names = [name for name in postprocess.mapping() if name not in ("main_indicator", "SavePreLabel")]
-    if len(names) > 1:
-        names = [name for name in names if name == postprocess.get("main_indicator", str)]
-    if len(names) != 1:
-        raise postprocess.error(f"expected one of {', '.join(ANSWERS)}, or a `main_indicator` to choose one")
-    return bind_named(names[0], postprocess[names[0]], ANSWERS)
-
-
-# Before the model
-
-
-# The methods of each library, by the names and numbers that the files have for them.
-_OPENCV = {"nearest": "nearest", "linear": "linear", "bilinear": "linear", "bicubic": "cubic", "area": "area"}
-_OPENCV |= {"lanczos": "lanczos", "lanczos4": "lanczos"} | pictures.OPENCV_METHODS
-_PILLOW = {name: name for name in ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")}
-_PILLOW |= {str(number): name for number, name in enumerate(_PILLOW)} | {"lanczos4": "lanczos"}
-
-
-def decode_image(picture: Picture, *, to_rgb: bool = True, channel_first: bool = False) -> Picture:
-    return replace(picture if to_rgb else picture.with_channels_reversed(), channels_first=channel_first)
-
-
-def resize_image(
-    picture: Picture,
-    *,
-    resize_short: int | None = None,
-    size: int | tuple[int, int] | None = None,
-    interpolation: str | None = None,
-    backend: Literal["cv2", "pil"] = "cv2",
-    return_numpy: bool = True,  # only the container
-) -> Picture:
-    wanted: pictures.Size
-    if resize_short is not None and resize_short > 0:
-        wanted = pictures.scaled(picture.size, resize_short / pictures.short_side(picture.size))
-    elif size is not None:
-        wanted = pictures.pair(size)[::-1]
-    else:
-        raise GraphferryError("give `size` or `resize_short`")
-    methods = _PILLOW if backend == "pil" else _OPENCV
-    method = methods.get((interpolation or "bilinear").lower())
-    if method is None:
-        names = ", ".join(filter(str.isalpha, methods))
-        raise GraphferryError(f"with {backend}, interpolation is one of {names}, not {interpolation!r:.60}")
-    return (
-        picture.resized_with_pillow(wanted, method) if backend == "pil" else picture.resized(wanted, method)
-    )
-
-
-def crop_image(picture: Picture, *, size: int | tuple[int, int] = 224) -> Picture:
-    wanted = pictures.pair(size)[::-1]
-    return picture.cropped((picture.size - wanted) / 2, wanted)
-
-
-def normalize_image(
-    picture: Picture,
-    *,
-    scale: float | None = None,
-    mean: list[float] | float | None = None,
-    std: list[float] | float | None = None,
-    order: Literal["", "hwc", "chw"] | None = "",  # the layout so far, which we know
-    channel_num: Literal[3, 4] = 3,
-    output_fp16: bool = False,  # the model's input says so too
-) -> Picture:
-    picture = picture.normalized(
-        1 / 255 if scale is None else scale,
-        [0.485, 0.456, 0.406] if mean is None else np.ravel(mean).tolist(),
-        [0.229, 0.224, 0.225] if std is None else np.ravel(std).tolist(),
-    )
-    if channel_num == 3:
-        return picture
-    return replace(picture, pixels=ir.ops.pad(picture.pixels, [0, 0, 0, 1, 0, 0]))
-
-
-STEPS: Table = {
-    "DecodeImage": decode_image,
-    "ResizeImage": resize_image,
-    "CropImage": crop_image,
-    "NormalizeImage": normalize_image,
-    "ToCHWImage": pictures.channels_first,
-}
-
-
-# After it
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Classification, from PaddleX's inference.yml or PaddleClas's file for inference."""
