@@ -12,6 +12,7 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.exporter.barriers import break_faulty_patterns
 from graphferry.exporter.rewrites import keep_precision, speed_up, use_custom_ops
 from graphferry.exporter.rewrites.guards import guard_against_optimizer
+from graphferry.exporter.rewrites.layout.local_weights import localize_weights
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
 from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
 from graphferry.ir.onnx.emit.graph import declare
@@ -34,6 +35,7 @@ def stages(
         (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
         (True, declare_resize_sizes),
         (True, break_faulty_patterns),
+        (for_speed, localize_weights),
     ]
     return [stage for is_wanted, stage in candidates if is_wanted]
 

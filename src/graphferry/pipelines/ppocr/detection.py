@@ -22,6 +22,7 @@ from graphferry.pipelines.ppocr.sizing import (
     to_size,
 )
 from graphferry.pipelines.settings import Setting
+from graphferry.pipelines.steps import Table
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def _db_post_process(
     return BoxFinding(thresh, box_thresh, unclip_ratio, max_candidates, use_dilation, score_mode == "slow")
 
 
-STEPS = {
+STEPS: Table = {
     "DecodeImage": _is_bgr,
     "DetResizeForTest": det_resize_for_test,
     "NormalizeImage": _normalize_image,

@@ -12,7 +12,7 @@ from graphferry.pipelines.parts import Part
 from graphferry.pipelines.pictures import as_float32
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
 from graphferry.pipelines.ppocr.lines import Colour, LineFormat, fixed_sizes, in_batches
-from graphferry.pipelines.steps import bind
+from graphferry.pipelines.steps import Table, bind
 
 _Labels = tuple[Literal["0", "0_degree"], Literal["180", "180_degree"]]
 
@@ -50,8 +50,8 @@ def _top_k(*, topk: int = 1, label_list: _Labels | None = None) -> float:
     return 0.5
 
 
-PADDLEOCR_STEPS = {"DecodeImage": LineFormat.decode_image, "ClsResizeImg": LineFormat.resize_and_pad}
-PADDLEX_STEPS = {
+PADDLEOCR_STEPS: Table = {"DecodeImage": LineFormat.decode_image, "ClsResizeImg": LineFormat.resize_and_pad}
+PADDLEX_STEPS: Table = {
     "ResizeImage": _resize_image,
     "NormalizeImage": _normalize_image,
     "ToCHWImage": lambda line: line,

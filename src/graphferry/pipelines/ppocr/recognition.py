@@ -17,10 +17,11 @@ from graphferry.pipelines.ppocr.characters import class_texts, read_characters
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
 from graphferry.pipelines.ppocr.lines import MAX_WIDTH, LineFormat, fixed_sizes, in_batches, proportions
 from graphferry.pipelines.settings import Setting
+from graphferry.pipelines.steps import Table
 
 WIDTH_STEP = 16  # In OCR, lines are padded to a multiple of this. The zoo pads each to 320 or more
 
-STEPS = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
+STEPS: Table = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
 
 
 def _ctc_label_decode(
