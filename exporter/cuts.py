@@ -6,6 +6,10 @@ import contextlib
 from collections.abc import Mapping
 from typing import Any
 
+import onnx_ir
+
+from graphferry.custom_ops.catalog import OPS
+from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.driver import lower
@@ -21,7 +25,14 @@ def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | N
         if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
             with contextlib.suppress(GraphferryError):
                 before = lower(Signature(source.prune([name], None, bind)), find_dialect, portable=False)
+                if _has_python_kernel(before):
+                    continue
                 _, outputs = exported_types(before)
                 if (shape := outputs[name].without_symbols().shape) is not None:
                     shapes[name] = shape
     return shapes
+
+
+def _has_python_kernel(model: onnx_ir.Model) -> bool:
+    """What follows a decoder of one picture has a batch of 1, but callers feed such a cut any number."""
+    return any(node.domain == DOMAIN and OPS[node.op_type].python for node in model.graph.all_nodes())

@@ -184,7 +184,9 @@ class Driver:
         with op.graph.on_behalf_of(operator):
             shape = op.Shape(value)
             is_false = op.cast(~op.Equal(op.Size(shape), len(recorded)), "int64")
-            checked = op.Reshape(value, control_flow.fail_unless_zero(op, is_false, shape, message), allowzero=1)
+            checked = op.Reshape(
+                value, control_flow.fail_unless_zero(op, is_false, shape, message), allowzero=1
+            )
         self.values[name] = self._with_recorded_rank(checked, name)
 
     def _rank_varies(self, operator: Operator, position: int) -> bool:

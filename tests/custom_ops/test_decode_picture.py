@@ -46,7 +46,13 @@ def test_the_ops_undo_each_other_in_a_graph():
 
 
 def test_every_format_and_mode_gives_rgb():
-    modes = {"JPEG": "L RGB", "PNG": "1 L LA P RGB RGBA", "BMP": "1 L P RGB RGBA", "GIF": "L P", "WEBP": "RGB RGBA"}
+    modes = {
+        "JPEG": "L RGB",
+        "PNG": "1 L LA P RGB RGBA",
+        "BMP": "1 L P RGB RGBA",
+        "GIF": "L P",
+        "WEBP": "RGB RGBA",
+    }
     for kind, names in modes.items():
         for mode in names.split():
             data = saved(PHOTO.convert(mode), kind, progressive=mode == "RGB")
@@ -70,9 +76,14 @@ def test_every_kind_of_png_gives_its_high_bits():
         stored = RANDOM.integers(0, 2**depth, (9, 11, files.PNG_CHANNELS[colour_type]))
         palette = RANDOM.integers(0, 256, (256, 3), "uint8")
         want = stored >> 8 if depth == 16 else stored * 255 // (2**depth - 1)
-        want = {0: want[..., [0] * 3], 3: palette[stored[..., 0] % 256], 4: want[..., [0] * 3]}.get(colour_type, want)
+        want = {0: want[..., [0] * 3], 3: palette[stored[..., 0] % 256], 4: want[..., [0] * 3]}.get(
+            colour_type, want
+        )
         for interlaced in (False, True):
-            assert_same(decode(files.png(stored, colour_type, depth, interlaced, PLTE=palette.tobytes())), want[..., :3])
+            assert_same(
+                decode(files.png(stored, colour_type, depth, interlaced, PLTE=palette.tobytes())),
+                want[..., :3],
+            )
 
 
 def test_rare_bmps_give_opencvs_pixels():
@@ -107,7 +118,9 @@ HARMLESS = {
     "a scan of no coefficients": JPEG[: SCAN + 11] + bytes(3) + JPEG[SCAN + 14 :],
     "half a colour profile": files.with_segment(JPEG, 0xE2, b"ICC_PROFILE\0\2\1abc"),
     "damaged EXIF": files.with_segment(JPEG, 0xE1, b"Exif\0\0" + files.exif(6)[:20]),
-    "a thumbnail": files.with_segment(JPEG, 0xE1, b"Exif\0\0" + files.exif(1) + saved(PHOTO.reduce(4), "JPEG")),
+    "a thumbnail": files.with_segment(
+        JPEG, 0xE1, b"Exif\0\0" + files.exif(1) + saved(PHOTO.reduce(4), "JPEG")
+    ),
 }
 
 
@@ -138,6 +151,13 @@ REFUSED = [
     (JPEG[:-50], "JPEG file: it is cut short"),
     (JPEG[:-50] + JPEG[-2:], "premature end of data"),
     (JPEG[:-2] + JPEG[SCAN:-2] * 500 + JPEG[-2:], "501 scans, and the limit is 500"),
+    (JPEG[:2] + b"\xff\xfe\0\2" * 200_000 + JPEG[2:], "more than 200,000 parts"),
+    (
+        files.bmp(np.ones((1, 1)), 8, table=bytes(1024), compression=1).replace(
+            b"\1\0\0\0", b"\0\x10\0\0", 2
+        ),
+        "run-length",
+    ),
     (PNG[:99] + b"?" + PNG[100:], "wrong checksum"),
     (files.png(np.ones((2, 2, 1)), 0, size=(3, 2)), "fewer rows than its header says"),
     (files.png(np.ones((2, 2, 1)), 0, size=(0, 2)), "has no pixels"),

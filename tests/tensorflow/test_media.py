@@ -8,7 +8,7 @@ from graphferry import GraphferryError, ir
 from graphferry.ir.types import STRING, Type
 from graphferry.verification.inputs import generate
 from support import media_files as files
-from support.tensorflow_files import node, recording, write_graph
+from support.tensorflow_files import constant, node, recording, write_graph
 
 ONES = np.ones((2, 3, 1), int)
 PNG = files.png(ONES, 0)
@@ -94,15 +94,37 @@ def test_a_sound_that_cannot_be_given_names_the_cause(data, message):
 def test_a_portable_export_refuses_a_decoder_and_may_start_after_it(tmp_path):
     cast = node("z", "Cast", "y", SrcT="type: DT_UINT8", DstT="type: DT_FLOAT")
     source = graph(tmp_path, "DecodeJpeg", cast, channels="i: 3")
-    with pytest.raises(GraphferryError, match=r"(?s)DecodeJpeg has no form in standard ONNX.*without --portable"):
+    with pytest.raises(
+        GraphferryError, match=r"(?s)DecodeJpeg has no form in standard ONNX.*without --portable"
+    ):
         graphferry.export(source, tmp_path / "out", portable=True)
     exported = graphferry.export(source, tmp_path / "out", inputs=["y"], portable=True)
     assert not exported.custom_ops
     assert graphferry.Session(tmp_path / "out").run({"y": np.ones((1, 2, 3), "uint8")})[0].sum() == 6
 
 
+def test_a_cut_after_a_decoder_takes_a_whole_batch(tmp_path):
+    axis = constant("axis", "int_val: 0", dtype="DT_INT32")
+    batch = node("batch", "ExpandDims", "y", "axis", T="type: DT_UINT8")
+    cast = node("z", "Cast", "batch", SrcT="type: DT_UINT8", DstT="type: DT_FLOAT")
+    graphferry.export(graph(tmp_path, "DecodeJpeg", axis, batch, cast), tmp_path / "out", inputs=["batch"])
+    assert graphferry.Session(tmp_path / "out").run({"batch": np.ones((2, 1, 1, 3), "uint8")})[0].sum() == 6
+
+
+def test_a_constant_file_may_be_kept_or_be_an_input(tmp_path):
+    """The first Inception graphs hold a photo, in place of a placeholder."""
+    escaped = "".join(f"\\{byte:03o}" for byte in PNG)
+    photo = constant("x", f'string_val: "{escaped}"', dtype="DT_STRING")
+    source = write_graph(tmp_path, photo, node("y", "DecodeJpeg", "x"))
+    for feeds, value in [({}, 1), ({"x": scalar(files.png(ONES * 2, 0))}, 2)]:
+        graphferry.export(source, tmp_path / "out", inputs=list(feeds), outputs=["y"])
+        assert graphferry.Session(tmp_path / "out").run(feeds)[0].tolist() == (ONES * value).tolist()
+
+
 def test_verify_makes_up_records_that_hold_a_picture(tmp_path):
-    exported = graphferry.export(**recording("media", "detector_of_examples-0").arguments(tmp_path), out_dir=tmp_path / "out")
+    exported = graphferry.export(
+        **recording("media", "detector_of_examples-0").arguments(tmp_path), out_dir=tmp_path / "out"
+    )
     session = graphferry.Session(tmp_path / "out")
     plain, _, examples, *_ = generate({"x0": Type(STRING, (None,))}, 0, exported.custom_ops)
     assert len(session.run(examples)[0]) == len(examples["x0"]) == 2

@@ -7,9 +7,11 @@ import numpy as np
 
 from graphferry.custom_ops.ops.media.files import Pixels, check_size
 
+MAX_RUN_LENGTH_SIZE = 1 << 22  # in pixels and in bytes, since Pillow decodes runs in Python
+
 _FILE_HEADER = 14
 _OS2_HEADER = 12
-_BIT_FIELDS = 3
+_RUN_LENGTH_8, _RUN_LENGTH_4, _BIT_FIELDS = 1, 2, 3
 
 
 def decode(data: bytes) -> Pixels:
@@ -19,15 +21,18 @@ def decode(data: bytes) -> Pixels:
     header_size, bits, compression = struct.unpack_from("<I10xHI", data.ljust(34), _FILE_HEADER)
     picture = BmpImageFile(io.BytesIO(data))
     check_size(picture.height, picture.width)
+    has_runs = header_size != _OS2_HEADER and compression in (_RUN_LENGTH_8, _RUN_LENGTH_4)
+    if has_runs and max(picture.height * picture.width, len(data)) > MAX_RUN_LENGTH_SIZE:
+        raise ValueError(f"with run-length coding, the limit is {MAX_RUN_LENGTH_SIZE:,} pixels or bytes")
     if picture.mode in ("1", "L"):
         # Pillow ignores the bits to a pixel if the palette is grey. So tint its black for a while.
         first_colour = _FILE_HEADER + header_size
         picture = BmpImageFile(io.BytesIO(data[:first_colour] + b"\1" + data[first_colour + 1 :]))
         picture.putpalette([0, 0, 0, *(picture.getpalette() or [])[3:]])
-    pixels = np.asarray(picture.convert("RGB"))
+    pixels: Pixels = np.asarray(picture.convert("RGB"))
     if header_size != _OS2_HEADER and bits == 16:  # OpenCV leaves the low bits 0, where Pillow scales.
         has_six_greens = compression == _BIT_FIELDS and data[58:60] == b"\xe0\x07"
-        return pixels & np.array([0xF8, 0xFC if has_six_greens else 0xF8, 0xF8], np.uint8)
+        pixels = pixels & np.array([0xF8, 0xFC if has_six_greens else 0xF8, 0xF8], np.uint8)
     return pixels
 
 

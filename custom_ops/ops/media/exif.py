@@ -2,6 +2,8 @@
 
 import struct
 
+import numpy as np
+
 from graphferry.custom_ops.ops.media.files import Pixels
 
 PREFIX = b"Exif\0\0"
@@ -10,15 +12,16 @@ _LONG = 4
 
 
 def upright(pixels: Pixels, exif: bytes) -> Pixels:
-    """Return a view of the pixels, turned and mirrored as the photo should be seen."""
+    """Return RGB pixels, turned and mirrored as the photo should be seen."""
     orientation = _orientation(exif.removeprefix(PREFIX))
+    turned = np.ascontiguousarray(pixels).view("V3")  # Whole pixels are copied faster than their bytes.
     if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
+        turned = turned.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
+        turned = turned[:, ::-1]
     if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return pixels
+        turned = turned[::-1]
+    return np.ascontiguousarray(turned).view(np.uint8)
 
 
 def _orientation(tiff: bytes) -> int:

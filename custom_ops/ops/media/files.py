@@ -16,6 +16,7 @@ Samples = npt.NDArray[np.uint8 | np.uint16]
 
 MAX_PIXELS = 1 << 26  # in all frames together; a 64-megapixel photo fits
 MAX_FRAMES = 10_000
+MAX_PARTS = 200_000  # segments, chunks or blocks, each of which takes a step in Python
 
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WebP")
 
@@ -80,6 +81,12 @@ def check_size(height: int, width: int, frames: int = 1) -> None:
             f"{width} x {height} pixels" if frames == 1 else f"{frames} frames of {width} x {height} pixels"
         )
         raise GraphferryError(f"the picture has {size}, and the limit is {MAX_PIXELS:,} pixels in all")
+
+
+def parts() -> Iterator[int]:
+    """Count a file's parts, and refuse one too many."""
+    yield from range(MAX_PARTS)
+    raise ValueError(f"it has more than {MAX_PARTS:,} parts, which is the limit")
 
 
 @contextlib.contextmanager

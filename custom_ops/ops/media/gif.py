@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphferry.custom_ops.ops.media.files import Pixels, check_size
+from graphferry.custom_ops.ops.media.files import Pixels, check_size, parts
 
 _EXTENSION, _FRAME, _END = b"!,;"
 _GRAPHIC_CONTROL = 0xF9
@@ -37,10 +37,11 @@ class Frame:
         indices = np.asarray(Image.frombytes("P", size, blocks, "gif", code_size, self.is_interlaced, -1))
         area = canvas[self.top : self.top + self.height, self.left : self.left + self.width]
         indices = indices[: area.shape[0], : area.shape[1]]
-        is_opaque = indices != self.transparent
+        is_opaque = indices != (-1 if self.transparent is None else self.transparent)
         if np.max(indices, where=is_opaque, initial=0) >= len(self.palette):
             raise ValueError("a pixel's colour is not in the palette")
-        np.copyto(area, self.palette.take(indices, axis=0, mode="clip"), where=is_opaque[..., None])
+        colours = self.palette.take(indices, axis=0, mode="clip")
+        np.copyto(area, colours, where=self.transparent is None or is_opaque[..., None])
 
 
 def screen(data: bytes) -> tuple[int, int, Pixels]:
@@ -56,7 +57,10 @@ def frames(data: bytes) -> Iterator[Frame]:
     position = 13 + shared_palette.size
     transparent = None
     is_empty = True
-    while position < len(data) and (kind := data[position]) != _END:
+    for _ in parts():
+        kind = data[position] if position < len(data) else _END
+        if kind == _END:
+            break
         if kind == _EXTENSION:
             if data[position + 1] == _GRAPHIC_CONTROL:
                 transparent = data[position + 6] if data[position + 3] & 1 else None

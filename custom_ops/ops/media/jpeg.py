@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graphferry.custom_ops.ops.media import exif
-from graphferry.custom_ops.ops.media.files import Pixels, check_size
+from graphferry.custom_ops.ops.media.files import Pixels, check_size, parts
 
 MAX_SCANS = 500  # each is a pass over the whole picture; encoders write about 10
 
@@ -113,9 +113,10 @@ def decode(
     def run(strict: bool) -> Pixels:
         # Zeros, so that a decoder that gives up shows nothing of this process's memory.
         buffer = np.zeros(height * width * {"GRAY": 1, "RGB": 3, "CMYK": 4}[space], np.uint8)
-        return simplejpeg.decode_jpeg(
+        pixels: Pixels = simplejpeg.decode_jpeg(
             data, space, fast_dct, not fancy_upsampling, height, width, buffer=buffer, strict=strict
         )
+        return pixels
 
     try:
         return run(strict=True)
@@ -137,7 +138,9 @@ def _segment(kind: int, body: bytes) -> bytes:
 def _segments(data: bytes) -> Iterator[tuple[int, bytes, memoryview]]:
     """Yield each segment's marker, its body, and the coded pixels after it if it starts a scan."""
     marker = _MARKER.search(data)
-    while marker:
+    for _ in parts():
+        if marker is None:
+            return
         kind, start = marker[0][1], marker.end()
         end = start + max(2, int.from_bytes(data[start : start + 2], "big"))
         if kind != _END and end > len(data):

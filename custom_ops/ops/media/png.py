@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphferry.custom_ops.ops.media.files import Pixels, Samples, check_size
+from graphferry.custom_ops.ops.media.files import Pixels, Samples, check_size, parts
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
@@ -91,7 +91,7 @@ def colours(png: Png, stored: Samples) -> Samples:
 def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Yield each chunk's type and body. As libpng does, skip a damaged one that the pixels do not need."""
     position = len(SIGNATURE)
-    while True:
+    for _ in parts():
         length, kind = struct.unpack_from(">I4s", data, position)
         if kind == b"IEND":
             return

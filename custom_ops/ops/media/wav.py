@@ -13,6 +13,7 @@ from graphferry.errors import GraphferryError
 Sound = npt.NDArray[np.float32]
 
 MAX_SAMPLES = 1 << 27  # in all channels together: 23 minutes of stereo at 48 kHz
+MAX_HEADER_BYTES = 1 << 22
 _FULL_SCALE = 1 << 15
 
 
@@ -47,20 +48,20 @@ def encode_wav(sound: Sound, rate: npt.NDArray[np.int32]) -> bytes:
 def _read(data: bytes) -> tuple[npt.NDArray[np.int16], int]:
     if data[:4] != b"RIFF" or data[8:12] != b"WAVE":
         raise GraphferryError(f"expected a WAV file, but {describe(data)}")
+    # Recorders often leave the length of the whole file wrong, so it is ignored.
+    header = io.BytesIO(b"RIFF\xff\xff\xff\xff" + data[8:MAX_HEADER_BYTES])
     try:
-        # Recorders often leave the length of the whole file wrong, so it is ignored.
-        with wave.open(io.BytesIO(b"RIFF\xff\xff\xff\xff" + data[8:])) as file:
+        with wave.open(header) as file:  # which stops where the samples start
             channels, width, rate, count, *_ = file.getparams()
-            frames = file.readframes(count)
     except (EOFError, RuntimeError) as error:  # The second is for a chunk that ends past the file.
         raise GraphferryError("cannot decode the WAV file: it is cut short") from error
     except wave.Error as error:
         raise GraphferryError(f"cannot decode the WAV file as plain 16-bit PCM: {error}") from error
     if width != 2:
         raise GraphferryError(f"the WAV file has {8 * width} bits to a sample, and only 16 are supported")
-    if len(frames) != count * channels * width:
+    if len(data) < header.tell() + count * channels * width:
         raise GraphferryError("cannot decode the WAV file: it has fewer samples than its header says")
-    return np.frombuffer(frames, np.int16).reshape(count, channels), rate
+    return np.frombuffer(data, "<i2", count * channels, header.tell()).reshape(count, channels), rate
 
 
 # The sound is cut or padded with silence to `samples`, and its last channel repeated up to `channels`.

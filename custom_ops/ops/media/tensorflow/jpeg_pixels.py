@@ -85,4 +85,4 @@ def _edge(planes: Pixels, column: int, is_blended_down: bool) -> Pixels:
         neighbours = np.clip(rows + np.where(rows % 2, 1, -1), 0, len(planes) - 1)
         chroma = (12 * chroma + 4 * chroma[neighbours] + 8 - column % 2) >> 4
     colours = luma + (((chroma - 128) @ _CHROMA_TO_RGB + 32768) >> 16)
-    return np.clip(colours, 0, 255).astype(np.uint8)
+    return np.asarray(colours.clip(0, 255), np.uint8)

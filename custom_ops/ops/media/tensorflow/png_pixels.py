@@ -41,7 +41,7 @@ def _alpha(file: png.Png, stored: Samples) -> Samples:
         return np.frombuffer(transparency.ljust(256, b"\xff"), np.uint8).take(stored[..., 0])
     if transparency and len(transparency) == 2 * file.channels:
         is_opaque = (stored != np.frombuffer(transparency, ">u2") & (2**file.depth - 1)).any(axis=2)
-        return is_opaque.astype(stored.dtype) * np.iinfo(stored.dtype).max
+        return np.where(is_opaque, np.iinfo(stored.dtype).max, 0).astype(stored.dtype)
     return np.full(stored.shape[:2], 2**file.depth - 1, stored.dtype)  # not scaled, so 1 in a 1-bit picture
 
 
