@@ -61,7 +61,8 @@ def compare(pages: list[Page], readers: list[Reader]) -> str:
             right[side] += lines_right(page, texts)
             seconds[side] += spent / len(pages)
     lines = sum(len(page.lines) for page in pages)
-    return f"{lines} | {right[0]} | {right[1]} | {seconds[0]:.2f} | {seconds[1]:.2f} | {seconds[0] / seconds[1]:.2f}"
+    ours, theirs = seconds
+    return f"{lines} | {right[0]} | {right[1]} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f}"
 
 
 def main() -> None:

@@ -10,11 +10,14 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 ENGLISH = (
-    "the of and to in a is for on with by at from this will be not Port Pier Sunday Night Office boat crossing "
-    "island weather passenger luggage vehicle lounge timetable delayed boarding receipt amount Total VAT No. "
-    "4 12 36 250 1998 07:20 18:05 9.90 42% (West) B-7 e-mail, open; closed."
+    "the of and to in a is for on with by at from this will be not Port Pier Sunday Night Office boat "
+    "crossing island weather passenger luggage vehicle lounge timetable delayed boarding receipt amount "
+    "Total VAT No. 4 12 36 250 1998 07:20 18:05 9.90 42% (West) B-7 e-mail, open; closed."
 ).split()
-CHINESE = "渡轮 码头 船票 星期一 发票 合计 往返 甲板 客舱 北方 旅客 行李 天气 时间表 请 在 的 和 元 号 出发 到达 服务中心 36 2024".split()
+CHINESE = (
+    "渡轮 码头 船票 星期一 发票 合计 往返 甲板 客舱 北方 旅客 "
+    "行李 天气 时间表 请 在 的 和 元 号 出发 到达 服务中心 36 2024"
+).split()
 
 
 class Page(NamedTuple):

@@ -131,7 +131,7 @@ def paddlex(role, text):
 
 
 def paddleocr(function, text, file):
-    """As its tools/infer_det.py and infer_cls.py do. Return the model's output, and the steps' other results."""
+    """As its tools/infer_det.py and infer_cls.py do. Return the output, and the steps' results."""
     steps = [
         step for step in yaml.safe_load(text)["PreProcess"]["transform_ops"] if "DetLabelEncode" not in step
     ]

@@ -43,10 +43,11 @@ def expected(kind, name):
     return answers
 
 
-def run(program, folder, image, **feeds):
-    exported = graphferry.export(program, folder / "out", check=False)
-    outputs = graphferry.Session(folder / "out").run({"image": image, **feeds})
-    return dict(zip(exported.outputs, outputs, strict=True))
+def run(program, image, exported_to=None):
+    if exported_to:
+        graphferry.export(program, exported_to, check=False)
+    outputs = graphferry.Session(exported_to or program).run({"image": image})
+    return dict(zip(dict(program.outputs), outputs, strict=True))
 
 
 def assert_same_boxes(ours, theirs):
@@ -58,7 +59,7 @@ def assert_same_boxes(ours, theirs):
 @pytest.mark.parametrize("name", CASES["detector"])
 def test_text_detection(name, tmp_path):
     program = pipelines.from_config(model("detector", CASES["detector"][name], tmp_path))
-    ours, theirs = run(program, tmp_path, pictures("pages")), expected("detector", name)
+    ours, theirs = run(program, pictures("pages")), expected("detector", name)
     assert ours["count"].tolist() == theirs["count"].tolist()
     assert_same_boxes(ours["box"], theirs["box"])
     errors = abs(ours["score"] - theirs["score"])
@@ -68,7 +69,7 @@ def test_text_detection(name, tmp_path):
 @pytest.mark.parametrize("name", CASES["recogniser"])
 def test_text_recognition(name, tmp_path):
     program = pipelines.from_config(model("recogniser", CASES["recogniser"][name], tmp_path))
-    ours, theirs = run(program, tmp_path, pictures("lines")), expected("recogniser", name)
+    ours, theirs = run(program, pictures("lines")), expected("recogniser", name)
     assert ours["text"].tolist() == theirs["text"].tolist()
     np.testing.assert_allclose(ours["score"], theirs["score"], atol=1e-5)
 
@@ -85,7 +86,7 @@ def test_the_probability_that_a_line_is_upside_down(name, tmp_path):
         boxes = ir.constant(theirs["box"][:count], "float32")
         return {"score": classifier.upside_down(ir.ops.decode_picture(image[0]), boxes)}
 
-    ours = run(build(outputs), tmp_path, pictures("pages"))
+    ours = run(build(outputs), pictures("pages"))
     np.testing.assert_allclose(ours["score"], theirs["score"][:count], atol=0.005)
 
 
@@ -96,7 +97,7 @@ def test_ocr(name, tmp_path):
     (tmp_path / "characters.txt").write_text("\n".join(OCR_CASES["CHARACTERS"]), "utf-8")
     characters = tmp_path / "characters.txt" if name == "PaddleOCR" else None
     program = pipelines.ocr(detector, recogniser, classifier=classifier, characters=characters)
-    ours, theirs = run(program, tmp_path, pictures("pages")), expected("system", name)
+    ours, theirs = run(program, pictures("pages"), tmp_path / "out"), expected("system", name)
     assert ours["count"].tolist() == theirs["count"].tolist()
     assert ours["text"].tolist() == theirs["text"].tolist()
     assert_same_boxes(ours["box"], theirs["box"])

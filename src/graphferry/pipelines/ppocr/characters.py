@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,13 +22,21 @@ def read_characters(file: Path) -> list[str]:
     padded = [number for number, line in enumerate(lines, 1) if line.strip(" \t") not in (line, "")]
     if len(padded) > 1:
         raise GraphferryError(
-            f"{file}: lines {padded[0]} and {padded[1]} have a space or a tab beside the character: remove them"
+            f"{file}: lines {padded[0]} and {padded[1]} have spaces or tabs beside a character: remove them"
         )
     return lines
 
 
 def class_texts(characters: Sequence[str], class_count: int) -> list[str]:
     """Class 0 is CTC's blank. The characters follow, and then a space if the model was trained with one."""
+    if (
+        sum(unicodedata.bidirectional(each[:1] or " ") in ("R", "AL") for each in characters)
+        > len(characters) / 10
+    ):
+        raise GraphferryError(
+            "scripts that run from right to left, such as Arabic, are not supported: their text would come "
+            "out backwards. Export the recogniser alone, with `graphferry export`"
+        )
     if class_count == len(characters) + 2:
         return ["", *characters, " "]
     if class_count == len(characters) + 1 and not _may_have_a_stray_line(characters):

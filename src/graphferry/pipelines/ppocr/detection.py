@@ -12,7 +12,8 @@ from graphferry.pipelines.building import build, each_row, require, threshold
 from graphferry.pipelines.parts import Part
 from graphferry.pipelines.pictures import Picture, as_float32, as_float64
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
-from graphferry.pipelines.ppocr.lines import Colour, fixed_sizes
+from graphferry.pipelines.ppocr.lines import Colour
+from graphferry.pipelines.ppocr.models import fixed_sizes, only_output
 from graphferry.pipelines.ppocr.sizing import (
     MAX_SIDE,
     STRIDE,
@@ -137,13 +138,11 @@ class Detector:
         picture = picture.normalized(
             self.normalisation.scale, self.normalisation.mean, self.normalisation.std
         )
-        maps = self.model.run(replace(picture, channels_first=True).tensor()[None])
-        if len(maps) != 1 or len(maps[0].shape or ()) != 4 or (maps[0].shape or ())[1] != 1:
-            raise GraphferryError(
-                f"{self.model.name} is not a DB text detector: it gives "
-                f"{', '.join(str(each.type) for each in maps)}, and not one map [N, 1, height, width]"
-            )
-        return as_float32(ir.ops.squeeze(maps[0], [0, 1]))
+        batch = replace(picture, channels_first=True).tensor()[None]
+        maps = only_output(
+            self.model, batch, "a DB text detector", "[N, 1, height, width]", (None, 1, None, None)
+        )
+        return ir.ops.squeeze(maps, [0, 1])
 
 
 def count_of(rows: Variable) -> Variable:

@@ -13,6 +13,8 @@ from graphferry.errors import GraphferryError
 from graphferry.ir.building.control_flow import map_steps
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.parts import Part
+from graphferry.pipelines.ppocr.models import fixed_sizes
+from graphferry.pipelines.steps import Step
 
 MAX_WIDTH = 3200  # PaddleX squeezes a longer line into this
 BATCH_COLUMNS = 640  # of all a batch's lines together. A larger batch falls out of the processor's cache
@@ -35,8 +37,21 @@ class LineFormat:
     def __post_init__(self) -> None:
         if not (1 <= self.height <= 256 and 1 <= self.width <= MAX_WIDTH):
             raise GraphferryError(
-                f"a line may be 1 to 256 pixels high and 1 to {MAX_WIDTH} wide, not {self.height} by {self.width}"
+                f"a line of {self.height} by {self.width} pixels is not between 1 by 1 and 256 by {MAX_WIDTH}"
             )
+
+    @classmethod
+    def of(cls, model: Part, steps: Sequence[Step], usual_width: int) -> LineFormat:
+        """Without steps, it is PP-OCR's usual size, or the one that the model fixes."""
+        _, height, width = fixed_sizes(model)
+        line = cls(height or 48, width or usual_width)
+        for step in steps:
+            line = step(line)
+        if (height or line.height) != line.height:
+            raise GraphferryError(
+                f"{model.name} takes lines {height} high, but its YAML file says {line.height}"
+            )
+        return replace(line, width=width or line.width)
 
     def decode_image(
         self, *, img_mode: Literal["RGB", "BGR"] = "RGB", channel_first: Literal[False] = False
@@ -67,17 +82,6 @@ class LineFormat:
             stretch=self.stretch,
             reverse_channels=self.is_bgr,
         )
-
-
-def fixed_sizes(model: Part) -> tuple[int | None, int | None, int | None]:
-    """Return the batch size, the height and the width of a model's input, where it allows only one."""
-    shapes = [variable.shape or (None,) * 4 for variable in model.inputs.values()]
-    if len(shapes) == 1 and len(shapes[0]) == 4:
-        batch, channels, height, width = (size if isinstance(size, int) else None for size in shapes[0])
-        if batch in (None, 1) and channels in (None, 3):
-            return batch, height, width
-    takes = ", ".join(str(variable.type) for variable in model.inputs.values())
-    raise GraphferryError(f"{model.name} should take only pictures, [N, 3, height, width], but takes {takes}")
 
 
 def proportions(boxes: Variable) -> Variable:

@@ -1,4 +1,4 @@
-"""Tell which lines are upside down, with PP-OCR's angle classifier or PaddleX's text-line orientation model."""
+"""Tell which lines are upside down, with PP-OCR's angle classifier or PaddleX's orientation model."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.parts import Part
-from graphferry.pipelines.pictures import as_float32
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
-from graphferry.pipelines.ppocr.lines import Colour, LineFormat, fixed_sizes, in_batches
+from graphferry.pipelines.ppocr.lines import Colour, LineFormat, in_batches
+from graphferry.pipelines.ppocr.models import only_output
 from graphferry.pipelines.steps import Table, bind
 
+_USUAL_WIDTH = 192
 _Labels = tuple[Literal["0", "0_degree"], Literal["180", "180_degree"]]
 
 
@@ -66,32 +67,24 @@ class Classifier:
 
     @classmethod
     def of(cls, model: Part) -> Classifier:
-        _, height, width = fixed_sizes(model)
-        line_format, config = LineFormat(height or 48, width or 192), model.config
-        if config is None:
-            return cls(model, line_format, _cls_post_process())
+        if (config := model.config) is None:
+            return cls(model, LineFormat.of(model, [], _USUAL_WIDTH), _cls_post_process())
         if "Topk" in config["PostProcess"]:
             head = bind(_top_k, config["PostProcess"]["Topk"])
             steps = bound_steps(config, PADDLEX_STEPS, needed=list(PADDLEX_STEPS))
         else:
             head = bound_head(config, "classifier", {"ClsPostProcess": _cls_post_process})
             steps = bound_steps(config, PADDLEOCR_STEPS, needed=["ClsResizeImg"])
-        for step in steps:
-            line_format = step(line_format)
-        return cls(model, line_format, head())
+        return cls(model, LineFormat.of(model, steps, _USUAL_WIDTH), head())
 
     def upside_down(self, picture: Variable, boxes: Variable) -> Variable:
         """Return the probability of that, for the line in each box."""
 
         def classify(lines: Variable, width: Variable) -> tuple[Variable]:
             as_found = ir.ops.expand(False, ir.ops.shape(lines))
-            probabilities = self.model.run(self.format.crop(picture, boxes[lines], as_found, width))[0]
-            if (probabilities.shape or ())[1:] != (2,):
-                raise GraphferryError(
-                    f"{self.model.name} is not a classifier of lines: it gives {probabilities.type}, "
-                    "and not [lines, 2] for 0 and 180 degrees"
-                )
-            return (as_float32(probabilities[:, 1]),)
+            batch = self.format.crop(picture, boxes[lines], as_found, width)
+            layout = "[lines, 2] for 0 and 180 degrees"
+            return (only_output(self.model, batch, "a classifier of lines", layout, (None, 2))[:, 1],)
 
         widths = ir.ops.expand(ir.constant(self.format.width, "int64"), ir.ops.shape(boxes, end=1))
         return in_batches(self.model, widths, classify, result_count=1)[0]

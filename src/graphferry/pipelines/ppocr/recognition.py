@@ -10,15 +10,17 @@ import numpy as np
 from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
-from graphferry.pipelines.building import build, each_row
+from graphferry.pipelines.building import build, each_row, require
 from graphferry.pipelines.parts import Part, PathLike
 from graphferry.pipelines.pictures import Picture, as_float32, as_float64
 from graphferry.pipelines.ppocr.characters import class_texts, read_characters
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
-from graphferry.pipelines.ppocr.lines import MAX_WIDTH, LineFormat, fixed_sizes, in_batches, proportions
+from graphferry.pipelines.ppocr.lines import MAX_WIDTH, LineFormat, in_batches, proportions
+from graphferry.pipelines.ppocr.models import fixed_sizes, only_output
 from graphferry.pipelines.settings import Setting
 from graphferry.pipelines.steps import Table
 
+MAX_PROPORTION = 500  # of a line in OCR. Attention takes memory by the square of its length
 WIDTH_STEP = 16  # In OCR, lines are padded to a multiple of this. The zoo pads each to 320 or more
 
 STEPS: Table = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
@@ -43,17 +45,16 @@ class Recogniser:
 
     @classmethod
     def of(cls, model: Part, characters: PathLike | None = None) -> Recogniser:
-        _, height, width = fixed_sizes(model)
-        line_format, listed = LineFormat(height or 48, width or 320), None
+        steps, listed = [], None
         if model.config is not None:
             listed = bound_head(model.config, "recogniser", {"CTCLabelDecode": _ctc_label_decode})()
-            for step in bound_steps(model.config, STEPS, needed=["RecResizeImg"]):
-                line_format = step(line_format)
+            steps = bound_steps(model.config, STEPS, needed=["RecResizeImg"])
+        line_format = LineFormat.of(model, steps, usual_width=320)
         if characters is not None:
             return cls(model, line_format, read_characters(Path(characters)), Path(characters))
         if model.config is None or listed is None:
             raise GraphferryError(
-                f"no YAML file lists the characters of {model.name}: give OCR a file of them, with --characters"
+                f"no YAML file lists the characters of {model.name}: name a file of them with --characters"
             )
         return cls(model, line_format, listed, model.config.file)
 
@@ -88,22 +89,29 @@ class Recogniser:
     def _widths(self, boxes: Variable) -> Variable:
         if fixed_width := fixed_sizes(self.model)[2]:
             return ir.ops.expand(ir.constant(fixed_width, "int64"), ir.ops.shape(boxes, end=1))
-        steps = ir.ops.ceil(self.format.height * proportions(boxes) / WIDTH_STEP)
-        return ir.ops.cast(ir.ops.min(steps * WIDTH_STEP, MAX_WIDTH), to="int64")
+        proportion = proportions(boxes)
+        fits = ir.ops.reduce_max(ir.ops.pad(proportion, [0, 1]), keepdims=0) <= MAX_PROPORTION
+        proportion = require(
+            fits, proportion, f"a line is over {MAX_PROPORTION} times as long as it is high: cut the picture"
+        )
+        natural = self.format.height * proportion
+        squeezed = ir.ops.min(
+            natural, ir.ops.max(natural / 2, MAX_WIDTH)
+        )  # By half at most, to stay legible.
+        return ir.ops.cast(ir.ops.ceil(squeezed / WIDTH_STEP) * WIDTH_STEP, to="int64")
 
     def _read(self, lines: Variable) -> tuple[Variable, Variable]:
-        probabilities = self.model.run(lines)[0]
-        shape = probabilities.shape or ()
-        if len(shape) != 3 or not isinstance(shape[2], int):
-            raise GraphferryError(
-                f"{self.model.name} is not a recogniser: it gives {probabilities.type}, "
-                "and not [lines, steps, classes] with a fixed number of classes"
-            )
+        probabilities = only_output(
+            self.model, lines, "a recogniser", "[lines, steps, classes]", (None, None, None)
+        )
+        class_count = (probabilities.shape or ())[2]
+        if not isinstance(class_count, int):
+            raise GraphferryError(f"{self.model.name} has no fixed number of classes")
         try:
-            texts = class_texts(self.characters, shape[2])
+            texts = class_texts(self.characters, class_count)
         except GraphferryError as error:
             raise GraphferryError(f"{self.characters_file}: {error}") from None
-        return _decoded(as_float32(probabilities), texts)
+        return _decoded(probabilities, texts)
 
 
 def _decoded(probabilities: Variable, texts: list[str]) -> tuple[Variable, Variable]:
