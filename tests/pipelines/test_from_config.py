@@ -123,7 +123,7 @@ def test_a_call_may_set_a_detectors_threshold(build):
     assert labels(threshold=0.75) == ([], [0, 0])
     with pytest.raises(GraphferryError, match="a class beyond its 2 labels"):
         labels(threshold=0.1)
-    with pytest.raises(GraphferryError, match="so thin that no pixels are left"):
+    with pytest.raises(GraphferryError, match=r"^the picture is so thin that no pixels are left$"):
         session.run({"image": pictures(((1, 100), "red"))})
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphferry import ir
+from graphferry.ir.building import scopes
 from graphferry.ir.building.control_flow import map_steps
 from graphferry.ir.program import Output
 from graphferry.ir.variable import Variable
@@ -36,7 +37,7 @@ def require(holds: Variable, x: Variable, otherwise: str) -> Variable:
     index = ir.ops.cast(~holds, to="int64")
     rows = x[None]
     # ONNX has no assertion, so this gathers out of range. The error names the node, by its scope.
-    with ir.name_scope(otherwise):
+    with scopes.changed(path=otherwise):
         return rows[index]
 
 

@@ -114,8 +114,8 @@ class Picture:
         """Return (pixels * scale - mean) / std, by channel."""
         if not {len(mean), len(std)} <= {1, 3}:
             raise GraphferryError(f"mean and std need a value for each of 3 channels, not {mean} and {std}")
-        if min(map(abs, std)) < 1e-20:
-            raise GraphferryError("std must not be 0")
+        if min(map(abs, std)) <= 1e-30 * max(map(abs, [scale, *mean])):
+            raise GraphferryError("std must not be 0, nor so small that the pixels overflow")
         picture = self.planar()  # onnxruntime broadcasts slowly along a last axis of 3
         gain = np.divide(scale, std).astype("float32").reshape(-1, 1, 1)
         offset = np.divide(mean, std).astype("float32").reshape(-1, 1, 1)
