@@ -1,4 +1,4 @@
-"""OCR's own promises, on toy models. A word is a row of red, green and blue blocks with black between them."""
+"""OCR's own promises, on toy models. A word is a row of red, green and blue blocks on black."""
 
 import io
 
@@ -175,7 +175,11 @@ def test_a_character_list_reads_the_same_however_it_was_saved(start, newline, tm
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [("a\nb".encode("utf-16"), "save it as UTF-8"), (b"a \nb \n", "lines 1 and 2 have spaces")],
+    [
+        ("a\nb".encode("utf-16"), "save it as UTF-8"),
+        (b"\n", "is empty"),
+        (b"a \nb \n", "lines 1 and 2 have spaces"),
+    ],
 )
 def test_a_character_list_in_doubt_is_refused(data, message, tmp_path):
     (tmp_path / "list").write_bytes(data)

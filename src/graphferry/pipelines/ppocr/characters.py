@@ -18,6 +18,8 @@ def read_characters(file: Path) -> list[str]:
     except UnicodeDecodeError as error:
         raise GraphferryError(f"{file} is not UTF-8, at byte {error.start}: save it as UTF-8") from None
     lines = re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
+    if lines == [""]:
+        raise GraphferryError(f"{file} is empty: it should have one character on each line")
     # A few of the zoo's own lists have one such line, which must stay.
     padded = [number for number, line in enumerate(lines, 1) if line.strip(" \t") not in (line, "")]
     if len(padded) > 1:
