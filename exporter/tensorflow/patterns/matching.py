@@ -60,6 +60,11 @@ class Matcher:
             return None
         return operator
 
+    def readers(self, name: str) -> list[Operator]:
+        """Return the operators that take a variable, also once it has left its branch or loop."""
+        outside = [reader for outer in self._leaves_as.get(name, ()) for reader in self.readers(outer)]
+        return [*self._readers.get(name, ()), *outside]
+
     def operand_beside(self, number: float, name: str, *op_types: str) -> str | None:
         """Return x, if a variable is `x op number` or `number op x`, for one of these types of operator."""
         operator = self.made_by(name, *op_types)
@@ -99,6 +104,24 @@ class Matcher:
                 names += operator.reads()
         needed.sort(key=lambda operator: self._fixed[next(filter(None, operator.outputs))])
         self._folder.run(Block(tuple(needed)))
+
+    @functools.cached_property
+    def _readers(self) -> dict[str, list[Operator]]:
+        readers: dict[str, list[Operator]] = {}
+        for operator in self._operators:
+            for name in filter(None, operator.inputs):
+                readers.setdefault(name, []).append(operator)
+        return readers
+
+    @functools.cached_property
+    def _leaves_as(self) -> dict[str, list[str]]:
+        outer_names: dict[str, list[str]] = {}
+        for operator in self._operators:
+            for block in operator.blocks:
+                # From the end, since a loop's results start with its condition.
+                for inner, outer in zip(block.results[::-1], operator.outputs[::-1], strict=False):
+                    outer_names.setdefault(inner, []).append(outer)
+        return outer_names
 
     @functools.cached_property
     def _fixed(self) -> dict[str, int]:

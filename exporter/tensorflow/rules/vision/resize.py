@@ -1,7 +1,6 @@
 """Resizing images, and its gradients."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from graphferry.exporter.composites.nn import resampling, resizing
 from graphferry.exporter.composites.nn.resampling import Taps
@@ -9,6 +8,7 @@ from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow import images
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.images import to_float_nchw
+from graphferry.exporter.tensorflow.resize_axes import Axis, resized_axes
 from graphferry.exporter.tensorflow.windows import from_nchw, in_nchw, to_nchw
 
 _KERNELS = {
@@ -21,56 +21,12 @@ _KERNELS = {
     "keyscubic": resampling.KEYS_CUBIC,
     "mitchellcubic": resampling.MITCHELL_CUBIC,
 }
-_CUBIC_TABLE = 1024  # TensorFlow looks the weights up, at this many points between two pixels
-
-
-class _Axis(NamedTuple):
-    """Where the new pixels lie along one axis, in TensorFlow's float32 arithmetic."""
-
-    old: Value
-    new: Value
-    align_corners: bool
-    half_pixel: bool
-
-    def step(self, op: Emitter) -> Value:
-        gaps = op.cast(op.Min(self.old, self.new) > 1, "int64") if self.align_corners else 0
-        return op.cast(self.old - gaps, "float32") / op.cast(self.new - gaps, "float32")
-
-    def sources(self, op: Emitter) -> Value:
-        """With `half_pixel`, these count from the image's edge, not from the first pixel's centre."""
-        pixels = op.cast(op.Range(0, self.new, 1), "float32")
-        return (pixels + 0.5 if self.half_pixel else pixels) * self.step(op)
-
-    def points(self, op: Emitter) -> Value:
-        return self.sources(op) - 0.5 if self.half_pixel else self.sources(op)
-
-    def nearest(self, op: Emitter) -> Value:
-        return op.cast(self.sources(op), "float64") + 0.5 if self.align_corners else self.sources(op)
-
-    def nearest_taps(self, op: Emitter) -> Taps:
-        return Taps(
-            op.Unsqueeze(op.Min(op.cast(self.nearest(op), "int64"), self.old - 1), [1]), op.constant([[1]])
-        )
-
-    def linear_taps(self, op: Emitter) -> Taps:
-        return resampling.around(op, self.points(op), self.old, resampling.TRIANGLE)
-
-    def cubic_taps(self, op: Emitter) -> Taps:
-        points = op.cast(op.Round(self.points(op) * _CUBIC_TABLE), "float64") / _CUBIC_TABLE
-        kernel = resampling.KEYS_CUBIC if self.half_pixel else resampling.SHARP_CUBIC
-        return resampling.around(op, points, self.old, kernel, repeat_edges=not self.half_pixel)
-
-
-def _axes(op: Emitter, old: Value, new: Value, align_corners: bool, half_pixel: bool = False) -> list[_Axis]:
-    if align_corners and half_pixel:
-        raise Unsupported("has both align_corners and half_pixel_centers, which TensorFlow refuses")
-    return [_Axis(op.Gather(old, i), op.Gather(new, i), align_corners, half_pixel) for i in range(2)]
 
 
 @tf.rule("ResizeNearestNeighbor")
 def nearest(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     x = to_nchw(op, x)
-    axes = _axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
+    axes = resized_axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
     return from_nchw(op, resizing.nearest(op, x, [axis.nearest(op) for axis in axes]))
 
 
@@ -82,14 +38,14 @@ def bilinear(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pix
 @tf.rule("ResizeBicubic")
 def bicubic(op: Emitter, x: Value, size: Ints, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     x = to_float_nchw(op, x)
-    axes = _axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
+    axes = resized_axes(op, op.Shape(x, start=2), size, align_corners, half_pixel_centers)
     return from_nchw(op, resampling.resample(op, x, [axis.cubic_taps(op) for axis in axes]))
 
 
 @tf.rule("ResizeArea")
 def area(op: Emitter, x: Value, size: Ints, *, align_corners: bool) -> Value:
     x = to_float_nchw(op, x)
-    axes = _axes(op, op.Shape(x, start=2), size, align_corners)
+    axes = resized_axes(op, op.Shape(x, start=2), size, align_corners)
     taps = [resampling.covered(op, axis.new, axis.step(op), axis.old) for axis in axes]
     return from_nchw(op, resampling.resample(op, x, taps))
 
@@ -136,7 +92,7 @@ def scale_and_translate_gradient(
     return in_nchw(op, gradient, "NHWC", lambda y: resampling.resample_transposed(op, y, taps, old))
 
 
-def _gradient_rule(op_type: str, taps_of: Callable[[_Axis, Emitter], Taps]) -> None:
+def _gradient_rule(op_type: str, taps_of: Callable[[Axis, Emitter], Taps]) -> None:
     @tf.rule(op_type)
     def resize_gradient(
         op: Emitter, gradient: Value, original: Value, *, align_corners: bool, half_pixel_centers: bool
@@ -144,13 +100,13 @@ def _gradient_rule(op_type: str, taps_of: Callable[[_Axis, Emitter], Taps]) -> N
         """`original` is the image, or only its size."""
         is_size = op_type == "ResizeNearestNeighborGrad"
         old = op.ints(original) if is_size else op.Shape(original, start=1, end=3)
-        axes = _axes(op, old, op.Shape(gradient, start=1, end=3), align_corners, half_pixel_centers)
+        axes = resized_axes(op, old, op.Shape(gradient, start=1, end=3), align_corners, half_pixel_centers)
         y = resampling.resample_transposed(
             op, to_nchw(op, gradient), [taps_of(axis, op) for axis in axes], old
         )
         return from_nchw(op, y if is_size else op.cast(y, original.dtype))
 
 
-_gradient_rule("ResizeNearestNeighborGrad", _Axis.nearest_taps)
-_gradient_rule("ResizeBilinearGrad", _Axis.linear_taps)
-_gradient_rule("ResizeBicubicGrad", _Axis.cubic_taps)
+_gradient_rule("ResizeNearestNeighborGrad", Axis.nearest_taps)
+_gradient_rule("ResizeBilinearGrad", Axis.linear_taps)
+_gradient_rule("ResizeBicubicGrad", Axis.cubic_taps)

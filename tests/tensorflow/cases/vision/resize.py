@@ -28,6 +28,20 @@ def bilinear(d):
     return y, raw.ResizeBilinearGrad(grads=y, original_image=tf.cast(x, "float32"), **grid)
 
 
+def bilinear_to_integers(d):
+    """A cast shows the last digit, above all in flat areas."""
+    x = d.ints(d.size(1, 2), d.size(1, 9), d.size(2, 7), 3, low=0, high=2, dtype="uint8") * 127
+    size = [d.int(1, 23), d.int(1, 19)]
+    y = raw.ResizeBilinear(images=x, size=d.fed(size, "int32") if d.flag() else size, **_grid(d))
+    if d.number % 2:
+        tf.compat.v1.disable_control_flow_v2()
+    each = tf.map_fn(lambda image: tf.image.resize(image, size), x, fn_output_signature="float32")
+    return tf.cast(each, "int32"), tf.image.convert_image_dtype(y / 255, "uint8", saturate=True)
+
+
+bilinear_to_integers.draws = 3
+
+
 def bicubic(d):
     (x, size), grid = _image_and_size(d, d.pick("float32", "int32")), _grid(d)
     y = raw.ResizeBicubic(images=x, size=size, **grid)
