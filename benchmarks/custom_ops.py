@@ -51,7 +51,7 @@ def main() -> None:
     print(f"onnxruntime {onnxruntime.__version__}; library: {custom_ops.describe_library()}\n")
     print("| Op | Input | Kernel, ms | Body, ms | Ratio |\n| --- | --- | ---: | ---: | ---: |")
     for workload in workloads():
-        if workload.op in (arguments.ops or OPS):
+        if workload.op in (arguments.ops or OPS) and OPS[workload.op].body:
             kernel, body = measure(workload, arguments.threads, arguments.seconds)
             print(f"| {workload.op} | {workload.title} | {kernel:.2f} | {body:.2f} | {body / kernel:.1f} |")
 

@@ -1,62 +1,47 @@
-"""examples/ocr.py, over gRPC, against stand-ins that read blocks of colour as letters."""
+"""The commands of the OCR example, with stand-ins that read blocks of colour as letters."""
 
+import json
 import runpy
 import sys
+import urllib.request
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from click.testing import CliRunner
 
-import graphferry
-from graphferry import ir
+from graphferry.cli.pipeline import pipeline
 from support.serving import serve
+from support.toy_ocr import CHARACTERS, DETECTOR, RECOGNISER, page
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "ocr.py"
-# By class: the blank, the characters "b" and "r", and the space. Channels are blue, green, red.
-CLASSES = np.array([[1, 1, 1], [1, -1, -1], [-1, -1, 1], [-1, 1, -1]], "float32")
-COLOURS = {"-": "white", "b": "blue", "r": "red", " ": "lime"}
 
 
-def export_stand_ins(folder):
-    with ir.Program() as detector:
-        darkest = ir.ops.reduce_min(ir.data("x", (1, 3, None, None), "float32"), [1])
-        scores = ir.ops.relu(-darkest)
-    graphferry.export(detector, folder / "detector/1", outputs=[scores])
-    with ir.Program() as recogniser:
-        middle = ir.data("x", (1, 3, 48, None), "float32")[:, :, 24, 4::8]
-        scores = ir.ops.transpose(middle, perm=[0, 2, 1]) @ CLASSES.T
-    graphferry.export(recogniser, folder / "recogniser/1", outputs=[scores])
+def test_a_served_pipeline_reads_pictures(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    DETECTOR.save("detector.gfp")
+    RECOGNISER.save("recogniser.gfp")
+    Path("keys.txt").write_text(CHARACTERS)
+    built = CliRunner().invoke(pipeline, "detector.gfp recogniser.gfp --characters keys.txt -o models/ocr/1")
+    assert built.exit_code == 0, built.output
+    pages = {
+        "a.png": page({(30, 40): "rgg", (60, 90): "b"}),
+        "b.png": page({}),
+        "c.png": page({(30, 40): "b"}),
+    }
+    for name, data in pages.items():
+        Path(name).write_bytes(data)
 
+    with serve(tmp_path / "models") as server:
+        with urllib.request.urlopen(
+            f"http://{server.http_address}/v2/models/ocr/infer", pages["a.png"]
+        ) as reply:
+            assert json.load(reply)["outputs"][0]["data"] == ["rgg", "b"]
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("models")
-    export_stand_ins(folder)
-    with serve(folder) as running:
-        yield running
+        monkeypatch.setattr(sys, "argv", ["ocr.py", *pages, f"--server={server.grpc_address}"])
+        runpy.run_path(str(EXAMPLE))
+        # A box grows by twice its area over its perimeter: by 10 pixels for three letters, and by 7 for one.
+        assert capsys.readouterr().out == "a.png (20, 30): rgg\na.png (53, 83): b\nc.png (23, 33): b\n"
 
-
-@pytest.fixture
-def read(server, tmp_path, monkeypatch, capsys):
-    def run(*lines, characters="b\nr\n"):
-        image = Image.new("RGB", (1500, 500), "white")  # too wide for the detector, so boxes are scaled
-        for row, line in enumerate(lines):
-            for column, letter in enumerate(line):
-                left, top = 700 + 80 * column, 20 + 300 * row
-                ImageDraw.Draw(image).rectangle((left, top, left + 79, top + 60), COLOURS[letter])
-        image.save(tmp_path / "image.png")
-        (tmp_path / "keys.txt").write_text(characters)
-        flags = [f"--characters={tmp_path / 'keys.txt'}", f"--server={server.grpc_address}"]
-        monkeypatch.setattr(sys, "argv", ["ocr.py", str(tmp_path / "image.png"), *flags])
-        runpy.run_path(str(EXAMPLE), run_name="__main__")
-        return capsys.readouterr().out
-
-    return run
-
-
-def test_each_line_is_found_cropped_and_decoded(read):
-    assert read("bbr-r b", "rb") == "brr b\nrb\n"
-    assert read() == "(no text found)\n"
-    with pytest.raises(SystemExit, match="knows 2 characters, not 3"):
-        read("b", characters="a\nb\nc\n")
+        Path("b.png").write_text("no picture")
+        with pytest.raises(SystemExit, match="expected a JPEG"):
+            runpy.run_path(str(EXAMPLE))
