@@ -8,6 +8,7 @@ fault's report gives: `TARGET --seed N --cases 1` repeats it, with a traceback.
 
 import argparse
 import faulthandler
+import os
 import resource
 import signal
 import sys
@@ -74,6 +75,7 @@ def main():
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     faulthandler.enable()
     faulthandler.register(signal.SIGPROF, chain=True)  # shows where a case hangs
+    os.environ["RUST_BACKTRACE"] = "0"  # or each panic that the tokenizers' library reports takes a screen
     targets = [target for name in arguments.targets for target in GROUPS.get(name, [name])]
     seeds = range(arguments.seed, arguments.seed + arguments.cases)
     return int(sum(fuzz(target, seeds, arguments.seconds / len(targets)) for target in targets) > 0)

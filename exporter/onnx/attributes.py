@@ -30,7 +30,7 @@ def plain(attribute: AttributeProto, tensors: Tensors, *, has_schema: bool) -> A
         case AttributeProto.INTS | AttributeProto.FLOATS | AttributeProto.STRINGS:
             items = helper.get_attribute_value(attribute)
             if items or has_schema:
-                return tuple(map(_text, items) if attribute.strings else items)
+                return tuple(map(_text, items) if attribute.type == AttributeProto.STRINGS else items)
         case AttributeProto.TYPE_PROTO:
             pass
         case _:

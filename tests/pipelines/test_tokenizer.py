@@ -117,6 +117,7 @@ def test_a_file_from_windows_is_the_same(tmp_path):
         (lambda text: text.encode("utf-16"), "is not UTF-8"),
         (lambda text: text.replace('"t h"', '"t hhh"').encode(), "is damaged"),
         (lambda text: text.replace('"merges"', '"dropout": 0.5, "merges"').encode(), "dropout"),
+        (lambda text: text.replace('"ing": ', '"ing": 2000000').encode(), "the limit is 16,777,216"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(change, message, tmp_path):

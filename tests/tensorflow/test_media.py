@@ -130,3 +130,20 @@ def test_verify_makes_up_records_that_hold_a_picture(tmp_path):
     assert len(session.run(examples)[0]) == len(examples["x0"]) == 2
     with pytest.raises(GraphferryError):
         session.run(plain)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (
+            lambda: ir.ops.decode_wav(scalar(files.wav(np.zeros((0, 1)), 8000)), channels=2**31 - 1),
+            "limit is 32,767",
+        ),
+        (lambda: ir.ops.encode_wav(np.zeros((1, 2), "float32"), np.int32(2**30)), "cannot hold 2 channels"),
+        (lambda: ir.ops.encode_png(np.zeros((1, 1, 3), "uint8"), thorough=True, level=10), "from -1 to 9"),
+        (lambda: ir.ops.encode_jpeg(np.zeros((1, 1, 3), "uint8"), np.int32(9), density=(1, 2)), "density is"),
+    ],
+)
+def test_a_setting_that_no_file_can_hold_is_refused(call, message):
+    with pytest.raises(GraphferryError, match=message):
+        call()

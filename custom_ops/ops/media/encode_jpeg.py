@@ -34,6 +34,8 @@ def encode_jpeg(
         raise GraphferryError(f"a JPEG is written from 1 or 3 channels, not {channels}")
     if not 0 <= quality <= 100:
         raise GraphferryError(f"quality must be from 0 to 100, not {quality}")
+    if len(density) != 3 or density[0] not in range(3) or not all(0 <= x < 1 << 16 for x in density):
+        raise GraphferryError(f"density is a unit from 0 to 2 and two numbers up to 65535, not {density}")
     stream = io.BytesIO()
     Image.fromarray(pixels if channels == 3 else pixels[..., 0]).save(
         stream,

@@ -20,6 +20,8 @@ def encode_png(pixels: Samples, *, thorough: bool, level: int) -> bytes:
     check_size(height, width)
     if not 1 <= channels <= 4:
         raise GraphferryError(f"a PNG has 1 to 4 channels, not {channels}")
+    if not -1 <= level <= 9:
+        raise GraphferryError(f"the level of compression must be from -1 to 9, not {level}")
     rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
     compressed = _as_libpng(rows, channels * pixels.itemsize, level) if thorough else _quickly(rows)
     colour_type = (png.GREY, png.GREY_ALPHA, png.RGB, png.RGBA)[channels - 1]

@@ -13,6 +13,7 @@ from graphferry.errors import GraphferryError
 Sound = npt.NDArray[np.float32]
 
 MAX_SAMPLES = 1 << 27  # in all channels together: 23 minutes of stereo at 48 kHz
+MAX_CHANNELS = (1 << 15) - 1  # a header has 16 bits for the bytes of one sample in all channels
 MAX_HEADER_BYTES = 1 << 22
 _FULL_SCALE = 1 << 15
 
@@ -21,6 +22,8 @@ def decode_wav(data: npt.NDArray[np.object_], *, samples: int, channels: int) ->
     stored, rate = _read(data.item())
     samples = len(stored) if samples < 0 else samples
     channels = stored.shape[1] if channels < 0 else channels
+    if channels > MAX_CHANNELS:
+        raise GraphferryError(f"the sound has {channels:,} channels, and the limit is {MAX_CHANNELS:,}")
     if samples * channels > MAX_SAMPLES:
         raise GraphferryError(
             f"the sound has {samples * channels:,} samples, and the limit is {MAX_SAMPLES:,}"
@@ -36,6 +39,8 @@ def encode_wav(sound: Sound, rate: npt.NDArray[np.int32]) -> bytes:
         raise GraphferryError(
             f"a WAV file needs channels and a positive rate, not {sound.shape[1]} and {rate}"
         )
+    if sound.shape[1] > MAX_CHANNELS or 2 * sound.shape[1] * int(rate) >= 1 << 32:
+        raise GraphferryError(f"a WAV file cannot hold {sound.shape[1]} channels at a rate of {rate}")
     scaled = np.clip(np.nan_to_num(sound).astype(np.float64) * _FULL_SCALE, -_FULL_SCALE, _FULL_SCALE - 1)
     rounded = np.trunc(scaled + np.copysign(0.5, scaled))  # halves go away from zero
     stream = io.BytesIO()

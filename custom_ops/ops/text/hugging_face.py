@@ -1,6 +1,7 @@
 """Hugging Face's tokenizers, from their own library. The attribute `tokenizer` is a tokenizer.json's text."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from graphferry.errors import GraphferryError
 from graphferry.extras import import_extra
 
 MAX_TOKENS = 1 << 26  # of one call, with its padding
+MAX_ID = 1 << 24
 _USUAL_PAD_TOKENS = ("[PAD]", "<pad>", "<|endoftext|>")
 
 
@@ -41,12 +43,22 @@ def load(tokenizer: str) -> Loaded:
     library = _library()
     with _failing_as("the tokenizer is damaged, or is not in the format of tokenizer.json"):
         described = library.Tokenizer.from_str(tokenizer)
+        _check_ids(json.loads(tokenizer))
         compiled = described.compile()
         if getattr(described.model, "dropout", None):
             raise GraphferryError('the tokenizer would split at random: set its "dropout" to null')
         pad_ids = (compiled.token_to_id(token) for token in _USUAL_PAD_TOKENS)
         padding = described.padding or library.Padding(pad_id=next((i for i in pad_ids if i is not None), 0))
         return Loaded(compiled, padding, described.truncation)
+
+
+def _check_ids(document: Any) -> None:
+    """The library makes a table as long as the greatest id, and aborts the process if that does not fit."""
+    vocabulary = document["model"].get("vocab")
+    ids = [*vocabulary.values()] if isinstance(vocabulary, dict) else []  # A list has no ids of its own.
+    ids += [token["id"] for token in document.get("added_tokens") or ()]
+    if max(ids, default=0) > MAX_ID:
+        raise GraphferryError(f"the tokenizer has the id {max(ids):,}, and the limit is {MAX_ID:,}")
 
 
 def tokenize(

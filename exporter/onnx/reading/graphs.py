@@ -189,6 +189,8 @@ class GraphReader:
             opset = Versioned("", 0)
         try:
             if is_custom:
+                if "" in inputs:
+                    raise Unsupported("lacks one of its inputs")
                 values = self._values(given, has_schema=True)
                 outputs += [""] * (len(OPS[node.op_type].outputs) - len(outputs))
                 scope.add(CUSTOM, node.op_type, inputs, [*map(scope.define, outputs)], values)

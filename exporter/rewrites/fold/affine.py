@@ -23,6 +23,7 @@ _LARGEST_SCALE = 2.0**32  # beyond this, a scaled weight might overflow where th
 # Moving a shift behind a product or a sum trades (x + b) * w for x * w + b * w, whose rounding error grows
 # with b * w even where the result is small. Up to this size that error is below 1e-5.
 LARGEST_MOVED_SHIFT = 64.0
+_MOST_CHANNELS = 1 << 24  # an input may declare any number, and each costs memory here
 
 _ScaleAndShift = tuple[Array | float, Array | float]
 
@@ -65,7 +66,7 @@ def as_affine(node: Node | None, axis: int) -> Affine | None:
         return None
     axis %= rank_of(x)
     channels = shape_of(x)[axis]
-    if not isinstance(channels, int) or channels == 0:
+    if not isinstance(channels, int) or not 0 < channels <= _MOST_CHANNELS:
         return None
     read_node = _read_batch_norm if node.op_type == "BatchNormalization" else _read_arithmetic
     with np.errstate(all="ignore"):

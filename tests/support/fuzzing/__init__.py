@@ -6,14 +6,14 @@ from pathlib import Path
 from random import Random
 
 from graphferry import GraphferryError
-from support.fuzzing import media, models, native_ops, onnx_files
+from support.fuzzing import configs, media, models, native_ops, onnx_files, text
 
-_FOR_PIPELINES = onnx_files.TARGETS | media.TARGETS | native_ops.TARGETS
+_FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
 TARGETS = models.TARGETS | _FOR_PIPELINES
 GROUPS = {"all": list(TARGETS), "pipelines": list(_FOR_PIPELINES)}
 
-# How a GraphferryError reads that only passes on a Python kernel's exception, or the memory cap's doing.
-_UNCLEAR = re.compile(r"\(at \w+\.py:\d+\)|out of memory|Failed to allocate|bad_alloc")
+# How a GraphferryError reads that only passes on another's failure: Python's, the cap's or onnxruntime's.
+_UNCLEAR = re.compile(r"\(at \w+\.py:\d+\)|out of memory|Failed to allocate|bad_alloc|Non-zero status")
 
 
 def try_one(target, seed):

@@ -93,8 +93,36 @@ def damaged_picture(random):
     return damaged(random, random.choice(random.choice(list(pictures().values()))))
 
 
+def damaged_sound(random):
+    samples = np.arange(random.choice((0, 6, 60))).reshape(-1, random.choice((1, 2, 3)))
+    chunks = {place: media_files.riff_chunk(b"LIST", b"odd") for place in ("before", "between", "after")}
+    kept = {place: chunk for place, chunk in chunks.items() if random.random() < 0.2}
+    return damaged(random, media_files.wav(samples, 16000, **kept))
+
+
 def decode_picture(random, folder):
     call_oddly(random, "DecodePicture", damaged_picture)
 
 
-TARGETS = {"pictures": decode_picture}
+def decode_as_tensorflow(random, folder):
+    window = random.choice([[], [], [], random.choices([0, 1, 8, 11, -1, 2**31 - 1], k=4)])
+    usual = {"channels": random.choice((0, 0, 1, 3, 4)), "ratio": random.choice((1, 1, 2, 4, 8))}
+    given = usual | {"window": np.int32(window)} if random.random() < 0.9 else {}
+    call_oddly(random, random.choice([*["DecodeImage"] * 9, "JpegShape"]), damaged_picture, **given)
+
+
+def decode_sound(random, folder):
+    call_oddly(random, "DecodeWav", damaged_sound)
+
+
+def encode(random, folder):
+    names = ["EncodePng", "EncodeJpeg", "EncodeWav", "EncodeMasks", "ResizeWithPillow", "LimitPictures"]
+    call_oddly(random, random.choice(names), damaged_picture)
+
+
+TARGETS = {
+    "pictures": decode_picture,
+    "tensorflow-pictures": decode_as_tensorflow,
+    "sounds": decode_sound,
+    "encoders": encode,
+}

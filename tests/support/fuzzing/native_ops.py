@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
-from graphferry import GraphferryError
 from graphferry.custom_ops.catalog import OPS
+from graphferry.runtime.errors import classify
 from support import mutation
 from support.native_models import runner
 from support.op_suites import SUITES
@@ -67,9 +67,7 @@ def run_oddly(name, random, folder):
     try:
         runner("kernel", op, attributes, dtype=inputs[0].dtype)(*inputs)
     except InvalidArgument as error:
-        if f"{name}: " not in str(error):
-            raise
-        raise GraphferryError(str(error)) from None
+        raise classify(error) from None
 
 
 TARGETS = {
