@@ -299,3 +299,17 @@ def test_an_onnx_files_seeded_dropout_can_be_used_twice(tmp_path):
     with ir.Program() as program:
         masks = [ir.include(part, {"x": [1, 2]})["mask"] for _ in range(2)]
     assert np.all(run(program, {}, masks))
+
+
+def test_a_resize_by_a_scale_that_rounds_has_its_recorded_size_in_a_branch(tmp_path):
+    case = recording("resize", "legacy", "scales_that_round-1")  # 10 * 0.9
+    part = graphferry.load(case.unpack(tmp_path))
+    with ir.Program() as program:
+        x = ir.data("x0", part["x0"].shape)
+
+        def resized():
+            return list(ir.include(part, {"x0": x}).values())
+
+        results = ir.cond(ir.data("flag", (), "bool"), resized, resized)
+    assert [y.shape for y in results] == [y.shape for y in case.entries("out0:").values()]
+    case.check(lambda feeds: run(program, feeds | {"flag": True}, results))

@@ -29,6 +29,8 @@ def work_around(
         return nothing
     if schema.name == "Slice" and (nothing := movement.backward_slice(op, *inputs)):
         return nothing
+    if schema.name == "Resize" and (resized := movement.resize_to_inferred_size(op, *inputs, **attributes)):
+        return resized
     if schema.name.endswith("Pool") and (
         pooled := windows.with_stated_pads(op, schema, count, inputs, attributes)
     ):

@@ -46,6 +46,35 @@ def _one_hot(op: Emitter, indices: Value, depth: Value, values: Value, axis: int
     return op.Gather(values, op.OneHot(op.cast(indices, "int64"), op.cast(depth, "int64"), [0, 1], axis=axis))
 
 
+def resize_to_inferred_size(
+    op: Emitter,
+    x: Value | None,
+    roi: Value | None = None,
+    scales: Value | None = None,
+    *sizes: Any,
+    **attributes: Any,
+) -> list[Value] | None:
+    """The kernel makes 9 of 10 * 0.9 in float32, and ONNX's inference makes 8 in float64.
+
+    The next float32 above such a scale gives both the 9. That only rounds an interpolation differently, but
+    could make another pixel the nearest.
+    """
+    if x is None or x.type.shape is None or scales is None or scales.constant is None:
+        return None
+    if attributes.get("mode", "nearest") == "nearest":
+        return None
+    factors = scales.constant.copy()
+    for i, axis in zip(range(factors.size), attributes.get("axes", range(x.rank)), strict=False):
+        size = x.shape[x.axis(axis)]
+        if isinstance(size, int) and np.floor(np.float32(size) * factors[i]) > np.floor(
+            size * float(factors[i])
+        ):
+            factors[i] = np.nextafter(factors[i], np.float32("inf"))
+    if np.array_equal(factors, scales.constant, equal_nan=True):
+        return None
+    return [op.Resize(x, roi, factors, *sizes, **attributes)]
+
+
 def _resize(op: Emitter, x: Value, *others: Value | None, **attributes: Any) -> Value:
     """Nearest neighbours are picked exactly. Interpolation, whose weights are float32s, runs in float32."""
     is_cropping = attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize"
