@@ -20,6 +20,7 @@ from graphferry.server.row_analysis import why_not_independent
 from support.native_build import need
 from support.op_suites import SUITES
 from support.op_suites.suite import Case
+from support.tiny_tokenizers import write_tokenizer
 
 DECLARED = [name for name, op in OPS.items() if op.row_axis]
 
@@ -29,7 +30,7 @@ def library():
     need(custom_ops.has_library(), "the native library")
 
 
-def text_case(name, seed):
+def text_case(name, seed, tokenizer):
     rng = np.random.default_rng(seed)
 
     def some(*choices):
@@ -37,11 +38,15 @@ def text_case(name, seed):
 
     words, pattern = some("", "a", "aab", "éa a"), regex.compiled("a+")
     return {
+        "Detokenize": Case([rng.integers(0, 40, (4, 5))], {"tokenizer": tokenizer}),
         "FormatNumbers": Case([rng.normal(0, 99, 4)], {"precision": 2}),
         "HashStrings": Case([words, np.array([1, 2])], {"method": "siphash"}),
+        "LimitPictures": Case([words], {"limit": 4}),
+        "NormalizeStrings": Case([some("", "e\u0301", "\u0301", "\ufb01")], {}),
         "ParseNumbers": Case([some("1", "-2.5", "1e3"), np.array(0.0)], {}),
         "ReplaceMatches": Case([words, *pattern[:2]], {"rewrite": "<\\0>"}),
         "SplitCsv": Case([some("a,b", '"c,d",', ",")], {"columns": 2}),
+        "TokenizeToLength": Case([words[:, None]], {"tokenizer": tokenizer, "length": 6, "max_length": 6}),
     }[name]
 
 
@@ -68,11 +73,11 @@ def row(op, tensors, arrays, index):
     ]
 
 
-def compare_with_lone_rows(op):
+def compare_with_lone_rows(op, tokenizer=""):
     """Return how many rows were compared. A batch that fails does no harm: its calls then run alone."""
     compared = 0
     for seed in range(40):
-        case = SUITES[op.name].drawn(seed) if op.name in SUITES else text_case(op.name, seed)
+        case = SUITES[op.name].drawn(seed) if op.name in SUITES else text_case(op.name, seed, tokenizer)
         rows = op.sizes([x.shape for x in case.inputs])[op.row_axis]
         if rows < 2:
             continue
@@ -90,8 +95,9 @@ def compare_with_lone_rows(op):
 
 
 @pytest.mark.parametrize("name", DECLARED)
-def test_each_row_gets_what_it_would_get_alone(name):
-    assert compare_with_lone_rows(OPS[name]) >= 20
+def test_each_row_gets_what_it_would_get_alone(name, tmp_path):
+    write_tokenizer(tmp_path)
+    assert compare_with_lone_rows(OPS[name], (tmp_path / "tokenizer.json").read_text("utf-8")) >= 20
 
 
 def test_the_comparison_finds_a_false_declaration():
