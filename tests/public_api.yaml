@@ -392,12 +392,14 @@ python:
   graphferry.ir.ops.softmax_cross_entropy_loss: {parameters: 'scores, labels, weights=None, *, ignore_index=None, reduction=None'}
   graphferry.ir.ops.softplus: {parameters: x}
   graphferry.ir.ops.softsign: {parameters: input}
+  graphferry.ir.ops.source_offsets: {parameters: 'sources, offsets, rows'}
   graphferry.ir.ops.space_to_depth: {parameters: 'input, *, blocksize'}
   graphferry.ir.ops.split: {parameters: 'input, split=None, *, axis=None, num_outputs=None'}
   graphferry.ir.ops.split_at_matches: {parameters: 'strings, program, ranges'}
   graphferry.ir.ops.split_csv: {parameters: 'records, *, columns=1, allow_more=False, delimiter='','', quotes=True'}
   graphferry.ir.ops.split_strings: {parameters: 'strings, separator, *, at_any_byte=False, skip_empty=False, max_splits=-1'}
   graphferry.ir.ops.split_to_sequence: {parameters: 'input, split=None, *, axis=None, keepdims=None'}
+  graphferry.ir.ops.split_unigrams: {parameters: 'texts, pieces, scores, rules, replacements, *, add_space=True, merge_spaces=True, escape_spaces=True, unknown_id=-1, unknown_score=0.0'}
   graphferry.ir.ops.split_word_pieces: {parameters: 'words, *, vocabulary=''{}'', prefix=''##'', max_bytes=100, max_characters=0, split_unknown=False'}
   graphferry.ir.ops.sqrt: {parameters: x}
   graphferry.ir.ops.squeeze: {parameters: 'data, axes=None'}

@@ -21,8 +21,8 @@ def token_counts(rows: np.ndarray) -> np.ndarray:
 def main() -> None:
     scripts = np.full(0x110000, -1)
     while (left := np.flatnonzero(scripts < 0)).size:
-        first = np.full_like(left, left[0])
         # Whitespace is dropped from the tokens, but splits one if it is of another script.
+        first = np.full_like(left, next(code for code in left if not chr(code).isspace()))
         scripts[left[token_counts(np.stack([first, left, first], 1)) <= 1]] = scripts.max() + 1
     starts = np.flatnonzero(np.diff(scripts, prepend=-1))
     TABLE.write_text(json.dumps({"starts": starts.tolist(), "scripts": scripts[starts].tolist()}) + "\n")

@@ -1047,6 +1047,57 @@ struct SplitStrings {
   }
 };
 
+struct SplitUnigrams {
+  static constexpr const char *kDomain = "graphferry", *kName = "SplitUnigrams";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<int32_t>}, {kElementType<float>}, {kElementType<int32_t>}, {kElementType<uint8_t>}};
+  static constexpr int kOutputs[] = {kElementType<int32_t>, kElementType<int64_t>};
+
+  bool add_space;
+  bool merge_spaces;
+  bool escape_spaces;
+  int32_t unknown_id;
+  float unknown_score;
+  int32_t count = Axis::kUndecided;
+  int32_t piece_units = Axis::kUndecided;
+  int32_t vocabulary_size = Axis::kUndecided;
+  int32_t rule_units = Axis::kUndecided;
+  int32_t replacement_bytes = Axis::kUndecided;
+  Strings texts;  // [count]
+  const int32_t* pieces;  // [piece_units]
+  const float* scores;  // [vocabulary_size]
+  const int32_t* rules;  // [rule_units]
+  const uint8_t* replacements;  // [replacement_bytes]
+  int32_t* ids;  // [total]
+  int64_t* piece_counts;  // [count]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("add_space", add_space);
+    node_.read("merge_spaces", merge_spaces);
+    node_.read("escape_spaces", escape_spaces);
+    node_.read("unknown_id", unknown_id);
+    node_.read("unknown_score", unknown_score);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "texts [count], pieces [piece_units], scores [vocabulary_size], rules [rule_units], replacements [replacement_bytes]", {
+        {"texts", {&count}},
+        {"pieces", {&piece_units}},
+        {"scores", {&vocabulary_size}},
+        {"rules", {&rule_units}},
+        {"replacements", {&replacement_bytes}},
+    });
+    texts = call_.input_strings(0);
+    pieces = call_.input<int32_t>(1);
+    scores = call_.input<float>(2);
+    rules = call_.input<int32_t>(3);
+    replacements = call_.input<uint8_t>(4);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t total) {
+    ids = call_.output<int32_t>(0, "ids", {total});
+    piece_counts = call_.output<int64_t>(1, "piece_counts", {count});
+  }
+};
+
 struct Svd {
   static constexpr const char *kDomain = "graphferry", *kName = "Svd";
   static constexpr InputType kInputs[] = {{kElementType<double>}};

@@ -20,9 +20,9 @@ LEFT_OUT = {
         "XlaCallModule XlaCustomCall*"
     ),
     "it is an operator of tensorflow-text for which no rule has been written yet": (
-        "ConstrainedSequence FindSourceOffsets MaxSpanningTree NormalizeUTF8WithOffsetsMap PhraseTokenize "
-        "RougeL SentenceFragments* SplitMergeTokenizeWithOffsets TFText>*Boise* TFText>FastSentencepiece* "
-        "TFText>PhraseDetokenize TFText>Utf8Binarize TokenizerFromLogits"
+        "ConstrainedSequence MaxSpanningTree PhraseTokenize RougeL SentenceFragments* "
+        "SplitMergeTokenizeWithOffsets TFText>*Boise* TFText>PhraseDetokenize TFText>Utf8Binarize "
+        "TokenizerFromLogits"
     ),
     "its results have no defined order": "ApproxTopK Eig",
     "no rule has been written yet": (

@@ -60,6 +60,18 @@ def program(rng):
     return steps, ranges
 
 
+def trie(rng):
+    """Units whose labels are bytes of `AWKWARD`, with near bases and small values, so that walks go on."""
+    units = (
+        rng.choice([0, 1, 2, *b"a, 1e"], 128)
+        | rng.integers(2, size=128) << 8
+        | rng.integers(128, size=128) << 10
+    )
+    return np.where(rng.random(128) < 0.3, rng.integers(4, size=128), units).astype("int32")[
+        : rng.choice([0, 99, 128])
+    ]
+
+
 def odd_integers(rng, count):
     return rng.choice(np.int64([0, 0, 1, 1, 2, 5, -1, 2**63 - 1, -(2**63)]), count)
 
@@ -86,6 +98,14 @@ REQUESTS = {
     ),
     "DecodeUtf8": lambda rng: ([awkward(rng)], {}),
     "SplitAtMatches": lambda rng: ([awkward(rng), *program(rng)], {}),
+    "SplitUnigrams": lambda rng: (
+        [awkward(rng), trie(rng), np.float32([-1, np.nan, 2]), trie(rng), np.uint8([32, 0, 97])],
+        {
+            "merge_spaces": rng.integers(2),
+            "escape_spaces": rng.integers(2),
+            "unknown_id": rng.integers(-1, 2),
+        },
+    ),
     "ReplaceMatches": lambda rng: (
         [awkward(rng), *program(rng)],
         {"rewrite": rng.choice(["", r"\0\1\2\9", "\\"]), "every": rng.integers(2)},

@@ -24,10 +24,10 @@ FORMS = ("NFC", "NFD", "NFKC", "NFKD", "NFKC_Casefold")
 def normalize_strings(strings: Array, *, form: str) -> list[bytes]:
     if form not in FORMS:
         raise GraphferryError(f"`form` is one of {', '.join(FORMS)}, not {form!r:.40}")
-    return [_normalized(string, form) for string in strings]
+    return [normalized(string, form) for string in strings]
 
 
-def _normalized(string: bytes, form: Any) -> bytes:
+def normalized(string: bytes, form: Any) -> bytes:
     if string.isascii():
         return string.lower() if form == "NFKC_Casefold" else string
     # As in ICU, malformed bytes stay where characters are composed, and are replaced where they are not.

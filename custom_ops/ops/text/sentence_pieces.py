@@ -1,11 +1,16 @@
-"""SentencePiece, from its own library. The attribute `model` is a model's file, in base64."""
+"""SentencePiece, from its own library, and a native op for tensorflow-text's "fast" variant of it.
+
+The attribute `model` is a model's file, in base64.
+"""
 
 import base64
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 from graphferry.custom_ops.declaration import CustomOp
 from graphferry.custom_ops.ops.text.stored_models import parsed_once
+from graphferry.custom_ops.ops.text.unigram import Piece, Unigram
 from graphferry.custom_ops.python_kernel import Array
 from graphferry.errors import GraphferryError
 from graphferry.extras import import_extra
@@ -17,17 +22,34 @@ def processor(model: str) -> Any:
     loaded = library.SentencePieceProcessor()
     try:
         loaded.load_from_serialized_proto(base64.b64decode(model, validate=True))
+        for number in range(loaded.vocab_size()):
+            loaded.id_to_piece(number)  # which fails unless it is UTF-8
     except (RuntimeError, ValueError, OSError, IndexError) as error:
         raise GraphferryError(f"the SentencePiece model is damaged: {error!s:.200}") from None
     return loaded
 
 
+@parsed_once
+def _encoder(model: str) -> Callable[[bytes], list[Piece]]:
+    from graphferry.protos import sentence_piece  # here, since every command imports this module
+
+    loaded = processor(model)
+    described = sentence_piece.Model.FromString(loaded.serialized_model_proto())
+    if described.training.algorithm == sentence_piece.Training.UNIGRAM:
+        return Unigram(loaded, described).encode
+
+    def encode(text: bytes) -> list[Piece]:
+        found = loaded.encode(text, return_type="offset_mapping", return_bytes=True)
+        columns = zip(found["pieces"], found["ids"], found["offsets"], strict=True)
+        return [(piece, number, start, end) for piece, number, (start, end) in columns]
+
+    return encode
+
+
 def encode_sentence_pieces(texts: Array, *, model: str) -> tuple[Any, ...]:
-    encode = processor(model).encode
-    rows = [encode(text, return_type="offset_mapping", return_bytes=True) for text in texts]
-    pieces, ids, spans = ([x for row in rows for x in row[key]] for key in ("pieces", "ids", "offsets"))
-    starts, ends = ([span[side] for span in spans] for side in (0, 1))
-    return pieces, ids, starts, ends, [len(row["ids"]) for row in rows]
+    rows = list(map(_encoder(model), texts))
+    columns = ([piece[column] for row in rows for piece in row] for column in range(4))
+    return *columns, list(map(len, rows))
 
 
 def decode_sentence_pieces(pieces: Array, piece_counts: Array, *, model: str) -> list[bytes]:
@@ -56,7 +78,7 @@ ENCODE_SENTENCE_PIECES = CustomOp(
     },
     attributes={"model": ""},
     python=encode_sentence_pieces,
-    prepare=processor,
+    prepare=_encoder,
 )
 
 DECODE_SENTENCE_PIECES = CustomOp(
@@ -66,4 +88,23 @@ DECODE_SENTENCE_PIECES = CustomOp(
     attributes={"model": ""},
     python=decode_sentence_pieces,
     prepare=processor,
+)
+
+SPLIT_UNIGRAMS = CustomOp(
+    name="SplitUnigrams",
+    inputs={
+        "texts": "string[count]",
+        "pieces": "int32[piece_units]",  # a trie, whose values are positions in `scores`
+        "scores": "float32[vocabulary_size]",
+        "rules": "int32[rule_units]",  # a trie, whose values are where a text starts in `replacements`
+        "replacements": "uint8[replacement_bytes]",
+    },
+    outputs={"ids": "int32[total]", "piece_counts": "int64[count]"},
+    attributes={
+        "add_space": True,
+        "merge_spaces": True,
+        "escape_spaces": True,
+        "unknown_id": -1,
+        "unknown_score": 0.0,
+    },
 )

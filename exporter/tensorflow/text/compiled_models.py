@@ -1,4 +1,4 @@
-"""The models of the "fast" operators. Each is a FlatBuffer around a trie, and becomes plain tables here."""
+"""The models of the "fast" operators. Each is a FlatBuffer around tries, and becomes plain tables here."""
 
 from __future__ import annotations
 
@@ -64,6 +64,13 @@ class Fields:
             if (total := total + len(strings[-1])) > len(self._buffer):
                 raise ValueError("its strings overlap")
         return strings
+
+    def trie(self, field: int) -> Array:
+        """Return the units of a field that is a table of nothing else."""
+        offset = self._offset(field)
+        if not offset:
+            return np.empty(0, np.int32)
+        return Fields(self._buffer, self._table.Indirect(self._table.Pos + offset)).array(0, "<i4")
 
     def _offset(self, field: int) -> int:
         return int(self._table.Offset(4 + 2 * field))
@@ -157,3 +164,38 @@ def normalizer_changes(fields: Fields) -> dict[int, bytes]:
             start, length = value >> 6 & 0xFFFFFF, value & 0x3F
             changes[code] = pool[start : start + length]
     return changes
+
+
+@dataclass(frozen=True)
+class UnigramModel:
+    tables: tuple[Array, ...]  # SplitUnigrams' inputs
+    settings: dict[str, Any]  # and its attributes
+    first_id: int  # of the piece at position 0
+    start_id: int
+    end_id: int
+
+
+def unigram_model(fields: Fields) -> UnigramModel:
+    _check_version(fields)
+    settings = {
+        "unknown_id": fields.number(3, "i", -1),
+        "unknown_score": fields.number(4, "f"),
+        "merge_spaces": fields.number(8, "?"),
+        "add_space": fields.number(9, "?"),
+        "escape_spaces": fields.number(10, "?"),
+    }
+    tables = fields.trie(6), fields.array(7, "<f4"), fields.trie(11), fields.array(12, "u1")
+    return UnigramModel(tables, settings, *(fields.number(field, "i") for field in (5, 1, 2)))
+
+
+def unigram_spellings(fields: Fields) -> tuple[list[bytes], list[bytes], int]:
+    """Return how each piece is spelled inside a text and at its start, and the first one's id."""
+    _check_version(fields)
+    pieces = [piece.partition(b"\0")[0] for piece in fields.strings(2)]
+    at_start = [piece.removeprefix(b" ") for piece in pieces] if fields.number(5, "?") else pieces
+    return pieces, at_start, fields.number(1, "i")
+
+
+def _check_version(fields: Fields) -> None:
+    if fields.number(0, "b"):
+        raise ValueError("its version is not 0")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from graphferry.exporter.composites.tensor.checks import checked
+from graphferry.exporter.composites.tensor.ragged import kept, rows_by_splits
 from graphferry.exporter.composites.tensor.sequences import Sequences, runs
 from graphferry.exporter.composites.text.lookup import position_among
-from graphferry.exporter.composites.text.strings import flat, packed, shaped_like, unpacked
+from graphferry.exporter.composites.text.strings import flat, packed, shaped_like, string_constant, unpacked
 from graphferry.exporter.composites.text.unicode import decoded
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.dialect import tf
@@ -27,6 +29,25 @@ def normalize(op: Emitter, x: Value, *, normalization_form: str) -> Value:
     if normalization_form.upper() not in ("NFC", "NFD", "NFKC", "NFKD"):
         raise Unsupported(f"has normalization_form={normalization_form!r:.40}, which TensorFlow refuses too")
     return _normalized(op, x, normalization_form.upper())
+
+
+@tf.rule("NormalizeUTF8WithOffsetsMap")
+def normalize_with_map(op: Emitter, x: Value, *, normalization_form: str) -> tuple[Value, Value]:
+    """A map is here the form and the string, from which SourceOffsets works out the edits."""
+    form = normalization_form.upper()
+    if form not in ("NFC", "NFKC"):
+        raise Unsupported(f"has normalization_form={normalization_form!r:.40}, which TensorFlow refuses too")
+    return _normalized(op, x, form), op.StringConcat(string_constant(op, f"{form}:"), x)
+
+
+@tf.rule("FindSourceOffsets")
+def find_source_offsets(op: Emitter, maps: Value, offsets: Value, splits: Value) -> Value:
+    """TensorFlow wants no map for a row that has no offsets."""
+    given = rows_by_splits(op, splits)
+    rows = Sequences.of_lengths(op, kept(op, given.lengths, given.lengths > 0))
+    holds = op.Equal(rows.count, op.Size(maps))
+    offsets = checked(op, offsets, holds, "there must be one map for each row of offsets")
+    return op.custom("SourceOffsets", flat(op, maps), offsets, rows.segment_ids)[0]
 
 
 @tf.rule("FastBertNormalize")

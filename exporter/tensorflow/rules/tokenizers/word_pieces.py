@@ -113,7 +113,12 @@ def fast_word_pieces(op: Emitter, texts: Value, compiled: Value) -> tuple[Value,
 
 
 def _check_vocabulary(model: WordPieceModel) -> None:
-    """With a few pieces, TensorFlow's automaton does not give the longest ones of each word."""
+    """For a few vocabularies, TensorFlow's automaton does not give the longest pieces of each word."""
+    if model.punctuation is not None and not model.prefix:
+        raise Unsupported(
+            "has an empty suffix indicator, with which TensorFlow drops the words before an unknown one",
+            "Split the words first, and set no_pretokenization=True",
+        )
     prefix = re.escape(model.prefix)
     odd = [rf"^{prefix}{re.escape(model.prefix[cut:])}." for cut in range(1, len(model.prefix))]
     if model.punctuation is not None:

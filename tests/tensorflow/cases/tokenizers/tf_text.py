@@ -6,13 +6,16 @@ Most cases call a kernel itself, since the classes wrap each in hundreds of oper
 import io
 from pathlib import Path
 
+import numpy as np
 import sentencepiece
 import tensorflow as tf
 import tensorflow_text as text
 from tensorflow_text.python.ops import (
     byte_splitter,
     fast_bert_normalizer,
+    fast_sentencepiece_tokenizer,
     fast_wordpiece_tokenizer,
+    normalize_ops,
     regex_split_ops,
     sentencepiece_tokenizer,
     trimmer_ops,
@@ -24,7 +27,7 @@ from tensorflow_text.python.ops import (
 WORDS = ["the", "The", "un", "believ", "able", "cafe", "caf", "s", "ing", "a", "b", "e", "1", "23", "x" * 13]
 MARKS = [*" " * 8, *",.!#~'[]", "##", "[UNK]", "\t", "\n", "  ", "\0", "\x11", "\x7f"]
 UNUSUAL = [
-    *"\u00c9\u00e9\u00df\u0130\u03a3\u03c2\u1e9e\ufb01\u2460\uff21\u212b\u01c5\u1f88",  # case and compatibility
+    *"\u00c9\u00e9\u00df\u0130\u03a3\u03c2\u1e9e\ufb01\u2460\uff21\u212b\u01c5\u1f88",
     *"\u0301\u0323\u0345\u0f73\uff9e",  # marks
     *"\u4e2d\u6587\u3042\uff76\ud55c\u1100\u1161\u11a8\u0436\u0627\u0915",
     *"\U0001f600\U0001f972\U0001fae0\u2764\ufe0f\u200d\u00ad\ufeff\ufffd\u2581",
@@ -72,6 +75,17 @@ def normal_forms(d):
     ]
 
 
+def source_offsets(d):
+    pieces = (*"aeAI ", *UNUSUAL, *UNUSUAL[13:18] * 3, *UNUSUAL[22:26] * 3, *MALFORMED)
+    normalized, maps = text.normalize_utf8_with_offsets_map(
+        _text(d, 6, 4, pieces=pieces), d.each("NFKC", "nfc")
+    )
+    offsets, splits = np.tile(np.arange(-1, 49), 24), np.arange(25) * 50
+    return normalized, normalize_ops.gen_normalize_ops.find_source_offsets(
+        tf.reshape(maps, [-1]), offsets, splits
+    )
+
+
 def regex_split(d):
     x, split = _text(d), regex_split_ops.gen_regex_split_ops.regex_split_with_offsets
     patterns = [r"\s+", r"^a|\bb|e$", r"(a)(b)?|[^\x00-\x7f]", r"the|x{2,3}?| ?\d+"]
@@ -88,7 +102,8 @@ def whitespace_and_bytes(d):
 
 def code_points(d):
     splits_type = d.each(tf.int64, tf.int32)
-    splits, codes = tf.raw_ops.UnicodeDecode(input=_text(d), input_encoding="UTF-8", Tsplits=splits_type)
+    x = tf.concat([_text(d), ["".join(UNUSUAL)]], 0)
+    splits, codes = tf.raw_ops.UnicodeDecode(input=x, input_encoding="UTF-8", Tsplits=splits_type)
     by_script = unicode_script_tokenizer.gen_unicode_script_tokenizer.unicode_script_tokenize_with_offsets
     by_spaces = whitespace_tokenizer.gen_whitespace_tokenizer.whitespace_tokenize_with_offsets
     return list(by_spaces(codes, splits)), list(by_script(codes, splits, keep_whitespace=d.number % 2 == 0))
@@ -141,6 +156,7 @@ def ngrams(d):
 
 def fast_word_pieces(d):
     prefix, has_words = d.pick("##", "##", "@@", "zz", ""), d.each(False, True)
+    d.may_refuse = "" if prefix or has_words else "empty suffix indicator"
     pieces = [prefix + piece[2:] if piece.startswith("##") else piece for piece in VOCABULARY]
     model = text.FastWordpieceTokenizer(
         list(dict.fromkeys(pieces + [prefix] * d.flag())),
@@ -169,7 +185,10 @@ def _sentence_piece_model(d, kind):
     rules.write_text(
         "FB01\t66 69\nFF21\t41\n65 301\tE9\n3000\t20\n9\t20\nAD\t\n"
     )  # The usual ones take 240 KB.
-    lines = [b" ".join(_sample(d, WORDS[:-1] * 3 + UNUSUAL[:3], 3) for _ in range(6)) for _ in range(60)]
+    lines = [
+        b" ".join(_sample(d, WORDS[:-1] * 3 + ["x", "xx"] * 4 + UNUSUAL[:3], 3) for _ in range(6))
+        for _ in range(60)
+    ]
     has_bytes = d.number % 4 == 3
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(lines),
@@ -190,7 +209,8 @@ def _sentence_piece_model(d, kind):
 
 
 def sentence_pieces(d):
-    kernels, x = sentencepiece_tokenizer.gen_sentencepiece_tokenizer, _text(d)
+    ties = [word + "x" * count for word in ("", "the ", "unable ") for count in range(3, 20)]
+    kernels, x = sentencepiece_tokenizer.gen_sentencepiece_tokenizer, tf.concat([_text(d), ties], 0)
     model = kernels.sentencepiece_op(model=_sentence_piece_model(d, d.each("unigram", "bpe")))
     flags, out_type = [d.flag() for _ in range(3)], tf.string if d.number % 4 > 1 else tf.int32
     arguments = model, x, d.int(0, 1), 1.0, *flags, out_type, d.pick(tf.int32, tf.int64)
@@ -203,12 +223,24 @@ def sentence_pieces(d):
         kernels.sentencepiece_detokenize_op(model, *tokens, *flags),
         kernels.sentencepiece_detokenize_op(model, ids, _splits(d, 20, 6), *flags),
         pieces,
-        kernels.sentencepiece_string_to_id_op(model, tf.concat([pieces, x], 0)),
+        kernels.sentencepiece_string_to_id_op(model, tf.concat([pieces, x[:4]], 0)),
         kernels.sentencepiece_vocab_size_op(model),
     )
 
 
 sentence_pieces.draws = 4
+
+
+def fast_sentence_pieces(d):
+    model = text.FastSentencepieceTokenizer(_sentence_piece_model(d, "unigram"))
+    kernels = fast_sentencepiece_tokenizer.gen_fast_sentencepiece_tokenizer
+    flags, ids = [d.flag() for _ in range(3)], d.ints(20, low=0, high=30, dtype="int32")
+    return (
+        list(kernels.tf_text_fast_sentencepiece_tokenize(model._converted_model, _text(d), 0, 0, *flags)),
+        kernels.tf_text_fast_sentencepiece_detokenize(
+            model._converted_model_detokenizer, ids, _splits(d, 20, 6)
+        ),
+    )
 
 
 def sampled_sentence_pieces(d):
