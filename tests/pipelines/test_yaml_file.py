@@ -148,7 +148,7 @@ def test_a_step_that_cannot_be_followed_is_refused(read, step, message):
 
 
 def test_a_file_of_labels_goes_by_its_numbers(read, tmp_path):
-    (tmp_path / "labels.txt").write_bytes("\ufeff1 big dog\r\n\r\n0 猫".encode())
+    (tmp_path / "labels.txt").write_bytes("\ufeff1 big dog \r\n\r\n0 猫".encode())
     setting = read("file: ../ppcls/utils/labels.txt")["file"]
     assert read_class_id_map(setting, " ", may_leave_folder=False) == ["猫", "big dog"]
     for text, message in [("0 a\n2 b", "no line for class 1"), ("0 a\n0 b", "twice"), ("0\ta", "line 1")]:

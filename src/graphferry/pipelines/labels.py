@@ -39,7 +39,7 @@ def read_class_id_map(setting: Setting, delimiter: str, *, may_leave_folder: boo
             raise GraphferryError(f"{file}, line {number}: expected a number, {delimiter!r} and a label")
         if int(index) in labels:
             raise GraphferryError(f"{file}, line {number}: class {int(index)} is given twice")
-        labels[int(index)] = label
+        labels[int(index)] = label.strip()
     if missing := set(range(max(len(labels), 1))).difference(labels):
         raise GraphferryError(f"{file} has no line for class {min(missing)}")
     return [labels[index] for index in range(len(labels))]

@@ -21,8 +21,12 @@ MAX_VALUES = 200_000  # with every alias written out
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # libyaml is 15 times as fast
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in "map seq python/tuple null bool int float".split()}
-_STRAY_CHARACTER = ". Indent with spaces and not tabs, delete a ``` fence, and put a sign such as @ in quotes"
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str"}
+# What to do about the parser's least telling complaints.
+_HINTS = {
+    "cannot start any token": "Indent with spaces, not tabs; delete a ``` fence; quote a sign such as @",
+    "values are not allowed": "Check the indentation, and that a plain space follows each colon above",
+}
 
 
 def read_small_file(file: Path, limit: int = MAX_BYTES) -> bytes:
@@ -44,7 +48,7 @@ def read_yaml(file: Path) -> Setting:
         documents = _Reader(file, yaml.parse(read_small_file(file), _LOADER)).documents()
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = _STRAY_CHARACTER if "cannot start any token" in str(error.problem) else ""
+        hint = "".join(f". {hint}" for words, hint in _HINTS.items() if words in str(error.problem))
         raise GraphferryError(f"{file}{line} is not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise GraphferryError(
