@@ -10,7 +10,8 @@ from graphferry.custom_ops.ops.media import jpeg
 from graphferry.custom_ops.ops.media.files import Pixels
 from graphferry.errors import GraphferryError
 
-_422, _420 = (0x21, 0x11, 0x11), (0x22, 0x11, 0x11)
+_420 = (0x22, 0x11, 0x11)
+_422 = {(0x21, 0x11, 0x11), (0x22, 0x12, 0x12)}  # FFmpeg writes the second.
 _CHROMA_TO_RGB = np.array([[0, -22554, 116130], [91881, -46802, 0]])  # libjpeg's, in 65536ths
 
 
@@ -49,7 +50,7 @@ def jpeg_pixels(
     if not (0 <= top < top + rows <= height and 0 <= left < left + columns <= width):
         raise GraphferryError(f"the window {window} does not lie in a picture {height} high and {width} wide")
     # A smaller 4:2:0 picture has its chroma at full size. libjpeg blends none at 1/8, or in up to 4 columns.
-    is_halved = (file.sampling == _422 and ratio < 8) or (file.sampling == _420 and ratio == 1)
+    is_halved = (file.sampling in _422 and ratio < 8) or (file.sampling == _420 and ratio == 1)
     if is_halved and fancy_upsampling and file.is_transformed and not is_grey and width > 4:
         edges = _edges(left, left + columns, width, block=16 // ratio)
         if edges:
