@@ -197,9 +197,12 @@ def decode_image_of_old(d):
     return _in_a_loop(d, _one_of_each(d), _decode_by_branches)
 
 
+decode_image_of_old.draws = 1
+
+
 def classifier_of_files(d):
     """The model promises a rank that the decoder does not."""
-    d.form, is_old = d.each(("saved_model", False), ("graph", False), ("saved_model", True))
+    d.form, is_old = d.each(("graph", False), ("saved_model", True), ("saved_model", False))
     if is_old:
         v1.disable_control_flow_v2()
 
@@ -212,9 +215,6 @@ def classifier_of_files(d):
     batch = d.strings(d.size(2, 4), choices=_one_of_each(d)[:4])
     images = tf.map_fn(prepared, batch, fn_output_signature="float32")
     return tf.nn.conv2d(images, d.weight(3, 3, 3, 2), 1, "VALID")
-
-
-classifier_of_files.draws = 3
 
 
 def encode_png(d):
@@ -303,3 +303,6 @@ def detector_of_examples(d):
     heads = tf.reshape(tf.nn.conv2d(images, d.weight(3, 3, 3, 6), 1, "VALID"), [-1, 16, 6])
     boxes, scores = tf.sigmoid(heads[..., None, :4]), tf.sigmoid(heads[..., 4:] / 4)
     return tf.image.combined_non_max_suppression(boxes, scores, 3, 4), sizes
+
+
+detector_of_examples.draws = 1
