@@ -114,6 +114,7 @@ def test_a_file_from_windows_is_the_same(tmp_path):
         (lambda text: text[:500].encode(), "is damaged"),
         (lambda text: b'{"a": 0}', "not in the format of tokenizer.json"),
         (lambda text: b"[" * 100_000, "is damaged"),
+        (lambda text: text.replace('"[UNK]": 0', '"[UNK]": "0"').encode(), "'0', which is not a number"),
         (lambda text: text.encode("utf-16"), "is not UTF-8"),
         (lambda text: text.replace('"t h"', '"t hhh"').encode(), "is damaged"),
         (lambda text: text.replace('"merges"', '"dropout": 0.5, "merges"').encode(), "dropout"),

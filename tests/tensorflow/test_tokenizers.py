@@ -16,6 +16,7 @@ from graphferry.custom_ops.ops.text import sentence_pieces
 from graphferry.exporter.lowering import Unsupported
 from graphferry.exporter.tensorflow.text import compiled_models
 from graphferry.ir import ops, weights
+from graphferry.protos import sentence_piece
 from support.recordings import Recording
 
 RECORDED = Path(__file__).parent / "recorded" / "tf_text.npz"
@@ -110,6 +111,14 @@ def test_a_damaged_sentence_piece_model_works_or_is_refused(tmp_path):
             sentence_pieces.encode_sentence_pieces(strings("the \ufb01 x\u4e2d".encode()), model=attribute)
             worked += 1
     assert 0 < worked < 200
+
+
+def test_very_long_pieces_are_refused_before_they_fill_the_memory(tmp_path):
+    model = sentence_piece.Model.FromString(stored_model("sentence_pieces-0", tmp_path).tobytes())
+    for letter in b"ABCDEFGHIJKL":
+        model.pieces.add(text=bytes([letter]) * 5000)
+    with pytest.raises(GraphferryError, match="pieces are too long"):
+        ops.encode_sentence_pieces(strings("a"), model=base64.b64encode(model.SerializeToString()).decode())
 
 
 def test_a_missing_library_is_named_by_the_export(tmp_path, monkeypatch):

@@ -57,6 +57,9 @@ def _check_ids(document: Any) -> None:
     vocabulary = document["model"].get("vocab")
     ids = [*vocabulary.values()] if isinstance(vocabulary, dict) else []  # A list has no ids of its own.
     ids += [token["id"] for token in document.get("added_tokens") or ()]
+    for number in ids:
+        if not isinstance(number, int | float):
+            raise GraphferryError(f"the tokenizer has the id {number!r:.40}, which is not a number")
     if max(ids, default=0) > MAX_ID:
         raise GraphferryError(f"the tokenizer has the id {max(ids):,}, and the limit is {MAX_ID:,}")
 
