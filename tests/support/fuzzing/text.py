@@ -137,7 +137,8 @@ def tensorflow_text(random, folder):
     options = recording.arguments(folder)
     for file in folder.rglob("model.pb"):
         graph = tensorflow.GraphDef.FromString(file.read_bytes())
-        values = [value for node in graph.node for _, value in sorted(node.attr.items())]
+        nodes = [node for node in graph.node if node.op != "Placeholder"]  # or the feeds would not fit
+        values = [value for node in nodes for _, value in sorted(node.attr.items())]
         (value,) = random.choices(values, [value.ByteSize() for value in values])
         if value.tensor.tensor_content:
             value.tensor.tensor_content = _overwritten(random, value.tensor.tensor_content)
