@@ -125,6 +125,10 @@ class HttpServer:
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except web.HTTPMethodNotAllowed as error:
+        allowed = ", ".join(sorted(error.allowed_methods))
+        document = {"error": f"{error.text}; this route takes {allowed}"}
+        return web.json_response(document, status=error.status, headers={"Allow": allowed})
     except web.HTTPException as error:
         return web.json_response({"error": error.text}, status=error.status)
     except (web.RequestPayloadError, ConnectionError):

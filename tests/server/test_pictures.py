@@ -154,6 +154,11 @@ def test_text_is_a_file_only_if_its_content_type_says_so(server):
     assert "has no BYTES input" in post(server, picture(0), model="add")
 
 
+def test_another_method_is_told_the_right_one(server):
+    status, text = http_call(server.http_address, "/v2/models/bright/infer")
+    assert (status, b"takes POST" in text) == (405, True)
+
+
 def test_a_form_has_a_row_for_each_file(server):
     files = [('name="image"; filename="a.png"', picture(50)), ('name="file"; filename="图.png"', picture(9))]
     assert post(server, *form(*files, ('name="threshold"', b"20")))["label"] == ["明", "暗"]
