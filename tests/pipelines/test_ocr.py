@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import graphferry
-from graphferry import GraphferryError, pipelines
+from graphferry import GraphferryError, ir, pipelines
 from graphferry.pipelines.ppocr.characters import class_texts, read_characters
 from support.toy_ocr import CHARACTERS, COLOURS, DETECTOR, RECOGNISER, ink, letters, page, toy
 
@@ -50,6 +50,19 @@ def test_pages_are_read_in_order_whatever_else_the_call_holds(read):
 def test_a_line_has_the_same_score_beside_a_longer_one(read):
     alone, beside = (read(page({(30, 40): "rg"} | more))["score"] for more in ({}, {(30, 90): "bgrbgrbgrb"}))
     assert alone[0] == beside[0]
+
+
+def test_only_a_line_with_a_doubtful_character_is_read_again_with_the_zoos_padding(characters):
+    def by_width(x):
+        """At 320 it reads "r". At less it reads "b", and doubts that unless the line is blue."""
+        is_blue = ir.ops.reduce_max(x[:, 0] - x[:, 2], [1, 2], keepdims=0)[:, None, None] > 1
+        narrow = ir.ops.where(is_blue, *np.float32([[0, 0.96, 0.04, 0, 0], [0, 0.94, 0.06, 0, 0]]))
+        return ir.ops.where(ir.ops.shape(x)[3] == 320, np.float32([0, 0, 0.3, 0.7, 0]), narrow)
+
+    read = reader(pipelines.ocr(DETECTOR, toy(by_width), characters=characters))
+    answer = read(page({(30, 40): "b", (30, 90): "g", (30, 140): "bb", (30, 190): "g" * 11}))
+    assert answer["text"].tolist() == ["b", "r", "b", "b"]
+    np.testing.assert_allclose(answer["score"], [0.96, 0.7, 0.96, 0.94])
 
 
 def test_no_pictures_and_tiny_ones(read):

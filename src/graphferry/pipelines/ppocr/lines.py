@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import numpy.typing as npt
 
 from graphferry import ir
 from graphferry.errors import GraphferryError
@@ -82,6 +83,11 @@ class LineFormat:
             stretch=self.stretch,
             reverse_channels=self.is_bgr,
         )
+
+
+def for_each(rows: Variable, value: npt.ArrayLike) -> Variable:
+    """Return a vector that has `value` once for each row."""
+    return ir.ops.expand(ir.constant(np.asarray(value)), ir.ops.shape(rows, end=1))
 
 
 def proportions(boxes: Variable) -> Variable:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.parts import Part
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
-from graphferry.pipelines.ppocr.lines import Colour, LineFormat, in_batches
+from graphferry.pipelines.ppocr.lines import Colour, LineFormat, for_each, in_batches
 from graphferry.pipelines.ppocr.models import only_output
 from graphferry.pipelines.steps import Table, bind
 
@@ -81,10 +80,8 @@ class Classifier:
         """Return the probability of that, for the line in each box."""
 
         def classify(lines: Variable, width: Variable) -> tuple[Variable]:
-            as_found = ir.ops.expand(False, ir.ops.shape(lines))
-            batch = self.format.crop(picture, boxes[lines], as_found, width)
+            batch = self.format.crop(picture, boxes[lines], for_each(lines, False), width)
             layout = "[lines, 2] for 0 and 180 degrees"
             return (only_output(self.model, batch, "a classifier of lines", layout, (None, 2))[:, 1],)
 
-        widths = ir.ops.expand(ir.constant(self.format.width, "int64"), ir.ops.shape(boxes, end=1))
-        return in_batches(self.model, widths, classify, result_count=1)[0]
+        return in_batches(self.model, for_each(boxes, self.format.width), classify, result_count=1)[0]

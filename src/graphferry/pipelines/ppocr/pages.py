@@ -10,6 +10,7 @@ from graphferry.pipelines.building import build, each_row, require, threshold
 from graphferry.pipelines.parts import Part, PathLike, Source
 from graphferry.pipelines.pictures import Picture
 from graphferry.pipelines.ppocr.detection import Detector, count_of
+from graphferry.pipelines.ppocr.lines import for_each
 from graphferry.pipelines.ppocr.orientation import Classifier
 from graphferry.pipelines.ppocr.recognition import Recogniser
 from graphferry.pipelines.ppocr.sizing import SideLimit
@@ -41,7 +42,7 @@ def ocr(
                 turner.threshold, "turn_threshold"
             )
         else:
-            upside_down = ir.ops.expand(False, ir.ops.shape(boxes, end=1))
+            upside_down = for_each(boxes, False)
         texts, scores = reader.read_boxes(picture.pixels, boxes, upside_down)
         sure = ir.ops.non_zero(scores >= _share(0.5, "threshold"))[0]
         return texts[sure], scores[sure], boxes[sure], count_of(sure)

@@ -12,16 +12,18 @@ from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.building import build, each_row, require
 from graphferry.pipelines.parts import Part, PathLike
-from graphferry.pipelines.pictures import Picture, as_float32, as_float64
+from graphferry.pipelines.pictures import Picture, as_float64
 from graphferry.pipelines.ppocr.characters import class_texts, read_characters
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
-from graphferry.pipelines.ppocr.lines import MAX_WIDTH, LineFormat, in_batches, proportions
+from graphferry.pipelines.ppocr.ctc import Reading, decoded
+from graphferry.pipelines.ppocr.lines import MAX_WIDTH, LineFormat, for_each, in_batches, proportions
 from graphferry.pipelines.ppocr.models import fixed_sizes, only_output
 from graphferry.pipelines.settings import Setting
 from graphferry.pipelines.steps import Table
 
 MAX_PROPORTION = 500  # of a line in OCR. Attention takes memory by the square of its length
-WIDTH_STEP = 16  # In OCR, lines are padded to a multiple of this. The zoo pads each to 320 or more
+WIDTH_STEP = 16  # In OCR, lines are padded to a multiple of this
+SURE = 0.95  # the probability of a character that needs no second reading
 
 STEPS: Table = {"DecodeImage": LineFormat.decode_image, "RecResizeImg": LineFormat.resize_and_pad}
 
@@ -75,32 +77,53 @@ class Recogniser:
         if line.is_bgr:
             picture = picture.with_channels_reversed()
         picture = picture.normalized(line.scale, line.mean, line.std).padded(whole)
-        text, score = self._read(replace(picture, channels_first=True).tensor()[None])
+        text, score, _ = self._read(replace(picture, channels_first=True).tensor()[None])
         return text[0], score[0]
 
     def read_boxes(self, picture: Variable, boxes: Variable, upside_down: Variable) -> list[Variable]:
-        """Return the text and the score of the line in each box."""
+        """Return the text and the score of the line in each box.
 
-        def read_batch(lines: Variable, width: Variable) -> tuple[Variable, Variable]:
-            return self._read(self.format.crop(picture, boxes[lines], upside_down[lines], width))
+        Most of a short line's time would go on the zoo's padding, which changes only doubtful characters. So
+        every line is read without it, and those with such a character are read again with it.
+        """
 
-        return in_batches(self.model, self._widths(boxes), read_batch, result_count=2)
+        def read(texts: Variable, scores: Variable, lines: Variable, widths: Variable) -> list[Variable]:
+            def read_batch(places: Variable, width: Variable) -> Reading:
+                batch = lines[places]
+                return self._read(self.format.crop(picture, boxes[batch], upside_down[batch], width))
+
+            reading = Reading(*in_batches(self.model, widths, read_batch, result_count=len(Reading._fields)))
+            is_doubtful = (reading.least_sure < SURE) | (reading.score == 0)  # or nothing was read
+            again = ir.ops.compress(lines, is_doubtful & (widths < self.format.width), axis=0)
+            return [
+                ir.ops.scatter_elements(texts, lines, reading.text),
+                ir.ops.scatter_elements(scores, lines, reading.score),
+                again,
+                for_each(again, self.format.width),
+            ]
+
+        every_line = ir.ops.range(0, ir.ops.shape(boxes)[0], 1)
+        unread = [for_each(boxes, np.array("", object)), for_each(boxes, np.float32(0))]
+        return ir.while_loop(
+            lambda _texts, _scores, lines, _widths: ir.ops.size(lines) > 0,
+            read,
+            [*unread, every_line, self._widths(boxes)],
+        )[:2]
 
     def _widths(self, boxes: Variable) -> Variable:
         if fixed_width := fixed_sizes(self.model)[2]:
-            return ir.ops.expand(ir.constant(fixed_width, "int64"), ir.ops.shape(boxes, end=1))
+            return for_each(boxes, fixed_width)
         proportion = proportions(boxes)
         fits = ir.ops.reduce_max(ir.ops.pad(proportion, [0, 1]), keepdims=0) <= MAX_PROPORTION
         proportion = require(
             fits, proportion, f"a line is over {MAX_PROPORTION} times as long as it is high: cut the picture"
         )
         natural = self.format.height * proportion
-        squeezed = ir.ops.min(
-            natural, ir.ops.max(natural / 2, MAX_WIDTH)
-        )  # By half at most, to stay legible.
+        # Squeezed by half, a line is still legible.
+        squeezed = ir.ops.min(natural, ir.ops.max(natural / 2, MAX_WIDTH))
         return ir.ops.cast(ir.ops.ceil(squeezed / WIDTH_STEP) * WIDTH_STEP, to="int64")
 
-    def _read(self, lines: Variable) -> tuple[Variable, Variable]:
+    def _read(self, lines: Variable) -> Reading:
         probabilities = only_output(
             self.model, lines, "a recogniser", "[lines, steps, classes]", (None, None, None)
         )
@@ -111,25 +134,7 @@ class Recogniser:
             texts = class_texts(self.characters, class_count)
         except GraphferryError as error:
             raise GraphferryError(f"{self.characters_file}: {error}") from None
-        return _decoded(probabilities, texts)
-
-
-def _decoded(probabilities: Variable, texts: list[str]) -> tuple[Variable, Variable]:
-    """Take each step's likeliest class, and drop repeats and blanks. The score is the mean of the rest."""
-    best = ir.ops.arg_max(probabilities, axis=2, keepdims=0)
-    is_kept = (best != ir.ops.pad(best, [0, 1, 0, 0])[:, :-1]) & (best != 0)
-    weights = as_float32(is_kept)
-    scores = ir.ops.gather_elements(probabilities, best[..., None], axis=2)[..., 0]
-    score = _row_sums(scores * weights) / ir.ops.max(_row_sums(weights), 1)
-
-    pieces = ir.ops.gather(np.array(texts, object), ir.ops.where(is_kept, best, 0))
-    data, piece_lengths = ir.ops.unpack_strings(ir.ops.reshape(pieces, [-1]))
-    lengths = _row_sums(ir.ops.reshape(piece_lengths, ir.ops.shape(best)))
-    return ir.ops.pack_strings(data, ir.ops.cum_sum(lengths, 0, exclusive=1), lengths), score
-
-
-def _row_sums(x: Variable) -> Variable:
-    return ir.ops.reduce_sum(x, [1], keepdims=0)
+        return decoded(probabilities, texts)
 
 
 def text_recognition(model: Part, _config: Setting) -> ir.Program:
