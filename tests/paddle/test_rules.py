@@ -102,3 +102,13 @@ def test_scales_that_do_not_fit_an_integer_weight_are_refused(tmp_path):
     (tmp_path / "model.pdmodel").write_bytes(description.SerializeToString())
     with pytest.raises(graphferry.GraphferryError, match="its stored scales do not fit"):
         graphferry.load(tmp_path)
+
+
+def test_solve_does_not_take_one_matrix_for_as_many_numbers_in_vectors(tmp_path):
+    model = LegacyModel().data("a", (-1, 3, 3)).data("b", (-1, -1))
+    model.op("solve", {"X": "a", "Y": "b"}, {"Out": "x"}).fetch("x")
+    session = graphferry.Session(graphferry.load(model.save(tmp_path)))
+    doubling, b = np.float32([2 * np.eye(3)] * 2), np.float32([[2, 4, 6], [8, 10, 12]])
+    assert session.run({"a": doubling, "b": b})[0].tolist() == [[1, 2, 3], [4, 5, 6]]
+    with pytest.raises(graphferry.GraphferryError, match="not a vector for each matrix"):
+        session.run({"a": doubling, "b": b.T})

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphferry.exporter.composites.math import linalg
+from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.diagonals import Band
 from graphferry.exporter.composites.tensor.layout import swap_last_axes
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
@@ -50,7 +51,11 @@ def solve(op: Emitter, a: Value, b: Value) -> Value:
         isinstance(m, int) and isinstance(n, int) and m != n for m, n in zip(a.shape, b.shape, strict=False)
     )
     if b.rank == a.rank - 1 and not any(differ):  # Paddle then takes `b` for a vector for each matrix.
-        return op.Squeeze(linalg.solve(op, a, op.reshape(b, op.Shape(a, end=-1), 1)), [-1])
+        sizes = op.Shape(a, end=-1)
+        # With other sizes, `b` is one matrix for all, and the result has another rank.
+        reason = "solve's right side is not a vector for each matrix, so export with --shape"
+        sizes = checked(op, sizes, op.Equal(sizes, op.Shape(b)), reason)
+        return op.Squeeze(linalg.solve(op, a, op.reshape(b, sizes, 1)), [-1])
     return linalg.solve(op, a, b)
 
 
