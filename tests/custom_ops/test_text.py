@@ -101,7 +101,9 @@ REQUESTS = {
     "SplitUnigrams": lambda rng: (
         [awkward(rng), trie(rng), np.float32([-1, np.nan, 2]), trie(rng), np.uint8([32, 0, 97])],
         {
+            "add_space": rng.integers(2),
             "merge_spaces": rng.integers(2),
+            "unknown_score": -9.0,
             "escape_spaces": rng.integers(2),
             "unknown_id": rng.integers(-1, 2),
         },
@@ -162,7 +164,7 @@ def test_siphash_gives_the_vector_of_its_paper():
 @pytest.mark.parametrize("pattern", [r"(a|aa)+b", r"(?:a+)+b", r"a*b|a", r"(.*)(.*)(.*)b"])
 def test_matching_takes_linear_time_and_no_stack(pattern):
     """A plain backtracker would never finish, or would overflow its stack."""
-    steps, ranges, _ = regex.compiled(pattern)
+    steps, ranges, *_ = regex.compiled(pattern)
     (replaced,) = ops.replace_matches(["a" * 300_000], steps, ranges, rewrite="x")
     assert replaced == re.sub(pattern, "x", "a") * 300_000
 

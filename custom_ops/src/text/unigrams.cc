@@ -76,6 +76,7 @@ struct SplitUnigrams : declared::SplitUnigrams {
   }
 
   void append_pieces(Text text, std::vector<int32_t>& found) const {
+    const DoubleArray trie{pieces, uint32_t(piece_units)};
     std::vector<Path> best(text.size() + 1);
     auto offer = [&](size_t end, Path path) {
       if (best[end].last_start < 0 || best[end].score < path.score) best[end] = path;
@@ -87,7 +88,7 @@ struct SplitUnigrams : declared::SplitUnigrams {
         const int32_t start = here.last_piece == unknown_id ? here.last_start : at;
         offer(at + 1, {here.score + unknown_score, unknown_id, start});
       }
-      DoubleArray{pieces, uint32_t(piece_units)}.for_each_prefix(text.substr(at), [&](size_t length, int32_t id) {
+      trie.for_each_prefix(text.substr(at), [&](size_t length, int32_t id) {
         require(id < vocabulary_size, "a piece has no score");
         offer(at + length, {here.score + scores[id], id, at});
       });
