@@ -11,9 +11,11 @@ import sentencepiece
 import graphferry
 from graphferry import ir, pipelines
 from graphferry.custom_ops.ops.text.normalization import FORMS
+from graphferry.exporter.composites.text import regex
 from graphferry.protos import tensorflow
 from support import mutation, tiny_tokenizers
 from support.fuzzing import models
+from support.fuzzing.native_ops import spoilt
 from support.fuzzing.python_ops import call_oddly, odd_tensor
 
 WORDS = ["the", "Ferry", "sailing", " ", " ", "##", "[UNK]", "[CLS]", "<s>", "<0xFF>", ".", "\0", "\r\n"]
@@ -29,6 +31,40 @@ def odd_string(random):
 
 def normalize(random, folder):
     call_oddly(random, "NormalizeStrings", odd_string, form=random.choice([*FORMS, "nfc"]))
+
+
+def find_sources(random, folder):
+    def source(random):
+        return random.choice([b"NFC:", b"NFKC:"] * 9 + [b""]) + odd_string(random)
+
+    rows = {"rows": np.zeros(5, np.int64)} if random.random() < 0.8 else {}
+    offsets = {"offsets": odd_tensor(random, [5], "int64", None)} if rows else {}
+    call_oddly(random, "SourceOffsets", source, **rows, **offsets)
+
+
+def _sometimes_spoilt(random, x):
+    return spoilt(random, x) if random.random() < 0.2 else x
+
+
+def split_at_matches(random, folder):
+    pattern = regex.compiled(random.choice([r"\s+", r"(\pL|\b#)+", r"^.|[^a-z]{2,3}$", r"(e*)*r", r"x?"]))
+    tables = (_sometimes_spoilt(random, x) for x in (pattern.program, pattern.ranges))
+    ir.ops.split_at_matches(odd_tensor(random, [3], "string", odd_string), *tables)
+
+
+def split_unigrams(random, folder):
+    rng = np.random.default_rng(random.getrandbits(32))
+
+    def trie():
+        """Nearly every byte leads on, in cycles."""
+        size = random.choice((0, 1, 130, 256, 256))
+        return np.int32(np.arange(size) | rng.integers(0, 2, size) << 8 | np.arange(size) << 10)
+
+    scores = rng.standard_normal(random.choice((0, 3, 1 << 18, 1 << 18)), np.float32)
+    replacements = rng.choice(np.uint8([0, 32, 97, 255]), random.choice((0, 1 << 18, 1 << 18)))
+    tables = (_sometimes_spoilt(random, x) for x in (trie(), scores, trie(), replacements))
+    texts = odd_tensor(random, [2], "string", odd_string)
+    ir.ops.split_unigrams(texts, *tables, unknown_id=random.choice((-1, 0, 2**31 - 1)))
 
 
 def split_words(random, folder):
@@ -157,6 +193,9 @@ def tensorflow_text(random, folder):
 
 TARGETS = {
     "normal-forms": normalize,
+    "source-offsets": find_sources,
+    "regex-splits": split_at_matches,
+    "unigrams": split_unigrams,
     "word-pieces": split_words,
     "sentence-pieces": sentence_pieces,
     "tokenizer-json": hugging_face,
