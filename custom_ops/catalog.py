@@ -1,11 +1,14 @@
 """Every custom op, by name: ours, and those that plugins register."""
 
+import dataclasses
 import importlib
 import pkgutil
 
 from graphferry.custom_ops import ops
 from graphferry.custom_ops.declaration import DOMAIN, CustomOp
 from graphferry.errors import GraphferryError
+
+_PYTHON_DOMAIN = f"{DOMAIN}.python"  # of a plugin's Python kernels that name none
 
 
 def _declared() -> dict[str, CustomOp]:
@@ -29,6 +32,8 @@ def register(op: CustomOp) -> CustomOp:
     is_free = earlier is None or (earlier.domain == DOMAIN and earlier.python)
     if not is_free or onnx.defs.has(op.name):
         raise GraphferryError(f"there is already an op named {op.name}: choose another name")
+    if op.domain == DOMAIN and op.python:
+        op = dataclasses.replace(op, domain=_PYTHON_DOMAIN)
     if op.domain == DOMAIN:
         raise GraphferryError(
             f"{op.name} needs a domain other than {DOMAIN!r}, such as domain='com.example': "

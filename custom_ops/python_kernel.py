@@ -22,9 +22,10 @@ def call(op: CustomOp, inputs: Sequence[Array], attributes: Mapping[str, Any], c
     shapes = [x.shape for x in inputs]
     op.sizes(shapes)  # refuses inputs that break the declaration
     returned = op.python(*inputs, **attributes)
-    results = returned if isinstance(returned, tuple) else (returned,)
+    are_several = isinstance(returned, tuple) or (isinstance(returned, list) and len(op.outputs) > 1)
+    results = returned if are_several else (returned,)
     if returned is None or len(results) != len(op.outputs):
-        got = f"a tuple of {len(results)}" if isinstance(returned, tuple) else f"a {type(returned).__name__}"
+        got = f"{len(results)} results" if are_several else f"a {type(returned).__name__}"
         wanted = "an array for" if len(op.outputs) == 1 else "a tuple of arrays for"
         raise GraphferryError(f"the kernel must return {wanted} {', '.join(op.outputs)}, not {got}")
     pairs = zip(op.output_tensors, results, strict=True)

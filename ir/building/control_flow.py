@@ -131,7 +131,10 @@ def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence
             row_axes = slice(1 if position in joined else 0, None)
             if position not in joined and (shape is None or shape.count(None) > 1):
                 # onnxruntime compares only the steps' lengths in bytes, so it would stack 2 x 3 with 3 x 2.
-                raise GraphferryError(f"results of {result} cannot be stacked: at most one size may be open")
+                raise GraphferryError(
+                    f"results of {result} cannot be stacked: at most one size may be open, "
+                    "so reshape each to the sizes that it has"
+                )
             types.append(Type(result.dtype, None if shape is None else (None, *shape[row_axes])))
         attributes = {"joined": [position for position in joined if position < len(types)]}
         outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[body.block])

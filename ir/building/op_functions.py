@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import keyword
 from collections.abc import Callable, Mapping, Sequence
@@ -43,6 +44,7 @@ WITH_GRAPHS: dict[str, Function] = {
 }
 
 
+@functools.cache
 def python_name(name: str) -> str:
     snake = builder.snake_case(name)
     return f"{snake}_" if keyword.iskeyword(snake) else snake

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from graphferry.custom_ops.declaration import CustomOp
+from graphferry.custom_ops.declaration import DOMAIN, CustomOp
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.types import Array, Shape, Type, as_array, as_dtype
 
@@ -79,12 +79,20 @@ def as_input(op: CustomOp, position: int, literal: Any) -> Array:
 
 
 def infer(op: CustomOp, inputs: Sequence[Type], attributes: Mapping[str, Any]) -> list[Type]:
-    shapes = op.output_shapes(input_shapes(op, inputs), attributes)
+    shapes = op.output_shapes(input_shapes(op, inputs), {**attributes, **_stated_sizes(op, inputs)})
     chosen = {given.dtype for t, given in zip(op.input_tensors, inputs, strict=True) if len(t.dtypes) > 1}
     if len(chosen) > 1:
         raise GraphferryError(f"{op.name} takes inputs of one dtype, not {', '.join(map(str, inputs))}")
     dtypes = [next(iter(chosen)) if len(t.dtypes) > 1 else as_dtype(t.dtypes[0]) for t in op.output_tensors]
     return [Type(dtype, shape) for dtype, shape in zip(dtypes, shapes, strict=True)]
+
+
+def _stated_sizes(op: CustomOp, inputs: Sequence[Type]) -> dict[str, int]:
+    """Our ops that make pictures take the rows and columns as `size`, where zeros leave them open."""
+    size = dict(zip(op.inputs, inputs, strict=True)).get("size", Type()).constant
+    if op.domain != DOMAIN or op.found_sizes != ["rows", "columns"] or size is None or size.shape != (2,):
+        return {}
+    return dict(zip(op.found_sizes, size.tolist(), strict=True)) if size.min() > 0 else {}
 
 
 def parameter_types(op: CustomOp, inputs: Sequence[Type]) -> list[Type]:

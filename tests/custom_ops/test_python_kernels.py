@@ -44,6 +44,12 @@ def test_an_op_is_in_ir_ops_once_it_is_registered(declare):
     assert ir.ops.mine(np.float32([1, 2, 3])).tolist() == [1, 3, 6]
 
 
+def test_an_op_is_not_hidden_by_an_onnx_operator_with_a_like_name(monkeypatch):
+    op = CustomOp("RELU", {"x": "float32[n]"}, {"y": "float32[n]"}, domain="com.example", python=np.negative)
+    monkeypatch.setitem(catalog.OPS, op.name, op)
+    assert ir.ops.relu(np.float32([2])).tolist() == [-2]
+
+
 def test_an_export_runs_on_a_stock_session_with_the_library(declare, tmp_path):
     options = onnxruntime.SessionOptions()
     library = str(library_path())  # before the op is there
@@ -89,7 +95,7 @@ def test_attributes_arrive_in_their_declared_types(declare):
 
 def test_a_kernel_finds_sizes_and_runs_in_a_loop(declare):
     outputs = {"values": "float32[found]", "counts": "int32[found]"}
-    declare(lambda x: np.unique(x, return_counts=True), outputs=outputs)
+    declare(lambda x: list(np.unique(x, return_counts=True)), outputs=outputs)
 
     def build(x):
         def step(i, total):
@@ -105,7 +111,7 @@ def test_a_kernel_finds_sizes_and_runs_in_a_loop(declare):
     [
         (lambda x: x[1:], r"returned \[1\] for y \[n\], which is \[2\] here"),
         (lambda x: x[None], r"returned \[1, 2\] for y \[n\]"),
-        (lambda x: (x, x), "must return an array for y, not a tuple of 2"),
+        (lambda x: (x, x), "must return an array for y, not 2 results"),
         (lambda x: None, "must return an array for y, not a NoneType"),
         (lambda x: x * 1j, "returned complex64 for `y`, which is float32"),
         (lambda x: {}["k"], r"Mine: KeyError: 'k' \(at test_python_kernels.py:\d+\)"),

@@ -29,7 +29,7 @@ def test_an_unsupported_operator_is_exported_and_served_through_it(tmp_path):
         sys.executable, "-m", "graphferry", "export", model.save(tmp_path), "-o", exported, "--plugin", plugin
     )
 
-    with pytest.raises(GraphferryError, match=r"no kernel for the op com.example.Quantile. .* --plugin FILE"):
+    with pytest.raises(GraphferryError, match=r"no kernel for the op graphferry.python.Quantile.*--plugin"):
         graphferry.Session(exported)  # This process has not loaded the plugin.
 
     with (
