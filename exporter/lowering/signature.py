@@ -12,7 +12,7 @@ import onnx_ir
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import declare, stored_tensor
-from graphferry.ir.onnx.emit.value import Value
+from graphferry.ir.onnx.emit.value import Value, type_of
 from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Shape, Type, as_shape
@@ -165,6 +165,8 @@ def exported_types(model: onnx_ir.Model) -> tuple[dict[str, Type], dict[str, Typ
     """Return the types of a model's inputs and of its outputs, by the names that callers use."""
 
     def declared(value: onnx_ir.Value) -> Type:
+        if value.type is None:
+            return type_of(value)
         return type_from_proto(onnx_ir.serde.serialize_value(value).type)
 
     graph = model.graph

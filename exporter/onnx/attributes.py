@@ -10,9 +10,11 @@ import onnx
 from onnx import AttributeProto, helper, numpy_helper
 
 from graphferry.exporter.onnx.dialects import RESULT_DTYPES
+from graphferry.exporter.onnx.reading import value_types
 from graphferry.exporter.onnx.reading.tensors import Tensors
 from graphferry.ir import weights
 from graphferry.ir.onnx.emit.errors import Unsupported
+from graphferry.ir.onnx.schemas import type_to_proto
 from graphferry.ir.operator import Operator
 
 # Plain data cannot show the type of an empty list, nor hold a type. So these become {_ENCODED: their bytes}.
@@ -32,11 +34,15 @@ def plain(attribute: AttributeProto, tensors: Tensors, *, has_schema: bool) -> A
             if items or has_schema:
                 return tuple(map(_text, items) if attribute.type == AttributeProto.STRINGS else items)
         case AttributeProto.TYPE_PROTO:
-            pass
+            attribute = helper.make_attribute(attribute.name, _tidy_type(attribute.tp))
         case _:
             kind = AttributeProto.AttributeType.Name(attribute.type).lower()
             raise Unsupported(f"has the attribute {attribute.name!r}, and one of type {kind} is not read")
     return {_ENCODED: attribute.SerializeToString()}
+
+
+def _tidy_type(written: onnx.TypeProto) -> onnx.TypeProto:
+    return type_to_proto(value_types.declared_by(written).without_symbols())
 
 
 def _text(data: bytes) -> str | bytes:

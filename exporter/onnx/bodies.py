@@ -44,12 +44,22 @@ def _body(schema: Any, node: onnx.NodeProto, inputs: Sequence[Any]) -> onnx.Func
         data = schema.get_function_with_opset_version(min(schema.function_opset_versions))
     else:
         types = [onnx.TypeProto() if x is None else type_to_proto(x.type) for x in inputs]
-        data = schema.get_context_dependent_function_with_opset_version(
-            min(schema.context_dependent_function_opset_versions),
-            node.SerializeToString(),
-            [value_type.SerializeToString() for value_type in types],
-        )
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(
+                min(schema.context_dependent_function_opset_versions),
+                node.SerializeToString(),
+                [value_type.SerializeToString() for value_type in types],
+            )
+        except (
+            onnx.shape_inference.InferenceError,
+            onnx.checker.ValidationError,
+            RuntimeError,
+            ValueError,
+        ) as error:
+            raise Unsupported(f"has operands or attributes that ONNX refuses: {error!s:.200}") from None
     body: onnx.FunctionProto = onnx.FunctionProto.FromString(data)
     if not body.node:
-        raise Unsupported("has operands or attributes for which ONNX defines no function")
+        raise Unsupported(
+            "has no function in ONNX for these operands", "It may need their sizes:  --shape NAME=1,3,224,224"
+        )
     return body

@@ -16,6 +16,7 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.exporter.writing.stock_runtime import try_and_mend
+from graphferry.ir.onnx.runtime import PRODUCER
 from graphferry.scratch import clear_abandoned, lock, scratch_folder
 
 MODEL_FILE = "model.onnx"
@@ -106,7 +107,7 @@ def size_of(folder: Path) -> int:
 
 
 def _with_version(model: onnx_ir.Model) -> SplitModel:
-    model.producer_name = "graphferry"
+    model.producer_name = PRODUCER
     model.producer_version = version("graphferry")
     model.metadata_props[FORMAT_KEY] = str(FORMAT_VERSION)
     return SplitModel(model)

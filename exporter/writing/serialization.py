@@ -15,8 +15,9 @@ import onnx
 import onnx_ir
 
 from graphferry.exporter.rewrites.constants import byte_count, is_small, pieces
-from graphferry.ir.onnx.emit.value import weight_of
-from graphferry.ir.onnx.schemas import element_type
+from graphferry.ir.onnx.emit.value import type_of, weight_of
+from graphferry.ir.onnx.schemas import element_type, type_to_proto
+from graphferry.ir.types import Kind
 from graphferry.ir.weights import Weight
 from graphferry.protos.wire import field_prefix
 
@@ -42,6 +43,10 @@ class SplitModel:
         finally:
             for value in set_aside:
                 initializers.add(value)
+        edges = (*self._message.graph.input, *self._message.graph.output)
+        for value, written in zip((*model.graph.inputs, *model.graph.outputs), edges, strict=True):
+            if type_of(value).kind is Kind.MAPS:
+                written.type.CopyFrom(type_to_proto(type_of(value)))
         self.weight_names = list(self._weights)
         self.size = self._message.ByteSize() + sum(map(byte_count, self._weights.values()))
 

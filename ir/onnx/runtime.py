@@ -18,6 +18,7 @@ from graphferry.ir.types import Array, Kind, Type
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
 
+PRODUCER = "graphferry"  # as our exports name it
 ML_DOMAIN = "ai.onnx.ml"  # for LabelEncoder
 _ML_OPSET = 4
 _KINDS = {("tensor",): Kind.DENSE, ("seq", "tensor"): Kind.TENSOR_ARRAY, ("seq", "map"): Kind.MAPS}
@@ -32,7 +33,10 @@ def input_types(runner: Runner) -> dict[str, Type]:
     for value in (*runner.inputs, *runner.inputs_with_defaults):
         dtype = tensor_dtype(value.type) if value.type.startswith("tensor(") else None
         types[value.name] = Type(dtype, value.shape or None)  # a scalar and an unknown rank look alike
-    return types
+    if runner.producer == PRODUCER:
+        return types
+    # Some tools call every unknown size "?", so one name does not mean one size.
+    return {name: value_type.without_symbols() for name, value_type in types.items()}
 
 
 def evaluate(

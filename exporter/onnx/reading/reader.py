@@ -20,6 +20,7 @@ from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.inference import SMALL
+from graphferry.ir.onnx.runtime import PRODUCER
 from graphferry.ir.operator import OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Type
@@ -42,7 +43,7 @@ def _program(model: onnx.ModelProto, stored: tensors.Tensors) -> Program:
     graph = model.graph
     if not graph.output or not model.opset_import:
         raise Damaged("it is cut off, or no ONNX model: it has no outputs, or no opset")
-    is_ours = model.producer_name == "graphferry"
+    is_ours = model.producer_name == PRODUCER
     reader = GraphReader(stored, model.functions, is_ours=is_ours)
     reader.check_size(graph.node)
 

@@ -35,7 +35,7 @@ def parse(path: Path) -> onnx.ModelProto:
         return bytes(tensor.SerializeToString())
 
     if not path.stat().st_size:
-        raise Damaged
+        raise Damaged("it is empty. Copy or download it again")
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
             small = without_large_fields(data, onnx.ModelProto.DESCRIPTOR, _NUMBERS, pointer)

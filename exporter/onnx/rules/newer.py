@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def quantize(
     )
 
 
-@rule("DequantizeLinear", 23, 24, 25, 28)
+@rule("DequantizeLinear", 10, 13, 19, 21, 23, 24, 25, 28)
 def dequantize(
     op: Emitter,
     x: Value,
@@ -83,6 +84,8 @@ def dequantize(
     block_size: int | None = None,
     output_dtype: int = 0,
 ) -> Value:
+    """Small weights are not folded into floats, or onnxruntime would not run their layer in integers."""
+    x = replace(x, type=x.type.without_value())
     scale = op.cast(scale, _dtype(output_dtype)) if output_dtype else scale
     return op.DequantizeLinear(x, scale, zero, axis=axis, block_size=block_size)
 
@@ -138,7 +141,7 @@ def cum_prod(op: Emitter, x: Value, axis: Value, *, exclusive: int = 0, reverse:
 def range_(op: Emitter, start: Value, limit: Value, step: Value, *, stash_type: int = 1) -> Value:
     if is_float(start.dtype) and start.dtype.itemsize == 2 and stash_type != onnx.TensorProto.FLOAT:
         raise Unsupported(f"has stash_type={stash_type}, and only float32 is handled")
-    return op.Range(*map(op.scalar, (start, limit, step)))
+    return op.Range(start, limit, step)
 
 
 @rule("Gemm", 29, turn_a="transA", turn_b="transB")

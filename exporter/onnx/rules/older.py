@@ -114,12 +114,6 @@ def scatter(op: Emitter, x: Value, indices: Value, updates: Value, *, axis: int 
     return op.ScatterElements(x, indices, updates, axis=axis)
 
 
-@rule("Range", 11)
-def range_(op: Emitter, *bounds: Value) -> Value:
-    """onnxruntime takes vectors of one element too, as long as inference does not know that they are."""
-    return op.Range(*map(op.scalar, bounds))
-
-
 @rule("Optional", 15, 28, kind="type")
 def optional(op: Emitter, x: Value | None, *, kind: Any = None) -> Value:
     """The emitter has no attributes that are types."""

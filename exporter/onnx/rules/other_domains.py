@@ -47,13 +47,7 @@ def _result_types(
     except RuntimeFailure as error:
         if len(declared) == len(node.output) and all(itertools.compress(declared, node.output)):
             return [Type(as_dtype(name) if name else None) for name in declared]
-        if "is not a registered function/op" not in str(error):
-            raise GraphferryError(f"onnxruntime refuses it: {error}") from None
-        raise Unsupported(
-            "is unknown to onnxruntime",
-            "Name the library that has its kernel:  --op-library PATH\n"
-            "    Or write one in Python, as docs/custom-ops.md shows:  --plugin my_ops.py",
-        ) from None
+        raise GraphferryError(str(error)) from None
 
 
 @rule("LabelEncoder", 1, domain=ML_DOMAIN, labels="classes_strings")

@@ -42,6 +42,7 @@ class _EagerEmitter(Emitter):
     def __init__(self, *, keep_open: bool) -> None:
         self._data: dict[Value, Any] = {}
         self._keep_open = keep_open
+        self.source = {}
 
     def run(
         self, op_type: str, count: int, operands: Sequence[Any], attributes: Mapping[str, Any]

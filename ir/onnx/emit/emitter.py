@@ -19,6 +19,7 @@ from graphferry.ir.onnx.emit.body import emit_body
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.emit.value import Value, type_of, weight_of
 from graphferry.ir.onnx.kernel_gaps import work_around
+from graphferry.ir.onnx.kernel_gaps.operands import in_stated_shapes
 from graphferry.ir.onnx.schemas import Schema, schema_of
 from graphferry.ir.types import Array, Type, as_array, as_dtype
 
@@ -54,7 +55,7 @@ class Emitter:
         """Emit an operator with `count` results."""
         schema = schema_of(op_type)
         attributes = schema.typed_attributes(attributes)
-        inputs = self.inputs_for(schema, operands)
+        inputs = in_stated_shapes(self, op_type, self.inputs_for(schema, operands), attributes)
         if results := work_around(self, schema, count, inputs, attributes):
             return results
         return self._node(schema, count, inputs, attributes)

@@ -21,7 +21,7 @@ from graphferry.ir.onnx.runtime import ML_DOMAIN, opsets
 from graphferry.ir.onnx.schemas import IR_VERSION, Schema, element_type, type_to_proto
 from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import Operator
-from graphferry.ir.types import STRING, Array, Type
+from graphferry.ir.types import STRING, Array, Kind, Type
 from graphferry.runtime import output_names
 
 MAX_COMPUTED_CONSTANT_BYTES = 2 << 30
@@ -30,6 +30,8 @@ _OPERATOR = "graphferry.operator"  # a key of the `meta` that a node's first res
 
 def declare(value: onnx_ir.Value, value_type: Type) -> onnx_ir.Value:
     """Write a type into the model's file. Other values get none: onnxruntime infers them for itself."""
+    if value_type.kind is Kind.MAPS:  # onnx-ir has no such type, so it is added as the model is serialized.
+        return value
     proto = type_to_proto(value_type)
     value.type = onnx_ir.serde.deserialize_type_proto_for_type(proto)
     value.shape = onnx_ir.serde.deserialize_type_proto_for_shape(proto)

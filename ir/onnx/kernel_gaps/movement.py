@@ -120,13 +120,18 @@ def top_zero(op: Emitter, *inputs: Value | None, axis: int = -1, **_: Any) -> li
 
 
 def backward_slice(op: Emitter, *inputs: Value | None) -> list[Value] | None:
-    """Going backwards to the greatest integer gives nothing, but the kernel takes that end for "all"."""
+    """Going backwards to the greatest integer gives nothing, but the kernel takes that end for "all".
+
+    An ONNX file that says so was tried on that kernel, and means "all".
+    """
     match inputs:
         case (x, starts, Value(constant=ends), axes, Value(constant=steps)) if ends is not None:
             if steps is None or steps.shape != ends.shape:
                 return None
             is_misread = (steps < 0) & np.isin(ends, _GREATEST_INTEGERS)
-            return [op.Slice(x, starts, ends - is_misread, axes, steps)] if is_misread.any() else None
+            if is_misread.any():
+                meant = -ends if "onnx_ir_version" in op.source else ends - 1
+                return [op.Slice(x, starts, np.where(is_misread, meant, ends), axes, steps)]
     return None
 
 

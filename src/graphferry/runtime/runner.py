@@ -63,7 +63,9 @@ class Runner:
         outputs = self._session.get_outputs()
         inputs = [*self._session.get_inputs(), *self._session.get_overridable_initializers()]
         in_file = [output.name for output in outputs]
-        self.output_names = names_for_callers(in_file, self._session.get_modelmeta().custom_metadata_map)
+        about = self._session.get_modelmeta()
+        self.producer: str = about.producer_name
+        self.output_names = names_for_callers(in_file, about.custom_metadata_map)
         self._renamed = {new: old for new, old in zip(self.output_names, in_file, strict=True) if new != old}
         self._bfloat16_outputs = {output.name for output in outputs if output.type == BFLOAT16}
         self._has_seen_binary_output = False

@@ -1,6 +1,6 @@
 """Export each backend test model of the onnx package, run the export, and count the outcomes.
 
-    python tests/onnx_source/backend.py [--only REGEX] [--opset N] [--open-sizes] [--verbose]
+    python tests/onnx_backend.py [--only REGEX] [--opset N] [--open-sizes] [--verbose]
 
 A model is held to the package's own answers. Where onnxruntime does not give those from the original, the
 outcome is counted apart, and does not fail the command.
@@ -8,6 +8,8 @@ outcome is counted apart, and does not fail the command.
 
 import argparse
 import ctypes
+import importlib
+import pkgutil
 import re
 import sys
 import tempfile
@@ -23,11 +25,13 @@ import onnx
 import onnxruntime as ort
 from onnx import numpy_helper
 from onnx.backend.test import loader
+from onnx.backend.test.case import node
 
 import graphferry
 from graphferry.custom_ops import library_path
 
 PASSED, REFUSED, WRONG, CRASHED = "passed", "refused", "wrong", "crashed"
+NODE_MODULES = [module.name for module in pkgutil.walk_packages(node.__path__, f"{node.__name__}.")]
 
 
 class Case(NamedTuple):
@@ -38,9 +42,12 @@ class Case(NamedTuple):
     atol: float = 1e-7
 
 
-def node_cases():
+def node_cases(modules=NODE_MODULES):
+    """The package computes an operator's cases as their module is imported, which takes a while."""
     with warnings.catch_warnings(action="ignore"):
-        return as_cases(loader.load_model_tests(kind="node"))
+        for module in modules:
+            importlib.import_module(module)
+    return as_cases(node._NodeTestCases)
 
 
 def as_cases(tests):
