@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +17,7 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.onnx import attributes, dialects
 from graphferry.exporter.onnx.dialects import NEWEST_OPSET, OLDEST_OPSET, REFUSAL, RESULT_DTYPES, Versioned
 from graphferry.exporter.onnx.reading import control_flow, value_types
+from graphferry.exporter.onnx.reading.checking import Attributes, check_node
 from graphferry.exporter.onnx.reading.order import in_running_order, outer_reads
 from graphferry.exporter.onnx.reading.scope import Scope
 from graphferry.exporter.onnx.reading.tensors import Tensors
@@ -29,8 +29,6 @@ from graphferry.ir.program import Program
 from graphferry.ir.types import Type, is_float
 
 MAX_NODES = 1_000_000  # with each call counted as its function's body
-
-Attributes = Mapping[str, AttributeProto]
 
 _PLAIN_CONSTANTS = {"value_float": "float32", "value_int": "int64", "value_string": "object"}
 
@@ -183,7 +181,7 @@ class GraphReader:
         inputs = _without_absent_tail([scope.read(name) for name in node.input])
         outputs = _without_absent_tail(node.output)
         if schema is not None:
-            _check(schema, inputs, node.output, given)
+            check_node(schema, inputs, node.output, given)
             opset = Versioned(domain, schema.since_version)
         elif not domain:
             opset = Versioned("", 0)
@@ -286,39 +284,6 @@ def _resolved(written: Iterable[AttributeProto], arguments: Attributes) -> dict[
         elif attribute.ref_attr_name in arguments:
             given[attribute.name] = arguments[attribute.ref_attr_name]
     return given
-
-
-def _check(
-    schema: onnx.defs.OpSchema, inputs: Sequence[str], outputs: Sequence[str], given: Attributes
-) -> None:
-    required, types, needed_inputs = _formalities(schema.name, schema.since_version, schema.domain)
-    if len(inputs) > schema.max_input or not schema.min_output <= len(outputs) <= schema.max_output:
-        raise GraphferryError(f"it cannot have {len(inputs)} inputs and {len(outputs)} outputs")
-    for position, name in needed_inputs.items():
-        if position >= len(inputs) or not inputs[position]:
-            raise GraphferryError(f"it lacks its input `{name}`")
-    if missing := required - given.keys():
-        raise GraphferryError(f"it lacks its attribute `{min(missing)}`")
-    for name, attribute in given.items():
-        if name not in types:
-            raise GraphferryError(f"its opset has no attribute {name!r:.80} for it")
-        if attribute.type != types[name]:
-            raise GraphferryError(f"its attribute {name!r} has the wrong type")
-
-
-@functools.cache  # A schema is slow to read.
-def _formalities(op_type: str, version: int, domain: str) -> tuple[set[str], dict[str, int], dict[int, str]]:
-    """Return the required attributes, every attribute's type, and the required inputs by position."""
-    schema = onnx.defs.get_schema(op_type, version, domain)
-    optional = onnx.defs.OpSchema.FormalParameterOption.Optional
-    needed = {i: x.name for i, x in enumerate(schema.inputs) if x.option != optional and i < schema.min_input}
-    if (op_type, version) == ("Resize", 11):  # onnxruntime does without its `roi` and `scales`
-        needed = {0: needed[0]}
-    return (
-        {name for name, attribute in schema.attributes.items() if attribute.required},
-        {name: attribute.type.value for name, attribute in schema.attributes.items()},  # type: ignore[attr-defined]
-        needed,
-    )
 
 
 def _without_absent_tail(names: Sequence[str]) -> list[str]:

@@ -66,13 +66,16 @@ def resize_to_inferred_size(
     factors = scales.constant.copy()
     for i, axis in zip(range(factors.size), attributes.get("axes", range(x.rank)), strict=False):
         size = x.shape[x.axis(axis)]
-        if isinstance(size, int) and np.floor(np.float32(size) * factors[i]) > np.floor(
-            size * float(factors[i])
-        ):
-            factors[i] = np.nextafter(factors[i], np.float32("inf"))
+        above = np.nextafter(factors[i], np.float32("inf"))
+        if isinstance(size, int) and not _sizes_agree(size, factors[i]) and _sizes_agree(size, above):
+            factors[i] = above
     if np.array_equal(factors, scales.constant, equal_nan=True):
         return None
     return [op.Resize(x, roi, factors, *sizes, **attributes)]
+
+
+def _sizes_agree(size: int, scale: np.float32) -> bool:
+    return not np.floor(np.float32(size) * scale) > np.floor(size * float(scale))
 
 
 def _resize(op: Emitter, x: Value, *others: Value | None, **attributes: Any) -> Value:

@@ -34,3 +34,9 @@ def test_a_custom_op_with_an_input_left_out_is_refused(tmp_path):
     model = parsed(f"g (uint8[h, w, 3] x, double[2] scale) => (uint8[?, ?, 3] y) {{ {node} }}")
     with pytest.raises(graphferry.GraphferryError, match=r"ResizePicture.* lacks one of its inputs"):
         export(model, tmp_path)
+
+
+def test_a_size_that_float32_cannot_hold_is_resized(tmp_path):
+    node = 'y = Resize <mode = "linear"> (x, "", scales)'
+    model = parsed(f"g (float[1, {2**40 - 1}] x) => (float[] y) <float[2] scales = {{1, 2}}> {{ {node} }}")
+    assert export(model, tmp_path).outputs["y"].shape == (1, 2**41 - 2)
