@@ -11,6 +11,7 @@ from aiohttp import web
 
 from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
+from graphferry.scratch import clear_abandoned
 from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.repository.layout import Layout
@@ -54,6 +55,7 @@ class Server:
     def __enter__(self) -> Self:
         settings = self._settings
         security = Security(settings)
+        clear_abandoned()  # A server that was killed may have left an export or a download.
         with ExitStack() as parts:
             preparer = Preparer(self._convert, bool(settings.op_libraries), self._build_pipeline)
             scan = _scanner(settings, parts, watches_yaml=self._build_pipeline is not None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphferry import hub_cache
+from graphferry.clutter import visible
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats import archives, diagnosis, table
 from graphferry.exporter.formats.format import Format, Model, only_model
@@ -56,8 +57,8 @@ def _model_below(top: Path, formats: Sequence[Format]) -> Model | None:
     """Search level by level, and stop at the first level that has a model."""
     level = [top]
     for _ in range(MAX_DEPTH):
-        below = (inner for folder in level for inner in sorted(folder.iterdir()))
-        level = [_past_cache(inner) for inner in below if _may_hold_a_model(inner)]
+        below = (inner for folder in level for inner in visible(folder))
+        level = [_past_cache(inner) for inner in below if inner.is_dir()]
         if len(level) > MAX_FOLDERS:
             return None
         models = {folder: model for folder in level if (model := _model_at(folder, formats))}
@@ -71,10 +72,6 @@ def _past_cache(path: Path) -> Path:
     if path.name == "snapshots" and hub_cache.is_cache(path.parent):
         path = path.parent
     return hub_cache.current_snapshot(path) if hub_cache.is_cache(path) else path
-
-
-def _may_hold_a_model(path: Path) -> bool:
-    return path.is_dir() and not path.name.startswith((".", "__MACOSX"))
 
 
 def _newest_version(models: Mapping[Path, Model]) -> Model | None:

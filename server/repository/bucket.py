@@ -4,11 +4,13 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphferry.clutter import is_clutter
 from graphferry.errors import GraphferryError
+from graphferry.scratch import scratch_folder
 from graphferry.server.repository import config, files
 from graphferry.server.repository.layout import CONFIG_FILE, ONNX_FILE, VERSION, Source, single_name
 from graphferry.server.repository.object_store import Key, ObjectStore, StoredObject
@@ -16,7 +18,7 @@ from graphferry.server.repository.storage import Unreachable
 
 Objects = dict[Key, StoredObject]  # by their keys below some folder
 
-_UNSAFE = re.compile(r"^$|^\.|^lost\+found$|[\\\0]|^[A-Za-z]:")  # hidden, or on some system not just a name
+_UNSAFE = re.compile(r"^$|[\\\0]|^[A-Za-z]:")  # on some system not just a name
 
 
 class Bucket:
@@ -28,7 +30,8 @@ class Bucket:
             raise GraphferryError(f"there is nothing under {store.url}/")
         is_repository = (ONNX_FILE,) not in objects and any(map(_version_folders, _folders(objects).values()))
         self._name = single_name(store.url, is_repository, name, store.url.rpartition("/")[2])
-        self._scratch = tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True)
+        self._lease = ExitStack()
+        self._scratch = self._lease.enter_context(scratch_folder())
         self._configs: dict[StoredObject, Path] = {}
 
     def scan(self) -> dict[str, "BucketModel"]:
@@ -50,15 +53,15 @@ class Bucket:
             raise GraphferryError(f"{CONFIG_FILE}: expected a file of at most {config.MAX_BYTES} bytes")
         if original not in self._configs:
             with _download(self.store, {(CONFIG_FILE,): original}) as copy:
-                folder = tempfile.mkdtemp(dir=self._scratch.name)
+                folder = tempfile.mkdtemp(dir=self._scratch)
                 self._configs[original] = (copy / CONFIG_FILE).rename(Path(folder, CONFIG_FILE))
         return self._configs[original]
 
     def close(self) -> None:
-        self._scratch.cleanup()
+        self._lease.close()
 
     def _list(self) -> Objects:
-        objects = {each.key: each for each in self.store.list() if not any(map(_UNSAFE.search, each.key))}
+        objects = {each.key: each for each in self.store.list() if not any(map(_is_ignored, each.key))}
         # Consoles make an empty object for each folder.
         folders = {key[:depth] for key in objects for depth in range(1, len(key))}
         return {key: each for key, each in objects.items() if key not in folders}
@@ -113,16 +116,20 @@ class BucketVersion:
 @contextmanager
 def _download(store: ObjectStore, objects: Objects) -> Iterator[Path]:
     """Lend a folder that gets its name only once it holds all of the objects."""
-    with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as scratch:
-        partial = Path(scratch, "partial").resolve()
+    with scratch_folder() as scratch:
+        partial = (scratch / "partial").resolve()
         if (size := sum(each.size for each in objects.values())) > shutil.disk_usage(scratch).free:
             raise Unreachable(
-                f"{partial.parent.parent} has no room for {size:,} bytes; TMPDIR chooses the folder"
+                f"{tempfile.gettempdir()} has no room for {size:,} bytes; TMPDIR chooses the folder"
             )
         store.download(
             {files.confine(partial.joinpath(*key), [partial]): each for key, each in objects.items()}
         )
         yield partial.rename(partial.with_name("whole"))
+
+
+def _is_ignored(name: str) -> bool:
+    return is_clutter(name) or bool(_UNSAFE.search(name))
 
 
 def _folders(objects: Objects) -> dict[str, Objects]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from graphferry import hub_cache
+from graphferry.clutter import visible
 from graphferry.errors import GraphferryError
 
 MAX_FILES = 10_000
@@ -48,8 +49,3 @@ def walk(paths: Iterable[Path], roots: Iterable[Path]) -> Iterator[Path]:
         elif real not in entered:
             entered.add(real)
             pending += visible(path)
-
-
-def visible(folder: Path) -> list[Path]:
-    """Leave out what version control, mounted volumes and unfinished copies put there."""
-    return sorted(path for path in folder.iterdir() if path.name[0] != "." and path.name != "lost+found")

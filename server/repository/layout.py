@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from graphferry import hub_cache
+from graphferry.clutter import visible
 from graphferry.errors import GraphferryError
 from graphferry.samples import file as samples
 from graphferry.server.repository import files
@@ -44,7 +45,7 @@ class Source:
 
     def yaml_files(self) -> list[Path]:
         """Return the files that may list a pipeline's steps."""
-        nearby = self.files() if self.path.is_dir() else files.visible(self.path.parent)
+        nearby = self.files() if self.path.is_dir() else visible(self.path.parent)
         return [file for file in nearby if file.suffix in (".yml", ".yaml")]
 
     def fingerprint(self) -> Fingerprint:
@@ -146,14 +147,14 @@ def _refuse_hub_cache(path: Path) -> None:
 def _model_in(folder: Path) -> Path:
     if os.path.lexists(folder / ONNX_FILE):
         return folder / ONNX_FILE
-    programs = [path for path in files.visible(folder) if path.suffix == ".gfp"]
+    programs = [path for path in visible(folder) if path.suffix == ".gfp"]
     return programs[0] if len(programs) == 1 else folder
 
 
 def _namesakes(path: Path) -> list[Path]:
     """Frameworks spread a model over files whose names begin alike."""
     start = (path.stem if path.exists() else path.name) + "."
-    return [file for file in files.visible(path.parent) if file == path or file.name.startswith(start)]
+    return [file for file in visible(path.parent) if file == path or file.name.startswith(start)]
 
 
 def _version_folders(folder: Path) -> dict[int, Path]:
@@ -161,4 +162,4 @@ def _version_folders(folder: Path) -> dict[int, Path]:
 
 
 def _folders(parent: Path) -> list[Path]:
-    return [child for child in files.visible(parent) if child.is_dir()]
+    return [child for child in visible(parent) if child.is_dir()]

@@ -19,7 +19,7 @@ SCHEMES = ("s3", "gs", "az")
 MAX_OBJECTS = 100_000
 _PART_BYTES = 8 << 20  # a request has 30 s, whatever its size
 _CONNECTIONS = 4
-_RETRIES = 2  # few, since the next poll tries again
+_RETRIES = 2  # few, since a later poll tries again
 _RETRY_TIME = timedelta(seconds=10)
 _ELAPSED = re.compile(r" in [\d.]+\w+(, after \d+ retries, max_retries: \d+, retry_timeout: \w+ )?")
 _REQUEST_ID = re.compile(r"<(RequestId|HostId)>.*?</\1>")

@@ -15,7 +15,8 @@ from graphferry.server.repository.config import Config, read_config
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import Preparer
-from graphferry.server.repository.storage import StoredModel, StoredVersion, Unreachable
+from graphferry.server.repository.retrying import BackOff, may_pass
+from graphferry.server.repository.storage import StoredModel, StoredVersion
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,11 @@ class _Attempt:
     fingerprint: Fingerprint
     weight_files: list[Path]  # that its ONNX file named
     problem: str | None
-    should_retry: bool  # even if its files stay the same
+    back_off: BackOff | None  # if it is worth another try, even though its files stay the same
+
+    @property
+    def is_due_again(self) -> bool:
+        return self.back_off is not None and self.back_off.is_due
 
 
 class Versions:
@@ -77,7 +82,10 @@ class Versions:
         listing = self._list(stored)
         has_stood_still = listing == self._last_polled
         self._last_polled = listing
-        should_retry = any(attempt.should_retry for attempt in self._attempts.values())
+        for attempt in self._attempts.values():
+            if attempt.back_off:
+                attempt.back_off.count_poll()
+        should_retry = any(attempt.is_due_again for attempt in self._attempts.values())
         if has_stood_still and (listing != self._last_applied or should_retry):
             already_logged = self.problems
             self._apply(listing, model_count)
@@ -155,16 +163,16 @@ class Versions:
         if chosen:  # otherwise the old versions are better than none
             self._serve(chosen)
         for version, attempt in list(self._attempts.items()):
-            is_no_longer_wanted = attempt.should_retry and str(version) not in problems
+            is_no_longer_wanted = attempt.back_off and str(version) not in problems
             if version not in listing.stored or is_no_longer_wanted:
                 del self._attempts[version]
         self.problems = problems
 
     def _needs_loading(self, version: int, listing: _Listing) -> bool:
         attempt = self._attempts.get(version)
-        if attempt is None or attempt.should_retry or attempt.fingerprint != listing.fingerprint_of(version):
+        if attempt is None or attempt.is_due_again or attempt.fingerprint != listing.fingerprint_of(version):
             return True
-        if attempt.problem:  # the same files would fail in the same way
+        if attempt.problem:  # the same files would fail in the same way, at least for now
             return False
         return str(version) not in self.served  # it loaded once, and has been retired since
 
@@ -175,7 +183,7 @@ class Versions:
         weight_files: dict[Path, Fingerprint] = {}
         servable = None
         problem = None
-        should_retry = False
+        back_off = None
         try:
             own_files = stored.fingerprint()
             with self._preparer.prepare(stored, weight_files) as prepared:
@@ -184,18 +192,20 @@ class Versions:
             if weights_changed or stored.fingerprint() != own_files:
                 raise GraphferryError("its files changed while it was loading")
         except Exception as error:  # even our own bug is no reason to drop the other models
-            if not isinstance(error, GraphferryError | OSError):
+            if not isinstance(error, GraphferryError | OSError | MemoryError):
                 log.exception("unexpected error in loading model %r", self.name)
             if servable:
                 self._retire(servable)
             servable = None
             problem = str(error) or repr(error)
-            should_retry = isinstance(error, Unreachable)
+            if may_pass(error):
+                last = self._attempts.get(version)
+                back_off = last.back_off.longer() if last and last.back_off else BackOff()
 
         # The listing could not know the weight files. Add them, or the next poll would see a change.
         listing.fingerprints[version] = sum(weight_files.values(), own_files)
         tried = listing.fingerprint_of(version)
-        self._attempts[version] = _Attempt(tried, list(weight_files), problem, should_retry)
+        self._attempts[version] = _Attempt(tried, list(weight_files), problem, back_off)
         self.load_counts["failure" if problem else "success"] += 1
         return servable
 

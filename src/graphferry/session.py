@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
+from graphferry.scratch import scratch_folder
 
 _MAX_THREADS = 1024
 
@@ -157,7 +157,7 @@ def _load(program: Program, options: Options) -> Runner:
     try:
         model = to_onnx(Signature(program), portable=False, libraries=options.libraries)
         options = replace(options, passes_off=listed_passes(model), is_guarded=True)
-        with tempfile.TemporaryDirectory(prefix="graphferry-", ignore_cleanup_errors=True) as directory:
-            return Runner(folder.save(model, Path(directory)), options)
+        with scratch_folder() as directory:
+            return Runner(folder.save(model, directory), options)
     except GraphferryError as error:
         raise GraphferryError(f"cannot run the program: {error}") from None

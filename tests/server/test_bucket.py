@@ -179,6 +179,8 @@ def test_keys_cannot_leave_the_download_folder(s3, put_adder):
         "1/C:x",
         "1/a\0",
         "1/.hidden",
+        "1/@eaDir/model.onnx",
+        "__MACOSX/1/model.onnx",
         "1",
         "../2/model.onnx",
     ]

@@ -45,13 +45,16 @@ class HttpHandlers:
         return routes
 
     async def _live(self, request: web.Request) -> web.Response:
-        return _verdict(True)
+        return _verdict(True, live=True)
 
     async def _ready(self, request: web.Request) -> web.Response:
-        return _verdict(self._dispatcher.repository.is_ready)
+        is_ready = self._dispatcher.repository.is_ready
+        return _verdict(is_ready, ready=is_ready)
 
     async def _model_ready(self, request: web.Request) -> web.Response:
-        return _verdict(self._dispatcher.repository.is_model_ready(**_model(request)))
+        model = _model(request)
+        is_ready = self._dispatcher.repository.is_model_ready(**model)
+        return _verdict(is_ready, name=model["name"], ready=is_ready)
 
     async def _server_metadata(self, request: web.Request) -> web.Response:
         return web.json_response(http_json.as_json(self._service.ServerMetadata(pb.ServerMetadataRequest())))
@@ -124,6 +127,6 @@ def _text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _verdict(answer: bool) -> web.Response:
-    """The protocol spells "no" as a 4xx status with no body."""
-    return web.Response(status=HTTPStatus.OK if answer else HTTPStatus.BAD_REQUEST)
+def _verdict(answer: bool, **body: object) -> web.Response:
+    """The protocol spells "no" as a 4xx status. Probes read that, and KServe's client reads the body."""
+    return web.json_response(body, status=HTTPStatus.OK if answer else HTTPStatus.BAD_REQUEST)

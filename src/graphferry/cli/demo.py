@@ -1,8 +1,5 @@
 """`graphferry demo`."""
 
-import tempfile
-from pathlib import Path
-
 import click
 
 from graphferry.cli.export import print_summary
@@ -14,6 +11,7 @@ def demo() -> None:
     """Train a small detector, export it, serve it and call it. Nothing is downloaded."""
     import graphferry
     from graphferry import demo
+    from graphferry.scratch import scratch_folder
     from graphferry.server import Client, Server, Settings
 
     _stage("Build a detector of coloured rectangles")
@@ -25,12 +23,12 @@ def demo() -> None:
         if step % 100 == 0 or step == demo.STEPS - 1:
             click.echo(f"step {step:3}: loss {loss:.3f}")
 
-    with tempfile.TemporaryDirectory(prefix="graphferry-") as folder:
+    with scratch_folder() as folder:
         _stage("Prune and export it")
         print_summary(graphferry.export(detector.program, folder, outputs=detector.outputs))
 
         _stage("Serve it")
-        with Server(Settings(Path(folder), name="detector", grpc_port=0, http_port=0)) as server:
+        with Server(Settings(folder, name="detector", grpc_port=0, http_port=0)) as server:
             click.echo(f"gRPC on {server.grpc_address}")
 
             _stage("Send it a new picture")

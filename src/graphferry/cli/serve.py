@@ -1,6 +1,5 @@
 """`graphferry serve`."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -11,6 +10,7 @@ import click
 
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
 from graphferry.runtime.options import Device
+from graphferry.scratch import scratch_folder
 from graphferry.server.settings import Settings
 
 _PORT = click.IntRange(0, 65535)
@@ -87,7 +87,7 @@ def serve(
 
         load_plugins(plugins)
         if path is None:
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="graphferry-")), "demo")
+            path = stack.enter_context(scratch_folder()) / "demo"
             _export_demo(path)
         convert = partial(_export, settings["op_libraries"])
         build_pipeline = partial(_export_pipeline, settings["op_libraries"]) if pipeline else None

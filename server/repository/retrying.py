@@ -1,0 +1,45 @@
+"""Which failures to load say nothing about a version's files, and how soon to try those again."""
+
+import errno
+from dataclasses import dataclass
+
+from graphferry.server.repository.storage import Unreachable
+
+_LONGEST_WAIT = 32  # polls
+_PASSING_ERRORS = frozenset(
+    getattr(errno, name)
+    for name in "EAGAIN EBUSY EDQUOT EIO EMFILE ENFILE ENOMEM ENOSPC EROFS ESTALE ETIMEDOUT".split()
+)
+# onnxruntime and Python's threads give only words.
+_PASSING_WORDS = ("bad_alloc", "bad allocation", "Failed to allocate memory", "can't start new thread")
+
+
+@dataclass
+class BackOff:
+    """Waits 1, 2, 4... polls, since a try may cost a whole download and export."""
+
+    wait: int = 1
+    _polls: int = 0
+
+    @property
+    def is_due(self) -> bool:
+        return self._polls >= self.wait
+
+    def count_poll(self) -> None:
+        self._polls += 1
+
+    def longer(self) -> "BackOff":
+        return BackOff(min(2 * self.wait, _LONGEST_WAIT))
+
+
+def may_pass(error: BaseException | None) -> bool:
+    """Whether an error, or one that it rewords, is a lack of room, memory or files, or a fault of storage."""
+    while error is not None:
+        if isinstance(error, Unreachable | MemoryError):
+            return True
+        if isinstance(error, OSError) and error.errno in _PASSING_ERRORS:
+            return True
+        if any(words in str(error) for words in _PASSING_WORDS):
+            return True
+        error = error.__context__
+    return False
