@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import onnx
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.onnx.reading.tensors import MAX_RANK
 
 Attributes = Mapping[str, onnx.AttributeProto]
 
@@ -28,6 +29,8 @@ def check_node(
             raise GraphferryError(f"its opset has no attribute {name!r:.80} for it")
         if attribute.type != types[name]:
             raise GraphferryError(f"its attribute {name!r} has the wrong type")
+        if name == "axis" and not -MAX_RANK <= attribute.i <= MAX_RANK:  # Inference reads only 32 bits of it.
+            raise GraphferryError(f"it cannot have the axis {attribute.i}")
 
 
 @functools.cache  # A schema is slow to read.

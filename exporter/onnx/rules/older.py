@@ -120,8 +120,12 @@ def optional(op: Emitter, x: Value | None, *, kind: Any = None) -> Value:
     if x is not None:
         return op.Optional(x)
     proto = attributes.proto("type", kind)
-    result = type_from_proto(onnx.helper.make_optional_type_proto(proto.tp)).without_symbols()
-    return op.with_types("Optional", [], [onnx_ir.serde.deserialize_attribute(proto)], [result])[0]
+    try:
+        result = type_from_proto(onnx.helper.make_optional_type_proto(proto.tp)).without_symbols()
+        attribute = onnx_ir.serde.deserialize_attribute(proto)
+    except (KeyError, onnx_ir.serde.SerdeError):
+        raise Unsupported("has a `type` that is no tensor, nor a sequence of them") from None
+    return op.with_types("Optional", [], [attribute], [result])[0]
 
 
 @rule("GridSample", 16)

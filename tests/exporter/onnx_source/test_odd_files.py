@@ -40,3 +40,22 @@ def test_a_size_that_float32_cannot_hold_is_resized(tmp_path):
     node = 'y = Resize <mode = "linear"> (x, "", scales)'
     model = parsed(f"g (float[1, {2**40 - 1}] x) => (float[] y) <float[2] scales = {{1, 2}}> {{ {node} }}")
     assert export(model, tmp_path).outputs["y"].shape == (1, 2**41 - 2)
+
+
+@pytest.mark.parametrize(
+    ("opset", "nodes", "message"),
+    [
+        (21, f"t = Transpose(x)  y = Softmax <axis = {2**40}> (t)", "cannot have the axis"),
+        (
+            21,
+            "o = Optional <type: type_proto = seq(map(int64, float))> ()  y = OptionalHasElement(o)",
+            "no tensor",
+        ),
+        (29, "n = Size(x)  u = Cast <to = 12> (x)  y = Unpack <axis = 9, bits = 5> (u, n)", "out of range"),
+    ],
+)
+def test_an_attribute_that_means_nothing_is_refused(opset, nodes, message, tmp_path):
+    model = parsed(f"g (float[2, 3] x) => (y) {{ {nodes} }}")
+    model.opset_import[0].version = opset
+    with pytest.raises(graphferry.GraphferryError, match=message):
+        export(model, tmp_path)

@@ -1,9 +1,12 @@
 """Damaged ONNX files, which are read, pruned and exported."""
 
+import copy
 import functools
+import warnings
 
 import onnx
 from onnx import external_data_helper, helper, numpy_helper
+from onnx.backend.test import loader
 
 import graphferry
 from support import mutation
@@ -111,4 +114,20 @@ def export(random, folder):
     graphferry.export(graphferry.load(folder / "model.onnx"), folder / "out")
 
 
-TARGETS = {"onnx": export}
+@functools.cache
+def _operator_models():
+    with warnings.catch_warnings(action="ignore"):
+        return [test.model for test in loader.load_model_tests(kind="node") if test.model.ByteSize() < 4000]
+
+
+def export_operator(random, folder):
+    """Damage one of the onnx package's test models, of which each operator has some."""
+    model = copy.deepcopy(random.choice(_operator_models()))
+    if random.random() < 0.3:
+        model.opset_import[0].version = random.randrange(7, 27)
+    mutation.in_message(random, model.graph if random.random() < 0.4 else random.choice(model.graph.node))
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    graphferry.export(folder / "model.onnx", folder / "out")
+
+
+TARGETS = {"onnx": export, "onnx-operators": export_operator}
