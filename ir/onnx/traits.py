@@ -20,6 +20,12 @@ LAYERS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
 # They keep the elements and their order, and change only the shape.
 RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 
+# Their results are elements of their inputs, so there is nothing to round.
+MOVING = RESHAPES | frozenset(
+    """Concat DepthToSpace Expand Gather GatherElements GatherND Max MaxPool Min Neg Pad ReduceMax ReduceMin
+    Relu Slice SpaceToDepth Split Tile Transpose Where""".split()
+)
+
 # Two nodes with the same inputs give different results.
 RANDOM = frozenset(
     "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike".split()

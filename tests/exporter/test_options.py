@@ -128,6 +128,17 @@ def test_half_precision_spares_the_edges_and_what_needs_range(tmp_path):
     np.testing.assert_allclose(run(tmp_path, feeds)[0], run(program, feeds, [y])[0], atol=2e-2)
 
 
+def test_half_precision_still_finds_peaks(tmp_path):
+    with ir.Program() as program:
+        heat = ops.sigmoid(ops.conv(ir.data("x", (1, 1, 1, 5)), np.float32([[[[1]]]])))
+        highest = ops.max_pool(heat, kernel_shape=[1, 3], pads=[0, 2, 0, 2])[..., 1:-1]
+        peaks = heat * ops.cast(heat == highest, to="float32")
+        y = peaks @ np.eye(5, dtype="float32")[::-1]
+    graphferry.export(program, tmp_path, outputs=[y], precision="fp16")
+    (found,) = run(tmp_path, {"x": np.float32([[[[0.3, 0.1, 0.2, 0.7, 0.4]]]])})
+    assert (found.ravel() > 0).tolist() == [False, True, False, False, True]
+
+
 @pytest.mark.parametrize("largest_embedded", [1000, 10**9])
 def test_weights_are_copied_in_pieces_with_progress(tmp_path, monkeypatch, largest_embedded):
     monkeypatch.setattr(folder, "_LARGEST_EMBEDDED", largest_embedded)

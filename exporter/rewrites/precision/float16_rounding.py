@@ -14,18 +14,13 @@ from graphferry.exporter.rewrites.matching import is_float32, made_by, operands
 from graphferry.ir.onnx.emit import value as emitted
 from graphferry.ir.onnx.emit.graph import source_operator
 from graphferry.ir.onnx.emit.value import type_of
-from graphferry.ir.onnx.traits import RESHAPES
+from graphferry.ir.onnx.traits import MOVING
 from graphferry.ir.operator import Operator
 from graphferry.ir.types import Kind
 
 _HALF = np.dtype("float16")
 # They pass float16 on as it is, read only its shape, or cannot take another dtype in its place.
 _LEFT_ALONE = frozenset({"CastLike", "Identity", "If", "Loop", "Optional", "Scan", "Shape", "Size"})
-# Their results are elements of their inputs, so there is nothing to round.
-_MOVING = RESHAPES | frozenset(
-    """Concat DepthToSpace Expand Gather GatherElements GatherND Max MaxPool Min Neg Pad ReduceMax ReduceMin
-    Relu Slice SpaceToDepth Split Tile Transpose Where""".split()
-)
 
 
 def round_float16(editor: Editor) -> None:
@@ -54,7 +49,7 @@ class _Widener:
 
     def widen(self, op: Editor, node: Node) -> Replacement:
         halves = [x for x in operands(node) if _is_half(x)]
-        is_move = node.op_type in _MOVING
+        is_move = node.op_type in MOVING
         if is_move and not any(made_by(x, "Cast") for x in halves):
             return None  # A table of embeddings stays small.
         operator = source_operator(node)

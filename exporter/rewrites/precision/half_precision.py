@@ -29,13 +29,14 @@ from graphferry.exporter.rewrites.matching import (
 from graphferry.ir.onnx.emit import value as emitted
 from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.onnx.schemas import schema_of
-from graphferry.ir.onnx.traits import LAYERS
+from graphferry.ir.onnx.traits import LAYERS, MOVING
 from graphferry.ir.types import Kind
 
 _HALF = np.dtype("float16")
 _BETWEEN_LAYERS = """Add AveragePool Clip Concat DepthToSpace Expand Flatten Gather Gelu
     GlobalAveragePool GlobalMaxPool HardSigmoid HardSwish LeakyRelu MaxPool Mul Neg PRelu Pad Relu Reshape
     Resize Sigmoid Slice SpaceToDepth Split Squeeze Sub Tanh Tile Transpose Unsqueeze""".split()
+_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 
 
 def use_half_precision(model: onnx_ir.Model) -> None:
@@ -54,9 +55,19 @@ class _Converter:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self._in_float16: dict[Value, emitted.Value] = {}  # by such a Cast, or by constant
         self._before_a_layer: set[Node | None] = set()
+        self._compared: set[Node | None] = set()
         for node in reversed(nodes):
             if is_one_of(node, *LAYERS) or node in self._before_a_layer:
                 self._before_a_layer.update(value.producer() for value in operands(node))
+            if is_one_of(node, *_COMPARISONS) or self._leads_to_a_comparison(node):
+                self._compared.update(value.producer() for value in operands(node) if is_float32(value))
+
+    def _leads_to_a_comparison(self, node: Node) -> bool:
+        """Peaks are where `x == MaxPool(x)`, so both sides must be rounded alike.
+
+        On a CPU, onnxruntime rounds a float16 value only for the readers that have a float16 kernel.
+        """
+        return node in self._compared and is_one_of(node, *MOVING, "Abs", "Sub")
 
     def convert(self, op: Editor, node: Node) -> Replacement:
         data = _float32_data(node)
@@ -70,7 +81,7 @@ class _Converter:
     def _is_worthwhile(self, node: Node, data: Sequence[Value]) -> bool:
         if node.op_type in LAYERS:
             return True
-        if node not in self._before_a_layer:
+        if node not in self._before_a_layer or self._leads_to_a_comparison(node):
             return False
         variables = [x for x in data if not is_constant(x)]
         if not variables:
