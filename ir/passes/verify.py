@@ -31,6 +31,11 @@ def check_structure(program: Program) -> None:
             _check_declared(program, filter(None, [*operator.inputs, *operator.outputs]))
             for block in operator.blocks:
                 _check_declared(program, [*block.parameters, *block.results])
+            if operator.dialect == CUSTOM and operator.type not in OPS:
+                raise GraphferryError(
+                    f"the custom op {operator.type} ({operator.label}) is not registered: name the file "
+                    "that declares it with --plugin, or import that. If it is one of graphferry's, upgrade"
+                )
             if not is_whole(operator):
                 raise GraphferryError(f"{operator.full_type} ({operator.label}) is malformed")
 
@@ -51,8 +56,6 @@ def is_whole(operator: Operator) -> bool:
         return False
     if operator.dialect == CORE:
         return all(operator.inputs) and _has_its_core_form(operator)
-    if operator.dialect == CUSTOM:
-        return operator.type in OPS
     return True
 
 

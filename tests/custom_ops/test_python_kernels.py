@@ -44,6 +44,14 @@ def test_an_op_is_in_ir_ops_once_it_is_registered(declare):
     assert ir.ops.mine(np.float32([1, 2, 3])).tolist() == [1, 3, 6]
 
 
+def test_a_saved_program_asks_for_the_plugin_of_its_op(declare, tmp_path):
+    declare(np.cumsum)
+    program_of(ir.ops.mine).save(tmp_path / "mine.gfp")
+    del catalog.OPS["Mine"]
+    with pytest.raises(GraphferryError, match=r"Mine .* is not registered: .* --plugin"):
+        graphferry.load(tmp_path / "mine.gfp")
+
+
 def test_an_op_is_not_hidden_by_an_onnx_operator_with_a_like_name(monkeypatch):
     op = CustomOp("RELU", {"x": "float32[n]"}, {"y": "float32[n]"}, domain="com.example", python=np.negative)
     monkeypatch.setitem(catalog.OPS, op.name, op)
