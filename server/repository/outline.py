@@ -18,7 +18,6 @@ _MARK_OF_OUR_EXPORTS = "graphferry.format"
 @dataclass(frozen=True)
 class Outline:
     weight_files: list[PurePosixPath]  # from the model's folder, and inside it
-    is_ours: bool  # graphferry exported it
     traits: Traits
     why_not_batchable: str | None  # why rows may not be independent
 
@@ -44,7 +43,7 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
         settings=small if is_ours else (),
         shared_by_rows=small if may_share else (),
     )
-    return Outline(locations, is_ours, traits, why_not_batchable)
+    return Outline(locations, traits, why_not_batchable)
 
 
 def _small_defaults(graph: pb.Graph) -> set[str]:

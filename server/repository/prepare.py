@@ -74,8 +74,8 @@ class Preparer:
             originals = [source.path.parent / location for location in outline.weight_files]
             weight_files.update({file: fingerprint([file]) for file in originals})
             model_file = _private_copy(source, data, outline, scratch)
-        if self.build_pipeline and outline.is_ours:
-            log.info("%s is served as it is: it has already been exported", source.path)
+        if self.build_pipeline and outline.traits.pictures:
+            log.info("%s is served as it is: it already takes pictures", source.path)
         elif pipeline := self._pipeline(source, scratch):
             return pipeline, self._outline(_contents(pipeline))
         return model_file, outline

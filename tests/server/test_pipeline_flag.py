@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import graphferry
-from graphferry import custom_ops
+from graphferry import custom_ops, pipelines
 from graphferry.server.repository.layout import Layout
 from support.native_build import need
 from support.serving import adder, http_call, serve, wait_until, write_model
@@ -40,12 +40,14 @@ def test_only_a_model_with_a_yaml_file_becomes_a_pipeline_and_follows_that_file(
     write_model(tmp_path / "plain/1/model.onnx", adder(1))
     for name in ("colours", "exported"):
         (tmp_path / name / "1/inference.yml").write_text(YAML.replace("LABELS", "red, green, blue"))
+    graphferry.export(pipelines.from_config(source), tmp_path / "built/1")
+    (tmp_path / "built/1/inference.yml").write_text(YAML.replace("LABELS", "r, g, b"))
 
     with serve(tmp_path, "--pipeline", "--poll-seconds=0.05") as server:
-        assert label(server, "colours") == "blue"
+        assert [label(server, name) for name in ("colours", "exported", "built")] == ["blue"] * 3
         server.wait_for_log("'colours'.* the graph keeps rows independent")
-        for name, reason in (("exported", "has already been exported"), ("plain", "has no YAML file")):
-            assert "no BYTES input" in label(server, name)
+        assert "no BYTES input" in label(server, "plain")
+        for name, reason in (("built", "already takes pictures"), ("plain", "has no YAML file")):
             server.wait_for_log(f"{name}.* is served as it is: it {reason}")
 
         source.with_name("inference.yml").write_text(YAML.replace("ToCHWImage", "Juggle"))
