@@ -127,6 +127,31 @@ def test_a_call_may_set_a_detectors_threshold(build):
         session.run({"image": pictures(((1, 100), "red"))})
 
 
+@pytest.mark.parametrize("order", ["count table mask", "table mask count", "table mask"])
+def test_a_detectors_outputs_may_come_in_any_order(build, order):
+    def detector(image):
+        (rows,) = table([1, 0.75, 0, 0, 2, 1])(image)
+        others = {"count": np.int32([1]), "mask": np.int32([[[0, 1]]])}
+        return [ir.constant(others[name]) if name in others else rows for name in order.split()]
+
+    session = graphferry.Session(build(model(detector), DETECTOR))
+    box, (mask,) = session.run({"image": pictures(((2, 1), "red"))}, ["box", "mask"])
+    assert box.tolist() == [[0, 0, 2, 1]]
+    assert np.asarray(Image.open(io.BytesIO(mask))).tolist() == [[False, True]]
+
+
+def test_a_classifier_may_end_in_a_pooling(build):
+    session = graphferry.Session(build(model(lambda x: [ir.ops.global_max_pool(x)]), TAGGER))
+    assert session.run({"image": pictures(((2, 2), "lime"))})[0].tolist() == [[1, -1, -1]]
+
+
+def test_a_model_must_name_its_outputs(build):
+    with ir.Program() as program:
+        colours(ir.data("image", (1, 3, 2, 2)))
+    with pytest.raises(GraphferryError, match=r"choose them first, with `graphferry export --outputs`"):
+        build(program, TAGGER)
+
+
 def test_a_segmenter_batches_and_keeps_classes_above_255(build, tmp_path):
     exported = graphferry.export(build(model(brightest_channel), SEGMENTER), tmp_path / "out", check=False)
     (files,) = graphferry.Session(tmp_path / "out").run(

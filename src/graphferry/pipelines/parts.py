@@ -32,11 +32,18 @@ class Part:
         """Read a model, and `config` or else the YAML file beside it, if there is one."""
         settings = None if config is None else read_yaml(Path(config))
         if isinstance(model, ir.Program):
-            return cls("the program", model.prune(), settings, config is not None)
-        found, program = find_and_load(Path(model), None, None)
-        if settings is None and (file := config_in(found.model.main_file.parent)):
-            settings = read_yaml(file)
-        return cls(str(model), program.prune(), settings, config is not None)
+            name, program = "the program", model
+        else:
+            name = str(model)
+            found, program = find_and_load(Path(model), None, None)
+            if settings is None and (file := config_in(found.model.main_file.parent)):
+                settings = read_yaml(file)
+        if not program.outputs:
+            raise GraphferryError(
+                f"{name} does not say which values are its outputs: choose them first, with "
+                "`graphferry export --outputs` or `program.prune(outputs)`"
+            )
+        return cls(name, program.prune(), settings, config is not None)
 
     @property
     def inputs(self) -> dict[str, Variable]:

@@ -21,6 +21,8 @@ def classification(part: Part, config: Setting) -> ir.Program:
 
     def body(image: Variable) -> Outputs:
         scores = first_output(part, image, lambda picture: (picture.after(steps), ()))
+        if scores.shape and scores.shape[2:] == (1, 1):  # as a last convolution or pooling leaves them
+            scores = ir.ops.squeeze(scores, [2, 3])
         if scores.shape is None or scores.rank != 2 or not is_float(scores.dtype):
             raise GraphferryError(f"{part.name} gives {scores.type}, and not a score for each class")
         outputs: Outputs = answer(Scores(pictures.as_float32(scores), part))

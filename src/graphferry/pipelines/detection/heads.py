@@ -56,9 +56,12 @@ def scale_factor(picture: Picture) -> Variable:
 
 def detections(run: Run, config: Setting, threshold: Variable) -> Detections:
     """Return those that pass the threshold."""
-    forms = [(-1 if x.shape is None else x.rank, is_float(x.dtype)) for x in run.outputs]
-    if forms[0] == (2, True):
-        found = _from_table(*run.outputs[:3])
+    forms = [(_rank(x), is_float(x.dtype)) for x in run.outputs]
+    if forms[0] == (2, True) or (len(forms) <= 3 and forms.count((2, True)) == 1):
+        others = list(run.outputs[:3])
+        table = others.pop(forms.index((2, True)))
+        count = next((x for x in others if _rank(x) != 3), None)
+        found = _from_table(table, count, next((x for x in others if _rank(x) == 3), None))
     elif len(forms) == 4 and forms.count((1, True)) == 1 and (3, False) in forms:
         at = forms.index((1, True))  # The order differs by release, but the classes precede the scores.
         mask = ir.ops.slice(run.outputs[forms.index((3, False))], [0, 0], run.picture.original_size, [1, 2])
@@ -75,6 +78,10 @@ def detections(run: Run, config: Setting, threshold: Variable) -> Detections:
     return found.where((found.score > threshold) & (found.index >= 0))
 
 
+def _rank(x: Variable) -> int | None:
+    return None if x.shape is None else x.rank
+
+
 def _from_table(table: Variable, count: Variable | None = None, mask: Variable | None = None) -> Detections:
     """The usual form: a row of class, score and box for each detection."""
     width = (table.shape or ())[1]
@@ -83,15 +90,12 @@ def _from_table(table: Variable, count: Variable | None = None, mask: Variable |
         raise GraphferryError(f"the model gives {what}, for which there is no pipeline")
     if count is not None:
         if is_float(count.dtype):
-            raise GraphferryError(f"the model's second output is {count.type}, and not a count of boxes")
+            raise GraphferryError(f"the model gives {count.type} beside its boxes, and not a count of them")
         table = table[: ir.ops.reshape(count, [-1])[0]]  # In place of no rows, old models give a stand-in.
     table = as_float32(
         ir.ops.reshape(table, ir.ops.concat(ir.ops.shape(table, end=1), [6], axis=0), allowzero=1)
     )
-    is_mask = mask is not None and mask.shape is not None and mask.rank == 3
-    return Detections(
-        table[:, 2:], ir.ops.cast(table[:, 0], to="int64"), table[:, 1], mask if is_mask else None
-    )
+    return Detections(table[:, 2:], ir.ops.cast(table[:, 0], to="int64"), table[:, 1], mask)
 
 
 def _from_masks(index: Variable, score: Variable, mask: Variable, threshold: Variable) -> Detections:
