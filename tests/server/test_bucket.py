@@ -92,7 +92,8 @@ def test_new_versions_arrive_and_an_outage_fails_no_call(s3, put_adder, tmp_path
         calls.result()
         print(answers)
         assert metric(server, "graphferry_loads_total", outcome="success") == 3
-        assert not [file for file in scratch.rglob("*") if file.is_file() and "graphferry-" in str(file)]
+        left = [file.name for file in scratch.rglob("*") if file.is_file() and "graphferry-" in str(file)]
+        assert left == ["lock"]  # of the folder for configs
 
 
 def test_a_version_is_whole_and_older_ones_stay_in_the_bucket(s3, put_adder, tmp_path, monkeypatch):
