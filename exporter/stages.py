@@ -11,6 +11,7 @@ from onnx_ir.passes import common
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.exporter.barriers import break_faulty_patterns
 from graphferry.exporter.rewrites import keep_precision, speed_up, use_custom_ops
+from graphferry.exporter.rewrites.crashes import guard_against_crashes
 from graphferry.exporter.rewrites.guards import guard_against_optimizer
 from graphferry.exporter.rewrites.layout.local_weights import localize_weights
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
@@ -31,6 +32,7 @@ def stages(
         (for_speed, speed_up),
         (precision == "fp16", use_half_precision),
         (precision != "fp16", keep_precision),
+        (True, guard_against_crashes),
         (True, guard_against_optimizer),
         (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
         (True, declare_resize_sizes),

@@ -6,6 +6,7 @@ from functools import partial
 
 from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis import arithmetic, constants, images, loops, movement  # noqa: F401 (rules)
+from graphferry.server.row_analysis.branches import Follow, either_branch
 from graphferry.server.row_analysis.custom import custom_op, declaration_of
 from graphferry.server.row_analysis.facts import ROWS, Fact, NotBatchable, Size
 from graphferry.server.row_analysis.node import RULES, STANDARD_DOMAINS, Node, Rule
@@ -44,9 +45,24 @@ def _prove(model: onnx_outline.Model, has_user_library: bool, given: Collection[
     facts = {tensor.name: constants.stored(tensor) for tensor in graph.initializer}
     facts |= {name: Fact(facts[name].shape) for name in given}
     facts |= {value.name: _input(value) for value in graph.input if value.name not in facts}
+    _follow(graph, facts, model, has_user_library, opset)
+    for value in graph.output:
+        if value.name not in facts or facts[value.name].shape[:1] != (ROWS,):
+            raise NotBatchable(f"the first axis of output {value.name!r} may not be the rows")
+
+
+def _follow(
+    graph: onnx_outline.Graph,
+    facts: dict[str, Fact],
+    model: onnx_outline.Model,
+    has_user_library: bool,
+    opset: int,
+) -> None:
+    """Add what is known of each node's results to `facts`."""
+    follow_branch = partial(_follow, model=model, has_user_library=has_user_library, opset=opset)
     for node in graph.node:
         try:
-            rule = _rule_for(node, model, has_user_library)
+            rule = _rule_for(node, model, has_user_library, follow_branch)
             facts.update(_apply(rule, node, facts, opset))
         except NotBatchable as reason:
             raise NotBatchable(f"{_describe(node)} {reason}") from None
@@ -54,9 +70,6 @@ def _prove(model: onnx_outline.Model, has_user_library: bool, given: Collection[
             raise NotBatchable(
                 f"{_describe(node)} has inputs or attributes that the analysis cannot follow"
             ) from None
-    for value in graph.output:
-        if value.name not in facts or facts[value.name].shape[:1] != (ROWS,):
-            raise NotBatchable(f"the first axis of output {value.name!r} may not be the rows")
 
 
 def _input(value: onnx_outline.Value) -> Fact:
@@ -69,9 +82,13 @@ def _input(value: onnx_outline.Value) -> Fact:
     return Fact((ROWS, *sizes[1:]))
 
 
-def _rule_for(node: onnx_outline.Node, model: onnx_outline.Model, has_user_library: bool) -> Rule:
+def _rule_for(
+    node: onnx_outline.Node, model: onnx_outline.Model, has_user_library: bool, follow: Follow
+) -> Rule:
     if node.domain not in STANDARD_DOMAINS:
         return partial(custom_op, declaration_of(node, model, has_user_library))
+    if node.op_type == "If":
+        return partial(either_branch, follow)
     if node.op_type not in RULES:
         raise NotBatchable("is not known to keep rows apart")
     return RULES[node.op_type]

@@ -4,7 +4,16 @@ import itertools
 from collections.abc import Sequence
 
 from graphferry.server.row_analysis.constants import FLOAT, INT32, INT64
-from graphferry.server.row_analysis.facts import ONE, Fact, NotBatchable, Size, broadcast, common, or_unknown
+from graphferry.server.row_analysis.facts import (
+    ONE,
+    ZERO,
+    Fact,
+    NotBatchable,
+    Size,
+    broadcast,
+    common,
+    or_unknown,
+)
 from graphferry.server.row_analysis.node import Node, rule
 
 
@@ -18,11 +27,20 @@ def each_element(node: Node) -> Fact:
 
 
 @rule(
-    "And BitShift BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less LessOrEqual "
+    "And BitShift BitwiseAnd BitwiseOr BitwiseXor Greater GreaterOrEqual Less LessOrEqual "
     "Mean Min Mod Or Pow PRelu StringConcat Sum Where Xor"
 )
 def element_by_element(node: Node) -> Fact:
     return Fact(broadcast(*(node.data(index).shape for index in node.given())))
+
+
+@rule("Equal")
+def equal(node: Node) -> Fact | list[Fact]:
+    """Every batch has rows, so whether a multiple of their number is 0 is the same for all."""
+    a, b = node.moved(0), node.moved(1)
+    if a.holds_row_count and b.elements == (ZERO,):
+        return Fact(broadcast(a.shape, b.shape))
+    return element_by_element(node)
 
 
 @rule("Max")

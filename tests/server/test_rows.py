@@ -12,7 +12,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis import facts, loops, movement, why_not_independent
+from graphferry.server.row_analysis import branches, facts, loops, movement, why_not_independent
 from graphferry.server.row_analysis.node import RULES, Node
 
 SIDE = 3  # of every axis and of the batch, so that mixing axes up still runs
@@ -271,6 +271,25 @@ class RandomGraph:
         self.op("Loop", count, self.pick("", go), *[0.0] * len(carried), body=body, outputs=1 + len(carried))
         return self.nodes[-1].output[-1]
 
+    def step_branch(self, x):
+        """A branch on a size or on the data, whose sides may treat the rows differently."""
+        condition = self.pick(
+            lambda: self.op("Equal", self.size(), [self.pick(0, 0, 1, SIDE)]),
+            lambda: self.op("Greater", self.op("ReduceSum", self.other(), keepdims=0), 0.0),
+        )()
+        outer, sides = self.nodes, {}
+        for side in ("then_branch", "else_branch"):
+            self.nodes = []
+            result = self.pick(
+                lambda: self.op(self.pick("Neg", "Tanh", "Transpose"), x),
+                lambda: self.op("Softmax", x, axis=self.axis(x)),
+                lambda: self.op("Identity", self.other()),
+            )()
+            outputs = [helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)]
+            sides[side] = helper.make_graph(self.nodes, side, [], outputs)
+        self.nodes = outer
+        return self.op("If", condition, **sides)
+
     def claims(self, steps):
         """Yield each graph on the way that the analysis calls independent."""
         methods = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
@@ -312,6 +331,7 @@ def test_no_random_graph_is_wrongly_called_independent():
     seen = Counter()
     assert next(wrong_claims(SEEDS, seen), None) is None
     assert seen["claims"] > 1000
+    assert seen["If"] > 20
     unreached = {rule.__name__ for rule in RULES.values()} - {
         RULES[op].__name__ for op in seen if op in RULES
     }
@@ -325,6 +345,7 @@ FAULTS = {
     "the number of rows is a constant": (Node, "data", Node.moved),
     "every other input is a weight": (Node, "shared", Node.data),
     "a loop's step may read anything": (loops, "_check_reads", lambda *_: None),
+    "a branch goes the first way": (branches, "_either", lambda a, b: a),
     "every loop runs to its end": (loops, "_always_goes_on", lambda *_: True),
     "steps' results all have one shape": (
         loops,

@@ -11,6 +11,7 @@ from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.rewrites import keep_precision, speed_up
+from graphferry.exporter.rewrites.crashes import guard_against_crashes
 from graphferry.exporter.stages import stages
 from graphferry.ir import ops
 
@@ -86,7 +87,7 @@ def rewritten(build, seed=0, change=speed_up, tolerance=2e-5):
     feeds = {name: sketch.feeds[name] for name in pruned.inputs}
     model = lower(Signature(pruned), find_dialect, portable=False)
     for stage in stages(portable=False):
-        if stage is not keep_precision:  # It would hide what `change` looks for.
+        if stage not in (keep_precision, guard_against_crashes):  # They would hide what `change` looks for.
             stage(model)
     names, expected = [value.name for value in model.graph.outputs], run(model, feeds, optimized=False)
     change(model)

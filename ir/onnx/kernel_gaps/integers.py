@@ -74,7 +74,29 @@ def _top_k(op: Emitter, x: Value, k: Value, **attributes: Any) -> list[Value]:
     return [_flipped(op, values), indices]
 
 
+def _divide(op: Emitter, a: Value, b: Value) -> Value:
+    """The quotient of the lowest integer wraps round to itself, as in TensorFlow."""
+    sign = op.Where(op.Equal(b, -1), op.constant(-1, b.dtype), 1)
+    return (a * sign) / (b * sign)
+
+
+def _modulo(op: Emitter, a: Value, b: Value) -> Value:
+    return a % op.Where(op.Equal(b, -1), 1, b)
+
+
+WITHOUT_MINUS_ONE = {"Div": _divide, "Mod": _modulo}
+
+
+def _by_constant(op_type: str, op: Emitter, a: Value, b: Value, fmod: int = 0) -> Value | None:
+    """The lowest integer over -1 would kill the process as it is folded. An export guards other divisors."""
+    if fmod or b.constant is None or not (b.constant == -1).any():
+        return None
+    return WITHOUT_MINUS_ONE[op_type](op, a, b)
+
+
 TABLE: Table = {
+    **for_each("Div", "int32 int64", functools.partial(_by_constant, "Div")),
+    **for_each("Mod", "int32 int64", functools.partial(_by_constant, "Mod")),
     **for_each("Max", "int64 uint64", functools.partial(_extremum, "Greater")),
     **for_each("Min", "int64 uint64", functools.partial(_extremum, "Less")),
     **for_each("Clip", "int64 uint64", _clip),
