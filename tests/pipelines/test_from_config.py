@@ -182,6 +182,11 @@ def test_a_picture_that_the_steps_leave_too_large_for_the_model_is_refused(build
         (table([0] * 10), DETECTOR, "gives rotated boxes"),
         (lambda x: [x], DETECTOR, "not detections that we know"),
         (lambda x: [ir.ops.reshape(x, [1, -1, 4]), x[0]], DETECTOR, "exported without NMS"),
+        (
+            lambda x: [ir.ops.reshape(x, [1, -1, 1]), ir.ops.reshape(x, [1, -1, 32])],
+            f"{DETECTOR}arch: PicoDet\nfpn_stride: [8]\nNMS: {{nms_threshold: 50}}",
+            "nms_threshold: it must be from 0 to 1",
+        ),
         (colours, "PostProcess: {name: TableLabelDecode}", "no pipeline for 'TableLabelDecode'"),
         (colours, "PostProcess: {NormalizeFeatures: }", "NormalizeFeatures: this step is not supported"),
         (colours, "architecture: YOLOv3", "not a zoo's file for inference"),

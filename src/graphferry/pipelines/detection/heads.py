@@ -175,6 +175,8 @@ def _from_levels(run: Run, config: Setting, threshold: Variable) -> Detections:
     leading, _ = _at_most(_CANDIDATES_BY_CLASS, scores)
     candidates = ir.ops.where(scores >= leading[:, -1:], scores, -np.inf)
     overlap = config["NMS"]["nms_threshold"].read(float)
+    if not 0 <= overlap <= 1:
+        raise config["NMS"]["nms_threshold"].error("it must be from 0 to 1")
     kept = ir.ops.non_max_suppression(
         boxes[None], candidates[None], [_KEPT_BY_CLASS], [overlap], threshold[None]
     )
