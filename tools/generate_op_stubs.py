@@ -7,7 +7,7 @@ from pathlib import Path
 
 from onnx import AttributeProto
 
-from graphferry.custom_ops.catalog import OPS
+from graphferry.custom_ops.catalog import OUR_OPS
 from graphferry.ir.building import op_functions
 from graphferry.ir.onnx.schemas import DTYPE_ATTRIBUTES, Schema
 
@@ -64,7 +64,7 @@ def onnx_stubs(schema: Schema) -> Iterator[str]:
 
 
 def custom_stubs() -> Iterator[str]:
-    for op in OPS.values():
+    for op in OUR_OPS.values():
         inputs = [f"{name}: _Operand" for name in op.inputs]
         attributes = [
             f"{name}: {op.attribute_type(name)} = {value!r}" for name, value in op.attributes.items()
