@@ -116,6 +116,18 @@ def test_a_wrong_part_is_named(models, message, characters):
         pipelines.ocr(**{"detector": DETECTOR, "recogniser": RECOGNISER, "characters": characters} | models)
 
 
+def test_a_classifier_that_cannot_take_its_lines_is_refused_before_any_call(characters, tmp_path):
+    def in_fifths(lines):  # of a line that is 48 high
+        rows = ir.ops.reduce_mean(lines, [1, 3], keepdims=0)
+        return ir.ops.reduce_mean(ir.ops.reshape(rows, [1, 2, 5]), [2], keepdims=0)
+
+    with pytest.raises(GraphferryError, match=r"cannot (include|export)"):
+        classifier = toy(in_fifths, (1, 3, "h", "w"))
+        graphferry.export(
+            pipelines.ocr(DETECTOR, RECOGNISER, classifier=classifier, characters=characters), tmp_path
+        )
+
+
 STEPS = "DecodeImage: null, DetResizeForTest: null, NormalizeImage: null, ToCHWImage: null"
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.parts import Part
@@ -79,7 +80,8 @@ class Classifier:
     def upside_down(self, picture: Variable, boxes: Variable) -> Variable:
         """Return the probability of that, for the line in each box."""
 
-        def classify(lines: Variable, width: Variable) -> tuple[Variable]:
+        def classify(lines: Variable, _width: Variable) -> tuple[Variable]:
+            width = ir.constant(self.format.width)  # so a size that the model cannot take is refused now
             batch = self.format.crop(picture, boxes[lines], for_each(lines, False), width)
             layout = "[lines, 2] for 0 and 180 degrees"
             return (only_output(self.model, batch, "a classifier of lines", layout, (None, 2))[:, 1],)
