@@ -51,6 +51,7 @@ class Export:
     outputs: Mapping[str, Type]
     custom_ops: tuple[str, ...]
     report: PruneReport | None
+    optional_inputs: tuple[str, ...] = ()  # those of `inputs` that have a default
 
 
 @full_collections_postponed()
@@ -115,7 +116,8 @@ def export(
     custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
     input_types, output_types = exported_types(model)
     report = pruned.report and replace(pruned.report, notes=(*pruned.report.notes, *notes_on_passes(model)))
-    return Export(path, input_types, output_types, tuple(custom_ops), report)
+    optional = tuple(name for name in input_types if name in model.graph.initializers)
+    return Export(path, input_types, output_types, tuple(custom_ops), report, optional)
 
 
 def to_onnx(

@@ -12,12 +12,13 @@ python:
   graphferry.ir: {kind: module, summary: 'Programs: build or hold one, train it, and prune it for inference.'}
   graphferry.load: {parameters: 'path, *, signature=None, tag=None', summary: 'Read a model as a `Program`. `path` is any of its files, their common prefix, or a folder or archive that holds it.'}
   graphferry.pipelines: {kind: module, summary: 'Pipelines: programs that take encoded pictures, and give the answer.'}
-  graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report', summary: What `export` wrote.}
+  graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report, optional_inputs=()', summary: What `export` wrote.}
   graphferry.exporter.Export.path: {}
   graphferry.exporter.Export.inputs: {}
   graphferry.exporter.Export.outputs: {}
   graphferry.exporter.Export.custom_ops: {}
   graphferry.exporter.Export.report: {}
+  graphferry.exporter.Export.optional_inputs: {}
   graphferry.exporter.export: {same_as: graphferry.export}
   graphferry.exporter.load: {same_as: graphferry.load}
   graphferry.ir.Block: {kind: class, parameters: 'operators=(), parameters=(), results=(), local=frozenset()', summary: Operators in the order in which they run. `local` names the variables that live only here.}

@@ -109,6 +109,15 @@ def test_each_class_may_have_its_own_threshold(build):
     assert session.run({"image": image, "threshold": np.float32([200, 0, 200])})[0][0].tolist() == [1, -1, -1]
 
 
+def test_the_commands_say_which_inputs_are_optional(tmp_path):
+    model(table([0, 0.75, 1, 2, 3, 4])).save(tmp_path / "detector.gfp")
+    (tmp_path / "infer_cfg.yml").write_text(DETECTOR)
+    out = str(tmp_path / "out")
+    for arguments in (["pipeline", str(tmp_path / "detector.gfp"), "-o", out], ["inspect", out]):
+        rows = [line.split() for line in CliRunner().invoke(main, arguments).output.splitlines()]
+        assert [row[2] for row in rows if row[:2] == ["optional", "input"]] == ["threshold"]
+
+
 def test_a_call_may_set_a_detectors_threshold(build):
     rows = table([0, 0.75, 1, 2, 3, 4], [1, 0.25, 5, 6, 7, 8], [2, 0.125, 0, 0, 1, 1])
     session = graphferry.Session(build(model(rows), DETECTOR))

@@ -15,7 +15,7 @@ import click
 
 from graphferry.cli.deferred_sympy import import_onnx_ir
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
-from graphferry.cli.terminal import print_table, printable, printable_lines
+from graphferry.cli.terminal import print_ends, printable, printable_lines
 
 if TYPE_CHECKING:
     from graphferry.exporter import Export
@@ -197,8 +197,7 @@ def print_summary(result: Export) -> None:
     click.secho(
         f"Wrote {printable(str(result.path))} ({size_of(result.path.parent) / 1e6:.2f} MB)", bold=True
     )
-    ends = {"input": result.inputs, "output": result.outputs}
-    print_table(["", "name", "type"], [(kind, *end) for kind, types in ends.items() for end in types.items()])
+    print_ends(result.inputs, result.optional_inputs, {"output": result.outputs})
     if result.custom_ops:
         click.echo(f"Custom ops: {', '.join(result.custom_ops)}")
     click.echo(printable_lines(f"Pruning {result.report}"))

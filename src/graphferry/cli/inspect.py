@@ -12,7 +12,7 @@ import click
 
 from graphferry.cli.export import check_option, model_options
 from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
-from graphferry.cli.terminal import print_table, printable
+from graphferry.cli.terminal import print_ends, print_table, printable
 
 if TYPE_CHECKING:
     from graphferry.inspection.findings import Findings
@@ -57,9 +57,11 @@ def _show_signature(findings: Findings) -> None:
         _line(f"graphs, for --tag: {_marked(findings.tags, findings.tag)}")
     if findings.signatures:
         _line(f"signatures: {_marked(findings.signatures, findings.signature)}")
-    kinds = {"input": findings.inputs, "output": findings.outputs, "likely output": findings.likely_outputs}
+    optional = [variable.name for variable in findings.source.variables() if "default" in variable.meta]
     click.echo()
-    print_table(("", "name", "type"), ((kind, *pair) for kind in kinds for pair in kinds[kind].items()))
+    print_ends(
+        findings.inputs, optional, {"output": findings.outputs, "likely output": findings.likely_outputs}
+    )
 
 
 def _show_operators(findings: Findings) -> None:

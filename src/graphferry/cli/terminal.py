@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 
 def printable(text: str) -> str:
@@ -21,3 +21,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for row in rows:
         table.add_row(*(printable(str(cell)) for cell in row))
     Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def print_ends(
+    inputs: Mapping[str, object], optional: Collection[str], outputs: Mapping[str, Mapping[str, object]]
+) -> None:
+    """List a model's inputs with their types, and then each kind of output."""
+    rows = [("optional input" if name in optional else "input", name, inputs[name]) for name in inputs]
+    rows += [(kind, name, types[name]) for kind, types in outputs.items() for name in types]
+    print_table(["", "name", "type"], rows)
