@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from graphferry import GraphferryError
-from graphferry.pipelines import yaml_file
+from graphferry.pipelines import small_files, yaml_file
 from graphferry.pipelines.labels import read_class_id_map
 from graphferry.pipelines.steps import bind_all
 
@@ -112,7 +112,7 @@ REFUSED = {
     "save it as UTF-8": "a: 狗".encode("gbk"),
     "has no settings": "",
     "a key must be a word": "[a]: 1",
-    "larger than the limit of 8 MiB": b"#" * (yaml_file.MAX_BYTES + 1),
+    "larger than the limit of 8 MiB": b"#" * (small_files.MAX_BYTES + 1),
 }
 
 

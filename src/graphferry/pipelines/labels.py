@@ -12,7 +12,7 @@ from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
 from graphferry.pipelines.settings import Setting
-from graphferry.pipelines.yaml_file import read_small_file
+from graphferry.pipelines.small_files import read_small_text
 
 
 def labels_of(index: Variable, labels: Sequence[str] | None) -> Variable:
@@ -26,10 +26,7 @@ def labels_of(index: Variable, labels: Sequence[str] | None) -> Variable:
 def read_class_id_map(setting: Setting, delimiter: str, *, may_leave_folder: bool) -> list[str]:
     """Read the file of PaddleClas that `setting` names. Each line is a class's number and its label."""
     file = _find(Path(setting.read(str)), setting.file.parent, may_leave_folder)
-    try:
-        text = read_small_file(file).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise GraphferryError(f"{file} is not UTF-8: save it as that") from None
+    text = read_small_text(file)
     labels: dict[int, str] = {}
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1):
         if not line.strip():

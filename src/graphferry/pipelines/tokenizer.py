@@ -11,7 +11,7 @@ from graphferry import ir
 from graphferry.custom_ops.ops.text import hugging_face
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
-from graphferry.pipelines.yaml_file import read_small_file
+from graphferry.pipelines.small_files import read_small_text
 
 MAX_FILE_BYTES = 1 << 26
 
@@ -21,12 +21,7 @@ class Tokenizer:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         file = Path(path, "tokenizer.json") if Path(path).is_dir() else Path(path)
-        try:
-            self._text = read_small_file(file, MAX_FILE_BYTES).decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise GraphferryError(
-                f"{file} is not UTF-8. If it is a tokenizer.json, save it as that"
-            ) from None
+        self._text = read_small_text(file, MAX_FILE_BYTES)
         try:
             self._loaded = hugging_face.load(self._text)
         except GraphferryError as error:

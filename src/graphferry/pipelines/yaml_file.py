@@ -14,8 +14,8 @@ import yaml
 
 from graphferry.errors import GraphferryError
 from graphferry.pipelines.settings import Setting
+from graphferry.pipelines.small_files import read_small_file
 
-MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000  # with every alias written out
 
@@ -27,19 +27,6 @@ _HINTS = {
     "cannot start any token": "Indent with spaces, not tabs; delete a ``` fence; quote a sign such as @",
     "values are not allowed": "Check the indentation, and that a plain space follows each colon above",
 }
-
-
-def read_small_file(file: Path, limit: int = MAX_BYTES) -> bytes:
-    try:
-        if file.exists() and not file.is_file():
-            raise GraphferryError(f"{file} is not a file")
-        with file.open("rb") as stream:
-            data = stream.read(limit + 1)
-    except OSError as error:
-        raise GraphferryError(f"cannot read {file}: {error.strerror}") from None
-    if len(data) > limit:
-        raise GraphferryError(f"{file} is larger than the limit of {limit >> 20} MiB")
-    return data
 
 
 def read_yaml(file: Path) -> Setting:

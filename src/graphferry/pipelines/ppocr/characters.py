@@ -8,15 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.pipelines.yaml_file import read_small_file
+from graphferry.pipelines.small_files import read_small_text
 
 
 def read_characters(file: Path) -> list[str]:
     """Return the file's lines as they are. A space is a character, and so is U+2028."""
-    try:
-        text = read_small_file(file).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise GraphferryError(f"{file} is not UTF-8, at byte {error.start}: save it as UTF-8") from None
+    text = read_small_text(file)
     lines = re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
     if lines == [""]:
         raise GraphferryError(f"{file} is empty: it should have one character on each line")
