@@ -7,9 +7,10 @@ y = Loop(n, true)
     result = ...
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from graphferry.protos import onnx_outline
+from graphferry.runtime.optimizer.skeleton import blocks
 from graphferry.server.row_analysis import constants
 from graphferry.server.row_analysis.facts import ONE, ROWS, Fact, NotBatchable, Shape, Size
 from graphferry.server.row_analysis.node import STANDARD_DOMAINS, Node, rule
@@ -52,7 +53,7 @@ def _check_reads(body: onnx_outline.Graph, counter: str, outer: Mapping[str, Fac
         fact = outer.get(name)
         return name == counter or (fact is not None and (fact.row_axis is not None or fact.holds_row_count))
 
-    for graph in _graphs_in(body):
+    for graph in blocks(body):
         defined = [value.name for value in graph.input if graph is not body]
         defined += [tensor.name for tensor in graph.initializer]
         defined += [name for step in graph.node for name in step.output]
@@ -82,14 +83,6 @@ def _shape_of_a_step(result: onnx_outline.Value) -> Shape:
     if not declared.HasField("shape") or sum(size.number is None for size in sizes) > 1:
         raise NotBatchable("stacks results whose shapes may differ from row to row")
     return tuple(sizes)
-
-
-def _graphs_in(graph: onnx_outline.Graph) -> Iterator[onnx_outline.Graph]:
-    yield graph
-    for step in graph.node:
-        for attribute in step.attribute:
-            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from _graphs_in(inner)
 
 
 def _is_standard(step: onnx_outline.Node, op_type: str) -> bool:

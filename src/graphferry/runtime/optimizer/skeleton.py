@@ -59,8 +59,8 @@ def blocks(graph: pb.Graph) -> Iterator[pb.Graph]:
     yield graph
     for node in graph.node:
         for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from blocks(attribute.g)
+            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+                yield from blocks(inner)
 
 
 def _is_heavy(tensor: pb.Tensor) -> bool:
