@@ -87,7 +87,7 @@ class Driver:
         self._find_dialect = find_dialect
         self._op = op
         self._of_varying_rank: set[str] = set()  # the variables whose recorded rank cannot be trusted
-        self._of_rank_by_data: set[str] = set()  # those whose recorded rank holds for only some data
+        self._of_rank_by_data: dict[str, str] = {}  # those whose rank the data decides, and how
 
     def read(self, name: str) -> Any:
         if name not in self.values:
@@ -166,21 +166,22 @@ class Driver:
                     continue
                 if rank_varies:
                     self._of_varying_rank.add(name)
-                elif self._data_decides_rank(operator, rule):
-                    self._hold_to_recorded_rank(operator, name, result)
+                elif how := self._how_data_decides_rank(operator, rule):
+                    self._hold_to_recorded_rank(operator, name, result, how)
 
-    def _data_decides_rank(self, operator: Operator, rule: Rule | None) -> bool:
+    def _how_data_decides_rank(self, operator: Operator, rule: Rule | None) -> str | None:
+        if rule is not None and operator.type in rule.dialect.rank_by_data:
+            return rule.dialect.rank_by_data[operator.type]
         sources = [*operator.inputs, *(name for block in operator.blocks for name in block.results)]
-        is_origin = rule is not None and operator.type in rule.dialect.rank_by_data
-        return is_origin or not self._of_rank_by_data.isdisjoint(sources)
+        return next(filter(None, map(self._of_rank_by_data.get, sources)), None)
 
-    def _hold_to_recorded_rank(self, operator: Operator, name: str, value: Value) -> None:
+    def _hold_to_recorded_rank(self, operator: Operator, name: str, value: Value, how: str) -> None:
         """Later rules rely on a recorded rank, so a run in which it is false must fail."""
         recorded, op = self._program[name].shape, self._op
         if recorded is None:
-            self._of_rank_by_data.add(name)
+            self._of_rank_by_data[name] = how
             return
-        message = f"this model takes rank {len(recorded)}, but GIF and WebP have 4, and other pictures 3"
+        message = f"this model takes rank {len(recorded)}, but {how}"
         with op.graph.on_behalf_of(operator):
             shape = op.Shape(value)
             is_false = op.cast(~op.Equal(op.Size(shape), len(recorded)), "int64")

@@ -141,7 +141,8 @@ class Dialect:
     remarks: str = ""  # a regular expression for more of those, whose names vary
     neutral: Mapping[str, Any] = field(default_factory=dict)  # attributes that change nothing at this value
     left_out: Mapping[str, str] = field(default_factory=dict)  # by pattern: why there is no rule
-    rank_by_data: Collection[str] = ()  # operators whose result may have another rank than the one recorded
+    # The operators whose result may have another rank than the one recorded, each with how that comes.
+    rank_by_data: Mapping[str, str] = field(default_factory=dict)
     rules: dict[str, Rule] = field(default_factory=dict)
     passes: list[Callable[[Program], Program]] = field(default_factory=list)  # run just before lowering
 

@@ -75,7 +75,7 @@ class _TensorFlowDialect(Dialect):
 tf = _TensorFlowDialect(
     "tf",
     left_out=by_name(LEFT_OUT),
-    rank_by_data={"DecodeImage"},
+    rank_by_data={"DecodeImage": "GIF and WebP have 4, and other pictures 3"},
     # Where and how it runs, and hints for gradients.
     irrelevant={"use_cudnn_on_gpu", "use_locking", "grad_a", "grad_b", "grad_x", "grad_y"},
 )
