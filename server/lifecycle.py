@@ -11,7 +11,10 @@ from aiohttp import web
 
 from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
+from graphferry.plugin_loading import load_plugins
 from graphferry.scratch import clear_abandoned
+from graphferry.server.core.memory import Budget
+from graphferry.server.machine import usable_memory
 from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.repository.layout import Layout
@@ -55,6 +58,8 @@ class Server:
     def __enter__(self) -> Self:
         settings = self._settings
         security = Security(settings)
+        load_plugins(settings.plugins)
+        memory = Budget(settings.memory_bytes or usable_memory())
         clear_abandoned()  # A server that was killed may have left an export or a download.
         with ExitStack() as parts:
             preparer = Preparer(self._convert, bool(settings.op_libraries), self._build_pipeline)
@@ -63,7 +68,7 @@ class Server:
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
-            dispatcher = Dispatcher(repository, tracing)
+            dispatcher = Dispatcher(repository, memory, tracing)
             endpoints = all_endpoints(dispatcher, settings)
             metrics = Metrics([dispatcher.snapshot, repository.snapshot])
             routes = [*endpoints.http_routes, _metrics_route(metrics)]

@@ -13,6 +13,9 @@ _RANGES = {
     "grpc_port": (0, 65535),
     "http_port": (0, 65535),
     "threads": (1, 1024),
+    "workers": (1, 1024),
+    "memory_bytes": (1, 2**63 - 1),
+    "run_seconds": (0, _LONGEST_S),
     "poll_seconds": (0, _LONGEST_S),
     "max_request_bytes": (1, 2**31 - 1),
     "max_queued_calls": (1, 2**31 - 1),
@@ -32,9 +35,15 @@ class Settings:
     poll_seconds: float = 2
     model_control: bool = False
     op_libraries: Sequence[Path] = ()
+    plugins: Sequence[str] = ()
+    cache_dir: Path | None = None
 
     device: Device = "auto"
     threads: int | None = None
+    workers: int = 4
+    in_process: bool = False
+    memory_bytes: int | None = None
+    run_seconds: float = 0
 
     host: str = "127.0.0.1"
     grpc_port: int = 8001

@@ -509,14 +509,20 @@ python:
   graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}
   graphferry.server.Server.http_address: {}
-  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_control=False, op_libraries=(), device=''auto'', threads=None, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
+  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_control=False, op_libraries=(), plugins=(), cache_dir=None, device=''auto'', threads=None, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
   graphferry.server.Settings.path: {}
   graphferry.server.Settings.name: {}
   graphferry.server.Settings.poll_seconds: {}
   graphferry.server.Settings.model_control: {}
   graphferry.server.Settings.op_libraries: {}
+  graphferry.server.Settings.plugins: {}
+  graphferry.server.Settings.cache_dir: {}
   graphferry.server.Settings.device: {}
   graphferry.server.Settings.threads: {}
+  graphferry.server.Settings.workers: {}
+  graphferry.server.Settings.in_process: {}
+  graphferry.server.Settings.memory_bytes: {}
+  graphferry.server.Settings.run_seconds: {}
   graphferry.server.Settings.host: {}
   graphferry.server.Settings.grpc_port: {}
   graphferry.server.Settings.http_port: {}
@@ -656,8 +662,13 @@ commands:
   graphferry serve --model-control: {variable: GRAPHFERRY_MODEL_CONTROL, spellings: [--model-control]}
   graphferry serve --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry serve --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
+  graphferry serve --cache-dir: {takes: directory, variable: GRAPHFERRY_CACHE_DIR, spellings: [--cache-dir]}
   graphferry serve --device: {choices: [auto, cpu, cuda], default: auto, variable: GRAPHFERRY_DEVICE, spellings: [--device]}
   graphferry serve --threads: {takes: integer, variable: GRAPHFERRY_THREADS, spellings: [--threads]}
+  graphferry serve --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
+  graphferry serve --in-process: {variable: GRAPHFERRY_IN_PROCESS, spellings: [--in-process]}
+  graphferry serve --memory-bytes: {takes: integer, variable: GRAPHFERRY_MEMORY_BYTES, spellings: [--memory-bytes]}
+  graphferry serve --run-seconds: {takes: float, default: 0, variable: GRAPHFERRY_RUN_SECONDS, spellings: [--run-seconds]}
   graphferry serve --host: {takes: text, default: 127.0.0.1, variable: GRAPHFERRY_HOST, spellings: [--host]}
   graphferry serve --grpc-port: {takes: integer, default: 8001, variable: GRAPHFERRY_GRPC_PORT, spellings: [--grpc-port]}
   graphferry serve --http-port: {takes: integer, default: 8000, variable: GRAPHFERRY_HTTP_PORT, spellings: [--http-port]}

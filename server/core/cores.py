@@ -1,11 +1,7 @@
-"""How many cores this process can keep busy, and whose turn it is on them."""
+"""Whose turn it is on the cores."""
 
-import math
-import os
 import threading
 from collections import deque
-from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
 
 _PATIENCE_S = 1  # after that a run goes ahead anyway, so that one endless call cannot stop every model
 
@@ -35,37 +31,3 @@ class Cores:
             self._free += count
             if self._line:
                 self._changed.notify_all()
-
-
-def usable_cores(root: Path = Path("/")) -> int:
-    """Return the smaller of the affinity mask and the cgroup quota. onnxruntime ignores both."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # A quota is rounded down, since a throttled thread holds up all the others.
-    return max(1, math.floor(min([allowed, *_quotas(root)])))
-
-
-def _quotas(root: Path) -> Iterator[float]:
-    """Yield the CPU limit, in cores, of each cgroup that this process is in or under."""
-    mount = root / "sys/fs/cgroup"
-    for line in _read(root / "proc/self/cgroup").splitlines():
-        _, controllers, name = line.split(":", 2)
-        group = PurePosixPath(name.lstrip("/"))
-        for level in (group, *group.parents):
-            if not controllers:  # cgroup v2
-                limit = _read(mount / level / "cpu.max")
-            elif "cpu" in controllers.split(","):
-                limit = " ".join(
-                    _read(mount / "cpu" / level / f"cpu.cfs_{x}_us") for x in ("quota", "period")
-                )
-            else:
-                break
-            match limit.split():
-                case [quota, period] if quota.isdigit():  # no limit is "max" or -1
-                    yield int(quota) / int(period)
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text()
-    except OSError:
-        return ""

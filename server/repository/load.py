@@ -8,9 +8,10 @@ from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from graphferry.server.core.batcher import Batcher, Policy
-from graphferry.server.core.cores import Cores, usable_cores
+from graphferry.server.core.cores import Cores
 from graphferry.server.core.model import Model
 from graphferry.server.core.servable import DEFAULT_SIGNATURE, Servable
+from graphferry.server.machine import usable_cores
 from graphferry.server.repository.config import Config
 from graphferry.server.repository.prepare import Prepared
 from graphferry.server.repository.warmup import replay, warm_up

@@ -3,7 +3,8 @@ import threading
 
 import pytest
 
-from graphferry.server.core.cores import Cores, usable_cores
+from graphferry.server.core.cores import Cores
+from graphferry.server.machine import usable_cores
 from support.serving import PATIENCE_S, wait_until
 
 

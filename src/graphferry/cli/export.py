@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from graphferry.cli.deferred_sympy import import_onnx_ir
-from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
+from graphferry.cli.extensions import op_library_option, plugin_option
 from graphferry.cli.terminal import print_ends, printable, printable_lines
+from graphferry.plugin_loading import load_plugins
 
 if TYPE_CHECKING:
     from graphferry.exporter import Export

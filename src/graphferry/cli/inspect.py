@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphferry.cli.export import check_option, model_options
-from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
+from graphferry.cli.extensions import op_library_option, plugin_option
 from graphferry.cli.terminal import print_ends, print_table, printable
+from graphferry.plugin_loading import load_plugins
 
 if TYPE_CHECKING:
     from graphferry.inspection.findings import Findings

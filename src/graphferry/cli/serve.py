@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
+from graphferry.cli.extensions import op_library_option, plugin_option
 from graphferry.runtime.options import Device
 from graphferry.scratch import scratch_folder
 from graphferry.server.settings import Settings
@@ -37,10 +37,19 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_option("--model-control", is_flag=True, help="Let callers load and unload models.")
 @plugin_option
 @op_library_option
-@_setting("--device", click.Choice(get_args(Device)), "Where models run.")
 @_setting(
-    "--threads", click.IntRange(1, 1024), "For each model. By default, the models divide the usable cores."
+    "--cache-dir",
+    click.Path(file_okay=False, path_type=Path),
+    "Where to keep exports, so that a restart or another replica does not make them again.",
 )
+@_setting("--device", click.Choice(get_args(Device)), "Where models run.")
+@_setting("--threads", click.IntRange(1, 1024), "For each run. By default, the cores follow the load.")
+@_setting("--workers", click.IntRange(1, 1024), "How many processes the models are spread over.")
+@_option("--in-process", is_flag=True, help="Run the models in this process, which a crash then ends.")
+@_setting(
+    "--memory-bytes", _COUNT, "For all processes together. By default, the cgroup's limit or the machine's."
+)
+@_setting("--run-seconds", _SECONDS, "When to end a run. 0 never does.")
 @_setting("--host", str, "The address to listen on.")
 @_setting("--grpc-port", _PORT, "0 picks a free port.")
 @_setting("--http-port", _PORT, "For inference, health checks and metrics. 0 picks a free port.")
@@ -64,7 +73,6 @@ def serve(
     path: Path | str | None,
     demo: bool,
     pipeline: bool,
-    plugins: Sequence[str],
     log_format: str,
     **settings: Any,
 ) -> None:
@@ -85,7 +93,6 @@ def serve(
     with until_signalled() as wait, ExitStack() as stack:
         from graphferry.server import Server
 
-        load_plugins(plugins)
         if path is None:
             path = stack.enter_context(scratch_folder()) / "demo"
             _export_demo(path)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphferry.cli.export import model_options, result_options
-from graphferry.cli.extensions import load_plugins, op_library_option, plugin_option
+from graphferry.cli.extensions import op_library_option, plugin_option
 from graphferry.cli.terminal import print_table
 from graphferry.errors import GraphferryError
+from graphferry.plugin_loading import load_plugins
 from graphferry.scratch import scratch_folder
 
 if TYPE_CHECKING:
