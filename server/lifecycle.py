@@ -14,6 +14,7 @@ from graphferry.extras import missing_extra
 from graphferry.plugin_loading import load_plugins
 from graphferry.scratch import clear_abandoned
 from graphferry.server.core.memory import Budget
+from graphferry.server.core.traffic import Traffic
 from graphferry.server.machine import usable_memory
 from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
@@ -68,7 +69,7 @@ class Server:
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
-            dispatcher = Dispatcher(repository, memory, tracing)
+            dispatcher = Dispatcher(repository, Traffic(memory, settings.max_queued_bytes), tracing)
             endpoints = all_endpoints(dispatcher, settings)
             metrics = Metrics([dispatcher.snapshot, repository.snapshot])
             routes = [*endpoints.http_routes, _metrics_route(metrics)]

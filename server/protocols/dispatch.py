@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from graphferry.server.core.batcher import Batcher, Retired
 from graphferry.server.core.job import Answer, Cancel, Job, Metadata, Reply
-from graphferry.server.core.memory import Budget
 from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status
+from graphferry.server.core.traffic import Traffic
 from graphferry.server.repository.repository import Repository
 from graphferry.server.telemetry.snapshot import Snapshot
 
@@ -35,9 +35,10 @@ class Request(Protocol[Answer]):
 class Dispatcher:
     """Finds a call's model, counts the call if it is refused, and traces it."""
 
-    def __init__(self, repository: Repository, memory: Budget, tracing: "Tracing | None") -> None:
+    def __init__(self, repository: Repository, traffic: Traffic, tracing: "Tracing | None") -> None:
         self.repository = repository
-        self.memory = memory
+        self.traffic = traffic
+        self.memory = traffic.memory
         self.unrouted = Statistics()  # of the calls that reached no model
         self._tracing = tracing
 
