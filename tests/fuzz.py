@@ -40,7 +40,8 @@ def attempt(target, seed, with_traceback):
             traceback.print_exc()
         frames = traceback.extract_tb(error.__traceback__)
         ours = next((frame for frame in reversed(frames) if "graphferry" in frame.filename), None)
-        place = f"{Path(ours.filename).name}:{ours.lineno}" if ours else f"{error!s:.40}"
+        last = ours or frames[-1]  # a target's own check, for one
+        place = f"{Path(last.filename).name}:{last.lineno}"
         return Outcome("faults", time.process_time() - start, place, f"{error!r:.300}")
 
 
@@ -60,7 +61,8 @@ def fuzz(target, seeds, seconds):
             break
     outcomes.close()
     totals = ", ".join(f"{counts[kind]} {kind}" for kind in ("accepted", "refused", "faults"))
-    print(f"{target}: {totals}; the slowest took {slowest[0]:.1f} s (seed {slowest[1]})", flush=True)
+    times = f"in {spent:.0f} CPU seconds; the slowest took {slowest[0]:.1f} (seed {slowest[1]})"
+    print(f"{target}: {totals} {times}", flush=True)
     return counts["faults"]
 
 

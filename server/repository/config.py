@@ -12,7 +12,10 @@ from graphferry.protos.inference import DataType, ModelConfig, ModelInput, Model
 from graphferry.server.core.signature import Signature, TensorSpec
 
 MAX_BYTES = 1 << 20
+MAX_LINES = MAX_TOKENS = 50_000  # the parser is written in Python, and takes 2 µs for each
+MAX_BACKSLASHES = 32  # in a row: the parser's time grows with the square of their number
 MAX_INSTANCES = 64
+_MAX_NAME_BYTES = 255  # of a file
 
 _RUNTIMES = {"platform": "onnxruntime_onnx", "backend": "onnxruntime"}
 # Passing over any of these would give other answers than Triton does.
@@ -88,16 +91,46 @@ def read_config(file: Path | None) -> Config:
     try:
         if not file.is_file() or file.stat().st_size > MAX_BYTES:
             raise GraphferryError(f"expected a file of at most {MAX_BYTES} bytes")
-        message = ModelConfig()
-        try:
-            text_format.Parse(file.read_text("utf-8-sig"), message)
-        finally:  # parsing stops inside a refused field, and the refusal is the better message
-            _check(message)
-        return Config(message)
+        return Config(_parse(file.read_text("utf-8-sig").split("\n")))
     except UnicodeDecodeError:
         raise GraphferryError("config.pbtxt is not UTF-8 text") from None
-    except (GraphferryError, text_format.ParseError) as error:
-        raise GraphferryError(f"config.pbtxt: {str(error)[:500]}") from None
+    except GraphferryError as error:
+        raise GraphferryError(f"config.pbtxt: {_for_a_log(str(error))}") from None
+
+
+def _parse(lines: list[str]) -> ModelConfig:
+    """Nesting needs no limit: no message of the schema holds its own kind, and unknown fields are refused."""
+    _check_length(lines)
+    message = ModelConfig()
+    try:
+        text_format.ParseLines(lines, message)
+    except text_format.ParseError as error:
+        # It quotes the whole line, which may be the whole file, in front of the cause.
+        line = lines[(error.GetLine() or 1) - 1]
+        raise GraphferryError(str(error).replace(f"'{line}': ", "", 1)) from None
+    except ValueError as error:  # a number that no enum can hold
+        raise GraphferryError(str(error)) from None
+    finally:  # parsing stops inside a refused field, and the refusal is the better message
+        _check(message)
+    return message
+
+
+def _check_length(lines: list[str]) -> None:
+    if len(lines) > MAX_LINES:
+        raise GraphferryError(f"expected fewer than {MAX_LINES} lines")
+    tokenizer = text_format.Tokenizer(lines)
+    for _ in range(MAX_TOKENS):
+        if "\\" * (MAX_BACKSLASHES + 1) in tokenizer.token:
+            raise GraphferryError(f"expected at most {MAX_BACKSLASHES} backslashes in a row")
+        tokenizer.NextToken()
+        if tokenizer.AtEnd():
+            return
+    raise GraphferryError(f"expected at most {MAX_TOKENS} tokens, such as names, numbers and brackets")
+
+
+def _for_a_log(text: str) -> str:
+    """The parser quotes the file as it is."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:500])[:500]
 
 
 def _check(message: ModelConfig) -> None:
@@ -112,8 +145,16 @@ def _check(message: ModelConfig) -> None:
         raise GraphferryError("`max_batch_size` cannot be negative")
     if config.instances > MAX_INSTANCES or any(group.count < 0 for group in message.instance_group):
         raise GraphferryError(f"the counts of `instance_group` must add up to between 1 and {MAX_INSTANCES}")
-    if config.file_name and (config.file_name == ".." or Path(config.file_name).name != config.file_name):
+    if config.file_name and not _is_file_name(config.file_name):
         raise GraphferryError("`default_model_filename` must be a name inside the version's folder")
+    said = {tensor.data_type for tensors in (message.input, message.output) for tensor in tensors}
+    if unknown := said.difference(DataType.values()):
+        raise GraphferryError(f"there is no `data_type` with the number {min(unknown)}")
+
+
+def _is_file_name(text: str) -> bool:
+    is_one_part = text != ".." and Path(text).name == text
+    return is_one_part and "\0" not in text and len(text.encode()) <= _MAX_NAME_BYTES
 
 
 def _check_tensors(

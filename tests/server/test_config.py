@@ -11,7 +11,7 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from graphferry import GraphferryError
 from graphferry.server import Server, Settings
-from graphferry.server.repository.config import read_config
+from graphferry.server.repository.config import Config, read_config
 from support.serving import adder, write_model
 
 SAMPLE = Path(__file__).with_name("sample.pbtxt").read_text()
@@ -112,6 +112,15 @@ REFUSED = {
     "instance_group { count: 1000 }": "between 1 and 64",
     "a {" * 2000: 'no field named "a"',
     "#" * 2**20 + "\n": "at most 1048576 bytes",
+    "#\n" * 50_000: "fewer than 50000 lines",
+    "input {}" * 16_667: "at most 50000 tokens",
+    'name: "' + "\\" * 34 + '"': "at most 32 backslashes in a row",
+    "input { data_type: 99 }": "no `data_type` with the number 99",
+    "instance_group { kind: 4294967296 }": "out of range: 4294967296",
+    r'default_model_filename: "a\0"': "`default_model_filename` must be a name",
+    f'default_model_filename: "{"é" * 128}"': "must be a name inside the version",
+    "input {} " * 99 + "max_batch_size: many": "1:908 : Couldn't parse integer: many$",
+    "max_batch_size: \x1b": r"Couldn't parse integer: \\x1b$",
 }
 
 
@@ -120,3 +129,16 @@ def test_refusals(tmp_path, text):
     (tmp_path / "config.pbtxt").write_text(text)
     with pytest.raises(GraphferryError, match=REFUSED[text]):
         read_config(tmp_path / "config.pbtxt")
+
+
+def test_a_long_file_within_the_limits(tmp_path):
+    inputs = "".join(f'input {{ name: "x{n}" data_type: TYPE_FP32 dims: [1, 2] }}\n' for n in range(2000))
+    (tmp_path / "config.pbtxt").write_text("#" + "\\" * 80 + "\n" + inputs)
+    assert len(read_config(tmp_path / "config.pbtxt").message.input) == 2000
+
+
+def test_the_schema_bounds_the_nesting():
+    def depth(kind):
+        return 1 + max((depth(field.message_type) for field in kind.fields if field.message_type), default=0)
+
+    assert depth(Config().message.DESCRIPTOR) == 5
