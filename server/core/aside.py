@@ -1,0 +1,40 @@
+"""Preparing a large call on another thread than the one that accepts calls."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from grpc import StatusCode
+
+from graphferry.server.core.job import Cancel
+from graphferry.server.core.status import StatusError
+
+Pause = Callable[[], None]
+"""Lets other threads have the interpreter. It raises `StatusError` once the caller has gone."""
+
+_THREADS = 16  # so that a few huge calls do not hold up the merely large
+
+
+class Aside:
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(_THREADS, "large call")
+
+    def start(self, start: Callable[[Pause], Cancel]) -> Cancel:
+        """`start` queues a call or refuses it, and pauses every millisecond or so. It must not raise."""
+        has_gone = threading.Event()
+
+        def pause() -> None:
+            if has_gone.is_set():
+                raise StatusError(StatusCode.CANCELLED, "the call ended before its turn")
+            time.sleep(0)
+
+        def cancel() -> None:
+            has_gone.set()
+            started.add_done_callback(lambda done: done.result()())
+
+        started = self._threads.submit(start, pause)
+        return cancel
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False)

@@ -1,0 +1,179 @@
+"""The gRPC port's open calls, by connection, and the memory that they take.
+
+gRPC tells neither a message's size nor its progress until all of it has come. So what has arrived is
+measured: it is what the kernel has received on a connection, less the messages that gRPC has handed over.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Protocol
+from urllib.parse import unquote
+
+from grpc import StatusCode
+
+from graphferry.server.core.job import Metadata
+from graphferry.server.core.statistics import Statistics
+from graphferry.server.core.status import StatusError
+from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
+from graphferry.server.transport import sockets
+
+
+CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, with room for a tiny answer
+TINY_ANSWER_BYTES = 4 << 10
+_FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
+_WINDOW_BYTES = 64 << 20  # more than a caller can send ahead of the message that is being read
+
+
+class Handle(Protocol):
+    def cancel(self, code: int, details: bytes, /) -> None:
+        """End the call with this status, from any thread."""
+
+
+class Call(Hold):
+    """Times are by `Calls.now`, and 0 when the call is not doing that."""
+
+    __slots__ = ("connection", "handle", "has_thread", "is_stream", "parts", "reading_since", "sending_since")
+
+    connection: "Connection"
+    handle: Handle
+    has_thread: bool
+    is_stream: bool
+    parts: deque[Hold] | tuple[()]  # of a stream: one for each request whose answer has not left
+    reading_since: float  # a stream is always reading, since its caller can send ahead
+    sending_since: float
+
+    @property
+    def unsent(self) -> int:
+        return self.in_transit + sum(part.in_transit for part in list(self.parts))
+
+    def close(self) -> None:
+        self.connection.calls.discard(self)
+        self.release()
+        if self.parts:
+            for part in list(self.parts):
+                part.release()
+
+
+class Connection:
+    def __init__(self, name: str, traffic: Traffic) -> None:
+        """`name` is gRPC's, such as ipv4:127.0.0.1:50000."""
+        host, _, port = unquote(name).partition(":")[2].rpartition(":")
+        self.peer = (host.strip("[]").partition("%")[0], int(port))
+        self.socket: sockets.Socket | None = None
+        self.calls: set[Call] = set()
+        self.delivered = 0  # bytes, in all
+        self.unread = 0  # bytes that gRPC holds
+        self.hold = Hold(traffic)  # of those
+        self.moved_at = 0.0  # when it last got another `SMALL_BYTES` in or out
+        self._moved = self._received = self._delivered = 0  # at the last look
+
+    def readers(self) -> list[Call]:
+        return [call for call in list(self.calls) if call.reading_since]
+
+    def look(self, last_look: float, now: float, max_request_bytes: int) -> None:
+        delivered = self.delivered  # first, so that no message is subtracted before it has been added
+        counters = self.socket.counters() if self.socket else None
+        if counters is None:
+            self.unread = 0
+            return
+        readers = self.readers()
+        # Abandoned messages are never delivered, so forget them when no call is old enough to own them.
+        before = self.unread if any(call.reading_since < last_look for call in readers) else 0
+        unread = before + (counters.received - self._received) - (delivered - self._delivered)
+        self.unread = max(0, min(unread, len(readers) * (max_request_bytes + _WINDOW_BYTES)))
+        self._received, self._delivered = counters.received, delivered
+        if abs(counters.sent + counters.received - self._moved) >= SMALL_BYTES:
+            self._moved = counters.sent + counters.received
+            self.moved_at = now
+
+
+class Calls:
+    """Any thread may use this. A `grpc_watch.Watch` keeps it up to date."""
+
+    def __init__(self, traffic: Traffic, unrouted: Statistics, max_request_bytes: int) -> None:
+        self.traffic = traffic
+        self.max_request_bytes = max_request_bytes
+        self.connections: dict[str, Connection] = {}
+        self.now = time.monotonic()  # as of the last look
+        self.stalled: list[Call] = []  # to be dropped when another call needs their room
+        self.is_resting = False
+        self.wake = threading.Event()
+        self._unrouted = unrouted
+
+    def __bool__(self) -> bool:
+        return any(connection.calls for connection in list(self.connections.values()))
+
+    def open(self, peer: str, handle: Handle, metadata: Metadata) -> Call:
+        """Return a call that is about to read its message. It must be closed."""
+        if self.is_resting:
+            self.is_resting = False
+            self.now = time.monotonic()
+            self.wake.set()
+        connection = self.connections.get(peer)
+        if connection is None:
+            connection = self.connections.setdefault(peer, Connection(peer, self.traffic))
+        if connection.unread:
+            metadata_bytes = sum(len(name) + len(value) for name, value in metadata)
+            connection.delivered += metadata_bytes
+        call = Call(self.traffic)
+        call.connection = connection
+        call.handle = handle
+        call.has_thread = call.is_stream = False
+        call.parts = ()
+        call.reading_since = self.now
+        call.sending_since = 0
+        connection.calls.add(call)
+        return call
+
+    def received(self, call: Call, size: int) -> None:
+        """gRPC has handed a message over."""
+        connection = call.connection
+        handed_over = size + (size >> 8) + _FRAMING_BYTES
+        connection.delivered += handed_over
+        if not call.is_stream:
+            call.reading_since = 0
+        if size > SMALL_BYTES and (arriving := connection.hold.in_transit):  # or it would be counted twice
+            rest = max(0, arriving - size)
+            connection.hold.count(rest, rest)
+
+    def keep_request(self, hold: Hold, size: int) -> StatusError | None:
+        """Count a request that is on its way to a queue, or return why there is no room for it."""
+        memory = size + CALL_BYTES
+        if hold.keep(size, memory) or (self.drop_stalled() and hold.keep(size, memory)):
+            return None
+        return self._counted(no_room("request"))
+
+    def keep_answer(self, hold: Hold, answer: bytes | StatusError) -> bytes | StatusError:
+        """Count an answer in its request's place, and return it, or else why there is no room for it."""
+        if isinstance(answer, StatusError) or len(answer) <= TINY_ANSWER_BYTES:
+            if hold.memory > 2 * CALL_BYTES:
+                hold.count(0, CALL_BYTES)
+            return answer
+        size = len(answer)
+        memory = 2 * size + CALL_BYTES  # gRPC sends a copy
+        if hold.answer(size, memory) or (self.drop_stalled() and hold.answer(size, memory)):
+            return answer
+        return self.keep_answer(hold, self._counted(no_room("answer")))
+
+    def drop_stalled(self) -> bool:
+        """Return whether that made any room."""
+        stalled, self.stalled = self.stalled, []
+        message = "the caller stopped sending or reading while other calls needed the memory"
+        for call in stalled:
+            if call.reading_since:
+                call.connection.hold.release()
+        self.drop(stalled, StatusError(StatusCode.RESOURCE_EXHAUSTED, message))
+        return bool(stalled)
+
+    def drop(self, calls: Iterable[Call], status: StatusError) -> None:
+        for call in calls:
+            if call.reading_since:
+                self._counted(status)
+            call.handle.cancel(status.code.value[0], str(status).encode())
+            call.close()
+
+    def _counted(self, status: StatusError) -> StatusError:
+        self._unrouted.count_failure(status.code)
+        return status

@@ -1,0 +1,182 @@
+"""The thread that measures the gRPC port's connections, and ends those that take too much."""
+
+import logging
+import threading
+import time
+
+from grpc import StatusCode
+
+from graphferry.server.core.status import StatusError
+from graphferry.server.core.traffic import SMALL_BYTES, no_room
+from graphferry.server.transport import sockets
+from graphferry.server.transport.grpc_calls import CALL_BYTES, Call, Calls, Connection
+
+log = logging.getLogger(__name__)
+
+LOOK_S = 0.02
+SWEEP_S = 0.25
+STALL_S = 1  # without progress, before a call gives its room up to another
+SILENCE_S = 30  # without progress, before a call that has not sent its message is dropped anyway
+MAX_SILENT_THREADS = 256
+
+_LONGEST_LOOK_S = 0.1
+
+
+class Watch:
+    def __init__(self, calls: Calls, port: int, max_connections: int) -> None:
+        self._calls = calls
+        self._port = port
+        self._max_connections = max_connections
+        self._sought: set[Connection] = set()  # those that the last sweep knew of
+        self._lost: set[Connection] = set()  # those of them that had no socket and no call
+        self._swept_at = 0.0
+        self._spared: Call | None = None
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._run, name="grpc watch", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        """End every connection, even one that ignores gRPC's goodbye."""
+        self._is_closed = True
+        self._calls.wake.set()
+        self._thread.join()
+        for socket in sockets.accepted_on(self._port):
+            socket.hang_up()
+
+    def look(self, now: float) -> None:
+        calls = self._calls
+        last_look, calls.now = calls.now, now
+        connections = list(calls.connections.values())
+        if now >= self._swept_at + SWEEP_S or not self._sought.issuperset(connections):
+            self._swept_at = now
+            self._sweep()
+        for connection in connections:
+            connection.look(last_look, now, calls.max_request_bytes)
+        self._drop_silent_calls(connections, now)
+        self._find_stalled_calls(connections, now)
+        self._count_arrivals(connections)
+
+    def _run(self) -> None:
+        calls = self._calls
+        while not self._is_closed:
+            began = time.thread_time()
+            try:
+                self.look(time.monotonic())
+            except Exception:  # this thread must outlive our own bugs
+                log.exception("a look at the gRPC connections failed")
+            pause = min(max(LOOK_S, 20 * (time.thread_time() - began)), _LONGEST_LOOK_S)
+            time.sleep(pause)
+            calls.wake.clear()
+            calls.is_resting = True
+            if not calls and not self._is_closed:
+                calls.wake.wait(SWEEP_S)
+            calls.is_resting = False
+
+    def _sweep(self) -> None:
+        """Match connections with sockets, forget those that have closed, and leave room for new ones."""
+        known = self._calls.connections.copy()
+        found = {socket.peer: socket for socket in sockets.accepted_on(self._port)}
+        lost = set()
+        for name, connection in known.items():
+            connection.socket = found.get(connection.peer)
+            if not connection.socket and not connection.calls:
+                lost.add(connection)
+                if connection in self._lost:
+                    del self._calls.connections[name]
+        self._sought, self._lost = set(known.values()), lost
+
+        excess = len(found) - self._max_connections * 7 // 8
+        if excess > 0:
+            by_peer = {connection.peer: connection for connection in known.values()}
+            idle = [socket for peer, socket in found.items() if not _is_in_use(by_peer.get(peer))]
+            idle.sort(key=lambda socket: (socket.peer in by_peer, -_quiet_ms(socket)))
+            for socket in idle[:excess]:
+                socket.hang_up()
+
+    def _drop_silent_calls(self, connections: list[Connection], now: float) -> None:
+        silences = {}
+        for connection in connections:
+            moved_at = connection.moved_at if connection.unread > SMALL_BYTES else 0
+            for call in connection.readers():
+                if not call.is_stream and (since := call.reading_since):
+                    silences[call] = now - max(since, moved_at)
+        late = [call for call, seconds in silences.items() if seconds > SILENCE_S]
+        self._calls.drop(late, StatusError(StatusCode.DEADLINE_EXCEEDED, "the request's message did not come"))
+        idlers = [call for call, seconds in silences.items() if call.has_thread and seconds > STALL_S]
+        if len(idlers) > MAX_SILENT_THREADS:
+            message = f"over {MAX_SILENT_THREADS} calls have not sent their message"
+            self._calls.drop(idlers, StatusError(StatusCode.RESOURCE_EXHAUSTED, message))
+
+    def _find_stalled_calls(self, connections: list[Connection], now: float) -> None:
+        stalled = set()
+        memory = 0
+        for connection in connections:
+            senders = [
+                call
+                for call in list(connection.calls)
+                if (since := call.sending_since) and call.unsent
+                # Its connection may be busy with other calls.
+                if now - max(since, connection.moved_at) > STALL_S or now - since > SILENCE_S
+            ]
+            stalled.update(senders)
+            memory += sum(2 * call.unsent for call in senders)
+            if connection.unread > SMALL_BYTES and now - connection.moved_at > STALL_S:
+                stalled.update(connection.readers())
+                memory += connection.hold.memory
+        self._calls.stalled = list(stalled)
+        traffic = self._calls.traffic
+        if stalled and (traffic.is_contended or memory > traffic.memory.free):
+            self._calls.drop_stalled()
+
+    def _count_arrivals(self, connections: list[Connection]) -> None:
+        """Those with the least to lose come first, so that refusing them makes room for the rest."""
+        ordered = sorted(connections, key=lambda each: (each.unread > each.hold.in_transit, each.unread))
+        largest = max(connections, key=lambda each: each.unread, default=None)
+        for connection in ordered:
+            readers = connection.readers()
+            size = connection.unread if readers else 0
+            memory = size + len(readers) * CALL_BYTES
+            if connection is largest:  # gRPC hands over one message at a time, and copies it twice
+                memory += 2 * min(size, self._calls.max_request_bytes)
+            hold = connection.hold
+            if (size, memory) == (hold.in_transit, hold.memory):
+                continue
+            is_growing = size > max(hold.in_transit, SMALL_BYTES) or (len(readers) > 64 and memory > hold.memory)
+            if not is_growing or self._reserve(connection, size, memory):
+                hold.count(size, memory)
+            else:
+                self._refuse(connection, readers)
+
+    def _reserve(self, connection: Connection, size: int, memory: int) -> bool:
+        calls, hold = self._calls, connection.hold
+        if size > calls.traffic.limit + calls.max_request_bytes:  # even if it is alone in transit
+            return False
+        return hold.reserve(size, memory) or (calls.drop_stalled() and hold.reserve(size, memory))
+
+    def _refuse(self, connection: Connection, readers: list[Call]) -> None:
+        """Which of them has the bytes is unknown. One is spared, once, so that some call gets through."""
+        oldest = min(readers, key=lambda call: call.reading_since)
+        is_another_spared = self._spared and self._spared in self._spared.connection.readers()
+        if len(readers) > 1 and not is_another_spared:
+            self._spared = oldest
+            connection.unread //= len(readers)
+            readers.remove(oldest)
+        else:
+            connection.unread = 0
+        self._calls.drop(readers, no_room("request"))
+        connection.hold.count(connection.unread, connection.unread)
+
+
+def _is_in_use(connection: Connection | None) -> bool:
+    """Whether it has a stream, or a call that has sent its message or much of it."""
+    if connection is None:
+        return False
+    is_uploading = connection.unread > SMALL_BYTES
+    return any(is_uploading or call.is_stream or not call.reading_since for call in list(connection.calls))
+
+
+def _quiet_ms(socket: sockets.Socket) -> int:
+    counters = socket.counters()
+    return counters.quiet_ms if counters else 0
