@@ -754,6 +754,9 @@ chart:
   models.name: {default: ''}
   models.pipeline: {default: false}
   models.pollSeconds: {default: 10}
+  cache.claim: {default: ''}
+  cache.volume: {default: {}}
+  tmp.volume: {default: {}}
   server.host: {default: 0.0.0.0}
   server.grpcPort: {default: 8001}
   server.httpPort: {default: 8000}
@@ -761,6 +764,9 @@ chart:
   server.startupSeconds: {default: 600}
   server.stopDelaySeconds: {default: 10}
   server.drainSeconds: {default: 25}
+  server.runSeconds: {default: 0}
+  server.workers: {default: 0}
+  server.inProcess: {default: false}
   replicas: {default: 1}
   rollingUpdate.maxSurge: {default: 1}
   rollingUpdate.maxUnavailable: {default: 0}

@@ -15,6 +15,15 @@ models:
   pipeline: false # put the steps of its own YAML file around each model that has one
   pollSeconds: 10 # how often to look for new versions. 0 never does
 
+# Exports, kept so that a restart does not make them again. By default an emptyDir, which lasts as long as the Pod.
+cache:
+  claim: "" # an existing PersistentVolumeClaim that every replica can write to. New Pods then export nothing
+  volume: {} # or any volume source
+
+# TMPDIR, with the server's own copy of each version that it serves. By default an emptyDir.
+tmp:
+  volume: {} # any volume source, such as `ephemeral` where the nodes' disks are small
+
 # Any other flag of `graphferry serve` is a GRAPHFERRY_* variable, in env.
 server:
   host: 0.0.0.0 # "::" on an IPv6 cluster
@@ -24,6 +33,9 @@ server:
   startupSeconds: 600 # a Pod whose models take longer to load is restarted
   stopDelaySeconds: 10 # a Pod that is told to stop takes calls for this long, while routes catch up
   drainSeconds: 25 # and then has this long to answer them
+  runSeconds: 0 # a run that takes longer is ended. 0 never does
+  workers: 0 # how many processes the models are spread over. 0 keeps the server's default
+  inProcess: false # run the models in the server's own process, which a crash then ends
 
 replicas: 1 # unused with autoscaling
 rollingUpdate:
@@ -36,7 +48,7 @@ resources:
     memory: 1Gi
   limits:
     cpu: 2 # the server starts as many threads
-    memory: 2Gi
+    memory: 2Gi # the server's --memory-bytes, less the sizeLimit of each memory-backed volume
 
 gpu:
   enabled: false # one for each Pod

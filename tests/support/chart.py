@@ -14,9 +14,9 @@ class Refused(Exception):
     pass
 
 
-def render(values, *flags, release="ocr"):
+def render(values, *flags, release="ocr", chart=CHART):
     """Return the objects of a release, by kind and name."""
-    command = [tool("helm"), "template", release, CHART, "--namespace=shop", "--values=-", *flags]
+    command = [tool("helm"), "template", release, chart, "--namespace=shop", "--values=-", *flags]
     done = subprocess.run(command, input=yaml.safe_dump(values), capture_output=True, text=True)
     if done.returncode:
         raise Refused(done.stderr)

@@ -1,7 +1,7 @@
 """A stand-in for the kubelet, which runs each Pod of a namespace as local processes.
 
-It takes the Pod's own commands, environment, volumes, probes and way of stopping. It ignores images,
-resources and security contexts. In place of mounts and DNS, it rewrites paths and Services' names in
+It takes the Pod's own commands, environment, volumes, probes and way of stopping. It ignores images and
+security contexts, and enforces no limit. In place of mounts and DNS, it rewrites paths and Services' names in
 arguments and variables.
 """
 
@@ -142,7 +142,7 @@ class Pod:
         for source in container.get("envFrom", ()):
             env |= self._secret(source["secretRef"]["name"])
         for variable in container.get("env", ()):
-            env[variable["name"]] = self._value(variable, env, places)
+            env[variable["name"]] = self._value(variable, container, env, places)
         command = [
             self._localize(word, env, places) for word in container["command"] + container.get("args", [])
         ]
@@ -154,12 +154,14 @@ class Pod:
         with (self._folder / "log").open("ab") as log:
             return subprocess.Popen(command, env=_IMAGE_ENV | env, cwd=self._folder, stdout=log, stderr=log)
 
-    def _value(self, variable, env, places):
+    def _value(self, variable, container, env, places):
         match variable.get("valueFrom"):
             case None:
                 return self._localize(variable.get("value", ""), env, places)
             case {"fieldRef": {"fieldPath": "status.podIP"}}:
                 return self.address
+            case {"resourceFieldRef": {"resource": "limits.memory", "divisor": "1"}}:
+                return str(int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30)
             case {"secretKeyRef": {"name": name, "key": key}}:
                 return self._secret(name)[key]
         raise NotImplementedError(variable)

@@ -1,6 +1,13 @@
 # A repository in S3, read with the service account's role, on replicas that follow the load.
 models:
   url: s3://example-models/production
+cache:
+  claim: exports # ReadWriteMany, so that a new replica does not export again
+podSecurityContext:
+  fsGroup: 65532 # lets the server write there
+  fsGroupChangePolicy: OnRootMismatch
+server:
+  runSeconds: 30
 serviceAccount:
   annotations:
     eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/read-models

@@ -2,6 +2,15 @@
 models:
   claim: models
   path: vision
+tmp: # for models that are too large for the node's disk
+  volume:
+    ephemeral:
+      volumeClaimTemplate:
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 50Gi}}}
+podSecurityContext:
+  fsGroup: 65532 # lets the server write there
+server:
+  workers: 1 # each worker has a CUDA context of its own
 gpu:
   enabled: true
   runtimeClassName: nvidia

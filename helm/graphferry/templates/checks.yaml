@@ -10,6 +10,12 @@
 {{- if and $models.path (not (include "graphferry.mountsModels" .)) }}
   {{- fail "models.path needs models.claim, models.image or models.volume" }}
 {{- end }}
+{{- if and (.Values.cache).claim (.Values.cache).volume }}
+  {{- fail "set cache.claim or cache.volume, but not both" }}
+{{- end }}
+{{- if and $models.claim (eq $models.claim ((.Values.cache).claim | default "")) }}
+  {{- fail "cache.claim must differ from models.claim, which is mounted read-only" }}
+{{- end }}
 {{- if eq (int .Values.server.grpcPort) (int .Values.server.httpPort) }}
   {{- fail "server.grpcPort and server.httpPort must differ" }}
 {{- end }}

@@ -97,10 +97,7 @@ spec:
             - --tls-client-ca=/secrets/clients/ca.crt
             {{- end }}
           env:
-            - {name: TMPDIR, value: /tmp}
-            {{- range .Values.env }}
-            - {{ toJson . }}
-            {{- end }}
+            {{- include "graphferry.env" . | trim | nindent 12 }}
           {{- with .Values.envFrom }}
           envFrom: {{ toJson . }}
           {{- end }}
@@ -133,6 +130,7 @@ spec:
           resources: {{ toJson $resources }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: graphferry-cache, mountPath: /var/cache/graphferry}
             {{- if include "graphferry.mountsModels" . }}
             - {name: models, mountPath: /models, readOnly: true}
             {{- end }}
@@ -149,27 +147,4 @@ spec:
             - {{ toJson . }}
             {{- end }}
       volumes:
-        - {name: tmp, emptyDir: {}}
-        {{- if $models.claim }}
-        - name: models
-          persistentVolumeClaim: {claimName: {{ quote $models.claim }}, readOnly: true}
-        {{- else if $models.image }}
-        - {name: models, emptyDir: {}}
-        {{- else if $models.volume }}
-        - {{ set (deepCopy $models.volume) "name" "models" | toJson }}
-        {{- end }}
-        {{- with .Values.token.secret }}
-        - name: token
-          secret: {secretName: {{ quote . }}, items: [{key: {{ quote $.Values.token.key }}, path: token}]}
-        {{- end }}
-        {{- with $tls.secret }}
-        - name: tls
-          secret: {secretName: {{ quote . }}}
-        {{- end }}
-        {{- with $tls.clientSecret }}
-        - name: clients
-          secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
-        {{- end }}
-        {{- range .Values.volumes }}
-        - {{ toJson . }}
-        {{- end }}
+        {{- include "graphferry.volumes" . | nindent 8 }}
