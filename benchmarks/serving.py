@@ -64,7 +64,8 @@ def main() -> None:
     arguments.work = arguments.work.resolve()
 
     results = {
-        name: compare(Workload(name, arguments.work / "models"), arguments) for name in arguments.workloads
+        name: compare(Workload.named(name, arguments.work / "models"), arguments)
+        for name in arguments.workloads
     }
     header, servers = [f"`{name}`" for name in results], [*arguments.servers, FLOOR]
     costs = {

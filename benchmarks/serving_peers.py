@@ -8,8 +8,8 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,13 +31,19 @@ class Peer(NamedTuple):
     channel: grpc.Channel
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self._tree())
+        """Count the children that have ended too, whose time has passed to their parents."""
+        return self._total(lambda process: sum(process.cpu_times()[:4]))
 
     def resident_mb(self) -> float:
-        return sum(process.memory_info().rss for process in self._tree()) / 1e6
+        """Count a page that several of the processes share only once."""
+        return self._total(lambda process: process.memory_full_info().pss) / 1e6
 
-    def _tree(self) -> list[psutil.Process]:
-        return [self.process, *self.process.children(recursive=True)]
+    def _total(self, amount: Callable[[psutil.Process], float]) -> float:
+        total = amount(self.process)
+        for child in self.process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                total += amount(child)
+        return total
 
 
 def environment(name: str, work: Path) -> Path:
@@ -50,9 +56,13 @@ def environment(name: str, work: Path) -> Path:
     return work / name
 
 
+def serve_command(path: Path, port: int, *flags: str, http_port: int = 0) -> list[object]:
+    ports = [f"--grpc-port={port}", f"--http-port={http_port}"]
+    return [sys.executable, "-m", "graphferry", "serve", path, *ports, "--device=cpu", *flags]
+
+
 def graphferry(workload: Workload, port: int, work: Path, scratch: Path) -> list[object]:
-    flags = [f"--name={workload.name}", f"--grpc-port={port}", "--http-port=0", "--threads=1", "--device=cpu"]
-    return [sys.executable, "-m", "graphferry", "serve", workload.file, *flags]
+    return serve_command(workload.file, port, f"--name={workload.name}", "--threads=1")
 
 
 def kserve(workload: Workload, port: int, work: Path, scratch: Path) -> list[object]:

@@ -14,7 +14,7 @@ from statistics import median
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import numpy as np
-from serving_peers import free_port, started
+from serving_peers import free_port, serve_command, started
 from serving_workloads import write_graph
 
 from graphferry.bench.load import measure
@@ -52,8 +52,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         publish(model := Path(scratch, "soak"), 1)
-        flags = [f"--grpc-port={(port := free_port())}", "--http-port=0", "--threads=1", "--poll-seconds=0.1"]
-        command = [sys.executable, "-m", "graphferry", "serve", model, *flags]
+        command = serve_command(model, port := free_port(), "--threads=1", "--poll-seconds=0.1")
         with (
             started(command, port, requests[0], Path(scratch, "log")) as server,
             ThreadPoolExecutor() as pool,

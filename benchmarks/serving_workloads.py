@@ -3,6 +3,7 @@
 import time
 import urllib.request
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import onnx
@@ -45,13 +46,10 @@ def write_model(name: str, file: Path) -> None:
 
 
 class Workload:
-    """Each request is one row. Every model has one output, of floats."""
+    """Each request is one row. A model's first output is checked, and must be of floats."""
 
-    def __init__(self, name: str, models: Path) -> None:
-        self.name, self.file = name, models / name / "1/model.onnx"
-        if not self.file.exists():
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            write_model(name, self.file)
+    def __init__(self, name: str, file: Path) -> None:
+        self.name, self.file = name, file
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(self.file, options, ["CPUExecutionProvider"])
@@ -60,6 +58,14 @@ class Workload:
         self._expected = [self.session.run(None, feeds)[0] for feeds in self._feeds]
         self.requests = [make_request(name, "", feeds).SerializeToString() for feeds in self._feeds]
         self._passed: dict[int, bytes] = {}
+
+    @classmethod
+    def named(cls, name: str, models: Path) -> Self:
+        """Return one of `NAMES`, whose model is written into `models` on first use."""
+        if not (file := models / name / "1/model.onnx").exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            write_model(name, file)
+        return cls(name, file)
 
     def is_right(self, index: int, serialized: bytes) -> bool:
         if self._passed.get(index) == serialized:  # comparing numbers costs more than some servers' calls
@@ -90,6 +96,7 @@ class Workload:
 
     def _make_up(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         if self.name != "minilm":
-            return {"x": random.standard_normal([1, *self.session.get_inputs()[0].shape[1:]], np.float32)}
+            inputs = self.session.get_inputs()
+            return {x.name: random.standard_normal([1, *x.shape[1:]], np.float32) for x in inputs}
         ids = random.integers(1000, 20000, (1, random.integers(8, 65)))
         return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
