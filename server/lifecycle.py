@@ -63,7 +63,12 @@ class Server:
         memory = Budget(settings.memory_bytes or usable_memory())
         clear_abandoned()  # A server that was killed may have left an export or a download.
         with ExitStack() as parts:
-            preparer = Preparer(self._convert, bool(settings.op_libraries), self._build_pipeline)
+            preparer = Preparer(
+                self._convert,
+                bool(settings.op_libraries),
+                self._build_pipeline,
+                will_reopen=not settings.in_process,
+            )
             scan = _scanner(settings, parts, watches_yaml=self._build_pipeline is not None)
             repository = Repository(scan, preparer, Loader(settings))
             tracing = None

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 
 from grpc import StatusCode
 
@@ -37,7 +38,7 @@ class Repository:
         self._changing = threading.Lock()
         self._stopped = threading.Event()
         self._poller: threading.Thread | None = None
-        self._retired: list[Servable] = []  # that may still be answering their last calls
+        self._retired: dict[Servable, ExitStack] = {}  # that may still be answering their last calls
         self._missing: set[str] = set()  # the models that the last poll did not find
         self._scan_problem: str | None = None  # the last one that was logged
         self._has_started = False
@@ -143,13 +144,15 @@ class Repository:
                 model.unload()
             for servable in self._retired:
                 servable.close()
+            self._forget_finished_versions()
+            self._preparer.workspace.close()
 
     def _new_model(self, name: str) -> Versions:
         return Versions(name, self._preparer, self._loader, self._retire)
 
-    def _retire(self, servable: Servable) -> None:
+    def _retire(self, servable: Servable, lease: ExitStack) -> None:
         servable.retire()
-        self._retired.append(servable)
+        self._retired[servable] = lease
 
     def _watch(self, poll_seconds: float) -> None:
         pause = poll_seconds
@@ -199,7 +202,8 @@ class Repository:
         return True
 
     def _forget_finished_versions(self) -> None:
-        running = [servable for servable in self._retired if servable.is_running]
-        if len(running) < len(self._retired):
+        finished = [servable for servable in self._retired if not servable.is_running]
+        for servable in finished:
+            self._retired.pop(servable).close()
+        if finished:
             release_freed_memory()
-        self._retired = running

@@ -6,6 +6,7 @@ that the config wants are loaded, newest first, and then replace those that were
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,8 +58,9 @@ class Versions:
     """One thread at a time changes this. `served` and `problems` are replaced whole, so any may read them."""
 
     def __init__(
-        self, name: str, preparer: Preparer, loader: Loader, retire: Callable[[Servable], None]
+        self, name: str, preparer: Preparer, loader: Loader, retire: Callable[[Servable, ExitStack], None]
     ) -> None:
+        """`retire` gets a version that is no longer served, and what to close once it has stopped."""
         self.name = name
         self.served: dict[str, Servable] = {}  # by version, and `NEWEST`
         self.problems: dict[str, str] = {}  # by version, or `WHOLE_MODEL`
@@ -67,6 +69,7 @@ class Versions:
         self._preparer = preparer
         self._loader = loader
         self._retire = retire
+        self._leases: dict[Servable, ExitStack] = {}  # on the files that each was opened from
         self._attempts: dict[int, _Attempt] = {}
         self._last_polled: _Listing | None = None
         self._last_applied: _Listing | None = None
@@ -184,18 +187,22 @@ class Versions:
         servable = None
         problem = None
         back_off = None
+        lease = ExitStack()
         try:
             own_files = stored.fingerprint()
-            with self._preparer.prepare(stored, weight_files) as prepared:
+            with self._preparer.prepare(stored, weight_files, lease) as prepared:
                 servable = self._loader.load(self.name, str(version), prepared, listing.config, model_count)
             weights_changed = any(fingerprint([file]) != before for file, before in weight_files.items())
             if weights_changed or stored.fingerprint() != own_files:
                 raise GraphferryError("its files changed while it was loading")
+            self._leases[servable] = lease
         except Exception as error:  # even our own bug is no reason to drop the other models
             if not isinstance(error, GraphferryError | OSError | MemoryError):
                 log.exception("unexpected error in loading model %r", self.name)
             if servable:
-                self._retire(servable)
+                self._retire(servable, lease)
+            else:
+                lease.close()
             servable = None
             problem = str(error) or repr(error)
             if may_pass(error):
@@ -219,7 +226,7 @@ class Versions:
         for servable in old:
             if servable not in chosen.values():
                 log.info("retiring model %r version %s", self.name, servable.version)
-                self._retire(servable)
+                self._retire(servable, self._leases.pop(servable))
 
 
 def _config_warnings(name: str, config: Config) -> Iterator[str]:

@@ -162,8 +162,8 @@ def test_while_loading_the_server_is_live_but_not_ready_and_the_export_is_remove
     server = start(models / "repo", convert)
     with server:
         assert seen["health"] == (True, False, False)
-        assert not seen["folder"].parent.exists()
         assert amount_added(server, "native") == 8
+    assert not seen["folder"].parent.exists()
 
 
 def test_a_server_leaves_no_thread_or_port_behind(models, path_flag):

@@ -28,7 +28,9 @@ class PolledModel:
         self.folder, self.fault = folder, fault
         self.polls, self.tried_at = 0, []
         loader = Loader(Settings(folder, threads=1))
-        self.versions = Versions("m", Preparer(self.export, False), loader, lambda servable: servable.close())
+        self.versions = Versions(
+            "m", Preparer(self.export, False), loader, lambda servable, _: servable.close()
+        )
         (self.place,) = Layout(folder, "m").scan().values()
 
     def export(self, source, out_dir):
