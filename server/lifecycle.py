@@ -7,8 +7,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from aiohttp import web
-
 from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
 from graphferry.plugin_loading import load_plugins
@@ -27,6 +25,7 @@ from graphferry.server.telemetry.metrics import CONTENT_TYPE, Metrics
 from graphferry.server.transport.grpc_server import GrpcServer
 from graphferry.server.transport.http_routes import Route
 from graphferry.server.transport.http_server import HttpServer
+from graphferry.server.transport.http_threads import Report
 from graphferry.server.transport.security import Security
 
 if TYPE_CHECKING:
@@ -77,10 +76,11 @@ class Server:
             dispatcher = Dispatcher(repository, Traffic(memory, settings.max_queued_bytes), tracing)
             endpoints = all_endpoints(dispatcher, settings)
             metrics = Metrics([dispatcher.snapshot, repository.snapshot])
-            routes = [*endpoints.http_routes, _metrics_route(metrics)]
+            scrapes = Report(metrics.render, CONTENT_TYPE, dispatcher.traffic)
+            routes = [*endpoints.http_routes, Route("GET", "/metrics", scrapes.answer)]
 
             # Listen before loading: a taken port fails at once, and liveness never waits for a model.
-            http = HttpServer(routes, security, dispatcher.unrouted, settings)
+            http = HttpServer(routes, security, dispatcher.unrouted, dispatcher.traffic, settings)
             parts.callback(http.close)
             grpc = GrpcServer(
                 endpoints.grpc_services, security, dispatcher.unrouted, settings, lambda: repository.is_ready
@@ -110,13 +110,6 @@ class Server:
         repository.drain()
         grpc.drain(deadline)
         http.drain(deadline)
-
-
-def _metrics_route(metrics: Metrics) -> Route:
-    async def render(request: web.Request) -> web.Response:
-        return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE})
-
-    return Route("GET", "/metrics", render)
 
 
 def _scanner(settings: Settings, parts: ExitStack, *, watches_yaml: bool) -> Scan:

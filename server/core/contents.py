@@ -4,9 +4,10 @@ Numbers are little-endian, in row-major order. Each BYTES element is its length,
 bytes; as an array, they are `bytes` objects. In both cases, joining the contents of calls stacks them.
 """
 
+import io
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from graphferry.server.core.datatypes import BOOL, BYTES, Array, Datatype
 Raw = bytes | memoryview
 
 _LENGTH = struct.Struct("<I")  # comes before each raw BYTES element
+_COPIED_BYTES = 1 << 20
 
 
 class BadContents(GraphferryError):
@@ -54,6 +56,31 @@ def _split(raw: bytes, count: int) -> list[bytes]:
             f"into {count} elements, each a 4-byte little-endian length and then that many bytes"
         )
     return elements
+
+
+def elements_in_pieces(raw: bytes, piece_bytes: int = 1 << 14) -> Iterator[list[Raw]]:
+    """Yield the elements of valid BYTES contents, a few at a time. A long one comes alone, as a view."""
+    piece: list[Raw] = []
+    piece_start = end = 0
+    while end < len(raw):
+        start = end + _LENGTH.size
+        end = start + _LENGTH.unpack_from(raw, end)[0]
+        if piece and end - piece_start > piece_bytes:
+            yield piece
+            piece, piece_start = [], start
+        piece.append(raw[start:end] if end - start <= piece_bytes else memoryview(raw)[start:end])
+    if piece:
+        yield piece
+
+
+def joined_elements(elements: Sequence[Raw]) -> bytes:
+    """Return the raw contents of BYTES elements. A long one is copied in steps, so other threads can run."""
+    contents = io.BytesIO(bytes(sum(_LENGTH.size + len(element) for element in elements)))
+    for element in elements:
+        contents.write(_LENGTH.pack(len(element)))
+        for start in range(0, len(element), _COPIED_BYTES):
+            contents.write(element[start : start + _COPIED_BYTES])
+    return contents.getvalue()
 
 
 def reshaped(elements: Array, shape: Sequence[int]) -> Array:

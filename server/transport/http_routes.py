@@ -1,17 +1,15 @@
 """How a protocol describes its HTTP routes, and what their handlers share."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from aiohttp import web
 
 from graphferry.server.core.job import Metadata
+from graphferry.server.transport.http_exchange import Exchange
 
-_SMALL_BYTES = 1 << 14  # converting more than this would hold up the health checks
-
-T = TypeVar("T")
+EXCHANGE = web.RequestKey("exchange", Exchange)
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 """Runs on the port's event loop. A `StatusError` that it raises becomes an HTTP status and a JSON body."""
@@ -30,8 +28,6 @@ def metadata_of(request: web.Request) -> Metadata:
     return ((name.lower(), value) for name, value in request.headers.items())
 
 
-async def convert(size: int, function: Callable[..., T], *arguments: Any) -> T:
-    """Call a function that works through `size` bytes: on another thread, unless that is very little."""
-    if size <= _SMALL_BYTES:
-        return function(*arguments)
-    return await asyncio.to_thread(function, *arguments)
+def exchange_of(request: web.Request) -> Exchange:
+    """Return what reads a request's body within the server's limits. A health check has none."""
+    return request[EXCHANGE]

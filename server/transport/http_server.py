@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import socket
 import threading
 import time
+import traceback
 from collections.abc import Coroutine, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -15,10 +17,15 @@ from grpc import StatusCode
 
 from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status, invalid
+from graphferry.server.core.traffic import Traffic
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address
-from graphferry.server.transport.http_routes import Handler, Route, metadata_of
+from graphferry.server.transport.http_connections import Connection, Connections
+from graphferry.server.transport.http_exchange import Exchange
+from graphferry.server.transport.http_routes import EXCHANGE, Handler, Route, metadata_of
 from graphferry.server.transport.security import Security
+
+_READ_BYTES = 128 << 10  # aiohttp reads ahead twice this
 
 _STATUSES = {
     StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
@@ -28,6 +35,7 @@ _STATUSES = {
     StatusCode.RESOURCE_EXHAUSTED: HTTPStatus.TOO_MANY_REQUESTS,
     StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
     StatusCode.CANCELLED: HTTPStatus.SERVICE_UNAVAILABLE,
+    StatusCode.DEADLINE_EXCEEDED: HTTPStatus.GATEWAY_TIMEOUT,
 }
 
 
@@ -46,58 +54,83 @@ class HttpServer:
     """Listens from the moment that it is made, on an event loop with a thread of its own."""
 
     def __init__(
-        self, routes: Sequence[Route], security: Security, unrouted: Statistics, settings: Settings
+        self,
+        routes: Sequence[Route],
+        security: Security,
+        unrouted: Statistics,
+        traffic: Traffic,
+        settings: Settings,
     ) -> None:
         """`unrouted` counts the inference calls that are turned away here."""
         listener = address.listen(settings.host, settings.http_port, "HTTP")
         self.address = address.join(*listener.getsockname()[:2])
         self._security = security
         self._unrouted = unrouted
-        self._open_calls = 0
+        self._traffic = traffic
         self._is_draining = False
 
-        application = web.Application(
-            client_max_size=settings.max_request_bytes, middlewares=[_errors_as_json]
-        )
+        application = web.Application(client_max_size=settings.max_request_bytes, middlewares=[self._serve])
         for route in routes:
             handler = route.handler if route.is_public else self._guarded(route)
             application.add_routes([web.route(route.method, route.path, handler)])
         self._runner = web.AppRunner(
-            application, access_log=None, logger=log, shutdown_timeout=1, handler_cancellation=True
+            application, access_log=None, logger=log, handler_cancellation=True, read_bufsize=_READ_BYTES
         )
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
         self._thread.start()
-        self._run(self._runner.setup())
-        self._run(
-            web.SockSite(self._runner, listener, ssl_context=security.http_context, backlog=1024).start()
-        )
+        self._run(self._start(listener))
 
     def drain(self, deadline: float) -> None:
         """Take only health checks from now on, and wait for the accepted calls until `deadline`."""
         self._run(self._drain(deadline))
 
     def close(self) -> None:
-        self._run(self._runner.cleanup())
-        self._run(self._loop.shutdown_default_executor())
+        """Drop the calls that are left, without waiting for any thread that works for one."""
+        self._run(self._close())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    async def _start(self, listener: socket.socket) -> None:
+        await self._runner.setup()
+        assert self._runner.server
+        tls = self._security.http_context
+        self._connections = Connections(listener, self._runner.server, tls, self._traffic)
+
+    @web.middleware
+    async def _serve(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """Answer any request. It is under way until its answer has left."""
+        connection = Connection.of(request)
+        connection.begin_request(request.content)
+        exchange = request[EXCHANGE] = Exchange(request, connection, self._traffic)
+        try:
+            try:
+                response = await handler(request)
+            except Exception as error:
+                exchange.hold.release()
+                response = _error_response(error)
+                traceback.clear_frames(
+                    error.__traceback__
+                )  # aiohttp keeps some errors, and frames keep bodies
+            connection.wait_for_transfer(0)
+            with contextlib.suppress(ConnectionError):
+                await response.prepare(request)
+                await response.write_eof()
+            return response
+        finally:
+            del request[EXCHANGE]  # They would be a cycle.
+            exchange.hold.release()
+            self._connections.calls.discard(connection)
+            connection.end_request()
 
     def _guarded(self, route: Route) -> Handler:
         """Return a handler that admits only known callers, and that a shutdown waits for."""
 
         async def guard(request: web.Request) -> web.StreamResponse:
             self._admit(route, request)
-            self._open_calls += 1
-            try:
-                response = await route.handler(request)
-                with contextlib.suppress(ConnectionError):  # a call is open until its answer has left
-                    await response.prepare(request)
-                    await response.write_eof()
-                return response
-            finally:
-                self._open_calls -= 1
+            self._connections.calls.add(Connection.of(request))
+            return await route.handler(request)
 
         return guard
 
@@ -105,6 +138,8 @@ class HttpServer:
         refusal = self._security.refusal(metadata_of(request))
         if self._security.needs_certificate and not request.get_extra_info("peercert"):
             refusal = StatusError(StatusCode.UNAUTHENTICATED, "expected a client certificate")
+        if not refusal and not self._connections.make_room_for_call():
+            refusal = StatusError(StatusCode.RESOURCE_EXHAUSTED, "the HTTP port has too many calls under way")
         if refusal:
             if route.is_inference:
                 self._unrouted.count_failure(refusal.code)
@@ -114,26 +149,31 @@ class HttpServer:
 
     async def _drain(self, deadline: float) -> None:
         self._is_draining = True
-        while self._open_calls and time.monotonic() < deadline:
+        while self._connections.calls and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
+
+    async def _close(self) -> None:
+        await self._connections.close()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._runner.cleanup()
 
     def _run(self, step: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(step, self._loop).result()
 
 
-@web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except web.HTTPMethodNotAllowed as error:
+def _error_response(error: Exception) -> web.Response:
+    if isinstance(error, web.HTTPMethodNotAllowed):
         allowed = ", ".join(sorted(error.allowed_methods))
         document = {"error": f"{error.text}; this route takes {allowed}"}
         return web.json_response(document, status=error.status, headers={"Allow": allowed})
-    except web.HTTPException as error:
+    if isinstance(error, web.HTTPException):
         return web.json_response({"error": error.text}, status=error.status)
-    except (web.RequestPayloadError, ConnectionError):
+    if isinstance(error, web.RequestPayloadError | ConnectionError):
         failure = invalid("the body is cut short or wrongly encoded")
-    except Exception as error:
+    else:
         failure = as_status(error)
     status = _STATUSES.get(failure.code, HTTPStatus.INTERNAL_SERVER_ERROR)
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None

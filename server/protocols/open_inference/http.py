@@ -1,10 +1,14 @@
 """The protocol's HTTP routes."""
 
-import asyncio
+import contextlib
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from aiohttp import web
+from google.protobuf.message import Message
 
 from graphferry.protos import inference as pb
 from graphferry.server.core.status import StatusError
@@ -12,24 +16,36 @@ from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.protocols.open_inference import http_json
 from graphferry.server.protocols.open_inference.http_call import HttpCall
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
+from graphferry.server.protocols.open_inference.http_response import JSON_LENGTH, Outputs, Response
 from graphferry.server.protocols.open_inference.http_upload import Upload, is_upload
 from graphferry.server.protocols.open_inference.service import Service
-from graphferry.server.transport.http_routes import Route, convert, metadata_of
+from graphferry.server.transport.http_routes import Route, exchange_of, metadata_of
+from graphferry.server.transport.http_threads import Converter, Lane, Report
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
+_JSON_TYPE = "application/json; charset=utf-8"
+_LOADS_AT_ONCE = 8
+_SNIFFED_BYTES = 1024
+_NAME_CHARACTERS = 1000  # more than a message quotes
+
+T = TypeVar("T")
 
 
 class HttpHandlers:
     def __init__(self, service: Service, dispatcher: Dispatcher) -> None:
         self._service = service
         self._dispatcher = dispatcher
+        self._converter = Converter()
+        self._loads = Lane("http-load", _LOADS_AT_ONCE)
+        report = partial(Report, content_type=_JSON_TYPE, traffic=dispatcher.traffic)
+        self._all_statistics = report(self._render_statistics)
+        self._indexes = {ready: report(partial(self._render_index, ready)) for ready in (False, True)}
 
     def routes(self) -> list[Route]:
         routes = [
             Route("GET", "/v2/health/live", self._live, is_public=True),
             Route("GET", "/v2/health/ready", self._ready, is_public=True),
             Route("GET", "/v2", self._server_metadata),
-            Route("GET", "/v2/models/stats", self._statistics),  # first, or it would be a model's name
+            Route("GET", "/v2/models/stats", self._all_statistics.answer),  # before a model's name
             Route("POST", "/v2/repository/index", self._index),
             Route("POST", "/v2/repository/models/{name}/load", self._load),
             Route("POST", "/v2/repository/models/{name}/unload", self._unload),
@@ -71,51 +87,99 @@ class HttpHandlers:
         answer = self._service.ModelStatistics(pb.ModelStatisticsRequest(**_model(request)))
         return web.json_response(http_json.as_json(answer))
 
-    async def _index(self, request: web.Request) -> web.Response:
-        ready = http_json.field(http_json.read_json(await request.read()), "ready", bool, False)
-        answer = self._service.RepositoryIndex(pb.RepositoryIndexRequest(ready=ready))
-        return web.json_response(http_json.as_json(answer)["models"])
+    def _render_statistics(self) -> bytes:
+        answer = self._service.ModelStatistics(pb.ModelStatisticsRequest())
+        return b'{"model_stats": %b}' % _json_array(answer.model_stats)
+
+    async def _index(self, request: web.Request) -> web.StreamResponse:
+        ready = await self._read_document(request, lambda body: http_json.field(body, "ready", bool, False))
+        return await self._indexes[ready].answer(request)
+
+    def _render_index(self, ready: bool) -> bytes:
+        return _json_array(self._service.RepositoryIndex(pb.RepositoryIndexRequest(ready=ready)).models)
 
     async def _load(self, request: web.Request) -> web.Response:
-        message = pb.RepositoryModelLoadRequest(**await _control_fields(request))
-        await asyncio.to_thread(self._service.RepositoryModelLoad, message)
+        message = pb.RepositoryModelLoadRequest(**await self._control_fields(request))
+        await self._loads.run(self._service.RepositoryModelLoad, message)
         return web.Response()
 
     async def _unload(self, request: web.Request) -> web.Response:
-        message = pb.RepositoryModelUnloadRequest(**await _control_fields(request))
-        await asyncio.to_thread(self._service.RepositoryModelUnload, message)
+        message = pb.RepositoryModelUnloadRequest(**await self._control_fields(request))
+        await self._loads.run(self._service.RepositoryModelUnload, message)
         return web.Response()
 
-    async def _infer(self, request: web.Request) -> web.Response:
-        body = await request.read()
+    async def _control_fields(self, request: web.Request) -> dict[str, Any]:
+        """Return the fields of a request to load or unload."""
+        names = await self._read_document(request, _parameter_names)
+        parameters = {name: pb.ModelRepositoryParameter() for name in names}  # no value matters
+        return {"model_name": _model(request)["name"], "parameters": parameters}
+
+    async def _read_document(self, request: web.Request, pick: Callable[[dict[str, Any]], T]) -> T:
+        """Return the little that `pick` takes from a request's JSON, and let the rest go."""
+        exchange = exchange_of(request)
+        body = await exchange.read(lambda _, size: size + http_json.parsing_cost(size))
+        picked = await self._converter.run(len(body), lambda: pick(http_json.read_json(body)))
+        exchange.hold.release()
+        return picked
+
+    async def _infer(self, request: web.Request) -> web.StreamResponse:
+        response, answer = await self._run(request)  # The request's bytes go with that frame.
+        return await response.send(answer, exchange_of(request))
+
+    async def _run(self, request: web.Request) -> tuple[Response, Outputs]:
+        exchange = exchange_of(request)
+        content_type = request.headers.get("Content-Type", "")
+        json_length = request.headers.get(JSON_LENGTH)
         try:
-            call = await convert(len(body), _read_call, request, body)
+            body = await exchange.read(partial(_call_cost, content_type, json_length))
+            parsed_bytes = _json_size(json_length, len(body)) or len(body)
+            call = await self._converter.run(parsed_bytes, _read_call, request, body)
         except StatusError as error:
             self._dispatcher.unrouted.count_failure(error.code)
             raise
-        answer = await self._dispatcher.answer(call, metadata_of(request))
-        document, binaries = await convert(answer.size, call.write_response, answer)
-        if not binaries:
-            charset = "utf-8" if call.sends_files else None
-            return web.Response(body=document, content_type="application/json", charset=charset)
-        return web.Response(body=b"".join([document, *binaries]), headers={_JSON_LENGTH: str(len(document))})
+        if call.unchecked_bytes:
+            await self._converter.run(call.unchecked_bytes, self._check, call)
+        exchange.hold.count(0, len(body) + call.memory)
+        return call.response, await self._dispatcher.answer(call, metadata_of(request))
+
+    def _check(self, call: HttpCall) -> None:
+        with contextlib.suppress(StatusError):  # The dispatcher will find the same, and count it.
+            servable = self._dispatcher.repository.servable(call.model_name, call.model_version)
+            call.check(servable.batcher(call.signature_name).signature)
 
 
 def _read_call(request: web.Request, body: bytes) -> HttpCall:
     name, version = _model(request).values()
     content_type = request.headers.get("Content-Type", "")
-    json_length = request.headers.get(_JSON_LENGTH)
+    json_length = request.headers.get(JSON_LENGTH)
     if is_upload(body, content_type, json_length):
         return Upload(name, version, body, content_type, request.query)
     return HttpRequest(name, version, body, json_length)
 
 
-async def _control_fields(request: web.Request) -> dict[str, Any]:
-    """Return the fields of a request to load or unload."""
-    document = http_json.read_json(await request.read())
-    names = http_json.field(document, "parameters", dict, {})
-    parameters = {_text(name): pb.ModelRepositoryParameter() for name in names}  # no value matters
-    return {"model_name": _model(request)["name"], "parameters": parameters}
+def _call_cost(content_type: str, json_length: str | None, start: bytes, size: int) -> int:
+    """Binary tensors stay in the body, and a file is copied once. What is blank so far may yet be JSON."""
+    if is_upload(start[:_SNIFFED_BYTES] + b"{", content_type, json_length):
+        return 2 * size
+    return size + http_json.parsing_cost(_json_size(json_length, size))
+
+
+def _json_size(json_length: str | None, size: int) -> int:
+    try:
+        return size if json_length is None else min(abs(int(json_length)), size)
+    except ValueError:  # It is refused later, when the body is parsed.
+        return size
+
+
+def _json_array(messages: Iterable[Message]) -> bytes:
+    """Write each by itself, since the encoder lets no other thread run."""
+    return f"[{', '.join([json.dumps(http_json.as_json(message)) for message in messages])}]".encode()
+
+
+def _parameter_names(document: dict[str, Any]) -> list[str]:
+    """Return enough of them for the error that names the first one that is not supported."""
+    names = sorted(map(_text, http_json.field(document, "parameters", dict, {})))
+    return [name[:_NAME_CHARACTERS] for name in names[:2]]
 
 
 def _model(request: web.Request) -> dict[str, str]:

@@ -5,22 +5,26 @@ With the binary-tensor extension, raw contents follow the JSON, in the order of 
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from graphferry.server.core.contents import Raw
-from graphferry.server.core.datatypes import BY_NAME, BYTES
+from graphferry.server.core.datatypes import BOOL, BY_NAME, BYTES
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import MAX_RANK, Signature
 from graphferry.server.core.status import invalid, quote
 from graphferry.server.protocols.open_inference import limits
-from graphferry.server.protocols.open_inference.http_call import Form, HttpCall
-from graphferry.server.protocols.open_inference.http_json import (
-    expect,
-    field,
-    has_base64,
-    read_data,
-    read_json,
+from graphferry.server.protocols.open_inference.http_call import HttpCall
+from graphferry.server.protocols.open_inference.http_elements import (
+    decode_strings,
+    read_numbers,
+    read_strings,
 )
+from graphferry.server.protocols.open_inference.http_json import expect, field, read_json
+from graphferry.server.protocols.open_inference.http_response import Form
+
+MAX_ITEMS = 1 << 16  # a request's tensors, their sizes and their parameters, each of which is kept as objects
+_ITEM_MEMORY = 256
 
 _OTHER_BODIES = ". Send a file as `curl --data-binary @FILE` does, and text with `Content-Type: text/plain`"
 
@@ -34,19 +38,19 @@ class HttpRequest(HttpCall):
         super().__init__(model_name, model_version)
         self._inputs: list[GivenInput] = []
         self._contents: list[Raw] = []
-        self._texts: dict[str, Any] = {}  # the `data` of each input that is given as plain strings
+        self._texts: dict[str, bytes] = {}  # the contents of each input that is given as plain strings
+        self._items = 0
         self._input_parameters: list[tuple[str, Parameters]] = []
         self._output_parameters: list[tuple[str, Parameters]] = []
 
         json_end = _json_end(body, json_length)
-        document = read_json(body[:json_end], "" if b"{" in body[:8] else _OTHER_BODIES)
+        document = read_json(body, "" if b"{" in body[:8] else _OTHER_BODIES, json_end)
         self._unread = memoryview(body)[json_end:]  # the binary data that no input has taken yet
         try:
-            self._parameters = _parameters(document)
+            self._parameters = self._read_parameters(document)
             if field(self._parameters, "binary_data_output", bool, False):
-                self._usual_form = Form.BINARY
-            self._id = field(document, "id", str, "")
-            _check_fits(self._id)
+                self.response.usual_form = Form.BINARY
+            self.response.id = field(document, "id", str, "").encode()
             for entry in field(document, "inputs", list):
                 self._add_input(expect(entry, dict, "an input"))
             for entry in field(document, "outputs", list, []):
@@ -55,6 +59,7 @@ class HttpRequest(HttpCall):
             raise invalid(f"the request holds a value that the protocol cannot carry: {error}") from None
         if self._unread:
             raise invalid(f"the body has {len(self._unread)} bytes after the last input's binary data")
+        self.memory += len(self.response.id)
 
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
         limits.check_request_parameters(self._parameters)
@@ -62,23 +67,25 @@ class HttpRequest(HttpCall):
         limits.check_tensor_parameters("input", self._input_parameters)
         limits.check_tensor_parameters("output", self._output_parameters)
         for spec in plan.outputs:
-            if self._forms.get(spec.name) is Form.BASE64 and spec.datatype is not BYTES:
+            if self.response.forms.get(spec.name) is Form.BASE64 and spec.datatype is not BYTES:
                 raise invalid(f"output {spec.name!r} is {spec.datatype.name}, and only BYTES can be base64")
         contents = list(self._contents)
-        for position, (spec, shape) in enumerate(plan.inputs):
+        for position, (spec, _) in enumerate(plan.inputs):
             if spec.is_picture and spec.name in self._texts:  # No picture is text, so this must be base64.
-                self.sends_files = True
+                self.response.is_readable = True
                 what = f"input {spec.name!r}, a picture,"
-                contents[position] = read_data(what, self._texts[spec.name], BYTES, shape, is_base64=True)
+                contents[position] = decode_strings(what, self._texts[spec.name])
         plan.check_contents(contents)
         return plan, contents
 
     def _add_input(self, entry: dict[str, Any]) -> None:
         name = field(entry, "name", str)
         datatype = field(entry, "datatype", str)
-        shape = [expect(size, int, "a size in `shape`") for size in field(entry, "shape", list)]
+        sizes = islice(field(entry, "shape", list), MAX_ITEMS)
+        shape = [expect(size, int, "a size in `shape`") for size in sizes]
+        self._count(1 + len(shape), len(name) + len(datatype))
         _check_fits(name, datatype, *shape)
-        parameters = _parameters(entry)
+        parameters = self._read_parameters(entry)
         self._inputs.append(GivenInput(name, datatype, shape))
         self._input_parameters.append((name, parameters))
 
@@ -91,28 +98,54 @@ class HttpRequest(HttpCall):
                 raise invalid(f"{what} has a binary_data_size of {size}; expected {expected}")
             self._contents.append(self._unread[:size])
             self._unread = self._unread[size:]
+            if datatype in (BOOL.name, BYTES.name):
+                self.unchecked_bytes += size
         elif "data" in entry and is_well_described:
-            data = entry["data"]
-            is_base64 = datatype == BYTES.name and _take_base64_mark(parameters)
-            self._contents.append(read_data(what, data, BY_NAME[datatype], shape, is_base64=is_base64))
-            if datatype == BYTES.name and (is_base64 or has_base64(data)):
-                self.sends_files = True
-            elif datatype == BYTES.name:
-                self._texts[name] = data
+            self._contents.append(self._read_data(what, entry["data"], self._inputs[-1], parameters))
         else:  # `make_job` says what is wrong with it, and what the model expects
             self._contents.append(b"")
 
+    def _read_data(self, what: str, data: Any, given: GivenInput, parameters: Parameters) -> bytes:
+        if given.datatype == BYTES.name:
+            raw, has_base64 = read_strings(what, data, given.shape, is_base64=_take_base64_mark(parameters))
+            self.unchecked_bytes += len(raw)
+            if has_base64:
+                self.response.is_readable = True
+            else:
+                self._texts[given.name] = raw
+                self.memory += len(raw)  # for the pictures that they may spell
+        else:
+            raw = read_numbers(what, data, BY_NAME[given.datatype], given.shape)
+        self.memory += len(raw)
+        return raw
+
     def _add_output(self, entry: dict[str, Any]) -> None:
         name = field(entry, "name", str)
+        self._count(1, len(name))
         _check_fits(name)
-        parameters = _parameters(entry)
+        parameters = self._read_parameters(entry)
         self._output_parameters.append((name, parameters))
         if _take_base64_mark(parameters):
-            self._forms[name] = Form.BASE64
-        elif field(parameters, "binary_data", bool, self._usual_form is Form.BINARY):
-            self._forms[name] = Form.BINARY
+            self.response.forms[name] = Form.BASE64
+        elif field(parameters, "binary_data", bool, self.response.usual_form is Form.BINARY):
+            self.response.forms[name] = Form.BINARY
         else:
-            self._forms[name] = Form.JSON
+            self.response.forms[name] = Form.JSON
+
+    def _read_parameters(self, owner: dict[str, Any]) -> Parameters:
+        parameters = field(owner, "parameters", dict, {})
+        for name, value in parameters.items():
+            if type(value) not in (bool, int, float, str):
+                raise invalid(f"the parameter {quote(name)} must be a string, a number, true or false")
+            _check_fits(name, value)
+            self._count(1, len(name) + len(str(value)))
+        return parameters
+
+    def _count(self, items: int, characters: int) -> None:
+        self._items += items
+        self.memory += items * _ITEM_MEMORY + 4 * characters
+        if self._items > MAX_ITEMS:
+            raise invalid(f"the request has over {MAX_ITEMS} tensors, sizes and parameters")
 
 
 def _take_base64_mark(parameters: Parameters) -> bool:
@@ -126,15 +159,6 @@ def _json_end(body: bytes, json_length: str | None) -> int:
     if not re.fullmatch("[0-9]{1,10}", json_length) or not 0 < int(json_length) <= len(body):
         raise invalid(f"Inference-Header-Content-Length is {quote(json_length)}; expected 1 to {len(body)}")
     return int(json_length)
-
-
-def _parameters(owner: dict[str, Any]) -> Parameters:
-    parameters = field(owner, "parameters", dict, {})
-    for name, value in parameters.items():
-        if type(value) not in (bool, int, float, str):
-            raise invalid(f"the parameter {quote(name)} must be a string, a number, true or false")
-        _check_fits(name, value)
-    return parameters
 
 
 def _check_fits(*values: object) -> None:

@@ -5,20 +5,21 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from email.message import Message
 from email.parser import HeaderParser
+from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-
-from graphferry.server.core.contents import Raw, to_raw
+from graphferry.server.core.contents import Raw, joined_elements
 from graphferry.server.core.datatypes import BYTES
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.status import invalid, listing, quote
 from graphferry.server.protocols.open_inference.http_call import HttpCall
-from graphferry.server.protocols.open_inference.http_json import read_data
+from graphferry.server.protocols.open_inference.http_elements import read_numbers
 
 MAX_FIELDS = 1024
 _MAX_HEADER_BYTES = 8192  # of a form's part
+_MAX_NUMBER_BYTES = 8192
+_STEP_BYTES = 1 << 20  # A search lets no other thread run.
 
 _OPENS_AN_OBJECT = re.compile(rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{")
 _NEVER_IN_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1f]")
@@ -31,7 +32,7 @@ def is_upload(body: bytes, content_type: str, json_length: str | None) -> bool:
     """Whether the body is something other than the protocol's JSON. Mistyped JSON must not pass for text."""
     if json_length is not None:
         return json_length == "0"  # Triton's raw binary request
-    if not body or _OPENS_AN_OBJECT.match(body):
+    if not body or _OPENS_AN_OBJECT.match(body, endpos=_STEP_BYTES):
         return False
     is_binary = _NEVER_IN_TEXT.search(body, endpos=_SEARCHED_BYTES) is not None
     return is_binary or content_type.partition(";")[0].strip().lower() not in _TYPES_OF_JSON
@@ -39,7 +40,7 @@ def is_upload(body: bytes, content_type: str, json_length: str | None) -> bool:
 
 class _Field(NamedTuple):
     name: str
-    value: bytes
+    value: Raw
     is_file: bool  # which goes to the model's only input, if its name is no input's
 
 
@@ -50,17 +51,18 @@ class Upload(HttpCall):
         self, model_name: str, model_version: str, body: bytes, content_type: str, query: Mapping[str, str]
     ) -> None:
         super().__init__(model_name, model_version)
-        self.sends_files = True
+        self.response.is_readable = True
+        self.unchecked_bytes = self.memory = len(body)
         self._fields = [_Field(name, text.encode(errors="replace"), False) for name, text in query.items()]
         header = Message()
         header["Content-Type"] = content_type
         if header.get_content_type() == "multipart/form-data":
             self._fields += _form_fields(body, header.get_boundary(""))
         else:
-            self._fields.append(_Field("", body, is_file=True))
+            self._fields.append(_Field("", memoryview(body), is_file=True))
 
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
-        values: dict[str, list[bytes]] = {}
+        values: dict[str, list[Raw]] = {}
         for name, value, is_file in self._fields:
             is_known = name in signature.inputs or name in signature.defaults
             spec = _input_for_files(signature) if is_file and not is_known else signature.input(name)
@@ -91,32 +93,51 @@ def _shape(spec: TensorSpec, rows: int) -> list[int]:
     return [rows, *(1 for _ in (spec.shape or ())[1:])]
 
 
-def _contents(spec: TensorSpec, rows: Sequence[bytes]) -> bytes:
+def _contents(spec: TensorSpec, rows: Sequence[Raw]) -> bytes:
     if spec.datatype is BYTES:
-        return to_raw(np.array(rows, object), BYTES)
+        return joined_elements(rows)
     what = f"input {spec.name!r}"
-    return read_data(what, [_number(what, row) for row in rows], spec.datatype, [len(rows)])
+    return read_numbers(
+        what, [_number(what, bytes(row[: _MAX_NUMBER_BYTES + 1])) for row in rows], spec.datatype, [len(rows)]
+    )
 
 
 def _number(what: str, text: bytes) -> bool | int | float:
     """Read a field as people type it: JSON would refuse `.5`."""
-    if text.strip().lower() in (b"true", b"false"):
-        return text.strip().lower() == b"true"
-    for kind in (int, float):
-        with contextlib.suppress(ValueError):
-            return kind(text)
+    if len(text) <= _MAX_NUMBER_BYTES:
+        if text.strip().lower() in (b"true", b"false"):
+            return text.strip().lower() == b"true"
+        for kind in (int, float):
+            with contextlib.suppress(ValueError):
+                return kind(text)
     raise invalid(f"{what} is {quote(text[:200].decode(errors='replace'))}; expected a number, true or false")
 
 
 def _form_fields(body: bytes, boundary: str) -> Iterator[_Field]:
     """aiohttp reads forms only from a stream, and `email` goes through a file line by line."""
-    _, *parts = (b"\r\n" + body).split(b"\r\n--" + boundary.encode(errors="replace"), MAX_FIELDS + 1)
-    if not boundary or not parts or not parts.pop().startswith(b"--"):
-        raise invalid(f"the form is cut short, lacks its boundary, or has over {MAX_FIELDS} fields")
-    for part in parts:
-        end = part.find(b"\r\n\r\n", 0, _MAX_HEADER_BYTES)
-        headers = HeaderParser().parsestr(part[: max(end, 0)].lstrip().decode(errors="replace"))
+    for start, end in _parts(body, boundary):
+        headers_end = body.find(b"\r\n\r\n", start, min(end, start + _MAX_HEADER_BYTES))
+        text = body[start : max(start, headers_end)].lstrip().decode(errors="replace")
+        headers = HeaderParser().parsestr(text)
         name = headers.get_param("name", header="Content-Disposition")
         if not isinstance(name, str):
             raise invalid("a field of the form has no name")
-        yield _Field(name, part[end + 4 :], is_file=headers.get_filename() is not None)
+        value = memoryview(body)[headers_end + 4 : end]
+        yield _Field(name, value, is_file=headers.get_filename() is not None)
+
+
+def _parts(body: bytes, boundary: str) -> list[tuple[int, int]]:
+    """Return where each of a form's parts starts and ends."""
+    delimiter = b"\r\n--" + boundary.encode(errors="replace")
+    starts = [len(delimiter) - 2] if body.startswith(delimiter[2:]) else []  # The first needs no line break.
+    position = starts[0] if starts else 0
+    while position < len(body) and len(starts) <= MAX_FIELDS:
+        found = body.find(delimiter, position, position + _STEP_BYTES + len(delimiter))
+        if found < 0:
+            position += _STEP_BYTES
+        else:
+            position = found + len(delimiter)
+            starts.append(position)
+    if not boundary or not starts or not body.startswith(b"--", starts[-1]):
+        raise invalid(f"the form is cut short, lacks its boundary, or has over {MAX_FIELDS} fields")
+    return [(start, following - len(delimiter)) for start, following in pairwise(starts)]

@@ -10,7 +10,7 @@ from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.status import invalid
 from graphferry.server.protocols.discovery import Endpoints
 from graphferry.server.transport.grpc_methods import GrpcService, Inference, Unary
-from graphferry.server.transport.http_routes import Route, metadata_of
+from graphferry.server.transport.http_routes import Route, exchange_of, metadata_of
 
 
 class ToyRequest:
@@ -50,7 +50,8 @@ def endpoints(dispatcher, settings):
         return StringValue(value=dispatcher.repository.servable(request.value, "").version)
 
     async def run(request):
-        answer = await dispatcher.answer(ToyRequest(await request.read()), metadata_of(request))
+        body = await exchange_of(request).read(lambda start, size: 32 * size)
+        answer = await dispatcher.answer(ToyRequest(body), metadata_of(request))
         return web.Response(body=answer)
 
     methods = {

@@ -1,0 +1,122 @@
+"""From a tensor's `data` in JSON to its raw contents."""
+
+import base64
+import io
+import math
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from graphferry.server.core.contents import elements_in_pieces, to_raw
+from graphferry.server.core.datatypes import BOOL, BYTES, Datatype
+from graphferry.server.core.status import StatusError, invalid, quote
+from graphferry.server.protocols.open_inference.http_json_reader import LongObject, flatten, spelled
+
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+_TO_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")
+_SPELLED_CHARACTERS = 1000  # more than a message quotes
+
+
+def read_numbers(what: str, data: Any, datatype: Datatype, shape: Sequence[int]) -> bytes:
+    """`data` is flat, or nested as its shape is."""
+    allowed = _element_types(datatype)
+    contents = io.BytesIO()
+    is_in_range = True
+    for values in _pieces(what, data, shape):
+        if not set(map(type, values)) <= allowed:
+            raise _stray(what, next(value for value in values if type(value) not in allowed), datatype)
+        try:
+            contents.write(_packed(values, datatype))
+        except OverflowError:
+            is_in_range = False
+    if not is_in_range:
+        raise invalid(f"{what} has a value out of range for {datatype.name}")
+    return contents.getvalue()
+
+
+def read_strings(what: str, data: Any, shape: Sequence[int], *, is_base64: bool) -> tuple[bytes, bool]:
+    """Return the raw contents, and whether any element was base64.
+
+    `is_base64` says that the strings are. An element {"b64": STRING} is so in any case.
+    """
+    contents = io.BytesIO()
+    has_base64 = is_base64
+    for values in _pieces(what, data, shape):
+        contents.write(
+            to_raw(np.array([_read_bytes(what, each, is_base64) for each in values], object), BYTES)
+        )
+        has_base64 = has_base64 or any(type(each) is not str for each in values)
+    return contents.getvalue(), has_base64
+
+
+def decode_strings(what: str, raw: bytes) -> bytes:
+    """Return raw contents again, once their strings have turned out to be base64."""
+    contents = io.BytesIO()
+    for elements in elements_in_pieces(raw):
+        decoded = [_from_base64(what, str(element, "utf-8")) for element in elements]
+        contents.write(to_raw(np.array(decoded, object), BYTES))
+    return contents.getvalue()
+
+
+def _pieces(what: str, data: Any, shape: Sequence[int]) -> Iterable[list[Any]]:
+    pieces, nesting = flatten(data)
+    count = math.prod(shape)
+    is_rightly_empty = 0 in nesting and count == 0
+    if nesting not in ([count], list(shape)) and not is_rightly_empty:
+        raise invalid(f"{what} has data of shape {nesting}; expected {list(shape)} or [{count}]")
+    return pieces
+
+
+def _element_types(datatype: Datatype) -> set[type]:
+    if datatype is BOOL:
+        return {bool}
+    if datatype.dtype.kind in "iu":
+        return {int}
+    return {int, float}
+
+
+def _packed(values: list[Any], datatype: Datatype) -> bytes:
+    """Raises `OverflowError` for a value that the datatype cannot hold."""
+    if datatype.dtype.kind in "biu":
+        return np.array(values, datatype.dtype).tobytes()
+    exact = np.array(values, np.float64)
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(datatype.dtype)
+    if np.count_nonzero(np.isinf(rounded)) > np.count_nonzero(np.isinf(exact)):
+        raise OverflowError
+    return rounded.tobytes()
+
+
+def _read_bytes(what: str, element: Any, is_base64: bool) -> bytes:
+    match element.members() if isinstance(element, LongObject) else element:
+        case str(text):
+            return _from_base64(what, text) if is_base64 else text.encode()
+        case {"b64": str(text), **others} if not others:
+            return _from_base64(what, text)
+    raise _stray(what, element, BYTES)
+
+
+def _from_base64(what: str, text: str) -> bytes:
+    """Take it as tools write it: in lines, in the alphabet for URLs, without padding, or as a data: URL."""
+    prefix = _DATA_URL.match(text)
+    with suppress(ValueError):
+        digits = (
+            text[prefix.end() if prefix else 0 :].encode("ascii").translate(_TO_STANDARD_BASE64, b" \t\r\n")
+        )
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
+    raise invalid(
+        f"{what} has the element {quote(text)}, which is not base64. "
+        "Send a file's contents in base64, or as the whole body: the server opens no path and no URL"
+    )
+
+
+def _stray(what: str, element: Any, datatype: Datatype) -> StatusError:
+    text = ""
+    for more in spelled(element):
+        text += more
+        if len(text) > _SPELLED_CHARACTERS:
+            break
+    return invalid(f"{what} has the element {quote(text)}, which is not {datatype.name}")

@@ -1,0 +1,208 @@
+"""An inference call's response, written a piece at a time.
+
+It is JSON. With the binary-tensor extension, raw contents follow it, in the order of their tensors.
+"""
+
+import asyncio
+import base64
+import codecs
+import enum
+import json
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Final
+
+import numpy as np
+import orjson
+from aiohttp import web
+
+from graphferry.server.core.contents import Raw, elements_in_pieces
+from graphferry.server.core.datatypes import BYTES, Array, Datatype
+from graphferry.server.core.signature import TensorSpec
+from graphferry.server.transport.http_exchange import WRITE_BYTES, Exchange
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+
+NUMBERS_IN_A_PIECE = 4096
+STRING_BYTES_IN_A_PIECE = 3 << 12  # base64 takes three at a time
+_WRITING_MEMORY = 1 << 20  # for the pieces of a large response
+
+_PAUSE: Final = None  # among the JSON's parts, where there has been work but no text
+
+_IN_ASCII = json.JSONEncoder()
+_IN_UTF_8 = json.JSONEncoder(ensure_ascii=False)
+
+
+class Form(enum.Enum):
+    """How an output's elements are sent."""
+
+    JSON = enum.auto()
+    BASE64 = enum.auto()
+    BINARY = enum.auto()
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A call's answer, before it is written as JSON. That is slow, so the model's thread does not do it."""
+
+    model_version: str
+    specs: list[TensorSpec]
+    shapes: list[tuple[int, ...]]
+    contents: list[bytes]
+
+
+@dataclass
+class Response:
+    """What a request says of its response. This outlasts the request, and so holds none of its tensors."""
+
+    model_name: str
+    id: bytes = b""  # in UTF-8
+    # Whoever sends a file gets text that they can read. The protocol's own clients get ASCII escapes.
+    is_readable: bool = False
+    usual_form: Form = Form.JSON
+    forms: dict[str, Form] = field(default_factory=dict)  # by output
+
+    async def send(self, answer: Outputs, exchange: Exchange) -> web.StreamResponse:
+        size = len(self.id) + sum(map(len, answer.contents))
+        exchange.hold.count(size, size + min(_WRITING_MEMORY, 32 * size))
+        binaries = self.binaries(answer)
+        pieces = self.json_pieces(answer)
+        first, second = next(pieces), next(pieces, None)
+        if not binaries:
+            headers = {"Content-Type": "application/json" + ("; charset=utf-8" if self.is_readable else "")}
+            if second is None:
+                return web.Response(body=first, headers=headers)
+            return await exchange.send(chain([first, second], pieces), headers, size)
+
+        length = len(first) + len(second or b"")
+        for piece in pieces:  # The header needs the length, so long JSON is made twice rather than kept.
+            length += len(piece)
+            await asyncio.sleep(0)
+        total = length + sum(map(len, binaries))
+        headers = {
+            "Content-Type": "application/octet-stream",
+            "Content-Length": str(total),
+            JSON_LENGTH: str(length),
+        }
+        body = chain([first] if second is None else self.json_pieces(answer), binaries)
+        if total <= WRITE_BYTES:
+            return web.Response(body=b"".join(body), headers=headers)
+        return await exchange.send(body, headers, size)
+
+    def binaries(self, answer: Outputs) -> list[bytes]:
+        outputs = zip(answer.specs, answer.contents, strict=True)
+        return [raw for spec, raw in outputs if self._form(spec) is Form.BINARY]
+
+    def json_pieces(self, answer: Outputs) -> Iterator[bytes]:
+        """Yield the JSON. Each piece takes little time to make, and may be empty."""
+        parts, size = [], 0
+        for part in self._document(answer):
+            if part is not _PAUSE:
+                parts.append(part)
+                size += len(part)
+            if part is _PAUSE or size >= WRITE_BYTES:
+                yield b"".join(parts)
+                parts, size = [], 0
+        yield b"".join(parts)
+
+    def _form(self, spec: TensorSpec) -> Form:
+        return self.forms.get(spec.name, self.usual_form)
+
+    def _dumps(self, value: Any) -> bytes:
+        return (_IN_UTF_8 if self.is_readable else _IN_ASCII).encode(value).encode()
+
+    def _document(self, answer: Outputs) -> Iterator[bytes | None]:
+        names = self._dumps(self.model_name), self._dumps(answer.model_version)
+        yield b'{"model_name": %b, "model_version": %b, "outputs": [' % names
+        outputs = zip(answer.specs, answer.shapes, answer.contents, strict=True)
+        for position, (spec, shape, raw) in enumerate(outputs):
+            description = self._dumps(spec.name), spec.datatype.name.encode(), _listed(shape)
+            yield b", " if position else b""
+            yield b'{"name": %b, "datatype": "%b", "shape": [%b], ' % description
+            form = self._form(spec)
+            if form is Form.BINARY:
+                yield b'"parameters": {"binary_data_size": %d}}' % len(raw)
+                continue
+            if form is Form.BASE64:
+                yield b'"parameters": {"content_type": "base64"}, '
+            yield b'"data": ['
+            yield from self._strings(raw, form) if spec.datatype is BYTES else _numbers(raw, spec.datatype)
+            yield b"]}"
+        yield b"]"
+        if self.id:
+            yield b', "id": '
+            yield from self._long_text(self.id)
+        yield b"}"
+
+    def _strings(self, raw: bytes, form: Form) -> Iterator[bytes | None]:
+        for position, elements in enumerate(elements_in_pieces(raw, STRING_BYTES_IN_A_PIECE)):
+            yield b", " if position else b""
+            if len(elements[0]) <= STRING_BYTES_IN_A_PIECE:
+                yield self._dumps([_short_string(element, form) for element in elements])[1:-1]
+            elif form is Form.BASE64:
+                yield from _long_base64(elements[0])
+            elif (yield from _is_text(elements[0])):
+                yield from self._long_text(elements[0])
+            else:
+                yield from chain([b'{"b64": '], _long_base64(elements[0]), [b"}"])
+
+    def _long_text(self, element: Raw) -> Iterator[bytes]:
+        yield b'"'
+        for text in codecs.iterdecode(_slices(element), "utf-8"):
+            yield self._dumps(text)[1:-1]
+        yield b'"'
+
+
+def _numbers(raw: bytes, datatype: Datatype) -> Iterator[bytes]:
+    numbers = np.frombuffer(raw, datatype.dtype)
+    for start in range(0, len(numbers), NUMBERS_IN_A_PIECE):
+        piece = numbers[start : start + NUMBERS_IN_A_PIECE]
+        yield b", " if start else b""
+        if piece.dtype.kind in "biu":
+            yield _listed(piece.copy())  # a copy is aligned
+        else:
+            yield _floats(piece)
+
+
+def _floats(piece: Array) -> bytes:
+    """Write each as the double that it equals, so that it reads back exactly at any precision."""
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        doubles = piece.astype(np.float64)
+    text = _listed(doubles)
+    if b"n" not in text:
+        return text
+    others = doubles[~np.isfinite(doubles)]  # orjson writes these as null
+    names = np.where(np.isnan(others), b"NaN", np.where(others > 0, b"Infinity", b"-Infinity"))
+    return text.replace(b"null", b"%b") % tuple(names.tolist())
+
+
+def _listed(numbers: Array | tuple[int, ...]) -> bytes:
+    return orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b",", b", ")
+
+
+def _short_string(element: Raw, form: Form) -> str | dict[str, str]:
+    if form is Form.BASE64:
+        return base64.b64encode(element).decode()
+    try:
+        return str(element, "utf-8")
+    except UnicodeDecodeError:
+        return {"b64": base64.b64encode(element).decode()}
+
+
+def _is_text(element: Raw) -> Generator[None, None, bool]:
+    try:
+        for _ in codecs.iterdecode(_slices(element), "utf-8"):
+            yield _PAUSE
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _long_base64(element: Raw) -> Iterator[bytes]:
+    return chain([b'"'], map(base64.b64encode, _slices(element)), [b'"'])
+
+
+def _slices(element: Raw) -> Iterator[bytes]:
+    for start in range(0, len(element), STRING_BYTES_IN_A_PIECE):
+        yield bytes(element[start : start + STRING_BYTES_IN_A_PIECE])

@@ -1,0 +1,124 @@
+"""Reading a request's body and writing its answer, with their bytes counted."""
+
+import asyncio
+import contextlib
+import io
+from collections.abc import Callable, Iterable, Mapping
+
+from aiohttp import hdrs, web
+from grpc import StatusCode
+
+from graphferry.server.core.contents import Raw
+from graphferry.server.core.status import StatusError
+from graphferry.server.core.traffic import Hold, Traffic
+from graphferry.server.transport.http_connections import Connection
+
+WAIT_SECONDS = 30  # for room to read a body
+_WAIT_TO_GROW_SECONDS = 5  # Bodies that each hold some room may be waiting for one another.
+
+_START_BYTES = 16 << 10  # are read first, so that a caller that sends only headers holds no room
+_BUFFERED_BYTES = 512 << 10  # what aiohttp reads of a body that waits
+_FIRST_GUESS_BYTES = 1 << 20  # for a body of unknown length
+WRITE_BYTES = 64 << 10  # an answer of up to this size is sent whole
+_SLICE_BYTES = 128 << 10
+
+Cost = Callable[[bytes, int], int]
+"""Takes a body's first bytes and its size. Returns the most memory that it takes, with what is made of it."""
+
+
+class Exchange:
+    """One request and its answer. The port makes it, and releases `hold` when the answer has left."""
+
+    def __init__(self, request: web.Request, connection: Connection, traffic: Traffic) -> None:
+        self.hold = Hold(traffic)
+        self._request = request
+        self._connection = connection
+        self._traffic = traffic
+
+    async def read(self, cost: Cost) -> bytes:
+        """Return the body, once there has been room for it."""
+        request = self._request
+        size = None if hdrs.CONTENT_ENCODING in request.headers else request.content_length
+        self._check_size(size or 0)
+        self._connection.wait_for_transfer(0)
+        start = b""
+        while len(start) < _START_BYTES and not request.content.at_eof():
+            start += await self._next_chunk()
+        self._check_size(len(start))
+        if request.content.at_eof():
+            await self._reserve(len(start), cost(start, len(start)), WAIT_SECONDS)
+            return start
+
+        room = size or min(max(_FIRST_GUESS_BYTES, len(start)), request.client_max_size)
+        await self._reserve(room, cost(start, room) + _BUFFERED_BYTES, WAIT_SECONDS)
+        self._connection.wait_for_transfer(room)
+        body = io.BytesIO(bytes(size or 0))  # It fills this very object, and then hands it over.
+        body.write(start)
+        while chunk := await self._next_chunk():
+            needed = body.tell() + len(chunk)
+            if needed > room:
+                self._check_size(needed)
+                room = min(needed * 5 // 4, request.client_max_size)
+                await self._reserve(room, cost(start, room) + _BUFFERED_BYTES, _WAIT_TO_GROW_SECONDS)
+                self._connection.wait_for_transfer(room)
+            body.write(chunk)
+            if not size:  # Compressed data keeps coming with no wait for the socket.
+                await asyncio.sleep(0)
+        self._connection.wait_for_server()
+        return body.getvalue()
+
+    async def send(self, pieces: Iterable[Raw], headers: Mapping[str, str], held: int) -> web.StreamResponse:
+        """Make and write each piece when the caller has taken the last. `held` bytes are kept until then."""
+        response = web.StreamResponse(headers=headers)
+        self._connection.wait_for_transfer(held)
+        try:
+            await response.prepare(self._request)
+            if self._request.method == hdrs.METH_HEAD:
+                return response
+            for piece in pieces:
+                for start in range(0, len(piece) or 1, _SLICE_BYTES):
+                    part = memoryview(piece)[start : start + _SLICE_BYTES]
+                    await response.write(part)
+                    self._connection.moved(len(part))
+                    await asyncio.sleep(0)  # A write that the socket takes at once does not give way.
+        except Exception:
+            self._connection.drop()  # It is too late for a status.
+            raise
+        return response
+
+    async def _next_chunk(self) -> bytes:
+        chunk = await self._request.content.readany()
+        self._connection.moved(len(chunk))
+        return chunk
+
+    def _check_size(self, size: int) -> None:
+        if size > self._request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(self._request.client_max_size, size)
+
+    async def _reserve(self, size: int, memory: int, seconds: float) -> None:
+        self._connection.wait_for_server()
+        if self.hold.reserve(size, memory):
+            return None
+        budget = self._traffic.memory
+        if memory > budget.limit:
+            message = f"reading this request takes {memory} bytes, and --memory-bytes is {budget.limit}"
+            raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+        # A body that waits has filled its buffers, so even waiting takes memory.
+        buffers = min(size, _BUFFERED_BYTES)
+        if size <= _START_BYTES or budget.free > budget.limit // 32 + buffers:
+            self.hold.count(self.hold.in_transit, max(self.hold.memory, buffers))
+            with contextlib.suppress(TimeoutError):
+                return await self._wait_for_room(size, memory, seconds)
+        message = "the server has no room for this request now: see --max-queued-bytes and --memory-bytes"
+        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+
+    async def _wait_for_room(self, size: int, memory: int, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        reserved = asyncio.Event()
+
+        def wake() -> None:
+            loop.call_soon_threadsafe(reserved.set)
+
+        self.hold.reserve_when_free(size, memory, wake)
+        async with asyncio.timeout(seconds):
+            await reserved.wait()
