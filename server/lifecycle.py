@@ -83,7 +83,12 @@ class Server:
             http = HttpServer(routes, security, dispatcher.unrouted, dispatcher.traffic, settings)
             parts.callback(http.close)
             grpc = GrpcServer(
-                endpoints.grpc_services, security, dispatcher.unrouted, settings, lambda: repository.is_ready
+                endpoints.grpc_services,
+                security,
+                dispatcher.unrouted,
+                dispatcher.traffic,
+                settings,
+                lambda: repository.is_ready,
             )
             parts.callback(grpc.close)
             parts.callback(repository.close)

@@ -17,6 +17,8 @@ _THREADS = 16  # so that a few huge calls do not hold up the merely large
 
 
 class Aside:
+    """Its threads start when they are needed, and end when it is freed."""
+
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(_THREADS, "large call")
 
@@ -35,6 +37,3 @@ class Aside:
 
         started = self._threads.submit(start, pause)
         return cancel
-
-    def close(self) -> None:
-        self._threads.shutdown(wait=False)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from itertools import islice
 
 from grpc import StatusCode
 
@@ -12,6 +13,7 @@ log = logging.getLogger(__name__)
 # Details travel percent-encoded, up to three bytes for one, and clients drop trailers over 8 KiB.
 _MAX_DETAILS_BYTES = 2000
 _MAX_QUOTED_CHARACTERS = 200
+_MAX_LISTED = 64
 
 
 class StatusError(GraphferryError):
@@ -43,4 +45,7 @@ def quote(text: str) -> str:
 
 
 def listing(names: Iterable[str]) -> str:
-    return ", ".join(map(quote, names)) or "none"
+    first = [quote(name) for name in islice(names, _MAX_LISTED + 1)]
+    if len(first) > _MAX_LISTED:
+        first[-1] = "and more"
+    return ", ".join(first) or "none"

@@ -11,12 +11,19 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 import grpc
 
+from graphferry.server.core.aside import Aside, Pause
 from graphferry.server.core.job import Cancel, Metadata, Reply
-from graphferry.server.core.status import StatusError, invalid
+from graphferry.server.core.memory import Budget
+from graphferry.server.core.statistics import Statistics
+from graphferry.server.core.status import StatusError, as_status, invalid
+from graphferry.server.core.traffic import Traffic
+from graphferry.server.transport.compression import COMPRESSED_STARTS, expand
+from graphferry.server.transport.grpc_calls import CALL_BYTES, Call, Calls
 from graphferry.server.transport.grpc_methods import StartCall
 
 log = logging.getLogger(__name__)
@@ -25,6 +32,7 @@ _OPEN_ACCEPTS = 64
 _NO_FLAGS = 0
 _WATCH_INTERVAL_S = 0.005
 _SELF_TEST_TIMEOUT_S = 30
+_SELF_TEST_BYTES = 1 << 20
 
 
 class FastPath:
@@ -39,20 +47,22 @@ class FastPath:
         server: grpc.Server,
         methods: Mapping[str, StartCall],
         admit: Callable[[Metadata], StatusError | None],
+        calls: Calls,
     ) -> None:
         """Claim `methods`, by their full paths. The server must not have started."""
         self._core: Any = import_module("grpc._cython.cygrpc")
         self._server = server._state.server  # type: ignore[attr-defined]
         self._methods = methods
         self._admit = admit
+        self._calls = calls
+        self._aside = Aside()
         self._events = self._core.CompletionQueue()
         self._server.register_completion_queue(self._events)
         for method in methods:
             self._server.register_method(method)
-        self.open_calls = 0
         # Calls whose end has not been asked for yet. Whichever thread pops one asks.
-        self._unwatched: dict[Any, list[Cancel]] = {}
-        self._overdue: list[Any] = []
+        self._unwatched: dict[Call, list[Cancel]] = {}
+        self._overdue: list[Call] = []
         # gRPC aborts the process if an operation is posted to a server or a queue that has shut down.
         self._posting = threading.Lock()
         self._accepting = True
@@ -107,37 +117,56 @@ class FastPath:
         if not event.success:
             return
         self._accept(method)
-        self.open_calls += 1
-        call = event.call
         metadata = event.invocation_metadata
+        call = self._calls.open(event.call.peer(), event.call, metadata)
         refusal = self._admit(metadata)
         if refusal:
             self._unwatched[call] = []
             self._send(call, refusal)
         else:
             receive = self._core.ReceiveMessageOperation(_NO_FLAGS)
-            call.start_server_batch((receive,), partial(self._on_message, method, call, metadata))
+            event.call.start_server_batch((receive,), partial(self._on_message, method, call, metadata))
 
-    def _on_message(self, method: str, call: Any, metadata: Metadata, event: Any) -> None:
+    def _on_message(self, method: str, call: Call, metadata: Metadata, event: Any) -> None:
         cancels: list[Cancel] = []  # filled afterwards, since the reply may come before `start` returns
         self._unwatched[call] = cancels
         payload = event.batch_operations[0].message()
         if payload is None:
             self._send(call, invalid("the call has no request message"))
+            return
+        self._calls.received(call, len(payload))
+        start = self._methods[method]
+        if refusal := self._calls.keep_request(call, len(payload)):
+            self._send(call, refusal)
+        elif payload.startswith(COMPRESSED_STARTS):
+            cancels.append(self._aside.start(partial(self._start_compressed, start, call, payload, metadata)))
         else:
-            start = self._methods[method]
             cancels.append(start(payload, partial(self._send, call), metadata))
+
+    def _start_compressed(
+        self, start: StartCall, call: Call, payload: bytes, metadata: Metadata, pause: Pause
+    ) -> Cancel:
+        try:
+            payload = expand(payload, self._calls.max_request_bytes, call, pause)
+        except Exception as error:
+            self._send(call, as_status(error))
+            return lambda: None
+        call.count(0, len(payload) + CALL_BYTES)
+        return start(payload, partial(self._send, call), metadata)
 
     def _watch_overdue_calls(self) -> None:
         for call in self._overdue:
             cancels = self._unwatched.pop(call, None)
             if cancels is not None:
                 close = self._core.ReceiveCloseOnServerOperation(_NO_FLAGS)
-                call.start_server_batch((close,), partial(_on_close, cancels))
+                call.handle.start_server_batch((close,), partial(_on_close, cancels))
         self._overdue = list(self._unwatched)
 
-    def _send(self, call: Any, answer: bytes | StatusError) -> None:
+    def _send(self, call: Call, answer: bytes | StatusError) -> None:
         core = self._core
+        answer = self._calls.keep_answer(call, answer)
+        call.reading_since = 0
+        call.sending_since = self._calls.now
         operations = [core.SendInitialMetadataOperation(None, _NO_FLAGS)]
         if isinstance(answer, StatusError):
             code = answer.code.value[0]
@@ -149,10 +178,15 @@ class FastPath:
         operations.append(core.SendStatusFromServerOperation(None, code, details, _NO_FLAGS))
         if self._unwatched.pop(call, None) is not None:
             operations.append(core.ReceiveCloseOnServerOperation(_NO_FLAGS))
-        call.start_server_batch(operations, self._on_sent)
+        call.handle.start_server_batch(operations, call.close)
 
-    def _on_sent(self, event: Any) -> None:
-        self.open_calls -= 1
+
+def handle_of(context: grpc.ServicerContext) -> Any:
+    """Return a `Call.handle` for a call that is off the fast path."""
+    try:
+        return context._rpc_event.call  # type: ignore[attr-defined]
+    except AttributeError:  # the public way, whose status is always CANCELLED
+        return SimpleNamespace(cancel=lambda code, details: context.cancel())
 
 
 def _on_close(cancels: list[Cancel], event: Any) -> None:
@@ -173,7 +207,8 @@ def self_test() -> None:
         return lambda: None
 
     server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.so_reuseport", 0)])
-    fast_path = FastPath(server, {method: echo}, lambda metadata: None)
+    calls = Calls(Traffic(Budget(_SELF_TEST_BYTES), _SELF_TEST_BYTES), Statistics(), _SELF_TEST_BYTES)
+    fast_path = FastPath(server, {method: echo}, lambda metadata: None, calls)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     try:

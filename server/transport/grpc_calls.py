@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
-from typing import Protocol
+from typing import Any
 from urllib.parse import unquote
 
 from grpc import StatusCode
@@ -19,16 +19,10 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.transport import sockets
 
-
 CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, with room for a tiny answer
 TINY_ANSWER_BYTES = 4 << 10
 _FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
 _WINDOW_BYTES = 64 << 20  # more than a caller can send ahead of the message that is being read
-
-
-class Handle(Protocol):
-    def cancel(self, code: int, details: bytes, /) -> None:
-        """End the call with this status, from any thread."""
 
 
 class Call(Hold):
@@ -37,7 +31,7 @@ class Call(Hold):
     __slots__ = ("connection", "handle", "has_thread", "is_stream", "parts", "reading_since", "sending_since")
 
     connection: "Connection"
-    handle: Handle
+    handle: Any  # grpcio's call, or whatever else has its `cancel(code, details)`
     has_thread: bool
     is_stream: bool
     parts: deque[Hold] | tuple[()]  # of a stream: one for each request whose answer has not left
@@ -48,7 +42,8 @@ class Call(Hold):
     def unsent(self) -> int:
         return self.in_transit + sum(part.in_transit for part in list(self.parts))
 
-    def close(self) -> None:
+    def close(self, event: object = None) -> None:
+        """The fast path calls this with its last operation's event."""
         self.connection.calls.discard(self)
         self.release()
         if self.parts:
@@ -105,7 +100,12 @@ class Calls:
     def __bool__(self) -> bool:
         return any(connection.calls for connection in list(self.connections.values()))
 
-    def open(self, peer: str, handle: Handle, metadata: Metadata) -> Call:
+    def has_work(self) -> bool:
+        """Whether any call is open but the health service's watches, which never end."""
+        calls = (call for connection in list(self.connections.values()) for call in list(connection.calls))
+        return any(call.has_thread or not call.is_stream for call in calls)
+
+    def open(self, peer: str, handle: Any, metadata: Metadata) -> Call:
         """Return a call that is about to read its message. It must be closed."""
         if self.is_resting:
             self.is_resting = False

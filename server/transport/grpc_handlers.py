@@ -24,6 +24,7 @@ MAX_HELD_THREADS = 1024  # by streams, slow methods and inference off the fast p
 MAX_OTHER_MESSAGE_BYTES = 64 << 10  # to any method but inference; protobuf holds the interpreter as it parses
 
 Context = grpc.ServicerContext
+Send = Callable[[Any], None]  # waits until a response has left; None ends the call
 
 
 class Handlers:
@@ -39,7 +40,7 @@ class Handlers:
 
     def of(self, method: Method) -> "grpc.RpcMethodHandler[bytes, bytes]":
         if isinstance(method, InferenceStream):
-            return grpc.stream_stream_rpc_method_handler(partial(self._stream, method))
+            return grpc.stream_stream_rpc_method_handler(_sending(partial(self._stream, method)))
         if isinstance(method, Inference):
             return grpc.stream_unary_rpc_method_handler(partial(self._infer, method))
         return grpc.stream_unary_rpc_method_handler(partial(self._answer, method))
@@ -57,12 +58,13 @@ class Handlers:
             payload = self._only_message(self._open(context), requests, context, MAX_OTHER_MESSAGE_BYTES)
             return handler.unary_unary(parse(context, payload), context)
 
-        def watch(requests: Iterator[bytes], context: Context) -> Iterator[Any]:
+        def watch(requests: Iterator[bytes], context: Context, send: Send) -> None:
             call = self._open(context)
             payload = self._only_message(call, requests, context, MAX_OTHER_MESSAGE_BYTES)
             self._make_stream(call, context)
             call.reading_since = self._calls.now
-            return handler.unary_stream(parse(context, payload), context)
+            call.has_thread = False
+            handler.unary_stream(parse(context, payload), context, send)
 
         def reflect(requests: Iterator[bytes], context: Context) -> Iterator[Any]:
             with self._holding_a_thread(context):
@@ -74,7 +76,9 @@ class Handlers:
         serializer = handler.response_serializer
         if not handler.response_streaming:
             return grpc.stream_unary_rpc_method_handler(check, None, serializer)
-        return grpc.stream_stream_rpc_method_handler(reflect if handler.request_streaming else watch, None, serializer)
+        return grpc.stream_stream_rpc_method_handler(
+            reflect if handler.request_streaming else _sending(watch), None, serializer
+        )
 
     def end_streams(self) -> None:
         self._is_draining = True
@@ -100,11 +104,15 @@ class Handlers:
             call = self._open(context)
             payload = self._only_message(call, requests, context, self._calls.max_request_bytes)
             answers: SimpleQueue[bytes | StatusError] = SimpleQueue()
-            _when_over(context, self._start(method, call, call, payload, answers.put, context.invocation_metadata()))
+            _when_over(
+                context, self._start(method, call, call, payload, answers.put, context.invocation_metadata())
+            )
             del payload
             return self._send(call, answers.get(), context)
 
-    def _stream(self, method: InferenceStream, requests: Iterator[bytes], context: Context) -> Iterator[bytes]:
+    def _stream(
+        self, method: InferenceStream, requests: Iterator[bytes], context: Context, send: Send
+    ) -> None:
         with self._holding_a_thread(context):
             call = self._open(context)
             self._make_stream(call, context)
@@ -124,12 +132,15 @@ class Handlers:
                 stream.end()
             for response in stream:
                 call.sending_since = self._calls.now
-                yield response
+                send(response)
                 del response
                 call.sending_since = 0
                 parts.popleft().release()
+                if not context.is_active():
+                    return
             if stream.was_cut_short:
                 abort(context, StatusError(grpc.StatusCode.UNAVAILABLE, "the server is stopping"))
+            send(None)
 
     def _open(self, context: Context) -> Call:
         call = self._calls.open(context.peer(), handle_of(context), context.invocation_metadata())
@@ -148,9 +159,10 @@ class Handlers:
         call.is_stream = True
 
     def _only_message(self, call: Call, requests: Iterator[bytes], context: Context, limit: int) -> bytes:
-        for payload in self._messages(call, requests, limit):
-            return payload
-        abort(context, invalid("the call has no request message"))
+        payload = next(self._messages(call, requests, limit), None)
+        if payload is None:
+            abort(context, invalid("the call has no request message"))
+        return payload
 
     def _messages(self, call: Call, requests: Iterator[bytes], limit: int) -> Iterator[bytes]:
         """A message that cannot be had ends the call, as it does when gRPC finds it too large."""
@@ -221,6 +233,12 @@ class Handlers:
 
 def abort(context: Context, status: StatusError) -> NoReturn:
     context.abort(status.code, str(status))
+
+
+def _sending(handler: Any) -> Any:
+    """Have grpcio pass a `Send`, as to its health service. It would keep a generator's last response."""
+    handler.experimental_non_blocking = True
+    return handler
 
 
 def _when_over(context: Context, action: Callable[[], None]) -> None:

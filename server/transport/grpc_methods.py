@@ -34,7 +34,7 @@ class Stream(Protocol):
     was_cut_short: bool  # it ended before the caller had sent its last request
 
     def __iter__(self) -> Iterator[bytes]:
-        """Yield the responses."""
+        """Yield one response for each request that was started, in their order."""
 
     def end(self) -> None:
         """Take no more requests. Those already queued are still answered."""
@@ -45,9 +45,10 @@ class Stream(Protocol):
 
 @dataclass(frozen=True)
 class InferenceStream:
-    """A method that runs a model on a stream of requests."""
+    """A method that runs a model on a stream of requests. `open` gets a `start` that counts their memory."""
 
-    open: Callable[[Iterator[bytes], Metadata], Stream]
+    start: StartCall
+    open: Callable[[StartCall, Iterator[bytes], Metadata], Stream]
 
 
 Method = Unary | Inference | InferenceStream

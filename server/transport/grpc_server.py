@@ -1,41 +1,40 @@
 """The gRPC port."""
 
 import logging
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from functools import partial
-from queue import SimpleQueue
-from typing import Any, NoReturn
+from typing import Any
 
 import grpc
-from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.job import Metadata
 from graphferry.server.core.statistics import Statistics
-from graphferry.server.core.status import StatusError, as_status, invalid
+from graphferry.server.core.status import StatusError
+from graphferry.server.core.traffic import Traffic
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address, fast_path
+from graphferry.server.transport.descriptors import connections_per_port
+from graphferry.server.transport.grpc_calls import Calls
+from graphferry.server.transport.grpc_handlers import MAX_HELD_THREADS, Handlers, abort
 from graphferry.server.transport.grpc_methods import (
     GrpcService,
     Inference,
     InferenceStream,
-    Method,
-    Stream,
     Unary,
 )
+from graphferry.server.transport.grpc_watch import Watch
 from graphferry.server.transport.security import Security
 from graphferry.server.transport.standard_services import HEALTH, Health, add_reflection
 
 log = logging.getLogger(__name__)
 
-MAX_HELD_THREADS = 1024  # by streams, loads and calls off the fast path
-
 _HEALTH_CHECKS = (f"/{HEALTH}/Check", f"/{HEALTH}/Watch")
-_SPARE_THREADS = 64  # so that health checks always find one
+_SPARE_THREADS = 1024  # for quick methods, so that health checks always find one
+_HANDSHAKE_S = 10
+_IDLE_S = 300  # with no call; a client reconnects by itself
+_KEEPALIVE_S = 300
 _LINGER_S = 1  # for connections with no call to say goodbye; a silent one would take 20 s
 _CLOSE_TIMEOUT_S = 2
 
@@ -48,6 +47,7 @@ class GrpcServer:
         services: Sequence[GrpcService],
         security: Security,
         unrouted: Statistics,
+        traffic: Traffic,
         settings: Settings,
         is_ready: Callable[[], bool],
     ) -> None:
@@ -62,16 +62,17 @@ class GrpcServer:
             for service in services
             for name, method in service.methods.items()
         }
-        self._open_calls: set[grpc.ServicerContext] = set()
-        self._streams: set[Stream] = set()
-        self._is_draining = False
-        self._holdable = threading.Semaphore(MAX_HELD_THREADS)
+        max_connections = connections_per_port()
+        self._calls = Calls(traffic, unrouted, settings.max_request_bytes)
+        self._handlers = Handlers(self._calls, unrouted, max_connections)
         self._threads = ThreadPoolExecutor(MAX_HELD_THREADS + _SPARE_THREADS, "grpc")
         self._server = grpc.server(
-            self._threads, interceptors=[_Gate(self._admit)], options=_options(settings)
+            self._threads,
+            interceptors=[_Gate(self._admit, self._limited)],
+            options=_options(settings, max_connections),
         )
         for service in services:
-            handlers = {name: self._handler(method) for name, method in service.methods.items()}
+            handlers = {name: self._handlers.of(method) for name, method in service.methods.items()}
             self._server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler(service.name, handlers)]
             )
@@ -86,17 +87,17 @@ class GrpcServer:
             starts = {
                 path: method.start for path, method in self._methods.items() if isinstance(method, Inference)
             }
-            self._fast_path = fast_path.FastPath(self._server, starts, self._admit_inference)
+            self._fast_path = fast_path.FastPath(self._server, starts, self._admit_inference, self._calls)
         self._server.start()
+        self._watch = Watch(self._calls, port, max_connections)
+        self._watch.start()
         if self._fast_path:
             self._fast_path.start()
 
     def drain(self, deadline: float) -> None:
         """Take no more calls, and wait for those accepted until `deadline`, by `time.monotonic`."""
-        self._is_draining = True
         self._health.close()
-        for stream in list(self._streams):
-            stream.end()
+        self._handlers.end_streams()
         if self._fast_path:
             self._fast_path.stop_accepting()
         stopped = self._server.stop(max(0, deadline - time.monotonic()))
@@ -105,14 +106,16 @@ class GrpcServer:
             now = time.monotonic()
             if now >= min(deadline, busy_at + _LINGER_S):
                 break
-            if self._open_calls or (self._fast_path and self._fast_path.open_calls):
+            if self._calls.has_work():
                 busy_at = now
 
     def close(self) -> None:
         """Free the threads. The models must have stopped, so that nothing sends another reply."""
-        if self._server.stop(0).wait(_CLOSE_TIMEOUT_S) and self._fast_path:
+        stopped = self._server.stop(0)
+        self._watch.close()
+        if stopped.wait(_CLOSE_TIMEOUT_S) and self._fast_path:
             self._fast_path.close()
-        self._threads.shutdown()
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _bind(self, wanted: str) -> int:
         try:
@@ -137,87 +140,27 @@ class GrpcServer:
             self._unrouted.count_failure(refusal.code)
         return refusal
 
-    def _handler(self, method: Method) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        if isinstance(method, InferenceStream):
-            return grpc.stream_stream_rpc_method_handler(partial(self._stream, method))
-        if isinstance(method, Inference):
-            return grpc.unary_unary_rpc_method_handler(partial(self._infer, method))
-        return grpc.unary_unary_rpc_method_handler(partial(self._answer, method))
-
-    def _answer(self, method: Unary, payload: bytes, context: grpc.ServicerContext) -> bytes:
-        with self._holding_a_thread(context) if method.is_slow else nullcontext():
-            try:
-                request = method.request_type.FromString(payload)
-                return method.handle(request).SerializeToString()
-            except DecodeError:
-                status = invalid(f"the message is not a {method.request_type.DESCRIPTOR.name}")
-            except Exception as error:
-                status = as_status(error)
-        return _abort(context, status)
-
-    def _infer(self, method: Inference, payload: bytes, context: grpc.ServicerContext) -> bytes:
-        """Inference on grpcio's public interface, for when there is no fast path."""
-        with self._holding_a_thread(context):
-            answers: SimpleQueue[bytes | StatusError] = SimpleQueue()
-            cancel = method.start(payload, answers.put, context.invocation_metadata())
-            _when_over(context, cancel)
-            answer = answers.get()
-            if isinstance(answer, StatusError):
-                _abort(context, answer)
-            return answer
-
-    def _stream(
-        self, method: InferenceStream, requests: Iterator[bytes], context: grpc.ServicerContext
-    ) -> Iterator[bytes]:
-        with self._holding_a_thread(context):
-            stream = method.open(requests, context.invocation_metadata())
-            self._streams.add(stream)
-            _when_over(context, stream.cancel)
-            _when_over(context, lambda: self._streams.discard(stream))
-            if self._is_draining:
-                stream.end()
-            yield from stream
-            if stream.was_cut_short:
-                _abort(context, StatusError(grpc.StatusCode.UNAVAILABLE, "the server is stopping"))
-
-    @contextmanager
-    def _holding_a_thread(self, context: grpc.ServicerContext) -> Iterator[None]:
-        if not self._holdable.acquire(blocking=False):
-            code = grpc.StatusCode.RESOURCE_EXHAUSTED
-            self._unrouted.count_failure(code)
-            message = f"the server already has {MAX_HELD_THREADS} streams and waiting calls"
-            _abort(context, StatusError(code, message))
-        self._open_calls.add(context)
-        _when_over(context, lambda: self._open_calls.discard(context))
-        try:
-            yield
-        finally:
-            self._holdable.release()
+    def _limited(self, path: str, handler: Any) -> Any:
+        return handler if handler is None or path in self._methods else self._handlers.around(handler)
 
 
 class _Gate(grpc.ServerInterceptor):
     """Turns away the calls that `admit` refuses. The fast path does not pass through here."""
 
-    def __init__(self, admit: Callable[[str, Metadata], StatusError | None]) -> None:
+    def __init__(
+        self, admit: Callable[[str, Metadata], StatusError | None], limited: Callable[[str, Any], Any]
+    ) -> None:
         self._admit = admit
+        self._limited = limited
 
     def intercept_service(self, continuation: Callable[[Any], Any], handler_call_details: Any) -> Any:
         refusal = self._admit(handler_call_details.method, handler_call_details.invocation_metadata)
         if refusal is None:
-            return continuation(handler_call_details)
-        return grpc.stream_stream_rpc_method_handler(lambda requests, context: _abort(context, refusal))
+            return self._limited(handler_call_details.method, continuation(handler_call_details))
+        return grpc.stream_stream_rpc_method_handler(lambda requests, context: abort(context, refusal))
 
 
-def _abort(context: grpc.ServicerContext, status: StatusError) -> NoReturn:
-    context.abort(status.code, str(status))
-
-
-def _when_over(context: grpc.ServicerContext, action: Callable[[], None]) -> None:
-    if not context.add_callback(action):  # the call has already ended
-        action()
-
-
-def _options(settings: Settings) -> list[tuple[str, int]]:
+def _options(settings: Settings, max_connections: int) -> list[tuple[str, int]]:
     options = [
         ("grpc.max_receive_message_length", settings.max_request_bytes),
         ("grpc.max_send_message_length", -1),
@@ -226,6 +169,11 @@ def _options(settings: Settings) -> list[tuple[str, int]]:
         ("grpc.server.max_pending_requests", 10_000),
         ("grpc.server.max_pending_requests_hard_limit", 20_000),
         ("grpc.enable_channelz", 0),
+        ("grpc.per_message_decompression", 0),  # see `compression`
+        ("grpc.max_allowed_incoming_connections", max_connections),
+        ("grpc.server_handshake_timeout_ms", _HANDSHAKE_S * 1000),
+        ("grpc.max_connection_idle_ms", _IDLE_S * 1000),
+        ("grpc.keepalive_time_ms", _KEEPALIVE_S * 1000),  # finds the streams of callers that have vanished
     ]
     if settings.max_connection_seconds:
         options.append(("grpc.max_connection_age_ms", max(1, round(settings.max_connection_seconds * 1000))))

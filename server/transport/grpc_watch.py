@@ -103,7 +103,9 @@ class Watch:
                 if not call.is_stream and (since := call.reading_since):
                     silences[call] = now - max(since, moved_at)
         late = [call for call, seconds in silences.items() if seconds > SILENCE_S]
-        self._calls.drop(late, StatusError(StatusCode.DEADLINE_EXCEEDED, "the request's message did not come"))
+        self._calls.drop(
+            late, StatusError(StatusCode.DEADLINE_EXCEEDED, "the request's message did not come")
+        )
         idlers = [call for call, seconds in silences.items() if call.has_thread and seconds > STALL_S]
         if len(idlers) > MAX_SILENT_THREADS:
             message = f"over {MAX_SILENT_THREADS} calls have not sent their message"
@@ -143,7 +145,9 @@ class Watch:
             hold = connection.hold
             if (size, memory) == (hold.in_transit, hold.memory):
                 continue
-            is_growing = size > max(hold.in_transit, SMALL_BYTES) or (len(readers) > 64 and memory > hold.memory)
+            is_growing = size > max(hold.in_transit, SMALL_BYTES) or (
+                len(readers) > 64 and memory > hold.memory
+            )
             if not is_growing or self._reserve(connection, size, memory):
                 hold.count(size, memory)
             else:

@@ -3,26 +3,37 @@
 from functools import partial
 
 from graphferry.protos import inference as pb
+from graphferry.server.core.aside import Aside, Pause
+from graphferry.server.core.job import Cancel, Metadata, Reply
+from graphferry.server.core.status import StatusError
+from graphferry.server.core.traffic import Hold
 from graphferry.server.protocols.dispatch import Dispatcher
-from graphferry.server.protocols.open_inference.messages import GrpcRequest
+from graphferry.server.protocols.open_inference import wire
+from graphferry.server.protocols.open_inference.messages import BulkRequest, GrpcRequest
 from graphferry.server.protocols.open_inference.service import Service
 from graphferry.server.protocols.open_inference.streams import InferStream
 from graphferry.server.transport.grpc_methods import GrpcService, Inference, InferenceStream, Method, Unary
 
 
 def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
-    start = partial(dispatcher.start, GrpcRequest)
+    aside = Aside()
+
+    def start(payload: bytes, reply: Reply[bytes], metadata: Metadata) -> Cancel:
+        if wire.is_quick(payload):
+            return dispatcher.start(GrpcRequest, payload, reply, metadata)
+        return aside.start(partial(_start_bulk, dispatcher, payload, reply, metadata))
+
     methods: dict[str, Method] = {
         "ModelInfer": Inference(start),
-        "ModelStreamInfer": InferenceStream(partial(InferStream, start)),
+        "ModelStreamInfer": InferenceStream(start, InferStream),
         "ServerLive": Unary(pb.ServerLiveRequest, service.ServerLive, is_public=True),
         "ServerReady": Unary(pb.ServerReadyRequest, service.ServerReady, is_public=True),
         "ModelReady": Unary(pb.ModelReadyRequest, service.ModelReady, is_public=True),
         "ServerMetadata": Unary(pb.ServerMetadataRequest, service.ServerMetadata),
         "ModelMetadata": Unary(pb.ModelMetadataRequest, service.ModelMetadata),
         "ModelConfig": Unary(pb.ModelConfigRequest, service.ModelConfig),
-        "ModelStatistics": Unary(pb.ModelStatisticsRequest, service.ModelStatistics),
-        "RepositoryIndex": Unary(pb.RepositoryIndexRequest, service.RepositoryIndex),
+        "ModelStatistics": Unary(pb.ModelStatisticsRequest, service.ModelStatistics, is_slow=True),
+        "RepositoryIndex": Unary(pb.RepositoryIndexRequest, service.RepositoryIndex, is_slow=True),
         "RepositoryModelLoad": Unary(
             pb.RepositoryModelLoadRequest, service.RepositoryModelLoad, is_slow=True
         ),
@@ -31,3 +42,15 @@ def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
         ),
     }
     return GrpcService("inference.GRPCInferenceService", methods, pb.DESCRIPTOR)
+
+
+def _start_bulk(
+    dispatcher: Dispatcher, payload: bytes, reply: Reply[bytes], metadata: Metadata, pause: Pause
+) -> Cancel:
+    unpacked = Hold(dispatcher.traffic)
+
+    def release_and_reply(answer: bytes | StatusError) -> None:
+        unpacked.release()
+        reply(answer)
+
+    return dispatcher.start(partial(BulkRequest, unpacked, pause), payload, release_and_reply, metadata)

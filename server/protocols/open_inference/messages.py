@@ -6,6 +6,8 @@ from functools import lru_cache, partial
 from google.protobuf.message import DecodeError
 
 from graphferry.protos.inference import InferParameter, ModelInferRequest, ModelInferResponse
+from graphferry.protos.wire import Damaged
+from graphferry.server.core.aside import Pause
 from graphferry.server.core.batcher import Batcher
 from graphferry.server.core.contents import BadContents, Raw, to_raw
 from graphferry.server.core.datatypes import Array
@@ -13,9 +15,11 @@ from graphferry.server.core.job import Job, Reply
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.servable import DEFAULT_SIGNATURE
 from graphferry.server.core.status import invalid, listing
-from graphferry.server.protocols.open_inference import limits, wire
+from graphferry.server.core.traffic import Hold, no_room
+from graphferry.server.protocols.open_inference import bulk, limits, wire
 from graphferry.server.protocols.open_inference.typed_contents import from_typed
 
+_NOT_A_REQUEST = "the message is not a ModelInferRequest"
 _MAX_CACHED_HEADER_BYTES = 4096  # larger ones hold typed contents, and do not come again
 
 
@@ -30,7 +34,7 @@ class GrpcRequest:
             is_small = len(header) <= _MAX_CACHED_HEADER_BYTES
             self._header = _cached_header(header) if is_small else _Header(header)
         except DecodeError:
-            raise invalid("the message is not a ModelInferRequest") from None
+            raise invalid(_NOT_A_REQUEST) from None
         self._size = len(payload)
         self.model_name = self._header.model_name
         self.model_version = self._header.model_version
@@ -42,6 +46,51 @@ class GrpcRequest:
         if not self._raw:  # typed contents can be much larger once they are unpacked
             size += sum(map(len, contents))
         return Job(writer.plan, contents, size, partial(writer.write, self._id), reply)
+
+
+class BulkRequest:
+    """The same for a request that is not `wire.is_quick`. `hold` counts what its typed contents unpack to."""
+
+    signature_name = DEFAULT_SIGNATURE
+
+    def __init__(self, hold: Hold, pause: Pause, payload: bytes) -> None:
+        try:
+            header, self._raw, self._typed = bulk.split(payload, pause)
+            self._header = _Header(header)
+        except (Damaged, DecodeError):
+            raise invalid(_NOT_A_REQUEST) from None
+        self._payload = payload
+        self._hold = hold
+        self._pause = pause
+        self.model_name = self._header.model_name
+        self.model_version = self._header.model_version
+
+    def make_job(self, batcher: Batcher, reply: Reply[bytes]) -> Job[bytes]:
+        writer = self._header.check(batcher)
+        plan = writer.plan
+        size = len(self._payload)
+        if self._raw:
+            typed = [spec.name for (spec, _), spans in zip(plan.inputs, self._typed, strict=True) if spans]
+            contents = _checked_raw(plan, self._raw, typed)
+        else:
+            contents = self._unpack(plan)
+            size += sum(map(len, contents))
+        return Job(plan, contents, size, partial(writer.write, self._header.id), reply)
+
+    def _unpack(self, plan: Plan) -> list[Raw]:
+        inputs = list(zip(plan.inputs, self._typed, strict=True))
+        size = sum(bulk.most_unpacked_bytes(spans, spec.datatype, shape) for (spec, shape), spans in inputs)
+        if not self._hold.keep(size, size):
+            raise no_room("request")
+        contents = []
+        for (spec, shape), spans in inputs:
+            try:
+                contents.append(bulk.unpack(self._payload, spans, spec.datatype, shape, self._pause))
+            except BadContents as problem:
+                raise invalid(f"input {spec.name!r} {problem}") from None
+            except (Damaged, DecodeError):
+                raise invalid(_NOT_A_REQUEST) from None
+        return contents
 
 
 class _ResponseWriter:
@@ -74,6 +123,7 @@ class _Header:
         self._message = ModelInferRequest.FromString(serialized)
         self._typed_inputs = [tensor.name for tensor in self._message.inputs if tensor.contents.ListFields()]
         self._writer: _ResponseWriter | None = None
+        self.id = self._message.id  # unless it was cut out
         self.model_name = self._message.model_name
         self.model_version = self._message.model_version
 
@@ -87,16 +137,7 @@ class _Header:
 
     def contents(self, plan: Plan, raw: list[Raw]) -> list[Raw]:
         """Return the raw contents of each input, once they are known to fit it."""
-        if not raw:
-            return self._unpack_typed_contents(plan)
-        if len(raw) != len(plan.inputs):
-            names = listing(spec.name for spec, _ in plan.inputs)
-            raise invalid(f"there are {len(raw)} raw_input_contents; expected one for each of {names}")
-        if self._typed_inputs:
-            problem = "has typed contents in a request with raw contents; expected one kind"
-            raise invalid(f"input {self._typed_inputs[0]!r} {problem}")
-        plan.check_contents(raw)
-        return raw
+        return _checked_raw(plan, raw, self._typed_inputs) if raw else self._unpack_typed_contents(plan)
 
     def _plan(self, batcher: Batcher) -> Plan:
         message = self._message
@@ -119,6 +160,17 @@ class _Header:
 
 
 _cached_header = lru_cache(maxsize=1024)(_Header)
+
+
+def _checked_raw(plan: Plan, raw: list[Raw], typed_inputs: list[str]) -> list[Raw]:
+    if len(raw) != len(plan.inputs):
+        names = listing(spec.name for spec, _ in plan.inputs)
+        raise invalid(f"there are {len(raw)} raw_input_contents; expected one for each of {names}")
+    if typed_inputs:
+        problem = "has typed contents in a request with raw contents; expected one kind"
+        raise invalid(f"input {typed_inputs[0]!r} {problem}")
+    plan.check_contents(raw)
+    return raw
 
 
 def _value(parameter: InferParameter) -> object:

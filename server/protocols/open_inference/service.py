@@ -1,5 +1,7 @@
 """What each RPC but inference means, whether it came over gRPC or HTTP."""
 
+import threading
+from collections.abc import Iterable
 from importlib.metadata import version
 
 from grpc import StatusCode
@@ -19,6 +21,8 @@ class Service:
     def __init__(self, repository: Repository, model_control: bool) -> None:
         self._repository = repository
         self._model_control = model_control
+        # Many threads at work on every model would leave health checks little of the interpreter.
+        self._going_through_all = threading.Lock()
 
     def ServerLive(self, request: pb.ServerLiveRequest) -> pb.ServerLiveResponse:
         return pb.ServerLiveResponse(live=True)
@@ -45,17 +49,19 @@ class Service:
 
     def ModelStatistics(self, request: pb.ModelStatisticsRequest) -> pb.ModelStatisticsResponse:
         if request.name:
-            servables = self._servables(request.name, request.version)
-        else:
-            servables = [each for model in self._repository.models.values() for each in model.servables()]
-        return pb.ModelStatisticsResponse(model_stats=map(descriptions.statistics, servables))
+            return _statistics(self._servables(request.name, request.version))
+        with self._going_through_all:
+            return _statistics(
+                each for model in self._repository.models.values() for each in model.servables()
+            )
 
     def RepositoryIndex(self, request: pb.RepositoryIndexRequest) -> pb.RepositoryIndexResponse:
         _check_repository(request.repository_name)
         entries = (entry for model in self._repository.models.values() for entry in descriptions.index(model))
-        return pb.RepositoryIndexResponse(
-            models=(e for e in entries if e.state == "READY" or not request.ready)
-        )
+        with self._going_through_all:
+            return pb.RepositoryIndexResponse(
+                models=(e for e in entries if e.state == "READY" or not request.ready)
+            )
 
     def RepositoryModelLoad(self, request: pb.RepositoryModelLoadRequest) -> pb.RepositoryModelLoadResponse:
         self._check_control(request.repository_name, set(request.parameters))
@@ -85,6 +91,10 @@ class Service:
             raise invalid(
                 f"the parameter {quote(min(parameters))} is not supported: models come from the repository"
             )
+
+
+def _statistics(servables: Iterable[Servable]) -> pb.ModelStatisticsResponse:
+    return pb.ModelStatisticsResponse(model_stats=map(descriptions.statistics, servables))
 
 
 def _check_repository(name: str) -> None:

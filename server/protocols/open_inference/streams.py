@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Iterator
 from queue import SimpleQueue
 
@@ -9,9 +10,11 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from graphferry.protos import inference as pb
+from graphferry.protos.wire import Damaged
 from graphferry.server.core.job import Cancel, Metadata
 from graphferry.server.core.status import StatusError
-from graphferry.server.protocols.open_inference.wire import split_request, stream_response
+from graphferry.server.protocols.open_inference import bulk
+from graphferry.server.protocols.open_inference.wire import is_quick, split_request, stream_response
 from graphferry.server.transport.grpc_methods import StartCall
 
 WINDOW = 64  # requests whose answers the caller has yet to take; it waits to send more
@@ -50,7 +53,8 @@ class InferStream:
                 failure.infer_response.id = request_id
                 yield failure.SerializeToString()
             else:
-                yield stream_response(answer + _FINAL_MARK)
+                yield stream_response(answer, _FINAL_MARK)
+            del answer  # or an idle stream would keep it
             self._room.release()
 
     def end(self, *, early: bool = True) -> None:
@@ -71,13 +75,13 @@ class InferStream:
 
     def _read(self, requests: Iterator[bytes]) -> None:
         with contextlib.suppress(grpc.RpcError):  # the call was cancelled
-            for payload in requests:
-                self._room.acquire()
+            while self._room.acquire() and (payload := next(requests, None)) is not None:
+                request_id = _request_id(payload)
                 with self._lock:
                     if self._has_ended:
                         return
                     slot: Slot = SimpleQueue()
-                    self._ids[slot] = _request_id(payload)
+                    self._ids[slot] = request_id
                     self._cancels[slot] = self._start(payload, slot.put, self._metadata)
                     self._turns.put(slot)
                 del payload  # or an idle stream would keep it
@@ -86,6 +90,8 @@ class InferStream:
 
 def _request_id(payload: bytes) -> str:
     try:
-        return split_request(payload)[1]
-    except DecodeError:
+        if is_quick(payload):
+            return split_request(payload)[1]
+        return pb.ModelInferRequest.FromString(bulk.split(payload, lambda: time.sleep(0)).header).id
+    except (Damaged, DecodeError, StatusError):
         return ""

@@ -16,6 +16,7 @@ _RESPONSE_ID = ModelInferResponse.ID_FIELD_NUMBER
 _RESPONSE_CONTENTS = ModelInferResponse.RAW_OUTPUT_CONTENTS_FIELD_NUMBER
 _STREAMED_RESPONSE = ModelStreamInferResponse.INFER_RESPONSE_FIELD_NUMBER
 _WORTH_A_VIEW = 4096  # bytes
+QUICK_BYTES = 8 << 10  # that protobuf and we get through in a few milliseconds at worst
 _MAX_FIELDS = 64  # protobuf is the faster with more
 _MAX_LENGTH_BYTES = 5  # protobuf refuses a length that is spelt with more
 
@@ -32,6 +33,16 @@ def join_response(header: bytes, response_id: str, raw_contents: Iterable[bytes]
     for raw in raw_contents:
         pieces += _field_prefix(_RESPONSE_CONTENTS, len(raw)), raw
     return b"".join(pieces)
+
+
+def is_quick(payload: bytes) -> bool:
+    """Whether `split_request`, and parsing the header, take little time whatever the request's size."""
+    if len(payload) > QUICK_BYTES:
+        try:
+            _cut(payload)
+        except (Damaged, IndexError, ValueError):
+            return False
+    return True
 
 
 def split_request(payload: bytes) -> Parts:
@@ -51,6 +62,7 @@ def _cut(payload: bytes) -> Parts:
     header = []
     request_id = ""
     end = 0
+    copied = 0
     for _ in range(_MAX_FIELDS):
         start = end
         tag = payload[start]
@@ -61,6 +73,8 @@ def _cut(payload: bytes) -> Parts:
         end = body + size
         if tag == _RAW_CONTENTS_TAG:
             raw_contents.append(payload[body:end] if size < _WORTH_A_VIEW else memoryview(payload)[body:end])
+        elif (copied := copied + size) > QUICK_BYTES:
+            break
         elif tag == _ID_TAG:
             request_id = payload[body:end].decode()
         elif tag & 0x87 == LENGTH_DELIMITED:  # the top bit would mean that the tag goes on
@@ -72,6 +86,6 @@ def _cut(payload: bytes) -> Parts:
     raise ValueError("not a plain request")
 
 
-def stream_response(response: bytes) -> bytes:
-    """Wrap a serialized ModelInferResponse in a ModelStreamInferResponse."""
-    return _field_prefix(_STREAMED_RESPONSE, len(response)) + response
+def stream_response(response: bytes, more: bytes) -> bytes:
+    """Wrap a serialized ModelInferResponse, with `more` of its fields, in a ModelStreamInferResponse."""
+    return b"".join([_field_prefix(_STREAMED_RESPONSE, len(response) + len(more)), response, more])
