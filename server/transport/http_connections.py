@@ -7,7 +7,7 @@ import logging
 import math
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterator
 from time import monotonic
 from typing import Any, cast
 
@@ -22,8 +22,8 @@ HEAD_SECONDS = 20  # for a TLS handshake and a request's headers
 IDLE_SECONDS = 65  # between requests. Load balancers often keep a connection for 60.
 STALL_SECONDS = 30  # how far a body or an answer may fall behind the slowest pace
 SLOWEST_BYTES_PER_SECOND = 256
-# While other calls wait for room, a large body or answer must keep a pace that moves all of it in a minute.
-CONTENDED_PACE_SECONDS = 60
+# While other calls wait for room, a large body or answer must keep this pace, or one that takes a minute.
+CONTENDED_BYTES_PER_SECOND = 1 << 20
 CONTENDED_STALL_SECONDS = 2
 MAX_HEAD_BYTES = 64 << 10
 
@@ -54,8 +54,8 @@ class Connection(asyncio.Protocol):
         self._since = monotonic()  # when the caller was last on time. Infinite while it is the server's move.
         self._patience: float = HEAD_SECONDS
         self._grace: float = _HEAD_GRACE_SECONDS
-        self._held_bytes = 0  # by a large body or answer
-        self._paced_since = math.inf  # as `_since`, at the pace for contended room
+        self._pace = 0.0  # that a large body or answer must keep while others wait for room
+        self._paced_since = math.inf  # as `_since`, at that pace
 
     @staticmethod
     def of(request: web.Request) -> "Connection":
@@ -76,15 +76,25 @@ class Connection(asyncio.Protocol):
         """The caller is to send a body or to take an answer, for which the server holds so many bytes."""
         self._since = monotonic()
         self._patience, self._grace = STALL_SECONDS, _TRANSFER_GRACE_SECONDS
-        self._held_bytes = held_bytes
-        self._paced_since = self._since if held_bytes > SMALL_BYTES else math.inf
+        is_large = held_bytes > SMALL_BYTES
+        self._pace = min(held_bytes / 60, CONTENDED_BYTES_PER_SECOND) if is_large else 0
+        self._paced_since = self._since if is_large else math.inf
 
     def moved(self, size: int) -> None:
         """Bytes make up for lost time, but buy none for later."""
         now = monotonic()
         self._since = min(now, self._since + size / SLOWEST_BYTES_PER_SECOND)
-        if self._held_bytes > SMALL_BYTES:
-            self._paced_since = min(now, self._paced_since + CONTENDED_PACE_SECONDS * size / self._held_bytes)
+        if self._pace:
+            self._paced_since = min(now, self._paced_since + size / self._pace)
+
+    @contextlib.contextmanager
+    def interrupted(self) -> Iterator[None]:
+        """Stop the caller's clocks in the middle of a transfer, while the server has the next move."""
+        now = monotonic()
+        lags = now - self._since, now - self._paced_since
+        self.wait_for_server()
+        yield
+        self._since, self._paced_since = (monotonic() - lag for lag in lags)
 
     def end_request(self) -> None:
         self._head = b""
@@ -178,7 +188,7 @@ class Connections:
         await asyncio.wait(self._tasks)
         self._listener.close()
 
-    def _start(self, work: Any) -> None:
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

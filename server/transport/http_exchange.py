@@ -29,11 +29,14 @@ Cost = Callable[[bytes, int], int]
 class Exchange:
     """One request and its answer. The port makes it, and releases `hold` when the answer has left."""
 
-    def __init__(self, request: web.Request, connection: Connection, traffic: Traffic) -> None:
+    def __init__(
+        self, request: web.Request, connection: Connection, traffic: Traffic, turn: asyncio.Lock
+    ) -> None:
         self.hold = Hold(traffic)
         self._request = request
         self._connection = connection
         self._traffic = traffic
+        self._turn = turn
 
     async def read(self, cost: Cost) -> bytes:
         """Return the body, once there has been room for it."""
@@ -63,7 +66,7 @@ class Exchange:
                 self._connection.wait_for_transfer(room)
             body.write(chunk)
             if not size:  # Compressed data keeps coming with no wait for the socket.
-                await asyncio.sleep(0)
+                await self.give_way()
         self._connection.wait_for_server()
         return body.getvalue()
 
@@ -80,11 +83,17 @@ class Exchange:
                     part = memoryview(piece)[start : start + _SLICE_BYTES]
                     await response.write(part)
                     self._connection.moved(len(part))
-                    await asyncio.sleep(0)  # A write that the socket takes at once does not give way.
+                    await self.give_way()  # A write that the socket takes at once does not.
         except Exception:
             self._connection.drop()  # It is too late for a status.
             raise
         return response
+
+    async def give_way(self) -> None:
+        """Wait between two steps of long work. All such work together takes one step in a turn of the loop."""
+        with self._connection.interrupted():
+            async with self._turn:
+                await asyncio.sleep(0)
 
     async def _next_chunk(self) -> bytes:
         chunk = await self._request.content.readany()

@@ -67,6 +67,7 @@ class HttpServer:
         self._security = security
         self._unrouted = unrouted
         self._traffic = traffic
+        self._turn = asyncio.Lock()
         self._is_draining = False
 
         application = web.Application(client_max_size=settings.max_request_bytes, middlewares=[self._serve])
@@ -103,7 +104,7 @@ class HttpServer:
         """Answer any request. It is under way until its answer has left."""
         connection = Connection.of(request)
         connection.begin_request(request.content)
-        exchange = request[EXCHANGE] = Exchange(request, connection, self._traffic)
+        exchange = request[EXCHANGE] = Exchange(request, connection, self._traffic, self._turn)
         try:
             try:
                 response = await handler(request)

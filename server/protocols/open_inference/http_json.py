@@ -38,7 +38,7 @@ def parsing_cost(size: int) -> int:
     The pieces that are open at one time take many times their size. Of the rest, `0,` becomes eight bytes,
     and a long string with one emoji takes four bytes a character, in more than one copy.
     """
-    return min(48 * size, 24 << 20) + 10 * size if size <= MAX_JSON_BYTES else parsing_cost(MAX_JSON_BYTES)
+    return min(48 * size, 24 << 20) + 11 * min(size, MAX_JSON_BYTES)
 
 
 def as_json(message: Message) -> dict[str, Any]:

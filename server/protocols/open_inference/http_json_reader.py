@@ -20,6 +20,7 @@ from graphferry.server.core.status import invalid
 MAX_DEPTH = 72  # a tensor of the highest rank, inside a request
 MAX_SHORT_MEMBERS_BYTES = 1 << 18  # of one object
 PIECE_BYTES = 1 << 15
+_MOST_FOR_ORJSON = 2 * PIECE_BYTES
 
 # What `_mark` puts in place of a comma or a bracket. It adds the depth to the first two.
 _COMMA, _CLOSING, _OPENING = 0, 128, 255
@@ -120,8 +121,11 @@ def _joined(nestings: list[list[int]]) -> list[int]:
 
 
 def _loads(text: bytes) -> Any:
-    """orjson refuses NaN, Infinity and half of a surrogate pair, and rounds an integer of over 64 bits."""
-    if _LONG_INTEGER not in text.translate(_DIGITS_AS_ZEROS):
+    """orjson refuses NaN, Infinity and half of a surrogate pair, and rounds an integer of over 64 bits.
+
+    Text much longer than a piece is one string or number, for which orjson would allocate 12 times its size.
+    """
+    if len(text) <= _MOST_FOR_ORJSON and _LONG_INTEGER not in b" " + text.translate(_DIGITS_AS_ZEROS):
         try:
             return orjson.loads(text)
         except orjson.JSONDecodeError:

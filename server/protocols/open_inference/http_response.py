@@ -3,7 +3,6 @@
 It is JSON. With the binary-tensor extension, raw contents follow it, in the order of their tensors.
 """
 
-import asyncio
 import base64
 import codecs
 import enum
@@ -78,7 +77,7 @@ class Response:
         length = len(first) + len(second or b"")
         for piece in pieces:  # The header needs the length, so long JSON is made twice rather than kept.
             length += len(piece)
-            await asyncio.sleep(0)
+            await exchange.give_way()
         total = length + sum(map(len, binaries))
         headers = {
             "Content-Type": "application/octet-stream",
