@@ -10,7 +10,7 @@ from grpc import StatusCode
 
 from graphferry.server.core.contents import Raw
 from graphferry.server.core.status import StatusError
-from graphferry.server.core.traffic import Hold, Traffic
+from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.transport.http_connections import Connection
 
 WAIT_SECONDS = 30  # for room to read a body
@@ -70,6 +70,19 @@ class Exchange:
         self._connection.wait_for_server()
         return body.getvalue()
 
+    def hold_answer(self, size: int, memory: int) -> None:
+        """Count an answer in its request's place, or refuse it if too many have not left.
+
+        Requests may fill the limit on bytes in transit. Answers get as much again, since their runs are done.
+        """
+        traffic = self._traffic
+        more = memory - self.hold.memory
+        is_crowded = traffic.in_transit + size > 2 * traffic.limit or more > traffic.memory.free
+        if size <= SMALL_BYTES or not is_crowded:
+            self.hold.count(size, memory)
+        elif not self.hold.answer(size, memory):
+            raise no_room("answer")
+
     async def send(self, pieces: Iterable[Raw], headers: Mapping[str, str], held: int) -> web.StreamResponse:
         """Make and write each piece when the caller has taken the last. `held` bytes are kept until then."""
         response = web.StreamResponse(headers=headers)
@@ -90,7 +103,7 @@ class Exchange:
         return response
 
     async def give_way(self) -> None:
-        """Wait between two steps of long work. All such work together takes one step in a turn of the loop."""
+        """Wait between two steps of long work. All of it together takes one step in a turn of the loop."""
         with self._connection.interrupted():
             async with self._turn:
                 await asyncio.sleep(0)
@@ -118,8 +131,7 @@ class Exchange:
             self.hold.count(self.hold.in_transit, max(self.hold.memory, buffers))
             with contextlib.suppress(TimeoutError):
                 return await self._wait_for_room(size, memory, seconds)
-        message = "the server has no room for this request now: see --max-queued-bytes and --memory-bytes"
-        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+        raise no_room("request")
 
     async def _wait_for_room(self, size: int, memory: int, seconds: float) -> None:
         loop = asyncio.get_running_loop()

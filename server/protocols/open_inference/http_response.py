@@ -64,7 +64,7 @@ class Response:
 
     async def send(self, answer: Outputs, exchange: Exchange) -> web.StreamResponse:
         size = len(self.id) + sum(map(len, answer.contents))
-        exchange.hold.count(size, size + min(_WRITING_MEMORY, 32 * size))
+        exchange.hold_answer(size, size + min(_WRITING_MEMORY, 32 * size))
         binaries = self.binaries(answer)
         pieces = self.json_pieces(answer)
         first, second = next(pieces), next(pieces, None)
