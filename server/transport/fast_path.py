@@ -131,7 +131,7 @@ class FastPath:
         cancels: list[Cancel] = []  # filled afterwards, since the reply may come before `start` returns
         self._unwatched[call] = cancels
         payload = event.batch_operations[0].message()
-        if payload is None:
+        if payload is None or call.is_dropped:
             self._send(call, invalid("the call has no request message"))
             return
         self._calls.received(call, len(payload))

@@ -28,11 +28,12 @@ _WINDOW_BYTES = 64 << 20  # more than a caller can send ahead of the message tha
 class Call(Hold):
     """Times are by `Calls.now`, and 0 when the call is not doing that."""
 
-    __slots__ = ("connection", "handle", "has_thread", "is_stream", "parts", "reading_since", "sending_since")
+    __slots__ = ("connection", "handle", "has_thread", "is_dropped", "is_stream", "parts", "reading_since", "sending_since")
 
     connection: "Connection"
     handle: Any  # grpcio's call, or whatever else has its `cancel(code, details)`
     has_thread: bool
+    is_dropped: bool
     is_stream: bool
     parts: deque[Hold] | tuple[()]  # of a stream: one for each request whose answer has not left
     reading_since: float  # a stream is always reading, since its caller can send ahead
@@ -45,6 +46,15 @@ class Call(Hold):
     def close(self, event: object = None) -> None:
         """The fast path calls this with its last operation's event."""
         self.connection.calls.discard(self)
+        self.release_all()
+
+    def count_abandoned(self, size: int) -> None:
+        """A dropped call's message may be whole, and then gRPC keeps it until it has been handed over."""
+        self.count(size, size)
+        if self not in self.connection.calls:  # it has been closed meanwhile
+            self.release()
+
+    def release_all(self) -> None:
         self.release()
         if self.parts:
             for part in list(self.parts):
@@ -120,7 +130,7 @@ class Calls:
         call = Call(self.traffic)
         call.connection = connection
         call.handle = handle
-        call.has_thread = call.is_stream = False
+        call.has_thread = call.is_dropped = call.is_stream = False
         call.parts = ()
         call.reading_since = self.now
         call.sending_since = 0
@@ -163,6 +173,7 @@ class Calls:
         message = "the caller stopped sending or reading while other calls needed the memory"
         for call in stalled:
             if call.reading_since:
+                call.connection.unread = 0
                 call.connection.hold.release()
         self.drop(stalled, StatusError(StatusCode.RESOURCE_EXHAUSTED, message))
         return bool(stalled)
@@ -171,8 +182,10 @@ class Calls:
         for call in calls:
             if call.reading_since:
                 self._counted(status)
+            call.is_dropped = True
+            call.reading_since = call.sending_since = 0
             call.handle.cancel(status.code.value[0], str(status).encode())
-            call.close()
+            call.release_all()
 
     def _counted(self, status: StatusError) -> StatusError:
         self._unrouted.count_failure(status.code)

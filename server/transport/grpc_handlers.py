@@ -169,6 +169,8 @@ class Handlers:
         return map(partial(self._received, call, limit), requests)
 
     def _received(self, call: Call, limit: int, payload: bytes) -> bytes:
+        if call.is_dropped:
+            raise StopIteration
         self._calls.received(call, len(payload))
         try:
             if payload.startswith(COMPRESSED_STARTS):

@@ -136,6 +136,7 @@ class Watch:
         """Those with the least to lose come first, so that refusing them makes room for the rest."""
         ordered = sorted(connections, key=lambda each: (each.unread > each.hold.in_transit, each.unread))
         largest = max(connections, key=lambda each: each.unread, default=None)
+        abandoned: dict[Call, int] = {}
         for connection in ordered:
             readers = connection.readers()
             size = connection.unread if readers else 0
@@ -151,7 +152,9 @@ class Watch:
             if not is_growing or self._reserve(connection, size, memory):
                 hold.count(size, memory)
             else:
-                self._refuse(connection, readers)
+                abandoned |= self._refuse(connection, readers)
+        for call, size in abandoned.items():
+            call.count_abandoned(size)
 
     def _reserve(self, connection: Connection, size: int, memory: int) -> bool:
         calls, hold = self._calls, connection.hold
@@ -159,18 +162,21 @@ class Watch:
             return False
         return hold.reserve(size, memory) or (calls.drop_stalled() and hold.reserve(size, memory))
 
-    def _refuse(self, connection: Connection, readers: list[Call]) -> None:
-        """Which of them has the bytes is unknown. One is spared, once, so that some call gets through."""
-        oldest = min(readers, key=lambda call: call.reading_since)
-        is_another_spared = self._spared and self._spared in self._spared.connection.readers()
-        if len(readers) > 1 and not is_another_spared:
-            self._spared = oldest
-            connection.unread //= len(readers)
-            readers.remove(oldest)
-        else:
-            connection.unread = 0
+    def _refuse(self, connection: Connection, readers: list[Call]) -> dict[Call, int]:
+        """Return the calls that were dropped, each with an equal share of the bytes, for want of knowing better.
+
+        One of several is spared, once, so that some call gets through.
+        """
+        share = connection.unread // len(readers)
+        is_one_spared = self._spared and self._spared in self._spared.connection.readers()
+        connection.unread = 0
+        if len(readers) > 1 and not is_one_spared:
+            self._spared = min(readers, key=lambda call: call.reading_since)
+            readers.remove(self._spared)
+            connection.unread = share
         self._calls.drop(readers, no_room("request"))
         connection.hold.count(connection.unread, connection.unread)
+        return dict.fromkeys(readers, share)
 
 
 def _is_in_use(connection: Connection | None) -> bool:
