@@ -31,10 +31,15 @@ class Outcome(NamedTuple):
     detail: str = ""
 
 
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def attempt(target, seed, with_traceback):
-    start = time.process_time()
+    start = cpu_seconds()
     try:
-        return Outcome("accepted" if try_one(target, seed) else "refused", time.process_time() - start)
+        return Outcome("accepted" if try_one(target, seed) else "refused", cpu_seconds() - start)
     except Exception as error:
         if with_traceback:
             traceback.print_exc()
@@ -42,7 +47,7 @@ def attempt(target, seed, with_traceback):
         ours = next((frame for frame in reversed(frames) if "graphferry" in frame.filename), None)
         last = ours or frames[-1]  # a target's own check, for one
         place = f"{Path(last.filename).name}:{last.lineno}"
-        return Outcome("faults", time.process_time() - start, place, f"{error!r:.300}")
+        return Outcome("faults", cpu_seconds() - start, place, f"{error!r:.300}")
 
 
 def fuzz(target, seeds, seconds):

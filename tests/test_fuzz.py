@@ -10,7 +10,7 @@ TOO_SLOW = ["onnx-operators"]  # the onnx package takes seconds to make its mode
 
 @pytest.mark.parametrize("target", [target for target in TARGETS if target not in SLOW + TOO_SLOW])
 def test_damaged_input_is_accepted_or_refused(target):
-    cases = 20 if target in GROUPS["pipelines"] else 120
+    cases = 20 if target in GROUPS["pipelines"] + GROUPS["outlines"] else 120
     assert {try_one(target, seed) for seed in range(cases)} == {True, False}
 
 

@@ -8,11 +8,11 @@ from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis import arithmetic, constants, images, loops, movement  # noqa: F401 (rules)
 from graphferry.server.row_analysis.branches import Follow, either_branch
 from graphferry.server.row_analysis.custom import custom_op, declaration_of
-from graphferry.server.row_analysis.facts import ROWS, Fact, NotBatchable, Size
+from graphferry.server.row_analysis.facts import MAX_RANK, ROWS, Fact, NotBatchable, Size
 from graphferry.server.row_analysis.node import RULES, STANDARD_DOMAINS, Node, Rule
 
 _OPSETS = range(7, 26)  # those whose operators the rules describe
-_MALFORMED = (ArithmeticError, LookupError, StopIteration, ValueError, struct.error)
+_MALFORMED = (ArithmeticError, LookupError, ValueError, struct.error)
 
 
 def why_not_independent(
@@ -42,7 +42,10 @@ def _prove(model: onnx_outline.Model, has_user_library: bool, given: Collection[
     if any(function.domain in STANDARD_DOMAINS for function in model.functions):
         raise NotBatchable("the file has its own definition of a standard operator")
 
-    facts = {tensor.name: constants.stored(tensor) for tensor in graph.initializer}
+    try:
+        facts = {tensor.name: constants.stored(tensor) for tensor in graph.initializer}
+    except NotBatchable as reason:
+        raise NotBatchable(f"a stored tensor {reason}") from None
     facts |= {name: Fact(facts[name].shape) for name in given}
     facts |= {value.name: _input(value) for value in graph.input if value.name not in facts}
     _follow(graph, facts, model, has_user_library, opset)
@@ -79,6 +82,8 @@ def _input(value: onnx_outline.Value) -> Fact:
     ]
     if not sizes or sizes[0].number is not None:
         raise NotBatchable(f"input {value.name!r} has no first axis of variable size")
+    if len(sizes) > MAX_RANK:
+        raise NotBatchable(f"input {value.name!r} has more than {MAX_RANK} axes")
     return Fact((ROWS, *sizes[1:]))
 
 

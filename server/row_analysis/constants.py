@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable, Size
+from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable, Size, vector
 from graphferry.server.row_analysis.node import Node, rule
 
 FLOAT, INT32, INT64, BOOL = 1, 6, 7, 9
@@ -15,13 +15,16 @@ _STORAGE = {
     INT64: ("q", "int64_data"),
     BOOL: ("?", "int32_data"),
 }
+_ATTRIBUTE_TYPES = {"value_float": 1, "value_int": 2, "value": 4, "value_floats": 6, "value_ints": 7}
 _MAX_ELEMENTS = 64
 _MAX_EXACT_FLOAT = 1 << 12  # the product of two is still exact
 
 
 def stored(tensor: onnx_outline.Tensor) -> Fact:
-    shape, count = tuple(map(Size, tensor.dims)), math.prod(tensor.dims)
-    if len(shape) > 1 or count > _MAX_ELEMENTS or tensor.data_type not in _STORAGE or tensor.external_data:
+    shape = tuple(map(Size, tensor.dims))
+    if len(shape) > 1 or tensor.data_type not in _STORAGE or tensor.external_data:
+        return Fact(shape)
+    if (count := math.prod(tensor.dims)) > _MAX_ELEMENTS:
         return Fact(shape)
     code, field = _STORAGE[tensor.data_type]
     values = struct.unpack(f"<{count}{code}", tensor.raw_data) if tensor.raw_data else getattr(tensor, field)
@@ -31,15 +34,14 @@ def stored(tensor: onnx_outline.Tensor) -> Fact:
 @rule("Constant")
 def constant(node: Node) -> Fact:
     ((kind, value),) = node.attributes.items()
+    if value.type != _ATTRIBUTE_TYPES.get(kind):  # onnxruntime goes by the type, whatever the name
+        raise NotBatchable(f"holds a {kind} of a type that the analysis does not read")
     match kind:
         case "value":
             return stored(value.t)
         case "value_int" | "value_float":
             return Fact((), _whole([value.i if kind == "value_int" else value.f]))
-        case "value_ints" | "value_floats":
-            elements = _whole(value.ints or value.floats)
-            return Fact((Size(len(elements)),), elements)
-    raise NotBatchable(f"holds a {kind}")
+    return vector(_whole(value.ints if kind == "value_ints" else value.floats))
 
 
 def _whole(values: Iterable[float]) -> Elements:

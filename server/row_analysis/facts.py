@@ -8,6 +8,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+# A chain of 40 nodes can double a rank, a vector or a product 40 times, so each has a limit.
+MAX_RANK = 64  # NumPy's
+MAX_LENGTH = 1024  # of a vector whose elements are followed
+_MAX_SYMBOLS = _MAX_BITS = 256  # of a product
+
 _ROWS_SYMBOL = 0
 _symbols = itertools.count(_ROWS_SYMBOL + 1)
 
@@ -37,6 +42,8 @@ class Size:
 
     def __mul__(self, other: Size) -> Size:
         factor = self.factor * other.factor
+        if factor.bit_length() > _MAX_BITS or len(self.symbols) + len(other.symbols) > _MAX_SYMBOLS:
+            raise NotBatchable("multiplies more sizes than the analysis follows")
         return Size(factor, tuple(sorted(self.symbols + other.symbols)) if factor else ())
 
     def divided_by(self, other: Size) -> Size | None:
@@ -67,6 +74,10 @@ class Fact:
     elements: Elements | None = None  # of a short vector or a scalar
 
     def __post_init__(self) -> None:
+        if self.rank > MAX_RANK:
+            raise NotBatchable(f"has more than {MAX_RANK} axes")
+        if self.elements is not None and Size(len(self.elements)) != product(self.shape):
+            raise NotBatchable("has another number of elements than its shape says")
         if any(size.factor < 0 for size in self.shape):
             raise NotBatchable("has a negative size")
         if sum(size.symbols.count(_ROWS_SYMBOL) for size in self.shape) > 1:
@@ -92,6 +103,15 @@ class Fact:
 
     def resized(self, sizes: dict[int, Size]) -> Fact:
         return Fact(tuple(sizes.get(axis, size) for axis, size in enumerate(self.shape)))
+
+
+def vector(elements: Elements) -> Fact:
+    whole = Fact((Size(len(elements)),), elements)
+    if len(elements) <= MAX_LENGTH:
+        return whole
+    if whole.holds_row_count:
+        raise NotBatchable("computes with the number of rows")
+    return Fact(whole.shape)
 
 
 def product(sizes: Iterable[Size]) -> Size:

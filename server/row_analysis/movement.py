@@ -1,5 +1,7 @@
 """Rules for operators that move elements, or make tensors from sizes."""
 
+import itertools
+
 from graphferry.server.row_analysis.facts import (
     ONE,
     ZERO,
@@ -11,6 +13,7 @@ from graphferry.server.row_analysis.facts import (
     common,
     or_unknown,
     product,
+    vector,
 )
 from graphferry.server.row_analysis.node import Node, rule
 
@@ -26,8 +29,7 @@ def identity(node: Node) -> Fact:
 @rule("Shape")
 def shape_of(node: Node) -> Fact:
     x = node.moved()
-    sizes = x.shape[node.integer("start", 0) : node.integer("end", x.rank)]
-    return Fact((Size(len(sizes)),), sizes)
+    return vector(x.shape[node.integer("start", 0) : node.integer("end", x.rank)])
 
 
 @rule("ConstantOfShape")
@@ -120,8 +122,7 @@ def transpose(node: Node) -> Fact:
 def concat(node: Node) -> Fact:
     parts = [node.moved(index) for index in node.given()]
     if any(part.holds_row_count for part in parts) or all(part.elements is not None for part in parts):
-        elements = tuple(size for index in node.given() for size in node.sizes(index))
-        return Fact((Size(len(elements)),), elements)
+        return vector(tuple(size for index in node.given() for size in node.sizes(index)))
     (axis,) = {part.axis(node.integer("axis", 0)) for part in parts}
     shape = [common(list(sizes)) for sizes in zip(*(part.shape for part in parts), strict=True)]
     lengths = [part.shape[axis] for part in parts]
@@ -141,7 +142,7 @@ def split(node: Node) -> list[Fact]:
     if x.elements is None or any(length.symbols for length in lengths):
         return [node.data().resized({axis: length}) for length in lengths]
     elements = iter(x.elements)
-    return [Fact((length,), tuple(next(elements) for _ in range(length.factor))) for length in lengths]
+    return [Fact((length,), tuple(itertools.islice(elements, length.factor))) for length in lengths]
 
 
 @rule("Slice")

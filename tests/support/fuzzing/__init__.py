@@ -6,12 +6,17 @@ from pathlib import Path
 from random import Random
 
 from graphferry import GraphferryError
-from support.fuzzing import configs, media, models, native_ops, onnx_files, text, triton_config
+from support.fuzzing import configs, media, models, native_ops, onnx_files, outlines, text, triton_config
 
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
-_FOR_THE_SERVER = triton_config.TARGETS
+_FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS
 TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER
-GROUPS = {"all": list(TARGETS), "pipelines": list(_FOR_PIPELINES), "server": list(_FOR_THE_SERVER)}
+GROUPS = {
+    "all": list(TARGETS),
+    "pipelines": list(_FOR_PIPELINES),
+    "outlines": list(outlines.TARGETS),
+    "server": list(_FOR_THE_SERVER),
+}
 
 # How a GraphferryError reads that only passes on another's failure: Python's, the cap's or onnxruntime's.
 _UNCLEAR = re.compile(r"\(at \w+\.py:\d+\)|out of memory|Failed to allocate|bad_alloc|Non-zero status")

@@ -61,10 +61,12 @@ class Value:
     @functools.cached_property
     def array(self) -> NDArray[Any] | None:
         """The elements of a small constant."""
-        if cast := self.made_by("Cast"):
-            source = cast.input(0).array
-            return None if source is None or self.dtype is None else source.astype(self.dtype)
-        return None if self.tensor is None else _elements(self.tensor)
+        source, dtypes = self, []
+        while source.is_constant and (cast := source.made_by("Cast")):
+            dtypes.append(source.dtype)
+            source = cast.input(0)
+        array = None if source.tensor is None or None in dtypes else _elements(source.tensor)
+        return None if array is None else functools.reduce(np.ndarray.astype, reversed(dtypes), array)
 
     @property
     def scalar(self) -> Any:
@@ -175,7 +177,7 @@ def _read(
         for value in node.outputs:
             value.producer, value.is_constant, value.is_selection = node, is_folded, is_selection
             values[value.name] = value
-        if op_type == "Constant" and (stored := node.attribute("value")):
+        if op_type == "Constant" and isinstance(stored := node.attribute("value"), pb.Tensor):
             _store(node.output, stored)
         nodes.append(node)
         for attribute in proto.attribute:

@@ -22,7 +22,7 @@ def open_guarded(model: bytes | Path, options: Options) -> tuple[ort.InferenceSe
         suspected = passes_to_turn_off(read(model), options.libraries)
     except (DecodeError, OSError):  # onnxruntime says what is wrong with the file
         return open_session(model, options), options
-    except (IndexError, TypeError, ValueError):
+    except Exception:
         open_session(model, options)  # It refuses a node that breaks its schema, which matchers rely on.
         raise
     options = replace(options, passes_off=sorted({*options.passes_off, *suspected}), is_guarded=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from graphferry.runtime.optimizer.graph import Node
+from graphferry.runtime.optimizer.skeleton import MAX_RANK
 
 _LIKE_FIRST = """
     Abs AveragePool BatchNormalization Cast Ceil Clip Concat Conv ConvTranspose Cos CumSum DequantizeLinear
@@ -11,13 +12,12 @@ _LIKE_FIRST = """
     Reciprocal Relu Resize Round Sigmoid Sin Slice Softmax Softplus Split Sqrt Tanh Tile Transpose Trilu
 """
 _BROADCASTING = "Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Pow Sub Sum Where"
-_MAX_RANK = 64
 
 
 def fill_in_ranks(nodes: Iterable[Node]) -> None:
     """Give a shape of unknown sizes to each result that has none, where its rank follows from its node."""
     for node in nodes:
-        if node.output.shape is None and (rank := _rank(node)) is not None:
+        if node.output.shape is None and (rank := _rank(node)) is not None and rank <= MAX_RANK:
             for value in node.outputs if node.op_type == "Split" else node.outputs[:1]:
                 value.shape = (None,) * rank
 
@@ -53,4 +53,4 @@ def _rank(node: Node) -> int | None:
 def _length(node: Node) -> int | None:
     """Return the length of the shape that is a node's last input."""
     shape = node.inputs[-1].shape if node.inputs else None
-    return shape[0] if shape and isinstance(shape[0], int) and shape[0] <= _MAX_RANK else None
+    return shape[0] if shape and isinstance(shape[0], int) and shape[0] <= MAX_RANK else None

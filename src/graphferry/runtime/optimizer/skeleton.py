@@ -7,6 +7,7 @@ from pathlib import Path
 
 from graphferry.protos import onnx_outline as pb
 
+MAX_RANK = 64  # NumPy's limit
 _MAX_ELEMENTS = 256  # of a constant that stays: enough for any scalar, shape or list of axes
 _MAX_CHANNELS = 4096  # of a vector that stays, such as a bias or the steps of quantized weights
 
@@ -65,4 +66,4 @@ def blocks(graph: pb.Graph) -> Iterator[pb.Graph]:
 
 def _is_heavy(tensor: pb.Tensor) -> bool:
     limit = _MAX_CHANNELS if len(tensor.dims) == 1 else _MAX_ELEMENTS
-    return bool(tensor.external_data) or math.prod(tensor.dims) > limit
+    return bool(tensor.external_data) or len(tensor.dims) > MAX_RANK or math.prod(tensor.dims) > limit
