@@ -22,13 +22,22 @@ from graphferry.server.transport import sockets
 CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, with room for a tiny answer
 TINY_ANSWER_BYTES = 4 << 10
 _FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
-_WINDOW_BYTES = 64 << 20  # more than a caller can send ahead of the message that is being read
+WINDOW_BYTES = 2 << 20  # that a call may send ahead, which is about what TCP itself has in flight at most
 
 
 class Call(Hold):
     """Times are by `Calls.now`, and 0 when the call is not doing that."""
 
-    __slots__ = ("connection", "handle", "has_thread", "is_dropped", "is_stream", "parts", "reading_since", "sending_since")
+    __slots__ = (
+        "connection",
+        "handle",
+        "has_thread",
+        "is_dropped",
+        "is_stream",
+        "parts",
+        "reading_since",
+        "sending_since",
+    )
 
     connection: "Connection"
     handle: Any  # grpcio's call, or whatever else has its `cancel(code, details)`
@@ -87,7 +96,7 @@ class Connection:
         # Abandoned messages are never delivered, so forget them when no call is old enough to own them.
         before = self.unread if any(call.reading_since < last_look for call in readers) else 0
         unread = before + (counters.received - self._received) - (delivered - self._delivered)
-        self.unread = max(0, min(unread, len(readers) * (max_request_bytes + _WINDOW_BYTES)))
+        self.unread = max(0, min(unread, len(readers) * (max_request_bytes + 2 * WINDOW_BYTES)))
         self._received, self._delivered = counters.received, delivered
         if abs(counters.sent + counters.received - self._moved) >= SMALL_BYTES:
             self._moved = counters.sent + counters.received

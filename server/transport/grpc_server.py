@@ -16,7 +16,7 @@ from graphferry.server.core.traffic import Traffic
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address, fast_path
 from graphferry.server.transport.descriptors import connections_per_port
-from graphferry.server.transport.grpc_calls import Calls
+from graphferry.server.transport.grpc_calls import WINDOW_BYTES, Calls
 from graphferry.server.transport.grpc_handlers import MAX_HELD_THREADS, Handlers, abort
 from graphferry.server.transport.grpc_methods import (
     GrpcService,
@@ -170,6 +170,10 @@ def _options(settings: Settings, max_connections: int) -> list[tuple[str, int]]:
         ("grpc.server.max_pending_requests_hard_limit", 20_000),
         ("grpc.enable_channelz", 0),
         ("grpc.per_message_decompression", 0),  # see `compression`
+        # The probe would let each call send tens of megabytes ahead, before we have even seen the call.
+        ("grpc.http2.bdp_probe", 0),
+        ("grpc.http2.lookahead_bytes", WINDOW_BYTES),
+        ("grpc.http2.max_frame_size", WINDOW_BYTES),
         ("grpc.max_allowed_incoming_connections", max_connections),
         ("grpc.server_handshake_timeout_ms", _HANDSHAKE_S * 1000),
         ("grpc.max_connection_idle_ms", _IDLE_S * 1000),

@@ -8,6 +8,7 @@ from grpc import StatusCode
 
 from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, no_room
+from graphferry.server.process import release_freed_memory
 from graphferry.server.transport import sockets
 from graphferry.server.transport.grpc_calls import CALL_BYTES, Call, Calls, Connection
 
@@ -20,6 +21,8 @@ SILENCE_S = 30  # without progress, before a call that has not sent its message 
 MAX_SILENT_THREADS = 256
 
 _LONGEST_LOOK_S = 0.1
+_WORTH_RELEASING_BYTES = 48 << 20
+_RELEASE_S = 1
 
 
 class Watch:
@@ -29,7 +32,8 @@ class Watch:
         self._max_connections = max_connections
         self._sought: set[Connection] = set()  # those that the last sweep knew of
         self._lost: set[Connection] = set()  # those of them that had no socket and no call
-        self._swept_at = 0.0
+        self._swept_at = self._released_at = 0.0
+        self._most_held = 0
         self._spared: Call | None = None
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="grpc watch", daemon=True)
@@ -57,6 +61,7 @@ class Watch:
         self._drop_silent_calls(connections, now)
         self._find_stalled_calls(connections, now)
         self._count_arrivals(connections)
+        self._release_freed_memory(now)
 
     def _run(self) -> None:
         calls = self._calls
@@ -73,6 +78,15 @@ class Watch:
             if not calls and not self._is_closed:
                 calls.wake.wait(SWEEP_S)
             calls.is_resting = False
+
+    def _release_freed_memory(self, now: float) -> None:
+        """The C library keeps what each of gRPC's threads has freed for that thread, beyond any budget."""
+        traffic = self._calls.traffic
+        self._most_held = max(self._most_held, traffic.held)
+        has_shrunk = self._most_held - traffic.held > _WORTH_RELEASING_BYTES
+        if has_shrunk and (traffic.is_contended or now > self._released_at + _RELEASE_S):
+            self._most_held, self._released_at = traffic.held, now
+            release_freed_memory()
 
     def _sweep(self) -> None:
         """Match connections with sockets, forget those that have closed, and leave room for new ones."""
@@ -163,7 +177,7 @@ class Watch:
         return hold.reserve(size, memory) or (calls.drop_stalled() and hold.reserve(size, memory))
 
     def _refuse(self, connection: Connection, readers: list[Call]) -> dict[Call, int]:
-        """Return the calls that were dropped, each with an equal share of the bytes, for want of knowing better.
+        """Return the calls that were dropped, each with an equal share of the bytes, as a guess.
 
         One of several is spared, once, so that some call gets through.
         """
