@@ -756,6 +756,7 @@ chart:
   models.pollSeconds: {default: 10}
   cache.claim: {default: ''}
   cache.volume: {default: {}}
+  cache.maxSize: {default: ''}
   tmp.volume: {default: {}}
   server.host: {default: 0.0.0.0}
   server.grpcPort: {default: 8001}

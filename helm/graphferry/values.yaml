@@ -19,6 +19,7 @@ models:
 cache:
   claim: "" # an existing PersistentVolumeClaim that every replica can write to. New Pods then export nothing
   volume: {} # or any volume source
+  maxSize: "" # by default 90% of the volume's size, or a quarter of the Pod's ephemeral-storage, or else 10Gi
 
 # TMPDIR, with the server's own copy of each version that it serves. By default an emptyDir.
 tmp:

@@ -74,6 +74,29 @@ def test_the_cache_is_on_the_node_or_on_a_claim():
         assert mounts[env["TMPDIR"]] == {"emptyDir": {}}
 
 
+def with_disk(**sizes):
+    return {"resources": {kind: {"ephemeral-storage": size} for kind, size in sizes.items()}}
+
+
+OWN_CLAIM = {"ephemeral": {"volumeClaimTemplate": {"spec": {"resources": {"requests": {"storage": "2k"}}}}}}
+
+
+@pytest.mark.parametrize(
+    ("values", "bound"),
+    [
+        ({}, None),
+        ({"cache": {"claim": "c", "maxSize": "3Gi"}}, str(3 * GI)),
+        ({"cache": {"volume": {"emptyDir": {"sizeLimit": "1G"}}}}, "900000000"),
+        ({"cache": {"volume": OWN_CLAIM}}, "1800"),
+        (with_disk(limits="8Gi"), str(2 * GI)),
+        (with_disk(limits="8Gi", requests="4Gi"), str(GI)),
+        (with_disk(limits="8Gi") | {"cache": {"claim": "c"}}, None),
+    ],
+)
+def test_the_cache_stays_within_its_room(values, bound):
+    assert server(values)[1].get("GRAPHFERRY_CACHE_BYTES") == bound
+
+
 def test_the_server_reads_the_variables_and_gets_no_flag_that_an_older_image_refuses(monkeypatch):
     values = {"server": {"runSeconds": 0.5, "workers": 3, "inProcess": True}}
     container, env, _ = server(values | {"tmp": {"volume": in_memory("1Gi")}})

@@ -3,6 +3,7 @@ models:
   url: s3://example-models/production
 cache:
   claim: exports # ReadWriteMany, so that a new replica does not export again
+  maxSize: 40Gi # less than the claim holds
 podSecurityContext:
   fsGroup: 65532 # lets the server write there
   fsGroupChangePolicy: OnRootMismatch

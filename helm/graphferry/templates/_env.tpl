@@ -9,6 +9,9 @@
 {{- end }}
 {{- $_ := set $own "GRAPHFERRY_MEMORY_BYTES" $memory }}
 
+{{- with include "graphferry.cacheBytes" . }}
+  {{- $_ := set $own "GRAPHFERRY_CACHE_BYTES" (dict "value" .) }}
+{{- end }}
 {{- range $key, $name := dict "workers" "WORKERS" "inProcess" "IN_PROCESS" "runSeconds" "RUN_SECONDS" }}
   {{- with get $.Values.server $key }}
     {{- $_ := set $own (print "GRAPHFERRY_" $name) (dict "value" (toString .)) }}

@@ -32,3 +32,19 @@ Files in a memory-backed volume count against the Pod's limit, so the server mus
 {{- end }}
 {{- dict "left" (ternary (sub $limit $held | toString) "" (gt $held 0)) "unbounded" $unbounded | toJson }}
 {{- end }}
+
+{{/* The bytes that the cache may hold, or "" for the server's default. A Pod that passes a limit of disk is evicted. */}}
+{{- define "graphferry.cacheBytes" -}}
+{{- $cache := .Values.cache | default dict }}
+{{- $claimed := ((((($cache.volume).ephemeral).volumeClaimTemplate).spec).resources).requests }}
+{{- $volumeSize := (($cache.volume).emptyDir).sizeLimit | default ($claimed).storage }}
+{{- $podDisk := merge (dict) ((.Values.resources).requests | default dict) ((.Values.resources).limits | default dict) }}
+{{- $podDisk = get $podDisk "ephemeral-storage" }}
+{{- if $cache.maxSize }}
+  {{- include "graphferry.bytes" $cache.maxSize }}
+{{- else if $volumeSize }}
+  {{- div (mul 9 (include "graphferry.bytes" $volumeSize)) 10 }}
+{{- else if and $podDisk (not (or $cache.claim (omit ($cache.volume | default dict) "emptyDir"))) }}
+  {{- div (include "graphferry.bytes" $podDisk) 4 }}
+{{- end }}
+{{- end }}
