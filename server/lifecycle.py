@@ -27,6 +27,7 @@ from graphferry.server.transport.http_routes import Route
 from graphferry.server.transport.http_server import HttpServer
 from graphferry.server.transport.http_threads import Report
 from graphferry.server.transport.security import Security
+from graphferry.server.workers.pool import Pool
 
 if TYPE_CHECKING:
     from graphferry.server.telemetry.tracing import Tracing
@@ -62,20 +63,21 @@ class Server:
         memory = Budget(settings.memory_bytes or usable_memory())
         clear_abandoned()  # A server that was killed may have left an export or a download.
         with ExitStack() as parts:
+            pool = parts.enter_context(closing(Pool(settings, memory)))
             preparer = Preparer(
                 self._convert,
                 bool(settings.op_libraries),
                 self._build_pipeline,
-                will_reopen=not settings.in_process,
+                will_reopen=not pool.is_in_process,
             )
             scan = _scanner(settings, parts, watches_yaml=self._build_pipeline is not None)
-            repository = Repository(scan, preparer, Loader(settings))
+            repository = Repository(scan, preparer, Loader(settings, pool, memory.limit))
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
             dispatcher = Dispatcher(repository, Traffic(memory, settings.max_queued_bytes), tracing)
             endpoints = all_endpoints(dispatcher, settings)
-            metrics = Metrics([dispatcher.snapshot, repository.snapshot])
+            metrics = Metrics([dispatcher.snapshot, repository.snapshot, pool.snapshot])
             scrapes = Report(metrics.render, CONTENT_TYPE, dispatcher.traffic)
             routes = [*endpoints.http_routes, Route("GET", "/metrics", scrapes.answer)]
 
@@ -92,6 +94,7 @@ class Server:
             )
             parts.callback(grpc.close)
             parts.callback(repository.close)
+            parts.callback(pool.close)  # which ends the runs and loads that the repository would wait for
             parts.callback(self._drain, repository, grpc, http)
 
             self.grpc_address = grpc.address

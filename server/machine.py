@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -29,6 +30,11 @@ def usable_memory(root: Path = Path("/")) -> int:
         if (limit := _read(group, "memory.max", "memory.limit_in_bytes").strip()).isdigit():
             allowed.append(int(limit))
     return min(allowed)
+
+
+def usable_descriptors() -> int:
+    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1  # the soft limit, or -1 for none
+    return limit if limit > 0 else sys.maxsize
 
 
 def _cgroups(root: Path, controller: str) -> Iterator[Path]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 
 
 def keep_freed_memory() -> None:
@@ -17,6 +18,12 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL("libc.so.6")
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+def share_one_heap() -> None:
+    """Have all threads allocate from the heap that glibc can shrink. Others only ever drop their pages."""
+    with contextlib.suppress(OSError):  # another C library
+        ctypes.CDLL("libc.so.6").mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:

@@ -1,33 +1,30 @@
-"""The queue of one signature of a model's version, and the threads that run it."""
+"""The queue of one signature of a model's version, and which of its calls run when."""
 
+import contextlib
 import itertools
 import logging
-import sys
+import math
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from dataclasses import dataclass
 from time import monotonic_ns
 from typing import Any
 
 from grpc import StatusCode
 
-from graphferry.runtime.errors import RuntimeFailure
-from graphferry.runtime.runner import Instance, Interrupt
+from graphferry.server.core.batch import Backend, Batch, NotByRows, RunAgain
 from graphferry.server.core.cores import Cores
-from graphferry.server.core.datatypes import Array
 from graphferry.server.core.job import Job
-from graphferry.server.core.model import Model, failure_status
+from graphferry.server.core.pace import Pace
 from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, as_status
+from graphferry.server.core.threads import Threads
 
 log = logging.getLogger(__name__)
 
-Batch = list[Job[Any]]  # calls from different protocols can share a run
+Jobs = list[Job[Any]]
 
-_BATCH_BUDGET_NS = 100_000_000  # a batch runs on while any of its callers waits, and holds up all others
-_BATCH_BUDGET_RUNS = 4  # of the model's quickest, or one that is slow even for one row would never batch
-_CACHED_BYTES = 1 << 20
-_MAX_BATCH_BYTES = 256 << 20
+_STUCK_NS = 20_000_000  # calls do not queue behind a run this old while a core is free
 
 
 class Retired(Exception):
@@ -37,55 +34,50 @@ class Retired(Exception):
 @dataclass(frozen=True)
 class Policy:
     max_rows: int  # in a batch; 0 runs every call alone
-    instances: int  # runs that may overlap
-    cores: int  # that a run keeps busy; 0 on a GPU
+    instances: int  # runs that may always overlap
+    borrows_cores: bool  # whether more may, on cores that are free
+    is_on_cpu: bool
     max_calls: int  # accepted and not yet answered
     max_bytes: int  # of those calls
 
 
 class Batcher:
-    """Each instance of the model has a thread.
+    """A lane is a thread that runs one batch after another, for as long as calls are queued.
 
-    A free thread runs the oldest call, together with the queued calls that can be stacked on it. It never
-    waits for more to arrive.
+    A batch is the oldest call, and the queued calls that can be stacked on it. It never waits for more.
     """
 
-    def __init__(self, name: str, version: str, model: Model, policy: Policy, cores: Cores) -> None:
+    def __init__(self, name: str, version: str, backend: Backend, policy: Policy, cores: Cores) -> None:
         self.name = name
         self.version = version
-        self.signature = model.signature
+        self.signature = backend.signature
         self.policy = policy
         self.statistics = Statistics()
+        self._backend = backend
         self._cores = cores
         self._may_stack = policy.max_rows > 0
-        self._batch_size = _BatchSize(is_on_cpu=policy.cores > 0)
+        self._pace = Pace(policy.is_on_cpu)
+        self._threads = Threads(f"model {name}")
+        self._has_ended = threading.Event()
 
-        self._lock = threading.Lock()  # guards the rest of this paragraph
-        self._wake = threading.Condition(self._lock)
+        self._lock = threading.Lock()  # guards the rest
         self._queue: OrderedDict[Job[Any], None] = OrderedDict()  # a call can leave from its middle
-        self._runs: dict[Interrupt, Batch] = {}
+        self._reruns: deque[Jobs] = deque()  # which go before the queue
+        self._running: list[Batch] = []  # oldest first
+        self._lanes = 0
         self._accepted_calls = 0
         self._accepted_bytes = 0
-        self._idle_threads = 0
         self._is_retired = False
-
-        # Only the threads hold the model, so it is freed when they end.
-        self._threads = [
-            threading.Thread(target=self._work, args=[model.instance()], name=f"model {name}", daemon=True)
-            for _ in range(policy.instances)
-        ]
-        for thread in self._threads:
-            thread.start()
 
     @property
     def is_running(self) -> bool:
-        return any(thread.is_alive() for thread in self._threads)
+        return not self._has_ended.is_set()
 
     def totals(self) -> Totals:
         return self.statistics.snapshot(queued_calls=self._accepted_calls)
 
     def submit(self, job: Job[Any]) -> None:
-        """Queue a call. If this raises, `Retired` or `StatusError`, the job gets no reply."""
+        """Queue a call. If this raises, as with `Retired` or `StatusError`, the job gets no reply."""
         policy = self.policy
         with self._lock:
             if self._is_retired:
@@ -94,177 +86,158 @@ class Batcher:
                 limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
                 message = f"the queue of model {self.name!r} is full ({limits})"
                 raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+            if self._lanes == len(self._running) and self._lanes < self._most_lanes():
+                self._open_lane()
             self._accepted_calls += 1
             self._accepted_bytes += job.size
             self._queue[job] = None
-            if self._idle_threads:
-                self._idle_threads -= 1
-                self._wake.notify()
 
     def cancel(self, job: Job[Any]) -> None:
         """Drop a call whose caller has gone. A run stops once all of its callers have."""
         with self._lock:
             job.is_cancelled = True
-            for interrupt, batch in self._runs.items():
-                if all(member.is_cancelled for member in batch):
-                    interrupt.set()
             if job not in self._queue:  # it is running, or has been answered
+                for batch in self._running:
+                    if not batch.is_abandoned and all(member.is_cancelled for member in batch.jobs):
+                        batch.abandon()
                 return
             del self._queue[job]
         self._fail(job, _cancelled())
 
     def retire(self) -> None:
-        """Take no more calls. The threads end when they have answered those accepted."""
+        """Take no more calls. The model is freed once those accepted have been answered."""
         with self._lock:
+            if not self._is_retired and not self._lanes:
+                self._open_lane()
             self._is_retired = True
-            self._wake.notify_all()
 
     def close(self) -> None:
-        """Cancel the calls that are left, and wait for the threads."""
+        """Cancel the calls that are left, and wait until the model has been freed."""
         self.retire()
-        while self.is_running:  # a call on its way from the queue to a run is missed, so look again
+        while self.is_running:  # a call on its way to a rerun is missed, so look again
             with self._lock:
-                jobs = list(itertools.chain(self._queue, *self._runs.values()))
+                running = [batch.jobs for batch in self._running]
+                jobs = list(itertools.chain(self._queue, *self._reruns, *running))
             for job in jobs:
                 self.cancel(job)
-            for thread in self._threads:
-                thread.join(0.1)
+            self._has_ended.wait(0.1)
 
-    def _work(self, instance: Instance) -> None:
-        cores = self.policy.cores
-        while self._wait_for_a_call():
-            # Wait for the cores first, so that the batch includes the calls that arrive meanwhile.
-            if cores:
-                self._cores.take(cores)
-            try:
-                self._serve(instance, self._next_batch())
-            finally:
-                self._cores.give_back(cores)
+    def _most_lanes(self) -> int:
+        if self._backend.is_suspect:
+            return 1
+        if self.policy.borrows_cores and (self._pace.is_slow or self._is_stuck()):
+            return max(self.policy.instances, self._lanes + self._cores.free)
+        return self.policy.instances
 
-    def _wait_for_a_call(self) -> bool:
-        """Return False when no call will come any more."""
-        with self._lock:
-            while not self._queue and not self._is_retired:
-                self._idle_threads += 1
-                self._wake.wait()
-            return bool(self._queue)
+    def _is_stuck(self) -> bool:
+        return bool(self._running) and monotonic_ns() - self._running[0].began_ns > _STUCK_NS
 
-    def _next_batch(self) -> Batch:
-        with self._lock:
-            if not self._queue:  # another thread was quicker, or the caller has gone
-                return []
-            first, _ = self._queue.popitem(last=False)
-            key = first.plan.stack_key
-            if key is None or not self._may_stack:
-                return [first]
-            rows_left = self.policy.max_rows - first.plan.rows
-            bytes_left = self._batch_size.max_bytes - first.size
-            others = []
-            for job in self._queue:
-                if job.plan.stack_key == key and (not job.plan.shared or _agree(first, job)):
-                    rows_left -= job.plan.rows
-                    bytes_left -= job.size
-                    if rows_left < 0 or bytes_left < 0:
-                        break
-                    others.append(job)
-            for job in others:
-                del self._queue[job]
-            return [first, *others]
+    def _open_lane(self) -> None:
+        self._threads.start(self._run_lane)
+        self._lanes += 1
+        self._cores.take()
 
-    def _serve(self, instance: Instance, batch: Batch) -> None:
-        """Give every call of the batch its reply."""
-        interrupt = Interrupt()
-        with self._lock:
-            cancelled = [job for job in batch if job.is_cancelled]
-            jobs = [job for job in batch if not job.is_cancelled]
-            self._runs[interrupt] = jobs
-        for job in cancelled:
-            self._fail(job, _cancelled())
+    def _run_lane(self) -> None:
+        while True:
+            with self._lock:
+                batch = self._next_batch()
+                if batch is None:
+                    self._lanes -= 1
+                    self._cores.give_back()
+                    is_last = self._is_retired and not self._lanes
+                    break
+            self._serve(batch)
+        if is_last:
+            self._backend.close()
+            self._threads.close()
+            self._has_ended.set()
 
-        outcome: list[Any] | StatusError
+    def _next_batch(self) -> Batch | None:
+        """Return None if this lane should close. Opens another if calls are left for it."""
+        if not self._queue and not self._reruns:
+            return None
+        spare_lanes = self._most_lanes() - self._lanes
+        if spare_lanes < 0:
+            return None
+        jobs = self._reruns.popleft() if self._reruns else self._take_from_queue(spare_lanes)
+        are_calls_left = bool(self._queue or self._reruns)
+        is_alone = len(jobs) == 1 and not are_calls_left and self._cores.free == self._cores.count - 1
+        batch = Batch(jobs, has_all_cores=is_alone, is_slow=self._pace.is_slow)
+        self._running.append(batch)
+        if are_calls_left and spare_lanes:
+            with contextlib.suppress(RuntimeError):  # the system has no thread to spare
+                self._open_lane()
+        return batch
+
+    def _take_from_queue(self, spare_lanes: int) -> Jobs:
+        """Take no more than an equal share, if other lanes could run the rest meanwhile."""
+        share = math.ceil(len(self._queue) / (1 + spare_lanes))
+        first, _ = self._queue.popitem(last=False)
+        jobs = [first]
+        key = first.plan.stack_key
+        if key is None or not self._may_stack:
+            return jobs
+        rows_left = self.policy.max_rows - first.plan.rows
+        bytes_left = self._pace.max_batch_bytes - first.size
+        for job in self._queue:
+            if job.plan.stack_key == key and (not job.plan.shared or _agree(first, job)):
+                rows_left -= job.plan.rows
+                bytes_left -= job.size
+                if rows_left < 0 or bytes_left < 0 or len(jobs) == share:
+                    break
+                jobs.append(job)
+        for job in jobs[1:]:
+            del self._queue[job]
+        return jobs
+
+    def _serve(self, batch: Batch) -> None:
+        """Give every call of the batch its reply, or a place among the reruns."""
+        jobs = batch.jobs
+        failure = None
         try:
-            outcome = self._run(instance, jobs, interrupt) if jobs else []
-        except RuntimeFailure as failure:
-            outcome = failure_status(failure)
+            if all(job.is_cancelled for job in jobs):
+                raise _cancelled()
+            self._backend.run(batch)
+        except RunAgain:
+            pass
+        except NotByRows as reason:
+            self._may_stack = False
+            log.error("batching is now off for model %r: %s", self.name, reason)
         except Exception as error:
-            outcome = as_status(error)
-        with self._lock:
-            del self._runs[interrupt]
+            failure = as_status(error)
 
-        if not isinstance(outcome, StatusError):
-            self._release(jobs)
-            for job, answer in zip(jobs, outcome, strict=True):
-                job.reply(answer)
-        elif len(jobs) == 1:
-            self._fail(jobs[0], outcome)
+        if batch.answers:
+            self._answer(batch)
+        elif failure and (len(jobs) == 1 or failure.code in (StatusCode.CANCELLED, StatusCode.UNAVAILABLE)):
+            with self._lock:
+                self._running.remove(batch)
+            for job in jobs:
+                self._fail(job, failure)
         else:  # halve the batch until the call that fails is alone
             middle = len(jobs) // 2
-            self._serve(instance, jobs[:middle])
-            self._serve(instance, jobs[middle:])
+            with self._lock:
+                self._running.remove(batch)
+                self._reruns.extendleft(half for half in (jobs[middle:], jobs[:middle]) if half)
 
-    def _run(self, instance: Instance, jobs: Batch, interrupt: Interrupt) -> list[Any]:
-        """Run the model once, and return each job's encoded answer."""
-        first = jobs[0]
-        is_alone = len(jobs) == 1
-        rows = sum([job.plan.rows for job in jobs])
-
-        began_ns = monotonic_ns()
-        if is_alone:
-            feeds = first.plan.feeds(first.contents)
-        else:
-            feeds = first.plan.stacked_feeds([job.contents for job in jobs], rows)
-        fed_ns = monotonic_ns()
-        arrays = instance.run(first.plan.output_names, feeds, interrupt)
-        ran_ns = monotonic_ns()
-        answers = [first.encode(arrays)] if is_alone else self._unstack(jobs, arrays, rows)
-
-        self._batch_size.learn(sum([job.size for job in jobs]), ran_ns - fed_ns)
-        self.statistics.count_run([job.arrived_ns for job in jobs], rows, began_ns, fed_ns, ran_ns)
-        return answers
-
-    def _unstack(self, jobs: Batch, arrays: list[Array], rows: int) -> list[Any]:
-        """Encode each job's own rows of the outputs."""
-        if any(array.shape[:1] != (rows,) for array in arrays):
-            self._may_stack = False
-            reason = "its outputs do not have a row for each input row"
-            log.error("batching is now off for model %r: %s", self.name, reason)
-            raise StatusError(StatusCode.INTERNAL, "the outputs cannot be split by rows")
-        answers = []
-        start = 0
-        for job in jobs:
-            end = start + job.plan.rows
-            answers.append(job.encode([array[start:end] for array in arrays]))
-            start = end
-        return answers
+    def _answer(self, batch: Batch) -> None:
+        jobs = batch.jobs
+        size = sum([job.size for job in jobs])
+        self._pace.learn(size, batch.ran_ns - batch.fed_ns)
+        arrivals_ns = [job.arrived_ns for job in jobs]
+        self.statistics.count_run(arrivals_ns, sum(batch.rows), batch.began_ns, batch.fed_ns, batch.ran_ns)
+        with self._lock:
+            self._running.remove(batch)
+            self._accepted_calls -= len(jobs)
+            self._accepted_bytes -= size
+        for job, answer in zip(jobs, batch.answers, strict=True):
+            job.reply(answer)
 
     def _fail(self, job: Job[Any], status: StatusError) -> None:
-        self._release([job])
+        with self._lock:
+            self._accepted_calls -= 1
+            self._accepted_bytes -= job.size
         self.statistics.count_failure(status.code, job.arrived_ns)
         job.reply(status)
-
-    def _release(self, jobs: Batch) -> None:
-        """Make room in the queue."""
-        with self._lock:
-            self._accepted_calls -= len(jobs)
-            self._accepted_bytes -= sum([job.size for job in jobs])
-
-
-class _BatchSize:
-    """How many bytes of calls the next batch may take, going by the speed of the last run."""
-
-    def __init__(self, is_on_cpu: bool) -> None:
-        self.max_bytes = _CACHED_BYTES
-        self._is_on_cpu = is_on_cpu
-        self._quickest_ns = sys.maxsize
-
-    def learn(self, size: int, duration_ns: int) -> None:
-        duration_ns += 1  # a coarse clock can give 0
-        self._quickest_ns = min(self._quickest_ns, duration_ns)
-        budget_ns = max(_BATCH_BUDGET_NS, _BATCH_BUDGET_RUNS * self._quickest_ns)
-        bytes_within_budget = size * budget_ns // duration_ns
-        # Under a nanosecond a byte, copying is most of the work, so keep the batch in the CPU's cache.
-        is_mostly_copying = self._is_on_cpu and duration_ns < size
-        self.max_bytes = min(bytes_within_budget, _CACHED_BYTES if is_mostly_copying else _MAX_BATCH_BYTES)
 
 
 def _agree(first: Job[Any], second: Job[Any]) -> bool:

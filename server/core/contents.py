@@ -7,7 +7,9 @@ bytes; as an array, they are `bytes` objects. In both cases, joining the content
 import io
 import math
 import struct
+from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,11 @@ _LENGTH = struct.Struct("<I")  # comes before each raw BYTES element
 _COPIED_BYTES = 1 << 20
 
 
+class Tensor(NamedTuple):
+    shape: tuple[int, ...]
+    raw: Raw
+
+
 class BadContents(GraphferryError):
     """The elements do not fit the tensor. The message continues a sentence that names the tensor."""
 
@@ -30,32 +37,46 @@ def to_raw(array: Array, datatype: Datatype) -> bytes:
     return array.tobytes()
 
 
+def as_raw(array: Array, datatype: Datatype) -> Raw:
+    """Like `to_raw`, but numbers are not copied."""
+    return to_raw(array, datatype) if datatype is BYTES else array.ravel().view(np.uint8).data
+
+
 def from_raw(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> Array:
     """Return the array that `raw` holds. A numeric one is a read-only view."""
     count = math.prod(shape)
     if datatype is BYTES:
-        return reshaped(np.array(_split(bytes(raw), count), object), shape)
-    size = count * datatype.dtype.itemsize
-    if len(raw) != size:
-        raise BadContents(f"has {len(raw)} bytes; expected {size} for {datatype.name} {list(shape)}")
+        elements = [bytes(raw[start:end]) for start, end in _spans(raw, count)]
+        return reshaped(np.array(elements, object), shape)
+    if len(raw) != count * datatype.dtype.itemsize:
+        check_size(raw, datatype, shape)
     if datatype is BOOL and np.frombuffer(raw, np.uint8).max(initial=0) > 1:
         raise BadContents("has a byte above 1; expected 0 or 1 for each BOOL")
     return reshaped(np.frombuffer(raw, datatype.dtype), shape)
 
 
-def _split(raw: bytes, count: int) -> list[bytes]:
-    elements: list[bytes] = []
-    end = 0
-    while len(elements) < count and end + _LENGTH.size <= len(raw):
+def check_size(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> None:
+    """Refuse contents that have too few elements or too many. Nothing is copied."""
+    count = math.prod(shape)
+    if datatype is BYTES:
+        deque(_spans(raw, count), maxlen=0)
+    elif len(raw) != (size := count * datatype.dtype.itemsize):
+        raise BadContents(f"has {len(raw)} bytes; expected {size} for {datatype.name} {list(shape)}")
+
+
+def _spans(raw: Raw, count: int) -> Iterator[tuple[int, int]]:
+    """Yield where each BYTES element starts and ends."""
+    found = end = 0
+    while found < count and end + _LENGTH.size <= len(raw):
         start = end + _LENGTH.size
         end = start + _LENGTH.unpack_from(raw, end)[0]
-        elements.append(raw[start:end])
-    if len(elements) != count or end != len(raw):
+        found += 1
+        yield start, end
+    if found != count or end != len(raw):
         raise BadContents(
             f"has {len(raw)} bytes that do not divide as expected: "
             f"into {count} elements, each a 4-byte little-endian length and then that many bytes"
         )
-    return elements
 
 
 def elements_in_pieces(raw: bytes, piece_bytes: int = 1 << 14) -> Iterator[list[Raw]]:

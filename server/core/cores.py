@@ -1,33 +1,24 @@
-"""Whose turn it is on the cores."""
+"""How busy the cores are."""
 
 import threading
-from collections import deque
-
-_PATIENCE_S = 1  # after that a run goes ahead anyway, so that one endless call cannot stop every model
 
 
 class Cores:
-    """Gives out turns, in order of asking, so that the running threads do not outnumber the cores."""
+    """Counts the runs of all models, as one core each.
+
+    No model waits here for its first run, so the system's scheduler shares the cores among busy models,
+    and an endless run holds up no other. A model starts further runs only on cores that are free.
+    """
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._free = count
+        self.free = count  # less than 0 when the runs outnumber the cores
         self._lock = threading.Lock()
-        self._changed = threading.Condition(self._lock)
-        self._line: deque[object] = deque()
 
-    def take(self, count: int) -> None:
+    def take(self) -> None:
         with self._lock:
-            if self._line or self._free < count:
-                place = object()
-                self._line.append(place)
-                self._changed.wait_for(lambda: self._line[0] is place and self._free >= count, _PATIENCE_S)
-                self._line.remove(place)
-                self._changed.notify_all()
-            self._free -= count
+            self.free -= 1
 
-    def give_back(self, count: int) -> None:
+    def give_back(self) -> None:
         with self._lock:
-            self._free += count
-            if self._line:
-                self._changed.notify_all()
+            self.free += 1

@@ -18,6 +18,10 @@ class Datatype:
     onnx_name: str
     typed_field: str | None  # of InferTensorContents; None if the type only travels raw
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Datatypes are compared by identity, also when they come from another process."""
+        return _named, (self.name,)
+
     @cached_property
     def dtype(self) -> np.dtype[Any]:
         if self is BF16:
@@ -49,3 +53,7 @@ _ALL = (
 BY_NAME = {datatype.name: datatype for datatype in _ALL}
 BY_NUMPY_NAME = {datatype.numpy_name: datatype for datatype in _ALL}
 BY_ONNX_TYPE = {f"tensor({datatype.onnx_name})": datatype for datatype in _ALL}
+
+
+def _named(name: str) -> Datatype:
+    return BY_NAME[name]

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from graphferry.server.core.contents import Raw
-from graphferry.server.core.datatypes import Array
+from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.plan import Plan
 from graphferry.server.core.status import StatusError
 
@@ -32,8 +31,11 @@ class Job(Generic[Answer]):
     plan: Plan
     contents: Sequence[Raw]  # one for each of the plan's inputs
     size: int  # in bytes, as the queue's limit counts it
-    # Gets an array for each of the plan's outputs, on the model's thread. It may raise `StatusError`.
-    encode: Callable[[list[Array]], Answer]
+    # Gets each of the plan's outputs, on the model's thread, and copies what it keeps of their contents.
+    # It may raise `StatusError`.
+    encode: Callable[[list[Tensor]], Answer]
     reply: Reply[Answer]
     arrived_ns: int = 0  # by `time.monotonic_ns`
     is_cancelled: bool = False
+    deaths: int = 0  # of workers, while it ran as a batch of one
+    has_aborted: bool = False  # the last of those

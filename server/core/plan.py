@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from graphferry.server.core.contents import BadContents, Raw, from_raw
-from graphferry.server.core.datatypes import BOOL, BYTES, Array
+from graphferry.server.core.contents import BadContents, Raw, check_size
+from graphferry.server.core.datatypes import BYTES
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.status import invalid
+
+_MAX_CHECKED_STRINGS = 4096  # counting more would hold up the thread that accepts calls
 
 
 class GivenInput(NamedTuple):
@@ -41,36 +43,24 @@ class Plan:
         self.rows = rows or 1
         # Calls with the same key can be stacked, if the model allows. A call with no key runs alone.
         self.stack_key = None
-        if rows and not any(spec.optional for spec, _ in with_rows):
+        is_checked = not any(_has_many_strings(*given) for given in self.inputs)
+        if rows and is_checked and not any(spec.optional for spec, _ in with_rows):
             row_shapes = [(spec.name, shape[1:]) for spec, shape in self.inputs]
             self.stack_key = repr([row_shapes, self.output_names])
 
     def check_contents(self, contents: Sequence[Raw]) -> None:
-        """Refuse raw contents, one for each input, that do not fit their datatypes and shapes."""
+        """Refuse raw contents, one for each input, whose size does not fit their shapes.
+
+        That makes them safe to stack. What takes long to check is left to the run.
+        """
         if list(map(len, contents)) == self._valid_sizes:
             return
         for (spec, shape), raw in zip(self.inputs, contents, strict=True):
-            try:
-                from_raw(raw, spec.datatype, shape)
-            except BadContents as problem:
-                raise invalid(f"input {spec.name!r} {problem}") from None
-
-    def feeds(self, contents: Sequence[Raw]) -> dict[str, Array]:
-        """Return one call's inputs. A view into a message is copied, since it may start at any address."""
-        return {
-            spec.name: from_raw(bytes(raw), spec.datatype, shape)
-            for (spec, shape), raw in zip(self.inputs, contents, strict=True)
-        }
-
-    def stacked_feeds(self, calls: Sequence[Sequence[Raw]], rows: int) -> dict[str, Array]:
-        """Return the inputs of calls that have this plan's key, one after another along the first axis."""
-        feeds = {}
-        for (spec, shape), parts in zip(self.inputs, zip(*calls, strict=True), strict=True):
-            if spec.is_shared_by_rows:
-                feeds[spec.name] = from_raw(bytes(parts[0]), spec.datatype, shape)
-            else:
-                feeds[spec.name] = from_raw(b"".join(parts), spec.datatype, (rows, *shape[1:]))
-        return feeds
+            if not _has_many_strings(spec, shape):
+                try:
+                    check_size(raw, spec.datatype, shape)
+                except BadContents as problem:
+                    raise invalid(f"input {spec.name!r} {problem}") from None
 
 
 def _check_inputs(signature: Signature, given: Iterable[GivenInput]) -> list[Input]:
@@ -96,11 +86,15 @@ def _check_outputs(signature: Signature, names: Iterable[str]) -> list[TensorSpe
     return list((outputs or signature.outputs).values())
 
 
+def _has_many_strings(spec: TensorSpec, shape: tuple[int, ...]) -> bool:
+    return spec.datatype is BYTES and math.prod(shape) > _MAX_CHECKED_STRINGS
+
+
 def _valid_sizes(inputs: list[Input]) -> list[int] | None:
-    """Return the byte counts at which any contents are valid, or None if the contents must be read."""
+    """Return the byte counts that the contents must have, or None if those depend on the contents."""
     sizes = []
     for spec, shape in inputs:
-        if spec.datatype in (BOOL, BYTES) or 0 in shape:
+        if spec.datatype is BYTES:
             return None
         sizes.append(math.prod(shape) * spec.datatype.dtype.itemsize)
     return sizes

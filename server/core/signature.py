@@ -10,6 +10,16 @@ MAX_RANK = 64  # NumPy's limit
 ANY_SIZE = -1
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What the file says of inputs and outputs, and onnxruntime does not. Each field holds names."""
+
+    ranked: Collection[str]  # of known rank: onnxruntime shows the others just as it does scalars
+    pictures: Collection[str]  # this and the rest are explained in `TensorSpec`
+    settings: Collection[str]
+    shared_by_rows: Collection[str]
+
+
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
     name: str

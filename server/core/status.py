@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 from grpc import StatusCode
 
@@ -24,9 +25,16 @@ class StatusError(GraphferryError):
         super().__init__(shortened.decode(errors="ignore"))
         self.code = code
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.code, str(self))
+
 
 def invalid(message: str) -> StatusError:
     return StatusError(StatusCode.INVALID_ARGUMENT, message)
+
+
+def overdue(seconds: float) -> StatusError:
+    return StatusError(StatusCode.DEADLINE_EXCEEDED, f"the run was ended after {seconds:g} s (--run-seconds)")
 
 
 def as_status(error: Exception) -> StatusError:

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
 from graphferry.samples.pictures import picture_inputs
-from graphferry.server.core.model import Traits
+from graphferry.server.core.signature import Traits
 from graphferry.server.row_analysis import why_not_independent
 
 _MARK_OF_OUR_EXPORTS = "graphferry.format"

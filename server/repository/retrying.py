@@ -35,7 +35,7 @@ class BackOff:
 def may_pass(error: BaseException | None) -> bool:
     """Whether an error, or one that it rewords, is a lack of room, memory or files, or a fault of storage."""
     while error is not None:
-        if isinstance(error, Unreachable | MemoryError):
+        if isinstance(error, Unreachable | MemoryError) or getattr(error, "may_pass", False):
             return True
         if isinstance(error, OSError) and error.errno in _PASSING_ERRORS:
             return True

@@ -46,6 +46,10 @@ class Metrics:
         compute = HistogramMetricFamily("graphferry_compute_seconds", "One run of the model.", labels=_LABELS)
         rows = HistogramMetricFamily("graphferry_batch_rows", "Rows in one run of the model.", labels=_LABELS)
 
+        deaths = CounterMetricFamily(
+            "graphferry_worker_deaths", "Workers that died, by what they ran.", labels=["model", "cause"]
+        )
+
         snapshot = sum((source() for source in self._sources), Snapshot())
         for status, count in snapshot.unrouted.failures.items():
             calls.add_metric(["", "", status], count)
@@ -61,7 +65,13 @@ class Metrics:
             _add_durations(queue, labels, totals.queue)
             _add_durations(compute, labels, totals.compute)
             rows.add_metric(labels, _row_buckets(totals.runs_by_rows), totals.rows)
-        yield from (calls, loads, ready, queued, call, queue, compute, rows)
+        for labels, count in snapshot.deaths.items():
+            deaths.add_metric(labels, count)
+        yield from (calls, loads, ready, queued, call, queue, compute, rows, deaths)
+        yield GaugeMetricFamily("graphferry_workers", "Worker processes.", snapshot.workers)
+        yield GaugeMetricFamily(
+            "graphferry_reserved_memory_bytes", "What is taken of --memory-bytes.", snapshot.reserved_bytes
+        )
 
 
 def _add_durations(family: HistogramMetricFamily, labels: Sequence[str], durations: Durations) -> None:

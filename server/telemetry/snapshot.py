@@ -19,6 +19,9 @@ class Snapshot:
     versions: dict[tuple[str, str], Totals] = field(default_factory=dict)  # by model and version
     loads: dict[tuple[str, str], int] = field(default_factory=dict)  # by model and outcome
     served_versions: dict[str, int] = field(default_factory=dict)  # how many, by model
+    deaths: dict[tuple[str, str], int] = field(default_factory=dict)  # of workers, by model and cause
+    workers: int = 0
+    reserved_bytes: int = 0  # of the memory budget
 
     def __add__(self, other: Snapshot) -> Snapshot:
         return Snapshot(
@@ -26,6 +29,9 @@ class Snapshot:
             _add_by_key(self.versions, other.versions),
             _add_by_key(self.loads, other.loads),
             _add_by_key(self.served_versions, other.served_versions),
+            _add_by_key(self.deaths, other.deaths),
+            self.workers + other.workers,
+            self.reserved_bytes + other.reserved_bytes,
         )
 
 

@@ -1,6 +1,6 @@
 """How the process's file descriptors are shared out."""
 
-import os
+from graphferry.server.machine import usable_descriptors
 
 _MOST_CONNECTIONS = 16384  # each one also costs memory
 
@@ -10,5 +10,4 @@ def connections_per_port() -> int:
 
     A quarter of the descriptors is left for the workers, their shared memory and the models' files.
     """
-    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1  # the soft limit, or -1 for none
-    return min(limit * 3 // 8, _MOST_CONNECTIONS) if limit > 0 else _MOST_CONNECTIONS
+    return min(usable_descriptors() * 3 // 8, _MOST_CONNECTIONS)

@@ -8,17 +8,30 @@ import numpy as np
 import pytest
 
 from graphferry.server.core import batcher as batching
-from graphferry.server.core.contents import to_raw
+from graphferry.server.core import pace
+from graphferry.server.core.contents import from_raw, to_raw
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.datatypes import BY_NAME
 from graphferry.server.core.job import Job
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.workers.local import LocalModel
+from graphferry.server.workers.model import Model
 from support.serving import PATIENCE_S
 
 
 def specs(*names, datatype="INT64", optional=False):
     return {name: TensorSpec(name, BY_NAME[datatype], None, optional) for name in names}
+
+
+class Pretend(LocalModel):
+    """A backend that has `instance` in place of onnxruntime."""
+
+    def __init__(self, signature, instance):
+        self._model = Model.__new__(Model)
+        self._model.signature = self.signature = signature
+        self._model.instance = lambda has_all_cores: instance
+        self._run_seconds = 0
 
 
 class Harness:
@@ -32,16 +45,15 @@ class Harness:
         )
         self.function, self.rows, self.slots = function, [], []
         self.entered, self.gate = threading.Semaphore(0), threading.Event()
-        policy = batching.Policy(max_rows=4, instances=instances, cores=0, max_calls=99, max_bytes=10**6)
-        self.batcher = batching.Batcher("m", "1", self, policy, Cores(1))
+        policy = batching.Policy(
+            4, instances, borrows_cores=False, is_on_cpu=False, max_calls=99, max_bytes=10**6
+        )
+        self.batcher = batching.Batcher("m", "1", Pretend(self.signature, self), policy, Cores(1))
         first = [1] if datatype == "INT64" else [b""]
         for _ in range(instances):
             self.submit(a=first, b=first)
             assert self.entered.acquire(timeout=PATIENCE_S)
         self.slots.clear()
-
-    def instance(self):
-        return self
 
     def run(self, names, feeds, interrupt):
         if self.gate.is_set():
@@ -60,7 +72,8 @@ class Harness:
         contents = [to_raw(x, datatypes[name]) for name, x in arrays.items()]
 
         def encode(results):
-            return {name: x.tolist() for name, x in zip(plan.output_names, results, strict=True)}
+            pairs = zip(plan.outputs, results, strict=True)
+            return {spec.name: from_raw(x.raw, spec.datatype, x.shape).tolist() for spec, x in pairs}
 
         self.slots.append(slot := queue.SimpleQueue())
         self.batcher.submit(Job(plan, contents, 100, encode, slot.put))
@@ -77,7 +90,7 @@ class Harness:
 
 @pytest.fixture(autouse=True)
 def no_time_limit(monkeypatch):
-    monkeypatch.setattr(batching, "_BATCH_BUDGET_NS", 10**18)
+    monkeypatch.setattr(pace, "_BATCH_BUDGET_NS", 10**18)
 
 
 def add(a, b, bias=0):
@@ -153,10 +166,10 @@ def test_outputs_without_a_row_for_each_row_turn_batching_off(caplog):
 )
 def test_batches_grow_only_while_they_fit_the_time_budget(monkeypatch, budget_ns, budget_runs, rows):
     monkeypatch.setattr(
-        batching, "monotonic_ns", itertools.count(0, 1000).__next__
+        "graphferry.server.workers.model.monotonic_ns", itertools.count(0, 1000).__next__
     )  # every run takes as long
-    monkeypatch.setattr(batching, "_BATCH_BUDGET_NS", budget_ns)
-    monkeypatch.setattr(batching, "_BATCH_BUDGET_RUNS", budget_runs)
+    monkeypatch.setattr(pace, "_BATCH_BUDGET_NS", budget_ns)
+    monkeypatch.setattr(pace, "_BATCH_BUDGET_RUNS", budget_runs)
     harness = Harness(add)
     for _ in range(8):
         harness.submit(a=[1], b=[1])

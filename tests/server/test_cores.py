@@ -1,11 +1,8 @@
 import os
-import threading
 
 import pytest
 
-from graphferry.server.core.cores import Cores
 from graphferry.server.machine import usable_cores
-from support.serving import PATIENCE_S, wait_until
 
 
 @pytest.mark.parametrize(
@@ -28,24 +25,3 @@ def test_the_smaller_of_mask_and_quota(tmp_path, monkeypatch, membership, files,
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usable_cores(tmp_path) == cores
-
-
-def test_a_wide_run_waits_for_its_cores_and_is_not_overtaken(monkeypatch):
-    monkeypatch.setattr("graphferry.server.core.cores._PATIENCE_S", PATIENCE_S)
-    cores, turns = Cores(4), []
-
-    def run(count):
-        cores.take(count)
-        turns.append(count)
-        cores.give_back(count)
-
-    cores.take(3)
-    threads = [threading.Thread(target=run, args=[count]) for count in (4, 1)]
-    for waiting, thread in enumerate(threads, 1):
-        thread.start()
-        wait_until(lambda waiting=waiting: len(cores._line) == waiting)
-    assert turns == []
-    cores.give_back(3)
-    for thread in threads:
-        thread.join()
-    assert turns == [4, 1]

@@ -136,14 +136,6 @@ def test_a_folder_that_is_both_a_model_and_its_versions(tmp_path):
         pass
 
 
-@pytest.mark.parametrize(("path", "threads"), [("exported", 8), ("repo", 2)])
-def test_models_divide_the_cores(models, monkeypatch, caplog, path, threads):
-    monkeypatch.setattr("graphferry.server.repository.load.usable_cores", lambda: 8)
-    caplog.set_level(logging.INFO)
-    with start(models / path, convert_toy):
-        assert set(re.findall(r"with (\d+) thread", caplog.text)) == {str(threads)}
-
-
 def test_while_loading_the_server_is_live_but_not_ready_and_the_export_is_removed(models):
     seen = {}
 
@@ -189,11 +181,11 @@ def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
     assert re.search(r"fast path does not work.*\(fallback\)", caplog.text, re.DOTALL)
 
 
-@pytest.mark.skipif(devices._has_nvidia_driver(), reason="CUDA may really work here")
+@pytest.mark.skipif(devices.has_nvidia_driver(), reason="CUDA may really work here")
 def test_cuda_is_never_silently_the_cpu(models, monkeypatch, caplog):
     with pytest.raises(GraphferryError, match="no NVIDIA driver"), start(models / "exported", device="cuda"):
         pass
-    monkeypatch.setattr(devices, "_has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(devices, "has_nvidia_driver", lambda: True)
     with pytest.raises(GraphferryError, match="CUDA"), start(models / "exported", device="cuda"):
         pass
     with start(models / "exported", device="auto") as server:

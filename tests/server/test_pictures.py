@@ -67,7 +67,7 @@ def server(tmp_path_factory):
         write_model(root / "echo/1/model.onnx", "g (string[N] x) => (string[N] y) { y = Identity(x) }")
         write_model(root / "add/1/model.onnx", adder(1))
         SEEN.clear()
-        with Server(Settings(root, grpc_port=0, http_port=0)) as server:
+        with Server(Settings(root, threads=1, grpc_port=0, http_port=0)) as server:
             assert SEEN  # warm-up got past the decoder
             yield server
     finally:
@@ -189,7 +189,7 @@ def test_a_threshold_is_optional_and_is_listed_as_such(server):
 
 @pytest.fixture
 def no_time_limit(monkeypatch):
-    monkeypatch.setattr("graphferry.server.core.batcher._BATCH_BUDGET_NS", 10**18)
+    monkeypatch.setattr("graphferry.server.core.pace._BATCH_BUDGET_NS", 10**18)
 
 
 def held_up(server, calls):

@@ -139,7 +139,7 @@ def test_expired_and_abandoned_calls_cost_no_model_time(server, stub):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_turns_readiness_off_and_accepted_calls_are_answered(repository, path_flag, number):
     with (
-        serve(repository / "gated", path_flag, f"--drain-seconds={2 * PATIENCE_S}") as server,
+        serve(repository / "gated", path_flag, "--threads=1", f"--drain-seconds={2 * PATIENCE_S}") as server,
         grpc.insecure_channel(server.grpc_address) as channel,
         socket.create_connection(server.grpc_address.split(":")),  # says nothing, and must not be waited for
         ThreadPoolExecutor() as pool,
@@ -187,7 +187,7 @@ def test_a_call_that_never_ends_does_not_prevent_shutdown(repository, path_flag)
 
 
 def test_the_queue_is_bounded_in_bytes(repository):
-    settings = Settings(repository / "gated", grpc_port=0, http_port=0, max_queued_bytes=20_000)
+    settings = Settings(repository / "gated", threads=1, grpc_port=0, http_port=0, max_queued_bytes=20_000)
     with Server(settings) as server, grpc.insecure_channel(server.grpc_address) as channel:
         stub, large = GRPCInferenceServiceStub(channel), lookup(*[0] * 1500)
         blocker, first = block(server, stub), send(stub, large)
@@ -198,7 +198,7 @@ def test_the_queue_is_bounded_in_bytes(repository):
 
 
 def test_an_old_connection_is_replaced_and_its_call_finishes(repository):
-    settings = Settings(repository / "gated", grpc_port=0, http_port=0, max_connection_seconds=0.3)
+    settings = Settings(repository / "gated", threads=1, grpc_port=0, http_port=0, max_connection_seconds=0.3)
     with Server(settings) as server, grpc.insecure_channel(server.grpc_address) as channel:
         stub, states = GRPCInferenceServiceStub(channel), []
         channel.subscribe(states.append)

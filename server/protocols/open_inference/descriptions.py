@@ -41,7 +41,7 @@ def config(servable: Servable) -> pb.ModelConfig:
         backend="onnxruntime",
         max_batch_size=policy.max_rows,
         dynamic_batching=pb.ModelDynamicBatching() if policy.max_rows else None,
-        instance_group=[{"count": policy.instances, "kind": "KIND_CPU" if policy.cores else "KIND_GPU"}],
+        instance_group=[{"count": policy.instances, "kind": "KIND_CPU" if policy.is_on_cpu else "KIND_GPU"}],
         input=[tensor(spec) | {"optional": spec.optional} for spec in signature.listed_inputs],
         output=map(tensor, signature.outputs.values()),
     )

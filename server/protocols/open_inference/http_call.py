@@ -4,8 +4,7 @@ import abc
 from collections.abc import Sequence
 
 from graphferry.server.core.batcher import Batcher
-from graphferry.server.core.contents import Raw
-from graphferry.server.core.datatypes import Array
+from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.job import Job, Reply
 from graphferry.server.core.plan import Plan
 from graphferry.server.core.servable import DEFAULT_SIGNATURE
@@ -46,9 +45,10 @@ class HttpCall(abc.ABC):
             raise as_status(self._outcome)  # a copy, or this call would be in a cycle
         plan, contents = self._outcome
 
-        def encode(arrays: list[Array]) -> Outputs:
-            shapes = [array.shape for array in arrays]
-            return Outputs(batcher.version, plan.outputs, shapes, limits.raw_outputs(plan, arrays))
+        def encode(outputs: list[Tensor]) -> Outputs:
+            shapes = [output.shape for output in outputs]
+            contents = list(map(bytes, limits.raw_outputs(outputs)))
+            return Outputs(batcher.version, plan.outputs, shapes, contents)
 
         size = _HEADER_BYTES + len(self.response.id) + sum(map(len, contents))
         return Job(plan, contents, size, encode, reply)

@@ -4,9 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from grpc import StatusCode
 
-from graphferry.server.core.contents import to_raw
-from graphferry.server.core.datatypes import Array
-from graphferry.server.core.plan import Plan
+from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.status import StatusError, invalid, quote
 
 MAX_RESPONSE_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the names
@@ -33,9 +31,9 @@ def check_tensor_parameters(side: str, tensors: Iterable[tuple[str, Collection[s
             raise invalid(f"{side} {name!r} has the parameter {first}, which is not supported")
 
 
-def raw_outputs(plan: Plan, arrays: Sequence[Array]) -> list[bytes]:
+def raw_outputs(outputs: Sequence[Tensor]) -> list[Raw]:
     """Return the raw contents of each output, unless they are too many for one response."""
-    contents = [to_raw(array, spec.datatype) for spec, array in zip(plan.outputs, arrays, strict=True)]
+    contents = [output.raw for output in outputs]
     if sum(map(len, contents)) > MAX_RESPONSE_BYTES:
         message = f"the response is over its limit of {MAX_RESPONSE_BYTES} bytes"
         raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)

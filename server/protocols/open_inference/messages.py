@@ -1,4 +1,4 @@
-"""ModelInfer over gRPC: from a serialized request to a job, and from its arrays to a serialized response."""
+"""ModelInfer over gRPC: from a serialized request to a job, and from its outputs to a serialized response."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -9,8 +9,7 @@ from graphferry.protos.inference import InferParameter, ModelInferRequest, Model
 from graphferry.protos.wire import Damaged
 from graphferry.server.core.aside import Pause
 from graphferry.server.core.batcher import Batcher
-from graphferry.server.core.contents import BadContents, Raw, to_raw
-from graphferry.server.core.datatypes import Array
+from graphferry.server.core.contents import BadContents, Raw, Tensor, to_raw
 from graphferry.server.core.job import Job, Reply
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.servable import DEFAULT_SIGNATURE
@@ -103,9 +102,9 @@ class _ResponseWriter:
         # The last response's shapes and header. They are one value, since threads share it.
         self._last: tuple[list[tuple[int, ...]] | None, bytes] = (None, b"")
 
-    def write(self, request_id: str, arrays: Sequence[Array]) -> bytes:
+    def write(self, request_id: str, outputs: Sequence[Tensor]) -> bytes:
         """The contents are raw: tritonclient reads nothing else."""
-        shapes = [array.shape for array in arrays]
+        shapes = [output.shape for output in outputs]
         last_shapes, header = self._last
         if shapes != last_shapes:
             response = ModelInferResponse(model_name=self._name, model_version=self._version)
@@ -113,7 +112,7 @@ class _ResponseWriter:
                 response.outputs.add(name=spec.name, datatype=spec.datatype.name, shape=shape)
             header = response.SerializeToString()
             self._last = (shapes, header)
-        return wire.join_response(header, request_id, limits.raw_outputs(self.plan, arrays))
+        return wire.join_response(header, request_id, limits.raw_outputs(outputs))
 
 
 class _Header:

@@ -25,8 +25,8 @@ _field_prefix = lru_cache(maxsize=1024)(field_prefix)
 Parts = tuple[bytes, str, list[Raw]]  # a request with all the other fields, the id and the raw contents
 
 
-def join_response(header: bytes, response_id: str, raw_contents: Iterable[bytes]) -> bytes:
-    pieces = [header]
+def join_response(header: bytes, response_id: str, raw_contents: Iterable[Raw]) -> bytes:
+    pieces: list[Raw] = [header]
     if response_id:
         text = response_id.encode()
         pieces += _field_prefix(_RESPONSE_ID, len(text)), text

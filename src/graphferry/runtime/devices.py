@@ -1,11 +1,9 @@
 """Opening an onnxruntime session on the device that was asked for."""
 
 import contextlib
-import ctypes
 import functools
 import io
 import logging
-import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import onnxruntime as ort
 
 from graphferry.custom_ops import python_bridge
 from graphferry.runtime.errors import RuntimeFailure, explain_load
-from graphferry.runtime.options import EVERY_PASS, Options
+from graphferry.runtime.options import EVERY_PASS, Options, has_nvidia_driver
 from graphferry.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
@@ -29,7 +27,7 @@ _FATAL_ONLY = 4  # lesser errors reach us as exceptions, so logging them would s
 def open_session(model: bytes | Path, options: Options) -> ort.InferenceSession:
     if options.device == "cuda":
         return _open_on_cuda(model, options)
-    if options.device == "auto" and _has_nvidia_driver():
+    if options.device == "auto" and has_nvidia_driver():
         try:
             return _open_on_cuda(model, options)
         except RuntimeFailure as error:
@@ -86,7 +84,9 @@ def _settings(options: Options, simplify_into: Path | None) -> ort.SessionOption
         settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
         settings.optimized_model_filepath = str(simplify_into)
     settings.log_severity_level = _FATAL_ONLY
-    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # it burns CPU between runs
+    settings.add_session_config_entry("session.intra_op.allow_spinning", str(int(options.spins)))
+    settings.add_session_config_entry("session.force_spinning_stop", "1")  # or it burns CPU between runs
+    settings.enable_cpu_mem_arena = settings.enable_mem_pattern = options.has_arena
     # By default, floats that are multiplied by quantized weights are first rounded to 8 bits.
     settings.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if options.threads:
@@ -97,7 +97,7 @@ def _settings(options: Options, simplify_into: Path | None) -> ort.SessionOption
 
 
 def _open_on_cuda(model: bytes | Path, options: Options) -> ort.InferenceSession:
-    if not _has_nvidia_driver():
+    if not has_nvidia_driver():
         raise RuntimeFailure("CUDA is not available: there is no NVIDIA driver")
     if CUDA in ort.get_available_providers():
         _load_cuda_libraries()
@@ -108,15 +108,6 @@ def _open_on_cuda(model: bytes | Path, options: Options) -> ort.InferenceSession
         "CUDA is not available: onnxruntime's CUDA provider did not load. "
         """`pip install ".[cuda]"` in graphferry's folder brings the libraries that it needs"""
     )
-
-
-@functools.cache
-def _has_nvidia_driver() -> bool:
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True
 
 
 @functools.cache

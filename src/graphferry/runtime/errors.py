@@ -6,7 +6,10 @@ from graphferry.custom_ops import has_library
 from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError
 
-_OUT_OF_MEMORY = re.compile("Failed to allocate memory|bad_alloc|out of memory")
+_OUT_OF_MEMORY = re.compile(
+    "Failed to allocate memory|bad_alloc|out of memory"  # from onnxruntime
+    "|MemoryError|Unable to allocate|Insufficient memory|Cannot allocate memory"  # from a kernel in Python
+)
 _DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
 _UNKNOWN_OP = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered function/op")
@@ -50,11 +53,20 @@ class NeedsLibrary(RuntimeFailure):
 def classify(error: Exception) -> RuntimeFailure:
     """Return our error for one that a run raised."""
     text = str(error)
-    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(text):
+    if is_out_of_memory(error):
         return OutOfMemory(explain(error))
     if _KERNEL_FAILURE.search(text) and not _DEVICE_FAILURE.search(text):
         return InputsRejected(explain(error))
     return RuntimeFailure(explain(error))
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether an error, or one that it rewords, is a lack of memory."""
+    while error is not None:
+        if isinstance(error, MemoryError | OutOfMemory) or _OUT_OF_MEMORY.search(str(error)):
+            return True
+        error = error.__context__
+    return False
 
 
 def explain_load(error: Exception) -> str:

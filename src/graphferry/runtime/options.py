@@ -1,5 +1,8 @@
 """How a model is opened. This module imports nothing large, so the command line's help can use it."""
 
+import ctypes
+import functools
+import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +16,19 @@ EVERY_PASS = "all"  # among `passes_off`, turns the whole optimizer off
 class Options:
     device: Device = "cpu"  # "auto" is CUDA where that works
     threads: int | None = None  # for one run; by default, onnxruntime chooses
+    spins: bool = False  # whether those threads spin between operators: a run ends sooner, for more CPU
+    has_arena: bool = True  # which keeps for the model as much memory as its largest run has needed
     libraries: Sequence[Path] = ()  # of custom kernels
     # Our exports have no repeated nodes, and onnxruntime's search for them is quadratic on deep graphs.
     merge_repeated_nodes: bool = False
     passes_off: Collection[str] = ()  # of onnxruntime's optimizer, by name
     is_guarded: bool = False  # `passes_off` already has all that this model needs, so `Runner` looks for none
+
+
+@functools.cache
+def has_nvidia_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

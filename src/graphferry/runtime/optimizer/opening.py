@@ -7,7 +7,7 @@ import onnxruntime as ort
 from google.protobuf.message import DecodeError
 
 from graphferry.runtime.devices import open_session
-from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.errors import RuntimeFailure, is_out_of_memory
 from graphferry.runtime.optimizer.blame import without_faulty_passes
 from graphferry.runtime.optimizer.search import passes_to_turn_off
 from graphferry.runtime.optimizer.skeleton import read
@@ -28,8 +28,8 @@ def open_guarded(model: bytes | Path, options: Options) -> tuple[ort.InferenceSe
     options = replace(options, passes_off=sorted({*options.passes_off, *suspected}), is_guarded=True)
     try:
         return open_session(model, options), options
-    except RuntimeFailure:
-        if not _opens(model, replace(options, passes_off=[EVERY_PASS])):
+    except RuntimeFailure as failure:
+        if is_out_of_memory(failure) or not _opens(model, replace(options, passes_off=[EVERY_PASS])):
             raise
     options = without_faulty_passes(options, lambda tried: _opens(model, tried))
     return open_session(model, options), options

@@ -28,8 +28,8 @@ class ToyRequest:
         return Job(plan, [self.row.tobytes()], self.row.nbytes, encode, reply)
 
 
-def encode(arrays):
-    return " ".join(f"{number:g}" for number in arrays[0].flat).encode()
+def encode(outputs):
+    return " ".join(f"{number:g}" for number in np.frombuffer(outputs[0].raw, np.float32)).encode()
 
 
 def schema():

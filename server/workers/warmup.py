@@ -15,9 +15,9 @@ from graphferry.samples.compare import difference
 from graphferry.samples.generate import concrete_shape, generate_input
 from graphferry.samples.pictures import made_up_picture
 from graphferry.server.core.datatypes import BF16, BY_NUMPY_NAME, Array
-from graphferry.server.core.model import Model, failure_status
 from graphferry.server.core.signature import TensorSpec
 from graphferry.server.core.status import StatusError
+from graphferry.server.workers.model import Model, failure_status
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,16 @@ _WARM_UP_TIMEOUT_S = 30
 _SAMPLE_TIMEOUT_S = 120
 
 
-def warm_up(name: str, model: Model) -> None:
+def warm_up(model: Model) -> None:
+    """Raise if the model is not fit to be served."""
+    recipe = model.recipe
+    if recipe.samples_file:
+        _replay(recipe.name, model, recipe.samples_file)
+    else:
+        _run_made_up_inputs(recipe.name, model)
+
+
+def _run_made_up_inputs(name: str, model: Model) -> None:
     """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
     feeds = {}
     for spec in model.signature.inputs.values():
@@ -46,7 +55,7 @@ def warm_up(name: str, model: Model) -> None:
         log.info("model %r is only partly warmed up, with inputs of ones: %s", name, refusal)
 
 
-def replay(name: str, model: Model, file: Path) -> None:
+def _replay(name: str, model: Model, file: Path) -> None:
     """Refuse a model that does not give the answers in a file of samples."""
     stored, signature = samples.read(file), model.signature
     for number, run in enumerate(stored.runs):

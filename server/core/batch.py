@@ -1,0 +1,97 @@
+"""The calls that share a run, and the backend that runs them."""
+
+from collections.abc import Callable, Sequence
+from time import monotonic_ns
+from typing import Any, Protocol
+
+from graphferry.errors import GraphferryError
+from graphferry.server.core.contents import Raw, Tensor
+from graphferry.server.core.job import Job
+from graphferry.server.core.signature import Signature
+
+# These cross to a worker and back for every run, so they are plain tuples.
+Shape = tuple[int, ...]
+Input = tuple[str, Shape, Sequence[Raw]]  # its name, its stacked shape, and the parts of its contents
+Output = tuple[Shape, Raw, Sequence[int]]  # its stacked shape, its contents, and each call's share in bytes
+
+
+class Batch:
+    """Calls from different protocols can share one."""
+
+    def __init__(self, jobs: list[Job[Any]], *, has_all_cores: bool, is_slow: bool) -> None:
+        self.jobs = jobs
+        self.plan = jobs[0].plan
+        self.rows = [job.plan.rows for job in jobs]
+        self.has_all_cores = has_all_cores  # nothing else runs or waits
+        self.is_slow = is_slow  # going by the model's last runs
+        self.began_ns = self.fed_ns = self.ran_ns = monotonic_ns()
+        self.answers: list[Any] = []
+        self.is_abandoned = False
+        self._interrupt: Callable[[], None] | None = None
+
+    def inputs(self) -> list[Input]:
+        """Return the calls' inputs, one after another along the first axis."""
+        inputs: list[Input] = []
+        for position, (spec, shape) in enumerate(self.plan.inputs):
+            if len(self.jobs) == 1 or spec.is_shared_by_rows:
+                inputs.append((spec.name, shape, [self.jobs[0].contents[position]]))
+            else:
+                parts = [job.contents[position] for job in self.jobs]
+                inputs.append((spec.name, (sum(self.rows), *shape[1:]), parts))
+        return inputs
+
+    def finish(self, outputs: list[Output], fed_ns: int, ran_ns: int) -> None:
+        """Encode each call's own rows of the outputs. The model ran from `fed_ns` to `ran_ns`."""
+        self.fed_ns, self.ran_ns = fed_ns, ran_ns
+        if len(self.jobs) == 1:
+            self.answers = [self.jobs[0].encode([Tensor(shape, raw) for shape, raw, _ in outputs])]
+            return
+        by_call = zip(*[_unstack(output, self.rows) for output in outputs], strict=True)
+        self.answers = [job.encode(list(own)) for job, own in zip(self.jobs, by_call, strict=True)]
+
+    def abandon(self) -> None:
+        """Say that every caller has gone."""
+        self.is_abandoned = True
+        if self._interrupt:
+            self._interrupt()
+
+    def when_abandoned(self, interrupt: Callable[[], None]) -> None:
+        """Name the way to stop the run. It must not block, and may be called twice, or late."""
+        self._interrupt = interrupt
+        if self.is_abandoned:
+            interrupt()
+
+
+class RunAgain(GraphferryError):
+    """The run was lost, and none of its calls is known to be at fault."""
+
+
+class NotByRows(GraphferryError):
+    """The outputs of stacked calls do not have a row for each input row."""
+
+
+class Backend(Protocol):
+    """A loaded model, in this process or another. Several threads may run it at once."""
+
+    signature: Signature
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether it has crashed lately. Its runs then take turns, so that the next crash has one cause."""
+
+    def run(self, batch: Batch) -> None:
+        """Call `batch.finish`, or raise `StatusError`, `RunAgain` or `NotByRows`."""
+
+    def close(self) -> None:
+        """Free the model. It has no run."""
+
+
+def _unstack(output: Output, rows: list[int]) -> list[Tensor]:
+    shape, raw, shares = output
+    row_shape = shape[1:]
+    tensors = []
+    start = 0
+    for count, share in zip(rows, shares, strict=True):
+        tensors.append(Tensor((count, *row_shape), raw[start : start + share]))
+        start += share
+    return tensors

@@ -1,0 +1,203 @@
+"""A model that runs in a worker, and outlives it."""
+
+import contextlib
+import itertools
+import logging
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from grpc import StatusCode
+
+from graphferry.errors import GraphferryError
+from graphferry.runtime.options import has_nvidia_driver
+from graphferry.server.core.batch import Batch, RunAgain
+from graphferry.server.core.signature import Signature
+from graphferry.server.core.status import StatusError, overdue
+from graphferry.server.workers.allowance import ALL
+from graphferry.server.workers.crashes import Crashes
+from graphferry.server.workers.pool import Pool
+from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.running import Run
+from graphferry.server.workers.worker import Worker, WorkerDied
+
+log = logging.getLogger(__name__)
+
+_SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with in turn
+_KEEPS_SHARE_S = 10  # for so long, runs start with the share that one has needed
+_DEATHS_OF_A_CULPRIT = 2  # the first may have been an earlier call's doing, or a lack of memory
+_MAX_DEATHS = 6  # of a call that was never shown to be their cause
+_LONGEST_WARM_UP_S = 900  # its runs have shorter limits, but those cannot end an operator
+
+_keys = itertools.count()
+
+
+class HostedModel:
+    """A `Backend`, and the pool's `Guest`."""
+
+    def __init__(
+        self, recipe: Recipe, check: Callable[[Signature], None], has_changed: Callable[[], bool], pool: Pool
+    ) -> None:
+        """Try the model in a worker of its own, where a crash harms no other.
+
+        `has_changed` says whether the files may now be another model's.
+        """
+        self.recipe = recipe
+        self._has_changed = has_changed
+        self._pool = pool
+        self._key = next(_keys)
+        self._crashes = Crashes()
+        self._shares: tuple[float, ...] = _SHARES
+        self._shares_expire = 0.0
+        self._opening = threading.Lock()
+        self._worker: Worker | None = None
+        self._has_both_thread_counts: Worker | None = None  # where it has
+        self._is_closed = False
+
+        worker = pool.borrow("trial")
+        try:
+            self.recipe, signature = self._open(worker)
+            self.signature: Signature = signature
+            check(self.signature)
+            worker.load("warm_up", self._key, subject=self, seconds=_LONGEST_WARM_UP_S)
+            if pool.adopt(worker, self):
+                self._worker = worker
+                return
+            worker.call("close", self._key)
+        except BaseException:
+            worker.dismiss()
+            raise
+        pool.put_back(worker, "trial")
+        with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
+            self._worker = self._place()
+
+    @property
+    def is_suspect(self) -> bool:
+        return self._crashes.are_recent
+
+    def suspect(self) -> None:
+        self._crashes.note()
+
+    def restore(self, dead: Worker) -> None:
+        if self._worker is dead:
+            with contextlib.suppress(GraphferryError):  # its next call tries again
+                self._home()
+
+    def run(self, batch: Batch) -> None:
+        turn = None
+        try:
+            worker = self._worker
+            if worker is None or worker.has_ended:
+                worker = self._home()
+            if self._has_both_thread_counts is not worker and self.recipe.wants_other_threads(batch):
+                self._has_both_thread_counts = worker
+                self._pool.threads.start(partial(self._open_other_threads, worker))
+            shares = self._shares_for(batch)
+            with self._pool.run_slots, worker.begin(self) as turn:
+                needed = Run(worker, turn, self._key, batch, self._pool.run_seconds).complete(shares)
+        except (WorkerDied, StatusError) as failure:
+            if self._pool.stopped.is_set():
+                raise _stopping() from None
+            if turn and turn.is_overdue and not batch.is_abandoned:
+                raise overdue(self._pool.run_seconds) from None
+            if isinstance(failure, WorkerDied):
+                raise self._verdict(batch, failure, has_run=turn is not None) from None
+            raise
+        self._crashes.note_success()
+        if needed != shares[0] and needed != ALL:
+            self._shares = _SHARES[_SHARES.index(needed) :]
+            self._shares_expire = time.monotonic() + _KEEPS_SHARE_S
+
+    def close(self) -> None:
+        with self._opening:
+            self._is_closed = True
+            if self._worker:
+                self._leave(self._worker)
+
+    def _shares_for(self, batch: Batch) -> tuple[float, ...]:
+        if self._shares is not _SHARES and time.monotonic() > self._shares_expire:
+            self._shares = _SHARES
+        if len(batch.jobs) > 1:  # its halves need less
+            return self._shares
+        # Native code may abort when an allocation fails.
+        return (ALL,) if batch.jobs[0].has_aborted else (*self._shares, ALL)
+
+    def _verdict(self, batch: Batch, death: WorkerDied, *, has_run: bool) -> Exception:
+        """Fail a call only once it has crashed a worker in which nothing else ran."""
+        if len(batch.jobs) > 1:
+            return RunAgain()
+        job = batch.jobs[0]
+        job.deaths += 1
+        job.has_aborted = has_run and death.cause in ("SIGABRT", "exit")
+        if has_run and death.is_crash and death.was_alone:
+            self._crashes.back_off()
+            if job.deaths >= _DEATHS_OF_A_CULPRIT:
+                return StatusError(StatusCode.INTERNAL, f"the model crashed on these inputs: {death}")
+        if job.deaths >= _MAX_DEATHS:
+            return StatusError(StatusCode.UNAVAILABLE, f"this call was tried {job.deaths} times, and {death}")
+        return RunAgain()
+
+    def _home(self) -> Worker:
+        """Return a worker in which the model is open. Raises `WorkerDied` or `StatusError`."""
+        with self._opening:
+            if self._worker and not self._worker.has_ended:
+                return self._worker
+            if self._worker:
+                self._worker.wait()  # until the pool has said who is a suspect
+            self._worker = None
+            if self._is_closed or self._pool.stopped.wait(self._crashes.pause_s):
+                raise _stopping()
+            try:
+                self._worker = self._place()
+            except WorkerDied as death:
+                if death.is_crash:
+                    self._crashes.back_off()
+                raise
+            except (GraphferryError, OSError, MemoryError) as error:
+                self._crashes.back_off()
+                if not self._pool.stopped.is_set():
+                    log.error("cannot open %s again: %s", self.recipe, error)
+                message = f"{self.recipe} cannot be opened again; see the server's log"
+                raise StatusError(StatusCode.UNAVAILABLE, message) from None
+            return self._worker
+
+    def _place(self) -> Worker:
+        worker = self._pool.place(self, is_apart=self.is_suspect)
+        try:
+            self._require_same_files()
+            self._open(worker)
+            self._require_same_files()
+        except BaseException:
+            self._leave(worker)
+            raise
+        return worker
+
+    def _require_same_files(self) -> None:
+        if self._has_changed():
+            raise GraphferryError("its files have changed")
+
+    def _open(self, worker: Worker) -> tuple[Recipe, Signature]:
+        if self.recipe.options.device != "cpu" and has_nvidia_driver():
+            worker.allowance.stop_enforcing()
+        worker.allowance.add_threads(self.recipe.options.threads or 1)
+        opened: tuple[Recipe, Signature] = worker.load("open", self._key, self.recipe, subject=self)
+        return opened
+
+    def _open_other_threads(self, worker: Worker) -> None:
+        if not self.is_suspect and not self._has_changed():
+            worker.allowance.add_threads(self.recipe.other_threads or 1)
+            with contextlib.suppress(GraphferryError, OSError, MemoryError):  # it runs as well without
+                worker.load("open_other_threads", self._key, subject=self, shares=[1 / 2])
+                if not self._has_changed():
+                    worker.call("use_other_threads", self._key)
+
+    def _leave(self, worker: Worker) -> None:
+        if self._pool.leave(worker, self):
+            with contextlib.suppress(WorkerDied, OSError):
+                worker.call("close", self._key)
+                worker.allowance.measure()
+
+
+def _stopping() -> StatusError:
+    return StatusError(StatusCode.UNAVAILABLE, "the server is stopping")

@@ -1,0 +1,49 @@
+"""A model that runs in the front itself, with no cap on its memory and nothing to contain a crash."""
+
+from collections.abc import Callable
+
+from grpc import StatusCode
+
+from graphferry.runtime.runner import Interrupt, interrupt_after
+from graphferry.server.core.batch import Batch
+from graphferry.server.core.signature import Signature
+from graphferry.server.core.status import StatusError, overdue
+from graphferry.server.workers.model import Model
+from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.warmup import warm_up
+
+
+class LocalModel:
+    """A `Backend`."""
+
+    is_suspect = False
+
+    def __init__(self, recipe: Recipe, check: Callable[[Signature], None], run_seconds: float) -> None:
+        self._model = Model(recipe)
+        self.recipe = self._model.recipe
+        self.signature = self._model.signature
+        self._run_seconds = run_seconds
+        check(self.signature)
+        warm_up(self._model)
+
+    def run(self, batch: Batch) -> None:
+        if not self._run_seconds:
+            self._run(batch, Interrupt())
+            return
+        try:
+            with interrupt_after(self._run_seconds) as interrupt:
+                self._run(batch, interrupt)
+        except StatusError as failure:
+            if failure.code is StatusCode.CANCELLED and not batch.is_abandoned:
+                raise overdue(self._run_seconds) from None
+            raise
+
+    def close(self) -> None:
+        del self._model
+
+    def _run(self, batch: Batch, interrupt: Interrupt) -> None:
+        batch.when_abandoned(interrupt.set)
+        # Joining also copies a lone view into a message, which may start at any address.
+        inputs = [(name, shape, b"".join(parts)) for name, shape, parts in batch.inputs()]
+        names = batch.plan.output_names
+        batch.finish(*self._model.run(inputs, names, batch.rows, batch.has_all_cores, interrupt))

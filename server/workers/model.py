@@ -1,0 +1,148 @@
+"""A model in the runtime, with its signature and its failures as callers see them."""
+
+import itertools
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from time import monotonic_ns
+
+from grpc import StatusCode
+
+from graphferry.errors import GraphferryError
+from graphferry.runtime import errors
+from graphferry.runtime.conversion import require_library
+from graphferry.runtime.optimizer.trial import checked
+from graphferry.runtime.runner import Instance, Interrupt, Runner, ValueInfo
+from graphferry.server.core.batch import NotByRows, Output, Shape
+from graphferry.server.core.contents import BadContents, Raw, as_raw, from_raw, to_raw
+from graphferry.server.core.datatypes import BF16, BY_ONNX_TYPE, BYTES, Array, Datatype
+from graphferry.server.core.signature import ANY_SIZE, Signature, TensorSpec, Traits
+from graphferry.server.core.status import StatusError, invalid
+from graphferry.server.workers.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+
+class Model:
+    """Threads may share one. Its `recipe` opens it again, with no need to try the optimizer again."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        runner = Runner(recipe.model_file, recipe.options)
+        if not recipe.options.is_guarded:
+            runner = checked(runner)
+        self._narrow = self._wide = self._other = runner
+        options = replace(runner.options, is_guarded=True, device=runner.device)
+        other_threads = recipe.other_threads if runner.device == "cpu" else None
+        self.recipe = replace(recipe, options=options, other_threads=other_threads)
+        self.signature = _read_signature(runner, recipe.traits)
+
+        inputs = self.signature.inputs | self.signature.defaults
+        takes_strings = any(spec.datatype is BYTES for spec in inputs.values())
+        returns_bfloat16 = any(spec.datatype is BF16 for spec in self.signature.outputs.values())
+        if takes_strings and returns_bfloat16:
+            require_library("it takes strings and returns bfloat16")
+
+    def open_other_threads(self) -> None:
+        recipe = self.recipe
+        self._other = Runner(recipe.model_file, replace(recipe.options, threads=recipe.other_threads))
+
+    def use_other_threads(self) -> None:
+        """This is a step of its own, since the front first checks that the files were still the same."""
+        if self.recipe.other_threads == 1:
+            self._narrow = self._other
+        else:
+            self._wide = self._other
+
+    def instance(self, has_all_cores: bool = True) -> Instance:
+        """Return what one thread runs the model with. `failure_status` explains its errors to a caller."""
+        return (self._wide if has_all_cores else self._narrow).instance(strings_as_bytes=True)
+
+    def run(
+        self,
+        inputs: Iterable[tuple[str, Shape, Raw]],
+        output_names: list[str],
+        rows: Sequence[int],
+        has_all_cores: bool,
+        interrupt: Interrupt,
+    ) -> tuple[list[Output], int, int]:
+        """Run calls with so many `rows` each, and return the arguments of `Batch.finish`."""
+        signature = self.signature
+        feeds = {}
+        for name, shape, raw in inputs:
+            try:
+                feeds[name] = from_raw(raw, signature.input(name).datatype, shape)
+            except BadContents as problem:
+                raise invalid(f"input {name!r} {problem}") from None
+        fed_ns = monotonic_ns()
+        try:
+            arrays = self.instance(has_all_cores).run(output_names, feeds, interrupt)
+        except errors.RuntimeFailure as failure:
+            raise failure_status(failure) from None
+        ran_ns = monotonic_ns()
+        outputs = [
+            _output(array, signature.outputs[name].datatype, rows)
+            for name, array in zip(output_names, arrays, strict=True)
+        ]
+        return outputs, fed_ns, ran_ns
+
+
+def _output(array: Array, datatype: Datatype, rows: Sequence[int]) -> Output:
+    if len(rows) == 1:
+        return array.shape, as_raw(array, datatype), ()
+    if array.shape[:1] != (sum(rows),):
+        raise NotByRows("its outputs do not have a row for each input row")
+    if datatype is BYTES:
+        bounds = itertools.pairwise(itertools.accumulate(rows, initial=0))
+        parts = [to_raw(array[start:end], BYTES) for start, end in bounds]
+        return array.shape, b"".join(parts), list(map(len, parts))
+    row_bytes = array.nbytes // len(array)
+    return array.shape, as_raw(array, datatype), [count * row_bytes for count in rows]
+
+
+def failure_status(failure: errors.RuntimeFailure) -> StatusError:
+    """Return the status of a call whose run failed."""
+    match failure:
+        case errors.Interrupted():
+            return StatusError(StatusCode.CANCELLED, str(failure))
+        case errors.OutOfMemory():
+            return StatusError(StatusCode.RESOURCE_EXHAUSTED, f"the model ran out of memory: {failure}")
+        case errors.InputsRejected():
+            return invalid(f"the model rejected these inputs: {failure}")
+        case errors.NeedsLibrary():
+            return invalid(str(failure))
+    log.error("a model failed: %r", str(failure))
+    return StatusError(StatusCode.INTERNAL, f"the model failed: {failure}")
+
+
+def _read_signature(runner: Runner, traits: Traits) -> Signature:
+    def describe(value: ValueInfo, onnx_type: str, optional: bool = False) -> TensorSpec:
+        shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in value.shape)
+        has_rank = bool(shape) or value.name_in_file in traits.ranked
+        return TensorSpec(
+            value.name,
+            BY_ONNX_TYPE[onnx_type],
+            shape if has_rank else None,
+            optional,
+            is_picture=value.name in traits.pictures,
+            is_setting=value.name in traits.settings,
+            is_shared_by_rows=value.name in traits.shared_by_rows,
+        )
+
+    signature = Signature(inputs={}, outputs={}, defaults={})
+    for value in runner.inputs:
+        onnx_type = re.sub(r"^optional\((.*)\)$", r"\1", value.type)
+        if onnx_type not in BY_ONNX_TYPE:
+            raise GraphferryError(f"input {value.name!r} is a {onnx_type}, which the protocol cannot carry")
+        signature.inputs[value.name] = describe(value, onnx_type, optional=onnx_type != value.type)
+    for value in runner.inputs_with_defaults:
+        if value.type in BY_ONNX_TYPE:
+            signature.defaults[value.name] = describe(value, value.type, optional=True)
+    for value in runner.outputs:
+        if value.type in BY_ONNX_TYPE:
+            signature.outputs[value.name] = describe(value, value.type)
+        else:
+            log.warning("output %r is left out: the protocol cannot carry a %s", value.name, value.type)
+    if not signature.outputs:
+        raise GraphferryError("it has no output that the protocol can carry")
+    return signature

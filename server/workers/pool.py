@@ -1,0 +1,238 @@
+"""Which workers there are, which models each holds, and the watch over them."""
+
+import itertools
+import logging
+import pickle
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+
+import psutil
+
+from graphferry.server.core.memory import Budget
+from graphferry.server.core.status import listing
+from graphferry.server.core.threads import Threads
+from graphferry.server.machine import usable_descriptors
+from graphferry.server.process import release_freed_memory
+from graphferry.server.settings import Settings
+from graphferry.server.telemetry.snapshot import Snapshot
+from graphferry.server.workers.allowance import Grants
+from graphferry.server.workers.fork_server import ForkServer
+from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.worker import Turn, Worker, WorkerDied
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Purpose = Literal["errand", "trial"]  # an errand may import the exporter, which a model has no use for
+
+_TICK_S = 0.1
+_MARGIN = 1 / 16  # of the budget, for what nobody counts: the libraries' code, sockets, freed memory
+_FORK_SERVER_BYTES = 40 << 20
+
+
+@runtime_checkable
+class Guest(Protocol):
+    """A model, as the pool knows it."""
+
+    recipe: Recipe
+
+    def suspect(self) -> None:
+        """Its worker has died while it ran, and it may be to blame."""
+
+    def restore(self, dead: Worker) -> None:
+        """Open it again, if it was open there."""
+
+
+@dataclass
+class _Home:
+    is_apart: bool  # for suspects
+    guests: set[Guest] = field(default_factory=set)
+
+
+class Pool:
+    """Models share `--workers` workers. As many again are kept apart for models that have crashed.
+
+    A worker with no model runs an errand, or tries a new version, and ends once it is idle.
+    """
+
+    def __init__(self, settings: Settings, memory: Budget) -> None:
+        self.is_in_process = settings.in_process or sys.platform != "linux"
+        self.run_seconds = settings.run_seconds
+        self.stopped = threading.Event()
+        self.threads = Threads("pool")
+        self.run_slots = threading.Semaphore(_most_runs())
+        self._size = settings.workers
+        self._memory = memory
+        self._grants = Grants(memory)
+        self._deaths: Counter[tuple[str, str]] = Counter()
+        self._placing = threading.Lock()  # held for as long as a fork takes
+
+        self._lock = threading.Lock()  # guards the rest of this paragraph
+        self._workers: set[Worker] = set()
+        self._homes: dict[Worker, _Home] = {}
+        self._idle: dict[Worker, Purpose] = {}
+
+        self._idle_front_bytes = _resident_bytes()
+        memory.charge(self._idle_front_bytes + int(memory.limit * _MARGIN))
+        if not self.is_in_process:
+            memory.charge(_FORK_SERVER_BYTES)
+            self._fork_server = ForkServer(settings.plugins)
+            self._watcher = threading.Thread(target=self._watch, name="watch", daemon=True)
+            self._watcher.start()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call an importable function in a worker that holds no model. Raises its error, or `WorkerDied`."""
+        if self.is_in_process:
+            return function(*arguments)
+        worker = self.borrow("errand")
+        try:
+            result: T = worker.load("call", pickle.dumps((function, arguments)))
+            return result
+        finally:
+            self.put_back(worker, "errand")
+
+    def end_errands(self) -> None:
+        """End the idle workers now, and so free what they have imported."""
+        with self._lock:
+            idle, self._idle = self._idle, {}
+        for worker in idle:
+            worker.dismiss()
+
+    def borrow(self, purpose: Purpose) -> Worker:
+        """Return a worker that holds no model."""
+        with self._lock:
+            for worker, last_purpose in self._idle.items():
+                if last_purpose == purpose:
+                    del self._idle[worker]
+                    return worker
+        return self._new_worker()
+
+    def put_back(self, worker: Worker, purpose: Purpose) -> None:
+        with self._lock:
+            if worker in self._workers and not worker.is_dismissed:
+                self._idle[worker] = purpose
+
+    def adopt(self, worker: Worker, guest: Guest) -> bool:
+        """Make a borrowed worker the home of the model that it has tried, if the pool has room."""
+        with self._placing, self._lock:
+            if len(self._homes_of_kind(is_apart=False)) >= self._size or worker not in self._workers:
+                return False
+            self._homes[worker] = _Home(False, {guest})
+            return True
+
+    def place(self, guest: Guest, *, is_apart: bool) -> Worker:
+        """Return the worker to open a model in: a new one, or else the one with the fewest models."""
+        with self._placing:
+            with self._lock:
+                homes = self._homes_of_kind(is_apart)
+                if len(homes) >= self._size:
+                    worker = min(homes, key=lambda each: len(homes[each].guests))
+                    homes[worker].guests.add(guest)
+                    return worker
+            worker = self._new_worker()
+            with self._lock:
+                if worker in self._workers:
+                    self._homes[worker] = _Home(is_apart, {guest})
+            return worker
+
+    def leave(self, worker: Worker, guest: Guest) -> bool:
+        """Return whether the worker lives on, for other models."""
+        with self._lock:
+            if home := self._homes.get(worker):
+                home.guests.discard(guest)
+                if home.guests:
+                    return True
+                del self._homes[worker]
+        worker.dismiss()
+        return False
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            used = self._memory.limit - self._memory.free
+            return Snapshot(deaths=dict(self._deaths), workers=len(self._workers), reserved_bytes=used)
+
+    def close(self) -> None:
+        """End every worker, and so every wait for one."""
+        if self.is_in_process or self.stopped.is_set():
+            return
+        with self._lock:
+            self.stopped.set()
+            workers = list(self._workers)
+        for worker in workers:
+            worker.dismiss()
+        for worker in workers:  # so that the fork server collects them, and their CPU time counts as ours
+            worker.wait(timeout=1)
+        self._fork_server.close()
+        self._watcher.join()
+        self.threads.close()
+
+    def _homes_of_kind(self, is_apart: bool) -> dict[Worker, _Home]:
+        return {worker: home for worker, home in self._homes.items() if home.is_apart == is_apart}
+
+    def _new_worker(self) -> Worker:
+        worker = Worker(self._fork_server.fork(), self._grants, self._on_end)
+        with self._lock:
+            self._workers.add(worker)
+        worker.start()
+        return worker
+
+    def _on_end(self, worker: Worker, death: WorkerDied, turns: list[Turn]) -> None:
+        with self._lock:
+            self._workers.discard(worker)
+            home = self._homes.pop(worker, _Home(False))
+            self._idle.pop(worker, None)
+            if worker.is_dismissed or self.stopped.is_set():
+                return
+            running = {turn.subject for turn in turns if isinstance(turn.subject, Guest)}
+            for name in {guest.recipe.name for guest in running} or [""]:
+                self._deaths[name, death.cause] += 1
+        doing = ", ".join(sorted(str(guest.recipe) for guest in running)) or "no model"
+        held = listing(sorted({guest.recipe.name for guest in home.guests}))
+        log.error("worker %d %s while it ran %s; it held %s", worker.pid, death.how, doing, held)
+        for turn in turns:
+            if isinstance(turn.subject, Guest) and (death.is_crash or turn.is_overdue):
+                turn.subject.suspect()
+
+        def restore() -> None:
+            for guest in sorted(home.guests, key=running.__contains__):  # a suspect may have to wait
+                guest.restore(worker)
+
+        self.threads.start(restore)
+
+    def _watch(self) -> None:
+        for tick in itertools.count():
+            if self.stopped.wait(_TICK_S):
+                return
+            try:
+                self._tend(is_second_full=tick % 10 == 0)
+            except Exception:  # this thread must outlive our own bugs, and a lack of threads or files
+                log.exception("the watch over the workers failed")
+
+    def _tend(self, is_second_full: bool) -> None:
+        now = time.monotonic()
+        for worker in list(self._workers):
+            worker.end_overdue_turns(now)
+            if is_second_full and worker.should_rest(now):
+                self._rest(worker)
+        if is_second_full and _resident_bytes() > self._idle_front_bytes + self._memory.limit * _MARGIN / 2:
+            release_freed_memory()
+
+    def _rest(self, worker: Worker) -> None:
+        with self._lock:
+            is_spare = self._idle.pop(worker, None) is not None
+        self.threads.start(worker.dismiss if is_spare else worker.rest)
+
+
+def _most_runs() -> int:
+    """Each takes three descriptors, out of the quarter that the ports leave."""
+    return max(8, min(usable_descriptors() // 32, 1024))
+
+
+def _resident_bytes() -> int:
+    usage = psutil.Process().memory_info()
+    return int(usage.rss - getattr(usage, "shared", 0))

@@ -1,0 +1,35 @@
+"""All that it takes to open a version, as plain data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphferry.runtime.options import Options
+from graphferry.server.core.batch import Batch
+from graphferry.server.core.signature import Traits
+
+_SMALL_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """onnxruntime fixes a model's threads when it opens it.
+
+    So a model that should follow the load is opened a second time, with `other_threads`, once that pays.
+    """
+
+    name: str
+    version: str
+    model_file: Path
+    size: int  # in bytes, with its external data
+    traits: Traits
+    samples_file: Path | None
+    options: Options
+    other_threads: int | None
+
+    def __str__(self) -> str:
+        return f"model {self.name!r} version {self.version}"
+
+    def wants_other_threads(self, batch: Batch) -> bool:
+        if self.other_threads == 1:
+            return not batch.has_all_cores and (batch.is_slow or self.size < _SMALL_BYTES)
+        return self.other_threads is not None and batch.has_all_cores and batch.is_slow

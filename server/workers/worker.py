@@ -1,0 +1,269 @@
+"""The front's hold on one worker process."""
+
+import contextlib
+import itertools
+import logging
+import math
+import os
+import pickle
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from graphferry.errors import GraphferryError
+from graphferry.server.machine import usable_cores
+from graphferry.server.workers.allowance import ALL, Allowance, Grants
+from graphferry.server.workers.fork_server import Forked
+from graphferry.server.workers.link import Link
+
+_CRASHES = {"SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGSYS", "SIGTRAP"}
+_ENDINGS = {"exit": "exited", "overdue": "was ended for taking too long"}
+_MOST_IDLE_LINKS = 4 + usable_cores()
+_GRACE_S = 1  # for an overdue run to reach the end of its operator
+_ABANDONED_S = 30  # until a run whose callers have gone is overdue
+_REST_AFTER_S = 3
+_LOAD_SHARES = (1 / 2, ALL)
+
+
+class WorkerDied(GraphferryError):
+    def __init__(self, cause: str, *, was_alone: bool = False) -> None:
+        """`cause` is a signal's name, "exit" or "overdue"."""
+        self.how = _ENDINGS.get(cause, f"died of {cause}")
+        super().__init__(f"the worker process {self.how}")
+        self.cause = cause
+        self.is_crash = cause == "exit" or cause in _CRASHES
+        self.may_pass = not self.is_crash and cause != "overdue"
+        self.was_alone = was_alone  # it had no other request
+
+
+@dataclass(eq=False, slots=True)
+class Turn:
+    """One thread's use of a worker, which a `with` block ends."""
+
+    worker: "Worker"
+    number: int
+    link_number: int
+    link: Link
+    subject: object  # the model that it is for, if any
+    deadline: float = math.inf
+    is_overdue: bool = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.worker.end(self)
+
+
+class Worker:
+    """Any number of threads may take turns at once, each on a link of its own."""
+
+    def __init__(
+        self, forked: Forked, grants: Grants, on_end: Callable[["Worker", WorkerDied, list[Turn]], None]
+    ) -> None:
+        """`on_end` gets the turns that were open, before any of those learns of the death."""
+        self.pid = forked.pid
+        self.allowance = Allowance(forked.pid, grants)
+        self.is_dismissed = False  # so its end is no event
+        self._forked = forked
+        self._grants = grants
+        self._numbers = itertools.count(1)
+        self._death: WorkerDied | None = None
+        self._has_ended = threading.Event()
+
+        self._lock = threading.Lock()  # guards the rest
+        self._turns: set[Turn] = set()
+        self._idle_links: list[tuple[int, Link]] = []
+        self._idle_since = math.inf  # or resting
+        self._was_overdue = False
+        self._supervisor = threading.Thread(target=self._supervise, args=[on_end], name="worker", daemon=True)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._death is not None
+
+    def start(self) -> None:
+        """Wait until it has loaded the plugins."""
+        self._supervisor.start()
+        self.call("trim")
+        self.allowance.measure()
+
+    def call(self, method: str, *arguments: Any, subject: object = None) -> Any:
+        """Call a method of `child.Handler` that needs little memory."""
+        with self.begin(subject) as turn:
+            return self.ask(turn, method, *arguments)
+
+    def load(
+        self,
+        method: str,
+        *arguments: Any,
+        subject: object = None,
+        shares: Sequence[float] = _LOAD_SHARES,
+        seconds: float = math.inf,
+    ) -> Any:
+        """Call a method of `child.Handler` that may need much."""
+        with self.begin(subject) as turn:
+            turn.deadline = time.monotonic() + seconds
+            for share in shares[:-1]:
+                with contextlib.suppress(MemoryError), self.granted(turn, share):
+                    return self.ask(turn, method, *arguments)
+            try:
+                with self.granted(turn, shares[-1]):
+                    return self.ask(turn, method, *arguments)
+            except MemoryError as error:
+                raise MemoryError(f"it does not fit in what is free of --memory-bytes ({error})") from None
+
+    def begin(self, subject: object) -> Turn:
+        with self._lock:
+            if self._death:
+                raise WorkerDied(self._death.cause)
+            self.allowance.wake()
+            link_number, link = self._idle_links.pop() if self._idle_links else self._new_link()
+            turn = Turn(self, next(self._numbers), link_number, link, subject)
+            self._turns.add(turn)
+            return turn
+
+    def end(self, turn: Turn) -> None:
+        with self._lock:
+            self._turns.remove(turn)
+            self._idle_since = time.monotonic()
+            if self._death or len(self._idle_links) >= _MOST_IDLE_LINKS:
+                self._close_link(turn.link)
+            else:
+                self._idle_links.append((turn.link_number, turn.link))
+
+    def ask(self, turn: Turn, *request: Any) -> Any:
+        """Return the result of a request, or raise its error or `WorkerDied`."""
+        try:
+            turn.link.send(request)
+            result, failure, records = turn.link.receive()
+        except ConnectionError:
+            self._has_ended.wait()
+            assert self._death
+            raise WorkerDied(self._death.cause, was_alone=self._death.was_alone) from None
+        except BaseException:  # as with Ctrl-C; the link is out of step
+            self.dismiss()
+            raise
+        for record in records:
+            logger = logging.getLogger(record.name)
+            if logger.isEnabledFor(record.levelno):
+                logger.handle(record)
+        if failure:
+            try:
+                raise failure
+            finally:
+                del failure  # or the callers' frames, with their tensors, would be in a cycle
+        return result
+
+    @contextlib.contextmanager
+    def granted(self, turn: Turn, share: float) -> Iterator[None]:
+        with self.allowance.grant(share):
+            try:
+                yield
+            finally:
+                if not self.is_dismissed and not self.has_ended:
+                    self.ask(turn, "trim")
+
+    def resize(self, link: Link, size: int) -> bool:
+        """Set the size of a link's memory, unless the budget has no room for it."""
+        growth = size - len(link.memory)
+        if growth > 0 and not self._grants.take_exactly(growth):
+            return False
+        held = max(size, len(link.memory))
+        try:
+            link.resize(size)
+        finally:
+            self._grants.budget.give_back(held - len(link.memory))
+        return True
+
+    def abandon(self, turn: Turn) -> None:
+        turn.deadline = min(turn.deadline, time.monotonic() + _ABANDONED_S)
+        self._interrupt(turn)
+
+    def end_overdue_turns(self, now: float) -> None:
+        for turn in list(self._turns):
+            if now > turn.deadline + _GRACE_S:
+                turn.is_overdue = self._was_overdue = True
+                self._kill()
+            elif now > turn.deadline:
+                turn.is_overdue = True
+                self._interrupt(turn)
+
+    def should_rest(self, now: float) -> bool:
+        return not self._turns and now > self._idle_since + _REST_AFTER_S
+
+    def rest(self) -> None:
+        """Give back all memory but the models'."""
+        with contextlib.suppress(WorkerDied):
+            self.call("trim")
+        with self._lock:
+            if not self._turns and self._idle_links:
+                while len(self._idle_links) > 1:
+                    self._close_link(self._idle_links.pop()[1])
+                self.resize(self._idle_links[0][1], 0)
+                self.allowance.rest()
+                self._idle_since = math.inf
+
+    def dismiss(self) -> None:
+        self.is_dismissed = True
+        self._kill()
+
+    def wait(self, timeout: float | None = None) -> None:
+        self._has_ended.wait(timeout)
+
+    def _kill(self) -> None:
+        if not self.has_ended:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    def _interrupt(self, turn: Turn) -> None:
+        order = pickle.dumps(("interrupt", turn.link_number, turn.number))
+        with contextlib.suppress(OSError):  # it has died, or is so stuck that it soon will be killed
+            self._forked.control.send(order, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+
+    def _new_link(self) -> tuple[int, Link]:
+        number = next(self._numbers)
+        self.allowance.add_threads(1)
+        ours, theirs = socket.socketpair()
+        with theirs:
+            memory_file = os.memfd_create("graphferry")
+            order = pickle.dumps(("link", number))
+            with contextlib.suppress(ConnectionError):  # the first request will find that it has died
+                socket.send_fds(self._forked.control, [order], [theirs.fileno(), memory_file])
+        return number, Link(ours, memory_file)
+
+    def _close_link(self, link: Link) -> None:
+        self.resize(link, 0)
+        link.close()
+
+    def _supervise(self, on_end: Callable[["Worker", WorkerDied, list[Turn]], None]) -> None:
+        with self._forked.exit_codes as exit_codes:
+            line = exit_codes.readline()
+        if not line:  # It dies with the fork server. In a container we are process 1, and inherit it.
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(self.pid, 0)
+        code = int(line or -signal.SIGKILL)
+        cause = "overdue" if self._was_overdue else _cause(code)
+        with self._lock:
+            turns = list(self._turns)
+            self._death = death = WorkerDied(cause, was_alone=len(turns) == 1)
+            self._forked.control.close()
+            for turn in turns:  # a process that a kernel has started may hold the other end
+                turn.link.connection.shutdown(socket.SHUT_RDWR)
+            while self._idle_links:
+                self._close_link(self._idle_links.pop()[1])
+        self.allowance.close()
+        try:
+            on_end(self, death, turns)
+        finally:
+            self._has_ended.set()
+
+
+def _cause(exit_code: int) -> str:
+    if exit_code >= 0:
+        return "exit"
+    return {number.value: number.name for number in signal.Signals}.get(-exit_code, "SIGRT")
