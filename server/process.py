@@ -7,6 +7,8 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 
+import psutil
+
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
@@ -40,6 +42,14 @@ def take_longer_turns() -> None:
     with contextlib.suppress(AttributeError, OSError):  # another system, or a sandbox
         if os.sched_getscheduler(0) == os.SCHED_OTHER:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
+def allow_more_descriptors() -> None:
+    """Raise the soft limit on open files, which is often only 1,024, as far as the ports can use."""
+    with contextlib.suppress(AttributeError, OSError, psutil.Error):  # another system, or a sandbox
+        process = psutil.Process()
+        soft, hard = process.rlimit(psutil.RLIMIT_NOFILE)
+        process.rlimit(psutil.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
 
 
 @contextlib.contextmanager

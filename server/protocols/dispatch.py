@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import monotonic_ns
 from typing import TYPE_CHECKING, Protocol
@@ -62,15 +63,20 @@ class Dispatcher:
 
     async def answer(self, request: Request[Answer], metadata: Metadata) -> Answer:
         """Queue a call and wait for its answer, or raise its status. Cancelling this cancels the call."""
-        outcomes: asyncio.Queue[Answer | StatusError] = asyncio.Queue()
         loop = asyncio.get_running_loop()
+        replied: asyncio.Future[Answer | StatusError] = loop.create_future()
+
+        def wake(outcome: Answer | StatusError) -> None:
+            if not replied.cancelled():
+                replied.set_result(outcome)
 
         def reply(outcome: Answer | StatusError) -> None:
-            loop.call_soon_threadsafe(outcomes.put_nowait, outcome)
+            with suppress(RuntimeError):  # The port has closed, and nobody waits.
+                loop.call_soon_threadsafe(wake, outcome)
 
         cancel = self._submit(request, reply, metadata, monotonic_ns())
         try:
-            outcome = await outcomes.get()
+            outcome = await replied
         except asyncio.CancelledError:  # the caller has hung up
             cancel()
             raise

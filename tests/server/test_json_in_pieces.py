@@ -123,6 +123,15 @@ def test_numbers_are_written_and_read_exactly(rng):
             assert repr(np.frombuffer(raw, datatype.dtype).tolist()) == expected
 
 
+@pytest.mark.parametrize("name", ["FP16", "BF16", "FP32"])
+def test_doubles_are_rounded_as_numpy_rounds_them(name):
+    datatype, rng = BY_NAME[name], np.random.default_rng(0)
+    doubles = rng.integers(-(2**12), 2**12, 5000) * 2.0 ** rng.integers(-40, 3, 5000)  # with many ties
+    doubles = np.concatenate([doubles, doubles * (1 + 2**-24), doubles * (1 + 2**-50), doubles * 2**-130])
+    raw = read_numbers("x", doubles.tolist(), datatype, doubles.shape)
+    assert raw == doubles.astype(datatype.dtype).tobytes()
+
+
 def test_strings_are_written_and_read_exactly(rng):
     def in_base64(element):
         return base64.b64encode(element).decode()
@@ -159,6 +168,9 @@ def test_strings_are_written_and_read_exactly(rng):
         ("FP32", [[[1], [2]]] * 9 + [[[1], 2]], "has data of shape [10, 2]; expected [10]"),
         ("FP32", [1] * 9 + [{"a": "b" * 60}], f"""has the element '{{"a": "{"b" * 60}"}}'"""),
         ("FP16", [1e9] + [1] * 8 + [None], "has the element 'null'"),
+        ("FP16", [65519] * 9 + [65520], "out of range for FP16"),
+        ("BF16", [1] * 9 + [3.4e38], "out of range for BF16"),
+        ("FP32", [1] * 9 + [10**39], "out of range for FP32"),
         ("FP64", [1] * 9 + [10**400], "out of range for FP64"),
         ("UINT64", [1] * 9 + [2**64], "out of range for UINT64"),
         ("INT64", [1] * 9 + [-(2**63) - 1], "out of range for INT64"),

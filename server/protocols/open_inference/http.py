@@ -50,13 +50,15 @@ class HttpHandlers:
             Route("POST", "/v2/repository/models/{name}/load", self._load),
             Route("POST", "/v2/repository/models/{name}/unload", self._unload),
         ]
-        for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
+        models = ("/v2/models/{name}", "/v2/models/{name}/versions/{version}")
+        # Routes are tried in order, so the busiest come first.
+        routes += [Route("POST", f"{model}/infer", self._infer, is_inference=True) for model in models]
+        for model in models:
             routes += [
                 Route("GET", model, self._metadata),
                 Route("GET", f"{model}/ready", self._model_ready, is_public=True),
                 Route("GET", f"{model}/config", self._config),
                 Route("GET", f"{model}/stats", self._statistics),
-                Route("POST", f"{model}/infer", self._infer, is_inference=True),
             ]
         return routes
 

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import re
+import struct
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from graphferry.server.core.contents import elements_in_pieces, to_raw
-from graphferry.server.core.datatypes import BOOL, BYTES, Datatype
+from graphferry.server.core.datatypes import BF16, BOOL, BYTES, Datatype
 from graphferry.server.core.status import StatusError, invalid, quote
 from graphferry.server.protocols.open_inference.http_json_reader import LongObject, flatten, spelled
 
@@ -30,7 +31,7 @@ def read_numbers(what: str, data: Any, datatype: Datatype, shape: Sequence[int])
             raise _stray(what, next(value for value in values if type(value) not in allowed), datatype)
         try:
             contents.write(_packed(values, datatype))
-        except OverflowError:
+        except (OverflowError, struct.error):
             is_in_range = False
     if not is_in_range:
         raise invalid(f"{what} has a value out of range for {datatype.name}")
@@ -79,9 +80,10 @@ def _element_types(datatype: Datatype) -> set[type]:
 
 
 def _packed(values: list[Any], datatype: Datatype) -> bytes:
-    """Raises `OverflowError` for a value that the datatype cannot hold."""
-    if datatype.dtype.kind in "biu":
-        return np.array(values, datatype.dtype).tobytes()
+    """Raises `OverflowError` or `struct.error` for a value that the datatype cannot hold."""
+    if datatype is not BF16:
+        code = {"INT64": "q", "UINT64": "Q"}.get(datatype.name, datatype.dtype.char)
+        return struct.pack(f"<{len(values)}{code}", *values)
     exact = np.array(values, np.float64)
     with np.errstate(over="ignore"):
         rounded = exact.astype(datatype.dtype)

@@ -30,6 +30,9 @@ _OTHER_BODIES = ". Send a file as `curl --data-binary @FILE` does, and text with
 
 Parameters = dict[str, Any]
 
+_MOST_PLANS = 1024
+_plans: dict[object, Plan] = {}  # Callers repeat their names and shapes, so each set is checked only once.
+
 
 class HttpRequest(HttpCall):
     """`json_length` is the header that says where the body's JSON ends."""
@@ -63,7 +66,7 @@ class HttpRequest(HttpCall):
 
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
         limits.check_request_parameters(self._parameters)
-        plan = Plan(signature, self._inputs, [name for name, _ in self._output_parameters])
+        plan = self._plan(signature)
         limits.check_tensor_parameters("input", self._input_parameters)
         limits.check_tensor_parameters("output", self._output_parameters)
         for spec in plan.outputs:
@@ -78,6 +81,16 @@ class HttpRequest(HttpCall):
         plan.check_contents(contents)
         return plan, contents
 
+    def _plan(self, signature: Signature) -> Plan:
+        outputs = tuple(name for name, _ in self._output_parameters)
+        key = (id(signature), tuple(self._inputs), outputs)  # The plan keeps its signature, and so that id.
+        plan = _plans.get(key)
+        if plan is None:
+            if len(_plans) >= _MOST_PLANS:
+                _plans.clear()
+            plan = _plans[key] = Plan(signature, self._inputs, outputs)
+        return plan
+
     def _add_input(self, entry: dict[str, Any]) -> None:
         name = field(entry, "name", str)
         datatype = field(entry, "datatype", str)
@@ -86,7 +99,7 @@ class HttpRequest(HttpCall):
         self._count(1 + len(shape), len(name) + len(datatype))
         _check_fits(name, datatype, *shape)
         parameters = self._read_parameters(entry)
-        self._inputs.append(GivenInput(name, datatype, shape))
+        self._inputs.append(GivenInput(name, datatype, tuple(shape)))
         self._input_parameters.append((name, parameters))
 
         what = f"input {quote(name)}"

@@ -84,12 +84,18 @@ def serve(
     if demo == (path is not None):
         raise click.UsageError("Give either PATH or --demo.")
 
-    from graphferry.server.process import keep_freed_memory, take_longer_turns, until_signalled
+    from graphferry.server.process import (
+        allow_more_descriptors,
+        keep_freed_memory,
+        take_longer_turns,
+        until_signalled,
+    )
     from graphferry.server.telemetry.logs import log_to_stderr
 
     log_to_stderr(log_format)
     keep_freed_memory()
     take_longer_turns()
+    allow_more_descriptors()
     with until_signalled() as wait, ExitStack() as stack:
         from graphferry.server import Server
 
