@@ -1,9 +1,7 @@
 """`samples.npz`, which holds inputs and the answers to them, and plain .npz files of inputs."""
 
-import os
 import re
 import tempfile
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +11,14 @@ import numpy as np
 import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
+from graphferry.samples.npz import NotPlainArrays, read_arrays
 
 Array = npt.NDArray[Any]
 
 FILE_NAME = "samples.npz"
 FORMAT = 1
 MAX_BYTES = 1 << 30  # once unpacked
+MAX_STRINGS = 1 << 22  # each becomes an object, which may be ten times as large
 _NUL = "\udc00"  # NumPy drops a real one at the end of a string
 _HEADER = ("format", "rtol", "atol")
 _KEY = re.compile("(0|[1-9][0-9]{0,8})/(in|out)/(.+)", re.DOTALL)
@@ -53,23 +53,20 @@ def write(file: Path, samples: Samples) -> None:
 def read(file: Path) -> Samples:
     """Strings come back as `bytes`, as they do from a server."""
     try:
-        with np.lib.npyio.NpzFile(os.fspath(file), allow_pickle=False) as archive:  # type: ignore[arg-type]
-            assert archive.zip
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-                raise GraphferryError(f"it unpacks to more than {MAX_BYTES >> 20} MiB")
-            return _parse({key: np.asarray(array) for key, array in archive.items()})
+        return _parse(read_arrays(file, MAX_BYTES))
+    except NotPlainArrays as error:
+        raise GraphferryError(f"{file.name} is not an .npz file of plain arrays: {error}") from None
     except GraphferryError as error:
         raise GraphferryError(f"{file.name}: {error}") from None
-    except Exception as error:  # the errors of zipfile, its codecs and NumPy share no other base
-        raise GraphferryError(f"{file.name} is not an .npz file of plain arrays: {error}") from None
 
 
 def read_inputs(file: Path) -> dict[str, Array]:
     """Read what `numpy.savez` wrote: an array for each input, by its name. Strings become objects."""
     try:
-        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            return {name: x.astype(object) if x.dtype.kind in "SU" else x for name, x in archive.items()}
-    except (AttributeError, OSError, ValueError, zipfile.BadZipFile) as error:
+        return {
+            name: x.astype(object) if x.dtype.kind in "SU" else x for name, x in read_arrays(file).items()
+        }
+    except NotPlainArrays as error:
         raise GraphferryError(
             f"cannot read {file} as an .npz file of plain arrays: {error}. Write it with numpy.savez"
         ) from None
@@ -88,24 +85,31 @@ def storable(array: Array) -> Array:
     return np.array([text.replace("\0", _NUL) for text in texts], str).reshape(array.shape)
 
 
-def _as_bytes(array: Array) -> Array:
+def _as_bytes(key: str, array: Array) -> Array:
     items = (text.replace(_NUL, "\0").encode(errors="surrogateescape") for text in array.flat)
-    return np.fromiter(items, object, array.size).reshape(array.shape)
+    try:
+        return np.fromiter(items, object, array.size).reshape(array.shape)
+    except (SystemError, ValueError):  # a surrogate, or a number beyond Unicode
+        raise GraphferryError(f"{key!r:.200} holds a code point that is no character") from None
 
 
 def _parse(arrays: dict[str, Array]) -> Samples:
     if (version := _number(arrays, "format")) != FORMAT:
         raise GraphferryError(f"it has format {version:g}, and this release reads only format {FORMAT}")
+    if sum(array.size for array in arrays.values() if array.dtype.kind == "U") > MAX_STRINGS:
+        raise GraphferryError(f"it holds more than {MAX_STRINGS} strings")
     runs: dict[int, dict[str, dict[str, Array]]] = {}
     for key, array in arrays.items():
         if match := _KEY.fullmatch(key):
             if array.dtype.kind not in "biufU":
-                raise GraphferryError(f"{key!r} is {array.dtype}; expected numbers or a unicode array")
+                raise GraphferryError(
+                    f"{key!r:.200} is {array.dtype!s:.200}; expected numbers or a unicode array"
+                )
             run_number, side, name = match.groups()
             run = runs.setdefault(int(run_number), {"in": {}, "out": {}})
-            run[side][name] = _as_bytes(array) if array.dtype.kind == "U" else array
+            run[side][name] = _as_bytes(key, array) if array.dtype.kind == "U" else array
         elif key not in _HEADER:
-            raise GraphferryError(f"it has the key {key!r}; expected RUN/in/NAME or RUN/out/NAME")
+            raise GraphferryError(f"it has the key {key!r:.200}; expected RUN/in/NAME or RUN/out/NAME")
     for number in range(len(runs) or 1):
         if number not in runs or not runs[number]["out"]:
             raise GraphferryError(f"it has no output for run {number}")

@@ -6,10 +6,20 @@ from pathlib import Path
 from random import Random
 
 from graphferry import GraphferryError
-from support.fuzzing import configs, media, models, native_ops, onnx_files, outlines, text, triton_config
+from support.fuzzing import (
+    configs,
+    media,
+    models,
+    native_ops,
+    onnx_files,
+    outlines,
+    samples_files,
+    text,
+    triton_config,
+)
 
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
-_FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS
+_FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS
 TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER
 GROUPS = {
     "all": list(TARGETS),
