@@ -8,8 +8,8 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from serving_workloads import Workload
 
 from graphferry.bench.load import measure
 from graphferry.server.protocols.open_inference.client import open_channel
+from graphferry.server.telemetry import usage
 
 HERE = Path(__file__).resolve().parent
 PACKAGES = {"triton": "nvidia-pytriton==0.7.0", "kserve": "kserve==0.21.0"}
@@ -31,19 +32,10 @@ class Peer(NamedTuple):
     channel: grpc.Channel
 
     def cpu_seconds(self) -> float:
-        """Count the children that have ended too, whose time has passed to their parents."""
-        return self._total(lambda process: sum(process.cpu_times()[:4]))
+        return usage.cpu_seconds(self.process)
 
     def resident_mb(self) -> float:
-        """Count a page that several of the processes share only once."""
-        return self._total(lambda process: process.memory_full_info().pss) / 1e6
-
-    def _total(self, amount: Callable[[psutil.Process], float]) -> float:
-        total = amount(self.process)
-        for child in self.process.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                total += amount(child)
-        return total
+        return usage.resident_bytes(self.process) / 1e6
 
 
 def environment(name: str, work: Path) -> Path:

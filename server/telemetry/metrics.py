@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from graphferry.server.core.statistics import BOUNDS_NS, Durations
 from graphferry.server.telemetry.snapshot import Snapshot
+from graphferry.server.telemetry.usage import UsageCollector
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -23,6 +24,7 @@ class Metrics:
         self._sources = sources
         self._registry = CollectorRegistry()
         self._registry.register(self)
+        self._registry.register(UsageCollector())
         ProcessCollector(registry=self._registry)
 
     def render(self) -> bytes:

@@ -172,8 +172,10 @@ def test_the_dashboard_asks_for_metrics_that_the_server_has(tmp_path):
     (text,) = example("bucket")["ConfigMap", "ocr-dashboard"]["data"].values()
     queries = [panel["targets"][0]["expr"] for panel in json.loads(text)["panels"]]
     asked = [re.findall(r'(\w+)\{namespace="shop", service="ocr"', query) for query in queries]
-    assert len(asked) == 9
+    assert len(asked) == 11
     assert all(asked)
     with serve(write_model(tmp_path / "add.onnx", adder(1))) as server:
-        offered = re.findall(r"(?m)^\w+", http_call(server.http_address, "/metrics")[1].decode())
+        offered = re.findall(
+            r"(?m)^(?:# TYPE )?(\w+)", http_call(server.http_address, "/metrics")[1].decode()
+        )
     assert set().union(*asked) <= set(offered)

@@ -117,7 +117,9 @@ def test_the_sum_of_snapshots_renders_as_one_server_that_had_all_the_calls(monke
 
     def render(*snapshots):
         text = Metrics([lambda each=each: each for each in snapshots]).render().decode()
-        return [line for line in text.splitlines() if line.startswith("graphferry")]
+        of_processes = ("graphferry_cpu", "graphferry_resident")  # which no snapshot holds
+        lines = [line for line in text.splitlines() if line.startswith("graphferry")]
+        return [line for line in lines if not line.startswith(of_processes)]
 
     lines = render(snapshot(first, 1), snapshot(second, 2))
     assert lines == render(snapshot(both, 3))

@@ -30,12 +30,20 @@
 - title: Busy cores
   unit: short
   legend: "{{pod}}"
-  query: rate(process_cpu_seconds_total{SCOPE}[$__rate_interval])
+  query: rate(graphferry_cpu_seconds_total{SCOPE}[$__rate_interval])
 - title: Memory
   unit: bytes
   legend: "{{pod}}"
-  query: process_resident_memory_bytes{SCOPE}
+  query: graphferry_resident_memory_bytes{SCOPE}
 - title: Refused versions since a Pod started
   unit: short
   legend: "{{model}}"
   query: max by (model) (graphferry_loads_total{SCOPE, outcome="failure"})
+- title: Reserved memory
+  unit: bytes
+  legend: "{{pod}}"
+  query: graphferry_reserved_memory_bytes{SCOPE}
+- title: Workers that died since a Pod started
+  unit: short
+  legend: "{{model}} {{cause}}"
+  query: sum by (model, cause) (graphferry_worker_deaths_total{SCOPE})
