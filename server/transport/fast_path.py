@@ -23,7 +23,7 @@ from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status, invalid
 from graphferry.server.core.traffic import Traffic
 from graphferry.server.transport.compression import COMPRESSED_STARTS, expand
-from graphferry.server.transport.grpc_calls import CALL_BYTES, Call, Calls
+from graphferry.server.transport.grpc_calls import Call, Calls
 from graphferry.server.transport.grpc_methods import StartCall
 
 log = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ class FastPath:
         except Exception as error:
             self._send(call, as_status(error))
             return lambda: None
-        call.count(0, len(payload) + CALL_BYTES)
+        call.count(0, len(payload))
         return start(payload, partial(self._send, call), metadata)
 
     def _watch_overdue_calls(self) -> None:

@@ -19,8 +19,8 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.transport import sockets
 
-CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, with room for a tiny answer
-TINY_ANSWER_BYTES = 4 << 10
+TINY_BYTES = 4 << 10  # a message that is not worth counting by itself
+CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, and two tiny messages
 _FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
 WINDOW_BYTES = 2 << 20  # that a call may send ahead, which is about what TCP itself has in flight at most
 
@@ -55,7 +55,8 @@ class Call(Hold):
     def close(self, event: object = None) -> None:
         """The fast path calls this with its last operation's event."""
         self.connection.calls.discard(self)
-        self.release_all()
+        if self.memory or self.parts:
+            self.release_all()
 
     def count_abandoned(self, size: int) -> None:
         """A dropped call's message may be whole, and then gRPC keeps it until it has been handed over."""
@@ -64,10 +65,8 @@ class Call(Hold):
             self.release()
 
     def release_all(self) -> None:
-        self.release()
-        if self.parts:
-            for part in list(self.parts):
-                part.release()
+        for hold in [self, *self.parts]:
+            hold.release()
 
 
 class Connection:
@@ -112,6 +111,7 @@ class Calls:
         self.connections: dict[str, Connection] = {}
         self.now = time.monotonic()  # as of the last look
         self.stalled: list[Call] = []  # to be dropped when another call needs their room
+        self.is_full = False  # so that even a tiny call has to ask for room
         self.is_resting = False
         self.wake = threading.Event()
         self._unrouted = unrouted
@@ -159,19 +159,21 @@ class Calls:
 
     def keep_request(self, hold: Hold, size: int) -> StatusError | None:
         """Count a request that is on its way to a queue, or return why there is no room for it."""
-        memory = size + CALL_BYTES
+        if size <= TINY_BYTES and not self.is_full:
+            return None
+        memory = size + (CALL_BYTES if self.is_full else 0)
         if hold.keep(size, memory) or (self.drop_stalled() and hold.keep(size, memory)):
             return None
         return self._counted(no_room("request"))
 
     def keep_answer(self, hold: Hold, answer: bytes | StatusError) -> bytes | StatusError:
         """Count an answer in its request's place, and return it, or else why there is no room for it."""
-        if isinstance(answer, StatusError) or len(answer) <= TINY_ANSWER_BYTES:
-            if hold.memory > 2 * CALL_BYTES:
-                hold.count(0, CALL_BYTES)
+        if isinstance(answer, StatusError) or len(answer) <= TINY_BYTES:
+            if hold.memory:
+                hold.release()
             return answer
         size = len(answer)
-        memory = 2 * size + CALL_BYTES  # gRPC sends a copy
+        memory = 2 * size  # gRPC sends a copy
         if hold.answer(size, memory) or (self.drop_stalled() and hold.answer(size, memory)):
             return answer
         return self.keep_answer(hold, self._counted(no_room("answer")))

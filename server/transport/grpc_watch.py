@@ -7,7 +7,7 @@ import time
 from grpc import StatusCode
 
 from graphferry.server.core.status import StatusError
-from graphferry.server.core.traffic import SMALL_BYTES, no_room
+from graphferry.server.core.traffic import SMALL_BYTES, Hold, no_room
 from graphferry.server.process import release_freed_memory
 from graphferry.server.transport import sockets
 from graphferry.server.transport.grpc_calls import CALL_BYTES, Call, Calls, Connection
@@ -18,7 +18,7 @@ LOOK_S = 0.02
 SWEEP_S = 0.25
 STALL_S = 1  # without progress, before a call gives its room up to another
 SILENCE_S = 30  # without progress, before a call that has not sent its message is dropped anyway
-MAX_SILENT_THREADS = 256
+MAX_SILENT_CALLS = 256  # that may keep threads or memory from others
 
 _LONGEST_LOOK_S = 0.1
 _WORTH_RELEASING_BYTES = 48 << 20
@@ -34,6 +34,7 @@ class Watch:
         self._lost: set[Connection] = set()  # those of them that had no socket and no call
         self._swept_at = self._released_at = 0.0
         self._most_held = 0
+        self._open_calls = Hold(calls.traffic)
         self._spared: Call | None = None
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, name="grpc watch", daemon=True)
@@ -60,6 +61,7 @@ class Watch:
             connection.look(last_look, now, calls.max_request_bytes)
         self._drop_silent_calls(connections, now)
         self._find_stalled_calls(connections, now)
+        self._count_calls(connections)
         self._count_arrivals(connections)
         self._release_freed_memory(now)
 
@@ -120,9 +122,12 @@ class Watch:
         self._calls.drop(
             late, StatusError(StatusCode.DEADLINE_EXCEEDED, "the request's message did not come")
         )
-        idlers = [call for call, seconds in silences.items() if call.has_thread and seconds > STALL_S]
-        if len(idlers) > MAX_SILENT_THREADS:
-            message = f"over {MAX_SILENT_THREADS} calls have not sent their message"
+        is_full = self._calls.is_full
+        idlers = [
+            call for call, seconds in silences.items() if seconds > STALL_S and (is_full or call.has_thread)
+        ]
+        if len(idlers) > MAX_SILENT_CALLS:
+            message = f"over {MAX_SILENT_CALLS} calls have not sent their message"
             self._calls.drop(idlers, StatusError(StatusCode.RESOURCE_EXHAUSTED, message))
 
     def _find_stalled_calls(self, connections: list[Connection], now: float) -> None:
@@ -146,6 +151,12 @@ class Watch:
         if stalled and (traffic.is_contended or memory > traffic.memory.free):
             self._calls.drop_stalled()
 
+    def _count_calls(self, connections: list[Connection]) -> None:
+        """All at once, which saves each tiny call a few microseconds."""
+        memory = self._calls.traffic.memory
+        self._open_calls.count(0, CALL_BYTES * sum(len(connection.calls) for connection in connections))
+        self._calls.is_full = memory.free < memory.limit // 128
+
     def _count_arrivals(self, connections: list[Connection]) -> None:
         """Those with the least to lose come first, so that refusing them makes room for the rest."""
         ordered = sorted(connections, key=lambda each: (each.unread > each.hold.in_transit, each.unread))
@@ -154,16 +165,13 @@ class Watch:
         for connection in ordered:
             readers = connection.readers()
             size = connection.unread if readers else 0
-            memory = size + len(readers) * CALL_BYTES
+            memory = size
             if connection is largest:  # gRPC hands over one message at a time, and copies it twice
                 memory += 2 * min(size, self._calls.max_request_bytes)
             hold = connection.hold
             if (size, memory) == (hold.in_transit, hold.memory):
                 continue
-            is_growing = size > max(hold.in_transit, SMALL_BYTES) or (
-                len(readers) > 64 and memory > hold.memory
-            )
-            if not is_growing or self._reserve(connection, size, memory):
+            if size <= max(hold.in_transit, SMALL_BYTES) or self._reserve(connection, size, memory):
                 hold.count(size, memory)
             else:
                 abandoned |= self._refuse(connection, readers)
