@@ -5,17 +5,18 @@ import io
 import re
 import warnings
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 
 from graphferry import GraphferryError
 from graphferry.runtime.options import Options
-from graphferry.runtime.runner import Runner
 from graphferry.server import samples
-from graphferry.server.core.model import Model
 from graphferry.server.repository.outline import read_outline
 from graphferry.server.repository.retrying import may_pass
-from graphferry.server.repository.warmup import replay
+from graphferry.server.workers.model import Model
+from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.warmup import warm_up
 from support import mutation
 from support.onnx_models import parsed
 
@@ -40,7 +41,8 @@ _MAX_MESSAGE = 2000
 @functools.cache
 def _model():
     data = parsed(GRAPH).SerializeToString()
-    return Model(Runner(data, Options(device="cpu", threads=1)), read_outline(data).traits)
+    traits, options = read_outline(data).traits, Options(device="cpu", threads=1)
+    return Model(Recipe("fuzzed", "1", data, len(data), traits, None, options, other_threads=None))
 
 
 def _npy(array, version=None):
@@ -119,12 +121,13 @@ def read(random, folder):
     if only_the_zip:
         data = random.choice([mutation.in_bytes, _in_a_record])(random, data)
     (file := folder / samples.FILE_NAME).write_bytes(data)
+    model = _model()
+    model.recipe = replace(model.recipe, samples_file=file)
     try:
         with warnings.catch_warnings(action="ignore"):  # NumPy's, of headers from Python 2
-            stored = samples.read(file)
             if only_the_zip:
-                _assert_intact(stored)
-            replay("fuzzed", _model(), file)
+                _assert_intact(samples.read(file))
+            warm_up(model)
     except GraphferryError as error:
         assert not may_pass(error), "the server would try this file again and again"
         assert len(str(error)) < _MAX_MESSAGE
