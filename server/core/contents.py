@@ -79,7 +79,7 @@ def _spans(raw: Raw, count: int) -> Iterator[tuple[int, int]]:
         )
 
 
-def elements_in_pieces(raw: bytes, piece_bytes: int = 1 << 14) -> Iterator[list[Raw]]:
+def elements_in_pieces(raw: Raw, piece_bytes: int = 1 << 14) -> Iterator[list[Raw]]:
     """Yield the elements of valid BYTES contents, a few at a time. A long one comes alone, as a view."""
     piece: list[Raw] = []
     piece_start = end = 0

@@ -15,7 +15,7 @@ from graphferry.server import Server, Settings
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
 from graphferry.server.protocols.open_inference.http_upload import Upload
 from graphferry.server.protocols.open_inference.service import Service
-from graphferry.server.telemetry.metrics import Metrics
+from graphferry.server.telemetry import metrics
 from support.serving import PATIENCE_S, http_call, tensors, wait_until, write_model
 
 A = np.random.default_rng(0).standard_normal(40_000, np.float32)
@@ -83,7 +83,7 @@ STRINGS = {"inputs": [{"name": "x", "datatype": "BYTES", "shape": [1], "data": [
         (HttpRequest, "_add_input", "/v2/models/pair/infer", MIXED),
         (HttpRequest, "_checked", "/v2/models/echo/infer", STRINGS),
         (Upload, "_checked", "/v2/models/echo/infer", bytes(20_000)),
-        (Metrics, "collect", "/metrics", None),
+        (metrics, "histograms", "/metrics", None),
         (Service, "ModelStatistics", "/v2/models/stats", None),
         (Service, "RepositoryIndex", "/v2/repository/index", {}),
         (Service, "RepositoryModelLoad", "/v2/repository/models/echo/load", {}),

@@ -3,16 +3,20 @@
 import http.server
 import pickle
 import threading
+from collections import Counter
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from prometheus_client import generate_latest
+from prometheus_client.core import HistogramMetricFamily
 
 from graphferry import Client, GraphferryError
 from graphferry.server import Server, Settings
-from graphferry.server.core.statistics import Statistics
+from graphferry.server.core.statistics import BOUNDS_NS, Statistics, Totals
 from graphferry.server.telemetry.metrics import Metrics
 from graphferry.server.telemetry.snapshot import Snapshot
 from support.serving import adder, http_call, metric, tensors, write_model
@@ -125,3 +129,21 @@ def test_the_sum_of_snapshots_renders_as_one_server_that_had_all_the_calls(monke
     assert lines == render(snapshot(both, 3))
     assert 'graphferry_calls_total{model="m",status="OK",version="1"} 6.0' in lines
     assert 'graphferry_loads_total{model="m",outcome="failure"} 0.0' in lines
+
+
+def test_histograms_are_written_as_prometheus_writes_them():
+    labels = ('a "b"\\n\n明', "1")
+    totals = Totals(runs_by_rows=Counter({1: 2, 3: 1, 4: 5, 2048: 1}), rows=2073)
+    for ns in (10**5, 10**5 + 1, 10**11):
+        totals.queue.record(ns)
+    text = Metrics([lambda: Snapshot(versions={labels: totals})]).render()
+
+    def expected(name, meaning, bounds, counts, total):
+        family = HistogramMetricFamily(name, meaning, labels=["model", "version"])
+        family.add_metric(labels, list(zip([*map(str, bounds), "+Inf"], counts, strict=True)), total)
+        return generate_latest(SimpleNamespace(collect=lambda: [family]))
+
+    rows = [2**power for power in range(11)], [2, 2, *[8] * 9, 9], 2073
+    assert expected("graphferry_batch_rows", "Rows in one run of the model.", *rows) in text
+    waits = [bound / 1e9 for bound in BOUNDS_NS], [1, *[2] * 17, 3], 100.000200001
+    assert expected("graphferry_queue_seconds", "A call's wait for its run.", *waits) in text

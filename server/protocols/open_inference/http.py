@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from http import HTTPStatus
@@ -24,6 +25,7 @@ from graphferry.server.transport.http_threads import Converter, Lane, Report
 
 _JSON_TYPE = "application/json; charset=utf-8"
 _LOADS_AT_ONCE = 8
+_MESSAGES_IN_A_TURN = 16
 _SNIFFED_BYTES = 1024
 _NAME_CHARACTERS = 1000  # more than a message quotes
 
@@ -174,8 +176,12 @@ def _json_size(json_length: str | None, size: int) -> int:
 
 
 def _json_array(messages: Iterable[Message]) -> bytes:
-    """Write each by itself, since the encoder lets no other thread run."""
-    return f"[{', '.join([json.dumps(http_json.as_json(message)) for message in messages])}]".encode()
+    texts = []
+    for message in messages:
+        texts.append(json.dumps(http_json.as_json(message)))
+        if len(texts) % _MESSAGES_IN_A_TURN == 0:
+            time.sleep(0)  # lets other threads run
+    return f"[{', '.join(texts)}]".encode()
 
 
 def _parameter_names(document: dict[str, Any]) -> list[str]:

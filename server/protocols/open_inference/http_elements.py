@@ -46,10 +46,12 @@ def read_strings(what: str, data: Any, shape: Sequence[int], *, is_base64: bool)
     contents = io.BytesIO()
     has_base64 = is_base64
     for values in _pieces(what, data, shape):
-        contents.write(
-            to_raw(np.array([_read_bytes(what, each, is_base64) for each in values], object), BYTES)
-        )
-        has_base64 = has_base64 or any(type(each) is not str for each in values)
+        if is_base64 or set(map(type, values)) - {str}:
+            elements = [_read_bytes(what, value, is_base64) for value in values]
+            has_base64 = True
+        else:
+            elements = list(map(str.encode, values))
+        contents.write(to_raw(np.array(elements, object), BYTES))
     return contents.getvalue(), has_base64
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from graphferry.server.core.contents import Raw
-from graphferry.server.core.datatypes import BOOL, BY_NAME, BYTES
+from graphferry.server.core.datatypes import BY_NAME, BYTES
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import MAX_RANK, Signature
 from graphferry.server.core.status import invalid, quote
@@ -111,7 +111,7 @@ class HttpRequest(HttpCall):
                 raise invalid(f"{what} has a binary_data_size of {size}; expected {expected}")
             self._contents.append(self._unread[:size])
             self._unread = self._unread[size:]
-            if datatype in (BOOL.name, BYTES.name):
+            if datatype == BYTES.name:
                 self.unchecked_bytes += size
         elif "data" in entry and is_well_described:
             self._contents.append(self._read_data(what, entry["data"], self._inputs[-1], parameters))

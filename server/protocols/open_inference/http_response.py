@@ -48,7 +48,7 @@ class Outputs:
     model_version: str
     specs: list[TensorSpec]
     shapes: list[tuple[int, ...]]
-    contents: list[bytes]
+    contents: list[Raw]
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Response:
             return web.Response(body=b"".join(body), headers=headers)
         return await exchange.send(body, headers, size)
 
-    def binaries(self, answer: Outputs) -> list[bytes]:
+    def binaries(self, answer: Outputs) -> list[Raw]:
         outputs = zip(answer.specs, answer.contents, strict=True)
         return [raw for spec, raw in outputs if self._form(spec) is Form.BINARY]
 
@@ -134,7 +134,7 @@ class Response:
             yield from self._long_text(self.id)
         yield b"}"
 
-    def _strings(self, raw: bytes, form: Form) -> Iterator[bytes | None]:
+    def _strings(self, raw: Raw, form: Form) -> Iterator[bytes | None]:
         for position, elements in enumerate(elements_in_pieces(raw, STRING_BYTES_IN_A_PIECE)):
             yield b", " if position else b""
             if len(elements[0]) <= STRING_BYTES_IN_A_PIECE:
@@ -153,7 +153,7 @@ class Response:
         yield b'"'
 
 
-def _numbers(raw: bytes, datatype: Datatype) -> Iterator[bytes]:
+def _numbers(raw: Raw, datatype: Datatype) -> Iterator[bytes]:
     numbers = np.frombuffer(raw, datatype.dtype)
     for start in range(0, len(numbers), NUMBERS_IN_A_PIECE):
         piece = numbers[start : start + NUMBERS_IN_A_PIECE]
