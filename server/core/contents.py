@@ -46,7 +46,8 @@ def from_raw(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> Array:
     """Return the array that `raw` holds. A numeric one is a read-only view."""
     count = math.prod(shape)
     if datatype is BYTES:
-        elements = [bytes(raw[start:end]) for start, end in _spans(raw, count)]
+        whole = bytes(raw)  # whose slices are `bytes` at once
+        elements = [whole[start:end] for start, end in _spans(whole, count)]
         return reshaped(np.array(elements, object), shape)
     if len(raw) != count * datatype.dtype.itemsize:
         check_size(raw, datatype, shape)
@@ -67,7 +68,8 @@ def check_size(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> None:
 def _spans(raw: Raw, count: int) -> Iterator[tuple[int, int]]:
     """Yield where each BYTES element starts and ends."""
     found = end = 0
-    while found < count and end + _LENGTH.size <= len(raw):
+    last_start = len(raw) - _LENGTH.size
+    while found < count and end <= last_start:
         start = end + _LENGTH.size
         end = start + _LENGTH.unpack_from(raw, end)[0]
         found += 1

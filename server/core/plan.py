@@ -34,6 +34,7 @@ class Plan:
         self.inputs = _check_inputs(signature, inputs)
         self.outputs = _check_outputs(signature, outputs)
         self.output_names = [spec.name for spec in self.outputs]
+        self.strings = sum(math.prod(shape) for spec, shape in self.inputs if spec.datatype is BYTES)
         self._valid_sizes = _valid_sizes(self.inputs)
 
         # The positions of the inputs that have no rows. Calls are stacked only if they agree on those.
@@ -43,7 +44,7 @@ class Plan:
         self.rows = rows or 1
         # Calls with the same key can be stacked, if the model allows. A call with no key runs alone.
         self.stack_key = None
-        is_checked = not any(_has_many_strings(*given) for given in self.inputs)
+        is_checked = self.strings <= _MAX_CHECKED_STRINGS
         if rows and is_checked and not any(spec.optional for spec, _ in with_rows):
             row_shapes = [(spec.name, shape[1:]) for spec, shape in self.inputs]
             self.stack_key = repr([row_shapes, self.output_names])
@@ -56,7 +57,7 @@ class Plan:
         if list(map(len, contents)) == self._valid_sizes:
             return
         for (spec, shape), raw in zip(self.inputs, contents, strict=True):
-            if not _has_many_strings(spec, shape):
+            if spec.datatype is not BYTES or self.strings <= _MAX_CHECKED_STRINGS:
                 try:
                     check_size(raw, spec.datatype, shape)
                 except BadContents as problem:
@@ -84,10 +85,6 @@ def _check_outputs(signature: Signature, names: Iterable[str]) -> list[TensorSpe
             raise invalid(f"output {name!r} is requested twice; expected it once")
         outputs[name] = signature.output(name)
     return list((outputs or signature.outputs).values())
-
-
-def _has_many_strings(spec: TensorSpec, shape: tuple[int, ...]) -> bool:
-    return spec.datatype is BYTES and math.prod(shape) > _MAX_CHECKED_STRINGS
 
 
 def _valid_sizes(inputs: list[Input]) -> list[int] | None:

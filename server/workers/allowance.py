@@ -82,6 +82,10 @@ class Allowance:
         self._is_enforced = True
         self._is_closed = False
 
+    def with_share(self, share: float) -> float:
+        """Return about how much a run would have."""
+        return (self._room or 0) + share * self._grants.budget.free
+
     def wake(self) -> None:
         """Take the standing room, unless it has been taken."""
         if self._room is None:

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Purpose = Literal["errand", "trial"]  # an errand may import the exporter, which a model has no use for
 
+_MOST_APART = 4
 _TICK_S = 0.1
 _MARGIN = 1 / 16  # of the budget, for what nobody counts: the libraries' code, sockets, freed memory
 _FORK_SERVER_BYTES = 40 << 20
@@ -55,7 +56,7 @@ class _Home:
 
 
 class Pool:
-    """Models share `--workers` workers. As many again are kept apart for models that have crashed.
+    """Models share `--workers` workers. A few more are kept apart, for models that have crashed.
 
     A worker with no model runs an errand, or tries a new version, and ends once it is idle.
     """
@@ -130,7 +131,7 @@ class Pool:
         with self._placing:
             with self._lock:
                 homes = self._homes_of_kind(is_apart)
-                if len(homes) >= self._size:
+                if len(homes) >= (_MOST_APART if is_apart else self._size):
                     worker = min(homes, key=lambda each: len(homes[each].guests))
                     homes[worker].guests.add(guest)
                     return worker

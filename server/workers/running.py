@@ -14,6 +14,7 @@ from graphferry.server.workers.link import lay_out
 from graphferry.server.workers.worker import Turn, Worker
 
 _STEP_BYTES = 1 << 18  # in which shared memory grows
+_BYTES_PER_STRING = 160  # as Python's objects and onnxruntime's
 _KEPT_BYTES = 16 << 20  # of it, from one run to the next
 
 
@@ -63,7 +64,10 @@ class Run:
     def _run_with_enough_memory(
         self, request: tuple[object, ...], shares: Sequence[float]
     ) -> tuple[float, Any]:
+        least = self._batch.plan.strings * _BYTES_PER_STRING
         for share in shares:
+            if least and share != shares[-1] and least > self._worker.allowance.with_share(share):
+                continue  # splitting so many takes too long to do it in vain
             try:
                 if not share:
                     return share, self._run(request)
