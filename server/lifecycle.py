@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,17 +10,20 @@ from typing import TYPE_CHECKING, Self
 
 from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
-from graphferry.plugin_loading import load_plugins
 from graphferry.scratch import clear_abandoned
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.traffic import Traffic
 from graphferry.server.machine import usable_memory
 from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
+from graphferry.server.repository.cache import Cache
+from graphferry.server.repository.exporting import BuildPipeline, Convert, Exporter
 from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import BuildPipeline, Convert, Preparer
+from graphferry.server.repository.prepare import Preparer
+from graphferry.server.repository.registrations import Registrations
 from graphferry.server.repository.repository import Repository, Scan
+from graphferry.server.repository.workspace import Workspace
 from graphferry.server.settings import Settings
 from graphferry.server.telemetry.metrics import CONTENT_TYPE, Metrics
 from graphferry.server.transport.grpc_server import GrpcServer
@@ -59,19 +63,23 @@ class Server:
     def __enter__(self) -> Self:
         settings = self._settings
         security = Security(settings)
-        load_plugins(settings.plugins)
+        registrations = Registrations(settings.plugins)
+        cache = Cache.of(settings)
         memory = Budget(settings.memory_bytes or usable_memory())
         clear_abandoned()  # A server that was killed may have left an export or a download.
         with ExitStack() as parts:
+            parts.callback(clear_abandoned)  # So may a worker that this one kills.
+            workspace = parts.enter_context(closing(Workspace()))
             pool = parts.enter_context(closing(Pool(settings, memory)))
-            preparer = Preparer(
-                self._convert,
-                bool(settings.op_libraries),
-                self._build_pipeline,
-                will_reopen=not pool.is_in_process,
+            exporter = Exporter(
+                pool, self._convert, self._build_pipeline, bool(settings.op_libraries), registrations, cache
             )
-            scan = _scanner(settings, parts, watches_yaml=self._build_pipeline is not None)
-            repository = Repository(scan, preparer, Loader(settings, pool, memory.limit))
+            preparer = Preparer(exporter, workspace, will_reopen=not pool.is_in_process)
+            stopped = threading.Event()
+            scan = _scanner(settings, parts, stopped, watches_yaml=self._build_pipeline is not None)
+            repository = Repository(
+                scan, preparer, Loader(settings, pool, memory.limit), memory.limit, stopped
+            )
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
@@ -115,12 +123,12 @@ class Server:
 
     def _drain(self, repository: Repository, grpc: GrpcServer, http: HttpServer) -> None:
         deadline = time.monotonic() + self._settings.drain_seconds
-        repository.drain()
+        repository.drain(deadline)
         grpc.drain(deadline)
         http.drain(deadline)
 
 
-def _scanner(settings: Settings, parts: ExitStack, *, watches_yaml: bool) -> Scan:
+def _scanner(settings: Settings, parts: ExitStack, stopped: threading.Event, *, watches_yaml: bool) -> Scan:
     if not (isinstance(settings.path, str) and re.match(r"\w+://", settings.path)):
         return Layout(Path(settings.path), settings.name, watches_yaml=watches_yaml).scan
     try:
@@ -128,7 +136,7 @@ def _scanner(settings: Settings, parts: ExitStack, *, watches_yaml: bool) -> Sca
         from graphferry.server.repository.object_store import ObjectStore
     except ModuleNotFoundError:
         raise missing_extra("object storage", "the library obstore", "storage") from None
-    return parts.enter_context(closing(Bucket(ObjectStore(settings.path), settings.name))).scan
+    return parts.enter_context(closing(Bucket(ObjectStore(settings.path, stopped), settings.name))).scan
 
 
 def _tracing(endpoint: str) -> "Tracing":

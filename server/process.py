@@ -3,9 +3,6 @@
 import contextlib
 import ctypes
 import os
-import signal
-import time
-from collections.abc import Callable, Iterator
 
 import psutil
 
@@ -50,31 +47,3 @@ def allow_more_descriptors() -> None:
         process = psutil.Process()
         soft, hard = process.rlimit(psutil.RLIMIT_NOFILE)
         process.rlimit(psutil.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
-
-
-@contextlib.contextmanager
-def until_signalled() -> Iterator[Callable[[], None]]:
-    """Leave the block quietly at the first SIGTERM or SIGINT. Yields a function that waits for that.
-
-    Later signals are ignored, so that they cannot cut the block's clean-up short.
-    """
-    signalled = False
-
-    def on_signal(*_: object) -> None:
-        nonlocal signalled
-        if not signalled:
-            signalled = True
-            raise KeyboardInterrupt
-
-    def wait() -> None:
-        while not signalled:  # Python drops an exception that is raised inside a finalizer
-            time.sleep(1)
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, on_signal)
-    with contextlib.suppress(KeyboardInterrupt):
-        try:
-            yield wait
-        except ImportError:  # what the interrupt becomes inside an extension module's import
-            if not signalled:
-                raise

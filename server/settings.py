@@ -15,6 +15,7 @@ _RANGES = {
     "threads": (1, 1024),
     "workers": (1, 1024),
     "memory_bytes": (1, 2**63 - 1),
+    "cache_bytes": (1, 2**63 - 1),
     "run_seconds": (0, _LONGEST_S),
     "poll_seconds": (0, _LONGEST_S),
     "max_request_bytes": (1, 2**31 - 1),
@@ -37,6 +38,7 @@ class Settings:
     op_libraries: Sequence[Path] = ()
     plugins: Sequence[str] = ()
     cache_dir: Path | None = None
+    cache_bytes: int = 10 << 30
 
     device: Device = "auto"
     threads: int | None = None

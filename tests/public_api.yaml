@@ -509,7 +509,7 @@ python:
   graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}
   graphferry.server.Server.http_address: {}
-  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_control=False, op_libraries=(), plugins=(), cache_dir=None, device=''auto'', threads=None, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
+  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
   graphferry.server.Settings.path: {}
   graphferry.server.Settings.name: {}
   graphferry.server.Settings.poll_seconds: {}
@@ -517,6 +517,7 @@ python:
   graphferry.server.Settings.op_libraries: {}
   graphferry.server.Settings.plugins: {}
   graphferry.server.Settings.cache_dir: {}
+  graphferry.server.Settings.cache_bytes: {}
   graphferry.server.Settings.device: {}
   graphferry.server.Settings.threads: {}
   graphferry.server.Settings.workers: {}
@@ -663,6 +664,7 @@ commands:
   graphferry serve --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry serve --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
   graphferry serve --cache-dir: {takes: directory, variable: GRAPHFERRY_CACHE_DIR, spellings: [--cache-dir]}
+  graphferry serve --cache-bytes: {takes: integer, default: 10737418240, variable: GRAPHFERRY_CACHE_BYTES, spellings: [--cache-bytes]}
   graphferry serve --device: {choices: [auto, cpu, cuda], default: auto, variable: GRAPHFERRY_DEVICE, spellings: [--device]}
   graphferry serve --threads: {takes: integer, variable: GRAPHFERRY_THREADS, spellings: [--threads]}
   graphferry serve --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
@@ -715,16 +717,16 @@ routes:
   POST /v2/repository/index: {}
   POST /v2/repository/models/NAME/load: {}
   POST /v2/repository/models/NAME/unload: {}
+  POST /v2/models/NAME/infer: {}
+  POST /v2/models/NAME/versions/VERSION/infer: {}
   GET /v2/models/NAME: {}
   GET /v2/models/NAME/ready: {}
   GET /v2/models/NAME/config: {}
   GET /v2/models/NAME/stats: {}
-  POST /v2/models/NAME/infer: {}
   GET /v2/models/NAME/versions/VERSION: {}
   GET /v2/models/NAME/versions/VERSION/ready: {}
   GET /v2/models/NAME/versions/VERSION/config: {}
   GET /v2/models/NAME/versions/VERSION/stats: {}
-  POST /v2/models/NAME/versions/VERSION/infer: {}
   GET /metrics: {}
 rpcs:
   grpc.health.v1.Health: {}

@@ -23,6 +23,7 @@ from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.operator import Operator
 from graphferry.ir.program import Program
+from graphferry.plugin_loading import users_rules
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -167,6 +168,8 @@ class Dialect:
                 self.rules[op_type] = self.completed(
                     op_type, Rule(self, function, parsed, spelling, ignores.split())
                 )
+                if not _is_ours(function):
+                    users_rules.append(f"{self.name}.{op_type}")
             return function
 
         return register

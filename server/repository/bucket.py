@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from graphferry.clutter import is_clutter
@@ -37,7 +37,7 @@ class Bucket:
     def scan(self) -> dict[str, "BucketModel"]:
         """Return the models that are there now, by name."""
         objects = self._list()
-        for gone in self._configs.keys() - objects.values():
+        for gone in set(self._configs).difference(objects.values()):  # a copy, since loads add to it
             shutil.rmtree(self._configs.pop(gone).parent)
         if self._name is not None:
             return {self._name: BucketModel(self, self.store.url, objects)} if objects else {}
@@ -102,13 +102,16 @@ class BucketVersion:
     def fingerprint(self) -> files.Fingerprint:
         return (frozenset(self.objects.values()),)
 
+    def size(self) -> int:
+        return sum(each.size for each in self.objects.values())
+
     @contextmanager
     def on_disk(self) -> Iterator[Source]:
         if len(self.objects) > files.MAX_FILES:
             raise GraphferryError(f"{self.url} holds more than {files.MAX_FILES} files")
         with _download(self.store, self.objects) as folder:
             try:
-                yield Source.in_folder(folder, (folder,), self.file_name)
+                yield replace(Source.in_folder(folder, (folder,), self.file_name), is_download=True)
             except GraphferryError as error:
                 raise GraphferryError(str(error).replace(str(folder), self.url)) from None
 

@@ -24,6 +24,12 @@ def confine(file: Path, roots: Iterable[Path]) -> Path:
     return real
 
 
+def regular(file: Path) -> Path:
+    if not file.is_file():
+        raise GraphferryError(f"there is no file {str(file)!r}")
+    return file
+
+
 def fingerprint(files: Iterable[Path]) -> Fingerprint:
     """Return something that differs whenever any of the files has been written, replaced or removed."""
     return tuple(map(_fingerprint, files))

@@ -28,6 +28,7 @@ class Source:
     roots: tuple[Path, ...]  # nothing outside these may be read
     samples_file: Path | None = None  # where it would be
     watches_yaml: bool = False  # whether a change of the YAML files is a change of the version
+    is_download: bool = False  # and so gone once it has loaded
 
     @classmethod
     def in_folder(cls, folder: Path, roots: tuple[Path, ...], file_name: str | None) -> Self:
@@ -51,6 +52,10 @@ class Source:
     def fingerprint(self) -> Fingerprint:
         watched = [*self.files(), *filter(None, [self.samples_file])]
         return files.fingerprint(watched + self.yaml_files() if self.watches_yaml else watched)
+
+    def size(self) -> int:
+        nearby = visible(self.path.parent) if self.is_onnx else self.files()  # with any external data
+        return sum(file.stat().st_size for file in nearby)
 
     def on_disk(self) -> AbstractContextManager[Self]:
         return nullcontext(self)

@@ -1,6 +1,7 @@
 """Listing and downloading from S3, Google Cloud Storage or Azure. This module needs the `storage` extra."""
 
 import re
+import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -46,12 +47,14 @@ class StoredObject:
 class ObjectStore:
     """The objects under a URL. Credentials and endpoints come from the provider's usual variables."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, stopped: threading.Event | None = None) -> None:
+        """Once `stopped` is set, a download ends after the parts that are on their way."""
         if url.partition("://")[0] not in SCHEMES:
             raise GraphferryError(f"a URL of models begins with one of {'://, '.join(SCHEMES)}://")
         if not re.fullmatch(r"\w+://[-.\w]+(/[^?#]*)?", url):  # not repeated, since it may hold a secret
             raise GraphferryError("expected a URL such as s3://BUCKET/FOLDER, with no credentials or query")
         self.url = url.rstrip("/")
+        self._stopped = stopped or threading.Event()
         with _explained(f"cannot open {self.url}"):
             self._store = from_url(
                 self.url, retry_config={"max_retries": _RETRIES, "retry_timeout": _RETRY_TIME}
@@ -85,6 +88,8 @@ class ObjectStore:
                 pool.shutdown(cancel_futures=True)
 
     def _download_part(self, file: Path, stored: StoredObject, start: int) -> None:
+        if self._stopped.is_set():
+            raise OSError("the server is stopping")
         key, end = "/".join(stored.key), min(start + _PART_BYTES, stored.size)
         data = obstore.get(self._store, key, options={"range": (start, end), "if_match": stored.tag}).bytes()
         if len(data) != end - start:

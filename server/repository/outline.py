@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
 
 from google.protobuf.message import DecodeError
 
@@ -10,9 +12,11 @@ from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
 from graphferry.samples.pictures import picture_inputs
 from graphferry.server.core.signature import Traits
+from graphferry.server.repository.files import regular
 from graphferry.server.row_analysis import why_not_independent
 
 _MARK_OF_OUR_EXPORTS = "graphferry.format"
+_MAX_FILE_BYTES = 2**31  # protobuf's limit
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,38 @@ class Outline:
     weight_files: list[PurePosixPath]  # from the model's folder, and inside it
     traits: Traits
     why_not_batchable: str | None  # why rows may not be independent
+    custom_ops: set[str]  # by `op_id`
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "weight_files": [str(location) for location in self.weight_files],
+            "traits": {trait: list(names) for trait, names in vars(self.traits).items()},
+            "why_not_batchable": self.why_not_batchable,
+            "custom_ops": list(self.custom_ops),
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(
+            [_location(text) for text in fields["weight_files"]],
+            Traits(**{trait: set(names) for trait, names in fields["traits"].items()}),
+            fields["why_not_batchable"],
+            set(fields["custom_ops"]),
+        )
+
+
+def op_id(domain: str, name: str) -> str:
+    return f"{domain}::{name}"
+
+
+def checked_file(file: Path) -> Path:
+    if regular(file).stat().st_size >= _MAX_FILE_BYTES:
+        raise GraphferryError("an ONNX file cannot be 2 GiB or more; keep its weights as external data")
+    return file
+
+
+def read_outline_of(file: Path, has_user_library: bool) -> Outline:
+    return read_outline(checked_file(file).read_bytes(), has_user_library=has_user_library)
 
 
 def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
@@ -40,10 +76,20 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     traits = Traits(
         ranked,
         pictures=picture_inputs(model),
-        settings=small if is_ours else (),
-        shared_by_rows=small if may_share else (),
+        settings=small if is_ours else set(),
+        shared_by_rows=small if may_share else set(),
     )
-    return Outline(locations, traits, why_not_batchable)
+    nodes = _with_nested(chain(model.graph.node, *(function.node for function in model.functions)))
+    custom_ops = {op_id(node.domain, node.op_type) for node in nodes if node.domain}
+    return Outline(locations, traits, why_not_batchable, custom_ops)
+
+
+def _with_nested(nodes: Iterable[pb.Node]) -> Iterator[pb.Node]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            for graph in (attribute.g, *attribute.graphs):
+                yield from _with_nested(graph.node)
 
 
 def _small_defaults(graph: pb.Graph) -> set[str]:

@@ -7,28 +7,22 @@ that one dies.
 import logging
 import os
 import shutil
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.server.repository.files import Fingerprint, confine, fingerprint
+from graphferry.server.repository.exporting import Exporter
+from graphferry.server.repository.files import Fingerprint, confine, fingerprint, regular
 from graphferry.server.repository.layout import ONNX_FILE, Source
-from graphferry.server.repository.outline import Outline, read_outline
+from graphferry.server.repository.outline import Outline, checked_file
 from graphferry.server.repository.storage import StoredVersion
 from graphferry.server.repository.workspace import Workspace
 
 log = logging.getLogger(__name__)
-
-Convert = Callable[[Path, Path], object]
-"""Writes a framework's model, at the first path, as `model.onnx` in the second."""
-
-BuildPipeline = Callable[[Path, Path], bool]
-"""Does so with the steps of the model's YAML file around it, or returns False if it has no such file."""
-
-_MAX_FILE_BYTES = 2**31  # protobuf's limit
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Prepared:
     samples_file: Path | None  # the user's own or a download, so only good while the version loads
     seconds: float  # that preparing took
     fingerprint: Fingerprint  # of the model's files
-    needs_this_process: bool = False  # since only this one has the Python kernel of one of its ops
+    needs_this_process: bool  # since only this one has the Python kernel of one of its ops
 
     def has_changed(self) -> bool:
         """Whether the files may now be another model's. Ask after opening them, as well as before.
@@ -50,11 +44,9 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Preparer:
-    convert: Convert | None
-    has_user_library: bool  # of custom kernels, which bears on batching
-    build_pipeline: BuildPipeline | None = None
-    will_reopen: bool = False  # whether a model may be opened again while it is served
-    workspace: Workspace = field(default_factory=Workspace)
+    exporter: Exporter
+    workspace: Workspace
+    will_reopen: bool  # whether a model may be opened again while it is served
 
     @contextmanager
     def prepare(
@@ -69,75 +61,75 @@ class Preparer:
         with stored.on_disk() as source, ExitStack() as scratch:
             kept = lease if self.will_reopen else scratch
             if source.is_onnx:
-                is_download = source is not stored  # which is about to go, so it is not worth watching
-                model_file, outline = self._onnx(
-                    source, is_download, {} if is_download else weight_files, kept
-                )
+                # A download is about to go, so it is not worth watching.
+                model_file, outline = self._onnx(source, {} if source.is_download else weight_files, kept)
             else:
                 _check_files(source)
-                model_file = self._pipeline(source, kept) or self._export(source, kept)
-                outline = self._outline(model_file)
-            seen = fingerprint(_files_of(model_file, outline))
+                model_file, outline = self._export(source, kept)
+            prepared = Prepared(
+                model_file,
+                outline,
+                _samples_file(source),
+                time.monotonic() - started,
+                fingerprint(_files_of(model_file, outline)),
+                self.exporter.needs_this_process(outline),
+            )
             try:
-                yield Prepared(model_file, outline, _samples_file(source), time.monotonic() - started, seen)
+                yield prepared
             except GraphferryError as error:  # our folder's name means nothing to the user
                 folder = source.path if source.path.is_dir() else source.path.parent
                 raise GraphferryError(str(error).replace(str(model_file.parent), str(folder))) from None
 
+    def rest(self) -> None:
+        """Free what only a burst of loads needs."""
+        self.exporter.pool.end_errands()
+
+    def _export(self, source: Source, kept: ExitStack) -> tuple[Path, Outline]:
+        folder = kept.enter_context(self.workspace.folder()) / "model"
+        return folder / ONNX_FILE, self.exporter.export(source, folder)
+
     def _onnx(
-        self, source: Source, is_download: bool, weight_files: dict[Path, Fingerprint], kept: ExitStack
+        self, source: Source, weight_files: dict[Path, Fingerprint], kept: ExitStack
     ) -> tuple[Path, Outline]:
-        original = model_file = _checked(confine(source.path, source.roots))
-        copy = os.link if is_download else shutil.copyfile
+        original = model_file = checked_file(confine(source.path, source.roots))
         copies = kept.enter_context(ExitStack())
         if self.will_reopen:
-            try:
-                folder = copies.enter_context(self.workspace.folder())
-                # This copy is a safeguard, and must not take the room that an export needs.
-                if is_download or 2 * original.stat().st_size < shutil.disk_usage(folder).free:
-                    copy(original, folder / source.path.name)
-                    model_file = folder / source.path.name
-            except OSError:
-                if is_download:
-                    raise
-                copies.close()
-        outline = self._outline(model_file)
+            model_file = self._copy_if_there_is_room(source, original, copies)
+        outline = self.exporter.outline(model_file)
 
         if outline.weight_files:
             # onnxruntime maps external data. A copy stays intact while the next version overwrites it.
             originals = [source.path.parent / location for location in outline.weight_files]
             weight_files.update({file: fingerprint([file]) for file in originals})
             if model_file == original:
-                model_file = copies.enter_context(self.workspace.folder()) / source.path.name
-                copy(original, model_file)
+                model_file = self._copy(source, original, copies)
             _copy_weights(source, outline, model_file.parent)
-        if self.build_pipeline and outline.traits.pictures:
+
+        if self.exporter.build_pipeline and outline.traits.pictures:
             log.info("%s is served as it is: it already takes pictures", source.path)
-        elif pipeline := self._pipeline(source, kept):
-            copies.close()
-            return pipeline, self._outline(pipeline)
+        elif self.exporter.may_be_pipeline(source):
+            folder = kept.enter_context(self.workspace.folder()) / "model"
+            if pipelines_outline := self.exporter.pipeline(source, folder):
+                copies.close()
+                return folder / ONNX_FILE, pipelines_outline
         return model_file, outline
 
-    def _outline(self, file: Path) -> Outline:
-        return read_outline(_checked(file).read_bytes(), has_user_library=self.has_user_library)
+    def _copy_if_there_is_room(self, source: Source, original: Path, copies: ExitStack) -> Path:
+        """This copy is only a safeguard, so it must not take the room that an export needs."""
+        if source.is_download:  # the original will not last
+            return self._copy(source, original, copies)
+        try:
+            if 2 * original.stat().st_size < shutil.disk_usage(tempfile.gettempdir()).free:
+                return self._copy(source, original, copies)
+        except OSError:
+            copies.close()
+        log.warning("%s is served from where it lies, since TMPDIR cannot take a copy", source.path)
+        return original
 
-    def _pipeline(self, source: Source, kept: ExitStack) -> Path | None:
-        if self.build_pipeline is None:
-            return None
-        yaml_files = [confine(file, source.roots) for file in source.yaml_files()]
-        if yaml_files or not source.is_onnx:  # an archive may hold one
-            folder = kept.enter_context(self.workspace.folder()) / "model"
-            if self.build_pipeline(source.path, folder):
-                return folder / ONNX_FILE
-        log.info("%s is served as it is: it has no YAML file that lists a pipeline's steps", source.path)
-        return None
-
-    def _export(self, source: Source, kept: ExitStack) -> Path:
-        if self.convert is None:
-            raise GraphferryError(f"{source.path} is not an ONNX model; export it first")
-        folder = kept.enter_context(self.workspace.folder()) / "model"
-        self.convert(source.path, folder)
-        return folder / ONNX_FILE
+    def _copy(self, source: Source, original: Path, copies: ExitStack) -> Path:
+        copy = copies.enter_context(self.workspace.folder()) / source.path.name
+        _duplicate(source, original, copy)
+        return copy
 
 
 def _files_of(model_file: Path, outline: Outline) -> list[Path]:
@@ -150,8 +142,16 @@ def _copy_weights(source: Source, outline: Outline, folder: Path) -> None:
         if not original.is_file():
             raise GraphferryError(f"its external data {str(location)!r} is missing")
         (folder / location).parent.mkdir(parents=True, exist_ok=True)
-        with suppress(shutil.SameFileError):  # a download that names itself
-            shutil.copyfile(original, folder / location)
+        if not (folder / location).exists():  # it may name the model's own file
+            _duplicate(source, original, folder / location)
+
+
+def _duplicate(source: Source, original: Path, copy: Path) -> None:
+    if source.is_download:  # which nobody will overwrite, so a second name for it will do
+        with suppress(OSError):
+            os.link(original, copy)
+            return
+    shutil.copyfile(original, copy)
 
 
 def _check_files(source: Source) -> None:
@@ -165,16 +165,4 @@ def _check_files(source: Source) -> None:
 def _samples_file(source: Source) -> Path | None:
     if source.samples_file is None or not os.path.lexists(source.samples_file):
         return None
-    return _regular(confine(source.samples_file, source.roots))
-
-
-def _regular(file: Path) -> Path:
-    if not file.is_file():
-        raise GraphferryError(f"there is no file {str(file)!r}")
-    return file
-
-
-def _checked(file: Path) -> Path:
-    if _regular(file).stat().st_size >= _MAX_FILE_BYTES:
-        raise GraphferryError("an ONNX file cannot be 2 GiB or more; keep its weights as external data")
-    return file
+    return regular(confine(source.samples_file, source.roots))

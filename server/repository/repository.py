@@ -2,8 +2,11 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
+from functools import partial
 
 from grpc import StatusCode
 
@@ -14,6 +17,7 @@ from graphferry.server.process import release_freed_memory
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.storage import StoredModel
+from graphferry.server.repository.turns import Turns
 from graphferry.server.repository.versions import NEWEST, Versions
 from graphferry.server.telemetry.snapshot import Snapshot
 
@@ -23,25 +27,31 @@ Scan = Callable[[], Mapping[str, StoredModel]]
 """Returns the models that exist now. While it raises `OSError` or `GraphferryError`, nothing changes."""
 
 _SETTLE_S = 0.5  # how long files must stand still before they are read
+_TIDY_S = 0.5
 
 
 class Repository:
-    """Any thread may look a model up, without a lock. Changes take turns.
+    """Any thread may look a model up, without a lock. Loads run on threads of their own, in `Turns`.
 
     A request's model name is only ever a key here, never a part of a path.
     """
 
-    def __init__(self, scan: Scan, preparer: Preparer, loader: Loader) -> None:
+    def __init__(
+        self, scan: Scan, preparer: Preparer, loader: Loader, memory_bytes: int, stopped: threading.Event
+    ) -> None:
+        """`drain` sets `stopped`, by which storage can give up a download."""
         self._scan = scan
         self._preparer = preparer
         self._loader = loader
-        self._changing = threading.Lock()
-        self._stopped = threading.Event()
-        self._poller: threading.Thread | None = None
+        self._turns = Turns(memory_bytes // 4, self._rest)
+        self._scanning = threading.Lock()  # held to scan and to submit a load, but never to wait for one
+        self._stopped = stopped
+        self._deadline = 0.0  # for loads and polls, once it has stopped
+        self._threads: list[threading.Thread] = []
         self._retired: dict[Servable, ExitStack] = {}  # that may still be answering their last calls
         self._missing: set[str] = set()  # the models that the last poll did not find
         self._scan_problem: str | None = None  # the last one that was logged
-        self._has_started = False
+        self._has_served = False
         try:
             self._stored = scan()
         except OSError as error:
@@ -54,7 +64,7 @@ class Repository:
     @property
     def is_ready(self) -> bool:
         is_loaded = all(model.served or model.is_unloaded for model in self._first_models)
-        return self._has_started and is_loaded and not self._stopped.is_set()
+        return is_loaded and not self._stopped.is_set()
 
     def is_model_ready(self, name: str, version: str) -> bool:
         model = self.models.get(name)
@@ -95,57 +105,54 @@ class Repository:
         return snapshot
 
     def start(self, poll_seconds: float) -> None:
-        """Load every model that can be loaded, and then watch the files. It is an error only if none can."""
-        with self._changing:
-            for name, stored in self._stored.items():
-                self.models[name].load(stored, len(self._stored))
-            release_freed_memory()
-        models = self.models.values()
-        if not any(model.served for model in models):
-            problems = [model.describe_problem(version) for model in models for version in model.problems]
-            raise GraphferryError("\n".join(problems))
-        for model in models:
-            model.log_problems(already_logged={})
-        self._has_started = True
+        """Load every model that can be loaded, and watch the files. It is an error only if none can."""
+        loads = {
+            model: self._submit(model, model.load, self._stored[model.name]) for model in self._first_models
+        }
+        self._keep_doing("tidy", self._tidy, _TIDY_S)
         if poll_seconds:
-            self._poller = threading.Thread(target=self._watch, args=[poll_seconds], name="poll", daemon=True)
-            self._poller.start()
+            self._keep_doing("poll", partial(self._poll, poll_seconds), poll_seconds)
+        for model, load in loads.items():
+            _wait_for(load, model)
+        problems = [problem for model in loads for problem in model.describe_problems()]
+        if problems and not self._has_served:
+            raise GraphferryError("\n".join(problems))
 
     def load(self, name: str) -> None:
         """Load a model's files as they are now, because a caller asks. It is told what is wrong with them."""
-        with self._changing:
-            if self._stopped.is_set():
-                raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
+        with self._scanning:
+            self._refuse_if_stopping()
             self._rescan()
             model = self.model(name)
             if name not in self._stored:
                 raise StatusError(StatusCode.NOT_FOUND, f"model {name!r} is no longer in the repository")
-            model.load(self._stored[name], len(self._stored))
-            model.log_problems(already_logged={})
-            self._forget_finished_versions()
-            if model.problems:
-                raise invalid("; ".join(map(model.describe_problem, model.problems)))
+            model.is_unloaded = False
+            load = self._submit(model, model.load, self._stored[name])
+        _wait_for(load, model)
+        if load.cancelled() or not model.served:
+            self._refuse_if_stopping()
+        if problems := model.describe_problems():
+            raise invalid("; ".join(problems))
 
     def unload(self, name: str) -> None:
-        with self._changing:
-            self.model(name).unload()
-            self._forget_finished_versions()
+        self.model(name).unload()
 
-    def drain(self) -> None:
-        """Stop reporting ready, and leave the models as they are. Calls are still answered."""
+    def drain(self, deadline: float) -> None:
+        """Stop reporting ready, and start no more loads. Calls are still answered."""
+        self._deadline = deadline
         self._stopped.set()
+        self._turns.close()
 
     def close(self) -> None:
-        self.drain()
-        if self._poller:
-            self._poller.join()
-        with self._changing:
-            for model in self.models.values():
-                model.unload()
-            for servable in self._retired:
-                servable.close()
-            self._forget_finished_versions()
-            self._preparer.workspace.close()
+        """Call this after `drain`. A load that outlasts its deadline is left to end, to no effect."""
+        for model in self.models.values():
+            model.unload()
+        self._turns.wait(self._deadline - time.monotonic())
+        for thread in self._threads:
+            thread.join(self._deadline - time.monotonic())
+        for servable in list(self._retired):
+            servable.close()
+        self._tidy()
 
     def _new_model(self, name: str) -> Versions:
         return Versions(name, self._preparer, self._loader, self._retire)
@@ -154,21 +161,55 @@ class Repository:
         servable.retire()
         self._retired[servable] = lease
 
-    def _watch(self, poll_seconds: float) -> None:
-        pause = poll_seconds
-        while not self._stopped.wait(pause):
-            try:
-                with self._changing:
-                    is_change_waiting = self._poll()
-                    self._forget_finished_versions()
-                pause = min(poll_seconds, _SETTLE_S) if is_change_waiting else poll_seconds
-            except Exception:  # this thread must outlive our own bugs
-                log.exception("a poll of the repository failed")
+    def _refuse_if_stopping(self) -> None:
+        if self._stopped.is_set():
+            raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
 
-    def _poll(self) -> bool:
+    def _submit(
+        self, model: Versions, change: Callable[[StoredModel, int], None], stored: StoredModel
+    ) -> Future[None]:
+        def work() -> None:
+            change(stored, len(self._stored))
+            self._log_problems(model)
+
+        return self._turns.submit(model, _size_of(stored), work)
+
+    def _log_problems(self, model: Versions) -> None:
+        """Until a model is served, the problems may yet become the error of `start`."""
+        if self._stopped.is_set():  # which ends loads
+            return
+        if self._has_served:
+            model.log_new_problems()
+        elif model.served:
+            self._has_served = True
+            for each in self.models.values():
+                each.log_new_problems()
+
+    def _rest(self) -> None:
+        self._preparer.rest()
+        release_freed_memory()
+
+    def _keep_doing(self, name: str, chore: Callable[[], float], pause: float) -> None:
+        """Do a chore after each pause, until the server stops. It returns the next pause."""
+
+        def repeat(pause: float) -> None:
+            while not self._stopped.wait(pause):
+                try:
+                    pause = chore()
+                except Exception:  # this thread must outlive our own bugs
+                    log.exception("the repository's thread %r met an error", name)
+
+        thread = threading.Thread(target=repeat, args=[pause], name=name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
+    def _poll(self, poll_seconds: float) -> float:
+        with self._scanning:
+            is_change_waiting = self._rescan() and self._act_on_changes()
+        return min(poll_seconds, _SETTLE_S) if is_change_waiting else poll_seconds
+
+    def _act_on_changes(self) -> bool:
         """Return whether a change is waiting to settle."""
-        if not self._rescan():
-            return False
         missing = self.models.keys() - self._stored.keys()
         deleted = missing & self._missing  # missing twice in a row, so not just being replaced
         for name in deleted:
@@ -178,9 +219,12 @@ class Repository:
 
         is_change_waiting = bool(self._missing)
         for name, stored in self._stored.items():
-            if self._stopped.is_set():
-                break
-            if self.models[name].poll(stored, len(self._stored)):
+            model = self.models[name]
+            if self._stopped.is_set() or self._turns.is_busy(model):
+                continue
+            if model.poll(stored):
+                self._submit(model, model.update, stored).add_done_callback(_log_our_bug)
+            elif model.is_change_waiting:
                 is_change_waiting = True
         return is_change_waiting
 
@@ -201,9 +245,34 @@ class Repository:
         self.models = self.models | new_models
         return True
 
-    def _forget_finished_versions(self) -> None:
-        finished = [servable for servable in self._retired if not servable.is_running]
+    def _tidy(self) -> float:
+        """Free what the versions that have finished their last calls still hold."""
+        finished = [servable for servable in list(self._retired) if not servable.is_running]
         for servable in finished:
-            self._retired.pop(servable).close()
+            if lease := self._retired.pop(servable, None):
+                lease.close()
         if finished:
             release_freed_memory()
+        return _TIDY_S
+
+
+def _size_of(model: StoredModel) -> int:
+    """Return the bytes of the version that will most likely be loaded."""
+    try:
+        versions = model.versions(None)
+        return versions[max(versions)].size()
+    except (GraphferryError, OSError):  # the load will say what is wrong
+        return 0
+
+
+def _wait_for(load: Future[None], model: Versions) -> None:
+    """Wait until a load has ended, or nobody wants it any more."""
+    while not load.done() and not model.is_unloaded:
+        wait([load], 0.1)
+    if load.done() and not load.cancelled():
+        load.result()
+
+
+def _log_our_bug(load: Future[None]) -> None:
+    if not load.cancelled() and load.exception():
+        log.error("a load failed inside the server", exc_info=load.exception())

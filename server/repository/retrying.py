@@ -3,15 +3,27 @@
 import errno
 from dataclasses import dataclass
 
-from graphferry.server.repository.storage import Unreachable
+from graphferry.errors import GraphferryError
 
 _LONGEST_WAIT = 32  # polls
 _PASSING_ERRORS = frozenset(
     getattr(errno, name)
     for name in "EAGAIN EBUSY EDQUOT EIO EMFILE ENFILE ENOMEM ENOSPC EROFS ESTALE ETIMEDOUT".split()
 )
-# onnxruntime and Python's threads give only words.
-_PASSING_WORDS = ("bad_alloc", "bad allocation", "Failed to allocate memory", "can't start new thread")
+# onnxruntime and Python's threads and `tempfile` give only words.
+_PASSING_WORDS = (
+    "bad_alloc",
+    "bad allocation",
+    "Failed to allocate memory",
+    "can't start new thread",
+    "No usable temporary directory",
+)
+
+
+class PassingFault(GraphferryError):
+    """A failure that says nothing about a version's files."""
+
+    may_pass = True
 
 
 @dataclass
@@ -33,9 +45,9 @@ class BackOff:
 
 
 def may_pass(error: BaseException | None) -> bool:
-    """Whether an error, or one that it rewords, is a lack of room, memory or files, or a fault of storage."""
+    """Whether an error, or one that it rewords, is a lack of room, memory or files, or says it may pass."""
     while error is not None:
-        if isinstance(error, Unreachable | MemoryError) or getattr(error, "may_pass", False):
+        if isinstance(error, MemoryError) or getattr(error, "may_pass", False):
             return True
         if isinstance(error, OSError) and error.errno in _PASSING_ERRORS:
             return True

@@ -5,18 +5,21 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from graphferry.errors import GraphferryError
 from graphferry.server.repository.files import Fingerprint
 from graphferry.server.repository.layout import Source
+from graphferry.server.repository.retrying import PassingFault
 
 
-class Unreachable(GraphferryError):
+class Unreachable(PassingFault):
     """Files could not be fetched. That says nothing about them, so it is worth trying again."""
 
 
 class StoredVersion(Protocol):
     def fingerprint(self) -> Fingerprint:
         """Return something that differs once the version's files have changed."""
+
+    def size(self) -> int:
+        """Return about how many bytes its files have."""
 
     def on_disk(self) -> AbstractContextManager[Source]:
         """Lend the files for the length of a block: the originals, or else a copy."""

@@ -5,6 +5,7 @@ that the config wants are loaded, newest first, and then replace those that were
 """
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.repository.config import Config, read_config
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Preparer
+from graphferry.server.repository.prepare import Prepared, Preparer
 from graphferry.server.repository.retrying import BackOff, may_pass
 from graphferry.server.repository.storage import StoredModel, StoredVersion
 
@@ -48,14 +49,14 @@ class _Attempt:
     weight_files: list[Path]  # that its ONNX file named
     problem: str | None
     back_off: BackOff | None  # if it is worth another try, even though its files stay the same
-
-    @property
-    def is_due_again(self) -> bool:
-        return self.back_off is not None and self.back_off.is_due
+    kept: Prepared | None  # if it loaded, and may have to be opened again
 
 
 class Versions:
-    """One thread at a time changes this. `served` and `problems` are replaced whole, so any may read them."""
+    """One thread at a time may `poll`, `update` or `load`. Any may `unload`, which waits for none of those.
+
+    `served` and `problems` are replaced whole, so any thread may read them.
+    """
 
     def __init__(
         self, name: str, preparer: Preparer, loader: Loader, retire: Callable[[Servable, ExitStack], None]
@@ -69,17 +70,25 @@ class Versions:
         self._preparer = preparer
         self._loader = loader
         self._retire = retire
-        self._leases: dict[Servable, ExitStack] = {}  # on the files that each was opened from
         self._attempts: dict[int, _Attempt] = {}
         self._last_polled: _Listing | None = None
         self._last_applied: _Listing | None = None
+        self._last_logged: list[str] = []
+
+        self._switching = threading.Lock()  # guards changes of `served` and `problems`, and the rest
+        self._leases: dict[Servable, ExitStack] = {}  # on the files that each was opened from
+        self._unload_count = 0  # by which a load learns that it has been overtaken
+
+    @property
+    def is_change_waiting(self) -> bool:
+        return not self.is_unloaded and self._last_polled != self._last_applied
 
     def servables(self) -> list[Servable]:
         """Return the versions that are served, oldest first."""
         return [servable for version, servable in self.served.items() if version != NEWEST]
 
-    def poll(self, stored: StoredModel, model_count: int) -> bool:
-        """Act on changes that have stood still since the last poll. Return whether any are waiting."""
+    def poll(self, stored: StoredModel) -> bool:
+        """Return whether to `update`: a change has stood still since the last poll, or a try is due."""
         if self.is_unloaded:
             return False
         listing = self._list(stored)
@@ -88,34 +97,40 @@ class Versions:
         for attempt in self._attempts.values():
             if attempt.back_off:
                 attempt.back_off.count_poll()
-        should_retry = any(attempt.is_due_again for attempt in self._attempts.values())
-        if has_stood_still and (listing != self._last_applied or should_retry):
-            already_logged = self.problems
+        return has_stood_still and (self.is_change_waiting or any(map(self._is_due_again, self._attempts)))
+
+    def update(self, stored: StoredModel, model_count: int) -> None:
+        """Act on what the last poll found, unless the files have changed again."""
+        listing = self._list(stored)
+        if listing == self._last_polled:
             self._apply(listing, model_count)
-            self.log_problems(already_logged)
-        return listing != self._last_applied
 
     def load(self, stored: StoredModel, model_count: int) -> None:
         """Act on the files as they are, and try again whatever has failed."""
-        self.is_unloaded = False
         self._last_applied = None
+        self._last_logged = []
         self._attempts = {version: each for version, each in self._attempts.items() if not each.problem}
         self._apply(self._list(stored), model_count)
 
     def unload(self) -> None:
-        self.is_unloaded = True
-        self.problems = {}
-        self._attempts = {}
-        self._serve({})
+        """Serve nothing, and load nothing until `is_unloaded` is cleared."""
+        with self._switching:
+            self.is_unloaded = True
+            self._unload_count += 1
+            self.problems = {}
+            self._serve({})
 
-    def log_problems(self, already_logged: Mapping[str, str]) -> None:
-        for version, problem in self.problems.items():
-            if already_logged.get(version) != problem:
-                log.error("%s", self.describe_problem(version))
+    def describe_problems(self) -> list[str]:
+        return [
+            f"cannot load model {self.name!r}{'' if version == WHOLE_MODEL else f' version {version}'}: {why}"
+            for version, why in self.problems.items()
+        ]
 
-    def describe_problem(self, version: str) -> str:
-        which = "" if version == WHOLE_MODEL else f" version {version}"
-        return f"cannot load model {self.name!r}{which}: {self.problems[version]}"
+    def log_new_problems(self) -> None:
+        known, self._last_logged = self._last_logged, self.describe_problems()
+        for problem in self._last_logged:
+            if problem not in known:
+                log.error("%s", problem)
 
     def _list(self, model: StoredModel) -> _Listing:
         listing = _Listing()
@@ -133,20 +148,35 @@ class Versions:
         return listing
 
     def _apply(self, listing: _Listing, model_count: int) -> None:
+        unload_count = self._unload_count
+        if self.is_unloaded:
+            return
         previous = self._last_applied
         self._last_applied = listing
+        chosen: dict[int, Servable] = {}
         if listing.problem:
-            self.problems = {WHOLE_MODEL: listing.problem}
-            return
-        if previous is None or previous.config_fingerprint != listing.config_fingerprint:
-            for warning in _config_warnings(self.name, listing.config):
-                log.warning("model %r: %s", self.name, warning)
+            problems = {WHOLE_MODEL: listing.problem}
+        else:
+            if previous is None or previous.config_fingerprint != listing.config_fingerprint:
+                for warning in _config_warnings(self.name, listing.config):
+                    log.warning("model %r: %s", self.name, warning)
+            chosen, problems = self._choose(listing, model_count)
 
+        with self._switching:
+            if self._unload_count != unload_count:
+                self._serve({})
+                return
+            if chosen:  # otherwise the old versions are better than none
+                self._serve(chosen)
+            self.problems = problems
+
+    def _choose(self, listing: _Listing, model_count: int) -> tuple[dict[int, Servable], dict[str, str]]:
+        """Load what is needed. Return the versions to serve, and what is wrong with others."""
         candidates, wanted_count = listing.config.choose(list(listing.stored))
         chosen: dict[int, Servable] = {}
         problems = {}
         for version in candidates:
-            if len(chosen) == wanted_count:
+            if len(chosen) == wanted_count or self.is_unloaded:
                 break
             if version not in listing.stored:
                 problems[str(version)] = "config.pbtxt lists it, but there is no such folder"
@@ -163,21 +193,28 @@ class Versions:
         if not candidates:
             problems[WHOLE_MODEL] = "the version policy of config.pbtxt lists no version"
 
-        if chosen:  # otherwise the old versions are better than none
-            self._serve(chosen)
         for version, attempt in list(self._attempts.items()):
             is_no_longer_wanted = attempt.back_off and str(version) not in problems
             if version not in listing.stored or is_no_longer_wanted:
                 del self._attempts[version]
-        self.problems = problems
+        return chosen, problems
 
     def _needs_loading(self, version: int, listing: _Listing) -> bool:
         attempt = self._attempts.get(version)
-        if attempt is None or attempt.is_due_again or attempt.fingerprint != listing.fingerprint_of(version):
+        if attempt is None or attempt.fingerprint != listing.fingerprint_of(version):
+            return True
+        if self._is_due_again(version):
             return True
         if attempt.problem:  # the same files would fail in the same way, at least for now
             return False
         return str(version) not in self.served  # it loaded once, and has been retired since
+
+    def _is_due_again(self, version: int) -> bool:
+        """Whether to load a version once more, although its files are the same."""
+        attempt = self._attempts[version]
+        if attempt.back_off:
+            return attempt.back_off.is_due
+        return attempt.kept is not None and str(version) in self.served and attempt.kept.has_changed()
 
     def _try_to_load(self, version: int, listing: _Listing, model_count: int) -> Servable | None:
         """Record the attempt, and return the version if it loaded."""
@@ -187,6 +224,7 @@ class Versions:
         servable = None
         problem = None
         back_off = None
+        kept = None
         lease = ExitStack()
         try:
             own_files = stored.fingerprint()
@@ -195,7 +233,9 @@ class Versions:
             weights_changed = any(fingerprint([file]) != before for file, before in weight_files.items())
             if weights_changed or stored.fingerprint() != own_files:
                 raise GraphferryError("its files changed while it was loading")
-            self._leases[servable] = lease
+            kept = prepared if self._preparer.will_reopen else None
+            with self._switching:
+                self._leases[servable] = lease
         except Exception as error:  # even our own bug is no reason to drop the other models
             if not isinstance(error, GraphferryError | OSError | MemoryError):
                 log.exception("unexpected error in loading model %r", self.name)
@@ -212,18 +252,17 @@ class Versions:
         # The listing could not know the weight files. Add them, or the next poll would see a change.
         listing.fingerprints[version] = sum(weight_files.values(), own_files)
         tried = listing.fingerprint_of(version)
-        self._attempts[version] = _Attempt(tried, list(weight_files), problem, back_off)
+        self._attempts[version] = _Attempt(tried, list(weight_files), problem, back_off, kept)
         self.load_counts["failure" if problem else "success"] += 1
         return servable
 
     def _serve(self, chosen: dict[int, Servable]) -> None:
         """Switch to these versions first and retire the others after, so that no call finds a gap."""
-        old = self.servables()
         served = {str(version): chosen[version] for version in sorted(chosen)}
         if chosen:
             served[NEWEST] = chosen[max(chosen)]
         self.served = served
-        for servable in old:
+        for servable in list(self._leases):
             if servable not in chosen.values():
                 log.info("retiring model %r version %s", self.name, servable.version)
                 self._retire(servable, self._leases.pop(servable))

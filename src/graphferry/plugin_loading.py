@@ -7,6 +7,9 @@ from pathlib import Path
 
 from graphferry.errors import GraphferryError
 
+users_rules: list[str] = []
+"""Those registered in this process. They are listed here since the server does not import the exporter."""
+
 
 def load_plugins(plugins: Sequence[str]) -> None:
     for plugin in plugins:

@@ -19,6 +19,8 @@ _PREFIX = "graphferry-scratch-"
 _LOCK = "lock"
 _FILES = "files"
 
+_own: set[Path] = set()  # that this process has now
+
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
@@ -27,18 +29,31 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     parent = (parent or Path(tempfile.gettempdir())).absolute()
     clear_abandoned(parent)
     folder, descriptor = _new_locked_folder(parent, prefix)
+    _own.add(folder)
     try:
         (folder / _FILES).mkdir()
         yield folder / _FILES
     finally:
         _remove(folder, descriptor)
+        _own.discard(folder)
+
+
+def is_scratch(name: str) -> bool:
+    return name.removeprefix(".").startswith(_PREFIX)
+
+
+def clear_own() -> None:
+    """Remove this process's scratch folders, when it is about to end without leaving their blocks."""
+    for folder in list(_own):
+        shutil.rmtree(folder / _FILES, ignore_errors=True)  # first, for the reason that `_remove` gives
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def clear_abandoned(parent: Path | None = None) -> None:
     """Remove the scratch folders in `parent`, or in the system's place, whose owners have died."""
     with contextlib.suppress(OSError), os.scandir(parent or tempfile.gettempdir()) as entries:
         for entry in entries:
-            if entry.name.removeprefix(".").startswith(_PREFIX) and entry.is_dir(follow_symlinks=False):
+            if is_scratch(entry.name) and entry.is_dir(follow_symlinks=False):
                 with contextlib.suppress(OSError):  # It is another user's, or has just gone.
                     _remove_if_abandoned(Path(entry.path))
 

@@ -4,6 +4,7 @@ import tritonclient.grpc as triton
 import tritonclient.http
 from tritonclient.grpc import service_pb2_grpc
 
+from graphferry.custom_ops import catalog
 from support.serving import COUNTER, PATIENCE_S, adder, serve, write_model
 
 ONNX_TYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 bfloat16 float16 float double string"
@@ -102,3 +103,12 @@ def channel(server):
 def stub(channel):
     """tritonclient's own stub, for requests that its client would not build."""
     return service_pb2_grpc.GRPCInferenceServiceStub(channel)
+
+
+@pytest.fixture
+def no_stray_registrations(monkeypatch):
+    """Hide the rules and ops that other tests have left registered."""
+    monkeypatch.setattr("graphferry.server.repository.registrations.users_rules", [])
+    for name, op in list(catalog.OPS.items()):
+        if op is not catalog.OUR_OPS.get(name):
+            monkeypatch.delitem(catalog.OPS, name)

@@ -10,11 +10,15 @@ import pytest
 
 from graphferry import GraphferryError
 from graphferry.server import Server, Settings
+from graphferry.server.core.memory import Budget
+from graphferry.server.repository.exporting import Exporter
 from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.storage import Unreachable
 from graphferry.server.repository.versions import Versions
+from graphferry.server.repository.workspace import Workspace
+from graphferry.server.workers.pool import Pool
 from support.serving import adder, http_call, write_model
 
 CLUTTER = ["__MACOSX", "__pycache__", "@eaDir", "lost+found", "#recycle", "$RECYCLE.BIN", ".git"]
@@ -27,10 +31,12 @@ class PolledModel:
     def __init__(self, folder, fault):
         self.folder, self.fault = folder, fault
         self.polls, self.tried_at = 0, []
-        loader = Loader(Settings(folder, threads=1))
-        self.versions = Versions(
-            "m", Preparer(self.export, False), loader, lambda servable, _: servable.close()
-        )
+        settings = Settings(folder, threads=1, in_process=True)
+        pool = Pool(settings, Budget(1 << 40))
+        self.workspace = Workspace()
+        preparer = Preparer(Exporter(pool, self.export), self.workspace, will_reopen=False)
+        loader = Loader(settings, pool, 1 << 40)
+        self.versions = Versions("m", preparer, loader, lambda servable, _: servable.close())
         (self.place,) = Layout(folder, "m").scan().values()
 
     def export(self, source, out_dir):
@@ -44,7 +50,9 @@ class PolledModel:
 
     def poll(self, count):
         for _ in range(count):
-            self.versions.poll(self.place, 1)
+            if self.versions.poll(self.place):
+                self.versions.update(self.place, 1)
+                self.versions.log_new_problems()
             self.polls += 1
 
 
@@ -56,6 +64,7 @@ def polled(folder, fault):
         yield model
     finally:
         model.versions.unload()
+        model.workspace.close()
 
 
 @pytest.mark.parametrize(

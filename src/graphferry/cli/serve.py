@@ -42,6 +42,7 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
     click.Path(file_okay=False, path_type=Path),
     "Where to keep exports, so that a restart or another replica does not make them again.",
 )
+@_setting("--cache-bytes", _COUNT, "The size of that cache. The exports that were used longest ago go first.")
 @_setting("--device", click.Choice(get_args(Device)), "Where models run.")
 @_setting("--threads", click.IntRange(1, 1024), "For each run. By default, the cores follow the load.")
 @_setting("--workers", click.IntRange(1, 1024), "How many processes the models are spread over.")
@@ -84,26 +85,23 @@ def serve(
     if demo == (path is not None):
         raise click.UsageError("Give either PATH or --demo.")
 
-    from graphferry.server.process import (
-        allow_more_descriptors,
-        keep_freed_memory,
-        take_longer_turns,
-        until_signalled,
-    )
+    from graphferry.server.process import allow_more_descriptors, keep_freed_memory, take_longer_turns
+    from graphferry.server.signals import until_signalled
     from graphferry.server.telemetry.logs import log_to_stderr
 
     log_to_stderr(log_format)
     keep_freed_memory()
     take_longer_turns()
     allow_more_descriptors()
-    with until_signalled() as wait, ExitStack() as stack:
+    with until_signalled(settings["drain_seconds"]) as wait, ExitStack() as stack:
         from graphferry.server import Server
+        from graphferry.server.repository.exporting import SelfContained
 
         if path is None:
             path = stack.enter_context(scratch_folder()) / "demo"
             _export_demo(path)
-        convert = partial(_export, settings["op_libraries"])
-        build_pipeline = partial(_export_pipeline, settings["op_libraries"]) if pipeline else None
+        convert = SelfContained(_export, settings["op_libraries"])
+        build_pipeline = SelfContained(_export_pipeline, settings["op_libraries"]) if pipeline else None
         with Server(Settings(path, **settings), convert=convert, build_pipeline=build_pipeline):
             wait()
 
