@@ -79,6 +79,10 @@ class Backend(Protocol):
     def is_suspect(self) -> bool:
         """Whether it has crashed lately. Its runs then take turns, so that the next crash has one cause."""
 
+    @property
+    def most_calls(self) -> int:
+        """That a batch should have now."""
+
     def run(self, batch: Batch) -> None:
         """Call `batch.finish`, or raise `StatusError`, `RunAgain` or `NotByRows`."""
 

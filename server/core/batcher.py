@@ -175,8 +175,9 @@ class Batcher:
         first, _ = self._queue.popitem(last=False)
         jobs = [first]
         key = first.plan.stack_key
-        if key is None or not self._may_stack:
+        if key is None or not self._may_stack or share == 1:
             return jobs
+        share = min(share, self._backend.most_calls)
         rows_left = self.policy.max_rows - first.plan.rows
         bytes_left = self._pace.max_batch_bytes - first.size
         for job in self._queue:

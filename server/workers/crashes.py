@@ -17,20 +17,25 @@ class Crashes:
     """
 
     def __init__(self) -> None:
-        self._suspect_until = -math.inf
+        self._crashed_at = -math.inf
         self._paid_at = -math.inf
         self._penalty_s = _FIRST_PENALTY_S
 
     @property
     def are_recent(self) -> bool:
-        return monotonic() < self._suspect_until
+        return monotonic() < self._crashed_at + _SUSPECT_S
+
+    @property
+    def most_calls(self) -> int:
+        """In a batch. Each halving of one costs a worker, so they start small, and double each second."""
+        return 1 << int(min(monotonic() - self._crashed_at, 30))
 
     @property
     def pause_s(self) -> float:
         return max(0, self._paid_at - _FORGIVEN_S - monotonic())
 
     def note(self) -> None:
-        self._suspect_until = monotonic() + _SUSPECT_S
+        self._crashed_at = monotonic()
 
     def back_off(self) -> None:
         self._paid_at = max(self._paid_at, monotonic()) + self._penalty_s

@@ -89,8 +89,10 @@ def main() -> None:
     """Fork a worker for each request on standard input, until the front closes that or dies."""
     for number in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group, they must not cut a drain short
         signal.signal(number, signal.SIG_IGN)
+    from graphferry.custom_ops import with_our_library
     from graphferry.server.workers import child
 
+    with_our_library()  # loaded once, for all workers
     gc.freeze()  # or the collector would make each worker copy the pages that they share
     requests = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

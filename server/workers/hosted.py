@@ -76,6 +76,10 @@ class HostedModel:
     def is_suspect(self) -> bool:
         return self._crashes.are_recent
 
+    @property
+    def most_calls(self) -> int:
+        return self._crashes.most_calls
+
     def suspect(self) -> None:
         self._crashes.note()
 
@@ -134,7 +138,10 @@ class HostedModel:
             self._crashes.back_off()
             if job.deaths >= _DEATHS_OF_A_CULPRIT:
                 return StatusError(StatusCode.INTERNAL, f"the model crashed on these inputs: {death}")
+        if has_run and job.deaths > _DEATHS_OF_A_CULPRIT:  # perhaps the system kills it for its memory
+            self.suspect()
         if job.deaths >= _MAX_DEATHS:
+            self._crashes.back_off()
             return StatusError(StatusCode.UNAVAILABLE, f"this call was tried {job.deaths} times, and {death}")
         return RunAgain()
 

@@ -1,5 +1,6 @@
 """A model that runs in the front itself, with no cap on its memory and nothing to contain a crash."""
 
+import sys
 from collections.abc import Callable
 
 from grpc import StatusCode
@@ -17,6 +18,7 @@ class LocalModel:
     """A `Backend`."""
 
     is_suspect = False
+    most_calls = sys.maxsize
 
     def __init__(self, recipe: Recipe, check: Callable[[Signature], None], run_seconds: float) -> None:
         self._model = Model(recipe)

@@ -14,8 +14,8 @@ from graphferry.server.workers.link import lay_out
 from graphferry.server.workers.worker import Turn, Worker
 
 _STEP_BYTES = 1 << 18  # in which shared memory grows
-_BYTES_PER_STRING = 160  # as Python's objects and onnxruntime's
 _KEPT_BYTES = 16 << 20  # of it, from one run to the next
+_BYTES_PER_STRING = 160  # as Python's objects and onnxruntime's
 
 
 class Run:

@@ -180,6 +180,16 @@ def test_only_a_stream_of_crashes_makes_a_model_wait(monkeypatch):
     assert 190 < now < 200
 
 
+def test_batches_start_small_after_a_crash(monkeypatch):
+    history, sizes = crashes.Crashes(), []
+    assert history.most_calls > 10**6
+    monkeypatch.setattr(crashes, "monotonic", lambda: len(sizes))
+    history.note()
+    for _ in range(4):
+        sizes.append(history.most_calls)
+    assert sizes == [1, 2, 4, 8]
+
+
 def test_a_model_that_keeps_crashing_backs_off_and_others_are_answered(tmp_path, monkeypatch):
     monkeypatch.setattr(crashes, "_FIRST_PENALTY_S", 1000)
     write_model(tmp_path / "divide/1/model.onnx", DIVIDE)
