@@ -76,6 +76,7 @@ class Connection:
         self.peer = (host.strip("[]").partition("%")[0], int(port))
         self.socket: sockets.Socket | None = None
         self.calls: set[Call] = set()
+        self.has_had_streams = False
         self.delivered = 0  # bytes, in all
         self.unread = 0  # bytes that gRPC holds
         self.hold = Hold(traffic)  # of those
@@ -124,7 +125,7 @@ class Calls:
         calls = (call for connection in list(self.connections.values()) for call in list(connection.calls))
         return any(call.has_thread or not call.is_stream for call in calls)
 
-    def open(self, peer: str, handle: Any, metadata: Metadata) -> Call:
+    def open(self, peer: str, handle: Any, metadata: Metadata, is_stream: bool = False) -> Call:
         """Return a call that is about to read its message. It must be closed."""
         if self.is_resting:
             self.is_resting = False
@@ -133,13 +134,13 @@ class Calls:
         connection = self.connections.get(peer)
         if connection is None:
             connection = self.connections.setdefault(peer, Connection(peer, self.traffic))
-        if connection.unread:
-            metadata_bytes = sum(len(name) + len(value) for name, value in metadata)
-            connection.delivered += metadata_bytes
+        if connection.has_had_streams:  # on any other, what is not a message is soon forgotten
+            connection.delivered += sum(len(name) + len(value) for name, value in metadata)
         call = Call(self.traffic)
         call.connection = connection
         call.handle = handle
-        call.has_thread = call.is_dropped = call.is_stream = False
+        call.has_thread = call.is_dropped = False
+        call.is_stream = is_stream
         call.parts = ()
         call.reading_since = self.now
         call.sending_since = 0

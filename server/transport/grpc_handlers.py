@@ -59,17 +59,15 @@ class Handlers:
             return handler.unary_unary(parse(context, payload), context)
 
         def watch(requests: Iterator[bytes], context: Context, send: Send) -> None:
-            call = self._open(context)
-            payload = self._only_message(call, requests, context, MAX_OTHER_MESSAGE_BYTES)
-            self._make_stream(call, context)
-            call.reading_since = self._calls.now
+            with self._holding_a_thread(context):
+                call = self._open_stream(context)
+                payload = self._only_message(call, requests, context, MAX_OTHER_MESSAGE_BYTES)
             call.has_thread = False
             handler.unary_stream(parse(context, payload), context, send)
 
         def reflect(requests: Iterator[bytes], context: Context) -> Iterator[Any]:
             with self._holding_a_thread(context):
-                call = self._open(context)
-                self._make_stream(call, context)
+                call = self._open_stream(context)
                 payloads = self._messages(call, requests, MAX_OTHER_MESSAGE_BYTES)
                 yield from handler.stream_stream(map(partial(parse, context), payloads), context)
 
@@ -114,8 +112,7 @@ class Handlers:
         self, method: InferenceStream, requests: Iterator[bytes], context: Context, send: Send
     ) -> None:
         with self._holding_a_thread(context):
-            call = self._open(context)
-            self._make_stream(call, context)
+            call = self._open_stream(context)
             parts = call.parts = deque()
 
             def start(payload: bytes, reply: Reply[bytes], metadata: Metadata) -> Cancel:
@@ -142,21 +139,24 @@ class Handlers:
                 abort(context, StatusError(grpc.StatusCode.UNAVAILABLE, "the server is stopping"))
             send(None)
 
-    def _open(self, context: Context) -> Call:
-        call = self._calls.open(context.peer(), handle_of(context), context.invocation_metadata())
+    def _open(self, context: Context, *, is_stream: bool = False) -> Call:
+        call = self._calls.open(context.peer(), handle_of(context), context.invocation_metadata(), is_stream)
         call.has_thread = True
         _when_over(context, call.close)
         return call
 
-    def _make_stream(self, call: Call, context: Context) -> None:
+    def _open_stream(self, context: Context) -> Call:
         """A stream may be quiet for ever, so its connection is never closed to make room."""
+        call = self._open(context, is_stream=True)
         limit = self._max_streaming_connections
         connections = list(self._calls.connections.values())
         if len(connections) > limit:
-            streaming = {each for each in connections if any(other.is_stream for other in each.readers())}
-            if len(streaming) >= limit and call.connection not in streaming:
+            streams = [each for connection in connections for each in connection.readers() if each.is_stream]
+            others = {each.connection for each in streams if each is not call}
+            if len(others) >= limit and call.connection not in others:
                 self._refuse(context, f"{limit} connections already have streams")
-        call.is_stream = True
+        call.connection.has_had_streams = True
+        return call
 
     def _only_message(self, call: Call, requests: Iterator[bytes], context: Context, limit: int) -> bytes:
         payload = next(self._messages(call, requests, limit), None)

@@ -175,8 +175,8 @@ def _options(settings: Settings, max_connections: int) -> list[tuple[str, int]]:
         ("grpc.http2.lookahead_bytes", WINDOW_BYTES),
         ("grpc.http2.max_frame_size", WINDOW_BYTES),
         ("grpc.max_allowed_incoming_connections", max_connections),
-        ("grpc.server_handshake_timeout_ms", _HANDSHAKE_S * 1000),
-        ("grpc.max_connection_idle_ms", _IDLE_S * 1000),
+        ("grpc.server_handshake_timeout_ms", round(_HANDSHAKE_S * 1000)),
+        ("grpc.max_connection_idle_ms", round(_IDLE_S * 1000)),
         ("grpc.keepalive_time_ms", _KEEPALIVE_S * 1000),  # finds the streams of callers that have vanished
     ]
     if settings.max_connection_seconds:
