@@ -70,7 +70,7 @@ class Call(Hold):
 
 
 class Connection:
-    def __init__(self, name: str, traffic: Traffic) -> None:
+    def __init__(self, name: bytes, traffic: Traffic) -> None:
         """`name` is gRPC's, such as ipv4:127.0.0.1:50000."""
         host, _, port = unquote(name).partition(":")[2].rpartition(":")
         self.peer = (host.strip("[]").partition("%")[0], int(port))
@@ -109,7 +109,7 @@ class Calls:
     def __init__(self, traffic: Traffic, unrouted: Statistics, max_request_bytes: int) -> None:
         self.traffic = traffic
         self.max_request_bytes = max_request_bytes
-        self.connections: dict[str, Connection] = {}
+        self.connections: dict[bytes, Connection] = {}
         self.now = time.monotonic()  # as of the last look
         self.stalled: list[Call] = []  # to be dropped when another call needs their room
         self.is_full = False  # so that even a tiny call has to ask for room
@@ -125,7 +125,7 @@ class Calls:
         calls = (call for connection in list(self.connections.values()) for call in list(connection.calls))
         return any(call.has_thread or not call.is_stream for call in calls)
 
-    def open(self, peer: str, handle: Any, metadata: Metadata, is_stream: bool = False) -> Call:
+    def open(self, peer: bytes, handle: Any, metadata: Metadata, is_stream: bool = False) -> Call:
         """Return a call that is about to read its message. It must be closed."""
         if self.is_resting:
             self.is_resting = False

@@ -140,7 +140,9 @@ class Handlers:
             send(None)
 
     def _open(self, context: Context, *, is_stream: bool = False) -> Call:
-        call = self._calls.open(context.peer(), handle_of(context), context.invocation_metadata(), is_stream)
+        call = self._calls.open(
+            context.peer().encode(), handle_of(context), context.invocation_metadata(), is_stream
+        )
         call.has_thread = True
         _when_over(context, call.close)
         return call
