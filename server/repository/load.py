@@ -87,7 +87,7 @@ class Loader:
             name, version, prepared.model_file, size, traits, prepared.samples_file, options, other_threads
         )
         if not is_local:
-            return HostedModel(recipe, config.check, prepared.has_changed, self._pool)
+            return HostedModel(recipe, config.check, prepared.kept, self._pool)
         from graphferry.server.workers.local import LocalModel  # which imports onnxruntime
 
         return LocalModel(recipe, config.check, settings.run_seconds)

@@ -1,22 +1,22 @@
 """The first half of loading a version: download, export or copy it, until there is an ONNX file on disk.
 
-Nothing here opens the model, and the result is plain data. So another process can open it, and again if
-that one dies.
+Nothing here opens the model. So another process can, and again if that one dies.
 """
 
 import logging
 import os
 import shutil
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
 from graphferry.server.repository.exporting import Exporter
 from graphferry.server.repository.files import Fingerprint, confine, fingerprint, regular
+from graphferry.server.repository.kept_files import KeptFiles, OnnxFiles, has_room_to_keep
 from graphferry.server.repository.layout import ONNX_FILE, Source
 from graphferry.server.repository.outline import Outline, checked_file
 from graphferry.server.repository.storage import StoredVersion
@@ -29,17 +29,10 @@ log = logging.getLogger(__name__)
 class Prepared:
     model_file: Path  # with its external data, if any, in the same folder
     outline: Outline
-    samples_file: Path | None  # the user's own or a download, so only good while the version loads
+    samples_file: Path | None
     seconds: float  # that preparing took
-    fingerprint: Fingerprint  # of the model's files
+    kept: KeptFiles  # for later, since the paths above are only good while the version loads
     needs_this_process: bool  # since only this one has the Python kernel of one of its ops
-
-    def has_changed(self) -> bool:
-        """Whether the files may now be another model's. Ask after opening them, as well as before.
-
-        That happens to an original that there was no room to copy, or if someone clears `TMPDIR`.
-        """
-        return fingerprint(_files_of(self.model_file, self.outline)) != self.fingerprint
 
 
 @dataclass(frozen=True)
@@ -52,47 +45,68 @@ class Preparer:
     def prepare(
         self, stored: StoredVersion, weight_files: dict[Path, Fingerprint], lease: ExitStack
     ) -> Iterator[Prepared]:
-        """Lend a version's files for a block. With `will_reopen`, the model's last until `lease` closes.
+        """Lend a version's files for the length of a block. Those that are kept last until `lease` closes.
 
         An ONNX file can name further files. They are added to `weight_files` before they are read, so that
         the caller can watch them even if this fails.
         """
         started = time.monotonic()
-        with stored.on_disk() as source, ExitStack() as scratch:
-            kept = lease if self.will_reopen else scratch
-            if source.is_onnx:
-                # A download is about to go, so it is not worth watching.
-                model_file, outline = self._onnx(source, {} if source.is_download else weight_files, kept)
-            else:
-                _check_files(source)
-                model_file, outline = self._export(source, kept)
-            prepared = Prepared(
-                model_file,
-                outline,
-                _samples_file(source),
-                time.monotonic() - started,
-                fingerprint(_files_of(model_file, outline)),
-                self.exporter.needs_this_process(outline),
-            )
+        own_files = stored.fingerprint()
+
+        def is_same() -> bool:
+            are_weights_same = all(fingerprint([file]) == before for file, before in weight_files.items())
+            return are_weights_same and stored.fingerprint() == own_files
+
+        with stored.on_disk() as source:
+            files = self._onnx_files(source, weight_files)
+            kept = KeptFiles(files, partial(self._again, stored, is_same, files.outline))
+            lease.callback(kept.close)
+            is_local = self.exporter.needs_this_process(files.outline)
+            seconds = time.monotonic() - started
             try:
-                yield prepared
+                yield Prepared(
+                    files.model_file, files.outline, _samples_file(source), seconds, kept, is_local
+                )
             except GraphferryError as error:  # our folder's name means nothing to the user
                 folder = source.path if source.path.is_dir() else source.path.parent
-                raise GraphferryError(str(error).replace(str(model_file.parent), str(folder))) from None
+                message = str(error).replace(str(files.model_file.parent), str(folder))
+                raise GraphferryError(message) from None
+        if not is_same():
+            raise GraphferryError("its files changed while it was loading")
+        if self.will_reopen and not is_local:
+            kept.make_room()
+        else:
+            kept.close()
 
     def rest(self) -> None:
         """Free what only a burst of loads needs."""
         self.exporter.pool.end_errands()
 
-    def _export(self, source: Source, kept: ExitStack) -> tuple[Path, Outline]:
-        folder = kept.enter_context(self.workspace.folder()) / "model"
-        return folder / ONNX_FILE, self.exporter.export(source, folder)
+    def _again(self, stored: StoredVersion, is_same: Callable[[], bool], outline: Outline) -> OnnxFiles:
+        if is_same():
+            with stored.on_disk() as source:
+                files = self._onnx_files(source, {})
+            if is_same() and files.outline == outline:
+                return files
+            files.remove()
+        raise GraphferryError("its files have changed, and TMPDIR has no copy of them")
+
+    def _onnx_files(self, source: Source, weight_files: dict[Path, Fingerprint]) -> OnnxFiles:
+        with ExitStack() as folders:
+            if source.is_onnx:
+                # A download is about to go, so it is not worth watching.
+                model_file, outline = self._onnx(source, {} if source.is_download else weight_files, folders)
+            else:
+                _check_files(source)
+                folder = folders.enter_context(self.workspace.folder()) / "model"
+                model_file, outline = folder / ONNX_FILE, self.exporter.export(source, folder)
+            return OnnxFiles(model_file, outline, folders.pop_all())
 
     def _onnx(
-        self, source: Source, weight_files: dict[Path, Fingerprint], kept: ExitStack
+        self, source: Source, weight_files: dict[Path, Fingerprint], folders: ExitStack
     ) -> tuple[Path, Outline]:
         original = model_file = checked_file(confine(source.path, source.roots))
-        copies = kept.enter_context(ExitStack())
+        copies = folders.enter_context(ExitStack())
         if self.will_reopen:
             model_file = self._copy_if_there_is_room(source, original, copies)
         outline = self.exporter.outline(model_file)
@@ -108,32 +122,27 @@ class Preparer:
         if self.exporter.build_pipeline and outline.traits.pictures:
             log.info("%s is served as it is: it already takes pictures", source.path)
         elif self.exporter.may_be_pipeline(source):
-            folder = kept.enter_context(self.workspace.folder()) / "model"
+            folder = folders.enter_context(self.workspace.folder()) / "model"
             if pipelines_outline := self.exporter.pipeline(source, folder):
                 copies.close()
                 return folder / ONNX_FILE, pipelines_outline
         return model_file, outline
 
     def _copy_if_there_is_room(self, source: Source, original: Path, copies: ExitStack) -> Path:
-        """This copy is only a safeguard, so it must not take the room that an export needs."""
         if source.is_download:  # the original will not last
             return self._copy(source, original, copies)
         try:
-            if 2 * original.stat().st_size < shutil.disk_usage(tempfile.gettempdir()).free:
+            if has_room_to_keep(original.stat().st_size):
                 return self._copy(source, original, copies)
         except OSError:
             copies.close()
-        log.warning("%s is served from where it lies, since TMPDIR cannot take a copy", source.path)
+        log.info("%s is served from where it lies, since TMPDIR has no room to spare", source.path)
         return original
 
     def _copy(self, source: Source, original: Path, copies: ExitStack) -> Path:
         copy = copies.enter_context(self.workspace.folder()) / source.path.name
         _duplicate(source, original, copy)
         return copy
-
-
-def _files_of(model_file: Path, outline: Outline) -> list[Path]:
-    return [model_file, *(model_file.parent / location for location in outline.weight_files)]
 
 
 def _copy_weights(source: Source, outline: Outline, folder: Path) -> None:

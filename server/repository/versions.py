@@ -16,7 +16,7 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.repository.config import Config, read_config
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Prepared, Preparer
+from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.retrying import BackOff, may_pass
 from graphferry.server.repository.storage import StoredModel, StoredVersion
 
@@ -49,7 +49,10 @@ class _Attempt:
     weight_files: list[Path]  # that its ONNX file named
     problem: str | None
     back_off: BackOff | None  # if it is worth another try, even though its files stay the same
-    kept: Prepared | None  # if it loaded, and may have to be opened again
+
+    @property
+    def is_due_again(self) -> bool:
+        return self.back_off is not None and self.back_off.is_due
 
 
 class Versions:
@@ -97,7 +100,8 @@ class Versions:
         for attempt in self._attempts.values():
             if attempt.back_off:
                 attempt.back_off.count_poll()
-        return has_stood_still and (self.is_change_waiting or any(map(self._is_due_again, self._attempts)))
+        should_retry = any(attempt.is_due_again for attempt in self._attempts.values())
+        return has_stood_still and (self.is_change_waiting or should_retry)
 
     def update(self, stored: StoredModel, model_count: int) -> None:
         """Act on what the last poll found, unless the files have changed again."""
@@ -201,20 +205,11 @@ class Versions:
 
     def _needs_loading(self, version: int, listing: _Listing) -> bool:
         attempt = self._attempts.get(version)
-        if attempt is None or attempt.fingerprint != listing.fingerprint_of(version):
-            return True
-        if self._is_due_again(version):
+        if attempt is None or attempt.is_due_again or attempt.fingerprint != listing.fingerprint_of(version):
             return True
         if attempt.problem:  # the same files would fail in the same way, at least for now
             return False
         return str(version) not in self.served  # it loaded once, and has been retired since
-
-    def _is_due_again(self, version: int) -> bool:
-        """Whether to load a version once more, although its files are the same."""
-        attempt = self._attempts[version]
-        if attempt.back_off:
-            return attempt.back_off.is_due
-        return attempt.kept is not None and str(version) in self.served and attempt.kept.has_changed()
 
     def _try_to_load(self, version: int, listing: _Listing, model_count: int) -> Servable | None:
         """Record the attempt, and return the version if it loaded."""
@@ -224,16 +219,11 @@ class Versions:
         servable = None
         problem = None
         back_off = None
-        kept = None
         lease = ExitStack()
         try:
             own_files = stored.fingerprint()
             with self._preparer.prepare(stored, weight_files, lease) as prepared:
                 servable = self._loader.load(self.name, str(version), prepared, listing.config, model_count)
-            weights_changed = any(fingerprint([file]) != before for file, before in weight_files.items())
-            if weights_changed or stored.fingerprint() != own_files:
-                raise GraphferryError("its files changed while it was loading")
-            kept = prepared if self._preparer.will_reopen else None
             with self._switching:
                 self._leases[servable] = lease
         except Exception as error:  # even our own bug is no reason to drop the other models
@@ -252,7 +242,7 @@ class Versions:
         # The listing could not know the weight files. Add them, or the next poll would see a change.
         listing.fingerprints[version] = sum(weight_files.values(), own_files)
         tried = listing.fingerprint_of(version)
-        self._attempts[version] = _Attempt(tried, list(weight_files), problem, back_off, kept)
+        self._attempts[version] = _Attempt(tried, list(weight_files), problem, back_off)
         self.load_counts["failure" if problem else "success"] += 1
         return servable
 

@@ -6,7 +6,10 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from typing import Protocol
 
 from grpc import StatusCode
 
@@ -33,18 +36,21 @@ _LONGEST_WARM_UP_S = 900  # its runs have shorter limits, but those cannot end a
 _keys = itertools.count()
 
 
+class Files(Protocol):
+    def lent(self) -> contextlib.AbstractContextManager[Path]:
+        """Lend the model's file. It is an error if that may now be another model's."""
+
+    def has_changed(self) -> bool:
+        """Whether the file that was last opened is gone, or may now be another model's."""
+
+
 class HostedModel:
     """A `Backend`, and the pool's `Guest`."""
 
-    def __init__(
-        self, recipe: Recipe, check: Callable[[Signature], None], has_changed: Callable[[], bool], pool: Pool
-    ) -> None:
-        """Try the model in a worker of its own, where a crash harms no other.
-
-        `has_changed` says whether the files may now be another model's.
-        """
+    def __init__(self, recipe: Recipe, check: Callable[[Signature], None], files: Files, pool: Pool) -> None:
+        """Try the model in a worker of its own, where a crash harms no other."""
         self.recipe = recipe
-        self._has_changed = has_changed
+        self._files = files
         self._pool = pool
         self._key = next(_keys)
         self._crashes = Crashes()
@@ -172,17 +178,13 @@ class HostedModel:
     def _place(self) -> Worker:
         worker = self._pool.place(self, is_apart=self.is_suspect)
         try:
-            self._require_same_files()
-            self._open(worker)
-            self._require_same_files()
+            with self._files.lent() as model_file:
+                self.recipe = replace(self.recipe, model_file=model_file)
+                self._open(worker)
         except BaseException:
             self._leave(worker)
             raise
         return worker
-
-    def _require_same_files(self) -> None:
-        if self._has_changed():
-            raise GraphferryError("its files have changed")
 
     def _open(self, worker: Worker) -> tuple[Recipe, Signature]:
         if self.recipe.options.device != "cpu" and has_nvidia_driver():
@@ -192,11 +194,11 @@ class HostedModel:
         return opened
 
     def _open_other_threads(self, worker: Worker) -> None:
-        if not self.is_suspect and not self._has_changed():
+        if not self.is_suspect and not self._files.has_changed():
             worker.allowance.add_threads(self.recipe.other_threads or 1)
             with contextlib.suppress(GraphferryError, OSError, MemoryError):  # it runs as well without
                 worker.load("open_other_threads", self._key, subject=self, shares=[1 / 2])
-                if not self._has_changed():
+                if not self._files.has_changed():
                     worker.call("use_other_threads", self._key)
 
     def _leave(self, worker: Worker) -> None:

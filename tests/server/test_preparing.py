@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import tempfile
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,7 +13,7 @@ import psutil
 import pytest
 
 import graphferry
-from graphferry import custom_ops, ir
+from graphferry import GraphferryError, custom_ops, ir
 from graphferry.custom_ops import catalog
 from graphferry.exporter import pipeline
 from graphferry.exporter.lowering import rules
@@ -56,6 +57,17 @@ def amount_added(server, name):
         return client.infer(name, {"x": np.zeros((1, 2), np.float32)})["y"][0, 0]
 
 
+def kill_workers():
+    """Those of the newest server, which this process runs."""
+    children = psutil.Process().children()
+    fork_servers = [child for child in children if "fork_server" in " ".join(child.cmdline())]
+    workers = max(fork_servers, key=psutil.Process.create_time).children()
+    for worker in workers:
+        with suppress(psutil.NoSuchProcess):
+            worker.kill()
+    wait_until(lambda: not any(worker.is_running() for worker in workers))
+
+
 def arrive(folder, graph, file_name="net.toy"):
     """Make a version appear at once."""
     hidden = folder.with_name(f".{folder.name}")
@@ -71,17 +83,16 @@ def test_a_versions_copy_lasts_as_long_as_it_runs(tmp_path, system_tmp, prepared
         original.write_bytes(b"corrupt")
         wait_until(lambda: metric(server, "graphferry_loads_total", outcome="failure"))
         assert first.model_file.read_bytes() == contents
-        assert not first.has_changed()
+        kill_workers()
+        assert amount_added(server, "add") == 1
 
         arrive(tmp_path / "repo/add/2", adder(2), "model.onnx")
         wait_until(lambda: not first.model_file.exists())
         assert amount_added(server, "add") == 2
 
-        second = prepared["add"]
-        shutil.rmtree(second.model_file.parent)  # as a system's cleaner would
-        assert second.has_changed()
-        wait_until(lambda: prepared["add"] is not second)
-        assert not prepared["add"].has_changed()
+        shutil.rmtree(*system_tmp.glob("graphferry*"))  # as a system's cleaner would
+        kill_workers()
+        assert amount_added(server, "add") == 2
     assert not list(system_tmp.iterdir())
 
 
@@ -95,10 +106,21 @@ def test_an_onnx_file_needs_no_tmpdir(trouble, tmp_path, monkeypatch, prepared):
     with Server(Settings(original, grpc_port=0, http_port=0, poll_seconds=0)) as server:
         assert amount_added(server, "add") == 1
         assert prepared["add"].model_file == original
-        assert not prepared["add"].has_changed()
-        write_model(original, adder(2.5) + " ")
-        os.utime(original, (0, 0))
-        assert prepared["add"].has_changed()
+        write_model(original, adder(2))
+        kill_workers()
+        with pytest.raises(GraphferryError, match=r"UNAVAILABLE: .* cannot be opened again"):
+            amount_added(server, "add")
+
+
+def test_an_export_that_tmpdir_cannot_spare_room_for_is_made_again(tmp_path, system_tmp, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    write_model(tmp_path / "add/net.toy", adder(1))
+    with start(tmp_path / "add", SelfContained(toy_exports.export, tmp_path / "diary")) as server:
+        assert not list(system_tmp.rglob("*.onnx"))
+        kill_workers()
+        assert amount_added(server, "add") == 1
+        assert not list(system_tmp.rglob("*.onnx"))
+    assert len(exporters(tmp_path / "diary")) == 2
 
 
 def test_in_process_nothing_is_copied_or_kept(tmp_path, system_tmp, prepared):
