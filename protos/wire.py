@@ -14,6 +14,8 @@ FIXED64 = 1
 LENGTH_DELIMITED = 2
 FIXED32 = 5
 
+_MAX_TAG_BYTES = 5  # protobuf refuses a tag that is spelt with more
+_MAX_FIELD_NUMBER = 2**29 - 1
 _LARGE = 1 << 16  # bytes
 _MAX_DEPTH = 100  # protobuf's own limit
 
@@ -58,7 +60,9 @@ def field_prefix(field_number: int, length: int) -> bytes:
 def fields(data: Bytes, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
     """Yield each field's number, where it starts, where its content starts, and where it ends."""
     while position < end:
-        tag, content = read_varint(data, position)
+        tag, content = read_varint(data, position, _MAX_TAG_BYTES)
+        if not 0 < tag >> 3 <= _MAX_FIELD_NUMBER:
+            raise Damaged
         wire_type = tag & 7
         if wire_type == LENGTH_DELIMITED:
             size, content = read_varint(data, content)

@@ -18,6 +18,7 @@ from graphferry.server.protocols.open_inference.http_elements import read_number
 
 MAX_FIELDS = 1024
 _MAX_HEADER_BYTES = 8192  # of a form's part
+_MAX_SEMICOLONS = 64
 _MAX_NUMBER_BYTES = 8192
 _STEP_BYTES = 1 << 20  # A search lets no other thread run.
 
@@ -57,7 +58,9 @@ class Upload(HttpCall):
         header = Message()
         header["Content-Type"] = content_type
         if header.get_content_type() == "multipart/form-data":
-            self._fields += _form_fields(body, header.get_boundary(""))
+            with _reading_parameters(content_type):
+                boundary = header.get_boundary("")
+            self._fields += _form_fields(body, boundary)
         else:
             self._fields.append(_Field("", memoryview(body), is_file=True))
 
@@ -119,11 +122,23 @@ def _form_fields(body: bytes, boundary: str) -> Iterator[_Field]:
         headers_end = body.find(b"\r\n\r\n", start, min(end, start + _MAX_HEADER_BYTES))
         text = body[start : max(start, headers_end)].lstrip().decode(errors="replace")
         headers = HeaderParser().parsestr(text)
-        name = headers.get_param("name", header="Content-Disposition")
+        with _reading_parameters(text):
+            name, file_name = headers.get_param("name", header="Content-Disposition"), headers.get_filename()
         if not isinstance(name, str):
             raise invalid("a field of the form has no name")
         value = memoryview(body)[headers_end + 4 : end]
-        yield _Field(name, value, is_file=headers.get_filename() is not None)
+        yield _Field(name, value, is_file=file_name is not None)
+
+
+@contextlib.contextmanager
+def _reading_parameters(headers: str) -> Iterator[None]:
+    """`email` passes on the errors of a parameter's encoding, and is slow with many semicolons."""
+    if headers.count(";") > _MAX_SEMICOLONS:
+        raise invalid(f"the headers of a form or of its field have over {_MAX_SEMICOLONS} semicolons")
+    try:
+        yield
+    except (TypeError, ValueError):
+        raise invalid(f"the form's header {quote(headers)} has a parameter that cannot be decoded") from None
 
 
 def _parts(body: bytes, boundary: str) -> list[tuple[int, int]]:

@@ -7,6 +7,7 @@ from random import Random
 
 from graphferry import GraphferryError
 from support.fuzzing import (
+    bodies,
     configs,
     media,
     models,
@@ -19,12 +20,13 @@ from support.fuzzing import (
 )
 
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
-_FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS
+_FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS | bodies.TARGETS
 TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER
 GROUPS = {
     "all": list(TARGETS),
     "pipelines": list(_FOR_PIPELINES),
     "outlines": list(outlines.TARGETS),
+    "requests": list(bodies.TARGETS),
     "server": list(_FOR_THE_SERVER),
 }
 
