@@ -6,6 +6,7 @@ Nothing here opens the model. So another process can, and again if that one dies
 import logging
 import os
 import shutil
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,6 +24,8 @@ from graphferry.server.repository.storage import StoredVersion
 from graphferry.server.repository.workspace import Workspace
 
 log = logging.getLogger(__name__)
+
+CHANGED_MEANWHILE = "its files changed while it was loading"
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,15 @@ class Preparer:
                 message = str(error).replace(str(files.model_file.parent), str(folder))
                 raise GraphferryError(message) from None
         if not is_same():
-            raise GraphferryError("its files changed while it was loading")
+            raise GraphferryError(CHANGED_MEANWHILE)
         if self.will_reopen and not is_local:
             kept.make_room()
         else:
             kept.close()
+
+    def interrupt(self, thread: threading.Thread) -> None:
+        """Make the load on a thread fail, if it is waiting for a child."""
+        self.exporter.pool.end_borrowed_by(thread)
 
     def rest(self) -> None:
         """Free what only a burst of loads needs."""

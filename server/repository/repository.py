@@ -220,9 +220,11 @@ class Repository:
         is_change_waiting = bool(self._missing)
         for name, stored in self._stored.items():
             model = self.models[name]
-            if self._stopped.is_set() or self._turns.is_busy(model):
-                continue
-            if model.poll(stored):
+            if self._stopped.is_set():
+                break
+            if self._turns.is_busy(model):
+                model.end_outdated_load(stored)
+            elif model.poll(stored):
                 self._submit(model, model.update, stored).add_done_callback(_log_our_bug)
             elif model.is_change_waiting:
                 is_change_waiting = True

@@ -7,7 +7,7 @@ that the config wants are loaded, newest first, and then replace those that were
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.repository.config import Config, read_config
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Preparer
+from graphferry.server.repository.prepare import CHANGED_MEANWHILE, Preparer
 from graphferry.server.repository.retrying import BackOff, may_pass
 from graphferry.server.repository.storage import StoredModel, StoredVersion
 
@@ -55,8 +55,19 @@ class _Attempt:
         return self.back_off is not None and self.back_off.is_due
 
 
+@dataclass
+class _Loading:
+    """The try that is under way."""
+
+    version: int
+    file_name: str | None
+    own_files: Fingerprint
+    thread: threading.Thread = field(default_factory=threading.current_thread)
+    is_outdated: bool = False
+
+
 class Versions:
-    """One thread at a time may `poll`, `update` or `load`. Any may `unload`, which waits for none of those.
+    """One thread at a time may `poll`, `update` or `load`. Any may call the rest, which never wait for those.
 
     `served` and `problems` are replaced whole, so any thread may read them.
     """
@@ -77,6 +88,7 @@ class Versions:
         self._last_polled: _Listing | None = None
         self._last_applied: _Listing | None = None
         self._last_logged: list[str] = []
+        self._loading: _Loading | None = None
 
         self._switching = threading.Lock()  # guards changes of `served` and `problems`, and the rest
         self._leases: dict[Servable, ExitStack] = {}  # on the files that each was opened from
@@ -123,6 +135,17 @@ class Versions:
             self._unload_count += 1
             self.problems = {}
             self._serve({})
+        if loading := self._loading:
+            self._preparer.interrupt(loading.thread)
+
+    def end_outdated_load(self, stored: StoredModel) -> None:
+        """Give up a load whose files have changed or gone. It might never end, and its result is useless."""
+        if loading := self._loading:
+            with suppress(GraphferryError, OSError):  # the next poll looks again
+                version = stored.versions(loading.file_name).get(loading.version)
+                if version is None or version.fingerprint() != loading.own_files:
+                    loading.is_outdated = True
+                    self._preparer.interrupt(loading.thread)
 
     def describe_problems(self) -> list[str]:
         return [
@@ -222,6 +245,7 @@ class Versions:
         lease = ExitStack()
         try:
             own_files = stored.fingerprint()
+            self._loading = _Loading(version, listing.config.file_name, own_files)
             with self._preparer.prepare(stored, weight_files, lease) as prepared:
                 servable = self._loader.load(self.name, str(version), prepared, listing.config, model_count)
             with self._switching:
@@ -234,10 +258,13 @@ class Versions:
             else:
                 lease.close()
             servable = None
-            problem = str(error) or repr(error)
+            is_outdated = self._loading and self._loading.is_outdated
+            problem = CHANGED_MEANWHILE if is_outdated else str(error) or repr(error)
             if may_pass(error):
                 last = self._attempts.get(version)
                 back_off = last.back_off.longer() if last and last.back_off else BackOff()
+        finally:
+            self._loading = None
 
         # The listing could not know the weight files. Add them, or the next poll would see a change.
         listing.fingerprints[version] = sum(weight_files.values(), own_files)

@@ -77,6 +77,7 @@ class Pool:
         self._workers: set[Worker] = set()
         self._homes: dict[Worker, _Home] = {}
         self._idle: dict[Worker, Purpose] = {}
+        self._borrowers: dict[Worker, threading.Thread] = {}
 
         self._idle_front_bytes = _resident_bytes()
         memory.charge(self._idle_front_bytes + int(memory.limit * _MARGIN))
@@ -107,14 +108,25 @@ class Pool:
     def borrow(self, purpose: Purpose) -> Worker:
         """Return a worker that holds no model."""
         with self._lock:
-            for worker, last_purpose in self._idle.items():
-                if last_purpose == purpose:
-                    del self._idle[worker]
-                    return worker
-        return self._new_worker()
+            worker = next((idle for idle, last in self._idle.items() if last == purpose), None)
+            if worker:
+                del self._idle[worker]
+        worker = worker or self._new_worker()
+        with self._lock:
+            if worker in self._workers:
+                self._borrowers[worker] = threading.current_thread()
+        return worker
+
+    def end_borrowed_by(self, thread: threading.Thread) -> None:
+        """End the errand or the trial that a thread is waiting for."""
+        with self._lock:
+            for worker, borrower in self._borrowers.items():
+                if borrower is thread:
+                    worker.dismiss()
 
     def put_back(self, worker: Worker, purpose: Purpose) -> None:
         with self._lock:
+            self._borrowers.pop(worker, None)
             if worker in self._workers and not worker.is_dismissed:
                 self._idle[worker] = purpose
 
@@ -123,6 +135,9 @@ class Pool:
         with self._placing, self._lock:
             if len(self._homes_of_kind(is_apart=False)) >= self._size or worker not in self._workers:
                 return False
+            if worker.is_dismissed:
+                return False
+            del self._borrowers[worker]
             self._homes[worker] = _Home(False, {guest})
             return True
 
@@ -185,6 +200,7 @@ class Pool:
     def _on_end(self, worker: Worker, death: WorkerDied, turns: list[Turn]) -> None:
         with self._lock:
             self._workers.discard(worker)
+            self._borrowers.pop(worker, None)
             home = self._homes.pop(worker, _Home(False))
             self._idle.pop(worker, None)
             if worker.is_dismissed or self.stopped.is_set():

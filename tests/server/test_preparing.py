@@ -22,7 +22,7 @@ from graphferry.server.repository import registrations
 from graphferry.server.repository.exporting import SelfContained
 from graphferry.server.repository.load import Loader
 from support import toy_exports
-from support.serving import adder, http_status, metric, wait_until, write_model
+from support.serving import adder, http_call, http_status, metric, wait_until, write_model
 from support.toy_exports import exporters
 
 pytestmark = pytest.mark.usefixtures("no_stray_registrations")
@@ -167,6 +167,27 @@ def test_a_crash_refuses_a_version_and_a_passing_fault_does_not(tmp_path, caplog
         assert http_status(server.http_address, "/v2/health/ready") == 200
     assert "version 2: the process that was exporting it died of SIGSEGV" in caplog.text
     assert len(exporters(diary)) == 1 + len(faults) + 3
+
+
+def test_an_endless_export_ends_once_nobody_wants_it(tmp_path, caplog):
+    write_model(tmp_path / "repo/add/1/net.toy", adder(1))
+    diary, fault = tmp_path / "diary", tmp_path / "diary.fault"
+
+    def endless(version):
+        fault.write_text("endless")
+        arrive(tmp_path / f"repo/add/{version}", adder(0))
+        wait_until(lambda: not fault.exists())
+        return exporters(diary)[-1]
+
+    with start(tmp_path / "repo", SelfContained(toy_exports.export, diary), model_control=True) as server:
+        children = [endless(2)]
+        write_model(tmp_path / "repo/add/2/net.toy", adder(2))
+        wait_until(lambda: amount_added(server, "add") == 2)
+        assert "version 2: its files changed while it was loading" in caplog.text
+
+        children.append(endless(3))
+        assert http_call(server.http_address, "/v2/repository/models/add/unload", {})[0] == 200
+        wait_until(lambda: not any(map(psutil.pid_exists, children)))
 
 
 def test_our_export_runs_here_only_if_the_caller_has_rules_of_its_own(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import signal
+import threading
 
 from graphferry.errors import GraphferryError
 
@@ -15,6 +16,8 @@ def export(diary, source, out_dir):
     if (fault_file := diary.with_suffix(".fault")).exists():
         fault = fault_file.read_text()
         fault_file.unlink()
+        if fault == "endless":
+            threading.Event().wait()
         if fault.startswith("SIG"):
             signal.raise_signal(getattr(signal, fault))
         try:
