@@ -30,7 +30,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from serving import print_table
 from serving_chaos_calls import MODELS, TIMEOUT_S, TRANSPORTS, Call, Failed, Ports
-from serving_peers import START_TIMEOUT_S, Peer, free_port, serve_command, started
+from serving_peers import Peer, free_port, held_mib, serve_command, started
 
 from graphferry.server.protocols.open_inference.client import describe_failure, make_request
 
@@ -150,8 +150,7 @@ class Chaos:
                 break
             # One whose parent has been killed is no descendant any more, but still counts.
             children = set(filter(is_alive, children.union(self.front.children(recursive=True))))
-            front_mib = memory_mib(self.front)
-            all_mib = front_mib + sum(map(memory_mib, children))
+            front_mib, all_mib = held_mib(self.front), held_mib(self.front, *children)
             with suppress(psutil.Error):
                 self.usage.append(Usage(all_mib, front_mib, self.front.num_fds(), 1 + len(children)))
             if all_mib > CAP_MIB:
@@ -212,23 +211,6 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def memory_mib(process: psutil.Process) -> float:
-    """Return what the system cannot reclaim. A sum errs high: a shared page counts in each process."""
-    with suppress(OSError):
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        return sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status))) / 1024
-    return 0
-
-
-def wait_until_ready(ports: Ports) -> None:
-    for _ in range(START_TIMEOUT_S * 10):
-        with suppress(Failed):
-            calls.get(ports, "/v2/health/ready")
-            return
-        time.sleep(0.1)
-    sys.exit("the server did not become ready")
-
-
 def print_figures(chaos: Chaos) -> None:
     rows = {
         title: [f"{len(times):,}", *(f"{1e3 * s:,.1f}" for s in np.percentile(times, [50, 99, 100]))]
@@ -274,7 +256,7 @@ def main() -> None:
         command = serve_command(repository, ports.grpc, *flags, http_port=ports.http)
         first = make_request("divide", "", calls.good_call("divide", np.random.default_rng(0)).inputs)
         with started(command, ports.grpc, first.SerializeToString(), arguments.log) as server:
-            wait_until_ready(ports)
+            calls.wait_until_ready(ports)
             chaos = Chaos(server, ports, repository, arguments.log, arguments.seed)
             chaos.run(arguments.seconds)
 

@@ -3,14 +3,17 @@
 import http.client
 import json
 import shutil
+import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
 import grpc
 import numpy as np
+from serving_peers import START_TIMEOUT_S
 from serving_workloads import write_graph
 
 from graphferry.protos.inference import ModelInferResponse, ModelStreamInferResponse
@@ -165,9 +168,20 @@ def get(ports: Ports, route: str, timeout_s: float = TIMEOUT_S) -> str:
         return exchange(connection, route).decode()
 
 
-def exchange(connection: http.client.HTTPConnection, route: str, body: bytes | None = None) -> bytes:
+def wait_until_ready(ports: Ports) -> None:
+    for _ in range(START_TIMEOUT_S * 10):
+        with suppress(Failed):
+            get(ports, "/v2/health/ready")
+            return
+        time.sleep(0.1)
+    sys.exit("the server did not become ready")
+
+
+def exchange(
+    connection: http.client.HTTPConnection, route: str, body: bytes | None = None, **headers: str
+) -> bytes:
     try:
-        connection.request("POST" if body else "GET", route, body)
+        connection.request("POST" if body else "GET", route, body, headers)
         response = connection.getresponse()
         answer = response.read()
     except (OSError, http.client.HTTPException) as error:

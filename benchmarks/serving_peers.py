@@ -1,6 +1,7 @@
 """Installing, starting and stopping the servers under comparison. Each runs onnxruntime on one thread."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -9,7 +10,7 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,25 @@ class Peer(NamedTuple):
 
     def resident_mb(self) -> float:
         return usage.resident_bytes(self.process) / 1e6
+
+
+def held_mib(front: psutil.Process, *children: psutil.Process) -> float:
+    """Return the memory that the system cannot reclaim, quickly enough to catch a peak.
+
+    It errs high, since each worker counts the pages that it shares with the process that it was forked from.
+    """
+    (private, shared), *others = map(_private_and_shared_kib, (front, *children))
+    private += sum(each for each, _ in others)
+    shared = max(shared, sum(each for _, each in others))  # the front and a worker map the same pages
+    return (private + shared) / 1024
+
+
+def _private_and_shared_kib(process: psutil.Process) -> tuple[int, int]:
+    with suppress(OSError, ValueError):  # it has just ended
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        private, shared = map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status))
+        return private, shared
+    return 0, 0
 
 
 def environment(name: str, work: Path) -> Path:
