@@ -2,6 +2,7 @@
 
 import pytest
 
+from graphferry.server.protocols.open_inference import http_elements, http_upload, typed_contents, wire
 from support.fuzzing import GROUPS, TARGETS, configs, models, try_one
 from support.fuzzing.bodies import echo
 
@@ -24,3 +25,50 @@ def test_damaged_input_is_accepted_or_refused(target):
 @pytest.mark.parametrize("target", SLOW)
 def test_damaged_input_is_refused_until_some_runs(target):
     assert any(try_one(target, seed) for seed in range(60))
+
+
+def fail(*_, **__):
+    raise KeyError("planted")
+
+
+def changed(function, change):
+    return lambda *arguments: change(function(*arguments))
+
+
+# The first of these give wrong results without any error, so only a target's own check can find them.
+PLANTED = {
+    "config-pbtxt": ("server.repository.config.Config.max_batch_size", 3),
+    "onnx-outline": ("server.repository.outline._in_attributes", lambda attributes: ()),
+    "onnx-rows": ("server.row_analysis.facts.Fact.axis", lambda self, axis: axis % self.rank),
+    "samples-npz": ("samples.file._number", lambda arrays, key: 1),
+    "grpc-raw": (
+        "server.protocols.open_inference.wire._cut",
+        changed(wire._cut, lambda parts: (*parts[:2], [bytes(len(raw)) for raw in parts[2]])),
+    ),
+    "grpc-typed": (
+        "server.protocols.open_inference.typed_contents.elements",
+        changed(typed_contents.elements, lambda array: array[::-1]),
+    ),
+    "http-json": (
+        "server.protocols.open_inference.http_elements._from_base64",
+        changed(http_elements._from_base64, bytes.lower),
+    ),
+    "http-binary": ("server.protocols.open_inference.http_inference._json_end", lambda body, _: len(body)),
+    "http-uploads": (
+        "server.protocols.open_inference.http_upload._parts",
+        changed(http_upload._parts, lambda spans: [(start, end + 2) for start, end in spans]),
+    ),
+    "onnx-search": ("runtime.optimizer.ranks._rank", fail),
+    "onnx-opening": ("runtime.optimizer.search._contents", fail),
+    "grpc-control": ("server.protocols.open_inference.service._check_repository", fail),
+    "http-control": ("server.protocols.open_inference.http._parameter_names", fail),
+}
+
+
+@pytest.mark.parametrize("target", GROUPS["server"])
+def test_a_planted_fault_is_found(monkeypatch, target):
+    name, fault = PLANTED[target]
+    monkeypatch.setattr(f"graphferry.{name}", fault)
+    with pytest.raises((AssertionError, KeyError)):
+        for seed in range(300):
+            try_one(target, seed)

@@ -85,17 +85,33 @@ class Config:
         _check_tensors("output", self.message.output, signature.outputs)
 
 
-def read_config(file: Path | None) -> Config:
-    if file is None:
-        return Config()
+class ConfigReader:
+    """Reads one model's file at every poll, and parses it only when its text has changed."""
+
+    def __init__(self) -> None:
+        self._last: tuple[str, Config | str] = ("", Config())  # a text, and its config or its problem
+
+    def read(self, file: Path | None) -> Config:
+        text = "" if file is None else _text(file)
+        last_text, outcome = self._last
+        if text != last_text:
+            try:
+                outcome = Config(_parse(text.split("\n")))
+            except GraphferryError as error:
+                outcome = _for_a_log(str(error))
+            self._last = (text, outcome)
+        if isinstance(outcome, str):
+            raise GraphferryError(f"config.pbtxt: {outcome}")
+        return outcome
+
+
+def _text(file: Path) -> str:
+    if not file.is_file() or file.stat().st_size > MAX_BYTES:
+        raise GraphferryError(f"config.pbtxt: expected a file of at most {MAX_BYTES} bytes")
     try:
-        if not file.is_file() or file.stat().st_size > MAX_BYTES:
-            raise GraphferryError(f"expected a file of at most {MAX_BYTES} bytes")
-        return Config(_parse(file.read_text("utf-8-sig").split("\n")))
+        return file.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise GraphferryError("config.pbtxt is not UTF-8 text") from None
-    except GraphferryError as error:
-        raise GraphferryError(f"config.pbtxt: {_for_a_log(str(error))}") from None
 
 
 def _parse(lines: list[str]) -> ModelConfig:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.servable import Servable
-from graphferry.server.repository.config import Config, read_config
+from graphferry.server.repository.config import Config, ConfigReader
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import CHANGED_MEANWHILE, Preparer
@@ -84,6 +84,7 @@ class Versions:
         self._preparer = preparer
         self._loader = loader
         self._retire = retire
+        self._config_reader = ConfigReader()
         self._attempts: dict[int, _Attempt] = {}
         self._last_polled: _Listing | None = None
         self._last_applied: _Listing | None = None
@@ -164,7 +165,7 @@ class Versions:
         try:
             config_file = model.config_file()
             listing.config_fingerprint = fingerprint([config_file] if config_file else [])
-            listing.config = read_config(config_file)
+            listing.config = self._config_reader.read(config_file)
             listing.stored = model.versions(listing.config.file_name)
             for version, stored in listing.stored.items():
                 attempt = self._attempts.get(version)

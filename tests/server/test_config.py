@@ -1,8 +1,10 @@
 """Triton's config.pbtxt."""
 
+import contextlib
 import logging
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import tritonclient.grpc as triton
@@ -11,7 +13,7 @@ from tritonclient.grpc.model_config_pb2 import ModelConfig
 
 from graphferry import GraphferryError
 from graphferry.server import Server, Settings
-from graphferry.server.repository.config import Config, read_config
+from graphferry.server.repository.config import Config, ConfigReader
 from support.serving import adder, write_model
 
 SAMPLE = Path(__file__).with_name("sample.pbtxt").read_text()
@@ -53,7 +55,7 @@ def test_the_sample(described, caplog):
 def test_a_file_from_windows(tmp_path):
     (tmp_path / "plain").write_text(SAMPLE)
     (tmp_path / "windows").write_text(SAMPLE, "utf-8-sig", newline="\r\n")
-    assert read_config(tmp_path / "windows") == read_config(tmp_path / "plain")
+    assert ConfigReader().read(tmp_path / "windows") == ConfigReader().read(tmp_path / "plain")
 
 
 @pytest.mark.parametrize(
@@ -128,13 +130,13 @@ REFUSED = {
 def test_refusals(tmp_path, text):
     (tmp_path / "config.pbtxt").write_text(text)
     with pytest.raises(GraphferryError, match=REFUSED[text]):
-        read_config(tmp_path / "config.pbtxt")
+        ConfigReader().read(tmp_path / "config.pbtxt")
 
 
 def test_a_long_file_within_the_limits(tmp_path):
     inputs = "".join(f'input {{ name: "x{n}" data_type: TYPE_FP32 dims: [1, 2] }}\n' for n in range(2000))
     (tmp_path / "config.pbtxt").write_text("#" + "\\" * 80 + "\n" + inputs)
-    assert len(read_config(tmp_path / "config.pbtxt").message.input) == 2000
+    assert len(ConfigReader().read(tmp_path / "config.pbtxt").message.input) == 2000
 
 
 def test_the_schema_bounds_the_nesting():
@@ -142,3 +144,14 @@ def test_the_schema_bounds_the_nesting():
         return 1 + max((depth(field.message_type) for field in kind.fields if field.message_type), default=0)
 
     assert depth(Config().message.DESCRIPTOR) == 5
+
+
+def test_a_file_is_parsed_once_for_each_change(tmp_path):
+    reader, file, sizes = ConfigReader(), tmp_path / "config.pbtxt", []
+    with mock.patch.object(text_format, "ParseLines", wraps=text_format.ParseLines) as parse:
+        for size in (1, 1, "many", "many", 2, 2):
+            file.write_text(f"max_batch_size: {size}")
+            with contextlib.suppress(GraphferryError):
+                sizes.append(reader.read(file).max_batch_size)
+    assert (sizes, parse.call_count) == ([1, 1, 2, 2], 3)
+    assert reader.read(None) == Config()

@@ -9,7 +9,7 @@ from tritonclient.grpc import model_config_pb2 as triton
 from graphferry import GraphferryError
 from graphferry.server.core.datatypes import BY_NUMPY_NAME
 from graphferry.server.core.signature import Signature, TensorSpec
-from graphferry.server.repository.config import MAX_BYTES, read_config
+from graphferry.server.repository.config import MAX_BYTES, ConfigReader
 from graphferry.server.repository.layout import Place
 from support import mutation
 from support.fuzzing.models import TESTS
@@ -73,7 +73,7 @@ def read(random, folder):
     file = folder / "config.pbtxt"
     file.write_bytes(_damaged(random, random.choice(TEXTS)))
     try:
-        config = read_config(file)
+        config = ConfigReader().read(file)
     except GraphferryError as error:
         assert len(str(error)) < _MAX_MESSAGE and str(error).isprintable(), "the message is no line for a log"
         raise
