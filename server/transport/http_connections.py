@@ -11,7 +11,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from time import monotonic
 from typing import Any, cast
 
-from aiohttp import StreamReader, web
+from aiohttp import web
 
 from graphferry.server.core.traffic import SMALL_BYTES, Traffic
 from graphferry.server.transport.descriptors import connections_per_port
@@ -30,8 +30,8 @@ MAX_HEAD_BYTES = 64 << 10
 _SWEEP_SECONDS = 0.25
 _QUIET_LOG_SECONDS = 60
 # A connection that has kept the server waiting for less than this does not give up its place.
-_HEAD_GRACE_SECONDS = 0.1
-_TRANSFER_GRACE_SECONDS = 1
+_GRACE_SECONDS = 0.1
+_LARGE_GRACE_SECONDS = 1  # in a large body or answer
 _PLAIN_MEMORY, _TLS_MEMORY = 64 << 10, 384 << 10  # of a connection's buffers
 _UNSENT_BYTES = 128 << 10
 _HEAD_TOO_LARGE = (
@@ -47,13 +47,12 @@ class Connection(asyncio.Protocol):
         self._http = http
         self._lost = lost
         self._transport: asyncio.Transport | None = None
-        self._body: StreamReader | None = None  # of the latest request
         self._head: bytes | None = b""  # what has come of the next request's headers, until they are whole
         self._is_idle = False
 
         self._since = monotonic()  # when the caller was last on time. Infinite while it is the server's move.
         self._patience: float = HEAD_SECONDS
-        self._grace: float = _HEAD_GRACE_SECONDS
+        self._grace: float = _GRACE_SECONDS
         self._pace = 0.0  # that a large body or answer must keep while others wait for room
         self._paced_since = math.inf  # as `_since`, at that pace
 
@@ -63,8 +62,7 @@ class Connection(asyncio.Protocol):
             raise ConnectionResetError
         return cast(Connection, request.transport.get_protocol())
 
-    def begin_request(self, body: StreamReader) -> None:
-        self._body = body
+    def begin_request(self) -> None:
         self._head = None
         self._is_idle = False
         self.wait_for_server()
@@ -75,8 +73,9 @@ class Connection(asyncio.Protocol):
     def wait_for_transfer(self, held_bytes: int) -> None:
         """The caller is to send a body or to take an answer, for which the server holds so many bytes."""
         self._since = monotonic()
-        self._patience, self._grace = STALL_SECONDS, _TRANSFER_GRACE_SECONDS
         is_large = held_bytes > SMALL_BYTES
+        self._patience = STALL_SECONDS
+        self._grace = _LARGE_GRACE_SECONDS if is_large else _GRACE_SECONDS
         self._pace = min(held_bytes / 60, CONTENDED_BYTES_PER_SECOND) if is_large else 0
         self._paced_since = self._since if is_large else math.inf
 
@@ -100,7 +99,7 @@ class Connection(asyncio.Protocol):
         self._head = b""
         self._is_idle = True
         self._since, self._paced_since = monotonic(), math.inf
-        self._patience, self._grace = IDLE_SECONDS, _HEAD_GRACE_SECONDS
+        self._patience, self._grace = IDLE_SECONDS, _GRACE_SECONDS
 
     def is_late(self, now: float, is_contended: bool) -> bool:
         holds_others_up = is_contended and now - self._paced_since > CONTENDED_STALL_SECONDS
@@ -125,8 +124,7 @@ class Connection(asyncio.Protocol):
         self._http.connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        # aiohttp throws away the rest of a body that was refused, for up to ten seconds.
-        if self._head is not None and (self._body is None or self._body.is_eof()):
+        if self._head is not None:
             if self._is_idle:
                 self._is_idle = False
                 self._since, self._patience = monotonic(), HEAD_SECONDS
@@ -180,6 +178,14 @@ class Connections:
         """An eighth of the places never go to calls, so that a health check always finds one."""
         return len(self.calls) < self._most * 7 // 8 or self._evict(self.calls)
 
+    def drop_late(self, *, is_contended: bool) -> bool:
+        """Return whether there were any."""
+        now = monotonic()
+        late = [connection for connection in self._open if connection.is_late(now, is_contended)]
+        for connection in late:
+            connection.drop()
+        return bool(late)
+
     async def close(self) -> None:
         for connection in list(self._open):
             connection.drop()
@@ -223,9 +229,7 @@ class Connections:
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
-            now, is_contended = monotonic(), self._traffic.is_contended
-            for connection in [each for each in self._open if each.is_late(now, is_contended)]:
-                connection.drop()
+            self.drop_late(is_contended=self._traffic.is_contended)
 
     def _evict(self, among: set[Connection]) -> bool:
         self._warn(f"the HTTP port has too many connections (it takes {self._most}): closing the idlest")

@@ -4,19 +4,20 @@ import asyncio
 import contextlib
 import io
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 
 from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
 from grpc import StatusCode
 
 from graphferry.server.core.contents import Raw
 from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
-from graphferry.server.transport.http_connections import Connection
+from graphferry.server.transport.http_connections import Connection, Connections
 
 WAIT_SECONDS = 30  # for room to read a body
-_WAIT_TO_GROW_SECONDS = 5  # Bodies that each hold some room may be waiting for one another.
+_LINGER_SECONDS = 10
 
-_START_BYTES = 16 << 10  # are read first, so that a caller that sends only headers holds no room
 _BUFFERED_BYTES = 512 << 10  # what aiohttp reads of a body that waits
 _FIRST_GUESS_BYTES = 1 << 20  # for a body of unknown length
 WRITE_BYTES = 64 << 10  # an answer of up to this size is sent whole
@@ -26,17 +27,25 @@ Cost = Callable[[bytes, int], int]
 """Takes a body's first bytes and its size. Returns the most memory that it takes, with what is made of it."""
 
 
+@dataclass
+class Commons:
+    """What a port's exchanges share."""
+
+    traffic: Traffic
+    connections: Connections
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # at a step of long work
+    growing: asyncio.Lock = field(default_factory=asyncio.Lock)  # for the body that waits for more room
+
+
 class Exchange:
     """One request and its answer. The port makes it, and releases `hold` when the answer has left."""
 
-    def __init__(
-        self, request: web.Request, connection: Connection, traffic: Traffic, turn: asyncio.Lock
-    ) -> None:
-        self.hold = Hold(traffic)
+    def __init__(self, request: web.Request, connection: Connection, commons: Commons) -> None:
+        self.hold = Hold(commons.traffic)
         self._request = request
         self._connection = connection
-        self._traffic = traffic
-        self._turn = turn
+        self._commons = commons
+        self._traffic = commons.traffic
 
     async def read(self, cost: Cost) -> bytes:
         """Return the body, once there has been room for it."""
@@ -45,15 +54,16 @@ class Exchange:
         self._check_size(size or 0)
         self._connection.wait_for_transfer(0)
         start = b""
-        while len(start) < _START_BYTES and not request.content.at_eof():
+        # This much is the connection's own, so a caller that sends little and then stalls holds no room.
+        while len(start) <= SMALL_BYTES and not request.content.at_eof():
             start += await self._next_chunk()
         self._check_size(len(start))
         if request.content.at_eof():
-            await self._reserve(len(start), cost(start, len(start)), WAIT_SECONDS)
+            await self._reserve(len(start), cost(start, len(start)))
             return start
 
         room = size or min(max(_FIRST_GUESS_BYTES, len(start)), request.client_max_size)
-        await self._reserve(room, cost(start, room) + _BUFFERED_BYTES, WAIT_SECONDS)
+        await self._reserve(room, cost(start, room) + _BUFFERED_BYTES)
         self._connection.wait_for_transfer(room)
         body = io.BytesIO(bytes(size or 0))  # It fills this very object, and then hands it over.
         body.write(start)
@@ -62,7 +72,7 @@ class Exchange:
             if needed > room:
                 self._check_size(needed)
                 room = min(needed * 5 // 4, request.client_max_size)
-                await self._reserve(room, cost(start, room) + _BUFFERED_BYTES, _WAIT_TO_GROW_SECONDS)
+                await self._grow(room, cost(start, room) + _BUFFERED_BYTES)
                 self._connection.wait_for_transfer(room)
             body.write(chunk)
             if not size:  # Compressed data keeps coming with no wait for the socket.
@@ -76,9 +86,10 @@ class Exchange:
         Requests may fill the limit on bytes in transit. Answers get as much again, since their runs are done.
         """
         traffic = self._traffic
-        more = memory - self.hold.memory
-        is_crowded = traffic.in_transit + size > 2 * traffic.limit or more > traffic.memory.free
-        if size <= SMALL_BYTES or not is_crowded:
+        is_crowded = size > SMALL_BYTES and traffic.in_transit + size > 2 * traffic.limit
+        if is_crowded and self._commons.connections.drop_late(is_contended=True):
+            is_crowded = False  # It takes the place of one that had stalled.
+        if not is_crowded and (size <= SMALL_BYTES or memory - self.hold.memory <= traffic.memory.free):
             self.hold.count(size, memory)
         elif not self.hold.answer(size, memory):
             raise no_room("answer")
@@ -102,10 +113,21 @@ class Exchange:
             raise
         return response
 
+    async def discard_body(self) -> None:
+        """Many callers read no answer until they have sent the whole of a body that was refused.
+
+        aiohttp would do this without giving way, however far the body decompresses.
+        """
+        self._connection.wait_for_transfer(0)
+        with contextlib.suppress(TimeoutError, ConnectionError, web.RequestPayloadError, HttpProcessingError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while await self._next_chunk():
+                    await self.give_way()
+
     async def give_way(self) -> None:
         """Wait between two steps of long work. All of it together takes one step in a turn of the loop."""
         with self._connection.interrupted():
-            async with self._turn:
+            async with self._commons.turn:
                 await asyncio.sleep(0)
 
     async def _next_chunk(self) -> bytes:
@@ -117,7 +139,15 @@ class Exchange:
         if size > self._request.client_max_size:
             raise web.HTTPRequestEntityTooLarge(self._request.client_max_size, size)
 
-    async def _reserve(self, size: int, memory: int, seconds: float) -> None:
+    async def _grow(self, size: int, memory: int) -> None:
+        """Only one body may wait while it holds room, or they could be waiting for one another."""
+        if not self._commons.growing.locked():
+            async with self._commons.growing:
+                await self._reserve(size, memory)
+        elif not self.hold.reserve(size, memory):
+            raise no_room("request")
+
+    async def _reserve(self, size: int, memory: int) -> None:
         self._connection.wait_for_server()
         if self.hold.reserve(size, memory):
             return None
@@ -127,13 +157,13 @@ class Exchange:
             raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
         # A body that waits has filled its buffers, so even waiting takes memory.
         buffers = min(size, _BUFFERED_BYTES)
-        if size <= _START_BYTES or budget.free > budget.limit // 32 + buffers:
+        if size <= SMALL_BYTES or budget.free > budget.limit // 32 + buffers:
             self.hold.count(self.hold.in_transit, max(self.hold.memory, buffers))
             with contextlib.suppress(TimeoutError):
-                return await self._wait_for_room(size, memory, seconds)
+                return await self._wait_for_room(in_transit, memory)
         raise no_room("request")
 
-    async def _wait_for_room(self, size: int, memory: int, seconds: float) -> None:
+    async def _wait_for_room(self, size: int, memory: int) -> None:
         loop = asyncio.get_running_loop()
         reserved = asyncio.Event()
 
@@ -141,5 +171,5 @@ class Exchange:
             loop.call_soon_threadsafe(reserved.set)
 
         self.hold.reserve_when_free(size, memory, wake)
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(WAIT_SECONDS):
             await reserved.wait()

@@ -21,7 +21,7 @@ from graphferry.server.core.traffic import Traffic
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address
 from graphferry.server.transport.http_connections import Connection, Connections
-from graphferry.server.transport.http_exchange import Exchange
+from graphferry.server.transport.http_exchange import Commons, Exchange
 from graphferry.server.transport.http_routes import EXCHANGE, Handler, Route, metadata_of
 from graphferry.server.transport.security import Security
 
@@ -66,8 +66,6 @@ class HttpServer:
         self.address = address.join(*listener.getsockname()[:2])
         self._security = security
         self._unrouted = unrouted
-        self._traffic = traffic
-        self._turn = asyncio.Lock()
         self._is_draining = False
 
         application = web.Application(client_max_size=settings.max_request_bytes, middlewares=[self._serve])
@@ -75,12 +73,17 @@ class HttpServer:
             handler = route.handler if route.is_public else self._guarded(route)
             application.add_routes([web.route(route.method, route.path, handler)])
         self._runner = web.AppRunner(
-            application, access_log=None, logger=log, handler_cancellation=True, read_bufsize=_READ_BYTES
+            application,
+            access_log=None,
+            logger=log,
+            handler_cancellation=True,
+            read_bufsize=_READ_BYTES,
+            lingering_time=0,
         )
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)
         self._thread.start()
-        self._run(self._start(listener))
+        self._run(self._start(listener, traffic))
 
     def drain(self, deadline: float) -> None:
         """Take only health checks from now on, and wait for the accepted calls until `deadline`."""
@@ -93,37 +96,38 @@ class HttpServer:
         self._thread.join()
         self._loop.close()
 
-    async def _start(self, listener: socket.socket) -> None:
+    async def _start(self, listener: socket.socket, traffic: Traffic) -> None:
         await self._runner.setup()
         assert self._runner.server
         tls = self._security.http_context
-        self._connections = Connections(listener, self._runner.server, tls, self._traffic)
+        self._connections = Connections(listener, self._runner.server, tls, traffic)
+        self._commons = Commons(traffic, self._connections)
 
     @web.middleware
     async def _serve(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Answer any request. It is under way until its answer has left."""
+        """Answer any request. A call is under way until its answer has left."""
         connection = Connection.of(request)
-        connection.begin_request(request.content)
-        exchange = request[EXCHANGE] = Exchange(request, connection, self._traffic, self._turn)
+        connection.begin_request()
+        exchange = request[EXCHANGE] = Exchange(request, connection, self._commons)
         try:
             try:
                 response = await handler(request)
             except Exception as error:
-                exchange.hold.release()
                 response = _error_response(error)
-                traceback.clear_frames(
-                    error.__traceback__
-                )  # aiohttp keeps some errors, and frames keep bodies
+                traceback.clear_frames(error.__traceback__)  # aiohttp keeps some errors, and so their bodies
+                exchange.hold.release()
             connection.wait_for_transfer(0)
             with contextlib.suppress(ConnectionError):
                 await response.prepare(request)
                 await response.write_eof()
-            return response
         finally:
             del request[EXCHANGE]  # They would be a cycle.
             exchange.hold.release()
             self._connections.calls.discard(connection)
-            connection.end_request()
+        if not request.content.is_eof():
+            await exchange.discard_body()
+        connection.end_request()
+        return response
 
     def _guarded(self, route: Route) -> Handler:
         """Return a handler that admits only known callers, and that a shutdown waits for."""

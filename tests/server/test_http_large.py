@@ -12,6 +12,8 @@ import pytest
 import tritonclient.http as triton
 
 from graphferry.server import Server, Settings
+from graphferry.server.core.datatypes import BY_NAME, BYTES
+from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
 from graphferry.server.protocols.open_inference.http_upload import Upload
 from graphferry.server.protocols.open_inference.service import Service
@@ -72,6 +74,14 @@ def test_large_files_in_a_form_come_back_whole(local):
     headers = {"Content-Type": "multipart/form-data; boundary=edge"}
     [output] = json.loads(http_call(local.http_address, "/v2/models/echo/infer", form, headers)[1])["outputs"]
     assert [output["data"][0].encode(), base64.b64decode(output["data"][1]["b64"])] == files
+
+
+def test_a_file_can_be_checked_again_for_another_version():
+    specs = {"x": TensorSpec("x", BYTES, None), "t": TensorSpec("t", BY_NAME["INT8"], None)}
+    upload = Upload("m", "", b"file" * 9000, "image/png", {"t": "3", "x": "text"})
+    expected = [b"\3", b"\4\0\0\0text" + (36_000).to_bytes(4, "little") + b"file" * 9000]
+    for _ in range(2):
+        assert upload._checked(Signature(specs, {}, {}))[1] == expected
 
 
 STRINGS = {"inputs": [{"name": "x", "datatype": "BYTES", "shape": [1], "data": ["a" * 20_000]}]}

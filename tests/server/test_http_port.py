@@ -8,6 +8,7 @@ import socket
 import ssl
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
@@ -242,6 +243,14 @@ def test_an_answer_is_made_as_it_is_taken_and_held_until_it_has_left(port):
     assert rest(stalled) < 32 * MIB
 
 
+def test_an_answer_takes_the_place_of_those_that_have_stalled(port):
+    stalled = [port.connect(get("/answer")) for _ in range(2)]
+    port.pass_time(0)
+    port.pass_time(3)
+    assert port.call("/answer")[0] == 200
+    assert max(map(rest, stalled)) < 32 * MIB
+
+
 def test_at_the_cap_the_idlest_connection_makes_way_and_the_log_says_so_once(port, caplog):
     held = []
     for _ in range(3 * MOST_CONNECTIONS):
@@ -268,19 +277,19 @@ def test_calls_leave_places_for_health_checks(port):
 
 
 def test_a_body_waits_for_room_while_small_ones_pass(port):
-    port.connect(post(3 * MIB))
-    assert port.traffic.in_transit == 0  # for headers alone
-    start = post(3 * MIB) + bytes(20_000)
+    port.connect(post(3 * MIB) + bytes(1000))
+    assert port.traffic.in_transit == 0
+    start = post(3 * MIB) + bytes(70_000)
     first, second = port.connect(start), port.connect(start)
     assert (port.traffic.in_transit, port.traffic.is_contended) == (3 * MIB, True)
     assert port.call("/length", b"small") == (200, b"5")
     for sock in (first, second):
-        sock.sendall(bytes(3 * MIB - 20_000))
+        sock.sendall(bytes(3 * MIB - 70_000))
         assert reply(sock) == (200, b"%d" % (3 * MIB))
 
 
 def test_a_stalled_body_gives_up_its_room_once_another_waits(port):
-    start = post(3 * MIB) + bytes(20_000)
+    start = post(3 * MIB) + bytes(70_000)
     stalled = port.connect(start)
     port.pass_time(5)
     assert is_silent(stalled)
@@ -290,13 +299,37 @@ def test_a_stalled_body_gives_up_its_room_once_another_waits(port):
 
 def test_a_body_that_finds_no_room_is_refused(port, monkeypatch):
     monkeypatch.setattr(http_exchange, "WAIT_SECONDS", 0)
-    monkeypatch.setattr(http_exchange, "_WAIT_TO_GROW_SECONDS", 0)
-    port.connect(post(2 * MIB) + bytes(20_000))
+    port.connect(post(2 * MIB) + bytes(70_000))
     assert port.call("/length", bytes(3 * MIB))[0] == 429
     for size, status in ((MIB + 1, 200), (3 * MIB, 429)):
         assert port.call("/length", gzip.compress(bytes(size), 1), {"Content-Encoding": "gzip"})[0] == status
         chunked = b"%x\r\n%b\r\n0\r\n\r\n" % (size, bytes(size))
         assert port.call("/length", chunked, {"Transfer-Encoding": "chunked"})[0] == status
+
+
+def test_of_two_growing_bodies_that_do_not_fit_one_is_refused_and_one_is_read(port):
+    head = b"POST /length HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n" % (4 * MIB)
+    first, second = (port.connect(head + bytes(70_000)) for _ in range(2))
+    first.sendall(bytes(2 * MIB))
+    wait_until(lambda: port.traffic.in_transit > 3 * MIB)
+    with ThreadPoolExecutor() as pool:
+        for sock, sent in ((first, 2 * MIB + 70_000), (second, 70_000)):
+            pool.submit(sock.sendall, bytes(4 * MIB - sent) + b"\r\n0\r\n\r\n")
+    assert sorted(reply(sock)[0] for sock in (first, second)) == [200, 429]
+
+
+def test_a_refused_body_is_decompressed_only_in_turn(port):
+    bomb = gzip.compress(bytes(16 * MIB))
+    head = post(len(bomb)).replace(b"/length", b"/absent")[:-2] + b"Content-Encoding: gzip\r\n\r\n"
+    turn = port.server._commons.turn
+    port.server._run(turn.acquire())
+    sock = port.connect(head + bomb)
+    assert reply(sock)[0] == 404
+    port.send(sock, get("/live"))
+    assert port.call("/live")[0] == 200
+    assert is_silent(sock)
+    port.server._loop.call_soon_threadsafe(turn.release)
+    assert reply(sock)[0] == 200
 
 
 def test_the_limit_on_a_request_holds_however_it_is_sent(port):
@@ -333,7 +366,7 @@ def test_a_shutdown_waits_for_no_thread_and_no_caller_past_its_deadline(open_por
             get("/report"),
             get("/wait"),
             get("/answer"),
-            post(MIB) + bytes(20_000),
+            post(MIB) + bytes(70_000),
         ]
         for call in calls:
             port.connect(call)

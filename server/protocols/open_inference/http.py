@@ -141,9 +141,10 @@ class HttpHandlers:
         except StatusError as error:
             self._dispatcher.unrouted.count_failure(error.code)
             raise
+        del body  # The call keeps what it needs.
         if call.unchecked_bytes:
             await self._converter.run(call.unchecked_bytes, self._check, call)
-        exchange.hold.count(0, len(body) + call.memory)
+        exchange.hold.count(0, call.memory)
         return call.response, await self._dispatcher.answer(call, metadata_of(request))
 
     def _check(self, call: HttpCall) -> None:

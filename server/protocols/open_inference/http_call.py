@@ -29,7 +29,7 @@ class HttpCall(abc.ABC):
         self.model_version = model_version
         self.response = Response(model_name)
         self.unchecked_bytes = 0  # how many `check` has to work through
-        self.memory = 0  # that the call holds once it has been checked, besides its body
+        self.memory = 0  # that the call holds once it has been checked
         self._signature: Signature | None = None  # that `_outcome` is for
         self._outcome: tuple[Plan, Sequence[Raw]] | StatusError
 

@@ -48,7 +48,9 @@ class HttpRequest(HttpCall):
 
         json_end = _json_end(body, json_length)
         document = read_json(body, "" if b"{" in body[:8] else _OTHER_BODIES, json_end)
-        self._unread = memoryview(body)[json_end:]  # the binary data that no input has taken yet
+        # The binary data that no input has taken yet. A view of it keeps the whole body.
+        self._unread = memoryview(body)[json_end:] if json_end < len(body) else memoryview(b"")
+        self.memory += len(body) if self._unread else 0
         try:
             self._parameters = self._read_parameters(document)
             if field(self._parameters, "binary_data_output", bool, False):

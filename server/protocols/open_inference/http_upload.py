@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from email.message import Message
 from email.parser import HeaderParser
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from graphferry.server.core.contents import Raw, joined_elements
+from graphferry.server.core.contents import Raw, elements_in_pieces, joined_elements
 from graphferry.server.core.datatypes import BYTES
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import Signature, TensorSpec
@@ -65,18 +65,27 @@ class Upload(HttpCall):
             self._fields.append(_Field("", memoryview(body), is_file=True))
 
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
-        values: dict[str, list[Raw]] = {}
-        for name, value, is_file in self._fields:
+        places: dict[str, list[int]] = {}  # of each input's fields
+        for place, (name, _, is_file) in enumerate(self._fields):
             is_known = name in signature.inputs or name in signature.defaults
             spec = _input_for_files(signature) if is_file and not is_known else signature.input(name)
-            values.setdefault(spec.name, []).append(value)
+            places.setdefault(spec.name, []).append(place)
         inputs, contents = [], []
-        for name, rows in values.items():
+        for name, rows in places.items():
             spec = signature.input(name)
-            shape = _shape(spec, len(rows))
-            inputs.append(GivenInput(name, spec.datatype.name, shape))
-            contents.append(_contents(spec, rows))
+            inputs.append(GivenInput(name, spec.datatype.name, _shape(spec, len(rows))))
+            contents.append(_contents(spec, [self._fields[place].value for place in rows]))
+            self._move_fields(rows, spec, contents[-1])
         return Plan(signature, inputs, ()), contents
+
+    def _move_fields(self, places: list[int], spec: TensorSpec, contents: bytes) -> None:
+        """Let go of the body. The fields are needed again only if the model's version changes."""
+        if spec.datatype is BYTES:
+            values = list(chain.from_iterable(elements_in_pieces(memoryview(contents))))
+        else:
+            values = [bytes(self._fields[place].value) for place in places]
+        for place, value in zip(places, values, strict=True):
+            self._fields[place] = self._fields[place]._replace(value=value)
 
 
 def _input_for_files(signature: Signature) -> TensorSpec:
