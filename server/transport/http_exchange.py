@@ -84,9 +84,10 @@ class Exchange:
         """Count an answer in its request's place, or refuse it if too many have not left.
 
         Requests may fill the limit on bytes in transit. Answers get as much again, since their runs are done.
+        Each leaves as much room as it takes, for smaller ones.
         """
         traffic = self._traffic
-        is_crowded = size > SMALL_BYTES and traffic.in_transit + size > 2 * traffic.limit
+        is_crowded = size > SMALL_BYTES and traffic.in_transit + 2 * size > 2 * traffic.limit
         if is_crowded and self._commons.connections.drop_late(is_contended=True):
             is_crowded = False  # It takes the place of one that had stalled.
         if not is_crowded and (size <= SMALL_BYTES or memory - self.hold.memory <= traffic.memory.free):
@@ -149,7 +150,8 @@ class Exchange:
 
     async def _reserve(self, size: int, memory: int) -> None:
         self._connection.wait_for_server()
-        if self.hold.reserve(size, memory):
+        in_transit = size if size > SMALL_BYTES else 0  # A small body has arrived by now.
+        if self.hold.reserve(in_transit, memory):
             return None
         budget = self._traffic.memory
         if memory > budget.limit:

@@ -31,6 +31,7 @@ from support.serving import PATIENCE_S, http_call, wait_until
 MIB = 1 << 20
 MOST_CONNECTIONS = 16
 LIMIT = 4 * MIB  # on bytes in transit
+HELD = 5 * MIB // 2  # by an answer, of which two fit
 
 
 class Port:
@@ -73,8 +74,8 @@ class Port:
             for self.pieces in range(1, 65):
                 yield bytes(MIB)
 
-        exchange_of(request).hold_answer(3 * MIB, 3 * MIB)
-        return await exchange_of(request).send(pieces(), {}, 3 * MIB)
+        exchange_of(request).hold_answer(HELD, HELD)
+        return await exchange_of(request).send(pieces(), {}, HELD)
 
     async def _convert(self, request):
         size = int(request.match_info["size"])
@@ -234,7 +235,7 @@ def test_a_dripping_body_is_closed_but_a_slow_one_and_a_long_wait_are_not(port):
 
 def test_an_answer_is_made_as_it_is_taken_and_held_until_it_has_left(port):
     steady, stalled = port.connect(get("/answer")), port.connect(get("/answer"))
-    assert port.traffic.in_transit == 6 * MIB
+    assert port.traffic.in_transit == 2 * HELD
     assert port.pieces < 32
     assert port.call("/answer")[0] == 429
     assert port.call("/length", b"small") == (200, b"5")
