@@ -96,7 +96,7 @@ class ConfigReader:
         last_text, outcome = self._last
         if text != last_text:
             try:
-                outcome = Config(_parse(text.split("\n")))
+                outcome = Config(_parse(text))
             except GraphferryError as error:
                 outcome = _for_a_log(str(error))
             self._last = (text, outcome)
@@ -114,12 +114,13 @@ def _text(file: Path) -> str:
         raise GraphferryError("config.pbtxt is not UTF-8 text") from None
 
 
-def _parse(lines: list[str]) -> ModelConfig:
+def _parse(text: str) -> ModelConfig:
     """Nesting needs no limit: no message of the schema holds its own kind, and unknown fields are refused."""
+    lines = text.split("\n")
     _check_length(lines)
     message = ModelConfig()
     try:
-        text_format.ParseLines(lines, message)
+        text_format.Parse(text, message)
     except text_format.ParseError as error:
         # It quotes the whole line, which may be the whole file, in front of the cause.
         line = lines[(error.GetLine() or 1) - 1]

@@ -148,7 +148,7 @@ def test_the_schema_bounds_the_nesting():
 
 def test_a_file_is_parsed_once_for_each_change(tmp_path):
     reader, file, sizes = ConfigReader(), tmp_path / "config.pbtxt", []
-    with mock.patch.object(text_format, "ParseLines", wraps=text_format.ParseLines) as parse:
+    with mock.patch.object(text_format, "Parse", wraps=text_format.Parse) as parse:
         for size in (1, 1, "many", "many", 2, 2):
             file.write_text(f"max_batch_size: {size}")
             with contextlib.suppress(GraphferryError):
