@@ -61,6 +61,10 @@ class Dispatcher:
             return _refuse(error, reply, self.unrouted, arrived_ns)
         return self._submit(request, reply, metadata, arrived_ns)
 
+    def refuse(self, status: StatusError, reply: Reply[Answer]) -> Cancel:
+        """Turn away a call that has not been parsed."""
+        return _refuse(status, reply, self.unrouted, monotonic_ns())
+
     async def answer(self, request: Request[Answer], metadata: Metadata) -> Answer:
         """Queue a call and wait for its answer, or raise its status. Cancelling this cancels the call."""
         loop = asyncio.get_running_loop()

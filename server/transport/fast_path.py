@@ -139,6 +139,7 @@ class FastPath:
         if refusal := self._calls.keep_request(call, len(payload)):
             self._send(call, refusal)
         elif payload.startswith(COMPRESSED_STARTS):
+            call.count(len(payload), len(payload))  # it is in transit until it has been expanded
             cancels.append(self._aside.start(partial(self._start_compressed, start, call, payload, metadata)))
         else:
             cancels.append(start(payload, partial(self._send, call), metadata))

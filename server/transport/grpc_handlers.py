@@ -63,7 +63,7 @@ class Handlers:
                 call = self._open_stream(context)
                 payload = self._only_message(call, requests, context, MAX_OTHER_MESSAGE_BYTES)
             call.has_thread = False
-            handler.unary_stream(parse(context, payload), context, send)
+            handler.unary_stream(parse(context, payload), context, _without_waiting(send))
 
         def reflect(requests: Iterator[bytes], context: Context) -> Iterator[Any]:
             with self._holding_a_thread(context):
@@ -243,6 +243,22 @@ def _sending(handler: Any) -> Any:
     """Have grpcio pass a `Send`, as to its health service. It would keep a generator's last response."""
     handler.experimental_non_blocking = True
     return handler
+
+
+def _without_waiting(send: Send) -> Send:
+    """The health service sends under its lock, so a watcher that does not read would stop every check."""
+    responses: deque[Any] = deque()
+    in_turn = threading.Lock()
+
+    def send_next() -> None:
+        with in_turn:
+            send(responses.popleft())
+
+    def send_soon(response: Any) -> None:
+        responses.append(response)
+        threading.Thread(target=send_next, name="grpc health watcher", daemon=True).start()
+
+    return send_soon
 
 
 def _when_over(context: Context, action: Callable[[], None]) -> None:

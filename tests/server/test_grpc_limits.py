@@ -194,6 +194,7 @@ def test_typed_contents_need_room_for_what_they_unpack_to(start):
         assert "no room" in stub.ModelInfer.future(typed_ones(300_000)).details()
         memory.give_back(taken)
         assert total(stub.ModelInfer(typed_ones(300_000))) == 300_000
+        assert "no room" in stub.ModelInfer.future(typed_ones(MIB)).details()  # more than a queue takes
 
 
 def test_other_calls_are_answered_while_a_large_one_is_unpacked(start, monkeypatch):
@@ -251,6 +252,14 @@ def test_calls_that_hold_every_thread_do_not_keep_a_probe_out(start, monkeypatch
         caller.read_until(lambda: len(caller.ended) >= 2 + 10)
         monkeypatch.setattr(grpc_watch, "STALL_S", NEVER)
         assert stub.ServerLive(pb.ServerLiveRequest(), timeout=PATIENCE_S).live
+
+
+def test_a_watcher_that_does_not_read_holds_up_no_health_check(start):
+    with start() as stub, RawConnection(stub.address, window=0) as watcher:
+        watcher.call("Watch", b"", service="grpc.health.v1.Health")
+        watcher.read_until(lambda: watcher.answering)
+        answer = health_pb2_grpc.HealthStub(stub.channel).Check(health_pb2.HealthCheckRequest(), PATIENCE_S)
+        assert answer.status == answer.SERVING
 
 
 def test_silent_connections_make_way_for_a_probe_and_a_quiet_stream_stays(start, monkeypatch):

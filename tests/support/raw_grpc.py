@@ -18,7 +18,7 @@ _FRAME_BYTES = 16384
 class RawConnection:
     """Just enough HTTP/2. It never widens its own window, so a large answer cannot leave the server."""
 
-    def __init__(self, address):
+    def __init__(self, address, window=_FIRST_WINDOW):
         host, port = address.rsplit(":", 1)
         self.socket = socket.create_connection((host, int(port)), PATIENCE_S)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -29,7 +29,7 @@ class RawConnection:
         self._first_window = _FIRST_WINDOW
         self._credit = {0: 0}  # by call, beyond the first window; 0 is the connection
         self.socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
-        self._write(_SETTINGS, 0, 0, b"")
+        self._write(_SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SIZE, window))
         self._read()
 
     def __enter__(self):
@@ -39,11 +39,11 @@ class RawConnection:
         self._file.close()
         self.socket.close()
 
-    def call(self, method, message=None, sent=None):
+    def call(self, method, message=None, sent=None, service=SERVICE):
         """Start a call and return its number. Send the first `sent` bytes of `message`, or else all."""
         call = self._last_call = self._last_call + 2
         self._credit[call] = 0
-        headers = {":method": "POST", ":scheme": "http", ":path": f"{SERVICE}/{method}", ":authority": "test"}
+        headers = {":method": "POST", ":scheme": "http", ":path": f"{service}/{method}", ":authority": "test"}
         headers |= {"content-type": "application/grpc", "te": "trailers"}
         block = "".join(f"\0{len(name):c}{name}{len(text):c}{text}" for name, text in headers.items())
         self._write(_HEADERS, _END_HEADERS, call, block.encode())
@@ -85,7 +85,7 @@ class RawConnection:
             self._write(_SETTINGS, _ACK, 0, b"")
         elif kind == _PING and not flags & _ACK:
             self._write(_PING, _ACK, 0, body)
-        elif kind == _DATA:
-            self.answering.add(call)
         elif kind == _RESET or (kind == _HEADERS and flags & _END_STREAM):
             self.ended.add(call)
+        elif kind == _HEADERS:
+            self.answering.add(call)

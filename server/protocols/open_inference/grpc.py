@@ -6,7 +6,7 @@ from graphferry.protos import inference as pb
 from graphferry.server.core.aside import Aside, Pause
 from graphferry.server.core.job import Cancel, Metadata, Reply
 from graphferry.server.core.status import StatusError
-from graphferry.server.core.traffic import Hold
+from graphferry.server.core.traffic import Hold, no_room
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.protocols.open_inference import wire
 from graphferry.server.protocols.open_inference.messages import BulkRequest, GrpcRequest
@@ -21,7 +21,10 @@ def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
     def start(payload: bytes, reply: Reply[bytes], metadata: Metadata) -> Cancel:
         if wire.is_quick(payload):
             return dispatcher.start(GrpcRequest, payload, reply, metadata)
-        return aside.start(partial(_start_bulk, dispatcher, payload, reply, metadata))
+        hold = Hold(dispatcher.traffic)
+        if not hold.reserve(len(payload), 0):  # the transport counts the payload's memory
+            return dispatcher.refuse(no_room("request"), reply)
+        return aside.start(partial(_start_bulk, dispatcher, hold, payload, reply, metadata))
 
     methods: dict[str, Method] = {
         "ModelInfer": Inference(start),
@@ -45,12 +48,10 @@ def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
 
 
 def _start_bulk(
-    dispatcher: Dispatcher, payload: bytes, reply: Reply[bytes], metadata: Metadata, pause: Pause
+    dispatcher: Dispatcher, hold: Hold, payload: bytes, reply: Reply[bytes], metadata: Metadata, pause: Pause
 ) -> Cancel:
-    unpacked = Hold(dispatcher.traffic)
-
     def release_and_reply(answer: bytes | StatusError) -> None:
-        unpacked.release()
+        hold.release()
         reply(answer)
 
-    return dispatcher.start(partial(BulkRequest, unpacked, pause), payload, release_and_reply, metadata)
+    return dispatcher.start(partial(BulkRequest, hold, pause), payload, release_and_reply, metadata)

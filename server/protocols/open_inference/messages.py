@@ -48,7 +48,10 @@ class GrpcRequest:
 
 
 class BulkRequest:
-    """The same for a request that is not `wire.is_quick`. `hold` counts what its typed contents unpack to."""
+    """The same for a request that is not `wire.is_quick`.
+
+    `hold` keeps it in transit until it is queued, and counts what its typed contents unpack to.
+    """
 
     signature_name = DEFAULT_SIGNATURE
 
@@ -72,14 +75,16 @@ class BulkRequest:
             typed = [spec.name for (spec, _), spans in zip(plan.inputs, self._typed, strict=True) if spans]
             contents = _checked_raw(plan, self._raw, typed)
         else:
-            contents = self._unpack(plan)
+            contents = self._unpack(plan, batcher.policy.max_bytes)
             size += sum(map(len, contents))
+        self._hold.count(0, self._hold.memory)
         return Job(plan, contents, size, partial(writer.write, self._header.id), reply)
 
-    def _unpack(self, plan: Plan) -> list[Raw]:
+    def _unpack(self, plan: Plan, max_bytes: int) -> list[Raw]:
         inputs = list(zip(plan.inputs, self._typed, strict=True))
         size = sum(bulk.most_unpacked_bytes(spans, spec.datatype, shape) for (spec, shape), spans in inputs)
-        if not self._hold.keep(size, size):
+        in_all = len(self._payload) + size
+        if in_all > max_bytes or not self._hold.reserve(in_all, size):
             raise no_room("request")
         contents = []
         for (spec, shape), spans in inputs:
