@@ -25,7 +25,7 @@ SLOWEST_BYTES_PER_SECOND = 256
 # While other calls wait for room, a large body or answer must keep this pace, or one that takes a minute.
 CONTENDED_BYTES_PER_SECOND = 1 << 20
 CONTENDED_STALL_SECONDS = 2
-MAX_HEAD_BYTES = 64 << 10
+MAX_HEAD_BYTES = 64 << 10  # of headers that are not yet whole
 
 _SWEEP_SECONDS = 0.25
 _QUIET_LOG_SECONDS = 60
@@ -129,12 +129,20 @@ class Connection(asyncio.Protocol):
                 self._is_idle = False
                 self._since, self._patience = monotonic(), HEAD_SECONDS
             head = self._head + data
-            self._head = None if head.find(b"\r\n\r\n", 0, MAX_HEAD_BYTES) >= 0 else head
-            if self._head and len(head) >= MAX_HEAD_BYTES and self._transport:
-                self._transport.write(_HEAD_TOO_LARGE)
-                self._transport.close()
-                return
+            self._head = None if b"\r\n\r\n" in head else head
+            if self._head and len(head) > MAX_HEAD_BYTES:
+                self._refuse_head(turns=4)
         self._http.data_received(data)
+
+    def _refuse_head(self, turns: int) -> None:
+        """These bytes may be the body of a pipelined request, which begins within a few turns of the loop."""
+        if not self._transport or self._transport.is_closing() or len(self._head or b"") <= MAX_HEAD_BYTES:
+            return
+        if turns:
+            asyncio.get_running_loop().call_soon(self._refuse_head, turns - 1)
+        else:
+            self._transport.write(_HEAD_TOO_LARGE)
+            self._transport.close()
 
     def pause_writing(self) -> None:
         self._http.pause_writing()

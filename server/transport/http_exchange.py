@@ -21,6 +21,7 @@ _LINGER_SECONDS = 10
 _BUFFERED_BYTES = 512 << 10  # what aiohttp reads of a body that waits
 _FIRST_GUESS_BYTES = 1 << 20  # for a body of unknown length
 WRITE_BYTES = 64 << 10  # an answer of up to this size is sent whole
+STEP_BYTES = 2 << 10  # converting more JSON than this is a step of long work
 _SLICE_BYTES = 128 << 10
 
 Cost = Callable[[bytes, int], int]
@@ -152,7 +153,7 @@ class Exchange:
         self._connection.wait_for_server()
         in_transit = size if size > SMALL_BYTES else 0  # A small body has arrived by now.
         if self.hold.reserve(in_transit, memory):
-            return None
+            return
         budget = self._traffic.memory
         if memory > budget.limit:
             message = f"reading this request takes {memory} bytes, and --memory-bytes is {budget.limit}"
@@ -162,7 +163,8 @@ class Exchange:
         if size <= SMALL_BYTES or budget.free > budget.limit // 32 + buffers:
             self.hold.count(self.hold.in_transit, max(self.hold.memory, buffers))
             with contextlib.suppress(TimeoutError):
-                return await self._wait_for_room(in_transit, memory)
+                await self._wait_for_room(in_transit, memory)
+                return
         raise no_room("request")
 
     async def _wait_for_room(self, size: int, memory: int) -> None:

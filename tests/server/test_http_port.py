@@ -210,10 +210,19 @@ def test_an_unfinished_handshake_is_closed_and_a_finished_one_carries_large_bodi
         assert len(http_call(port.server.address, "/answer", tls=trusting)[1]) == 64 * MIB
 
 
-def test_headers_are_limited(port):
+def test_unfinished_headers_are_limited(port):
     field = b"A: " + b"b" * 7000 + b"\r\n"
     assert reply(port.connect(get("/live")[:-2] + field * 9 + b"\r\n"))[0] == 200
     assert reply(port.connect(get("/live")[:-2] + field * 10))[0] == 431
+
+
+def test_a_pipelined_body_is_not_taken_for_headers(port):
+    sock = port.connect()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(sock.sendall, (post(100_000) + bytes(100_000)) * 40 + get("/live"))
+        answers = b""
+        while answers.count(b"200 OK") < 41:
+            answers += sock.recv(MIB) or pytest.fail(f"closed after {answers[-200:]}")
 
 
 def test_a_dripping_body_is_closed_but_a_slow_one_and_a_long_wait_are_not(port):

@@ -20,6 +20,7 @@ from graphferry.server.protocols.open_inference.http_inference import HttpReques
 from graphferry.server.protocols.open_inference.http_response import JSON_LENGTH, Outputs, Response
 from graphferry.server.protocols.open_inference.http_upload import Upload, is_upload
 from graphferry.server.protocols.open_inference.service import Service
+from graphferry.server.transport.http_exchange import STEP_BYTES
 from graphferry.server.transport.http_routes import Route, exchange_of, metadata_of
 from graphferry.server.transport.http_threads import Converter, Lane, Report
 
@@ -137,6 +138,8 @@ class HttpHandlers:
         try:
             body = await exchange.read(partial(_call_cost, content_type, json_length))
             parsed_bytes = _json_size(json_length, len(body)) or len(body)
+            if parsed_bytes > STEP_BYTES:
+                await exchange.give_way()
             call = await self._converter.run(parsed_bytes, _read_call, request, body)
         except StatusError as error:
             self._dispatcher.unrouted.count_failure(error.code)

@@ -19,7 +19,7 @@ from aiohttp import web
 from graphferry.server.core.contents import Raw, elements_in_pieces
 from graphferry.server.core.datatypes import BYTES, Array, Datatype
 from graphferry.server.core.signature import TensorSpec
-from graphferry.server.transport.http_exchange import WRITE_BYTES, Exchange
+from graphferry.server.transport.http_exchange import STEP_BYTES, WRITE_BYTES, Exchange
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 
@@ -66,6 +66,8 @@ class Response:
         size = len(self.id) + sum(map(len, answer.contents))
         exchange.hold_answer(size, size + min(_WRITING_MEMORY, 32 * size))
         binaries = self.binaries(answer)
+        if size - sum(map(len, binaries)) > STEP_BYTES:
+            await exchange.give_way()
         pieces = self.json_pieces(answer)
         first, second = next(pieces), next(pieces, None)
         if not binaries:
