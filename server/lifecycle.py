@@ -70,7 +70,8 @@ class Server:
         with ExitStack() as parts:
             parts.callback(clear_abandoned)  # So may a worker that this one kills.
             workspace = parts.enter_context(closing(Workspace()))
-            pool = parts.enter_context(closing(Pool(settings, memory)))
+            traffic = Traffic(memory, settings.max_queued_bytes)
+            pool = parts.enter_context(closing(Pool(settings, memory, lambda: traffic.held)))
             exporter = Exporter(
                 pool, self._convert, self._build_pipeline, bool(settings.op_libraries), registrations, cache
             )
@@ -83,7 +84,7 @@ class Server:
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
-            dispatcher = Dispatcher(repository, Traffic(memory, settings.max_queued_bytes), tracing)
+            dispatcher = Dispatcher(repository, traffic, tracing)
             endpoints = all_endpoints(dispatcher, settings)
             metrics = Metrics([dispatcher.snapshot, repository.snapshot, pool.snapshot])
             scrapes = Report(metrics.render, CONTENT_TYPE, dispatcher.traffic)

@@ -61,7 +61,10 @@ class Pool:
     A worker with no model runs an errand, or tries a new version, and ends once it is idle.
     """
 
-    def __init__(self, settings: Settings, memory: Budget) -> None:
+    def __init__(
+        self, settings: Settings, memory: Budget, calls_bytes: Callable[[], int] = lambda: 0
+    ) -> None:
+        """`calls_bytes` says how much of `memory` the front's requests and answers hold."""
         self.is_in_process = settings.in_process or sys.platform != "linux"
         self.run_seconds = settings.run_seconds
         self.stopped = threading.Event()
@@ -79,6 +82,8 @@ class Pool:
         self._idle: dict[Worker, Purpose] = {}
         self._borrowers: dict[Worker, threading.Thread] = {}
 
+        self._calls_bytes = calls_bytes
+        self._left_by_last_trim = 0
         self._idle_front_bytes = _resident_bytes()
         memory.charge(self._idle_front_bytes + int(memory.limit * _MARGIN))
         if not self.is_in_process:
@@ -236,8 +241,18 @@ class Pool:
             worker.end_overdue_turns(now)
             if is_second_full and worker.should_rest(now):
                 self._rest(worker)
-        if is_second_full and _resident_bytes() > self._idle_front_bytes + self._memory.limit * _MARGIN / 2:
+        self._trim_front(is_second_full)
+
+    def _trim_front(self, is_second_full: bool) -> None:
+        """Release freed memory before it outgrows the margin, which is all that the budget has for it."""
+        allowed = self._memory.limit * _MARGIN / 2
+        uncounted = self._uncounted_bytes()
+        if uncounted > allowed + (0 if is_second_full else self._left_by_last_trim):
             release_freed_memory()
+            self._left_by_last_trim = self._uncounted_bytes()
+
+    def _uncounted_bytes(self) -> int:
+        return max(0, _resident_bytes() - self._idle_front_bytes - self._calls_bytes())
 
     def _rest(self, worker: Worker) -> None:
         with self._lock:

@@ -85,12 +85,18 @@ def serve(
     if demo == (path is not None):
         raise click.UsageError("Give either PATH or --demo.")
 
-    from graphferry.server.process import allow_more_descriptors, keep_freed_memory, take_longer_turns
+    from graphferry.server.process import (
+        allow_more_descriptors,
+        keep_freed_memory,
+        share_one_heap,
+        take_longer_turns,
+    )
     from graphferry.server.signals import until_signalled
     from graphferry.server.telemetry.logs import log_to_stderr
 
     log_to_stderr(log_format)
     keep_freed_memory()
+    share_one_heap()
     take_longer_turns()
     allow_more_descriptors()
     with until_signalled(settings["drain_seconds"]) as wait, ExitStack() as stack:
