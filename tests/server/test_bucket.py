@@ -1,5 +1,6 @@
 """Models in object storage, against a real S3 server."""
 
+import os
 import shutil
 import sys
 from collections import Counter
@@ -92,8 +93,11 @@ def test_new_versions_arrive_and_an_outage_fails_no_call(s3, put_adder, tmp_path
         calls.result()
         print(answers)
         assert metric(server, "graphferry_loads_total", outcome="success") == 3
-        left = [file.name for file in scratch.rglob("*") if file.is_file() and "graphferry-" in str(file)]
-        assert left == ["lock"]  # of the folder for configs
+
+        def left():  # `os.walk` does not mind a folder that has just gone
+            return sorted(name for at, _, names in os.walk(scratch) if "graphferry-" in at for name in names)
+
+        wait_until(lambda: left() == ["lock", "lock", "model.onnx"])  # for configs, and the served version
 
 
 def test_a_version_is_whole_and_older_ones_stay_in_the_bucket(s3, put_adder, tmp_path, monkeypatch):
@@ -164,6 +168,15 @@ def test_an_object_that_changes_after_the_listing_is_not_mixed_in(s3, tmp_path):
     (listed,) = (store := ObjectStore(f"s3://{BUCKET}/race")).list()
     s3.put("race/weights", b"new")
     with pytest.raises(Unreachable, match="412"):
+        store.download({tmp_path / "weights": listed})
+
+
+def test_a_download_ends_when_the_server_stops(s3, tmp_path):
+    s3.put("stopping/weights", b"some bytes")
+    store = ObjectStore(f"s3://{BUCKET}/stopping", stopped := Event())
+    (listed,) = store.list()
+    stopped.set()
+    with pytest.raises(Unreachable, match="the server is stopping"):
         store.download({tmp_path / "weights": listed})
 
 
