@@ -20,6 +20,7 @@ Raw = bytes | memoryview
 
 _LENGTH = struct.Struct("<I")  # comes before each raw BYTES element
 _COPIED_BYTES = 1 << 20
+_LONG_BYTES = 256
 
 
 class Tensor(NamedTuple):
@@ -46,8 +47,8 @@ def from_raw(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> Array:
     """Return the array that `raw` holds. A numeric one is a read-only view."""
     count = math.prod(shape)
     if datatype is BYTES:
-        whole = bytes(raw)  # whose slices are `bytes` at once
-        elements = [whole[start:end] for start, end in _spans(whole, count)]
+        whole = raw if len(raw) > count * _LONG_BYTES else bytes(raw)  # which is quicker to slice
+        elements = [bytes(whole[start:end]) for start, end in _spans(whole, count)]
         return reshaped(np.array(elements, object), shape)
     if len(raw) != count * datatype.dtype.itemsize:
         check_size(raw, datatype, shape)

@@ -38,6 +38,7 @@ def main(control: socket.socket, parent: int, plugins: Sequence[str]) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         return
+    # A SIGTERM to the whole group thus ends the workers too. The drain goes on in their replacements.
     for number in (signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     # A caller who can crash a model must not be able to fill the disk with its core.

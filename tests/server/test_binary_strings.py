@@ -44,7 +44,7 @@ def test_a_model_may_make_them_from_text_and_json_holds_them_in_base64(tmp_path,
 
 def test_without_the_library_they_are_refused(repository, monkeypatch):
     monkeypatch.setattr("graphferry.runtime.conversion.has_library", lambda: False)
-    settings = Settings(repository / "join", grpc_port=0, http_port=0)
+    settings = Settings(repository / "join", grpc_port=0, http_port=0, in_process=True)
     with Server(settings) as server, Client(server.grpc_address) as client:
         with pytest.raises(
             GraphferryError, match=r"INVALID_ARGUMENT: input 'a' .* not UTF-8 .* native library"

@@ -95,13 +95,15 @@ def test_it_takes_either_a_path_or_the_demo(arguments):
     assert "either PATH or --demo" in result.output
 
 
-def test_serving_onnx_imports_no_exporter(repository):
+@pytest.mark.parametrize("in_process", [False, True])
+def test_serving_onnx_imports_no_exporter(repository, in_process):
     modules = modules_after(
         "from graphferry.server import Client, Server, Settings\n"
-        f"with Server(Settings({str(repository / 'count')!r}, grpc_port=0, http_port=0)) as server:\n"
+        f"path, in_process = {str(repository / 'count')!r}, {in_process}\n"
+        "with Server(Settings(path, grpc_port=0, http_port=0, in_process=in_process)) as server:\n"
         "    assert Client(server.grpc_address).infer('count', {'steps': 4})['total'] == 4"
     )
-    assert "onnxruntime" in modules
+    assert ("onnxruntime" in modules) == in_process
     assert not modules & {"onnx", "onnx_ir", "ml_dtypes", "graphferry.exporter", "graphferry.ir"}
 
 

@@ -186,8 +186,11 @@ def test_cuda_is_never_silently_the_cpu(models, monkeypatch, caplog):
     with pytest.raises(GraphferryError, match="no NVIDIA driver"), start(models / "exported", device="cuda"):
         pass
     monkeypatch.setattr(devices, "has_nvidia_driver", lambda: True)
-    with pytest.raises(GraphferryError, match="CUDA"), start(models / "exported", device="cuda"):
+    with (
+        pytest.raises(GraphferryError, match="CUDA"),
+        start(models / "exported", device="cuda", in_process=True),
+    ):
         pass
-    with start(models / "exported", device="auto") as server:
+    with start(models / "exported", device="auto", in_process=True) as server:
         assert amount_added(server, "exported") == 1
     assert "using the CPU" in caplog.text

@@ -26,6 +26,7 @@ GRAPHS = {
             y = Range(zero, size, one)
         }""",
     "same": "same (uint8[N] x) => (uint8[N] y) { y = Identity(x) }",
+    "measure": "measure (string[N] x) => (int64[1] y) { y = Shape(x) }",
     "words": "words (string[N] x) => (string[N] y) { y = Identity(x) }",
 }
 GRAPHS["hold_too"] = GRAPHS["hold"]
@@ -98,6 +99,10 @@ def test_many_strings_are_split_and_checked_in_the_worker(server, client):
         request.inputs.add(name="x", datatype="BYTES", shape=[20_000])
         with pytest.raises(grpc.RpcError, match=r"(?s)INVALID_ARGUMENT.*input 'x' has 99995 bytes"):
             GRPCInferenceServiceStub(channel).ModelInfer(request)
+
+
+def test_a_large_file_is_not_copied_too_often(client):
+    assert client.infer("measure", {"x": np.array([bytes(110 * MIB)], object)})["y"] == [1]
 
 
 def test_an_idle_server_reserves_little_more_than_it_holds(server, client):

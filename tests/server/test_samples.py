@@ -19,8 +19,8 @@ X = np.array([[1, np.nan], [np.inf, 0]], np.float32)
 GOOD = {"format": 1, "rtol": 1e-3, "atol": 1e-6, "0/in/x": X, "0/out/y": X + 2}
 
 
-def start(folder):
-    with Server(Settings(folder, grpc_port=0, http_port=0)):
+def start(folder, **settings):
+    with Server(Settings(folder, grpc_port=0, http_port=0, **settings)):
         pass
 
 
@@ -140,11 +140,11 @@ def test_damaged_and_oversized_files(tmp_path, monkeypatch):
 
 
 def test_an_endless_run_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("graphferry.server.repository.warmup._SAMPLE_TIMEOUT_S", 0.1)
+    monkeypatch.setattr("graphferry.server.workers.warmup._SAMPLE_TIMEOUT_S", 0.1)
     write_model(tmp_path / "model.onnx", COUNTER)
     samples.write(tmp_path / "samples.npz", Samples([Run({"steps": FOREVER}, {"total": FOREVER})], 0, 0))
     with pytest.raises(GraphferryError, match=r"it took more than 0\.1 s"):
-        start(tmp_path)
+        start(tmp_path, in_process=True)
 
 
 def test_a_link_out_of_the_repository_is_refused(tmp_path):

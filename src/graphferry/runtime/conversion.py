@@ -3,6 +3,7 @@
 It passes strings only as UTF-8 text, and bfloat16 not at all. Both can travel in an `OrtValue`.
 """
 
+import contextlib
 import ctypes
 from collections.abc import Iterable
 from typing import Any
@@ -22,6 +23,8 @@ STRING = "tensor(string)"
 BFLOAT16 = "tensor(bfloat16)"
 
 _ONNX_BFLOAT16 = 16
+_LARGE_FILE_BYTES = 1 << 20
+_MOST_LARGE_FILES = 256
 
 
 def to_feed(name: str, value: Any) -> Any:
@@ -29,11 +32,12 @@ def to_feed(name: str, value: Any) -> Any:
     if not isinstance(value, np.ndarray):  # such as a list, for a sequence
         return value
     if value.dtype == object:
-        try:
-            return _like(value, (x.decode() if isinstance(x, bytes) else x for x in value.flat))
-        except UnicodeDecodeError:
-            require_library(f"input {name!r} has an element that is not UTF-8 text")
+        if _holds_a_large_file(value) and has_library():  # as text it would be copied once more
             return string_tensor(value)
+        with contextlib.suppress(UnicodeDecodeError):  # which holds a copy, so it has to go first
+            return _like(value, (x.decode() if isinstance(x, bytes) else x for x in value.flat))
+        require_library(f"input {name!r} has an element that is not UTF-8 text")
+        return string_tensor(value)
     if _is_bfloat16(value):
         return to_ort_value(value)
     return value
@@ -75,6 +79,11 @@ def encode_strings(array: Array) -> Array:
 def require_library(cause: str) -> None:
     if not has_library():
         raise NeedsLibrary.because(cause) from None
+
+
+def _holds_a_large_file(strings: Array) -> bool:
+    first = strings.flat[:_MOST_LARGE_FILES]
+    return any(isinstance(x, bytes) and len(x) > _LARGE_FILE_BYTES for x in first)
 
 
 def _like(array: Array, strings: Iterable[str | bytes]) -> Array:
