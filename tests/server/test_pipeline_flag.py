@@ -43,7 +43,7 @@ def test_only_a_model_with_a_yaml_file_becomes_a_pipeline_and_follows_that_file(
     graphferry.export(pipelines.from_config(source), tmp_path / "built/1")
     (tmp_path / "built/1/inference.yml").write_text(YAML.replace("LABELS", "r, g, b"))
 
-    with serve(tmp_path, "--pipeline", "--poll-seconds=0.05") as server:
+    with serve(tmp_path, "--pipeline", "--poll-seconds=0.05", "--cache-dir", tmp_path / ".cache") as server:
         assert [label(server, name) for name in ("colours", "exported", "built")] == ["blue"] * 3
         server.wait_for_log("'colours'.* the graph keeps rows independent")
         assert "no BYTES input" in label(server, "plain")
@@ -55,6 +55,11 @@ def test_only_a_model_with_a_yaml_file_becomes_a_pipeline_and_follows_that_file(
         assert label(server, "colours") == "blue"
         source.with_name("inference.yml").write_text(YAML.replace("LABELS", "rot, grün, blau"), "utf-8")
         wait_until(lambda: label(server, "colours") == "blau")
+
+        assert "from the cache" not in server.log
+        source.with_name("inference.yml").write_text(YAML.replace("LABELS", "red, green, blue"))
+        wait_until(lambda: label(server, "colours") == "blue")
+        assert "colours/1/model.onnx comes from the cache" in server.log
 
 
 def test_without_the_flag_a_yaml_file_is_not_even_watched(tmp_path):
