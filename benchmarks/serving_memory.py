@@ -80,7 +80,7 @@ def floods(ports: Ports, limit: int) -> dict[str, Send]:
     x = np.ones(floats(1 / 32), np.float32)
     header = as_json("x", "FP32", x.size, binary=True, parameters={"binary_data_size": x.nbytes})
     headers = {"Inference-Header-Content-Length": str(len(header))}
-    large, text = request("negate", x=x), as_json("x", "FP32", x.size // 4, data=[0.5] * (x.size // 4))
+    large, text = request("negate", x=x), as_json("x", "FP32", x.size // 16, data=[0.5] * (x.size // 16))
     size = partial(as_json, "size", "INT64", 1)
     return {
         "requests over gRPC": partial(over_grpc, ports, large),
