@@ -21,6 +21,7 @@ from graphferry.server.transport import sockets
 
 TINY_BYTES = 4 << 10  # a message that is not worth counting by itself
 CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, and two tiny messages
+_BUSY_S = 0.25  # between looks: the server is behind, so a lack of progress is not the caller's fault
 _FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
 WINDOW_BYTES = 2 << 20  # that a call may send ahead, which is about what TCP itself has in flight at most
 
@@ -98,7 +99,7 @@ class Connection:
         unread = before + (counters.received - self._received) - (delivered - self._delivered)
         self.unread = max(0, min(unread, len(readers) * (max_request_bytes + 2 * WINDOW_BYTES)))
         self._received, self._delivered = counters.received, delivered
-        if abs(counters.sent + counters.received - self._moved) >= SMALL_BYTES:
+        if now - last_look > _BUSY_S or abs(counters.sent + counters.received - self._moved) >= SMALL_BYTES:
             self._moved = counters.sent + counters.received
             self.moved_at = now
 
