@@ -256,7 +256,7 @@ def test_calls_that_hold_every_thread_do_not_keep_a_probe_out(start, monkeypatch
 
 def test_a_watcher_that_does_not_read_holds_up_no_health_check(start):
     with start() as stub, RawConnection(stub.address, window=1) as watcher:
-        watcher.call("Watch", b"", service="grpc.health.v1.Health")
+        watcher.call("Watch", b"", service="/grpc.health.v1.Health")
         watcher.read_until(lambda: watcher.answering)
         answer = health_pb2_grpc.HealthStub(stub.channel).Check(health_pb2.HealthCheckRequest(), PATIENCE_S)
         assert answer.status == answer.SERVING
