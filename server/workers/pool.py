@@ -33,6 +33,7 @@ Purpose = Literal["errand", "trial"]  # an errand may import the exporter, which
 _MOST_APART = 4
 _TICK_S = 0.1
 _MARGIN = 1 / 16  # of the budget, for what nobody counts: the libraries' code, sockets, freed memory
+_LEAST_MARGIN_BYTES = 96 << 20  # which a flood was seen to need; but at most a fifth of the budget
 _FORK_SERVER_BYTES = 40 << 20
 
 
@@ -85,7 +86,8 @@ class Pool:
         self._calls_bytes = calls_bytes
         self._left_by_last_trim = 0
         self._idle_front_bytes = _resident_bytes()
-        memory.charge(self._idle_front_bytes + int(memory.limit * _MARGIN))
+        margin = max(int(memory.limit * _MARGIN), min(_LEAST_MARGIN_BYTES, memory.limit // 5))
+        memory.charge(self._idle_front_bytes + margin)
         if not self.is_in_process:
             memory.charge(_FORK_SERVER_BYTES)
             self._fork_server = ForkServer(settings.plugins)
