@@ -21,7 +21,7 @@ SILENCE_S = 30  # without progress, before a call that has not sent its message 
 MAX_SILENT_CALLS = 256  # that may keep threads or memory from others
 
 _LONGEST_LOOK_S = 0.1
-_WORTH_RELEASING_BYTES = 48 << 20
+_KEPT_BYTES = 128 << 20  # for reuse, since a steady load would fault them in again
 _RELEASE_S = 1
 
 
@@ -85,8 +85,9 @@ class Watch:
         """The C library keeps what each of gRPC's threads has freed for that thread, beyond any budget."""
         traffic = self._calls.traffic
         self._most_held = max(self._most_held, traffic.held)
-        has_shrunk = self._most_held - traffic.held > _WORTH_RELEASING_BYTES
-        if has_shrunk and (traffic.is_contended or now > self._released_at + _RELEASE_S):
+        freed = self._most_held - traffic.held
+        is_due = freed > _KEPT_BYTES and now > self._released_at + _RELEASE_S
+        if is_due or (freed > _KEPT_BYTES // 4 and traffic.is_contended):
             self._most_held, self._released_at = traffic.held, now
             release_freed_memory()
 
