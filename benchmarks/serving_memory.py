@@ -89,7 +89,7 @@ def floods(ports: Ports, limit: int) -> dict[str, Send]:
         "requests in JSON": partial(over_http, ports, "negate", text),
         "answers over gRPC": partial(over_grpc, ports, request("fill", size=floats(1 / 10))),
         "answers in JSON": partial(over_http, ports, "fill", size(data=floats(1 / 64).tolist())),
-        "runs": partial(over_grpc, ports, request("count", size=floats(1 / 3))),
+        "runs": partial(over_grpc, ports, request("count", size=floats(1 / 4))),
     }
 
 

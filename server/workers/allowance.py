@@ -7,7 +7,7 @@ with a larger grant.
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import psutil
 
@@ -70,12 +70,15 @@ class Grants:
 class Allowance:
     """One worker's: what it held when last measured, standing room for its runs, and its open grants."""
 
-    def __init__(self, pid: int, grants: Grants) -> None:
+    def __init__(self, pid: int, grants: Grants, has_other_runs: Callable[[], bool]) -> None:
         self._pid = pid
+        self._has_other_runs = has_other_runs
         self._grants = grants
         self._lock = threading.Lock()
         self._charged = 0
         self._resident = 0
+        self._quiet_resident = 0  # when it was last measured with no other run
+        self._is_swollen = False  # beyond that, when last measured
         self._data: int | None = None  # as the limit counts it, with pages that have never been touched
         self._room: int | None = None
         self._granted: list[int] = []
@@ -127,6 +130,18 @@ class Allowance:
                     self._granted.remove(size)
                     self._settle(measure=True)
 
+    def wait_for_other_runs(self, deadline: float) -> bool:
+        """Return whether other runs held much at the end of the last grant, and have now let go of it.
+
+        The limit is the whole worker's, so one run can use up a grant that was made for another.
+        """
+        if not self._is_swollen:
+            return False
+        while self._is_swollen and not self._is_closed and time.monotonic() < deadline:
+            time.sleep(_POLL_S)
+            self.measure()
+        return not self._is_swollen
+
     def measure(self) -> None:
         with self._lock:
             self._settle(measure=True)
@@ -160,6 +175,12 @@ class Allowance:
     def _measure(self) -> int:
         usage = psutil.Process(self._pid).memory_info()
         resident: int = usage.rss - usage.shared
+        if self._data is not None and self._is_enforced and self._has_other_runs():
+            # One of them may have allocated pages that it has yet to touch.
+            resident = max(resident, self._resident + usage.data - self._data)
+        else:
+            self._quiet_resident = resident
+        self._is_swollen = resident > self._quiet_resident + self._grants.budget.limit * _STANDING_ROOM
         if not self._granted:  # or the part of a grant that is in use would be allowed twice
             self._resident, self._data = resident, usage.data
         return resident

@@ -1,5 +1,6 @@
 """One run of a batch in a worker: its tensors' way there and back, and the memory that it needs."""
 
+import contextlib
 import math
 import time
 from collections.abc import Sequence
@@ -10,10 +11,12 @@ from grpc import StatusCode
 
 from graphferry.server.core.batch import Batch
 from graphferry.server.core.status import StatusError
+from graphferry.server.workers.allowance import ALL
 from graphferry.server.workers.link import lay_out
 from graphferry.server.workers.worker import Turn, Worker
 
 _STEP_BYTES = 1 << 18  # in which shared memory grows
+_PATIENCE_S = 5  # for other runs in the worker to give memory back
 _KEPT_BYTES = 16 << 20  # of it, from one run to the next
 _BYTES_PER_STRING = 160  # as Python's objects and onnxruntime's
 
@@ -75,6 +78,10 @@ class Run:
                     return share, self._run(request)
             except MemoryError:
                 continue
+        deadline = time.monotonic() + _PATIENCE_S
+        while shares[-1] == ALL and self._worker.allowance.wait_for_other_runs(deadline):
+            with contextlib.suppress(MemoryError), self._worker.granted(self._turn, ALL):
+                return ALL, self._run(request)
         raise _exhausted("the model ran out of memory: this call needs")
 
     def _run(self, request: tuple[object, ...]) -> Any:

@@ -67,7 +67,7 @@ class Worker:
     ) -> None:
         """`on_end` gets the turns that were open, before any of those learns of the death."""
         self.pid = forked.pid
-        self.allowance = Allowance(forked.pid, grants)
+        self.allowance = Allowance(forked.pid, grants, lambda: len(self._turns) > 1)
         self.is_dismissed = False  # so its end is no event
         self._forked = forked
         self._grants = grants

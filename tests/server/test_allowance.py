@@ -1,0 +1,44 @@
+"""A worker's part of the budget, when one run uses a grant that was made for another."""
+
+import math
+import subprocess
+import sys
+
+import pytest
+
+from graphferry.server.core.memory import Budget
+from graphferry.server.workers.allowance import ALL, Allowance, Grants
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has workers")
+
+MIB = 1 << 20
+ALLOCATOR = """
+import mmap, sys
+for line in sys.stdin:
+    untouched = mmap.mmap(-1, int(line), mmap.MAP_PRIVATE)
+    print(flush=True)
+"""
+
+
+def test_pages_that_another_run_has_yet_to_touch_stay_charged_until_it_lets_go():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", ALLOCATOR], bufsize=0, **pipes) as worker:
+
+        def hold(size):
+            worker.stdin.write(b"%d\n" % size)
+            assert worker.stdout.readline()
+
+        hold(1)
+        allowance = Allowance(worker.pid, Grants(budget := Budget(1024 * MIB)), has_other_runs=lambda: True)
+        allowance.measure()
+        free = budget.free
+        assert not allowance.wait_for_other_runs(deadline=math.inf)  # so a run that failed needs too much
+
+        with allowance.grant(ALL):
+            hold(600 * MIB)
+        assert budget.free < free - 599 * MIB
+        assert not allowance.wait_for_other_runs(deadline=0)
+
+        hold(1)
+        assert allowance.wait_for_other_runs(deadline=math.inf)
+        assert budget.free > free - MIB
