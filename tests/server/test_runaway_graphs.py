@@ -81,3 +81,14 @@ def test_a_node_that_trips_a_matcher_gets_onnxruntimes_refusal():
     model = parsed("g (float[N, 1, 4] x) => (y) { y = MaxPool<kernel_shape = 3>(x) }")
     with pytest.raises(GraphferryError, match="Mismatched attribute type"):
         Runner(model.SerializeToString())
+
+
+@pytest.mark.parametrize("first", ["Add", "Max"])
+def test_a_norm_whose_bias_has_an_empty_name_causes_no_crash(first):
+    graph = """g (float[2, 1, 2] a, float[2, 1, 2] b) => (float[2, 1, 2] y) <float[2] gain = {2, 3}> {
+        s = FIRST(a, b)
+        y = LayerNormalization<epsilon = 0.0>(s, gain, "")
+    }"""
+    x = np.float32([[[1, 2]], [[5, 3]]])
+    (y,) = Runner(parsed(graph.replace("FIRST", first)).SerializeToString()).run(None, {"a": x, "b": x})
+    np.testing.assert_allclose(y, [[[-2, 3]], [[2, -3]]], rtol=1e-6)

@@ -63,6 +63,12 @@ def _rewire(random, graph, node):
     node.input[at : at + 1] = random.choices(["", *names], k=random.choice((0, 1, 1, 1, 1, 2)))
 
 
+def _leave_out(random, graph, node):
+    """An empty name may stand for an optional input or output."""
+    names = random.choice([node.input, node.input, node.output])
+    names[len(names) - random.randrange(2) :] = [""]
+
+
 def _set_attribute(random, graph, node):
     """Take a name from the operator's schema, but not always its type."""
     known = onnx.defs.get_schema(node.op_type).attributes if onnx.defs.has(node.op_type) else {}
@@ -118,7 +124,16 @@ def _name_a_file(random, holder):
 
 def _damaged(random, original, repeats=True):
     model = copy.deepcopy(original)
-    changes = [_retype, _rewire, _rewire, _set_attribute, _set_attribute, _set_constant, _set_constant]
+    changes = [
+        _retype,
+        _rewire,
+        _rewire,
+        _leave_out,
+        _set_attribute,
+        _set_attribute,
+        _set_constant,
+        _set_constant,
+    ]
     for _ in range(random.choice((1, 1, 1, 2, 4))):
         graph = random.choice([model.graph, *_parts(model, onnx.GraphProto)])
         if graph.node and random.random() < 0.75:

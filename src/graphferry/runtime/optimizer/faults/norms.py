@@ -66,6 +66,12 @@ def unusual_norm_of_sum(node: Node) -> Edge | None:
     return None
 
 
+@fault("SkipLayerNormFusion EmbedLayerNormFusion", at="LayerNormalization")
+def norm_with_a_nameless_bias(node: Node) -> Edge | None:
+    """The process crashes if the bias is left out by an empty name, and not by a shorter list of inputs."""
+    return (node, 0) if len(node.inputs) > 2 and not node.input(2).name else None
+
+
 @fault("AttentionFusion", at="Softmax", needs="Mul Sub Unsqueeze")
 def attention_with_soft_mask(node: Node) -> Edge | None:
     """A mask of floats is cast to integers, so whatever is under 1 is hidden entirely."""
