@@ -19,9 +19,10 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.transport import sockets
 
-TINY_BYTES = 4 << 10  # a message that is not worth counting by itself
-CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, and two tiny messages
+_TINY_BYTES = 4 << 10  # an answer that is not worth counting by itself
+CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, and a tiny answer
 _BUSY_S = 0.25  # between looks: the server is behind, so a lack of progress is not the caller's fault
+_MODEST_BYTES = 1 << 20  # a request that can wait for the watch to count it
 _FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
 WINDOW_BYTES = 2 << 20  # that a call may send ahead, which is about what TCP itself has in flight at most
 
@@ -37,6 +38,7 @@ class Call(Hold):
         "is_stream",
         "parts",
         "reading_since",
+        "request_bytes",
         "sending_since",
     )
 
@@ -47,6 +49,7 @@ class Call(Hold):
     is_stream: bool
     parts: deque[Hold] | tuple[()]  # of a stream: one for each request whose answer has not left
     reading_since: float  # a stream is always reading, since its caller can send ahead
+    request_bytes: int  # that the watch counts, with the call itself
     sending_since: float
 
     @property
@@ -113,7 +116,7 @@ class Calls:
         self.connections: dict[bytes, Connection] = {}
         self.now = time.monotonic()  # as of the last look
         self.stalled: list[Call] = []  # to be dropped when another call needs their room
-        self.is_full = False  # so that even a tiny call has to ask for room
+        self.is_full = False  # so that every request has to ask for room
         self.is_resting = False
         self.wake = threading.Event()
         self._unrouted = unrouted
@@ -144,7 +147,7 @@ class Calls:
         call.is_stream = is_stream
         call.parts = ()
         call.reading_since = self.now
-        call.sending_since = 0
+        call.sending_since = call.request_bytes = 0
         connection.calls.add(call)
         return call
 
@@ -161,7 +164,8 @@ class Calls:
 
     def keep_request(self, hold: Hold, size: int) -> StatusError | None:
         """Count a request that is on its way to a queue, or return why there is no room for it."""
-        if size <= TINY_BYTES and not self.is_full:
+        if size <= _MODEST_BYTES and not self.is_full and isinstance(hold, Call):
+            hold.request_bytes = size
             return None
         memory = size + (CALL_BYTES if self.is_full else 0)
         if hold.keep(size, memory) or (self.drop_stalled() and hold.keep(size, memory)):
@@ -170,7 +174,7 @@ class Calls:
 
     def keep_answer(self, hold: Hold, answer: bytes | StatusError) -> bytes | StatusError:
         """Count an answer in its request's place, and return it, or else why there is no room for it."""
-        if isinstance(answer, StatusError) or len(answer) <= TINY_BYTES:
+        if isinstance(answer, StatusError) or len(answer) <= _TINY_BYTES:
             if hold.memory:
                 hold.release()
             return answer

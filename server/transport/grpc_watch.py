@@ -86,8 +86,9 @@ class Watch:
         traffic = self._calls.traffic
         self._most_held = max(self._most_held, traffic.held)
         freed = self._most_held - traffic.held
-        is_due = freed > _KEPT_BYTES and now > self._released_at + _RELEASE_S
-        if is_due or (freed > _KEPT_BYTES // 4 and traffic.is_contended):
+        kept = min(_KEPT_BYTES, traffic.memory.limit // 16)
+        is_due = freed > kept and now > self._released_at + _RELEASE_S
+        if is_due or (freed > kept // 4 and traffic.is_contended):
             self._most_held, self._released_at = traffic.held, now
             release_freed_memory()
 
@@ -153,10 +154,12 @@ class Watch:
             self._calls.drop_stalled()
 
     def _count_calls(self, connections: list[Connection]) -> None:
-        """All at once, which saves each tiny call a few microseconds."""
-        memory = self._calls.traffic.memory
-        self._open_calls.count(0, CALL_BYTES * sum(len(connection.calls) for connection in connections))
-        self._calls.is_full = memory.free < memory.limit // 128
+        """All at once, which saves each call a few microseconds."""
+        traffic = self._calls.traffic
+        calls = [call for connection in connections for call in list(connection.calls)]
+        self._open_calls.count(0, sum(CALL_BYTES + call.request_bytes for call in calls))
+        budget = traffic.memory.limit
+        self._calls.is_full = traffic.memory.free < budget // 16 or traffic.held > budget // 2
 
     def _count_arrivals(self, connections: list[Connection]) -> None:
         """Those with the least to lose come first, so that refusing them makes room for the rest."""
@@ -166,9 +169,9 @@ class Watch:
         for connection in ordered:
             readers = connection.readers()
             size = connection.unread if readers else 0
-            memory = size
-            if connection is largest:  # gRPC hands over one message at a time, and copies it twice
-                memory += 2 * min(size, self._calls.max_request_bytes)
+            memory = 2 * size  # the C library seldom reuses gRPC's buffers for the message made of them
+            if connection is largest:  # one message at a time is copied once more
+                memory += min(size, self._calls.max_request_bytes)
             hold = connection.hold
             if (size, memory) == (hold.in_transit, hold.memory):
                 continue

@@ -19,8 +19,9 @@ def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
     aside = Aside()
 
     def start(payload: bytes, reply: Reply[bytes], metadata: Metadata) -> Cancel:
-        if wire.is_quick(payload):
-            return dispatcher.start(GrpcRequest, payload, reply, metadata)
+        parts = wire.split_quickly(payload)
+        if parts or len(payload) <= wire.QUICK_BYTES:
+            return dispatcher.start(partial(GrpcRequest, parts), payload, reply, metadata)
         hold = Hold(dispatcher.traffic)
         if not hold.reserve(len(payload), 0):  # the transport counts the payload's memory
             return dispatcher.refuse(no_room("request"), reply)

@@ -27,9 +27,9 @@ class GrpcRequest:
 
     signature_name = DEFAULT_SIGNATURE
 
-    def __init__(self, payload: bytes) -> None:
+    def __init__(self, parts: wire.Parts | None, payload: bytes) -> None:
         try:
-            header, self._id, self._raw = wire.split_request(payload)
+            header, self._id, self._raw = parts or wire.split_request(payload)
             is_small = len(header) <= _MAX_CACHED_HEADER_BYTES
             self._header = _cached_header(header) if is_small else _Header(header)
         except DecodeError:
@@ -48,7 +48,7 @@ class GrpcRequest:
 
 
 class BulkRequest:
-    """The same for a request that is not `wire.is_quick`.
+    """The same for a large request that `wire` cannot split quickly.
 
     `hold` keeps it in transit until it is queued, and counts what its typed contents unpack to.
     """

@@ -14,7 +14,12 @@ from graphferry.protos.wire import Damaged
 from graphferry.server.core.job import Cancel, Metadata
 from graphferry.server.core.status import StatusError
 from graphferry.server.protocols.open_inference import bulk
-from graphferry.server.protocols.open_inference.wire import is_quick, split_request, stream_response
+from graphferry.server.protocols.open_inference.wire import (
+    QUICK_BYTES,
+    split_quickly,
+    split_request,
+    stream_response,
+)
 from graphferry.server.transport.grpc_methods import StartCall
 
 WINDOW = 64  # requests whose answers the caller has yet to take; it waits to send more
@@ -90,7 +95,7 @@ class InferStream:
 
 def _request_id(payload: bytes) -> str:
     try:
-        if is_quick(payload):
+        if len(payload) <= QUICK_BYTES or split_quickly(payload):
             return split_request(payload)[1]
         return pb.ModelInferRequest.FromString(bulk.split(payload, lambda: time.sleep(0)).header).id
     except (Damaged, DecodeError, StatusError):

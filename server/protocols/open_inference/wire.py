@@ -35,22 +35,19 @@ def join_response(header: bytes, response_id: str, raw_contents: Iterable[Raw]) 
     return b"".join(pieces)
 
 
-def is_quick(payload: bytes) -> bool:
-    """Whether `split_request`, and parsing the header, take little time whatever the request's size."""
-    if len(payload) > QUICK_BYTES:
-        try:
-            _cut(payload)
-        except (Damaged, IndexError, ValueError):
-            return False
-    return True
+def split_quickly(payload: bytes) -> Parts | None:
+    """Return None unless the request is a small header and raw contents."""
+    try:
+        return _cut(payload)
+    except (Damaged, IndexError, ValueError):
+        return None
 
 
 def split_request(payload: bytes) -> Parts:
     """Raises `DecodeError` for a broken message, unless the fault lies inside the header."""
-    try:
-        return _cut(payload)
-    except (Damaged, IndexError, ValueError):  # anything unusual is for protobuf to judge
-        request = ModelInferRequest.FromString(payload)
+    if parts := split_quickly(payload):
+        return parts
+    request = ModelInferRequest.FromString(payload)  # anything unusual is for protobuf to judge
     request_id, raw_contents = request.id, request.raw_input_contents[:]
     request.ClearField("id")
     request.ClearField("raw_input_contents")
