@@ -10,7 +10,7 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, no_room
 from graphferry.server.process import release_freed_memory
 from graphferry.server.transport import sockets
-from graphferry.server.transport.grpc_calls import CALL_BYTES, Call, Calls, Connection
+from graphferry.server.transport.grpc_calls import CALL_BYTES, WINDOW_BYTES, Call, Calls, Connection
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ MAX_SILENT_CALLS = 256  # that may keep threads or memory from others
 _LONGEST_LOOK_S = 0.1
 _KEPT_BYTES = 128 << 20  # for reuse, since a steady load would fault them in again
 _RELEASE_S = 1
+_UNSEEN_BYTES = 128 << 20  # left free for what large uploads bring before the next look
 
 
 class Watch:
@@ -175,18 +176,25 @@ class Watch:
             hold = connection.hold
             if (size, memory) == (hold.in_transit, hold.memory):
                 continue
-            if size <= max(hold.in_transit, SMALL_BYTES) or self._reserve(connection, size, memory):
+            is_one_of_several = connection is not largest and size > len(readers) * WINDOW_BYTES
+            spare = _UNSEEN_BYTES if is_one_of_several else 0
+            if size <= max(hold.in_transit, SMALL_BYTES) or self._reserve(connection, size, memory, spare):
                 hold.count(size, memory)
             else:
                 abandoned |= self._refuse(connection, readers)
         for call, size in abandoned.items():
             call.count_abandoned(size)
 
-    def _reserve(self, connection: Connection, size: int, memory: int) -> bool:
+    def _reserve(self, connection: Connection, size: int, memory: int, spare: int) -> bool:
         calls, hold = self._calls, connection.hold
         if size > calls.traffic.limit + calls.max_request_bytes:  # even if it is alone in transit
             return False
-        return hold.reserve(size, memory) or (calls.drop_stalled() and hold.reserve(size, memory))
+
+        def reserve() -> bool:
+            has_spare = not spare or memory - hold.memory + spare <= calls.traffic.memory.free
+            return has_spare and hold.reserve(size, memory)
+
+        return reserve() or (calls.drop_stalled() and reserve())
 
     def _refuse(self, connection: Connection, readers: list[Call]) -> dict[Call, int]:
         """Return the calls that were dropped, each with an equal share of the bytes, as a guess.

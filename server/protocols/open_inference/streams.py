@@ -58,7 +58,8 @@ class InferStream:
                 failure.infer_response.id = request_id
                 yield failure.SerializeToString()
             else:
-                yield stream_response(answer, _FINAL_MARK)
+                answer = stream_response(answer, _FINAL_MARK)  # in its place, so that there is one copy
+                yield answer
             del answer  # or an idle stream would keep it
             self._room.release()
 
