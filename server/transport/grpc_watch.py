@@ -166,6 +166,7 @@ class Watch:
         """Those with the least to lose come first, so that refusing them makes room for the rest."""
         ordered = sorted(connections, key=lambda each: (each.unread > each.hold.in_transit, each.unread))
         largest = max(connections, key=lambda each: each.unread, default=None)
+        is_room_coming = any(call.is_dropped and call.memory for each in ordered for call in list(each.calls))
         abandoned: dict[Call, int] = {}
         for connection in ordered:
             readers = connection.readers()
@@ -178,7 +179,13 @@ class Watch:
                 continue
             is_one_of_several = connection is not largest and size > len(readers) * WINDOW_BYTES
             spare = _UNSEEN_BYTES if is_one_of_several else 0
-            if size <= max(hold.in_transit, SMALL_BYTES) or self._reserve(connection, size, memory, spare):
+            # Or the remains of those that were refused would have the last one refused too.
+            may_finish = is_room_coming and connection is largest and len(readers) == 1
+            if (
+                may_finish
+                or size <= max(hold.in_transit, SMALL_BYTES)
+                or self._reserve(connection, size, memory, spare)
+            ):
                 hold.count(size, memory)
             else:
                 abandoned |= self._refuse(connection, readers)
