@@ -12,7 +12,7 @@ from graphferry.server.core.signature import Signature
 # These cross to a worker and back for every run, so they are plain tuples.
 Shape = tuple[int, ...]
 Input = tuple[str, Shape, Sequence[Raw]]  # its name, its stacked shape, and the parts of its contents
-Output = tuple[Shape, Raw, Sequence[int]]  # its stacked shape, its contents, and each call's share in bytes
+Output = tuple[Sequence[int], Shape, Raw]  # each call's bytes of it, its stacked shape, and its contents
 
 
 class Batch:
@@ -44,7 +44,7 @@ class Batch:
         """Encode each call's own rows of the outputs. The model ran from `fed_ns` to `ran_ns`."""
         self.fed_ns, self.ran_ns = fed_ns, ran_ns
         if len(self.jobs) == 1:
-            self.answers = [self.jobs[0].encode([Tensor(shape, raw) for shape, raw, _ in outputs])]
+            self.answers = [self.jobs[0].encode([Tensor(shape, raw) for _, shape, raw in outputs])]
             return
         by_call = zip(*[_unstack(output, self.rows) for output in outputs], strict=True)
         self.answers = [job.encode(list(own)) for job, own in zip(self.jobs, by_call, strict=True)]
@@ -91,7 +91,7 @@ class Backend(Protocol):
 
 
 def _unstack(output: Output, rows: list[int]) -> list[Tensor]:
-    shape, raw, shares = output
+    shares, shape, raw = output
     row_shape = shape[1:]
     tensors = []
     start = 0

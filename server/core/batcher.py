@@ -86,7 +86,7 @@ class Batcher:
                 limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
                 message = f"the queue of model {self.name!r} is full ({limits})"
                 raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
-            if self._lanes == len(self._running) and self._lanes < self._most_lanes():
+            if not self._lanes or len(self._running) == self._lanes < self._most_lanes():
                 self._open_lane()
             self._accepted_calls += 1
             self._accepted_bytes += job.size
@@ -156,10 +156,12 @@ class Batcher:
         """Return None if this lane should close. Opens another if calls are left for it."""
         if not self._queue and not self._reruns:
             return None
-        spare_lanes = self._most_lanes() - self._lanes
-        if spare_lanes < 0:
+        if self._lanes == len(self._queue) == 1 and not self._reruns:  # the common case, made quick
+            jobs, spare_lanes = [self._queue.popitem()[0]], 0
+        elif (spare_lanes := self._most_lanes() - self._lanes) < 0:
             return None
-        jobs = self._reruns.popleft() if self._reruns else self._take_from_queue(spare_lanes)
+        else:
+            jobs = self._reruns.popleft() if self._reruns else self._take_from_queue(spare_lanes)
         are_calls_left = bool(self._queue or self._reruns)
         is_alone = len(jobs) == 1 and not are_calls_left and self._cores.free == self._cores.count - 1
         batch = Batch(jobs, has_all_cores=is_alone, is_slow=self._pace.is_slow)

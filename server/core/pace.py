@@ -4,7 +4,7 @@ import sys
 
 _BATCH_BUDGET_NS = 100_000_000  # a batch runs on while any of its callers waits, and holds up others
 _BATCH_BUDGET_RUNS = 4  # of the model's quickest, or one that is slow even for one row would never batch
-_CACHED_BYTES = 1 << 20
+_CACHED_BYTES = 8 << 20  # smaller batches gain less from the cache than their trips to a worker cost
 _MAX_BATCH_BYTES = 256 << 20
 _SLOW_NS = 1_000_000  # quicker runs gain more from larger batches than from more cores
 

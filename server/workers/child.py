@@ -11,7 +11,6 @@ import signal
 import socket
 import threading
 import traceback
-import weakref
 from collections.abc import Sequence
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -20,11 +19,11 @@ from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
 from graphferry.runtime.errors import is_out_of_memory
 from graphferry.runtime.runner import Interrupt
-from graphferry.server.core.batch import Output, Shape
+from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Signature
 from graphferry.server.process import keep_freed_memory, release_freed_memory, share_one_heap
-from graphferry.server.workers.link import Link, Span, lay_out
-from graphferry.server.workers.model import Model
+from graphferry.server.workers.link import Link, Placed
+from graphferry.server.workers.model import Model, OutputParts
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.warmup import warm_up
 
@@ -50,35 +49,49 @@ def main(control: socket.socket, parent: int, plugins: Sequence[str]) -> None:
     logging.getLogger("graphferry").setLevel(logging.INFO)
     load_plugins(plugins)
 
-    handlers: weakref.WeakValueDictionary[int, Handler] = weakref.WeakValueDictionary()
+    handlers: dict[int, Handler] = {}  # by the link's number
+
+    def serve(number: int) -> None:
+        handlers[number].serve()
+        handlers.pop(number).link.close()
+
+    def let_go_of_the_pipes() -> None:
+        """If a kernel forks, the front must still see them close when this process dies."""
+        while handlers:
+            os.close(handlers.popitem()[1].link.outgoing)
+
+    os.register_at_fork(after_in_child=let_go_of_the_pipes)
     while True:
-        message, descriptors, _, _ = socket.recv_fds(control, 256, 2)
+        message, descriptors, _, _ = socket.recv_fds(control, 256, 3)
         if not message:
             return
         match pickle.loads(message):
             case "link", number:
-                link = Link(socket.socket(fileno=descriptors[0]), descriptors[1])
-                handlers[number] = handler = Handler(link)
-                threading.Thread(target=handler.serve, daemon=True).start()
-            case "interrupt", number, turn if found := handlers.get(number):
-                found.interrupt(turn)
+                handlers[number] = Handler(*descriptors)
+                threading.Thread(target=serve, args=[number], daemon=True).start()
+            case "interrupt", number, turn if handler := handlers.get(number):
+                handler.interrupt(turn)
 
 
 class Handler:
     """A request is the name of one of these methods, and its arguments."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._current = (0, Interrupt())  # the turn that runs, and how to stop it
-        self._interrupted_turn = 0
-        self._undelivered: list[tuple[Span, Output]] = []
+    def __init__(self, incoming: int, outgoing: int, memory_file: int) -> None:
+        self.link = Link(incoming, outgoing, memory_file)
+        for descriptor in (incoming, outgoing, memory_file):
+            os.set_inheritable(descriptor, False)
+        self._lock = threading.Lock()  # guards the next three
+        self._turn = self._interrupted_turn = 0
+        self._interrupt = Interrupt()  # which serves one run after another, until it is set
+        self._views: tuple[object, dict[str, Array]] = (None, {})  # the last run's layout, and its feeds
+        self._undelivered: tuple[list[OutputParts], int] = ([], 0)
 
     def serve(self) -> None:
         try:
             while True:
-                self._link.send(self._reply(*self._link.receive()))
+                self.link.send(self._reply(self.link.receive()))
         except ConnectionError:
-            self._link.close()
+            return
         except BaseException:  # the front would wait for this thread for ever
             try:
                 traceback.print_exc()
@@ -86,11 +99,11 @@ class Handler:
                 os._exit(1)
 
     def interrupt(self, turn: int) -> None:
-        """The order comes by another socket than the run, and so may come first."""
-        self._interrupted_turn = turn
-        current_turn, interrupt = self._current
-        if turn == current_turn:
-            interrupt.set()
+        """The order comes by another way than the run, and so may come first."""
+        with self._lock:
+            self._interrupted_turn = max(turn, self._interrupted_turn)
+            if turn == self._turn:
+                self._interrupt.set()
 
     def call(self, pickled: bytes) -> Any:
         function, arguments = pickle.loads(pickled)  # which may import, and so may fail
@@ -123,43 +136,51 @@ class Handler:
         turn: int,
         key: int,
         memory_size: int,
-        inputs: list[tuple[str, Shape, Span]],
+        inputs: list[Placed[str]],
         inputs_end: int,
         output_names: list[str],
         rows: list[int],
         has_all_cores: bool,
-    ) -> tuple[list[tuple[Shape, Span, Sequence[int]]], int, int, int]:
+    ) -> tuple[list[Placed[Sequence[int]]], int, int, int]:
         """Return the outputs' places, their end and the run's times. Any too large await `deliver`."""
-        interrupt = Interrupt()
-        self._current = (turn, interrupt)
-        if self._interrupted_turn == turn:
-            interrupt.set()
-        self._link.map(memory_size)
-        memory = self._link.memory
-        contents = [(name, shape, memory[start:end]) for name, shape, (start, end) in inputs]
-        outputs, fed_ns, ran_ns = _models[key].run(contents, output_names, rows, has_all_cores, interrupt)
-
-        # They go after the inputs, since an output may be a view of one.
-        spans, end = lay_out([len(raw) for _, raw, _ in outputs], inputs_end)
-        self._undelivered = list(zip(spans, outputs, strict=True))
-        described = [(shape, span, shares) for span, (shape, _, shares) in self._undelivered]
-        if end <= memory_size:
-            self.deliver(memory_size)
-        return described, end, fed_ns, ran_ns
+        with self._lock:
+            self._turn = turn
+            if turn == self._interrupted_turn:
+                self._interrupt.set()
+            elif self._interrupt.is_set:
+                self._interrupt = Interrupt()
+        link = self.link
+        if memory_size != len(link.memory):
+            link.map(memory_size)
+        model = _models[key]
+        layout = (key, memory_size, inputs)
+        last_layout, feeds = self._views
+        if layout != last_layout:
+            feeds = model.feeds(link.read(inputs))
+            # Views show whatever is there now. But strings are copies, and booleans have to be checked.
+            self._views = (
+                (layout, feeds) if all(x.dtype.kind in "iuf" for x in feeds.values()) else (None, {})
+            )
+        outputs, fed_ns, ran_ns = model.run(feeds, output_names, rows, has_all_cores, self._interrupt)
+        placed, end = link.write(outputs, inputs_end)  # after the inputs, of which one may be a view
+        if end > memory_size:
+            self._undelivered = (outputs, inputs_end)
+        return placed, end, fed_ns, ran_ns
 
     def deliver(self, memory_size: int) -> None:
-        self._link.map(memory_size)
-        for (start, _), (_, raw, _) in self._undelivered:
-            self._link.write(start, [raw])
-        self.discard()
+        try:
+            self.link.map(memory_size)
+            self.link.write(*self._undelivered)
+        finally:
+            self.discard()
 
     def discard(self) -> None:
-        self._undelivered = []
+        self._undelivered = ([], 0)
 
-    def _reply(self, method: str, *arguments: Any) -> tuple[Any, Exception | None, list[logging.LogRecord]]:
+    def _reply(self, request: tuple[Any, ...]) -> tuple[Any, Exception | None, list[logging.LogRecord]]:
         result = failure = None
         try:
-            result = getattr(self, method)(*arguments)
+            result = getattr(self, request[0])(*request[1:])
         except Exception as error:
             failure = _portable(error)
         records = []

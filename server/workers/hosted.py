@@ -18,11 +18,11 @@ from graphferry.runtime.options import has_nvidia_driver
 from graphferry.server.core.batch import Batch, RunAgain
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, overdue
+from graphferry.server.workers import running
 from graphferry.server.workers.allowance import ALL
 from graphferry.server.workers.crashes import Crashes
 from graphferry.server.workers.pool import Pool
 from graphferry.server.workers.recipe import Recipe
-from graphferry.server.workers.running import Run
 from graphferry.server.workers.worker import Worker, WorkerDied
 
 log = logging.getLogger(__name__)
@@ -100,12 +100,17 @@ class HostedModel:
             worker = self._worker
             if worker is None or worker.has_ended:
                 worker = self._home()
-            if self._has_both_thread_counts is not worker and self.recipe.wants_other_threads(batch):
+            may_open_again = self.recipe.other_threads and self._has_both_thread_counts is not worker
+            if may_open_again and self.recipe.wants_other_threads(batch):
                 self._has_both_thread_counts = worker
                 self._pool.threads.start(partial(self._open_other_threads, worker))
             shares = self._shares_for(batch)
-            with self._pool.run_slots, worker.begin(self) as turn:
-                needed = Run(worker, turn, self._key, batch, self._pool.run_seconds).complete(shares)
+            self._pool.run_slots.get()
+            try:
+                with worker.begin(self) as turn:
+                    needed = running.run(turn, self._key, batch, shares, self._pool.run_seconds)
+            finally:
+                self._pool.run_slots.put(None)
         except (WorkerDied, StatusError) as failure:
             if self._pool.stopped.is_set():
                 raise _stopping() from None

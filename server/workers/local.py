@@ -47,5 +47,7 @@ class LocalModel:
         batch.when_abandoned(interrupt.set)
         # Joining also copies a lone view into a message, which may start at any address.
         inputs = [(name, shape, b"".join(parts)) for name, shape, parts in batch.inputs()]
+        feeds = self._model.feeds(inputs)
         names = batch.plan.output_names
-        batch.finish(*self._model.run(inputs, names, batch.rows, batch.has_all_cores, interrupt))
+        outputs, *times = self._model.run(feeds, names, batch.rows, batch.has_all_cores, interrupt)
+        batch.finish([(shares, shape, b"".join(parts)) for shares, shape, parts in outputs], *times)

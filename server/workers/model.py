@@ -14,7 +14,7 @@ from graphferry.runtime import errors
 from graphferry.runtime.conversion import require_library
 from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.runner import Instance, Interrupt, Runner, ValueInfo
-from graphferry.server.core.batch import NotByRows, Output, Shape
+from graphferry.server.core.batch import NotByRows, Shape
 from graphferry.server.core.contents import BadContents, Raw, as_raw, from_raw, to_raw
 from graphferry.server.core.datatypes import BF16, BY_ONNX_TYPE, BYTES, Array, Datatype
 from graphferry.server.core.signature import ANY_SIZE, Signature, TensorSpec, Traits
@@ -22,6 +22,8 @@ from graphferry.server.core.status import StatusError, invalid
 from graphferry.server.workers.recipe import Recipe
 
 log = logging.getLogger(__name__)
+
+OutputParts = tuple[Sequence[int], Shape, Sequence[Raw]]  # an `Output` whose contents have yet to be joined
 
 
 class Model:
@@ -58,22 +60,25 @@ class Model:
         """Return what one thread runs the model with. `failure_status` explains its errors to a caller."""
         return (self._wide if has_all_cores else self._narrow).instance(strings_as_bytes=True)
 
+    def feeds(self, inputs: Iterable[tuple[str, Shape, Raw]]) -> dict[str, Array]:
+        """Check the inputs' contents, and return their arrays. Those of numbers are views."""
+        feeds = {}
+        for name, shape, raw in inputs:
+            try:
+                feeds[name] = from_raw(raw, self.signature.input(name).datatype, shape)
+            except BadContents as problem:
+                raise invalid(f"input {name!r} {problem}") from None
+        return feeds
+
     def run(
         self,
-        inputs: Iterable[tuple[str, Shape, Raw]],
+        feeds: dict[str, Array],
         output_names: list[str],
         rows: Sequence[int],
         has_all_cores: bool,
         interrupt: Interrupt,
-    ) -> tuple[list[Output], int, int]:
-        """Run calls with so many `rows` each, and return the arguments of `Batch.finish`."""
-        signature = self.signature
-        feeds = {}
-        for name, shape, raw in inputs:
-            try:
-                feeds[name] = from_raw(raw, signature.input(name).datatype, shape)
-            except BadContents as problem:
-                raise invalid(f"input {name!r} {problem}") from None
+    ) -> tuple[list[OutputParts], int, int]:
+        """Run calls with so many `rows` each, and return the outputs and when the run began and ended."""
         fed_ns = monotonic_ns()
         try:
             arrays = self.instance(has_all_cores).run(output_names, feeds, interrupt)
@@ -81,23 +86,23 @@ class Model:
             raise failure_status(failure) from None
         ran_ns = monotonic_ns()
         outputs = [
-            _output(array, signature.outputs[name].datatype, rows)
+            _output(array, self.signature.outputs[name].datatype, rows)
             for name, array in zip(output_names, arrays, strict=True)
         ]
         return outputs, fed_ns, ran_ns
 
 
-def _output(array: Array, datatype: Datatype, rows: Sequence[int]) -> Output:
+def _output(array: Array, datatype: Datatype, rows: Sequence[int]) -> OutputParts:
     if len(rows) == 1:
-        return array.shape, as_raw(array, datatype), ()
+        return (), array.shape, [as_raw(array, datatype)]
     if array.shape[:1] != (sum(rows),):
         raise NotByRows("its outputs do not have a row for each input row")
     if datatype is BYTES:
         bounds = itertools.pairwise(itertools.accumulate(rows, initial=0))
         parts = [to_raw(array[start:end], BYTES) for start, end in bounds]
-        return array.shape, b"".join(parts), list(map(len, parts))
+        return list(map(len, parts)), array.shape, parts
     row_bytes = array.nbytes // len(array)
-    return array.shape, as_raw(array, datatype), [count * row_bytes for count in rows]
+    return [count * row_bytes for count in rows], array.shape, [as_raw(array, datatype)]
 
 
 def failure_status(failure: errors.RuntimeFailure) -> StatusError:

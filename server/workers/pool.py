@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import psutil
@@ -70,7 +71,9 @@ class Pool:
         self.run_seconds = settings.run_seconds
         self.stopped = threading.Event()
         self.threads = Threads("pool")
-        self.run_slots = threading.Semaphore(_most_runs())
+        self.run_slots: SimpleQueue[None] = SimpleQueue()  # a semaphore that costs a run less
+        for _ in range(_most_runs()):
+            self.run_slots.put(None)
         self._size = settings.workers
         self._memory = memory
         self._grants = Grants(memory)
@@ -263,7 +266,7 @@ class Pool:
 
 
 def _most_runs() -> int:
-    """Each takes three descriptors, out of the quarter that the ports leave."""
+    """Each takes four descriptors, out of the quarter that the ports leave."""
     return max(8, min(usable_descriptors() // 32, 1024))
 
 

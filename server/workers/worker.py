@@ -58,6 +58,10 @@ class Turn:
     def __exit__(self, *_: object) -> None:
         self.worker.end(self)
 
+    def abandon(self) -> None:
+        self.deadline = min(self.deadline, time.monotonic() + _ABANDONED_S)
+        self.worker.interrupt(self)
+
 
 class Worker:
     """Any number of threads may take turns at once, each on a link of its own."""
@@ -68,12 +72,13 @@ class Worker:
         """`on_end` gets the turns that were open, before any of those learns of the death."""
         self.pid = forked.pid
         self.allowance = Allowance(forked.pid, grants, lambda: len(self._turns) > 1)
+        self.has_ended = False
         self.is_dismissed = False  # so its end is no event
         self._forked = forked
         self._grants = grants
         self._numbers = itertools.count(1)
         self._death: WorkerDied | None = None
-        self._has_ended = threading.Event()
+        self._is_buried = threading.Event()
 
         self._lock = threading.Lock()  # guards the rest
         self._turns: set[Turn] = set()
@@ -81,10 +86,6 @@ class Worker:
         self._idle_since = math.inf  # or resting
         self._was_overdue = False
         self._supervisor = threading.Thread(target=self._supervise, args=[on_end], name="worker", daemon=True)
-
-    @property
-    def has_ended(self) -> bool:
-        return self._death is not None
 
     def start(self) -> None:
         """Wait until it has loaded the plugins."""
@@ -95,7 +96,7 @@ class Worker:
     def call(self, method: str, *arguments: Any, subject: object = None) -> Any:
         """Call a method of `child.Handler` that needs little memory."""
         with self.begin(subject) as turn:
-            return self.ask(turn, method, *arguments)
+            return self.ask(turn, (method, *arguments))
 
     def load(
         self,
@@ -103,17 +104,16 @@ class Worker:
         *arguments: Any,
         subject: object = None,
         shares: Sequence[float] = _LOAD_SHARES,
-        seconds: float = math.inf,
+        seconds: float = 0,
     ) -> Any:
         """Call a method of `child.Handler` that may need much."""
         with self.begin(subject) as turn:
-            turn.deadline = time.monotonic() + seconds
             for share in shares[:-1]:
                 with contextlib.suppress(MemoryError), self.granted(turn, share):
-                    return self.ask(turn, method, *arguments)
+                    return self.ask(turn, (method, *arguments), seconds)
             try:
                 with self.granted(turn, shares[-1]):
-                    return self.ask(turn, method, *arguments)
+                    return self.ask(turn, (method, *arguments), seconds)
             except MemoryError as error:
                 raise MemoryError(f"it does not fit in what is free of --memory-bytes ({error})") from None
 
@@ -136,18 +136,21 @@ class Worker:
             else:
                 self._idle_links.append((turn.link_number, turn.link))
 
-    def ask(self, turn: Turn, *request: Any) -> Any:
-        """Return the result of a request, or raise its error or `WorkerDied`."""
+    def ask(self, turn: Turn, request: tuple[object, ...], seconds: float = 0) -> Any:
+        """Return the result of a request, or raise its error or `WorkerDied`. 0 seconds is no limit."""
+        if seconds:
+            turn.deadline = time.monotonic() + seconds
         try:
             turn.link.send(request)
             result, failure, records = turn.link.receive()
         except ConnectionError:
-            self._has_ended.wait()
+            self._is_buried.wait()
             assert self._death
             raise WorkerDied(self._death.cause, was_alone=self._death.was_alone) from None
         except BaseException:  # as with Ctrl-C; the link is out of step
             self.dismiss()
             raise
+        turn.deadline = math.inf
         for record in records:
             logger = logging.getLogger(record.name)
             if logger.isEnabledFor(record.levelno):
@@ -166,7 +169,7 @@ class Worker:
                 yield
             finally:
                 if not self.is_dismissed and not self.has_ended:
-                    self.ask(turn, "trim")
+                    self.ask(turn, ("trim",))
 
     def resize(self, link: Link, size: int) -> bool:
         """Set the size of a link's memory, unless the budget has no room for it."""
@@ -180,10 +183,6 @@ class Worker:
             self._grants.budget.give_back(held - len(link.memory))
         return True
 
-    def abandon(self, turn: Turn) -> None:
-        turn.deadline = min(turn.deadline, time.monotonic() + _ABANDONED_S)
-        self._interrupt(turn)
-
     def end_overdue_turns(self, now: float) -> None:
         for turn in list(self._turns):
             if now > turn.deadline + _GRACE_S:
@@ -191,7 +190,7 @@ class Worker:
                 self._kill()
             elif now > turn.deadline:
                 turn.is_overdue = True
-                self._interrupt(turn)
+                self.interrupt(turn)
 
     def should_rest(self, now: float) -> bool:
         return not self._turns and now > self._idle_since + _REST_AFTER_S
@@ -213,14 +212,14 @@ class Worker:
         self._kill()
 
     def wait(self, timeout: float | None = None) -> None:
-        self._has_ended.wait(timeout)
+        self._is_buried.wait(timeout)
 
     def _kill(self) -> None:
         if not self.has_ended:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
 
-    def _interrupt(self, turn: Turn) -> None:
+    def interrupt(self, turn: Turn) -> None:
         order = pickle.dumps(("interrupt", turn.link_number, turn.number))
         with contextlib.suppress(OSError):  # it has died, or is so stuck that it soon will be killed
             self._forked.control.send(order, socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
@@ -228,13 +227,16 @@ class Worker:
     def _new_link(self) -> tuple[int, Link]:
         number = next(self._numbers)
         self.allowance.add_threads(1)
-        ours, theirs = socket.socketpair()
-        with theirs:
+        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
+            their_incoming, outgoing = _pipe(theirs, ours)
+            incoming, their_outgoing = _pipe(ours, theirs)
             memory_file = os.memfd_create("graphferry")
+            ours.callback(os.close, memory_file)
             order = pickle.dumps(("link", number))
             with contextlib.suppress(ConnectionError):  # the first request will find that it has died
-                socket.send_fds(self._forked.control, [order], [theirs.fileno(), memory_file])
-        return number, Link(ours, memory_file)
+                socket.send_fds(self._forked.control, [order], [their_incoming, their_outgoing, memory_file])
+            ours.pop_all()
+        return number, Link(incoming, outgoing, memory_file)
 
     def _close_link(self, link: Link) -> None:
         self.resize(link, 0)
@@ -251,16 +253,22 @@ class Worker:
         with self._lock:
             turns = list(self._turns)
             self._death = death = WorkerDied(cause, was_alone=len(turns) == 1)
+            self.has_ended = True
             self._forked.control.close()
-            for turn in turns:  # a process that a kernel has started may hold the other end
-                turn.link.connection.shutdown(socket.SHUT_RDWR)
             while self._idle_links:
                 self._close_link(self._idle_links.pop()[1])
         self.allowance.close()
         try:
             on_end(self, death, turns)
         finally:
-            self._has_ended.set()
+            self._is_buried.set()
+
+
+def _pipe(reader: contextlib.ExitStack, writer: contextlib.ExitStack) -> tuple[int, int]:
+    reading, writing = os.pipe()
+    reader.callback(os.close, reading)
+    writer.callback(os.close, writing)
+    return reading, writing
 
 
 def _cause(exit_code: int) -> str:
