@@ -42,7 +42,7 @@ class Stepped:
         self.runs.put(batch)
         batch.end.wait(PATIENCE_S)
         rows = len(batch.jobs)
-        batch.finish([((rows,), bytes(rows), [1] * rows)], 0, self._run_ns)
+        batch.finish([([1] * rows, (rows,), bytes(rows))], 0, self._run_ns)
 
     def submit(self, count=1):
         plan = Plan(self.signature, [GivenInput("x", "UINT8", [1])], [])
