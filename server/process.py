@@ -11,12 +11,12 @@ _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(largest_block: int = 32 << 20) -> None:
     """Have glibc reuse tensor-sized blocks, instead of mapping and faulting them in for every call."""
     with contextlib.suppress(OSError):  # another C library
         libc = ctypes.CDLL("libc.so.6")
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, largest_block)
+        libc.mallopt(_M_TRIM_THRESHOLD, max(256 << 20, 2 * largest_block))
 
 
 def share_one_heap() -> None:

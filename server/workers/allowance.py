@@ -5,6 +5,7 @@ with a larger grant.
 """
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ ALL = 1.0  # as a share of the spare memory
 
 _KEPT_FOR_SMALL_CALLS = 1 / 32  # of the budget
 _STANDING_ROOM = 1 / 32  # of the budget, for each worker that is in use
+_WIDEST_ROOM = 1 / 4
 _ALWAYS_GIVEN_BYTES = 1 << 18
 _STACK_BYTES = 9 << 20  # which count against the limit, although a thread hardly touches them
 _PATIENCE_S = 30  # for a grant of all the memory to end
@@ -27,12 +29,14 @@ _POLL_S = 0.005
 class Grants:
     """Memory that workers hold for one run or load."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, reclaim: Callable[[], None]) -> None:
+        """`reclaim` takes back the room of the workers that are idle."""
+        self._reclaim = reclaim
         self.budget = budget
         self._open: set[object] = set()
         self._all = threading.Lock()
 
-    def take_spare(self, share: float, most: float = float("inf")) -> int:
+    def take_spare(self, share: float, most: float = math.inf) -> int:
         budget = self.budget
         while True:
             spare = max(0, budget.free - budget.limit * _KEPT_FOR_SMALL_CALLS)
@@ -62,6 +66,7 @@ class Grants:
                 deadline = time.monotonic() + _SHORT_PATIENCE_S
                 while self._open and time.monotonic() < deadline:
                     time.sleep(_POLL_S)
+                self._reclaim()
             self._open.add(stack)
             stack.callback(self._open.remove, stack)
             yield
@@ -82,8 +87,13 @@ class Allowance:
         self._data: int | None = None  # as the limit counts it, with pages that have never been touched
         self._room: int | None = None
         self._granted: list[int] = []
+        self.widened_at = math.inf
         self._is_enforced = True
         self._is_closed = False
+
+    @property
+    def has_room(self) -> bool:
+        return self._room is not None and not self._is_closed
 
     def with_share(self, share: float) -> float:
         """Return about how much a run would have."""
@@ -97,10 +107,19 @@ class Allowance:
                     self._room = self._take(ALL, self._grants.budget.limit * _STANDING_ROOM)
                     self._settle()
 
+    def widen(self, share: float) -> None:
+        """Add to the standing room, for a model that would fault a grant's pages in for each run."""
+        with self._lock:
+            if self._room is not None:
+                self._room += self._take(share, self._grants.budget.limit * _WIDEST_ROOM - self._room)
+                self.widened_at = time.monotonic()
+                self._settle()
+
     def rest(self) -> None:
         """Give the standing room back. The worker has no run, and has released what it has freed."""
         with self._lock:
             self._room = None
+            self.widened_at = math.inf
             self._settle(measure=True)
 
     def add_threads(self, count: int) -> None:
@@ -118,6 +137,8 @@ class Allowance:
     @contextlib.contextmanager
     def grant(self, share: float) -> Iterator[None]:
         """Lend a share of the spare memory. What the worker still holds of it afterwards stays charged."""
+        if share == ALL:  # whose turn may first be another worker's
+            self._narrow()
         with self._grants.turn(share):
             with self._lock:
                 size = self._take(share)
@@ -151,7 +172,13 @@ class Allowance:
             self._is_closed = True
             self._settle()
 
-    def _take(self, share: float, most: float = float("inf")) -> int:
+    def _narrow(self) -> None:
+        with self._lock:
+            if self._room is not None:
+                self._room = min(self._room, int(self._grants.budget.limit * _STANDING_ROOM))
+                self._settle(measure=True)
+
+    def _take(self, share: float, most: float = math.inf) -> int:
         size = self._grants.take_spare(share, most)
         self._charged += size
         return size

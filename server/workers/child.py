@@ -21,7 +21,7 @@ from graphferry.runtime.errors import is_out_of_memory
 from graphferry.runtime.runner import Interrupt
 from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Signature
-from graphferry.server.process import keep_freed_memory, release_freed_memory, share_one_heap
+from graphferry.server.workers import heap
 from graphferry.server.workers.link import Link, Placed
 from graphferry.server.workers.model import Model, OutputParts
 from graphferry.server.workers.recipe import Recipe
@@ -42,8 +42,7 @@ def main(control: socket.socket, parent: int, plugins: Sequence[str]) -> None:
         signal.signal(number, signal.SIG_DFL)
     # A caller who can crash a model must not be able to fill the disk with its core.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    keep_freed_memory()
-    share_one_heap()
+    heap.set_up()
     logging.basicConfig(handlers=[logging.handlers.QueueHandler(_records)], format="%(message)s")
     logging.captureWarnings(True)
     logging.getLogger("graphferry").setLevel(logging.INFO)
@@ -129,7 +128,7 @@ class Handler:
         self.trim()
 
     def trim(self) -> None:
-        release_freed_memory()
+        heap.trim()
 
     def run(
         self,

@@ -19,6 +19,7 @@ from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 from graphferry.errors import GraphferryError
+from graphferry.server.workers import heap
 
 _TRIES = 3
 
@@ -59,7 +60,10 @@ class ForkServer:
     def _start(self) -> None:
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()", *self._plugins]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+            "GLIBC_TUNABLES": ":".join(filter(None, [heap.TUNABLES, os.environ.get("GLIBC_TUNABLES")])),
+        }
         with theirs:
             self._process = subprocess.Popen(command, stdin=theirs.fileno(), env=environment)
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -28,7 +29,7 @@ from graphferry.server.workers.worker import Worker, WorkerDied
 log = logging.getLogger(__name__)
 
 _SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with in turn
-_KEEPS_SHARE_S = 10  # for so long, runs start with the share that one has needed
+_OFTEN_S = 10  # between two runs that need a grant, for their worker to keep it
 _DEATHS_OF_A_CULPRIT = 2  # the first may have been an earlier call's doing, or a lack of memory
 _MAX_DEATHS = 6  # of a call that was never shown to be their cause
 _LONGEST_WARM_UP_S = 900  # its runs have shorter limits, but those cannot end an operator
@@ -54,8 +55,7 @@ class HostedModel:
         self._pool = pool
         self._key = next(_keys)
         self._crashes = Crashes()
-        self._shares: tuple[float, ...] = _SHARES
-        self._shares_expire = 0.0
+        self._granted_at = -math.inf  # when a run last needed a grant
         self._opening = threading.Lock()
         self._worker: Worker | None = None
         self._has_both_thread_counts: Worker | None = None  # where it has
@@ -104,7 +104,7 @@ class HostedModel:
             if may_open_again and self.recipe.wants_other_threads(batch):
                 self._has_both_thread_counts = worker
                 self._pool.threads.start(partial(self._open_other_threads, worker))
-            shares = self._shares_for(batch)
+            shares = _shares_for(batch)
             self._pool.run_slots.get()
             try:
                 with worker.begin(self) as turn:
@@ -120,23 +120,16 @@ class HostedModel:
                 raise self._verdict(batch, failure, has_run=turn is not None) from None
             raise
         self._crashes.note_success()
-        if needed != shares[0] and needed != ALL:
-            self._shares = _SHARES[_SHARES.index(needed) :]
-            self._shares_expire = time.monotonic() + _KEEPS_SHARE_S
+        if 0 < needed < ALL:
+            if time.monotonic() < self._granted_at + _OFTEN_S:
+                worker.allowance.widen(needed)
+            self._granted_at = time.monotonic()
 
     def close(self) -> None:
         with self._opening:
             self._is_closed = True
             if self._worker:
                 self._leave(self._worker)
-
-    def _shares_for(self, batch: Batch) -> tuple[float, ...]:
-        if self._shares is not _SHARES and time.monotonic() > self._shares_expire:
-            self._shares = _SHARES
-        if len(batch.jobs) > 1:  # its halves need less
-            return self._shares
-        # Native code may abort when an allocation fails.
-        return (ALL,) if batch.jobs[0].has_aborted else (*self._shares, ALL)
 
     def _verdict(self, batch: Batch, death: WorkerDied, *, has_run: bool) -> Exception:
         """Fail a call only once it has crashed a worker in which nothing else ran."""
@@ -211,6 +204,13 @@ class HostedModel:
             with contextlib.suppress(WorkerDied, OSError):
                 worker.call("close", self._key)
                 worker.allowance.measure()
+
+
+def _shares_for(batch: Batch) -> tuple[float, ...]:
+    if len(batch.jobs) > 1:  # its halves need less
+        return _SHARES
+    # Native code may abort when an allocation fails.
+    return (ALL,) if batch.jobs[0].has_aborted else (*_SHARES, ALL)
 
 
 def _stopping() -> StatusError:

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import pickle
 import sys
 import threading
@@ -76,7 +77,7 @@ class Pool:
             self.run_slots.put(None)
         self._size = settings.workers
         self._memory = memory
-        self._grants = Grants(memory)
+        self._grants = Grants(memory, self._reclaim)
         self._deaths: Counter[tuple[str, str]] = Counter()
         self._placing = threading.Lock()  # held for as long as a fork takes
 
@@ -258,6 +259,15 @@ class Pool:
 
     def _uncounted_bytes(self) -> int:
         return max(0, _resident_bytes() - self._idle_front_bytes - self._calls_bytes())
+
+    def _reclaim(self) -> None:
+        """A worker that is stuck must not hold the caller up, so each rests on a thread of its own."""
+        idle = [worker for worker in list(self._workers) if worker.should_rest(math.inf)]
+        for worker in idle:
+            self._rest(worker)
+        deadline = time.monotonic() + _TICK_S
+        while any(worker.allowance.has_room for worker in idle) and time.monotonic() < deadline:
+            time.sleep(_TICK_S / 50)
 
     def _rest(self, worker: Worker) -> None:
         with self._lock:

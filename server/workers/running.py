@@ -36,7 +36,7 @@ def run(turn: Turn, key: int, batch: Batch, shares: Sequence[float], seconds: fl
             _fetch_outputs(turn, end)
         batch.finish(link.read(outputs), fed_ns, ran_ns)
         if is_large and share:  # until now, the outputs' charge has covered the answers' copy of them
-            worker.allowance.measure()
+            worker.tidy(turn)
         return share
     finally:
         if len(link.memory) > _KEPT_BYTES:
@@ -73,7 +73,7 @@ def _fetch_outputs(turn: Turn, end: int) -> None:
         _grow(turn, end, "outputs")
     except Exception:
         worker.ask(turn, ("discard",))
-        worker.allowance.measure()
+        worker.tidy(turn)
         raise
     worker.ask(turn, ("deliver", len(turn.link.memory)))
 

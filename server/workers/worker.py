@@ -26,6 +26,7 @@ _MOST_IDLE_LINKS = 4 + usable_cores()
 _GRACE_S = 1  # for an overdue run to reach the end of its operator
 _ABANDONED_S = 30  # until a run whose callers have gone is overdue
 _REST_AFTER_S = 3
+_WIDE_S = 30  # after which a worker that is seldom idle has to show that it still needs a wider room
 _LOAD_SHARES = (1 / 2, ALL)
 
 
@@ -171,6 +172,11 @@ class Worker:
                 if not self.is_dismissed and not self.has_ended:
                     self.ask(turn, ("trim",))
 
+    def tidy(self, turn: Turn) -> None:
+        """Give back what a request has freed."""
+        self.ask(turn, ("trim",))
+        self.allowance.measure()
+
     def resize(self, link: Link, size: int) -> bool:
         """Set the size of a link's memory, unless the budget has no room for it."""
         growth = size - len(link.memory)
@@ -193,7 +199,8 @@ class Worker:
                 self.interrupt(turn)
 
     def should_rest(self, now: float) -> bool:
-        return not self._turns and now > self._idle_since + _REST_AFTER_S
+        is_due = now > min(self._idle_since + _REST_AFTER_S, self.allowance.widened_at + _WIDE_S)
+        return is_due and not self._turns
 
     def rest(self) -> None:
         """Give back all memory but the models'."""

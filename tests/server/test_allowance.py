@@ -29,7 +29,11 @@ def test_pages_that_another_run_has_yet_to_touch_stay_charged_until_it_lets_go()
             assert worker.stdout.readline()
 
         hold(1)
-        allowance = Allowance(worker.pid, Grants(budget := Budget(1024 * MIB)), has_other_runs=lambda: True)
+        allowance = Allowance(
+            worker.pid,
+            Grants(budget := Budget(1024 * MIB), reclaim=lambda: None),
+            has_other_runs=lambda: True,
+        )
         allowance.measure()
         free = budget.free
         assert not allowance.wait_for_other_runs(deadline=math.inf)  # so a run that failed needs too much

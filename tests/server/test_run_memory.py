@@ -1,6 +1,7 @@
 """The cap on a run's memory, under a budget of 1 GiB."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -29,6 +30,14 @@ GRAPHS = {
     "measure": "measure (string[N] x) => (int64[1] y) { y = Shape(x) }",
     "words": "words (string[N] x) => (string[N] y) { y = Identity(x) }",
 }
+# Holds 20 such tensors at once. They are small enough to come from the heap.
+GRAPHS["pile"] = f"""
+    pile (int64[1] size) => (float y) {{
+        z0 = ConstantOfShape(size)
+        {" ".join(f"z{n + 1} = Relu(z{n})" for n in range(19))}
+        sum = Sum({", ".join(f"z{n}" for n in range(20))})
+        y = ReduceMax<keepdims = 0>(sum)
+    }}"""
 GRAPHS["hold_too"] = GRAPHS["hold"]
 
 
@@ -68,6 +77,27 @@ def test_a_run_may_have_most_of_the_budget_and_gives_it_back(server, client):
     assert hold(client, 560 * MIB) == 1
     assert resident(server) < 350 * MIB
     assert metric(server, "graphferry_reserved_memory_bytes") < 500 * MIB
+
+
+def test_what_one_run_has_freed_is_not_left_open_to_the_next(server, client):
+    for size in (25, 22, 24):
+        assert hold(client, size * MIB, "pile") == 0
+        assert resident(server) < 350 * MIB
+    workers = psutil.Process(server.process.pid).children(recursive=True)
+    assert max(worker.memory_info().data for worker in workers) < 1200 * MIB  # nor piled up
+
+
+def test_a_model_that_keeps_needing_a_grant_keeps_it_until_another_needs_all(server, client):
+    def faults():
+        workers = psutil.Process(server.process.pid).children(recursive=True)
+        return sum(int(Path(f"/proc/{worker.pid}/stat").read_text().split()[9]) for worker in workers)
+
+    for _ in range(5):
+        hold(client, 5 * MIB, "pile")
+    before = faults()
+    hold(client, 5 * MIB, "pile")
+    assert faults() - before < 2000  # of its 25,000 pages
+    assert [hold(client, 560 * MIB, model) for model in ("hold", "hold_too")] == [1, 1]
 
 
 def test_runs_that_do_not_fit_together_take_turns(client):
