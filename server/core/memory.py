@@ -1,10 +1,6 @@
 """The one budget that requests, answers, models and their runs all draw on."""
 
 import threading
-from collections import deque
-from collections.abc import Callable
-
-from graphferry.server.core.job import Cancel
 
 
 class Budget:
@@ -17,7 +13,6 @@ class Budget:
         self.limit = limit
         self._used = 0
         self._lock = threading.Lock()
-        self._waiting: deque[tuple[int, Callable[[], None]]] = deque()
 
     @property
     def free(self) -> int:
@@ -39,28 +34,3 @@ class Budget:
     def give_back(self, size: int) -> None:
         with self._lock:
             self._used -= size
-        if self._waiting:
-            self._serve_waiting()
-
-    def take_when_free(self, size: int, taken: Callable[[], None]) -> Cancel:
-        """Take `size` bytes in turn, and then call `taken`, on any thread. Cancelling leaves the line."""
-        place = (size, taken)
-
-        def leave() -> None:
-            with self._lock:
-                self._waiting = deque(other for other in self._waiting if other is not place)
-            self._serve_waiting()
-
-        with self._lock:
-            self._waiting.append(place)
-        self._serve_waiting()
-        return leave
-
-    def _serve_waiting(self) -> None:
-        while True:
-            with self._lock:
-                if not self._waiting or self._used + self._waiting[0][0] > self.limit:
-                    return
-                size, taken = self._waiting.popleft()
-                self._used += size
-            taken()

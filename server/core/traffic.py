@@ -34,7 +34,6 @@ class Traffic:
         self.held = 0  # of `memory`
         self._refused_at = -math.inf
         self._lock = threading.Lock()
-        # Not the budget's own line: a request there would hold up the runs that free its memory.
         self._waiting: dict[Hold, tuple[int, int, Callable[[], None]]] = {}
 
     @property

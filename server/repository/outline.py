@@ -79,9 +79,19 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
         settings=small if is_ours else set(),
         shared_by_rows=small if may_share else set(),
     )
-    nodes = _with_nested(chain(model.graph.node, *(function.node for function in model.functions)))
+    nodes = list(_with_nested(chain(model.graph.node, *(function.node for function in model.functions))))
+    _check_casts(nodes)
     custom_ops = {op_id(node.domain, node.op_type) for node in nodes if node.domain}
     return Outline(locations, traits, why_not_batchable, custom_ops)
+
+
+def _check_casts(nodes: Iterable[pb.Node]) -> None:
+    """onnxruntime would answer with whatever its memory held, which may be another call's."""
+    for node in nodes:
+        if node.op_type in ("Cast", "CastLike"):
+            for attribute in node.attribute:
+                if attribute.name == "saturate" and attribute.i not in (0, 1):
+                    raise GraphferryError(f"a {node.op_type} has saturate={attribute.i}; set it to 0 or 1")
 
 
 def _with_nested(nodes: Iterable[pb.Node]) -> Iterator[pb.Node]:

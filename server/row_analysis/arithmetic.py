@@ -78,7 +78,6 @@ def _calculate(op_type: str, a: Size | None, b: Size | None) -> Size | None:
 
 @rule("Cast")
 def cast(node: Node) -> Fact:
-    _check_saturate(node)
     x, to = node.moved(), node.integer("to", 0)
     fits = all(abs(size.factor) < 1 << 24 for size in x.elements or () if size)
     return x if to == INT64 or (to in (INT32, FLOAT) and fits) else Fact(node.data().shape)
@@ -86,14 +85,8 @@ def cast(node: Node) -> Fact:
 
 @rule("CastLike")
 def cast_like(node: Node) -> Fact:
-    _check_saturate(node)
     node.moved(1)  # only its type matters
     return Fact(node.data().shape)
-
-
-def _check_saturate(node: Node) -> None:
-    if node.integer("saturate", 1) not in (0, 1):
-        raise NotBatchable("has a `saturate` with which onnxruntime leaves its result unwritten")
 
 
 @rule("Dropout")

@@ -136,6 +136,13 @@ def test_a_folder_that_is_both_a_model_and_its_versions(tmp_path):
         pass
 
 
+@pytest.mark.parametrize("cast", ["Cast<to = 1, saturate = 2>(x)", "CastLike<saturate = -1>(x, x)"])
+def test_a_cast_whose_result_onnxruntime_leaves_unwritten_is_refused(tmp_path, cast):
+    file = write_model(tmp_path / "m.onnx", f"g (float[N] x) => (float[N] y) {{ y = {cast} }}")
+    with pytest.raises(GraphferryError, match="set it to 0 or 1"), start(file, in_process=True):
+        pass
+
+
 def test_while_loading_the_server_is_live_but_not_ready_and_the_export_is_removed(models):
     seen = {}
 
