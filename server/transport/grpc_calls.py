@@ -21,6 +21,8 @@ from graphferry.server.transport import sockets
 
 _TINY_BYTES = 4 << 10  # an answer that is not worth counting by itself
 CALL_BYTES = 32 << 10  # what gRPC keeps for an open call, and a tiny answer
+TRICKLE_BYTES = 4 << 10  # of a message, which show that a slow caller is still there
+PAUSE_S = 10  # that a caller which reads its answers may take over one
 _BUSY_S = 0.25  # between looks: the server is behind, so a lack of progress is not the caller's fault
 _MODEST_BYTES = 1 << 20  # a request that can wait for the watch to count it
 _FRAMING_BYTES = 512  # what arrives with a message, at most, beside its metadata and 1/256 of its size
@@ -85,7 +87,8 @@ class Connection:
         self.unread = 0  # bytes that gRPC holds
         self.hold = Hold(traffic)  # of those
         self.moved_at = 0.0  # when it last got another `SMALL_BYTES` in or out
-        self._moved = self._received = self._delivered = 0  # at the last look
+        self.heard_at = 0.0  # when it last got another `TRICKLE_BYTES` in
+        self._moved = self._heard = self._received = self._delivered = 0  # at the last look
 
     def readers(self) -> list[Call]:
         return [call for call in list(self.calls) if call.reading_since]
@@ -105,6 +108,9 @@ class Connection:
         if now - last_look > _BUSY_S or abs(counters.sent + counters.received - self._moved) >= SMALL_BYTES:
             self._moved = counters.sent + counters.received
             self.moved_at = now
+        if abs(counters.received - self._heard) >= TRICKLE_BYTES:
+            self._heard = counters.received
+            self.heard_at = now
 
 
 class Calls:
@@ -116,6 +122,7 @@ class Calls:
         self.connections: dict[bytes, Connection] = {}
         self.now = time.monotonic()  # as of the last look
         self.stalled: list[Call] = []  # to be dropped when another call needs their room
+        self.last_handover = (0.0, 0.0)  # of a large message: when gRPC made it, and when its bytes had come
         self.is_full = False  # so that every request has to ask for room
         self.is_resting = False
         self.wake = threading.Event()
@@ -161,6 +168,7 @@ class Calls:
         if size > SMALL_BYTES and (arriving := connection.hold.in_transit):  # or it would be counted twice
             rest = max(0, arriving - size)
             connection.hold.count(rest, rest)
+            self.last_handover = (self.now, connection.moved_at)
 
     def keep_request(self, hold: Hold, size: int) -> StatusError | None:
         """Count a request that is on its way to a queue, or return why there is no room for it."""
@@ -179,7 +187,7 @@ class Calls:
                 hold.release()
             return answer
         size = len(answer)
-        memory = 2 * size  # gRPC sends a copy
+        memory = 2 * size if isinstance(hold, Call) else size  # gRPC sends a copy, of a stream's in turn
         if hold.answer(size, memory) or (self.drop_stalled() and hold.answer(size, memory)):
             return answer
         return self.keep_answer(hold, self._counted(no_room("answer")))

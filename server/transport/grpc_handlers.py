@@ -19,6 +19,7 @@ from graphferry.server.transport.compression import COMPRESSED_STARTS, expand
 from graphferry.server.transport.fast_path import handle_of
 from graphferry.server.transport.grpc_calls import Call, Calls
 from graphferry.server.transport.grpc_methods import Inference, InferenceStream, Method, Stream, Unary
+from graphferry.server.transport.grpc_pacing import Paced
 
 MAX_HELD_THREADS = 1024  # by streams, slow methods and inference off the fast path
 MAX_OTHER_MESSAGE_BYTES = 64 << 10  # to any method but inference; protobuf holds the interpreter as it parses
@@ -120,7 +121,7 @@ class Handlers:
                 parts.append(part)
                 return self._start(method, call, part, payload, reply, metadata)
 
-            payloads = self._messages(call, requests, self._calls.max_request_bytes)
+            payloads = Paced(self._messages(call, requests, self._calls.max_request_bytes), call, self._calls)
             stream = method.open(start, payloads, context.invocation_metadata())
             self._streams.add(stream)
             _when_over(context, stream.cancel)
@@ -129,10 +130,14 @@ class Handlers:
                 stream.end()
             for response in stream:
                 call.sending_since = self._calls.now
+                size = len(response)
+                if parts[0].memory:
+                    parts[0].count(size, 2 * size)  # gRPC sends a copy
                 send(response)
                 del response
                 call.sending_since = 0
                 parts.popleft().release()
+                payloads.answered(size)
                 if not context.is_active():
                     return
             if stream.was_cut_short:

@@ -10,7 +10,15 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, no_room
 from graphferry.server.process import release_freed_memory
 from graphferry.server.transport import sockets
-from graphferry.server.transport.grpc_calls import CALL_BYTES, WINDOW_BYTES, Call, Calls, Connection
+from graphferry.server.transport.grpc_calls import (
+    CALL_BYTES,
+    PAUSE_S,
+    TRICKLE_BYTES,
+    WINDOW_BYTES,
+    Call,
+    Calls,
+    Connection,
+)
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +129,11 @@ class Watch:
             for call in connection.readers():
                 if not call.is_stream and (since := call.reading_since):
                     silences[call] = now - max(since, moved_at)
-        late = [call for call, seconds in silences.items() if seconds > SILENCE_S]
+        late = [
+            call
+            for call, seconds in silences.items()
+            if seconds > SILENCE_S and not _is_trickling(call.connection, now)
+        ]
         self._calls.drop(
             late, StatusError(StatusCode.DEADLINE_EXCEEDED, "the request's message did not come")
         )
@@ -134,6 +146,9 @@ class Watch:
             self._calls.drop(idlers, StatusError(StatusCode.RESOURCE_EXHAUSTED, message))
 
     def _find_stalled_calls(self, connections: list[Connection], now: float) -> None:
+        # Whole messages wait their turn to be handed over, and that wait is not their callers' fault.
+        handed_over_at, came_at = self._calls.last_handover
+        caught_up_to = now if now - handed_over_at > STALL_S else came_at
         stalled = set()
         memory = 0
         for connection in connections:
@@ -142,17 +157,25 @@ class Watch:
                 for call in list(connection.calls)
                 if (since := call.sending_since) and call.unsent
                 # Its connection may be busy with other calls.
-                if now - max(since, connection.moved_at) > STALL_S or now - since > SILENCE_S
+                if caught_up_to - max(since, connection.moved_at) > STALL_S or now - since > SILENCE_S
             ]
             stalled.update(senders)
             memory += sum(2 * call.unsent for call in senders)
-            if connection.unread > SMALL_BYTES and now - connection.moved_at > STALL_S:
-                stalled.update(connection.readers())
+            if connection.unread > SMALL_BYTES and caught_up_to - connection.moved_at > STALL_S:
+                # A stream that is owed answers may be waiting for the server to read on.
+                stalled.update(call for call in connection.readers() if not call.parts)
                 memory += connection.hold.memory
         self._calls.stalled = list(stalled)
-        traffic = self._calls.traffic
-        if stalled and (traffic.is_contended or memory > traffic.memory.free):
+        if stalled and self._is_room_needed(stalled, memory, now):
             self._calls.drop_stalled()
+
+    def _is_room_needed(self, stalled: set[Call], memory: int, now: float) -> bool:
+        """Runs do not say when they lack memory, so calls may keep most of it only for a pause."""
+        traffic = self._calls.traffic
+        budget = traffic.memory
+        since = min(call.sending_since or call.connection.moved_at for call in stalled)
+        may_pause = now - since < PAUSE_S and budget.free > budget.limit // 8
+        return traffic.is_contended or (memory > budget.free and not may_pause)
 
     def _count_calls(self, connections: list[Connection]) -> None:
         """All at once, which saves each call a few microseconds."""
@@ -218,6 +241,10 @@ class Watch:
         self._calls.drop(readers, no_room("request"))
         connection.hold.count(connection.unread, connection.unread)
         return dict.fromkeys(readers, share)
+
+
+def _is_trickling(connection: Connection, now: float) -> bool:
+    return connection.unread >= TRICKLE_BYTES and now - connection.heard_at < SILENCE_S
 
 
 def _is_in_use(connection: Connection | None) -> bool:

@@ -6,7 +6,7 @@ import io
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from aiohttp import hdrs, web
+from aiohttp import StreamReader, hdrs, web
 from aiohttp.http import HttpProcessingError
 from grpc import StatusCode
 
@@ -14,6 +14,7 @@ from graphferry.server.core.contents import Raw
 from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.transport.http_connections import Connection, Connections
+from graphferry.server.transport.http_encoding import ENCODINGS, Expanded
 
 WAIT_SECONDS = 30  # for room to read a body
 _LINGER_SECONDS = 10
@@ -51,15 +52,18 @@ class Exchange:
     async def read(self, cost: Cost) -> bytes:
         """Return the body, once there has been room for it."""
         request = self._request
-        size = None if hdrs.CONTENT_ENCODING in request.headers else request.content_length
+        content: StreamReader | Expanded = request.content
+        size = request.content_length
+        if (encoding := request.headers.get(hdrs.CONTENT_ENCODING, "").lower()) in ENCODINGS:
+            content, size = Expanded(request.content, encoding), None
         self._check_size(size or 0)
         self._connection.wait_for_transfer(0)
         start = b""
         # This much is the connection's own, so a caller that sends little and then stalls holds no room.
-        while len(start) <= SMALL_BYTES and not request.content.at_eof():
-            start += await self._next_chunk()
+        while len(start) <= SMALL_BYTES and not content.at_eof():
+            start += await self._next_chunk(content)
         self._check_size(len(start))
-        if request.content.at_eof():
+        if content.at_eof():
             await self._reserve(len(start), cost(start, len(start)))
             return start
 
@@ -68,7 +72,8 @@ class Exchange:
         self._connection.wait_for_transfer(room)
         body = io.BytesIO(bytes(size or 0))  # It fills this very object, and then hands it over.
         body.write(start)
-        while chunk := await self._next_chunk():
+        while not content.at_eof():
+            chunk = await self._next_chunk(content)
             needed = body.tell() + len(chunk)
             if needed > room:
                 self._check_size(needed)
@@ -76,8 +81,6 @@ class Exchange:
                 await self._grow(room, cost(start, room) + _BUFFERED_BYTES)
                 self._connection.wait_for_transfer(room)
             body.write(chunk)
-            if not size:  # Compressed data keeps coming with no wait for the socket.
-                await self.give_way()
         self._connection.wait_for_server()
         return body.getvalue()
 
@@ -116,14 +119,11 @@ class Exchange:
         return response
 
     async def discard_body(self) -> None:
-        """Many callers read no answer until they have sent the whole of a body that was refused.
-
-        aiohttp would do this without giving way, however far the body decompresses.
-        """
+        """Many callers read no answer until they have sent the whole of a body that was refused."""
         self._connection.wait_for_transfer(0)
         with contextlib.suppress(TimeoutError, ConnectionError, web.RequestPayloadError, HttpProcessingError):
             async with asyncio.timeout(_LINGER_SECONDS):
-                while await self._next_chunk():
+                while await self._next_chunk(self._request.content):
                     await self.give_way()
 
     async def give_way(self) -> None:
@@ -132,9 +132,11 @@ class Exchange:
             async with self._commons.turn:
                 await asyncio.sleep(0)
 
-    async def _next_chunk(self) -> bytes:
-        chunk = await self._request.content.readany()
+    async def _next_chunk(self, content: StreamReader | Expanded) -> bytes:
+        chunk = await content.readany()
         self._connection.moved(len(chunk))
+        if isinstance(content, Expanded) and not content.at_eof():  # It comes with no wait for the socket.
+            await self.give_way()
         return chunk
 
     def _check_size(self, size: int) -> None:

@@ -79,6 +79,7 @@ class HttpServer:
             handler_cancellation=True,
             read_bufsize=_READ_BYTES,
             lingering_time=0,
+            auto_decompress=False,  # see `http_encoding`
         )
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="http", daemon=True)

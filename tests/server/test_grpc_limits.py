@@ -19,7 +19,7 @@ from graphferry.server.core.memory import Budget
 from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import Hold, Traffic
 from graphferry.server.protocols.open_inference import bulk
-from graphferry.server.transport import compression, grpc_handlers, grpc_server, grpc_watch
+from graphferry.server.transport import compression, grpc_handlers, grpc_pacing, grpc_server, grpc_watch
 from support.raw_grpc import RawConnection
 from support.serving import PATIENCE_S, wait_until, write_model
 
@@ -135,6 +135,24 @@ def test_unread_answers_are_bounded_and_give_their_room_to_others(start, monkeyp
 
         monkeypatch.setattr(grpc_watch, "STALL_S", 0)
         wait_until(lambda: stub.ModelInfer.future(asking_for(2 * MIB)).code() == Code.OK)
+
+
+def test_a_stream_waits_for_its_reader_instead_of_being_refused(start, monkeypatch):
+    has_waited, must_wait = threading.Event(), grpc_pacing.Paced._must_wait
+    monkeypatch.setattr(
+        grpc_pacing.Paced, "_must_wait", lambda self: must_wait(self) and not has_waited.set()
+    )
+    requests = SimpleQueue()
+    with start(max_queued_bytes=12 * MIB) as stub:
+        answers = stub.ModelStreamInfer(iter(requests.get, None))
+        for _ in range(2):  # by when the server knows the size of an answer
+            requests.put(asking_for(3 * MIB))
+            next(answers)
+        for _ in range(20):
+            requests.put(asking_for(3 * MIB))
+        requests.put(None)
+        assert has_waited.wait(PATIENCE_S)
+        assert [answer.error_message for answer in answers] == [""] * 20
 
 
 def test_calls_beside_a_quiet_stream_leave_nothing_counted(start):

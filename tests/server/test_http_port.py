@@ -3,11 +3,13 @@
 import asyncio
 import gzip
 import http.client
+import random
 import select
 import socket
 import ssl
 import threading
 import time
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -328,17 +330,35 @@ def test_of_two_growing_bodies_that_do_not_fit_one_is_refused_and_one_is_read(po
     assert sorted(reply(sock)[0] for sock in (first, second)) == [200, 429]
 
 
-def test_a_refused_body_is_decompressed_only_in_turn(port):
-    bomb = gzip.compress(bytes(16 * MIB))
+def test_a_compressed_body_must_be_whole(port):
+    data = random.Random(0).randbytes(40_000) + bytes(600_000)
+    packed = gzip.compress(data)
+    whole = [
+        ("gzip", packed),
+        ("GZIP", gzip.compress(data[:9]) + gzip.compress(b"") + gzip.compress(data[9:])),
+        ("deflate", zlib.compress(data)),
+        ("deflate", zlib.compress(data, wbits=-15)),
+        ("identity", data),
+    ]
+    expected = port.call("/length", data)
+    assert expected[0] == 200
+    for encoding, body in whole:
+        assert port.call("/length", body, {"Content-Encoding": encoding}) == expected
+    damaged = [packed[:-1], packed[:-8], packed[:5], packed[:-8] + bytes(8), packed + b"more"]
+    for encoding, body in [
+        *(("gzip", each) for each in damaged),
+        ("deflate", whole[2][1][:-1]),
+        ("br", data),
+    ]:
+        assert port.call("/length", body, {"Content-Encoding": encoding})[0] == 400
+
+
+def test_a_refused_body_is_not_decompressed(port):
+    bomb = gzip.compress(bytes(16 * MIB))[:-8] + bytes(8)  # Its wrong checksum would end the connection.
     head = post(len(bomb)).replace(b"/length", b"/absent")[:-2] + b"Content-Encoding: gzip\r\n\r\n"
-    turn = port.server._commons.turn
-    port.server._run(turn.acquire())
     sock = port.connect(head + bomb)
     assert reply(sock)[0] == 404
     port.send(sock, get("/live"))
-    assert port.call("/live")[0] == 200
-    assert is_silent(sock)
-    port.server._loop.call_soon_threadsafe(turn.release)
     assert reply(sock)[0] == 200
 
 

@@ -129,7 +129,11 @@ class HttpHandlers:
 
     async def _infer(self, request: web.Request) -> web.StreamResponse:
         response, answer = await self._run(request)  # The request's bytes go with that frame.
-        return await response.send(answer, exchange_of(request))
+        try:
+            return await response.send(answer, exchange_of(request))
+        except StatusError as error:  # There was no room for it.
+            self._dispatcher.unrouted.count_failure(error.code)
+            raise
 
     async def _run(self, request: web.Request) -> tuple[Response, Outputs]:
         exchange = exchange_of(request)
