@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_MAX_ROWS = 64
 
+_LONGEST_WARM_UP_S = 30
 _FEW_MODELS = 16  # more would keep too many idle threads, if each had one for every core
 _MAY_OPEN_TWICE = 1 / 16  # of the memory budget, as the size of a model's files
 
@@ -82,9 +83,16 @@ class Loader:
             libraries=with_our_library(settings.op_libraries),
             merge_repeated_nodes=True,  # the file may be anyone's
         )
-        traits = prepared.outline.traits
         recipe = Recipe(
-            name, version, prepared.model_file, size, traits, prepared.samples_file, options, other_threads
+            name,
+            version,
+            prepared.model_file,
+            size,
+            prepared.outline.traits,
+            prepared.samples_file,
+            options,
+            other_threads,
+            warm_up_seconds=min(settings.run_seconds or _LONGEST_WARM_UP_S, _LONGEST_WARM_UP_S),
         )
         if not is_local:
             return HostedModel(recipe, config.check, prepared.kept, self._pool)

@@ -51,6 +51,10 @@ class ForkServer:
                     self._start()
         raise OSError(errno.EAGAIN, "no worker process can be started")
 
+    def resume(self) -> None:
+        """Undo any SIGSTOP, which would hold up every fork, and the news of every death."""
+        self._process.send_signal(signal.SIGCONT)
+
     def close(self) -> None:
         self._is_closed = True
         self._process.kill()  # which ends a wait for a fork

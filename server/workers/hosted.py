@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from queue import Empty
 from typing import Protocol
 
 from grpc import StatusCode
@@ -22,7 +23,7 @@ from graphferry.server.core.status import StatusError, overdue
 from graphferry.server.workers import running
 from graphferry.server.workers.allowance import ALL
 from graphferry.server.workers.crashes import Crashes
-from graphferry.server.workers.pool import Pool
+from graphferry.server.workers.pool import Pool, has_descriptors_to_spare
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.worker import Worker, WorkerDied
 
@@ -32,7 +33,8 @@ _SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with i
 _OFTEN_S = 10  # between two runs that need a grant, for their worker to keep it
 _DEATHS_OF_A_CULPRIT = 2  # the first may have been an earlier call's doing, or a lack of memory
 _MAX_DEATHS = 6  # of a call that was never shown to be their cause
-_LONGEST_WARM_UP_S = 900  # its runs have shorter limits, but those cannot end an operator
+_LONGEST_REPLAY_S = 900  # of samples, whose runs have shorter limits that cannot end an operator
+_POLL_S = 0.1
 
 _keys = itertools.count()
 
@@ -66,11 +68,11 @@ class HostedModel:
             self.recipe, signature = self._open(worker)
             self.signature: Signature = signature
             check(self.signature)
-            worker.load("warm_up", self._key, subject=self, seconds=_LONGEST_WARM_UP_S)
-            if pool.adopt(worker, self):
-                self._worker = worker
-                return
-            worker.call("close", self._key)
+            if self._warm_up(worker):
+                if pool.adopt(worker, self):
+                    self._worker = worker
+                    return
+                worker.call("close", self._key)
         except BaseException:
             worker.dismiss()
             raise
@@ -94,31 +96,40 @@ class HostedModel:
             with contextlib.suppress(GraphferryError):  # its next call tries again
                 self._home()
 
-    def run(self, batch: Batch) -> None:
+    def run(self, batch: Batch, own_worker: Worker | None = None) -> None:
         turn = None
         try:
-            worker = self._worker
+            worker = own_worker or self._worker
             if worker is None or worker.has_ended:
                 worker = self._home()
             may_open_again = self.recipe.other_threads and self._has_both_thread_counts is not worker
-            if may_open_again and self.recipe.wants_other_threads(batch):
+            if may_open_again and self.recipe.wants_other_threads(batch) and not own_worker:
                 self._has_both_thread_counts = worker
                 self._pool.threads.start(partial(self._open_other_threads, worker))
             shares = _shares_for(batch)
-            self._pool.run_slots.get()
+            try:
+                has_slot = self._pool.run_slots.get_nowait()
+            except Empty:
+                has_slot = self._wait_for_slot(batch, worker)
             try:
                 with worker.begin(self) as turn:
                     needed = running.run(turn, self._key, batch, shares, self._pool.run_seconds)
             finally:
-                self._pool.run_slots.put(None)
+                if has_slot:
+                    self._pool.run_slots.put(True)
         except (WorkerDied, StatusError) as failure:
             if self._pool.stopped.is_set():
                 raise _stopping() from None
             if turn and turn.is_overdue and not batch.is_abandoned:
                 raise overdue(self._pool.run_seconds) from None
-            if isinstance(failure, WorkerDied):
-                raise self._verdict(batch, failure, has_run=turn is not None) from None
-            raise
+            if isinstance(failure, StatusError):
+                raise
+            verdict = self._verdict(batch, failure, has_run=turn is not None)
+            needs_own_worker = not own_worker and not failure.may_pass and not batch.is_abandoned
+            if isinstance(verdict, RunAgain) and needs_own_worker and _has_died_twice(batch):
+                self._run_alone(batch)
+                return
+            raise verdict from None
         self._crashes.note_success()
         if 0 < needed < ALL:
             if time.monotonic() < self._granted_at + _OFTEN_S:
@@ -130,6 +141,40 @@ class HostedModel:
             self._is_closed = True
             if self._worker:
                 self._leave(self._worker)
+
+    def _warm_up(self, worker: Worker) -> bool:
+        """Return whether the worker lives. Made-up inputs that take too long say nothing against a model."""
+        made_up_s = self.recipe.warm_up_seconds
+        has_samples = self.recipe.samples_file is not None
+        try:
+            worker.load(
+                "warm_up", self._key, subject=self, seconds=_LONGEST_REPLAY_S if has_samples else made_up_s
+            )
+        except WorkerDied as death:
+            if has_samples or death.cause != "overdue":
+                raise
+            log.info("model %r is not warmed up: that took more than %g s", self.recipe.name, made_up_s)
+            return False
+        return True
+
+    def _wait_for_slot(self, batch: Batch, worker: Worker) -> bool:
+        """Return False if the run may do without. Endless runs of other models may hold every slot."""
+        while not batch.is_abandoned:
+            if not worker.is_running(self) and has_descriptors_to_spare():
+                return False
+            with contextlib.suppress(Empty):
+                return self._pool.run_slots.get(timeout=_POLL_S)
+        raise StatusError(StatusCode.CANCELLED, "the call ended before its turn")
+
+    def _run_alone(self, batch: Batch) -> None:
+        """Run in a worker that holds nothing else, so that other models' crashes cannot end the run."""
+        with contextlib.ExitStack() as stack:
+            try:
+                worker = stack.enter_context(self._pool.own_worker())
+                self._open_again(worker)
+            except (GraphferryError, OSError, MemoryError):
+                raise RunAgain from None
+            self.run(batch, worker)
 
     def _verdict(self, batch: Batch, death: WorkerDied, *, has_run: bool) -> Exception:
         """Fail a call only once it has crashed a worker in which nothing else ran."""
@@ -176,13 +221,16 @@ class HostedModel:
     def _place(self) -> Worker:
         worker = self._pool.place(self, is_apart=self.is_suspect)
         try:
-            with self._files.lent() as model_file:
-                self.recipe = replace(self.recipe, model_file=model_file)
-                self._open(worker)
+            self._open_again(worker)
         except BaseException:
             self._leave(worker)
             raise
         return worker
+
+    def _open_again(self, worker: Worker) -> None:
+        with self._files.lent() as model_file:
+            self.recipe = replace(self.recipe, model_file=model_file)
+            self._open(worker)
 
     def _open(self, worker: Worker) -> tuple[Recipe, Signature]:
         if self.recipe.options.device != "cpu" and has_nvidia_driver():
@@ -211,6 +259,10 @@ def _shares_for(batch: Batch) -> tuple[float, ...]:
         return _SHARES
     # Native code may abort when an allocation fails.
     return (ALL,) if batch.jobs[0].has_aborted else (*_SHARES, ALL)
+
+
+def _has_died_twice(batch: Batch) -> bool:
+    return len(batch.jobs) == 1 and batch.jobs[0].deaths >= _DEATHS_OF_A_CULPRIT
 
 
 def _stopping() -> StatusError:

@@ -1,5 +1,6 @@
 """Which workers there are, which models each holds, and the watch over them."""
 
+import contextlib
 import itertools
 import logging
 import math
@@ -8,7 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
@@ -33,6 +34,8 @@ T = TypeVar("T")
 Purpose = Literal["errand", "trial"]  # an errand may import the exporter, which a model has no use for
 
 _MOST_APART = 4
+_MOST_ALONE = 4
+_PATIENCE_S = 10  # for one of those, which endless calls may hold
 _TICK_S = 0.1
 _MARGIN = 1 / 16  # of the budget, for what nobody counts: the libraries' code, sockets, freed memory
 _LEAST_MARGIN_BYTES = 96 << 20  # which a flood was seen to need; but at most a fifth of the budget
@@ -72,13 +75,14 @@ class Pool:
         self.run_seconds = settings.run_seconds
         self.stopped = threading.Event()
         self.threads = Threads("pool")
-        self.run_slots: SimpleQueue[None] = SimpleQueue()  # a semaphore that costs a run less
+        self.run_slots: SimpleQueue[bool] = SimpleQueue()  # a semaphore that costs a run less
         for _ in range(_most_runs()):
-            self.run_slots.put(None)
+            self.run_slots.put(True)
         self._size = settings.workers
         self._memory = memory
         self._grants = Grants(memory, self._reclaim)
         self._deaths: Counter[tuple[str, str]] = Counter()
+        self._alone = threading.Semaphore(_MOST_ALONE)
         self._placing = threading.Lock()  # held for as long as a fork takes
 
         self._lock = threading.Lock()  # guards the rest of this paragraph
@@ -127,6 +131,17 @@ class Pool:
             if worker in self._workers:
                 self._borrowers[worker] = threading.current_thread()
         return worker
+
+    @contextlib.contextmanager
+    def own_worker(self) -> Iterator[Worker]:
+        """Lend a new worker for one call. Raises `TimeoutError` if too many have been lent for too long."""
+        if not self._alone.acquire(timeout=_PATIENCE_S):
+            raise TimeoutError
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._alone.release)
+            worker = self._new_worker()
+            stack.callback(worker.dismiss)
+            yield worker
 
     def end_borrowed_by(self, thread: threading.Thread) -> None:
         """End the errand or the trial that a thread is waiting for."""
@@ -245,8 +260,12 @@ class Pool:
         now = time.monotonic()
         for worker in list(self._workers):
             worker.end_overdue_turns(now)
-            if is_second_full and worker.should_rest(now):
-                self._rest(worker)
+            if is_second_full:
+                worker.end_if_stopped()
+                if worker.should_rest(now):
+                    self._rest(worker)
+        if is_second_full:
+            self._fork_server.resume()
         self._trim_front(is_second_full)
 
     def _trim_front(self, is_second_full: bool) -> None:
@@ -273,6 +292,10 @@ class Pool:
         with self._lock:
             is_spare = self._idle.pop(worker, None) is not None
         self.threads.start(worker.dismiss if is_spare else worker.rest)
+
+
+def has_descriptors_to_spare() -> bool:
+    return bool(psutil.Process().num_fds() < usable_descriptors() // 2)
 
 
 def _most_runs() -> int:

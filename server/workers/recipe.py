@@ -25,6 +25,7 @@ class Recipe:
     samples_file: Path | None
     options: Options
     other_threads: int | None
+    warm_up_seconds: float  # for the run on made-up inputs
 
     def __str__(self) -> str:
         return f"model {self.name!r} version {self.version}"

@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 
 _WARM_UP_SIZE = 32  # small, but enough for the strides of most networks
 _WARM_UP_MAX_ELEMENTS = 1 << 24
-_WARM_UP_TIMEOUT_S = 30
 _SAMPLE_TIMEOUT_S = 120
 
 
@@ -48,7 +47,7 @@ def _run_made_up_inputs(name: str, model: Model) -> None:
         if spec.is_picture:
             feeds[spec.name].fill(made_up_picture())
     try:
-        _run(model, feeds, list(model.signature.outputs), _WARM_UP_TIMEOUT_S)
+        _run(model, feeds, list(model.signature.outputs), model.recipe.warm_up_seconds)
     except StatusError as refusal:
         if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
             raise

@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import psutil
+
 from graphferry.errors import GraphferryError
 from graphferry.server.machine import usable_cores
 from graphferry.server.workers.allowance import ALL, Allowance, Grants
@@ -197,6 +199,15 @@ class Worker:
             elif now > turn.deadline:
                 turn.is_overdue = True
                 self.interrupt(turn)
+
+    def end_if_stopped(self) -> None:
+        """After a SIGSTOP its calls would wait for ever. A debugger's stop is another state."""
+        with contextlib.suppress(psutil.Error):
+            if self._turns and psutil.Process(self.pid).status() == psutil.STATUS_STOPPED:
+                self._kill()
+
+    def is_running(self, subject: object) -> bool:
+        return any(turn.subject is subject for turn in list(self._turns))
 
     def should_rest(self, now: float) -> bool:
         is_due = now > min(self._idle_since + _REST_AFTER_S, self.allowance.widened_at + _WIDE_S)

@@ -42,7 +42,7 @@ _MAX_MESSAGE = 2000
 def _model():
     data = parsed(GRAPH).SerializeToString()
     traits, options = read_outline(data).traits, Options(device="cpu", threads=1)
-    return Model(Recipe("fuzzed", "1", data, len(data), traits, None, options, other_threads=None))
+    return Model(Recipe("fuzzed", "1", data, len(data), traits, None, options, None, 0))
 
 
 def _npy(array, version=None):
