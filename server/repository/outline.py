@@ -62,6 +62,7 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     try:
         model = pb.Model.FromString(data)
     except DecodeError:
+        bytes(len(data) * 5 // 4)  # Protobuf reports a lack of memory alike. This raises the right error.
         raise GraphferryError("it is not an ONNX file, or only a part of one") from None
     entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
     locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})

@@ -2,18 +2,21 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from graphferry.plugin_loading import load_plugins, users_rules
 from graphferry.server.repository.outline import op_id
+
+_by_plugin: dict[str, set[str]] = {}
 
 
 class Registrations:
     """Loads the plugins, as children do too. Whatever is registered before or after is the caller's own."""
 
     def __init__(self, plugins: Sequence[str] = ()) -> None:
-        before = _all()
-        load_plugins(plugins)
-        self._by_plugins = _all() - before
+        self._by_plugins: set[str] = set()
+        for plugin in plugins:
+            self._by_plugins |= _load_once(plugin)
 
     @property
     def has_own(self) -> bool:
@@ -22,6 +25,16 @@ class Registrations:
     def own_ops(self) -> dict[str, bool]:
         """Return, by `op_id`, whether each one's kernel is in Python."""
         return {op: is_python for op, is_python in _users_ops().items() if op not in self._by_plugins}
+
+
+def _load_once(plugin: str) -> set[str]:
+    """Return what it registers. A process's second server must not register that again."""
+    key = str(Path(plugin).resolve()) if plugin.lower().endswith(".py") else plugin
+    if key not in _by_plugin:
+        before = _all()
+        load_plugins([plugin])
+        _by_plugin[key] = _all() - before
+    return _by_plugin[key]
 
 
 def _all() -> set[str]:

@@ -15,6 +15,8 @@ from collections.abc import Sequence
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from google.protobuf.message import Error as ProtobufError
+
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
 from graphferry.runtime.errors import is_out_of_memory
@@ -28,6 +30,7 @@ from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.warmup import warm_up
 
 _PR_SET_PDEATHSIG = 1
+_VAGUE_WORDS = ("can't start new thread", "pthread_create failed", "failed to map segment")
 
 _models: dict[int, Model] = {}  # by the front's key
 _records: SimpleQueue[logging.LogRecord] = SimpleQueue()  # which go to the front's log with the next reply
@@ -197,6 +200,16 @@ def _portable(error: Exception) -> Exception:
         copy: Exception = pickle.loads(pickle.dumps(error))
     except Exception:  # its class takes other arguments than it keeps
         copy = (GraphferryError if isinstance(error, GraphferryError) else RuntimeError)(str(error))
+    if _may_hide_lack_of_memory(error):
+        vars(copy)["may_need_memory"] = True
     if not isinstance(error, GraphferryError):
         copy.add_note("".join(["In a worker:\n", *traceback.format_tb(error.__traceback__)]))
     return copy
+
+
+def _may_hide_lack_of_memory(error: BaseException | None) -> bool:
+    while error is not None:
+        if isinstance(error, ProtobufError) or any(words in str(error) for words in _VAGUE_WORDS):
+            return True
+        error = error.__context__
+    return False

@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
@@ -23,10 +23,10 @@ from graphferry.server.machine import usable_descriptors
 from graphferry.server.process import release_freed_memory
 from graphferry.server.settings import Settings
 from graphferry.server.telemetry.snapshot import Snapshot
-from graphferry.server.workers.allowance import Grants
+from graphferry.server.workers.allowance import ALL, Grants
 from graphferry.server.workers.fork_server import ForkServer
 from graphferry.server.workers.recipe import Recipe
-from graphferry.server.workers.worker import Turn, Worker, WorkerDied
+from graphferry.server.workers.worker import LOAD_SHARES, Turn, Worker, WorkerDied
 
 log = logging.getLogger(__name__)
 
@@ -106,12 +106,14 @@ class Pool:
         """Call an importable function in a worker that holds no model. Raises its error, or `WorkerDied`."""
         if self.is_in_process:
             return function(*arguments)
-        worker = self.borrow("errand")
+        errand = pickle.dumps((function, arguments))
         try:
-            result: T = worker.load("call", pickle.dumps((function, arguments)))
-            return result
-        finally:
-            self.put_back(worker, "errand")
+            result: T = self._run_errand(errand, LOAD_SHARES)
+        except WorkerDied as death:
+            if not death.is_crash:
+                raise
+            result = self._run_errand(errand, [ALL])  # protobuf, for one, crashes when an allocation fails
+        return result
 
     def end_errands(self) -> None:
         """End the idle workers now, and so free what they have imported."""
@@ -212,6 +214,13 @@ class Pool:
         self._fork_server.close()
         self._watcher.join()
         self.threads.close()
+
+    def _run_errand(self, errand: bytes, shares: Sequence[float]) -> Any:
+        worker = self.borrow("errand")
+        try:
+            return worker.load("call", errand, shares=shares)
+        finally:
+            self.put_back(worker, "errand")
 
     def _homes_of_kind(self, is_apart: bool) -> dict[Worker, _Home]:
         return {worker: home for worker, home in self._homes.items() if home.is_apart == is_apart}

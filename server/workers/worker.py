@@ -29,7 +29,7 @@ _GRACE_S = 1  # for an overdue run to reach the end of its operator
 _ABANDONED_S = 30  # until a run whose callers have gone is overdue
 _REST_AFTER_S = 3
 _WIDE_S = 30  # after which a worker that is seldom idle has to show that it still needs a wider room
-_LOAD_SHARES = (1 / 2, ALL)
+LOAD_SHARES = (1 / 2, ALL)
 
 
 class WorkerDied(GraphferryError):
@@ -106,14 +106,18 @@ class Worker:
         method: str,
         *arguments: Any,
         subject: object = None,
-        shares: Sequence[float] = _LOAD_SHARES,
+        shares: Sequence[float] = LOAD_SHARES,
         seconds: float = 0,
     ) -> Any:
         """Call a method of `child.Handler` that may need much."""
         with self.begin(subject) as turn:
             for share in shares[:-1]:
-                with contextlib.suppress(MemoryError), self.granted(turn, share):
-                    return self.ask(turn, (method, *arguments), seconds)
+                try:
+                    with self.granted(turn, share):
+                        return self.ask(turn, (method, *arguments), seconds)
+                except Exception as error:
+                    if not isinstance(error, MemoryError) and not hasattr(error, "may_need_memory"):
+                        raise
             try:
                 with self.granted(turn, shares[-1]):
                     return self.ask(turn, (method, *arguments), seconds)

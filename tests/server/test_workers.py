@@ -2,14 +2,18 @@
 
 import os
 import signal
+from contextlib import closing
 
 import numpy as np
 import psutil
 import pytest
+from google.protobuf.message import DecodeError
 
 from graphferry import Client, GraphferryError
 from graphferry.server import Server, Settings
-from graphferry.server.workers import crashes
+from graphferry.server.core.memory import Budget
+from graphferry.server.repository.registrations import Registrations
+from graphferry.server.workers import crashes, pool, running
 from support.misbehaving import ABORT, CRASH, EXIT, HANG, WAIT, obedient
 from support.serving import COUNTER, FOREVER, adder, http_call, metric, serve, wait_until, write_model
 
@@ -96,6 +100,13 @@ def test_a_kill_from_outside_fails_no_call(models, victim):
     assert deaths(models, model="c", cause="SIGKILL") == before + 2
 
 
+def test_a_stopped_worker_or_fork_server_fails_no_call(models):
+    worker = psutil.Process(models.pid("c"))
+    worker.parent().suspend()
+    worker.suspend()
+    assert models.pid("c") != worker.pid
+
+
 def test_an_idle_worker_is_replaced_before_a_call_needs_it(models):
     for name in "abcd":
         models.pid(name)
@@ -149,6 +160,51 @@ def test_a_real_crash_of_onnxruntime_and_a_model_whose_file_was_overwritten(tmp_
         with pytest.raises(GraphferryError, match="SIGFPE"):
             client.infer("divide", {"a": [np.iinfo(np.int64).min], "b": [-1]})
         assert client.infer("divide", {"a": [6], "b": [3]})["y"] == [2]
+
+
+def test_a_call_that_others_crashes_keep_cutting_short_gets_a_worker_of_its_own(tmp_path, monkeypatch):
+    real_run, pids = running.run, []
+
+    def run(turn, *arguments):
+        pids.append(turn.worker.pid)
+        if turn.worker is turn.subject._worker:  # where other models may be
+            with turn.worker.begin("another model"):
+                os.kill(turn.worker.pid, signal.SIGSEGV)
+                turn.worker.wait()
+        return real_run(turn, *arguments)
+
+    monkeypatch.setattr(running, "run", run)
+    settings = Settings(write_model(tmp_path / "add.onnx", adder(1)), grpc_port=0, http_port=0)
+    with Server(settings) as server, Client(server.grpc_address) as client:
+        assert client.infer("add", {"x": np.float32([[0, 1]])})["y"].tolist() == [[1, 2]]
+        assert len(set(pids)) == 3
+        wait_until(lambda: not psutil.pid_exists(pids[-1]))
+
+
+def test_an_idle_model_needs_no_run_slot_and_a_plugin_may_serve_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "_most_runs", lambda: 0)  # as if endless runs held them all
+    plugin = tmp_path / "plugin.py"
+    plugin.write_text(f"import os\nif os.getpid() == {os.getpid()}: os.mkdir({str(tmp_path / 'once')!r})")
+    file = write_model(tmp_path / "add.onnx", adder(1))
+    settings = Settings(file, grpc_port=0, http_port=0, plugins=(str(plugin),))
+    Registrations(settings.plugins)  # as an earlier server would have
+    with Server(settings) as server, Client(server.grpc_address) as client:
+        assert client.infer("add", {"x": np.float32([[0, 1]])}, timeout=60)["y"].tolist() == [[1, 2]]
+
+
+def fail_once(marker, how):
+    if marker.exists():
+        return "done"
+    marker.touch()
+    if how == "crash":
+        signal.raise_signal(signal.SIGSEGV)
+    raise DecodeError
+
+
+def test_an_errand_gets_all_the_memory_after_a_failure_that_may_hide_a_lack_of_it(tmp_path):
+    with closing(pool.Pool(Settings(tmp_path), Budget(4 << 30))) as workers:
+        for how in ("crash", "error"):  # protobuf does either
+            assert workers.call(fail_once, tmp_path / how, how) == "done"
 
 
 def test_many_models_share_a_bounded_pool_and_keep_no_threads_or_files(tmp_path):
