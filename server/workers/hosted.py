@@ -30,6 +30,7 @@ from graphferry.server.workers.worker import Worker, WorkerDied
 log = logging.getLogger(__name__)
 
 _SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with in turn
+_LAST_SHARES = (1 / 2, ALL)  # for a call that runs alone
 _OFTEN_S = 10  # between two runs that need a grant, for their worker to keep it
 _DEATHS_OF_A_CULPRIT = 2  # the first may have been an earlier call's doing, or a lack of memory
 _MAX_DEATHS = 6  # of a call that was never shown to be their cause
@@ -131,7 +132,7 @@ class HostedModel:
                 return
             raise verdict from None
         self._crashes.note_success()
-        if 0 < needed < ALL:
+        if needed and needed in _SHARES:
             if time.monotonic() < self._granted_at + _OFTEN_S:
                 worker.allowance.widen(needed)
             self._granted_at = time.monotonic()
@@ -258,7 +259,7 @@ def _shares_for(batch: Batch) -> tuple[float, ...]:
     if len(batch.jobs) > 1:  # its halves need less
         return _SHARES
     # Native code may abort when an allocation fails.
-    return (ALL,) if batch.jobs[0].has_aborted else (*_SHARES, ALL)
+    return (ALL,) if batch.jobs[0].has_aborted else (*_SHARES, *_LAST_SHARES)
 
 
 def _has_died_twice(batch: Batch) -> bool:

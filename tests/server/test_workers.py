@@ -7,14 +7,13 @@ from contextlib import closing
 import numpy as np
 import psutil
 import pytest
-from google.protobuf.message import DecodeError
 
 from graphferry import Client, GraphferryError
 from graphferry.server import Server, Settings
 from graphferry.server.core.memory import Budget
 from graphferry.server.repository.registrations import Registrations
 from graphferry.server.workers import crashes, pool, running
-from support.misbehaving import ABORT, CRASH, EXIT, HANG, WAIT, obedient
+from support.misbehaving import ABORT, CRASH, EXIT, HANG, WAIT, fail_once, obedient
 from support.serving import COUNTER, FOREVER, adder, http_call, metric, serve, wait_until, write_model
 
 DIVIDE = "divide (int64[N] a, int64[N] b) => (int64[N] y) { y = Div(a, b) }"
@@ -192,13 +191,19 @@ def test_an_idle_model_needs_no_run_slot_and_a_plugin_may_serve_twice(tmp_path, 
         assert client.infer("add", {"x": np.float32([[0, 1]])}, timeout=60)["y"].tolist() == [[1, 2]]
 
 
-def fail_once(marker, how):
-    if marker.exists():
-        return "done"
-    marker.touch()
-    if how == "crash":
-        signal.raise_signal(signal.SIGSEGV)
-    raise DecodeError
+def test_run_seconds_cuts_a_warm_up_short_and_the_version_is_served(tmp_path, monkeypatch):
+    monkeypatch.setattr("graphferry.server.workers.worker._GRACE_S", 0)
+    plugin = tmp_path / "plugin.py"  # whose warm-up is like an operator that never ends
+    plugin.write_text(
+        f"import os, signal\nif os.getpid() != {os.getpid()}:\n"
+        "    from graphferry.server.workers import child\n"
+        "    child.warm_up = lambda model: signal.pause()\n"
+    )
+    file = write_model(tmp_path / "add.onnx", adder(1))
+    settings = Settings(file, grpc_port=0, http_port=0, plugins=(str(plugin),), run_seconds=0.5)
+    with Server(settings) as server:
+        assert http_call(server.http_address, "/v2/models/add/ready")[0] == 200
+        assert metric(server, "graphferry_worker_deaths_total", cause="overdue") == 1
 
 
 def test_an_errand_gets_all_the_memory_after_a_failure_that_may_hide_a_lack_of_it(tmp_path):

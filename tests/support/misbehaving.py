@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 CRASH, ABORT, EXIT, HANG = -1, -2, -3, -4
 WAIT = -5  # for as long as the gate is shut
@@ -34,6 +35,15 @@ def obey(x):
     while HANG in x or (WAIT in x and (gate / "shut").exists()):
         time.sleep(0.01)
     return 2 * x, np.full_like(x, os.getpid()), np.full_like(x, len(x))
+
+
+def fail_once(marker, how):
+    if marker.exists():
+        return "done"
+    marker.touch()
+    if how == "crash":
+        signal.raise_signal(signal.SIGSEGV)
+    raise DecodeError
 
 
 class Obedient:
