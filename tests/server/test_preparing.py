@@ -166,7 +166,7 @@ def test_a_crash_refuses_a_version_and_a_passing_fault_does_not(tmp_path, caplog
                 wait_until(lambda: amount_added(server, "add") == version)  # noqa: B023
         assert http_status(server.http_address, "/v2/health/ready") == 200
     assert "version 2: the process that was exporting it died of SIGSEGV" in caplog.text
-    assert len(exporters(diary)) == 1 + len(faults) + 3
+    assert len(exporters(diary)) == 1 + len(faults) + 4  # all but the bad model are tried twice
 
 
 def test_an_endless_export_ends_once_nobody_wants_it(tmp_path, caplog):

@@ -10,12 +10,13 @@ from graphferry.errors import GraphferryError
 
 
 def export(diary, source, out_dir):
-    """Add the process's id to the file `diary`, and meet the fault that `diary.fault` names, once."""
+    """Add the process's id to the file `diary`, and meet the fault that `diary.fault` names."""
     with diary.open("a") as file:
         print(os.getpid(), file=file)
     if (fault_file := diary.with_suffix(".fault")).exists():
         fault = fault_file.read_text()
-        fault_file.unlink()
+        if fault != "SIGSEGV":  # which a second try, with more memory, meets too
+            fault_file.unlink()
         if fault == "endless":
             threading.Event().wait()
         if fault.startswith("SIG"):
