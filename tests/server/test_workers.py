@@ -103,6 +103,7 @@ def test_a_stopped_worker_or_fork_server_fails_no_call(models):
     worker = psutil.Process(models.pid("c"))
     worker.parent().suspend()
     worker.suspend()
+    wait_until(lambda: worker.status() == psutil.STATUS_STOPPED)
     assert models.pid("c") != worker.pid
 
 
