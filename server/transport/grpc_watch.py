@@ -28,6 +28,7 @@ STALL_S = 1  # without progress, before a call gives its room up to another
 SILENCE_S = 30  # without progress, before a call that has not sent its message is dropped anyway
 MAX_SILENT_CALLS = 256  # that may keep threads or memory from others
 
+_CROWDED_LOOK_S = 0.004  # so that uploads get less far past the limit
 _LONGEST_LOOK_S = 0.1
 _KEPT_BYTES = 128 << 20  # for reuse, since a steady load would fault them in again
 _RELEASE_S = 1
@@ -82,8 +83,9 @@ class Watch:
                 self.look(time.monotonic())
             except Exception:  # this thread must outlive our own bugs
                 log.exception("a look at the gRPC connections failed")
-            pause = min(max(LOOK_S, 20 * (time.thread_time() - began)), _LONGEST_LOOK_S)
-            time.sleep(pause)
+            is_crowded = calls.traffic.in_transit > calls.traffic.limit // 4
+            pause = max(_CROWDED_LOOK_S if is_crowded else LOOK_S, 20 * (time.thread_time() - began))
+            time.sleep(min(pause, _LONGEST_LOOK_S))
             calls.wake.clear()
             calls.is_resting = True
             if not calls and not self._is_closed:
