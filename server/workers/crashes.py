@@ -1,8 +1,16 @@
-"""One model's recent crashes, and how long it waits for its next worker."""
+"""One model's recent crashes: which call is to blame, and how long it waits for its next worker."""
 
 import math
 from time import monotonic
 
+from grpc import StatusCode
+
+from graphferry.server.core.batch import Batch, RunAgain
+from graphferry.server.core.status import StatusError
+from graphferry.server.workers.worker import WorkerDied
+
+_DEATHS_OF_A_CULPRIT = 2  # the first may have been an earlier call's doing, or a lack of memory
+_MAX_DEATHS = 6  # of a call that was never shown to be their cause
 _SUSPECT_S = 60
 _FIRST_PENALTY_S = 0.125
 _LONGEST_PENALTY_S = 1
@@ -43,3 +51,25 @@ class Crashes:
 
     def note_success(self) -> None:
         self._penalty_s = _FIRST_PENALTY_S
+
+    def verdict(self, batch: Batch, death: WorkerDied, *, has_run: bool) -> Exception:
+        """Fail a call only once it has crashed a worker in which nothing else ran."""
+        if len(batch.jobs) > 1:
+            return RunAgain()
+        job = batch.jobs[0]
+        job.deaths += 1
+        job.has_aborted = has_run and death.cause in ("SIGABRT", "exit")
+        if has_run and death.is_crash and death.was_alone:
+            self.back_off()
+            if job.deaths >= _DEATHS_OF_A_CULPRIT:
+                return StatusError(StatusCode.INTERNAL, f"the model crashed on these inputs: {death}")
+        if has_run and job.deaths > _DEATHS_OF_A_CULPRIT:  # perhaps the system kills it for its memory
+            self.note()
+        if job.deaths >= _MAX_DEATHS:
+            self.back_off()
+            return StatusError(StatusCode.UNAVAILABLE, f"this call was tried {job.deaths} times, and {death}")
+        return RunAgain()
+
+
+def has_died_twice(batch: Batch) -> bool:
+    return len(batch.jobs) == 1 and batch.jobs[0].deaths >= _DEATHS_OF_A_CULPRIT

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from queue import Empty
 from typing import Protocol
 
 from grpc import StatusCode
@@ -21,21 +20,15 @@ from graphferry.server.core.batch import Batch, RunAgain
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, overdue
 from graphferry.server.workers import running
-from graphferry.server.workers.allowance import ALL
-from graphferry.server.workers.crashes import Crashes
-from graphferry.server.workers.pool import Pool, has_descriptors_to_spare
+from graphferry.server.workers.crashes import Crashes, has_died_twice
+from graphferry.server.workers.pool import Pool
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.worker import Worker, WorkerDied
 
 log = logging.getLogger(__name__)
 
-_SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with in turn
-_LAST_SHARES = (1 / 2, ALL)  # for a call that runs alone
 _OFTEN_S = 10  # between two runs that need a grant, for their worker to keep it
-_DEATHS_OF_A_CULPRIT = 2  # the first may have been an earlier call's doing, or a lack of memory
-_MAX_DEATHS = 6  # of a call that was never shown to be their cause
 _LONGEST_REPLAY_S = 900  # of samples, whose runs have shorter limits that cannot end an operator
-_POLL_S = 0.1
 
 _keys = itertools.count()
 
@@ -107,17 +100,13 @@ class HostedModel:
             if may_open_again and self.recipe.wants_other_threads(batch) and not own_worker:
                 self._has_both_thread_counts = worker
                 self._pool.threads.start(partial(self._open_other_threads, worker))
-            shares = _shares_for(batch)
-            try:
-                has_slot = self._pool.run_slots.get_nowait()
-            except Empty:
-                has_slot = self._wait_for_slot(batch, worker)
+            has_slot = self._pool.slots.take(batch, worker, self)
             try:
                 with worker.begin(self) as turn:
-                    needed = running.run(turn, self._key, batch, shares, self._pool.run_seconds)
+                    needed = running.run(turn, self._key, batch, self._pool.run_seconds)
             finally:
                 if has_slot:
-                    self._pool.run_slots.put(True)
+                    self._pool.slots.give_back()
         except (WorkerDied, StatusError) as failure:
             if self._pool.stopped.is_set():
                 raise _stopping() from None
@@ -125,14 +114,14 @@ class HostedModel:
                 raise overdue(self._pool.run_seconds) from None
             if isinstance(failure, StatusError):
                 raise
-            verdict = self._verdict(batch, failure, has_run=turn is not None)
+            verdict = self._crashes.verdict(batch, failure, has_run=turn is not None)
             needs_own_worker = not own_worker and not failure.may_pass and not batch.is_abandoned
-            if isinstance(verdict, RunAgain) and needs_own_worker and _has_died_twice(batch):
+            if isinstance(verdict, RunAgain) and needs_own_worker and has_died_twice(batch):
                 self._run_alone(batch)
                 return
             raise verdict from None
         self._crashes.note_success()
-        if needed and needed in _SHARES:
+        if needed and needed in running.SHARES:
             if time.monotonic() < self._granted_at + _OFTEN_S:
                 worker.allowance.widen(needed)
             self._granted_at = time.monotonic()
@@ -158,15 +147,6 @@ class HostedModel:
             return False
         return True
 
-    def _wait_for_slot(self, batch: Batch, worker: Worker) -> bool:
-        """Return False if the run may do without. Endless runs of other models may hold every slot."""
-        while not batch.is_abandoned:
-            if not worker.is_running(self) and has_descriptors_to_spare():
-                return False
-            with contextlib.suppress(Empty):
-                return self._pool.run_slots.get(timeout=_POLL_S)
-        raise StatusError(StatusCode.CANCELLED, "the call ended before its turn")
-
     def _run_alone(self, batch: Batch) -> None:
         """Run in a worker that holds nothing else, so that other models' crashes cannot end the run."""
         with contextlib.ExitStack() as stack:
@@ -176,24 +156,6 @@ class HostedModel:
             except (GraphferryError, OSError, MemoryError):
                 raise RunAgain from None
             self.run(batch, worker)
-
-    def _verdict(self, batch: Batch, death: WorkerDied, *, has_run: bool) -> Exception:
-        """Fail a call only once it has crashed a worker in which nothing else ran."""
-        if len(batch.jobs) > 1:
-            return RunAgain()
-        job = batch.jobs[0]
-        job.deaths += 1
-        job.has_aborted = has_run and death.cause in ("SIGABRT", "exit")
-        if has_run and death.is_crash and death.was_alone:
-            self._crashes.back_off()
-            if job.deaths >= _DEATHS_OF_A_CULPRIT:
-                return StatusError(StatusCode.INTERNAL, f"the model crashed on these inputs: {death}")
-        if has_run and job.deaths > _DEATHS_OF_A_CULPRIT:  # perhaps the system kills it for its memory
-            self.suspect()
-        if job.deaths >= _MAX_DEATHS:
-            self._crashes.back_off()
-            return StatusError(StatusCode.UNAVAILABLE, f"this call was tried {job.deaths} times, and {death}")
-        return RunAgain()
 
     def _home(self) -> Worker:
         """Return a worker in which the model is open. Raises `WorkerDied` or `StatusError`."""
@@ -253,17 +215,6 @@ class HostedModel:
             with contextlib.suppress(WorkerDied, OSError):
                 worker.call("close", self._key)
                 worker.allowance.measure()
-
-
-def _shares_for(batch: Batch) -> tuple[float, ...]:
-    if len(batch.jobs) > 1:  # its halves need less
-        return _SHARES
-    # Native code may abort when an allocation fails.
-    return (ALL,) if batch.jobs[0].has_aborted else (*_SHARES, *_LAST_SHARES)
-
-
-def _has_died_twice(batch: Batch) -> bool:
-    return len(batch.jobs) == 1 and batch.jobs[0].deaths >= _DEATHS_OF_A_CULPRIT
 
 
 def _stopping() -> StatusError:

@@ -11,21 +11,18 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from queue import SimpleQueue
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
-
-import psutil
 
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.status import listing
 from graphferry.server.core.threads import Threads
-from graphferry.server.machine import usable_descriptors
-from graphferry.server.process import release_freed_memory
 from graphferry.server.settings import Settings
 from graphferry.server.telemetry.snapshot import Snapshot
 from graphferry.server.workers.allowance import ALL, Grants
 from graphferry.server.workers.fork_server import ForkServer
+from graphferry.server.workers.front_memory import FrontMemory
 from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.slots import Slots
 from graphferry.server.workers.worker import LOAD_SHARES, Turn, Worker, WorkerDied
 
 log = logging.getLogger(__name__)
@@ -37,8 +34,6 @@ _MOST_APART = 4
 _MOST_ALONE = 4
 _PATIENCE_S = 10  # for one of those, which endless calls may hold
 _TICK_S = 0.1
-_MARGIN = 1 / 16  # of the budget, for what nobody counts: the libraries' code, sockets, freed memory
-_LEAST_MARGIN_BYTES = 96 << 20  # which a flood was seen to need; but at most a fifth of the budget
 _FORK_SERVER_BYTES = 40 << 20
 
 
@@ -75,9 +70,8 @@ class Pool:
         self.run_seconds = settings.run_seconds
         self.stopped = threading.Event()
         self.threads = Threads("pool")
-        self.run_slots: SimpleQueue[bool] = SimpleQueue()  # a semaphore that costs a run less
-        for _ in range(_most_runs()):
-            self.run_slots.put(True)
+        self.slots = Slots()
+        self._front_memory = FrontMemory(memory, calls_bytes)
         self._size = settings.workers
         self._memory = memory
         self._grants = Grants(memory, self._reclaim)
@@ -91,11 +85,6 @@ class Pool:
         self._idle: dict[Worker, Purpose] = {}
         self._borrowers: dict[Worker, threading.Thread] = {}
 
-        self._calls_bytes = calls_bytes
-        self._left_by_last_trim = 0
-        self._idle_front_bytes = _resident_bytes()
-        margin = max(int(memory.limit * _MARGIN), min(_LEAST_MARGIN_BYTES, memory.limit // 5))
-        memory.charge(self._idle_front_bytes + margin)
         if not self.is_in_process:
             memory.charge(_FORK_SERVER_BYTES)
             self._fork_server = ForkServer(settings.plugins)
@@ -275,18 +264,7 @@ class Pool:
                     self._rest(worker)
         if is_second_full:
             self._fork_server.resume()
-        self._trim_front(is_second_full)
-
-    def _trim_front(self, is_second_full: bool) -> None:
-        """Release freed memory before it outgrows the margin, which is all that the budget has for it."""
-        allowed = self._memory.limit * _MARGIN / 2
-        uncounted = self._uncounted_bytes()
-        if uncounted > allowed + (0 if is_second_full else self._left_by_last_trim):
-            release_freed_memory()
-            self._left_by_last_trim = self._uncounted_bytes()
-
-    def _uncounted_bytes(self) -> int:
-        return max(0, _resident_bytes() - self._idle_front_bytes - self._calls_bytes())
+        self._front_memory.trim(even_if_in_vain=is_second_full)
 
     def _reclaim(self) -> None:
         """A worker that is stuck must not hold the caller up, so each rests on a thread of its own."""
@@ -301,17 +279,3 @@ class Pool:
         with self._lock:
             is_spare = self._idle.pop(worker, None) is not None
         self.threads.start(worker.dismiss if is_spare else worker.rest)
-
-
-def has_descriptors_to_spare() -> bool:
-    return bool(psutil.Process().num_fds() < usable_descriptors() // 2)
-
-
-def _most_runs() -> int:
-    """Each takes four descriptors, out of the quarter that the ports leave."""
-    return max(8, min(usable_descriptors() // 32, 1024))
-
-
-def _resident_bytes() -> int:
-    usage = psutil.Process().memory_info()
-    return int(usage.rss - getattr(usage, "shared", 0))

@@ -12,14 +12,16 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.workers.allowance import ALL, Allowance
 from graphferry.server.workers.worker import Turn
 
+SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with in turn
+_LAST_SHARES = (1 / 2, ALL)  # for a call that runs alone
 _STEP_BYTES = 1 << 18  # in which shared memory grows
 _KEPT_BYTES = 16 << 20  # of it, from one run to the next
 _BYTES_PER_STRING = 160  # as Python's objects and onnxruntime's
 _PATIENCE_S = 5  # for other runs in the worker to give memory back
 
 
-def run(turn: Turn, key: int, batch: Batch, shares: Sequence[float], seconds: float) -> float:
-    """Finish the batch, and return the first of these shares of the spare memory that was enough."""
+def run(turn: Turn, key: int, batch: Batch, seconds: float) -> float:
+    """Finish the batch, and return the share of the spare memory that was enough for it."""
     worker, link = turn.worker, turn.link
     try:
         inputs, end = link.write(batch.inputs())
@@ -30,7 +32,7 @@ def run(turn: Turn, key: int, batch: Batch, shares: Sequence[float], seconds: fl
         size = len(link.memory)
         request = ("run", turn.number, key, size, inputs, end, names, batch.rows, batch.has_all_cores)
         batch.when_abandoned(turn.abandon)
-        share, (outputs, end, fed_ns, ran_ns) = _run_with_enough_memory(turn, request, batch, shares, seconds)
+        share, (outputs, end, fed_ns, ran_ns) = _run_with_enough_memory(turn, request, batch, seconds)
         is_large = end > size
         if is_large:
             _fetch_outputs(turn, end)
@@ -44,9 +46,10 @@ def run(turn: Turn, key: int, batch: Batch, shares: Sequence[float], seconds: fl
 
 
 def _run_with_enough_memory(
-    turn: Turn, request: tuple[object, ...], batch: Batch, shares: Sequence[float], seconds: float
+    turn: Turn, request: tuple[object, ...], batch: Batch, seconds: float
 ) -> tuple[float, Any]:
     worker = turn.worker
+    shares = _shares_for(batch)
     least = batch.plan.strings * _BYTES_PER_STRING  # splitting many takes too long to do it in vain
     if not shares[0] and (not least or least <= worker.allowance.with_share(0)):
         try:
@@ -57,6 +60,13 @@ def _run_with_enough_memory(
         with contextlib.suppress(MemoryError), worker.granted(turn, share):
             return share, worker.ask(turn, request, seconds)
     raise _exhausted("the model ran out of memory: this call needs")
+
+
+def _shares_for(batch: Batch) -> tuple[float, ...]:
+    if len(batch.jobs) > 1:  # its halves need less
+        return SHARES
+    # Native code may abort when an allocation fails.
+    return (ALL,) if batch.jobs[0].has_aborted else (*SHARES, *_LAST_SHARES)
 
 
 def _grants(shares: Sequence[float], least: int, allowance: Allowance) -> Iterator[float]:

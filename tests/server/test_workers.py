@@ -182,7 +182,9 @@ def test_a_call_that_others_crashes_keep_cutting_short_gets_a_worker_of_its_own(
 
 
 def test_an_idle_model_needs_no_run_slot_and_a_plugin_may_serve_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "_most_runs", lambda: 0)  # as if endless runs held them all
+    monkeypatch.setattr(
+        "graphferry.server.workers.slots._most_runs", lambda: 0
+    )  # as if endless runs held them all
     plugin = tmp_path / "plugin.py"
     plugin.write_text(f"import os\nif os.getpid() == {os.getpid()}: os.mkdir({str(tmp_path / 'once')!r})")
     file = write_model(tmp_path / "add.onnx", adder(1))
