@@ -7,7 +7,7 @@ import math
 import threading
 from collections import OrderedDict, deque
 from dataclasses import dataclass
-from time import monotonic_ns
+from time import monotonic_ns, sleep
 from typing import Any
 
 from grpc import StatusCode
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 Jobs = list[Job[Any]]
 
 _STUCK_NS = 20_000_000  # calls do not queue behind a run this old while a core is free
+_YIELD_S = 0.0002
 
 
 class Retired(Exception):
@@ -56,6 +57,7 @@ class Batcher:
         self._backend = backend
         self._cores = cores
         self._may_stack = policy.max_rows > 0
+        self._nearly_full_calls = policy.max_calls * 3 // 4
         self._pace = Pace(policy.is_on_cpu)
         self._threads = Threads(f"model {name}")
         self._has_ended = threading.Event()
@@ -91,6 +93,9 @@ class Batcher:
             self._accepted_calls += 1
             self._accepted_bytes += job.size
             self._queue[job] = None
+            is_nearly_full = self._accepted_calls > self._nearly_full_calls
+        if is_nearly_full:  # In a burst, the thread that accepts calls would leave the lanes no time.
+            sleep(_YIELD_S)
 
     def cancel(self, job: Job[Any]) -> None:
         """Drop a call whose caller has gone. A run stops once all of its callers have."""
