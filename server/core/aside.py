@@ -5,10 +5,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from grpc import StatusCode
-
 from graphferry.server.core.job import Cancel
-from graphferry.server.core.status import StatusError
+from graphferry.server.core.status import cancelled
 
 Pause = Callable[[], None]
 """Lets other threads have the interpreter. It raises `StatusError` once the caller has gone."""
@@ -28,7 +26,7 @@ class Aside:
 
         def pause() -> None:
             if has_gone.is_set():
-                raise StatusError(StatusCode.CANCELLED, "the call ended before its turn")
+                raise cancelled()
             time.sleep(0)
 
         def cancel() -> None:

@@ -17,7 +17,7 @@ from graphferry.server.core.cores import Cores
 from graphferry.server.core.job import Job
 from graphferry.server.core.pace import Pace
 from graphferry.server.core.statistics import Statistics, Totals
-from graphferry.server.core.status import StatusError, as_status
+from graphferry.server.core.status import StatusError, as_status, cancelled
 from graphferry.server.core.threads import Threads
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ class Batcher:
                         batch.abandon()
                 return
             del self._queue[job]
-        self._fail(job, _cancelled())
+        self._fail(job, cancelled())
 
     def retire(self) -> None:
         """Take no more calls. The model is freed once those accepted have been answered."""
@@ -204,7 +204,7 @@ class Batcher:
         failure = None
         try:
             if all(job.is_cancelled for job in jobs):
-                raise _cancelled()
+                raise cancelled()
             self._backend.run(batch)
         except RunAgain:
             pass
@@ -251,7 +251,3 @@ class Batcher:
 def _agree(first: Job[Any], second: Job[Any]) -> bool:
     """Whether two calls with one key give the same thresholds, and the like."""
     return all(first.contents[position] == second.contents[position] for position in first.plan.shared)
-
-
-def _cancelled() -> StatusError:
-    return StatusError(StatusCode.CANCELLED, "the call ended before its turn")

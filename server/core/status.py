@@ -33,6 +33,14 @@ def invalid(message: str) -> StatusError:
     return StatusError(StatusCode.INVALID_ARGUMENT, message)
 
 
+def cancelled() -> StatusError:
+    return StatusError(StatusCode.CANCELLED, "the call ended before its turn")
+
+
+def stopping() -> StatusError:
+    return StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
+
+
 def overdue(seconds: float) -> StatusError:
     return StatusError(StatusCode.DEADLINE_EXCEEDED, f"the run was ended after {seconds:g} s (--run-seconds)")
 

@@ -12,7 +12,7 @@ from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.servable import Servable
-from graphferry.server.core.status import StatusError, invalid, listing, quote
+from graphferry.server.core.status import StatusError, invalid, listing, quote, stopping
 from graphferry.server.process import release_freed_memory
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import Preparer
@@ -163,7 +163,7 @@ class Repository:
 
     def _refuse_if_stopping(self) -> None:
         if self._stopped.is_set():
-            raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
+            raise stopping()
 
     def _submit(
         self, model: Versions, change: Callable[[StoredModel, int], None], stored: StoredModel

@@ -3,7 +3,7 @@
 import errno
 from dataclasses import dataclass
 
-from graphferry.errors import GraphferryError
+from graphferry.errors import GraphferryError, with_causes
 
 _LONGEST_WAIT = 32  # polls
 _PASSING_ERRORS = frozenset(
@@ -46,12 +46,11 @@ class BackOff:
 
 def may_pass(error: BaseException | None) -> bool:
     """Whether an error, or one that it rewords, is a lack of room, memory or files, or says it may pass."""
-    while error is not None:
-        if isinstance(error, MemoryError) or getattr(error, "may_pass", False):
+    for cause in with_causes(error):
+        if isinstance(cause, MemoryError) or getattr(cause, "may_pass", False):
             return True
-        if isinstance(error, OSError) and error.errno in _PASSING_ERRORS:
+        if isinstance(cause, OSError) and cause.errno in _PASSING_ERRORS:
             return True
-        if any(words in str(error) for words in _PASSING_WORDS):
+        if any(words in str(cause) for words in _PASSING_WORDS):
             return True
-        error = error.__context__
     return False

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 
 from graphferry.server.core.job import Cancel, Metadata, Reply
 from graphferry.server.core.statistics import Statistics
-from graphferry.server.core.status import StatusError, as_status, invalid
+from graphferry.server.core.status import StatusError, as_status, invalid, stopping
 from graphferry.server.core.traffic import Hold
 from graphferry.server.transport.compression import COMPRESSED_STARTS, expand
 from graphferry.server.transport.fast_path import handle_of
@@ -141,7 +141,7 @@ class Handlers:
                 if not context.is_active():
                     return
             if stream.was_cut_short:
-                abort(context, StatusError(grpc.StatusCode.UNAVAILABLE, "the server is stopping"))
+                abort(context, stopping())
             send(None)
 
     def _open(self, context: Context, *, is_stream: bool = False) -> Call:

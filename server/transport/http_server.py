@@ -16,7 +16,7 @@ from aiohttp.http import HttpProcessingError
 from grpc import StatusCode
 
 from graphferry.server.core.statistics import Statistics
-from graphferry.server.core.status import StatusError, as_status, invalid
+from graphferry.server.core.status import StatusError, as_status, invalid, stopping
 from graphferry.server.core.traffic import Traffic
 from graphferry.server.settings import Settings
 from graphferry.server.transport import address
@@ -151,7 +151,7 @@ class HttpServer:
                 self._unrouted.count_failure(refusal.code)
             raise refusal
         if self._is_draining and request.method == "POST":
-            raise StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
+            raise stopping()
 
     async def _drain(self, deadline: float) -> None:
         self._is_draining = True

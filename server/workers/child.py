@@ -17,7 +17,7 @@ from typing import Any
 
 from google.protobuf.message import Error as ProtobufError
 
-from graphferry.errors import GraphferryError
+from graphferry.errors import GraphferryError, with_causes
 from graphferry.plugin_loading import load_plugins
 from graphferry.runtime.errors import is_out_of_memory
 from graphferry.runtime.runner import Interrupt
@@ -208,8 +208,7 @@ def _portable(error: Exception) -> Exception:
 
 
 def _may_hide_lack_of_memory(error: BaseException | None) -> bool:
-    while error is not None:
-        if isinstance(error, ProtobufError) or any(words in str(error) for words in _VAGUE_WORDS):
+    for cause in with_causes(error):
+        if isinstance(cause, ProtobufError) or any(words in str(cause) for words in _VAGUE_WORDS):
             return True
-        error = error.__context__
     return False

@@ -18,7 +18,7 @@ from graphferry.errors import GraphferryError
 from graphferry.runtime.options import has_nvidia_driver
 from graphferry.server.core.batch import Batch, RunAgain
 from graphferry.server.core.signature import Signature
-from graphferry.server.core.status import StatusError, overdue
+from graphferry.server.core.status import StatusError, overdue, stopping
 from graphferry.server.workers import running
 from graphferry.server.workers.crashes import Crashes, has_died_twice
 from graphferry.server.workers.pool import Pool
@@ -109,7 +109,7 @@ class HostedModel:
                     self._pool.slots.give_back()
         except (WorkerDied, StatusError) as failure:
             if self._pool.stopped.is_set():
-                raise _stopping() from None
+                raise stopping() from None
             if turn and turn.is_overdue and not batch.is_abandoned:
                 raise overdue(self._pool.run_seconds) from None
             if isinstance(failure, StatusError):
@@ -166,7 +166,7 @@ class HostedModel:
                 self._worker.wait()  # until the pool has said who is a suspect
             self._worker = None
             if self._is_closed or self._pool.stopped.wait(self._crashes.pause_s):
-                raise _stopping()
+                raise stopping()
             try:
                 self._worker = self._place()
             except WorkerDied as death:
@@ -215,7 +215,3 @@ class HostedModel:
             with contextlib.suppress(WorkerDied, OSError):
                 worker.call("close", self._key)
                 worker.allowance.measure()
-
-
-def _stopping() -> StatusError:
-    return StatusError(StatusCode.UNAVAILABLE, "the server is stopping")

@@ -4,10 +4,9 @@ import contextlib
 from queue import Empty, SimpleQueue
 
 import psutil
-from grpc import StatusCode
 
 from graphferry.server.core.batch import Batch
-from graphferry.server.core.status import StatusError
+from graphferry.server.core.status import cancelled
 from graphferry.server.machine import usable_descriptors
 from graphferry.server.workers.worker import Worker
 
@@ -31,7 +30,7 @@ class Slots:
                 return False
             with contextlib.suppress(Empty):
                 return self._free.get(timeout=_POLL_S)
-        raise StatusError(StatusCode.CANCELLED, "the call ended before its turn")
+        raise cancelled()
 
     def give_back(self) -> None:
         self._free.put(True)

@@ -1,11 +1,18 @@
 """The errors that graphferry raises on purpose."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class GraphferryError(Exception):
     """A model, program or request was refused. The message names the cause."""
+
+
+def with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an error, and then each one that it rewords."""
+    while error is not None:
+        yield error
+        error = error.__context__
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

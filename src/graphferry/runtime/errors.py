@@ -4,7 +4,7 @@ import re
 
 from graphferry.custom_ops import has_library
 from graphferry.custom_ops.declaration import DOMAIN
-from graphferry.errors import GraphferryError
+from graphferry.errors import GraphferryError, with_causes
 
 _OUT_OF_MEMORY = re.compile(
     "Failed to allocate memory|bad_alloc|out of memory"  # from onnxruntime
@@ -62,10 +62,9 @@ def classify(error: Exception) -> RuntimeFailure:
 
 def is_out_of_memory(error: BaseException | None) -> bool:
     """Whether an error, or one that it rewords, is a lack of memory."""
-    while error is not None:
-        if isinstance(error, MemoryError | OutOfMemory) or _OUT_OF_MEMORY.search(str(error)):
+    for cause in with_causes(error):
+        if isinstance(cause, MemoryError | OutOfMemory) or _OUT_OF_MEMORY.search(str(cause)):
             return True
-        error = error.__context__
     return False
 
 
