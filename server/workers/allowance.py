@@ -24,6 +24,7 @@ _STACK_BYTES = 9 << 20  # which count against the limit, although a thread hardl
 _PATIENCE_S = 30  # for a grant of all the memory to end
 _SHORT_PATIENCE_S = 2  # for other grants to
 _POLL_S = 0.005
+_RETRY_S = 0.05
 
 
 class Grants:
@@ -33,8 +34,14 @@ class Grants:
         """`reclaim` takes back the room of the workers that are idle."""
         self._reclaim = reclaim
         self.budget = budget
+        self.swollen: set[Allowance] = set()  # where a run has used a grant that was made for another
         self._open: set[object] = set()
         self._all = threading.Lock()
+
+    @property
+    def are_contested(self) -> bool:
+        """Whether runs other than the one that has just had its grant hold much, for now."""
+        return len(self._open) > 1 or bool(self.swollen)
 
     def take_spare(self, share: float, most: float = math.inf) -> int:
         budget = self.budget
@@ -84,6 +91,7 @@ class Allowance:
         self._resident = 0
         self._quiet_resident = 0  # when it was last measured with no other run
         self._is_swollen = False  # beyond that, when last measured
+        self._got_less_than_all = False  # when it last asked for that, since other runs held much
         self._data: int | None = None  # as the limit counts it, with pages that have never been touched
         self._room: int | None = None
         self._granted: list[int] = []
@@ -142,6 +150,8 @@ class Allowance:
         with self._grants.turn(share):
             with self._lock:
                 size = self._take(share)
+                if share == ALL:
+                    self._got_less_than_all = self._grants.are_contested
                 self._granted.append(size)
                 self._settle()
             try:
@@ -152,12 +162,16 @@ class Allowance:
                     self._settle(measure=True)
 
     def wait_for_other_runs(self, deadline: float) -> bool:
-        """Return whether other runs held much at the end of the last grant, and have now let go of it.
+        """Return whether other runs cut the last grant of `ALL` short, so that another is worth a try.
 
-        The limit is the whole worker's, so one run can use up a grant that was made for another.
+        They may have had grants of their own. And the limit is the whole worker's, so one run can use up a
+        grant that was made for another; then wait until it has let go.
         """
         if not self._is_swollen:
-            return False
+            if not self._got_less_than_all or time.monotonic() >= deadline:
+                return False
+            time.sleep(_RETRY_S)
+            return True
         while self._is_swollen and not self._is_closed and time.monotonic() < deadline:
             time.sleep(_POLL_S)
             self.measure()
@@ -170,6 +184,7 @@ class Allowance:
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
+            self._grants.swollen.discard(self)
             self._settle()
 
     def _narrow(self) -> None:
@@ -208,6 +223,10 @@ class Allowance:
         else:
             self._quiet_resident = resident
         self._is_swollen = resident > self._quiet_resident + self._grants.budget.limit * _STANDING_ROOM
+        if self._is_swollen:
+            self._grants.swollen.add(self)
+        else:
+            self._grants.swollen.discard(self)
         if not self._granted:  # or the part of a grant that is in use would be allowed twice
             self._resident, self._data = resident, usage.data
         return resident
