@@ -1,11 +1,8 @@
 """Starting and stopping a server's parts, in order."""
 
 import logging
-import re
-import threading
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from graphferry.errors import GraphferryError
@@ -16,13 +13,13 @@ from graphferry.server.core.traffic import Traffic
 from graphferry.server.machine import usable_memory
 from graphferry.server.protocols.discovery import all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
+from graphferry.server.protocols.tf_serving.warm_up import replay
 from graphferry.server.repository.cache import Cache
 from graphferry.server.repository.exporting import BuildPipeline, Convert, Exporter
-from graphferry.server.repository.layout import Layout
-from graphferry.server.repository.load import Loader
+from graphferry.server.repository.opening import open_repository
 from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.registrations import Registrations
-from graphferry.server.repository.repository import Repository, Scan
+from graphferry.server.repository.repository import Repository
 from graphferry.server.repository.workspace import Workspace
 from graphferry.server.settings import Settings
 from graphferry.server.telemetry.metrics import CONTENT_TYPE, Metrics
@@ -76,11 +73,7 @@ class Server:
                 pool, self._convert, self._build_pipeline, bool(settings.op_libraries), registrations, cache
             )
             preparer = Preparer(exporter, workspace, will_reopen=not pool.is_in_process)
-            stopped = threading.Event()
-            scan = _scanner(settings, parts, stopped, watches_yaml=self._build_pipeline is not None)
-            repository = Repository(
-                scan, preparer, Loader(settings, pool, memory.limit), memory.limit, stopped
-            )
+            repository = open_repository(settings, preparer, pool, memory, replay, parts)
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
@@ -127,17 +120,6 @@ class Server:
         repository.drain(deadline)
         grpc.drain(deadline)
         http.drain(deadline)
-
-
-def _scanner(settings: Settings, parts: ExitStack, stopped: threading.Event, *, watches_yaml: bool) -> Scan:
-    if not (isinstance(settings.path, str) and re.match(r"\w+://", settings.path)):
-        return Layout(Path(settings.path), settings.name, watches_yaml=watches_yaml).scan
-    try:
-        from graphferry.server.repository.bucket import Bucket
-        from graphferry.server.repository.object_store import ObjectStore
-    except ModuleNotFoundError:
-        raise missing_extra("object storage", "the library obstore", "storage") from None
-    return parts.enter_context(closing(Bucket(ObjectStore(settings.path, stopped), settings.name))).scan
 
 
 def _tracing(endpoint: str) -> "Tracing":

@@ -21,6 +21,9 @@ _RANGES = {
     "max_request_bytes": (1, 2**31 - 1),
     "max_queued_calls": (1, 2**31 - 1),
     "max_queued_bytes": (1, 2**63 - 1),
+    "max_sequences": (1, 2**31 - 1),
+    "max_state_bytes": (1, 2**63 - 1),
+    "config_poll_seconds": (0, _LONGEST_S),
     "max_connection_seconds": (0, _LONGEST_S),
     "drain_seconds": (0, _LONGEST_S),
 }
@@ -34,6 +37,10 @@ class Settings:
     _: KW_ONLY
     name: str | None = None
     poll_seconds: float = 2
+    model_config: bool = False
+    config_poll_seconds: float | None = None
+    labels_before_loading: bool = False
+    warm_up_requests: bool = True
     model_control: bool = False
     op_libraries: Sequence[Path] = ()
     plugins: Sequence[str] = ()
@@ -60,6 +67,8 @@ class Settings:
     max_request_bytes: int = 256 << 20
     max_queued_calls: int = 256
     max_queued_bytes: int = 1 << 30
+    max_sequences: int = 10_000
+    max_state_bytes: int = 256 << 20
     max_connection_seconds: float = 0
     drain_seconds: float = 25  # Kubernetes kills a pod 30 s after asking it to stop
 

@@ -1,5 +1,6 @@
 """Write the descriptor set and the stub of every schema in protos/: generate_protos.py [OUT]."""
 
+import re
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -21,7 +22,11 @@ def generate(out: Path) -> None:
         ]
         if protoc.main(["protoc", *flags, schema.name]):
             sys.exit(f"protoc refused {schema}")
-        (out / f"{schema.stem}_pb2.pyi").replace(out / f"{schema.stem}.pyi")
+        stub = (out / f"{schema.stem}_pb2.pyi").replace(out / f"{schema.stem}.pyi")
+        # protoc takes our other schemas for top-level modules.
+        stub.write_text(
+            re.sub(r"(?m)^import (\w+)_pb2", r"from graphferry.protos import \1", stub.read_text())
+        )
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ import logging
 import math
 import threading
 from collections import OrderedDict, deque
-from dataclasses import dataclass
 from time import monotonic_ns, sleep
 from typing import Any
 
@@ -16,6 +15,7 @@ from graphferry.server.core.batch import Backend, Batch, NotByRows, RunAgain
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.job import Job
 from graphferry.server.core.pace import Pace
+from graphferry.server.core.scheduler import Policy, Retired
 from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, as_status, cancelled
 from graphferry.server.core.threads import Threads
@@ -28,22 +28,8 @@ _STUCK_NS = 20_000_000  # calls do not queue behind a run this old while a core 
 _YIELD_S = 0.0002
 
 
-class Retired(Exception):
-    """This version takes no more calls."""
-
-
-@dataclass(frozen=True)
-class Policy:
-    max_rows: int  # in a batch; 0 runs every call alone
-    instances: int  # runs that may always overlap
-    borrows_cores: bool  # whether more may, on cores that are free
-    is_on_cpu: bool
-    max_calls: int  # accepted and not yet answered
-    max_bytes: int  # of those calls
-
-
 class Batcher:
-    """A lane is a thread that runs one batch after another, for as long as calls are queued.
+    """A `Scheduler`. A lane is a thread that runs one batch after another, for as long as calls are queued.
 
     A batch is the oldest call, and the queued calls that can be stacked on it. It never waits for more.
     """

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.plan import Plan
@@ -20,6 +20,14 @@ Metadata = Iterable[tuple[str, str | bytes]]
 """A call's headers, with their names in lower case."""
 
 
+class Step(NamedTuple):
+    """A call's place in a sequence, whose state the server keeps."""
+
+    sequence_id: int | str
+    is_start: bool
+    is_end: bool
+
+
 @dataclass(slots=True, eq=False)
 class Job(Generic[Answer]):
     """A call ends in two steps, `encode` and `reply`, and is counted and leaves the queue between them.
@@ -35,6 +43,7 @@ class Job(Generic[Answer]):
     # It may raise `StatusError`.
     encode: Callable[[list[Tensor]], Answer]
     reply: Reply[Answer]
+    step: Step | None = None  # only for a scheduler that keeps state
     arrived_ns: int = 0  # by `time.monotonic_ns`
     is_cancelled: bool = False
     deaths: int = 0  # of workers, while it ran as a batch of one

@@ -1,39 +1,56 @@
 """One loaded version of a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from graphferry.server.core.batcher import Batcher
+from grpc import StatusCode
+
+from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.statistics import Totals
-from graphferry.server.core.status import invalid, quote
+from graphferry.server.core.status import StatusError, invalid, listing, quote
 
-DEFAULT_SIGNATURE = ""  # for a call that names none
+SERVING_DEFAULT = "serving_default"  # the signature of a model that has no named ones
 
 
 @dataclass(frozen=True, eq=False)
 class Servable:
+    """Each mapping is by the name of a signature."""
+
     name: str
     version: str
-    batchers: Mapping[str, Batcher]  # by the name of the signature that each runs
+    schedulers: Mapping[str, Scheduler]
+    default_signature: str = SERVING_DEFAULT  # for a call that names none
+    problems: Mapping[str, str] = field(default_factory=dict)  # why a signature has no scheduler
+    # For inputs of other shapes than a signature declares, which TensorFlow runs if its operators can.
+    lenient: Mapping[str, Scheduler] = field(default_factory=dict)
+    definitions: Mapping[str, bytes] = field(default_factory=dict)  # a SavedModel's SignatureDefs
+    config: bytes = b""  # config.pbtxt, as a serialized ModelConfig
 
-    def batcher(self, signature_name: str = DEFAULT_SIGNATURE) -> Batcher:
-        if signature_name not in self.batchers:
-            raise invalid(f"model {self.name!r} has no signature {quote(signature_name)}")
-        return self.batchers[signature_name]
+    def scheduler(self, signature_name: str = "") -> Scheduler:
+        name = signature_name or self.default_signature
+        if name in self.schedulers:
+            return self.schedulers[name]
+        if name in self.problems:
+            message = f"signature {name!r} of model {self.name!r} cannot be served: {self.problems[name]}"
+            raise StatusError(StatusCode.UNIMPLEMENTED, message)
+        raise invalid(f"model {self.name!r} has no signature {quote(name)}, only {listing(self.schedulers)}")
 
     @property
     def is_running(self) -> bool:
-        return any(batcher.is_running for batcher in self.batchers.values())
+        return any(scheduler.is_running for scheduler in self._all())
 
     def totals(self) -> Totals:
-        return sum((batcher.totals() for batcher in self.batchers.values()), Totals())
+        return sum((scheduler.totals() for scheduler in self._all()), Totals())
 
     def retire(self) -> None:
         """Take no more calls. Those accepted are still answered."""
-        for batcher in self.batchers.values():
-            batcher.retire()
+        for scheduler in self._all():
+            scheduler.retire()
 
     def close(self) -> None:
         """Cancel the calls that are left, and wait until nothing runs."""
-        for batcher in self.batchers.values():
-            batcher.close()
+        for scheduler in self._all():
+            scheduler.close()
+
+    def _all(self) -> set[Scheduler]:
+        return {*self.schedulers.values(), *self.lenient.values()}

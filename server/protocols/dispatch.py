@@ -7,8 +7,8 @@ from functools import partial
 from time import monotonic_ns
 from typing import TYPE_CHECKING, Protocol
 
-from graphferry.server.core.batcher import Batcher, Retired
 from graphferry.server.core.job import Answer, Cancel, Job, Metadata, Reply
+from graphferry.server.core.scheduler import Retired, Scheduler
 from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status
 from graphferry.server.core.traffic import Traffic
@@ -22,14 +22,13 @@ if TYPE_CHECKING:
 class Request(Protocol[Answer]):
     """An inference call that a protocol has parsed, but not yet checked against a model."""
 
-    model_name: str
-    model_version: str  # "" is the newest
-    signature_name: str
+    def route(self, repository: Repository) -> Scheduler:
+        """Find the model, version and signature that the call names, or raise `StatusError`."""
 
-    def make_job(self, batcher: Batcher, reply: Reply[Answer]) -> Job[Answer]:
-        """Check the call against `batcher.signature`, or raise `StatusError`.
+    def make_job(self, scheduler: Scheduler, reply: Reply[Answer]) -> Job[Answer]:
+        """Check the call against `scheduler.signature`, or raise `StatusError`.
 
-        This is called again if that version is replaced before the job is queued.
+        Both are called again if that version is replaced before the job is queued.
         """
 
 
@@ -95,15 +94,14 @@ class Dispatcher:
             statistics = self.unrouted
             traced_reply = reply
             try:
-                servable = self.repository.servable(request.model_name, request.model_version)
-                batcher = servable.batcher(request.signature_name)
-                statistics = batcher.statistics
+                scheduler = request.route(self.repository)
+                statistics = scheduler.statistics
                 if self._tracing:
-                    traced_reply = self._tracing.traced(reply, servable.name, servable.version, metadata)
-                job = request.make_job(batcher, traced_reply)
+                    traced_reply = self._tracing.traced(reply, scheduler.name, scheduler.version, metadata)
+                job = request.make_job(scheduler, traced_reply)
                 job.arrived_ns = arrived_ns
-                batcher.submit(job)
-                return partial(batcher.cancel, job)
+                scheduler.submit(job)
+                return partial(scheduler.cancel, job)
             except Retired:  # in the meantime, so its successor is already in place
                 continue
             except Exception as error:

@@ -1,7 +1,7 @@
 """Triton's config.pbtxt."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from google.protobuf import text_format
@@ -10,6 +10,8 @@ from google.protobuf.message import Message
 from graphferry.errors import GraphferryError
 from graphferry.protos.inference import DataType, ModelConfig, ModelInput, ModelOutput
 from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.repository.files import Fingerprint, fingerprint
+from graphferry.server.repository.storage import StoredModel
 
 MAX_BYTES = 1 << 20
 MAX_LINES = MAX_TOKENS = 50_000  # the parser is written in Python, and takes 2 µs for each
@@ -48,6 +50,7 @@ class Config:
     """Made with no arguments, it stands for a model that has no such file."""
 
     message: ModelConfig = field(default_factory=ModelConfig)
+    fingerprint: Fingerprint = field(default=(), compare=False)  # of the files that it was read from
 
     @property
     def max_batch_size(self) -> int | None:
@@ -90,6 +93,11 @@ class ConfigReader:
 
     def __init__(self) -> None:
         self._last: tuple[str, Config | str] = ("", Config())  # a text, and its config or its problem
+
+    def of(self, model: StoredModel) -> Config:
+        file = model.config_file()
+        before = fingerprint([file] if file else [])
+        return replace(self.read(file), fingerprint=before)
 
     def read(self, file: Path | None) -> Config:
         text = "" if file is None else _text(file)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from graphferry.custom_ops import with_our_library
 from graphferry.runtime.options import Options
-from graphferry.server.core.batcher import Batcher, Policy
+from graphferry.server.core.batcher import Batcher
 from graphferry.server.core.cores import Cores
-from graphferry.server.core.servable import DEFAULT_SIGNATURE, Servable
+from graphferry.server.core.scheduler import Policy
+from graphferry.server.core.servable import SERVING_DEFAULT, Servable
 from graphferry.server.machine import usable_cores
 from graphferry.server.repository.config import Config
 from graphferry.server.repository.prepare import Prepared
@@ -63,7 +64,7 @@ class Loader:
             max_bytes=settings.max_queued_bytes,
         )
         batcher = Batcher(name, version, model, policy, self._cores)
-        return Servable(name, version, {DEFAULT_SIGNATURE: batcher})
+        return Servable(name, version, {SERVING_DEFAULT: batcher})
 
     def _open(
         self, name: str, version: str, prepared: Prepared, config: Config, model_count: int

@@ -33,6 +33,7 @@ class Prepared:
     model_file: Path  # with its external data, if any, in the same folder
     outline: Outline
     samples_file: Path | None
+    warm_up_file: Path | None  # TensorFlow Serving's
     seconds: float  # that preparing took
     kept: KeptFiles  # for later, since the paths above are only good while the version loads
     needs_this_process: bool  # since only this one has the Python kernel of one of its ops
@@ -68,7 +69,13 @@ class Preparer:
             seconds = time.monotonic() - started
             try:
                 yield Prepared(
-                    files.model_file, files.outline, _samples_file(source), seconds, kept, is_local
+                    files.model_file,
+                    files.outline,
+                    _if_there(source.samples_file, source),
+                    _if_there(_warm_up_file(source), source),
+                    seconds,
+                    kept,
+                    is_local,
                 )
             except GraphferryError as error:  # our folder's name means nothing to the user
                 folder = source.path if source.path.is_dir() else source.path.parent
@@ -178,7 +185,12 @@ def _check_files(source: Source) -> None:
         confine(file, source.roots)
 
 
-def _samples_file(source: Source) -> Path | None:
-    if source.samples_file is None or not os.path.lexists(source.samples_file):
+def _warm_up_file(source: Source) -> Path:
+    folder = source.path if source.path.is_dir() else source.path.parent
+    return folder / "assets.extra" / "tf_serving_warmup_requests"
+
+
+def _if_there(file: Path | None, source: Source) -> Path | None:
+    if file is None or not os.path.lexists(file):
         return None
-    return regular(confine(source.samples_file, source.roots))
+    return regular(confine(file, source.roots))

@@ -14,8 +14,7 @@ from graphferry.errors import GraphferryError
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.status import StatusError, invalid, listing, quote, stopping
 from graphferry.server.process import release_freed_memory
-from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import Preparer
+from graphferry.server.repository.building import Builder
 from graphferry.server.repository.storage import StoredModel
 from graphferry.server.repository.turns import Turns
 from graphferry.server.repository.versions import NEWEST, Versions
@@ -36,13 +35,10 @@ class Repository:
     A request's model name is only ever a key here, never a part of a path.
     """
 
-    def __init__(
-        self, scan: Scan, preparer: Preparer, loader: Loader, memory_bytes: int, stopped: threading.Event
-    ) -> None:
+    def __init__(self, scan: Scan, builder: Builder, memory_bytes: int, stopped: threading.Event) -> None:
         """`drain` sets `stopped`, by which storage can give up a download."""
         self._scan = scan
-        self._preparer = preparer
-        self._loader = loader
+        self._builder = builder
         self._turns = Turns(memory_bytes // 4, self._rest)
         self._scanning = threading.Lock()  # held to scan and to submit a load, but never to wait for one
         self._stopped = stopped
@@ -92,6 +88,13 @@ class Repository:
         if model.problems:
             raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} failed to load; see the server's log")
         raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} is still loading")
+
+    def labelled_version(self, name: str, label: str) -> str:
+        model = self.models.get(name)
+        labels = model.labels if model else {}
+        if label not in labels:
+            raise invalid(f"Unrecognized servable version label: {quote(label)}; expected {listing(labels)}")
+        return str(labels[label])
 
     def snapshot(self) -> Snapshot:
         snapshot = Snapshot()
@@ -155,7 +158,7 @@ class Repository:
         self._tidy()
 
     def _new_model(self, name: str) -> Versions:
-        return Versions(name, self._preparer, self._loader, self._retire)
+        return Versions(name, self._builder, self._retire)
 
     def _retire(self, servable: Servable, lease: ExitStack) -> None:
         servable.retire()
@@ -186,7 +189,7 @@ class Repository:
                 each.log_new_problems()
 
     def _rest(self) -> None:
-        self._preparer.rest()
+        self._builder.preparer.rest()
         release_freed_memory()
 
     def _keep_doing(self, name: str, chore: Callable[[], float], pause: float) -> None:

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.servable import Servable
+from graphferry.server.repository.building import Builder
 from graphferry.server.repository.config import Config, ConfigReader
 from graphferry.server.repository.files import Fingerprint, fingerprint
-from graphferry.server.repository.load import Loader
-from graphferry.server.repository.prepare import CHANGED_MEANWHILE, Preparer
+from graphferry.server.repository.prepare import CHANGED_MEANWHILE
 from graphferry.server.repository.retrying import BackOff, may_pass
 from graphferry.server.repository.storage import StoredModel, StoredVersion
 
@@ -72,17 +72,15 @@ class Versions:
     `served` and `problems` are replaced whole, so any thread may read them.
     """
 
-    def __init__(
-        self, name: str, preparer: Preparer, loader: Loader, retire: Callable[[Servable, ExitStack], None]
-    ) -> None:
+    def __init__(self, name: str, builder: Builder, retire: Callable[[Servable, ExitStack], None]) -> None:
         """`retire` gets a version that is no longer served, and what to close once it has stopped."""
         self.name = name
         self.served: dict[str, Servable] = {}  # by version, and `NEWEST`
         self.problems: dict[str, str] = {}  # by version, or `WHOLE_MODEL`
+        self.labels: Mapping[str, int] = {}  # of versions, from models.config
         self.is_unloaded = False
         self.load_counts = {"success": 0, "failure": 0}
-        self._preparer = preparer
-        self._loader = loader
+        self._builder = builder
         self._retire = retire
         self._config_reader = ConfigReader()
         self._attempts: dict[int, _Attempt] = {}
@@ -137,7 +135,7 @@ class Versions:
             self.problems = {}
             self._serve({})
         if loading := self._loading:
-            self._preparer.interrupt(loading.thread)
+            self._builder.preparer.interrupt(loading.thread)
 
     def end_outdated_load(self, stored: StoredModel) -> None:
         """Give up a load whose files have changed or gone. It might never end, and its result is useless."""
@@ -146,7 +144,7 @@ class Versions:
                 version = stored.versions(loading.file_name).get(loading.version)
                 if version is None or version.fingerprint() != loading.own_files:
                     loading.is_outdated = True
-                    self._preparer.interrupt(loading.thread)
+                    self._builder.preparer.interrupt(loading.thread)
 
     def describe_problems(self) -> list[str]:
         return [
@@ -163,9 +161,8 @@ class Versions:
     def _list(self, model: StoredModel) -> _Listing:
         listing = _Listing()
         try:
-            config_file = model.config_file()
-            listing.config_fingerprint = fingerprint([config_file] if config_file else [])
-            listing.config = self._config_reader.read(config_file)
+            listing.config = self._config_reader.of(model)
+            listing.config_fingerprint = listing.config.fingerprint
             listing.stored = model.versions(listing.config.file_name)
             for version, stored in listing.stored.items():
                 attempt = self._attempts.get(version)
@@ -247,18 +244,15 @@ class Versions:
         try:
             own_files = stored.fingerprint()
             self._loading = _Loading(version, listing.config.file_name, own_files)
-            with self._preparer.prepare(stored, weight_files, lease) as prepared:
-                servable = self._loader.load(self.name, str(version), prepared, listing.config, model_count)
+            servable = self._builder.build(
+                self.name, str(version), stored, listing.config, model_count, weight_files, lease
+            )
             with self._switching:
                 self._leases[servable] = lease
         except Exception as error:  # even our own bug is no reason to drop the other models
             if not isinstance(error, GraphferryError | OSError | MemoryError):
                 log.exception("unexpected error in loading model %r", self.name)
-            if servable:
-                self._retire(servable, lease)
-            else:
-                lease.close()
-            servable = None
+            lease.close()
             is_outdated = self._loading and self._loading.is_outdated
             problem = CHANGED_MEANWHILE if is_outdated else str(error) or repr(error)
             if may_pass(error):

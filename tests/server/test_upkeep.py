@@ -11,6 +11,8 @@ import pytest
 from graphferry import GraphferryError
 from graphferry.server import Server, Settings
 from graphferry.server.core.memory import Budget
+from graphferry.server.repository.building import Builder
+from graphferry.server.repository.configured import Configurer
 from graphferry.server.repository.exporting import Exporter
 from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.load import Loader
@@ -36,7 +38,8 @@ class PolledModel:
         self.workspace = Workspace()
         preparer = Preparer(Exporter(pool, self.export), self.workspace, will_reopen=False)
         loader = Loader(settings, pool, 1 << 40)
-        self.versions = Versions("m", preparer, loader, lambda servable, _: servable.close())
+        builder = Builder(preparer, loader, Configurer(settings, Budget(1 << 40)), None)
+        self.versions = Versions("m", builder, lambda servable, _: servable.close())
         (self.place,) = Layout(folder, "m").scan().values()
 
     def export(self, source, out_dir):

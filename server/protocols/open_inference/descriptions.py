@@ -15,7 +15,7 @@ def metadata(servable: Servable, versions: list[str]) -> pb.ModelMetadataRespons
     def tensor(spec: TensorSpec) -> dict[str, Any]:
         return {"name": spec.name, "datatype": spec.datatype.name, "shape": spec.advertised_shape}
 
-    signature = servable.batcher().signature
+    signature = servable.scheduler().signature
     return pb.ModelMetadataResponse(
         name=servable.name,
         versions=versions,
@@ -27,8 +27,8 @@ def metadata(servable: Servable, versions: list[str]) -> pb.ModelMetadataRespons
 
 def config(servable: Servable) -> pb.ModelConfig:
     """Return the configuration in effect."""
-    policy = servable.batcher().policy
-    signature = servable.batcher().signature
+    policy = servable.scheduler().policy
+    signature = servable.scheduler().signature
 
     def tensor(spec: TensorSpec) -> dict[str, Any]:
         has_rows = policy.max_rows and spec.name not in signature.defaults

@@ -156,8 +156,7 @@ class HttpHandlers:
 
     def _check(self, call: HttpCall) -> None:
         with contextlib.suppress(StatusError):  # The dispatcher will find the same, and count it.
-            servable = self._dispatcher.repository.servable(call.model_name, call.model_version)
-            call.check(servable.batcher(call.signature_name).signature)
+            call.check(call.route(self._dispatcher.repository).signature)
 
 
 def _read_call(request: web.Request, body: bytes) -> HttpCall:

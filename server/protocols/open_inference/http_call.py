@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from graphferry.server.core.batcher import Batcher
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.job import Job, Reply
 from graphferry.server.core.plan import Plan
-from graphferry.server.core.servable import DEFAULT_SIGNATURE
+from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, as_status
 from graphferry.server.protocols.open_inference import limits
 from graphferry.server.protocols.open_inference.http_response import Outputs, Response
+from graphferry.server.repository.repository import Repository
 
 _HEADER_BYTES = 64  # what the queue counts for a call's names and shapes, which is about their size in gRPC
 _LONG_COPY_BYTES = 1 << 20
@@ -21,8 +21,6 @@ _LONG_COPY_BYTES = 1 << 20
 
 class HttpCall(abc.ABC):
     """A subclass reads a body, and so is a `dispatch.Request`."""
-
-    signature_name = DEFAULT_SIGNATURE
 
     def __init__(self, model_name: str, model_version: str) -> None:
         self.model_name = model_name
@@ -41,9 +39,12 @@ class HttpCall(abc.ABC):
             self._outcome = as_status(error)
         self._signature = signature
 
-    def make_job(self, batcher: Batcher, reply: Reply[Outputs]) -> Job[Outputs]:
-        if self._signature is not batcher.signature:
-            self.check(batcher.signature)
+    def route(self, repository: Repository) -> Scheduler:
+        return repository.servable(self.model_name, self.model_version).scheduler()
+
+    def make_job(self, scheduler: Scheduler, reply: Reply[Outputs]) -> Job[Outputs]:
+        if self._signature is not scheduler.signature:
+            self.check(scheduler.signature)
         if isinstance(self._outcome, StatusError):
             raise as_status(self._outcome)  # a copy, or this call would be in a cycle
         plan, contents = self._outcome
@@ -51,7 +52,7 @@ class HttpCall(abc.ABC):
         def encode(outputs: list[Tensor]) -> Outputs:
             shapes = [output.shape for output in outputs]
             contents = list(map(_copied, limits.raw_outputs(outputs)))
-            return Outputs(batcher.version, plan.outputs, shapes, contents)
+            return Outputs(scheduler.version, plan.outputs, shapes, contents)
 
         size = _HEADER_BYTES + len(self.response.id) + sum(map(len, contents))
         return Job(plan, contents, size, encode, reply)

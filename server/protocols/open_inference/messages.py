@@ -8,15 +8,15 @@ from google.protobuf.message import DecodeError
 from graphferry.protos.inference import InferParameter, ModelInferRequest, ModelInferResponse
 from graphferry.protos.wire import Damaged
 from graphferry.server.core.aside import Pause
-from graphferry.server.core.batcher import Batcher
 from graphferry.server.core.contents import BadContents, Raw, Tensor, to_raw
 from graphferry.server.core.job import Job, Reply
 from graphferry.server.core.plan import GivenInput, Plan
-from graphferry.server.core.servable import DEFAULT_SIGNATURE
+from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.status import invalid, listing
 from graphferry.server.core.traffic import Hold, no_room
 from graphferry.server.protocols.open_inference import bulk, limits, wire
 from graphferry.server.protocols.open_inference.typed_contents import from_typed
+from graphferry.server.repository.repository import Repository
 
 _NOT_A_REQUEST = "the message is not a ModelInferRequest"
 _MAX_CACHED_HEADER_BYTES = 4096  # larger ones hold typed contents, and do not come again
@@ -24,8 +24,6 @@ _MAX_CACHED_HEADER_BYTES = 4096  # larger ones hold typed contents, and do not c
 
 class GrpcRequest:
     """A `dispatch.Request` from a serialized ModelInferRequest."""
-
-    signature_name = DEFAULT_SIGNATURE
 
     def __init__(self, parts: wire.Parts | None, payload: bytes) -> None:
         try:
@@ -38,8 +36,11 @@ class GrpcRequest:
         self.model_name = self._header.model_name
         self.model_version = self._header.model_version
 
-    def make_job(self, batcher: Batcher, reply: Reply[bytes]) -> Job[bytes]:
-        writer = self._header.check(batcher)
+    def route(self, repository: Repository) -> Scheduler:
+        return repository.servable(self.model_name, self.model_version).scheduler()
+
+    def make_job(self, scheduler: Scheduler, reply: Reply[bytes]) -> Job[bytes]:
+        writer = self._header.check(scheduler)
         contents = self._header.contents(writer.plan, self._raw)
         size = self._size
         if not self._raw:  # typed contents can be much larger once they are unpacked
@@ -53,8 +54,6 @@ class BulkRequest:
     `hold` keeps it in transit until it is queued, and counts what its typed contents unpack to.
     """
 
-    signature_name = DEFAULT_SIGNATURE
-
     def __init__(self, hold: Hold, pause: Pause, payload: bytes) -> None:
         try:
             header, self._raw, self._typed = bulk.split(payload, pause)
@@ -67,15 +66,18 @@ class BulkRequest:
         self.model_name = self._header.model_name
         self.model_version = self._header.model_version
 
-    def make_job(self, batcher: Batcher, reply: Reply[bytes]) -> Job[bytes]:
-        writer = self._header.check(batcher)
+    def route(self, repository: Repository) -> Scheduler:
+        return repository.servable(self.model_name, self.model_version).scheduler()
+
+    def make_job(self, scheduler: Scheduler, reply: Reply[bytes]) -> Job[bytes]:
+        writer = self._header.check(scheduler)
         plan = writer.plan
         size = len(self._payload)
         if self._raw:
             typed = [spec.name for (spec, _), spans in zip(plan.inputs, self._typed, strict=True) if spans]
             contents = _checked_raw(plan, self._raw, typed)
         else:
-            contents = self._unpack(plan, batcher.policy.max_bytes)
+            contents = self._unpack(plan, scheduler.policy.max_bytes)
             size += sum(map(len, contents))
         self._hold.count(0, self._hold.memory)
         return Job(plan, contents, size, partial(writer.write, self._header.id), reply)
@@ -131,11 +133,11 @@ class _Header:
         self.model_name = self._message.model_name
         self.model_version = self._message.model_version
 
-    def check(self, batcher: Batcher) -> _ResponseWriter:
+    def check(self, scheduler: Scheduler) -> _ResponseWriter:
         """Return the responses' writer, which holds the plan. Both last until the version changes."""
         writer = self._writer
-        if writer is None or writer.plan.signature is not batcher.signature:
-            writer = _ResponseWriter(batcher.name, batcher.version, self._plan(batcher))
+        if writer is None or writer.plan.signature is not scheduler.signature:
+            writer = _ResponseWriter(scheduler.name, scheduler.version, self._plan(scheduler))
             self._writer = writer
         return writer
 
@@ -143,11 +145,11 @@ class _Header:
         """Return the raw contents of each input, once they are known to fit it."""
         return _checked_raw(plan, raw, self._typed_inputs) if raw else self._unpack_typed_contents(plan)
 
-    def _plan(self, batcher: Batcher) -> Plan:
+    def _plan(self, scheduler: Scheduler) -> Plan:
         message = self._message
         limits.check_request_parameters({name: _value(x) for name, x in message.parameters.items()})
         inputs = [GivenInput(tensor.name, tensor.datatype, tensor.shape) for tensor in message.inputs]
-        plan = Plan(batcher.signature, inputs, [tensor.name for tensor in message.outputs])
+        plan = Plan(scheduler.signature, inputs, [tensor.name for tensor in message.outputs])
         limits.check_tensor_parameters("input", [(x.name, x.parameters) for x in message.inputs])
         limits.check_tensor_parameters("output", [(x.name, x.parameters) for x in message.outputs])
         return plan

@@ -14,8 +14,6 @@ from graphferry.server.transport.http_routes import Route, exchange_of, metadata
 
 
 class ToyRequest:
-    model_version = signature_name = ""
-
     def __init__(self, payload):
         try:
             self.model_name, *numbers = payload.decode().split()
@@ -23,8 +21,11 @@ class ToyRequest:
         except ValueError:
             raise invalid("expected a name and numbers") from None
 
-    def make_job(self, batcher, reply):
-        plan = Plan(batcher.signature, [GivenInput("x", "FP32", [1, len(self.row)])], ["y"])
+    def route(self, repository):
+        return repository.servable(self.model_name, "").scheduler()
+
+    def make_job(self, scheduler, reply):
+        plan = Plan(scheduler.signature, [GivenInput("x", "FP32", [1, len(self.row)])], ["y"])
         return Job(plan, [self.row.tobytes()], self.row.nbytes, encode, reply)
 
 

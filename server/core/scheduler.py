@@ -1,0 +1,51 @@
+"""What takes the calls to one signature of a model's version."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from graphferry.server.core.job import Job
+from graphferry.server.core.signature import Signature
+from graphferry.server.core.statistics import Statistics, Totals
+
+
+class Retired(Exception):
+    """This version takes no more calls."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    max_rows: int  # in a batch; 0 runs every call alone
+    instances: int  # runs that may always overlap
+    borrows_cores: bool  # whether more may, on cores that are free
+    is_on_cpu: bool
+    max_calls: int  # accepted and not yet answered
+    max_bytes: int  # of those calls
+    keeps_state: bool = False  # between the calls of a sequence
+
+
+class Scheduler(Protocol):
+    """A `Batcher` runs the model. Every other kind passes its calls on to schedulers."""
+
+    name: str
+    version: str
+    signature: Signature
+    policy: Policy
+    statistics: Statistics
+
+    @property
+    def is_running(self) -> bool:
+        """False once it has been retired and has answered its last call."""
+
+    def totals(self) -> Totals: ...
+
+    def submit(self, job: Job[Any]) -> None:
+        """Queue a call without waiting. If this raises, as with `Retired`, the job gets no reply."""
+
+    def cancel(self, job: Job[Any]) -> None:
+        """Drop a call whose caller has gone. It still gets its one reply."""
+
+    def retire(self) -> None:
+        """Take no more calls. Those accepted are still answered."""
+
+    def close(self) -> None:
+        """Cancel the calls that are left, and wait until nothing runs."""

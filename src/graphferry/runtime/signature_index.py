@@ -1,0 +1,45 @@
+"""The signatures of an exported folder, which the metadata of its `model.onnx` lists as JSON."""
+
+import base64
+import json
+from dataclasses import dataclass
+from typing import Self
+
+from graphferry.errors import GraphferryError
+
+METADATA_KEY = "graphferry.signatures"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """Files lie in the folder, and entries may share them. An entry has a `file` or a `problem`."""
+
+    definition: bytes  # TensorFlow's SignatureDef
+    file: str | None = None
+    lenient_file: str | None = None  # the same signature, for inputs of other shapes than it declares
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class SignatureIndex:
+    default: str | None  # for a call that names no signature
+    entries: dict[str, Entry]
+
+    def as_json(self) -> str:
+        entries = {
+            name: vars(entry) | {"definition": base64.b64encode(entry.definition).decode()}
+            for name, entry in self.entries.items()
+        }
+        return json.dumps({"default": self.default, "signatures": entries})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        try:
+            fields = json.loads(text)
+            entries = {
+                name: Entry(**entry | {"definition": base64.b64decode(entry["definition"])})
+                for name, entry in fields["signatures"].items()
+            }
+            return cls(fields["default"], entries)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            raise GraphferryError("its list of signatures is damaged") from None
