@@ -34,6 +34,7 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 )
 @_setting("--name", str, "The name of a single model. By default, its file's or folder's.")
 @_setting("--poll-seconds", _SECONDS, "How often to look for new versions. 0 never does.")
+@_option("--model-config", is_flag=True, help="PATH is TensorFlow Serving's models.config.")
 @_option("--model-control", is_flag=True, help="Let callers load and unload models.")
 @plugin_option
 @op_library_option
@@ -66,6 +67,8 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_setting("--max-request-bytes", _COUNT, "The size of one request.")
 @_setting("--max-queued-calls", _COUNT, "For each model. More are refused.")
 @_setting("--max-queued-bytes", _COUNT, "For each model. More are refused.")
+@_setting("--max-sequences", _COUNT, "For each model that keeps state. More are refused.")
+@_setting("--max-state-bytes", _COUNT, "For the sequences of each such model. More are refused.")
 @_setting("--max-connection-seconds", _SECONDS, "When to ask a gRPC client to reconnect. 0 never does.")
 @_setting("--drain-seconds", _SECONDS, "How long accepted calls have to finish, after SIGTERM.")
 @_setting("--otlp-endpoint", str, "The URL of an OTLP/HTTP collector to send traces to.")
