@@ -2,7 +2,8 @@
 
 import pytest
 
-from graphferry.server.protocols.open_inference import http_elements, http_upload, typed_contents, wire
+from graphferry.server.protocols.open_inference import http_upload, typed_contents, wire
+from graphferry.server.transport.json_bodies import elements
 from support.fuzzing import GROUPS, TARGETS, configs, models, try_one
 from support.fuzzing.bodies import echo
 
@@ -50,8 +51,8 @@ PLANTED = {
         changed(typed_contents.elements, lambda array: array[::-1]),
     ),
     "http-json": (
-        "server.protocols.open_inference.http_elements._from_base64",
-        changed(http_elements._from_base64, bytes.lower),
+        "server.transport.json_bodies.elements._from_base64",
+        changed(elements._from_base64, bytes.lower),
     ),
     "http-binary": ("server.protocols.open_inference.http_inference._json_end", lambda body, _: len(body)),
     "http-uploads": (

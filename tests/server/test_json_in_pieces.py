@@ -13,12 +13,12 @@ import pytest
 from graphferry.server.core.datatypes import BY_NAME, BYTES
 from graphferry.server.core.signature import TensorSpec
 from graphferry.server.core.status import StatusError
-from graphferry.server.protocols.open_inference import http_json_reader, http_response
-from graphferry.server.protocols.open_inference.http_elements import read_numbers, read_strings
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
-from graphferry.server.protocols.open_inference.http_json import parsing_cost, read_json
-from graphferry.server.protocols.open_inference.http_json_reader import LongArray, LongObject, parse
 from graphferry.server.protocols.open_inference.http_response import Form, Outputs, Response
+from graphferry.server.transport.json_bodies import reader, writer
+from graphferry.server.transport.json_bodies.documents import parsing_cost, read_json
+from graphferry.server.transport.json_bodies.elements import read_numbers, read_strings
+from graphferry.server.transport.json_bodies.reader import LongArray, LongObject, parse
 
 NUMERIC = [name for name in BY_NAME if name != "BYTES"]
 SCALARS = [
@@ -33,10 +33,10 @@ DAMAGE = [*(bytes([byte]) for byte in b'[]{},:"\\ \n0-e.\0\xff'), "明".encode()
 @pytest.fixture(params=[3, 16, 50, 1 << 15])
 def rng(request, monkeypatch):
     """Makes pieces so short that small documents have many."""
-    monkeypatch.setattr(http_json_reader, "PIECE_BYTES", request.param)
-    monkeypatch.setattr(http_json_reader, "_let_others_run", lambda: None)
-    monkeypatch.setattr(http_response, "NUMBERS_IN_A_PIECE", request.param)
-    monkeypatch.setattr(http_response, "STRING_BYTES_IN_A_PIECE", 3 * request.param)
+    monkeypatch.setattr(reader, "PIECE_BYTES", request.param)
+    monkeypatch.setattr(reader, "_let_others_run", lambda: None)
+    monkeypatch.setattr(writer, "NUMBERS_IN_A_PIECE", request.param)
+    monkeypatch.setattr(writer, "STRING_BYTES_IN_A_PIECE", 3 * request.param)
     return random.Random(request.param)
 
 
@@ -215,8 +215,8 @@ def peak_memory(work):
 
 
 def test_memory_stays_near_the_size_of_the_tensor(monkeypatch):
-    monkeypatch.setattr(http_json_reader, "PIECE_BYTES", 2048)
-    monkeypatch.setattr(http_response, "NUMBERS_IN_A_PIECE", 256)
+    monkeypatch.setattr(reader, "PIECE_BYTES", 2048)
+    monkeypatch.setattr(writer, "NUMBERS_IN_A_PIECE", 256)
     numbers = np.full((30_000, 4), 0.5, np.float32)
     body = tensor("FP32", list(numbers.shape), numbers.tolist()).encode()
     assert peak_memory(lambda: HttpRequest("m", "", body, None)) < 4 * numbers.nbytes

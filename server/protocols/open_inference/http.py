@@ -23,6 +23,7 @@ from graphferry.server.protocols.open_inference.service import Service
 from graphferry.server.transport.http_exchange import STEP_BYTES
 from graphferry.server.transport.http_routes import Route, exchange_of, metadata_of
 from graphferry.server.transport.http_threads import Converter, Lane, Report
+from graphferry.server.transport.json_bodies import documents
 
 _JSON_TYPE = "application/json; charset=utf-8"
 _LOADS_AT_ONCE = 8
@@ -97,7 +98,7 @@ class HttpHandlers:
         return b'{"model_stats": %b}' % _json_array(answer.model_stats)
 
     async def _index(self, request: web.Request) -> web.StreamResponse:
-        ready = await self._read_document(request, lambda body: http_json.field(body, "ready", bool, False))
+        ready = await self._read_document(request, lambda body: documents.field(body, "ready", bool, False))
         return await self._indexes[ready].answer(request)
 
     def _render_index(self, ready: bool) -> bytes:
@@ -122,8 +123,8 @@ class HttpHandlers:
     async def _read_document(self, request: web.Request, pick: Callable[[dict[str, Any]], T]) -> T:
         """Return the little that `pick` takes from a request's JSON, and let the rest go."""
         exchange = exchange_of(request)
-        body = await exchange.read(lambda _, size: size + http_json.parsing_cost(size))
-        picked = await self._converter.run(len(body), lambda: pick(http_json.read_json(body)))
+        body = await exchange.read(lambda _, size: size + documents.parsing_cost(size))
+        picked = await self._converter.run(len(body), lambda: pick(documents.read_json(body)))
         exchange.hold.release()
         return picked
 
@@ -172,7 +173,7 @@ def _call_cost(content_type: str, json_length: str | None, start: bytes, size: i
     """Binary tensors stay in the body, and a file is copied once. What is blank so far may yet be JSON."""
     if is_upload(start[:_SNIFFED_BYTES] + b"{", content_type, json_length):
         return 2 * size
-    return size + http_json.parsing_cost(_json_size(json_length, size))
+    return size + documents.parsing_cost(_json_size(json_length, size))
 
 
 def _json_size(json_length: str | None, size: int) -> int:
@@ -193,7 +194,7 @@ def _json_array(messages: Iterable[Message]) -> bytes:
 
 def _parameter_names(document: dict[str, Any]) -> list[str]:
     """Return enough of them for the error that names the first one that is not supported."""
-    names = sorted(map(_text, http_json.field(document, "parameters", dict, {})))
+    names = sorted(map(_text, documents.field(document, "parameters", dict, {})))
     return [name[:_NAME_CHARACTERS] for name in names[:2]]
 
 

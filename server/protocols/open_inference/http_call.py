@@ -3,8 +3,6 @@
 import abc
 from collections.abc import Sequence
 
-import numpy as np
-
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.job import Job, Reply
 from graphferry.server.core.plan import Plan
@@ -14,9 +12,9 @@ from graphferry.server.core.status import StatusError, as_status
 from graphferry.server.protocols.open_inference import limits
 from graphferry.server.protocols.open_inference.http_response import Outputs, Response
 from graphferry.server.repository.repository import Repository
+from graphferry.server.transport.json_bodies.writer import copied
 
 _HEADER_BYTES = 64  # what the queue counts for a call's names and shapes, which is about their size in gRPC
-_LONG_COPY_BYTES = 1 << 20
 
 
 class HttpCall(abc.ABC):
@@ -51,7 +49,7 @@ class HttpCall(abc.ABC):
 
         def encode(outputs: list[Tensor]) -> Outputs:
             shapes = [output.shape for output in outputs]
-            contents = list(map(_copied, limits.raw_outputs(outputs)))
+            contents = list(map(copied, limits.raw_outputs(outputs)))
             return Outputs(scheduler.version, plan.outputs, shapes, contents)
 
         size = _HEADER_BYTES + len(self.response.id) + sum(map(len, contents))
@@ -60,8 +58,3 @@ class HttpCall(abc.ABC):
     @abc.abstractmethod
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
         """Return the call's plan and its inputs' contents, or raise `StatusError`."""
-
-
-def _copied(raw: Raw) -> Raw:
-    """NumPy lets other threads run while it copies."""
-    return bytes(raw) if len(raw) < _LONG_COPY_BYTES else np.frombuffer(raw, np.uint8).copy().data

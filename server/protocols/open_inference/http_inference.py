@@ -15,13 +15,9 @@ from graphferry.server.core.signature import MAX_RANK, Signature
 from graphferry.server.core.status import invalid, quote
 from graphferry.server.protocols.open_inference import limits
 from graphferry.server.protocols.open_inference.http_call import HttpCall
-from graphferry.server.protocols.open_inference.http_elements import (
-    decode_strings,
-    read_numbers,
-    read_strings,
-)
-from graphferry.server.protocols.open_inference.http_json import expect, field, read_json
 from graphferry.server.protocols.open_inference.http_response import Form
+from graphferry.server.transport.json_bodies.documents import expect, field, read_json
+from graphferry.server.transport.json_bodies.elements import decode_strings, read_numbers, read_strings
 
 MAX_ITEMS = 1 << 16  # a request's tensors, their sizes and their parameters, each of which is kept as objects
 _ITEM_MEMORY = 256

@@ -4,13 +4,12 @@ It is JSON. With the binary-tensor extension, raw contents follow it, in the ord
 """
 
 import base64
-import codecs
 import enum
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 import orjson
@@ -20,17 +19,9 @@ from graphferry.server.core.contents import Raw, elements_in_pieces
 from graphferry.server.core.datatypes import BYTES, Array, Datatype
 from graphferry.server.core.signature import TensorSpec
 from graphferry.server.transport.http_exchange import STEP_BYTES, WRITE_BYTES, Exchange
+from graphferry.server.transport.json_bodies import writer
 
 JSON_LENGTH = "Inference-Header-Content-Length"
-
-NUMBERS_IN_A_PIECE = 4096
-STRING_BYTES_IN_A_PIECE = 3 << 12  # base64 takes three at a time
-_WRITING_MEMORY = 1 << 20  # for the pieces of a large response
-
-_PAUSE: Final = None  # among the JSON's parts, where there has been work but no text
-
-_IN_ASCII = json.JSONEncoder()
-_IN_UTF_8 = json.JSONEncoder(ensure_ascii=False)
 
 
 class Form(enum.Enum):
@@ -64,7 +55,7 @@ class Response:
 
     async def send(self, answer: Outputs, exchange: Exchange) -> web.StreamResponse:
         size = len(self.id) + sum(map(len, answer.contents))
-        exchange.hold_answer(size, size + min(_WRITING_MEMORY, 32 * size))
+        exchange.hold_answer(size, writer.writing_cost(size))
         binaries = self.binaries(answer)
         if size - sum(map(len, binaries)) > STEP_BYTES:
             await exchange.give_way()
@@ -97,23 +88,19 @@ class Response:
 
     def json_pieces(self, answer: Outputs) -> Iterator[bytes]:
         """Yield the JSON. Each piece takes little time to make, and may be empty."""
-        parts, size = [], 0
-        for part in self._document(answer):
-            if part is not _PAUSE:
-                parts.append(part)
-                size += len(part)
-            if part is _PAUSE or size >= WRITE_BYTES:
-                yield b"".join(parts)
-                parts, size = [], 0
-        yield b"".join(parts)
+        return writer.in_pieces(self._document(answer))
 
     def _form(self, spec: TensorSpec) -> Form:
         return self.forms.get(spec.name, self.usual_form)
 
-    def _dumps(self, value: Any) -> bytes:
-        return (_IN_UTF_8 if self.is_readable else _IN_ASCII).encode(value).encode()
+    @property
+    def _encoder(self) -> json.JSONEncoder:
+        return writer.IN_UTF_8 if self.is_readable else writer.IN_ASCII
 
-    def _document(self, answer: Outputs) -> Iterator[bytes | None]:
+    def _dumps(self, value: Any) -> bytes:
+        return self._encoder.encode(value).encode()
+
+    def _document(self, answer: Outputs) -> writer.Parts:
         names = self._dumps(self.model_name), self._dumps(answer.model_version)
         yield b'{"model_name": %b, "model_version": %b, "outputs": [' % names
         outputs = zip(answer.specs, answer.shapes, answer.contents, strict=True)
@@ -133,32 +120,24 @@ class Response:
         yield b"]"
         if self.id:
             yield b', "id": '
-            yield from self._long_text(self.id)
+            yield from writer.long_text(self.id, self._encoder)
         yield b"}"
 
-    def _strings(self, raw: Raw, form: Form) -> Iterator[bytes | None]:
-        for position, elements in enumerate(elements_in_pieces(raw, STRING_BYTES_IN_A_PIECE)):
+    def _strings(self, raw: Raw, form: Form) -> writer.Parts:
+        for position, elements in enumerate(elements_in_pieces(raw, writer.STRING_BYTES_IN_A_PIECE)):
             yield b", " if position else b""
-            if len(elements[0]) <= STRING_BYTES_IN_A_PIECE:
+            if len(elements[0]) <= writer.STRING_BYTES_IN_A_PIECE:
                 yield self._dumps([_short_string(element, form) for element in elements])[1:-1]
             elif form is Form.BASE64:
-                yield from _long_base64(elements[0])
-            elif (yield from _is_text(elements[0])):
-                yield from self._long_text(elements[0])
+                yield from writer.long_base64(elements[0])
             else:
-                yield from chain([b'{"b64": '], _long_base64(elements[0]), [b"}"])
-
-    def _long_text(self, element: Raw) -> Iterator[bytes]:
-        yield b'"'
-        for text in codecs.iterdecode(_slices(element), "utf-8"):
-            yield self._dumps(text)[1:-1]
-        yield b'"'
+                yield from writer.long_string(elements[0], self._encoder)
 
 
 def _numbers(raw: Raw, datatype: Datatype) -> Iterator[bytes]:
     numbers = np.frombuffer(raw, datatype.dtype)
-    for start in range(0, len(numbers), NUMBERS_IN_A_PIECE):
-        piece = numbers[start : start + NUMBERS_IN_A_PIECE]
+    for start in range(0, len(numbers), writer.NUMBERS_IN_A_PIECE):
+        piece = numbers[start : start + writer.NUMBERS_IN_A_PIECE]
         yield b", " if start else b""
         if piece.dtype.kind in "biu":
             yield _listed(piece.copy())  # a copy is aligned
@@ -170,12 +149,7 @@ def _floats(piece: Array) -> bytes:
     """Write each as the double that it equals, so that it reads back exactly at any precision."""
     with np.errstate(invalid="ignore"):  # a signalling NaN
         doubles = piece.astype(np.float64)
-    text = _listed(doubles)
-    if b"n" not in text:
-        return text
-    others = doubles[~np.isfinite(doubles)]  # orjson writes these as null
-    names = np.where(np.isnan(others), b"NaN", np.where(others > 0, b"Infinity", b"-Infinity"))
-    return text.replace(b"null", b"%b") % tuple(names.tolist())
+    return writer.with_names(_listed(doubles), doubles)
 
 
 def _listed(numbers: Array | tuple[int, ...]) -> bytes:
@@ -185,25 +159,4 @@ def _listed(numbers: Array | tuple[int, ...]) -> bytes:
 def _short_string(element: Raw, form: Form) -> str | dict[str, str]:
     if form is Form.BASE64:
         return base64.b64encode(element).decode()
-    try:
-        return str(element, "utf-8")
-    except UnicodeDecodeError:
-        return {"b64": base64.b64encode(element).decode()}
-
-
-def _is_text(element: Raw) -> Generator[None, None, bool]:
-    try:
-        for _ in codecs.iterdecode(_slices(element), "utf-8"):
-            yield _PAUSE
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _long_base64(element: Raw) -> Iterator[bytes]:
-    return chain([b'"'], map(base64.b64encode, _slices(element)), [b'"'])
-
-
-def _slices(element: Raw) -> Iterator[bytes]:
-    for start in range(0, len(element), STRING_BYTES_IN_A_PIECE):
-        yield bytes(element[start : start + STRING_BYTES_IN_A_PIECE])
+    return writer.short_string(element)

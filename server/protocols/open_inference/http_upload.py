@@ -14,7 +14,7 @@ from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.status import invalid, listing, quote
 from graphferry.server.protocols.open_inference.http_call import HttpCall
-from graphferry.server.protocols.open_inference.http_elements import read_numbers
+from graphferry.server.transport.json_bodies.elements import read_numbers
 
 MAX_FIELDS = 1024
 _MAX_HEADER_BYTES = 8192  # of a form's part

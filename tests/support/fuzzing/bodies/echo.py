@@ -31,10 +31,10 @@ STRINGS = [b"", b"a", b"QUJD", b"\0", b"\n\x08B", b'\\"],{', "é\U0001f600".enco
 
 # With these sizes of piece, small requests take the paths of large ones.
 _SMALL_PIECES = {
-    "wire.QUICK_BYTES": 32,
-    "bulk._PIECE_BYTES": 32,
-    "http_json_reader.PIECE_BYTES": 16,
-    "http_upload._STEP_BYTES": 64,
+    "protocols.open_inference.wire.QUICK_BYTES": 32,
+    "protocols.open_inference.bulk._PIECE_BYTES": 32,
+    "transport.json_bodies.reader.PIECE_BYTES": 16,
+    "protocols.open_inference.http_upload._STEP_BYTES": 64,
 }
 _CALLERS_FAULTS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND)
 _PATIENCE_S = 120
@@ -110,7 +110,7 @@ def server(random):
     errors.setLevel(logging.ERROR)
     with contextlib.ExitStack() as changes:
         for name, size in _SMALL_PIECES.items() if random.random() < 0.5 else ():
-            changes.enter_context(mock.patch(f"graphferry.server.protocols.open_inference.{name}", size))
+            changes.enter_context(mock.patch(f"graphferry.server.{name}", size))
         logging.root.addHandler(errors)
         try:
             yield echo

@@ -14,7 +14,7 @@ import numpy as np
 from graphferry.server.core.contents import elements_in_pieces, to_raw
 from graphferry.server.core.datatypes import BF16, BOOL, BYTES, Datatype
 from graphferry.server.core.status import StatusError, invalid, quote
-from graphferry.server.protocols.open_inference.http_json_reader import LongObject, flatten, spelled
+from graphferry.server.transport.json_bodies.reader import LongObject, flatten, spelled
 
 _DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
 _TO_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")

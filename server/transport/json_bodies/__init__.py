@@ -1,0 +1,1 @@
+"""JSON that is read and written a piece at a time, for the routes of any protocol."""
