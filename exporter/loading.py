@@ -11,11 +11,11 @@ from pathlib import Path
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats import archives, diagnosis
 from graphferry.exporter.formats.finding import Found, find
-from graphferry.exporter.formats.format import Model
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.result_types import result_types
 from graphferry.ir.building import include_types
 from graphferry.ir.program import Program
+from graphferry.runtime.signature_index import SignatureIndex
 
 include_types.infer_by_rules = functools.partial(result_types, find_dialect=find_dialect)
 
@@ -30,19 +30,37 @@ def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str
 
 
 def find_and_load(path: Path, signature: str | None, tag: str | None) -> tuple[Found, Program]:
+    found = find_model(path)
+    return found, read(found, signature, tag)
+
+
+def find_model(path: Path) -> Found:
     with _system_errors_as_ours(path):
-        found = find(path)
-        with archives.named_as(path, found.unpacked):
-            return found, _read(found.model, signature, tag)
+        return find(path)
 
 
-def _read(model: Model, signature: str | None, tag: str | None) -> Program:
-    if (signature or tag) and not model.has_signatures:
-        raise GraphferryError(f"{model.main_file} has no signatures or tags to choose from")
-    try:
+def read(found: Found, signature: str | None, tag: str | None) -> Program:
+    model = found.model
+    with reading(found):
+        if (signature or tag) and not model.has_signatures:
+            raise GraphferryError(f"{model.main_file} has no signatures or tags to choose from")
         return model.read(signature=signature, tag=tag)
-    except GraphferryError as error:
-        raise GraphferryError(diagnosis.unfetched_part(model.main_file) or str(error)) from None
+
+
+def signatures_of(found: Found, tag: str | None) -> SignatureIndex | None:
+    """Return the model's signatures, if it has named ones."""
+    with reading(found):
+        return found.model.signatures(tag)
+
+
+@contextlib.contextmanager
+def reading(found: Found) -> Iterator[None]:
+    """Explain a failure to read the model, by the path that the user gave."""
+    with _system_errors_as_ours(found.path), archives.named_as(found.path, found.unpacked):
+        try:
+            yield
+        except GraphferryError as error:
+            raise GraphferryError(diagnosis.unfetched_part(found.model.main_file) or str(error)) from None
 
 
 @contextlib.contextmanager

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,11 +20,12 @@ from graphferry.exporter.barriers import notes_on_passes
 from graphferry.exporter.cuts import shapes_at_cuts
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.garbage import full_collections_postponed
-from graphferry.exporter.loading import find_and_load
+from graphferry.exporter.loading import find_model, read, signatures_of
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.exporter.rewrites.opsets.conversion import check_opset
 from graphferry.exporter.selection import Selection
+from graphferry.exporter.signatures import every
 from graphferry.exporter.stages import stages
 from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.emit.graph import GraphWriter
@@ -52,6 +55,9 @@ class Export:
     custom_ops: tuple[str, ...]
     report: PruneReport | None
     optional_inputs: tuple[str, ...] = ()  # those of `inputs` that have a default
+    # With `all_signatures`: those that were exported, the one described above first, and why others were not.
+    signatures: tuple[str, ...] = ()
+    problems: Mapping[str, str] = field(default_factory=dict)
 
 
 @full_collections_postponed()
@@ -62,6 +68,7 @@ def export(
     inputs: Sequence[Reference] | None = None,
     outputs: Sequence[Reference] | None = None,
     signature: str | None = None,
+    all_signatures: bool = False,
     tag: str | None = None,
     bind: Mapping[Any, Any] | None = None,
     shapes: Mapping[Any, Sequence[Dim]] | None = None,
@@ -81,6 +88,9 @@ def export(
     change from channels last to channels first. `portable` writes standard operators only. `check` loads
     and tries the result, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
     stage's name, and the share of it that is done. If anything is refused, `out_dir` stays as it was.
+
+    `all_signatures` writes each of a SavedModel's signatures, on one copy of the weights. One that is
+    refused is listed in the result's `problems`; only if all are is that an error.
     """
     opset = OPSET if opset is None else opset
     check_opset(opset)
@@ -88,13 +98,31 @@ def export(
         raise GraphferryError(f"the precision must be 'fp32' or 'fp16', not {precision!r}")
     if isinstance(source, Program) and (signature or tag):
         raise GraphferryError("a program has one signature: give `signature` and `tag` to graphferry.load")
+    if all_signatures:
+        every.refuse_options_for_one(
+            signature=signature,
+            inputs=inputs,
+            outputs=outputs,
+            bind=bind,
+            shapes=shapes,
+            rename=rename,
+            nchw=nchw,
+        )
+    convert = functools.partial(to_onnx, portable=portable, for_speed=True, precision=precision, opset=opset)
     progress("Reading", None)
     if isinstance(source, Program):
         program = source
     else:
-        found, program = find_and_load(Path(source), signature, tag)
+        found = find_model(Path(source))
         folder.refuse_to_replace(found.model.main_file, Path(out_dir))
-    try:
+        if all_signatures and (index := signatures_of(found, tag)):
+            with _as_export_error(source):
+                job = every.Job(convert, portable, with_our_library(op_libraries), check, progress)
+                written = every.export_all(found, index, tag, Path(out_dir), job)
+            result = _described(Path(out_dir) / folder.MODEL_FILE, written.model, written.report)
+            return replace(result, signatures=written.signatures, problems=written.problems)
+        program = read(found, signature, tag)
+    with _as_export_error("the program" if source is program else source):
         progress("Pruning", None)
         selection = Selection.of(program, outputs, inputs, bind)
         pruned = selection.pruned()
@@ -102,20 +130,23 @@ def export(
         asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
         libraries = with_our_library(op_libraries)
         with advice_on_refusal(selection, asked, portable=portable):
-            model = to_onnx(
-                asked,
-                portable=portable,
-                for_speed=True,
-                precision=precision,
-                opset=opset,
-                libraries=libraries,
-            )
+            model = convert(asked, libraries=libraries)
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
+    return _described(path, model, pruned.report)
+
+
+@contextlib.contextmanager
+def _as_export_error(source: object) -> Iterator[None]:
+    try:
+        yield
     except GraphferryError as error:
-        raise ExportError("the program" if source is program else source, str(error)) from None
+        raise ExportError(source, str(error)) from None
+
+
+def _described(path: Path, model: onnx_ir.Model, report: PruneReport | None) -> Export:
     custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
     input_types, output_types = exported_types(model)
-    report = pruned.report and replace(pruned.report, notes=(*pruned.report.notes, *notes_on_passes(model)))
+    report = report and replace(report, notes=(*report.notes, *notes_on_passes(model)))
     optional = tuple(name for name in input_types if name in model.graph.initializers)
     return Export(path, input_types, output_types, tuple(custom_ops), report, optional)
 

@@ -19,6 +19,7 @@ MAX_FOLDERS = 500  # on one level
 
 @dataclass(frozen=True)
 class Found:
+    path: Path  # as it was given
     model: Model
     unpacked: TemporaryFolder | None = None  # where its files lie, if they came in an archive
 
@@ -27,12 +28,12 @@ def find(path: Path) -> Found:
     if path.is_file():
         for model_format in table.all_formats():
             if model := model_format.from_file(path):
-                return Found(model)
+                return Found(path, model)
     if archives.is_archive(path) and not diagnosis.foreign_format(path):
         unpacked = archives.unpack(path)
         with archives.named_as(path, unpacked):
-            return Found(_search(unpacked.path), unpacked)
-    return Found(_search(path))
+            return Found(path, _search(unpacked.path), unpacked)
+    return Found(path, _search(path))
 
 
 def _search(path: Path) -> Model:

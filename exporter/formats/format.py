@@ -16,6 +16,7 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array
+from graphferry.runtime.signature_index import SignatureIndex
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Model(abc.ABC):
     @abc.abstractmethod
     def read(self, *, signature: str | None, tag: str | None) -> Program:
         """Return the whole program. Its `meta` lists the signatures, and says which one it has."""
+
+    def signatures(self, tag: str | None) -> SignatureIndex | None:
+        """If the model has named signatures, return their definitions, and the problems that are known."""
+        return None
 
     def tags(self) -> Sequence[str]:
         """If the file can hold several graphs, return the tags of each, as `--tag` takes them."""

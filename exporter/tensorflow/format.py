@@ -11,6 +11,7 @@ from graphferry.exporter.formats.format import Format, Model, ReferenceJob
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.exporter.tensorflow.reading import files
 from graphferry.ir.program import Program
+from graphferry.runtime.signature_index import SignatureIndex
 
 if TYPE_CHECKING:
     from graphferry.exporter.tensorflow.reading.reader import GraphFile
@@ -31,6 +32,9 @@ class TensorFlowModel(Model):
 
     def read(self, *, signature: str | None, tag: str | None) -> Program:
         return self._parsed.read(signature, tag)
+
+    def signatures(self, tag: str | None) -> SignatureIndex | None:
+        return self._parsed.signatures(tag)
 
     def tags(self) -> Sequence[str]:
         return self._parsed.tags() if self._files.form is files.Form.SAVED_MODEL else []

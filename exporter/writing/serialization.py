@@ -24,7 +24,7 @@ from graphferry.protos.wire import field_prefix
 _GRAPH = onnx.ModelProto.GRAPH_FIELD_NUMBER
 _INITIALIZER = onnx.GraphProto.INITIALIZER_FIELD_NUMBER
 _RAW_DATA = onnx.TensorProto.RAW_DATA_FIELD_NUMBER
-_PAGE = 4096  # a runtime can map a weight that starts on a page
+PAGE = 4096  # a runtime can map a weight that starts on a page
 
 
 class SplitModel:
@@ -79,17 +79,26 @@ class SplitModel:
 
     def write_apart(self, path: Path, weight_file: str, wrote: Callable[[int], None]) -> None:
         """Write the weights into a file of their own, beside the model's."""
-        message = self._copy()
         with path.with_name(weight_file).open("wb") as file:
-            for name, weight in self._weights.items():
-                file.write(bytes(-file.tell() % _PAGE))
-                tensor = _described(name, weight)
-                tensor.data_location = onnx.TensorProto.EXTERNAL
-                place = {"location": weight_file, "offset": file.tell(), "length": byte_count(weight)}
-                for key, value in place.items():
-                    tensor.external_data.add(key=key, value=str(value))
-                message.graph.initializer.append(tensor)
+
+            def offset_of(weight: Weight) -> int:
+                file.write(bytes(-file.tell() % PAGE))
+                offset = file.tell()
                 _append(file, weight, wrote)
+                return offset
+
+            self.write_graph(path, weight_file, offset_of)
+
+    def write_graph(self, path: Path, weight_file: str, offset_of: Callable[[Weight], int]) -> None:
+        """Write the model without its weights. `offset_of` says where each lies in their file."""
+        message = self._copy()
+        for name, weight in self._weights.items():
+            tensor = _described(name, weight)
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            place = {"location": weight_file, "offset": offset_of(weight), "length": byte_count(weight)}
+            for key, value in place.items():
+                tensor.external_data.add(key=key, value=str(value))
+            message.graph.initializer.append(tensor)
         path.write_bytes(message.SerializeToString())
 
     def _copy(self) -> onnx.ModelProto:

@@ -23,6 +23,7 @@ from graphferry.ir.program import Output, Program
 from graphferry.ir.types import STRING, Type
 from graphferry.ir.weights import WeightFile
 from graphferry.protos import tensorflow as messages
+from graphferry.runtime.signature_index import SignatureIndex
 
 _FIRST_WITH_SCALAR_PLACEHOLDERS = 22  # a version of the graph
 
@@ -39,6 +40,10 @@ class GraphFile:
     def tags(self) -> list[str]:
         """Return each graph's tags, with commas between them."""
         return [",".join(graph.meta_info_def.tags) for graph in self._graphs]
+
+    def signatures(self, tag: str | None) -> SignatureIndex | None:
+        with self._named_in_errors():
+            return signatures.index(signatures.tagged(self._graphs, tag))
 
     def read(self, signature: str | None, tag: str | None) -> Program:
         with self._named_in_errors():

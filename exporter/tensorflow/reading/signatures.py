@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter.tensorflow.reading.nodes import Tensor
 from graphferry.protos import tensorflow as messages
+from graphferry.runtime.signature_index import Entry, SignatureIndex, is_callable
 
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
@@ -29,7 +30,21 @@ def tagged(graphs: Sequence[messages.MetaGraphDef], tag: str | None) -> messages
 
 
 def signature_keys(graph: messages.MetaGraphDef) -> list[str]:
-    return sorted(key for key in graph.signature_def if not key.startswith("__saved_model_"))
+    return sorted(filter(is_callable, graph.signature_def))
+
+
+def index(graph: messages.MetaGraphDef) -> SignatureIndex | None:
+    """Return every SignatureDef as it was saved, unless there is none to call."""
+    if not signature_keys(graph):
+        return None
+    entries = {
+        key: Entry(
+            definition.SerializeToString(deterministic=True),
+            problem=None if is_callable(key) else "TensorFlow keeps it for its own use, not for calls",
+        )
+        for key, definition in sorted(graph.signature_def.items())
+    }
+    return SignatureIndex(chosen_signature(graph, None), entries)
 
 
 def chosen_signature(graph: messages.MetaGraphDef, key: str | None) -> str | None:

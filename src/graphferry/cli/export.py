@@ -133,6 +133,7 @@ def form_options(command: Command) -> Command:
 @click.argument("model", type=click.Path(path_type=Path))
 @out_option
 @model_options
+@click.option("--all-signatures", is_flag=True, help="Write every signature, on one copy of the weights.")
 @result_options
 @check_option
 @plugin_option
@@ -202,3 +203,9 @@ def print_summary(result: Export) -> None:
     if result.custom_ops:
         click.echo(f"Custom ops: {', '.join(result.custom_ops)}")
     click.echo(printable_lines(f"Pruning {result.report}"))
+    if result.signatures:
+        first, *others = result.signatures
+        click.echo(printable(f"Signatures: {', '.join([f'{first} (shown above)', *others])}"))
+    for name, problem in result.problems.items():
+        warning = f"warning: the signature {name!r} is left out, and calls to it will fail: {problem}"
+        click.echo(printable_lines(warning), err=True)

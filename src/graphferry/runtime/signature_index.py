@@ -7,7 +7,14 @@ from typing import Self
 
 from graphferry.errors import GraphferryError
 
+FORMAT_KEY = "graphferry.format"
+FORMAT = 2  # the first with an index, and the latest
 METADATA_KEY = "graphferry.signatures"
+
+
+def is_callable(name: str) -> bool:
+    """TensorFlow lists the nodes that load or train a model among its signatures."""
+    return not name.startswith("__saved_model_")
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,9 @@ class Entry:
 class SignatureIndex:
     default: str | None  # for a call that names no signature
     entries: dict[str, Entry]
+
+    def callable_names(self) -> list[str]:
+        return list(filter(is_callable, self.entries))
 
     def as_json(self) -> str:
         entries = {

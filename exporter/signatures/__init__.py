@@ -1,0 +1,1 @@
+"""The export of every signature of a model into one folder."""
