@@ -1,7 +1,7 @@
 """What a server is told."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import get_args
 
@@ -27,6 +27,33 @@ _RANGES = {
     "max_connection_seconds": (0, _LONGEST_S),
     "drain_seconds": (0, _LONGEST_S),
 }
+
+
+@dataclass(frozen=True)
+class GrpcTls:
+    """Texts in PEM, which never reach a file."""
+
+    key: str = field(repr=False)
+    certificate: str
+    client_authorities: str | None  # if callers need a certificate
+
+
+@dataclass(frozen=True, kw_only=True)
+class TfServing:
+    """What only `graphferry tf-serving` asks for. The defaults are how `serve` behaves."""
+
+    loads_before_listening: bool = False
+    has_grpc_port: bool = True
+    grpc_socket: Path | None = None
+    grpc_tls: GrpcTls | None = None  # leaves the HTTP port plain
+    grpc_options: Sequence[tuple[str, int | str]] = ()
+    has_http_port: bool = True
+    http_answer_seconds: float | None = None  # that an HTTP call may wait and run
+    allows_any_origin: bool = False
+    metrics_path: str | None = None  # beside /metrics
+    tags: str | None = None  # of each SavedModel's graph, with commas between them
+    max_batch_rows: int | None = None  # for a model whose config.pbtxt does not say
+    answers_in_tensor_content: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,12 +101,14 @@ class Settings:
 
     otlp_endpoint: str | None = None
 
+    tf_serving: TfServing = field(default_factory=TfServing)
+
     def __post_init__(self) -> None:
         if self.name is not None and (not self.name or "/" in self.name):
             raise GraphferryError(f"a model's name cannot be empty or hold a slash: {self.name!r}")
-        for field, (low, high) in _RANGES.items():
-            if (value := getattr(self, field)) is not None and not low <= value <= high:
-                raise GraphferryError(f"--{field.replace('_', '-')} is from {low} to {high}, not {value}")
+        for name, (low, high) in _RANGES.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise GraphferryError(f"--{name.replace('_', '-')} is from {low} to {high}, not {value}")
         if self.device not in get_args(Device):
             raise GraphferryError(f"the device is one of {', '.join(get_args(Device))}, not {self.device!r}")
         if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):

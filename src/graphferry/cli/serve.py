@@ -115,10 +115,10 @@ def serve(
             wait()
 
 
-def _export(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> None:
+def _export(op_libraries: Sequence[Path], source: Path, out_dir: Path, **options: Any) -> None:
     import graphferry
 
-    graphferry.export(source, out_dir, op_libraries=op_libraries)
+    graphferry.export(source, out_dir, op_libraries=op_libraries, **options)
 
 
 def _export_pipeline(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> bool:
