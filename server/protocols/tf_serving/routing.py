@@ -1,24 +1,30 @@
 """Finding the version and the signature that a ModelSpec names, with TensorFlow Serving's statuses."""
 
+from collections.abc import Sequence
+
 from grpc import StatusCode
 
 from graphferry.protos.tf_serving import ModelSpec
+from graphferry.server.core.plan import GivenInput
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.servable import Servable
-from graphferry.server.core.status import StatusError, invalid, listing, quote
+from graphferry.server.core.signature import Signature
+from graphferry.server.core.status import StatusError, invalid, listing
 from graphferry.server.repository.repository import Repository
 
 
 def find_servable(repository: Repository, spec: ModelSpec) -> Servable:
-    if not spec.name:
-        raise invalid("Missing ModelSpec name")
-    version = str(spec.version.value) if spec.HasField("version") else ""
-    if spec.HasField("version_label"):
-        version = repository.labelled_version(spec.name, spec.version_label)
+    name = spec.name
+    if not name:
+        raise invalid("Missing ModelSpec: it has no name")
+    choice = spec.WhichOneof("version_choice")
+    version = str(spec.version.value) if choice == "version" else ""
+    if choice == "version_label":
+        version = repository.labelled_version(name, spec.version_label)
     try:
-        return repository.servable(spec.name, version)
+        return repository.servable(name, version)
     except StatusError as reason:  # Clients look for these words, and for this code even while it loads.
-        asked = f"Specific({spec.name[:200]}, {version})" if version else f"Latest({spec.name[:200]})"
+        asked = f"Specific({name[:200]}, {version})" if version else f"Latest({name[:200]})"
         message = f"Servable not found for request: {asked}; {reason}"
         raise StatusError(StatusCode.NOT_FOUND, message) from None
 
@@ -28,5 +34,23 @@ def find_signature(servable: Servable, signature_name: str, missing: StatusCode)
     name = signature_name or servable.default_signature
     if name not in servable.schedulers and name not in servable.problems:
         known = listing(servable.schedulers)
-        raise StatusError(missing, f"Serving signature key {quote(name)} not found; expected {known}")
+        raise StatusError(missing, f'Serving signature key "{name[:200]}" not found. Expected {known}')
     return name, servable.scheduler(name)
+
+
+def scheduler_for(servable: Servable, signature_name: str, inputs: Sequence[GivenInput]) -> Scheduler:
+    """Return the scheduler for a prediction: the lenient one if the shapes are not the declared ones."""
+    name, strict = find_signature(servable, signature_name, StatusCode.FAILED_PRECONDITION)
+    lenient = servable.lenient.get(name)
+    return strict if lenient is None or _shapes_fit(strict.signature, inputs) else lenient
+
+
+def _shapes_fit(signature: Signature, inputs: Sequence[GivenInput]) -> bool:
+    """Other faults are left to the call's plan."""
+    for name, _, shape in inputs:
+        if spec := signature.inputs.get(name) or signature.defaults.get(name):
+            try:
+                spec.check(spec.datatype.name, shape)
+            except StatusError:
+                return False
+    return True
