@@ -1,0 +1,106 @@
+"""From the tf.Examples of a request to a vector of strings. Only the model parses them."""
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from grpc import StatusCode
+
+from graphferry.protos.tf_serving import ClassificationRequest, ExampleListWithContext, Input
+from graphferry.protos.wire import LENGTH_DELIMITED, fields
+from graphferry.server.core.aside import Pause
+from graphferry.server.core.calls import Value
+from graphferry.server.core.contents import Raw
+from graphferry.server.core.datatypes import BYTES
+from graphferry.server.core.status import StatusError
+
+MAX_HEADER_BYTES = 64 << 10  # everything in a request but its lists of examples
+
+_INPUT = ClassificationRequest.INPUT_FIELD_NUMBER  # the same in all three requests
+_PLAIN_LIST = Input.EXAMPLE_LIST_FIELD_NUMBER
+_LIST_WITH_CONTEXT = Input.EXAMPLE_LIST_WITH_CONTEXT_FIELD_NUMBER
+_EXAMPLES = ExampleListWithContext.EXAMPLES_FIELD_NUMBER  # the same in both lists
+_CONTEXT = ExampleListWithContext.CONTEXT_FIELD_NUMBER
+_LENGTH_BYTES = 4  # before each string
+_COPIED_BYTES = 1 << 20  # at once, so that other threads can run
+_FIELDS_BETWEEN_PAUSES = 256
+
+
+def tensor_bytes(examples: Iterable[Raw], context: Raw) -> int:
+    """Return the size of `example_tensor`, which a context can make far larger than the request."""
+    return sum(_LENGTH_BYTES + len(context) + len(example) for example in examples)
+
+
+def example_tensor(examples: Iterable[Raw], context: Raw = b"") -> Value:
+    """The context goes before each example. That merges them, and the example's own features win."""
+    contents = io.BytesIO()
+    count = 0
+    for example in examples:
+        count += 1
+        contents.write((len(context) + len(example)).to_bytes(_LENGTH_BYTES, "little"))
+        _copy(context, contents)
+        _copy(example, contents)
+    return Value(BYTES, (count,), contents.getvalue())
+
+
+def _copy(source: Raw, target: io.BytesIO) -> None:
+    for start in range(0, len(source), _COPIED_BYTES):
+        target.write(source[start : start + _COPIED_BYTES])
+
+
+@dataclass
+class _Members:
+    """One field of a message that may come in several parts. Each iteration walks them again."""
+
+    payload: bytes
+    pause: Pause
+    number: int
+    parts: list[tuple[int, int]] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[memoryview]:
+        view = memoryview(self.payload)
+        for start, end in self.parts:
+            for index, (number, first, content, last) in enumerate(fields(self.payload, start, end), 1):
+                if index % _FIELDS_BETWEEN_PAUSES == 0:
+                    self.pause()
+                if number == self.number and view[first] & 7 == LENGTH_DELIMITED:
+                    yield view[content:last]
+
+
+def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], bytes]:
+    """Return a request without its input, its examples and their context.
+
+    This, or iterating over the examples, raises `Damaged` for a broken message.
+    """
+    header_bytes = 0
+
+    def walk(
+        start: int, end: int, apart: tuple[int, ...], kept: list[bytes]
+    ) -> Iterator[tuple[int, int, int]]:
+        """Yield the number and the content's span of the fields that are `apart`, and keep the others."""
+        nonlocal header_bytes
+        for number, first, content, last in fields(payload, start, end):
+            is_apart = number in apart and payload[first] & 7 == LENGTH_DELIMITED
+            header_bytes += (content if is_apart else last) - first
+            if header_bytes > MAX_HEADER_BYTES:
+                message = f"the request has over {MAX_HEADER_BYTES} bytes beside its examples"
+                raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+            if is_apart:
+                yield number, content, last
+            else:
+                kept.append(payload[first:last])
+
+    header: list[bytes] = []
+    examples = _Members(payload, pause, _EXAMPLES)
+    kind = _PLAIN_LIST
+    for _, input_start, input_end in walk(0, len(payload), (_INPUT,), header):
+        for number, start, end in walk(input_start, input_end, (_PLAIN_LIST, _LIST_WITH_CONTEXT), []):
+            if number != kind:  # as in any oneof, the later kind replaces the earlier
+                kind = number
+                examples.parts.clear()
+            examples.parts.append((start, end))
+    context = io.BytesIO()
+    if kind == _LIST_WITH_CONTEXT:
+        for part in replace(examples, number=_CONTEXT):
+            _copy(part, context)
+    return b"".join(header), examples, context.getvalue()
