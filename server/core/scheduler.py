@@ -1,11 +1,14 @@
 """What takes the calls to one signature of a model's version."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
-from graphferry.server.core.job import Job
+from grpc import StatusCode
+
+from graphferry.server.core.job import Job, Step
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.statistics import Statistics, Totals
+from graphferry.server.core.status import StatusError
 
 
 class Retired(Exception):
@@ -49,3 +52,16 @@ class Scheduler(Protocol):
 
     def close(self) -> None:
         """Cancel the calls that are left, and wait until nothing runs."""
+
+
+@runtime_checkable
+class KeepsState(Protocol):
+    """What a scheduler whose policy has `keeps_state` can do besides."""
+
+    def miss(self, step: Step, status: StatusError) -> None:
+        """End the sequence of a step that was refused before `submit`, with more steps on their way."""
+
+
+def queue_is_full(name: str, policy: Policy) -> StatusError:
+    limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
+    return StatusError(StatusCode.RESOURCE_EXHAUSTED, f"the queue of model {name!r} is full ({limits})")

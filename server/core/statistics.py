@@ -55,6 +55,8 @@ class Totals:
     failures: Counter[str] = field(default_factory=Counter)  # by status
     failure_ns: int = 0
     queued_calls: int = 0  # that wait or run
+    sequences: int = 0  # that take more steps
+    state_bytes: int = 0
     last_run: float = 0  # in seconds since 1970
 
     def __add__(self, other: Totals) -> Totals:

@@ -42,6 +42,8 @@ class _Counts:
             "graphferry_model_ready", "Whether any version is served.", labels=["model"]
         )
         queued = GaugeMetricFamily("graphferry_queued_calls", "Calls that wait or run.", labels=_LABELS)
+        sequences = GaugeMetricFamily("graphferry_sequences", "Sequences that are open.", labels=_LABELS)
+        state = GaugeMetricFamily("graphferry_state_bytes", "The state of sequences.", labels=_LABELS)
         deaths = CounterMetricFamily(
             "graphferry_worker_deaths", "Workers that died, by what they ran.", labels=["model", "cause"]
         )
@@ -57,9 +59,11 @@ class _Counts:
             for status, count in {"OK": totals.call.count, **totals.failures}.items():
                 calls.add_metric([*labels, status], count)
             queued.add_metric(labels, totals.queued_calls)
+            sequences.add_metric(labels, totals.sequences)
+            state.add_metric(labels, totals.state_bytes)
         for labels, count in snapshot.deaths.items():
             deaths.add_metric(labels, count)
-        yield from (calls, loads, ready, queued, deaths)
+        yield from (calls, loads, ready, queued, sequences, state, deaths)
         yield GaugeMetricFamily("graphferry_workers", "Worker processes.", snapshot.workers)
         yield GaugeMetricFamily(
             "graphferry_reserved_memory_bytes", "What is taken of --memory-bytes.", snapshot.reserved_bytes
