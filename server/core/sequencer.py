@@ -129,7 +129,9 @@ class Sequencer:
             plan, contents = self._stepping.call(job.plan, job.contents, job.step, sequence.state)
             encode = partial(self._encode, sequence, job, plan)
             size = job.size + sequence.size
-            run = Job(plan, contents, size, encode, partial(self._finish, sequence), arrived_ns=job.arrived_ns)
+            run = Job(
+                plan, contents, size, encode, partial(self._finish, sequence), arrived_ns=job.arrived_ns
+            )
             with self._lock:
                 sequence.run = run
                 run.is_cancelled = job.is_cancelled

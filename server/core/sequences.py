@@ -176,7 +176,9 @@ class Table:
     def expire(self) -> None:
         too_old_ns = monotonic_ns() - self._idle_seconds * 1e9
         while self._idle and (oldest := next(iter(self._idle))).answered_ns < too_old_ns:
-            self.close(oldest, f"it was idle for over {self._idle_seconds:g} s (max_sequence_idle_microseconds)")
+            self.close(
+                oldest, f"it was idle for over {self._idle_seconds:g} s (max_sequence_idle_microseconds)"
+            )
 
     def retire(self) -> None:
         self.expire()

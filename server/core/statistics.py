@@ -76,6 +76,11 @@ class Statistics:
         with self._lock:
             return self._totals + Totals(queued_calls=queued_calls)
 
+    def reset(self) -> None:
+        """Forget the warm-up calls, before the version is served."""
+        with self._lock:
+            self._totals = Totals()
+
     def count_run(
         self, arrivals_ns: Sequence[int], rows: int, began_ns: int, fed_ns: int, ran_ns: int
     ) -> None:

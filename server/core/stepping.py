@@ -82,7 +82,9 @@ class Stepping:
         """Refuse a step that could not run, whatever the state."""
         for spec, shape in plan.inputs if self._has_rows else ():
             if spec.name in self.signature.inputs and shape[:1] not in ((), (1,)):
-                raise invalid(f"a step must specify batch-size 1, but input {spec.name!r} has {shape[0]} rows")
+                raise invalid(
+                    f"a step must specify batch-size 1, but input {spec.name!r} has {shape[0]} rows"
+                )
         for control in self._controls:
             control.contents(step)
 
