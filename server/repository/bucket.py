@@ -6,12 +6,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from graphferry.clutter import is_clutter
 from graphferry.errors import GraphferryError
 from graphferry.scratch import scratch_folder
-from graphferry.server.repository import config, files
+from graphferry.server.repository import files, text_format
 from graphferry.server.repository.layout import CONFIG_FILE, ONNX_FILE, VERSION, Source, single_name
 from graphferry.server.repository.object_store import Key, ObjectStore, StoredObject
 from graphferry.server.repository.storage import Unreachable
@@ -32,13 +32,13 @@ class Bucket:
         self._name = single_name(store.url, is_repository, name, store.url.rpartition("/")[2])
         self._lease = ExitStack()
         self._scratch = self._lease.enter_context(scratch_folder())
-        self._configs: dict[StoredObject, Path] = {}
+        self._copies: dict[StoredObject, Path] = {}
 
     def scan(self) -> dict[str, "BucketModel"]:
         """Return the models that are there now, by name."""
         objects = self._list()
-        for gone in set(self._configs).difference(objects.values()):  # a copy, since loads add to it
-            shutil.rmtree(self._configs.pop(gone).parent)
+        for gone in set(self._copies).difference(objects.values()):  # a copy, since loads add to it
+            shutil.rmtree(self._copies.pop(gone).parent)
         if self._name is not None:
             return {self._name: BucketModel(self, self.store.url, objects)} if objects else {}
         return {
@@ -47,15 +47,16 @@ class Bucket:
             if name.isprintable()
         }
 
-    def config_copy(self, original: StoredObject) -> Path:
+    def copy_of(self, original: StoredObject, max_bytes: int) -> Path:
         """Return a copy that stays the same file until the object changes."""
-        if original.size > config.MAX_BYTES:
-            raise GraphferryError(f"{CONFIG_FILE}: expected a file of at most {config.MAX_BYTES} bytes")
-        if original not in self._configs:
-            with _download(self.store, {(CONFIG_FILE,): original}) as copy:
+        name = original.key[-1]
+        if original.size > max_bytes:
+            raise GraphferryError(f"{name}: expected a file of at most {max_bytes} bytes")
+        if original not in self._copies:
+            with _download(self.store, {(name,): original}) as copy:
                 folder = tempfile.mkdtemp(dir=self._scratch)
-                self._configs[original] = (copy / CONFIG_FILE).rename(Path(folder, CONFIG_FILE))
-        return self._configs[original]
+                self._copies[original] = (copy / name).rename(Path(folder, name))
+        return self._copies[original]
 
     def close(self) -> None:
         self._lease.close()
@@ -74,8 +75,11 @@ class BucketModel:
     objects: Objects
 
     def config_file(self) -> Path | None:
-        original = self.objects.get((CONFIG_FILE,))
-        return self.bucket.config_copy(original) if original else None
+        return self.side_file(CONFIG_FILE, text_format.MAX_BYTES)
+
+    def side_file(self, path: str, max_bytes: int) -> Path | None:
+        original = self.objects.get(PurePosixPath(path).parts)
+        return self.bucket.copy_of(original, max_bytes) if original else None
 
     def versions(self, file_name: str | None) -> dict[int, "BucketVersion"]:
         """A model without version folders is version 1."""

@@ -4,26 +4,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from google.protobuf import text_format
 from google.protobuf.message import Message
 
 from graphferry.errors import GraphferryError
 from graphferry.protos.inference import DataType, ModelConfig, ModelInput, ModelOutput
 from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.repository import text_format
 from graphferry.server.repository.files import Fingerprint, fingerprint
+from graphferry.server.repository.layout import CONFIG_FILE
+from graphferry.server.repository.side_files import SideFiles, is_file_name, named_by
 from graphferry.server.repository.storage import StoredModel
 
-MAX_BYTES = 1 << 20
-MAX_LINES = MAX_TOKENS = 50_000  # the parser is written in Python, and takes 2 µs for each
-MAX_BACKSLASHES = 32  # in a row: the parser's time grows with the square of their number
 MAX_INSTANCES = 64
-_MAX_NAME_BYTES = 255  # of a file
 
 _RUNTIMES = {"platform": "onnxruntime_onnx", "backend": "onnxruntime"}
 # Passing over any of these would give other answers than Triton does.
 _REFUSED = {
-    "sequence_batching": "models keep no state between calls",
-    "ensemble_scheduling": "models cannot call each other",
     "batch_input": "inputs are not made up for a batch",
     "batch_output": "outputs are split only by rows",
     "model_operations": "loading a model never runs code from it; use --op-library",
@@ -40,6 +36,7 @@ _REFUSED = {
 _ACTED_ON = {
     *_RUNTIMES,
     *"name max_batch_size version_policy default_model_filename instance_group.count".split(),
+    *"sequence_batching ensemble_scheduling".split(),
     *"input.name input.data_type output.name output.data_type".split(),
 }
 _OPENED = {"input", "output", "instance_group", "dynamic_batching", "model_transaction_policy"}
@@ -51,6 +48,7 @@ class Config:
 
     message: ModelConfig = field(default_factory=ModelConfig)
     fingerprint: Fingerprint = field(default=(), compare=False)  # of the files that it was read from
+    side_files: SideFiles = field(default_factory=SideFiles, compare=False)
 
     @property
     def max_batch_size(self) -> int | None:
@@ -58,7 +56,8 @@ class Config:
 
     @property
     def asks_for_batching(self) -> bool:
-        return self.message.HasField("dynamic_batching")
+        has_rows_of_sequences = self.message.HasField("sequence_batching") and self.message.max_batch_size > 0
+        return self.message.HasField("dynamic_batching") or has_rows_of_sequences
 
     @property
     def instances(self) -> int:
@@ -93,76 +92,42 @@ class ConfigReader:
 
     def __init__(self) -> None:
         self._last: tuple[str, Config | str] = ("", Config())  # a text, and its config or its problem
+        self._side_files = SideFiles()
 
     def of(self, model: StoredModel) -> Config:
         file = model.config_file()
         before = fingerprint([file] if file else [])
-        return replace(self.read(file), fingerprint=before)
+        config = self.read(file)
+        self._side_files = side_files = self._side_files.refreshed(model, named_by(config.message))
+        return replace(config, fingerprint=before + side_files.fingerprint, side_files=side_files)
 
     def read(self, file: Path | None) -> Config:
-        text = "" if file is None else _text(file)
+        text = "" if file is None else text_format.read_text(file, CONFIG_FILE)
         last_text, outcome = self._last
         if text != last_text:
             try:
                 outcome = Config(_parse(text))
             except GraphferryError as error:
-                outcome = _for_a_log(str(error))
+                outcome = text_format.for_a_log(str(error))
             self._last = (text, outcome)
         if isinstance(outcome, str):
             raise GraphferryError(f"config.pbtxt: {outcome}")
         return outcome
 
 
-def _text(file: Path) -> str:
-    if not file.is_file() or file.stat().st_size > MAX_BYTES:
-        raise GraphferryError(f"config.pbtxt: expected a file of at most {MAX_BYTES} bytes")
-    try:
-        return file.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise GraphferryError("config.pbtxt is not UTF-8 text") from None
-
-
 def _parse(text: str) -> ModelConfig:
-    """Nesting needs no limit: no message of the schema holds its own kind, and unknown fields are refused."""
-    lines = text.split("\n")
-    _check_length(lines)
     message = ModelConfig()
-    try:
-        text_format.Parse(text, message)
-    except text_format.ParseError as error:
-        # It quotes the whole line, which may be the whole file, in front of the cause.
-        line = lines[(error.GetLine() or 1) - 1]
-        raise GraphferryError(str(error).replace(f"'{line}': ", "", 1)) from None
-    except ValueError as error:  # a number that no enum can hold
-        raise GraphferryError(str(error)) from None
-    finally:  # parsing stops inside a refused field, and the refusal is the better message
-        _check(message)
+    text_format.parse_into(message, text)
+    _check(message)
     return message
-
-
-def _check_length(lines: list[str]) -> None:
-    if len(lines) > MAX_LINES:
-        raise GraphferryError(f"expected fewer than {MAX_LINES} lines")
-    tokenizer = text_format.Tokenizer(lines)
-    for _ in range(MAX_TOKENS):
-        if "\\" * (MAX_BACKSLASHES + 1) in tokenizer.token:
-            raise GraphferryError(f"expected at most {MAX_BACKSLASHES} backslashes in a row")
-        tokenizer.NextToken()
-        if tokenizer.AtEnd():
-            return
-    raise GraphferryError(f"expected at most {MAX_TOKENS} tokens, such as names, numbers and brackets")
-
-
-def _for_a_log(text: str) -> str:
-    """The parser quotes the file as it is."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:500])[:500]
 
 
 def _check(message: ModelConfig) -> None:
     for name in _fields(message):
         if name in _REFUSED:
             raise GraphferryError(f"`{name}` is not supported: {_REFUSED[name]}")
-    for name, ours in _RUNTIMES.items():
+    runtimes = {"platform": "ensemble"} if message.HasField("ensemble_scheduling") else _RUNTIMES
+    for name, ours in runtimes.items():
         if (theirs := getattr(message, name)) not in ("", ours):
             raise GraphferryError(f"`{name}` is {theirs!r}, but only {ours!r} is supported")
     config = Config(message)
@@ -170,16 +135,11 @@ def _check(message: ModelConfig) -> None:
         raise GraphferryError("`max_batch_size` cannot be negative")
     if config.instances > MAX_INSTANCES or any(group.count < 0 for group in message.instance_group):
         raise GraphferryError(f"the counts of `instance_group` must add up to between 1 and {MAX_INSTANCES}")
-    if config.file_name and not _is_file_name(config.file_name):
+    if config.file_name and not is_file_name(config.file_name):
         raise GraphferryError("`default_model_filename` must be a name inside the version's folder")
     said = {tensor.data_type for tensors in (message.input, message.output) for tensor in tensors}
     if unknown := said.difference(DataType.values()):
         raise GraphferryError(f"there is no `data_type` with the number {min(unknown)}")
-
-
-def _is_file_name(text: str) -> bool:
-    is_one_part = text != ".." and Path(text).name == text
-    return is_one_part and "\0" not in text and len(text.encode()) <= _MAX_NAME_BYTES
 
 
 def _check_tensors(

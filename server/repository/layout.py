@@ -70,7 +70,13 @@ class Place:
     watches_yaml: bool
 
     def config_file(self) -> Path | None:
-        file = self.path / CONFIG_FILE
+        return self._file(CONFIG_FILE)
+
+    def side_file(self, path: str, max_bytes: int) -> Path | None:
+        return self._file(path)
+
+    def _file(self, path: str) -> Path | None:
+        file = self.path / path
         return files.confine(file, self.roots) if os.path.lexists(file) else None
 
     def versions(self, file_name: str | None) -> dict[int, Source]:

@@ -28,4 +28,7 @@ class StoredVersion(Protocol):
 class StoredModel(Protocol):
     def config_file(self) -> Path | None: ...
 
+    def side_file(self, path: str, max_bytes: int) -> Path | None:
+        """Return a file by its path in the model's folder. One over `max_bytes` need not be fetched."""
+
     def versions(self, file_name: str | None) -> Mapping[int, StoredVersion]: ...

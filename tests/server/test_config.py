@@ -100,8 +100,7 @@ def test_a_config_of_another_model(described, text, message):
 
 
 REFUSED = {
-    "sequence_batching { max_sequence_idle_microseconds: 5 }": "`sequence_batching` is not supported",
-    'ensemble_scheduling { step [ { model_name: "a" } ] }': "`ensemble_scheduling` is not supported",
+    "sequence_batching {} dynamic_batching {}": "another member of oneof",
     'input { name: "x" reshape { shape: [] } }': "`input.reshape` is not supported",
     'input { name: "x" allow_ragged_batch: true }': "`input.allow_ragged_batch` is not supported",
     "model_transaction_policy { decoupled: true }": "`model_transaction_policy.decoupled` is not",
@@ -139,11 +138,29 @@ def test_a_long_file_within_the_limits(tmp_path):
     assert len(ConfigReader().read(tmp_path / "config.pbtxt").message.input) == 2000
 
 
+def test_the_schema_has_every_field_of_tritons():
+    def outline(kind):
+        return {
+            field.name: (
+                field.number,
+                field.type,
+                field.is_repeated,
+                bool(field.containing_oneof and len(field.containing_oneof.fields) > 1),
+                field.enum_type and {value.name: value.number for value in field.enum_type.values},
+                field.message_type and outline(field.message_type),
+            )
+            for field in kind.fields
+        }
+
+    ours, theirs = outline(Config().message.DESCRIPTOR), outline(ModelConfig.DESCRIPTOR)
+    assert ours == theirs
+
+
 def test_the_schema_bounds_the_nesting():
     def depth(kind):
         return 1 + max((depth(field.message_type) for field in kind.fields if field.message_type), default=0)
 
-    assert depth(Config().message.DESCRIPTOR) == 5
+    assert depth(Config().message.DESCRIPTOR) == 7
 
 
 def test_a_file_is_parsed_once_for_each_change(tmp_path):

@@ -9,8 +9,9 @@ from tritonclient.grpc import model_config_pb2 as triton
 from graphferry import GraphferryError
 from graphferry.server.core.datatypes import BY_NUMPY_NAME
 from graphferry.server.core.signature import Signature, TensorSpec
-from graphferry.server.repository.config import MAX_BYTES, ConfigReader
+from graphferry.server.repository.config import ConfigReader
 from graphferry.server.repository.layout import Place
+from graphferry.server.repository.text_format import MAX_BYTES
 from support import mutation
 from support.fuzzing.models import TESTS
 
