@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from graphferry.errors import GraphferryError
@@ -11,7 +12,7 @@ from graphferry.scratch import clear_abandoned
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.traffic import Traffic
 from graphferry.server.machine import usable_memory
-from graphferry.server.protocols.discovery import all_endpoints
+from graphferry.server.protocols.discovery import Endpoints, all_endpoints
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.protocols.tf_serving.warm_up import replay
 from graphferry.server.repository.cache import Cache
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from graphferry.server.telemetry.tracing import Tracing
 
 log = logging.getLogger(__name__)
+
+Port = GrpcServer | HttpServer
 
 
 class Server:
@@ -81,29 +84,19 @@ class Server:
             endpoints = all_endpoints(dispatcher, settings)
             metrics = Metrics([dispatcher.snapshot, repository.snapshot, pool.snapshot])
             scrapes = Report(metrics.render, CONTENT_TYPE, dispatcher.traffic)
-            routes = [*endpoints.http_routes, Route("GET", "/metrics", scrapes.answer)]
+            endpoints = _with_metrics(endpoints, scrapes, settings.tf_serving.metrics_path)
 
-            # Listen before loading: a taken port fails at once, and liveness never waits for a model.
-            http = HttpServer(routes, security, dispatcher.unrouted, dispatcher.traffic, settings)
-            parts.callback(http.close)
-            grpc = GrpcServer(
-                endpoints.grpc_services,
-                security,
-                dispatcher.unrouted,
-                dispatcher.traffic,
-                settings,
-                lambda: repository.is_ready,
-            )
-            parts.callback(grpc.close)
+            ports: list[Port] = []
+            parts.callback(_close, ports)
             parts.callback(repository.close)
             parts.callback(pool.close)  # which ends the runs and loads that the repository would wait for
-            parts.callback(self._drain, repository, grpc, http)
-
-            self.grpc_address = grpc.address
-            self.http_address = http.address
-            grpc_path = "fast path" if grpc.is_fast else "fallback"
-            log.info("listening for gRPC on %s (%s) and HTTP on %s", grpc.address, grpc_path, http.address)
-            repository.start(settings.poll_seconds)
+            parts.callback(self._drain, repository, ports)
+            if settings.tf_serving.loads_before_listening:  # its callers take an open port for a ready server
+                repository.start(settings.poll_seconds)
+                self._listen(ports, endpoints, security, dispatcher)
+            else:  # A taken port fails at once, and liveness never waits for a model.
+                self._listen(ports, endpoints, security, dispatcher)
+                repository.start(settings.poll_seconds)
             if repository.is_ready:
                 log.info("ready")
             else:
@@ -115,11 +108,45 @@ class Server:
         log.info("stopping, after the calls already accepted")
         self._parts.close()
 
-    def _drain(self, repository: Repository, grpc: GrpcServer, http: HttpServer) -> None:
+    def _listen(
+        self, ports: list[Port], endpoints: Endpoints, security: Security, dispatcher: Dispatcher
+    ) -> None:
+        """Each port joins `ports` as it opens, so that it is closed even if the next one fails."""
+        settings = self._settings
+        shared = security, dispatcher.unrouted, dispatcher.traffic, settings
+        self.http_address = ""
+        if settings.tf_serving.has_http_port:
+            ports.append(http := HttpServer(endpoints.http_routes, *shared))
+            self.http_address = http.address
+        ports.append(
+            grpc := GrpcServer(endpoints.grpc_services, *shared, lambda: dispatcher.repository.is_ready)
+        )
+        self.grpc_address = grpc.addresses[0]
+        log.info(
+            "listening for gRPC on %s (%s) and HTTP on %s",
+            " and ".join(grpc.addresses),
+            "fast path" if grpc.is_fast else "fallback",
+            self.http_address or "no port",
+        )
+
+    def _drain(self, repository: Repository, ports: list[Port]) -> None:
         deadline = time.monotonic() + self._settings.drain_seconds
         repository.drain(deadline)
-        grpc.drain(deadline)
-        http.drain(deadline)
+        for port in reversed(ports):  # HTTP answers health checks to the last
+            port.drain(deadline)
+
+
+def _close(ports: list[Port]) -> None:
+    with ExitStack() as stack:
+        for port in ports:
+            stack.callback(port.close)
+
+
+def _with_metrics(endpoints: Endpoints, scrapes: Report, other_path: str | None) -> Endpoints:
+    if any(route.path == other_path for route in endpoints.http_routes):
+        raise GraphferryError(f"metrics cannot be served at {other_path}, which has another use")
+    routes = [Route("GET", path, scrapes.answer) for path in {"/metrics", other_path or "/metrics"}]
+    return replace(endpoints, http_routes=[*endpoints.http_routes, *routes])
 
 
 def _tracing(endpoint: str) -> "Tracing":

@@ -113,3 +113,5 @@ class Settings:
             raise GraphferryError(f"the device is one of {', '.join(get_args(Device))}, not {self.device!r}")
         if (self.tls_cert is None) != (self.tls_key is None) or (self.tls_client_ca and not self.tls_cert):
             raise GraphferryError("TLS needs both --tls-cert and --tls-key")
+        if self.tls_cert and self.tf_serving.grpc_tls:
+            raise GraphferryError("give --ssl_config_file, for gRPC alone, or --tls-cert, for both ports")

@@ -233,7 +233,11 @@ def flag_facts(parameter: click.Parameter, context: click.Context) -> Facts:
         facts["repeats"] = True
     if parameter.envvar:
         facts["variable"] = parameter.envvar
-    elif context.auto_envvar_prefix and parameter.expose_value and isinstance(parameter, click.Option):
+    elif (
+        context.auto_envvar_prefix
+        and parameter.expose_value
+        and getattr(parameter, "allow_from_autoenv", False)
+    ):
         facts["variable"] = f"{context.auto_envvar_prefix}_{parameter.name}".upper()
     return facts
 

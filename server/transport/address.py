@@ -2,8 +2,11 @@
 
 import os
 import socket
+from pathlib import Path
 
 from graphferry.errors import GraphferryError
+
+_MAX_SOCKET_PATH_BYTES = 107
 
 
 def listen(host: str, port: int, purpose: str) -> socket.socket:
@@ -18,6 +21,17 @@ def listen(host: str, port: int, purpose: str) -> socket.socket:
         return socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
     except OSError as error:
         raise GraphferryError(f"{problem}: {os.strerror(error.errno) if error.errno else error}") from None
+
+
+def check_socket_path(path: Path) -> None:
+    """Name the usual reasons why a Unix socket cannot be made there."""
+    problem = f"cannot listen for gRPC on unix:{path}"
+    if len(os.fsencode(path)) > _MAX_SOCKET_PATH_BYTES:
+        raise GraphferryError(f"{problem}: a socket's path has at most {_MAX_SOCKET_PATH_BYTES} bytes")
+    if not os.access(path.parent, os.W_OK | os.X_OK):
+        raise GraphferryError(f"{problem}: {path.parent} is not a folder that can be written to")
+    if os.path.lexists(path) and not path.is_socket():
+        raise GraphferryError(f"{problem}: something else has that name")
 
 
 def join(host: str, port: int) -> str:

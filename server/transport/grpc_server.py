@@ -1,10 +1,13 @@
 """The gRPC port."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import grpc
 
@@ -52,9 +55,6 @@ class GrpcServer:
         is_ready: Callable[[], bool],
     ) -> None:
         """`unrouted` counts the inference calls that are turned away here."""
-        with address.listen(settings.host, settings.grpc_port, "gRPC") as probe:  # gRPC would not say why not
-            host = probe.getsockname()[0]
-
         self._security = security
         self._unrouted = unrouted
         self._methods = {
@@ -77,8 +77,10 @@ class GrpcServer:
                 [grpc.method_handlers_generic_handler(service.name, handlers)]
             )
         add_reflection(self._server, services)
-        port = self._bind(address.join(host, settings.grpc_port))
-        self.address = address.join(host, port)
+        self.addresses: list[str] = []
+        port = self._bind_port(settings.host, settings.grpc_port) if settings.tf_serving.has_grpc_port else 0
+        if settings.tf_serving.grpc_socket:
+            self._bind_socket(settings.tf_serving.grpc_socket)
         self._health = Health(self._server, services, is_ready)
 
         self.is_fast = settings.fast_path and _has_fast_path()
@@ -117,13 +119,27 @@ class GrpcServer:
             self._fast_path.close()
         self._threads.shutdown(wait=False, cancel_futures=True)
 
+    def _bind_port(self, host: str, port: int) -> int:
+        with address.listen(host, port, "gRPC") as probe:  # gRPC would not say why not
+            host = probe.getsockname()[0]
+        port = self._bind(address.join(host, port))
+        self.addresses.append(address.join(host, port))
+        return port
+
+    def _bind_socket(self, path: Path) -> None:
+        """gRPC replaces a socket that is already there, and removes its own at the end."""
+        address.check_socket_path(path)
+        self._bind(f"unix:{quote(os.fsencode(path))}")
+        self.addresses.append(f"unix:{path}")
+
     def _bind(self, wanted: str) -> int:
         try:
             if credentials := self._security.grpc_credentials:
                 return self._server.add_secure_port(wanted, credentials)
             return self._server.add_insecure_port(wanted)
         except RuntimeError:
-            raise GraphferryError(f"cannot listen for gRPC on {wanted}") from None
+            advice = self._security.grpc_advice
+            raise GraphferryError(f"cannot listen for gRPC on {wanted}{advice}") from None
 
     def _admit(self, path: str, metadata: Metadata) -> StatusError | None:
         """Ask for the token on every method but the health checks, and on unknown methods too."""
@@ -160,8 +176,8 @@ class _Gate(grpc.ServerInterceptor):
         return grpc.stream_stream_rpc_method_handler(lambda requests, context: abort(context, refusal))
 
 
-def _options(settings: Settings, max_connections: int) -> list[tuple[str, int]]:
-    options = [
+def _options(settings: Settings, max_connections: int) -> list[tuple[str, int | str]]:
+    options: list[tuple[str, int | str]] = [
         ("grpc.max_receive_message_length", settings.max_request_bytes),
         ("grpc.max_send_message_length", -1),
         ("grpc.so_reuseport", 0),  # or a second server on the port would quietly take some of the calls
@@ -181,7 +197,7 @@ def _options(settings: Settings, max_connections: int) -> list[tuple[str, int]]:
     ]
     if settings.max_connection_seconds:
         options.append(("grpc.max_connection_age_ms", max(1, round(settings.max_connection_seconds * 1000))))
-    return options
+    return list(dict([*options, *settings.tf_serving.grpc_options]).items())
 
 
 def _has_fast_path() -> bool:

@@ -19,7 +19,7 @@ from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status, invalid, stopping
 from graphferry.server.core.traffic import Traffic
 from graphferry.server.settings import Settings
-from graphferry.server.transport import address
+from graphferry.server.transport import address, cors
 from graphferry.server.transport.http_connections import Connection, Connections
 from graphferry.server.transport.http_exchange import Commons, Exchange
 from graphferry.server.transport.http_routes import EXCHANGE, Handler, Route, metadata_of
@@ -69,6 +69,8 @@ class HttpServer:
         self._is_draining = False
 
         application = web.Application(client_max_size=settings.max_request_bytes, middlewares=[self._serve])
+        if settings.tf_serving.allows_any_origin:
+            cors.allow_any_origin(application, security.needs_token)
         for route in routes:
             handler = route.handler if route.is_public else self._guarded(route)
             application.add_routes([web.route(route.method, route.path, handler)])

@@ -10,7 +10,7 @@ import grpc
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.status import StatusError
-from graphferry.server.settings import Settings
+from graphferry.server.settings import GrpcTls, Settings
 
 
 class Security:
@@ -22,7 +22,11 @@ class Security:
         self._token = read_token(settings.token_file).encode() if settings.token_file else b""
         self.grpc_credentials: grpc.ServerCredentials | None = None
         self.http_context: ssl.SSLContext | None = None
-        if settings.tls_cert and settings.tls_key:
+        self.grpc_advice = ""  # for a port that fails to open, which is when gRPC looks at its credentials
+        if tls := settings.tf_serving.grpc_tls:
+            self.grpc_credentials = _credentials(tls)
+            self.grpc_advice = ": are the keys and certificates in PEM, unencrypted, and of one pair?"
+        elif settings.tls_cert and settings.tls_key:
             pair = _read(settings.tls_key), _read(settings.tls_cert)
             authorities = _read(settings.tls_client_ca) if settings.tls_client_ca else None
             self.http_context = _context(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
@@ -49,6 +53,12 @@ def read_token(file: Path) -> str:
     if not re.fullmatch("[!-~]{1,4096}", token):
         raise GraphferryError(f"{file} must hold one token: 1 to 4096 ASCII characters, with no spaces")
     return token
+
+
+def _credentials(tls: GrpcTls) -> grpc.ServerCredentials:
+    authorities = tls.client_authorities.encode() if tls.client_authorities else None
+    pair = tls.key.encode(), tls.certificate.encode()
+    return grpc.ssl_server_credentials([pair], authorities, require_client_auth=authorities is not None)
 
 
 def _context(cert: Path, key: Path, authorities: Path | None) -> ssl.SSLContext:

@@ -24,7 +24,9 @@ class Health(health.HealthServicer):
         self, server: grpc.Server, services: Sequence[GrpcService], is_ready: Callable[[], bool]
     ) -> None:
         super().__init__()
-        self._names = ["", *(service.name for service in services)]
+        names = [service.name for service in services]
+        # TensorFlow Serving's probes leave out the package.
+        self._names = ["", *names, *(name.rpartition(".")[2] for name in names)]
         self._is_ready = is_ready
         self._was_ready: bool | None = None
         self._refreshing = threading.Lock()

@@ -11,6 +11,7 @@ from graphferry.cli.inspect import inspect
 from graphferry.cli.pipeline import pipeline
 from graphferry.cli.serve import serve
 from graphferry.cli.terminal import printable_lines
+from graphferry.cli.tf_serving.command import tf_serving
 from graphferry.cli.verify import verify
 from graphferry.errors import GraphferryError
 
@@ -36,7 +37,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 @click.group(
     cls=_Commands,
-    commands=[bench, demo, export, inspect, pipeline, serve, verify],
+    commands=[bench, demo, export, inspect, pipeline, serve, tf_serving, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

@@ -73,13 +73,7 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_setting("--drain-seconds", _SECONDS, "How long accepted calls have to finish, after SIGTERM.")
 @_setting("--otlp-endpoint", str, "The URL of an OTLP/HTTP collector to send traces to.")
 @_option("--log-format", type=click.Choice(["text", "json"]), default="text", help="One line for each event.")
-def serve(
-    path: Path | str | None,
-    demo: bool,
-    pipeline: bool,
-    log_format: str,
-    **settings: Any,
-) -> None:
+def serve(path: str | None, demo: bool, pipeline: bool, log_format: str, **settings: Any) -> None:
     """Serve models over gRPC and HTTP, with the Open Inference Protocol.
 
     PATH is an exported folder, an .onnx file, a model as its framework saved it, or a repository laid
@@ -88,6 +82,14 @@ def serve(
     if demo == (path is not None):
         raise click.UsageError("Give either PATH or --demo.")
 
+    from graphferry.server.telemetry.logs import log_to_stderr
+
+    log_to_stderr(log_format)
+    run_server(path, pipeline, **settings)
+
+
+def run_server(path: Path | str | None, pipeline: bool, **settings: Any) -> None:
+    """Serve `path`, or else the demo, until a signal comes."""
     from graphferry.server.process import (
         allow_more_descriptors,
         keep_freed_memory,
@@ -95,9 +97,7 @@ def serve(
         take_longer_turns,
     )
     from graphferry.server.signals import until_signalled
-    from graphferry.server.telemetry.logs import log_to_stderr
 
-    log_to_stderr(log_format)
     keep_freed_memory()
     share_one_heap()
     take_longer_turns()

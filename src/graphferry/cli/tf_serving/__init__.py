@@ -1,0 +1,1 @@
+"""`graphferry tf-serving`: `serve`, told what to do by the flags of tensorflow_model_server."""
