@@ -54,6 +54,7 @@ class TfServing:
     tags: str | None = None  # of each SavedModel's graph, with commas between them
     max_batch_rows: int | None = None  # for a model whose config.pbtxt does not say
     answers_in_tensor_content: bool = False
+    checks_method_names: bool = False  # of the signatures that calls name
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Settings:
     poll_seconds: float = 2
     model_config: bool = False
     config_poll_seconds: float | None = None
+    any_base_path: bool = False
     labels_before_loading: bool = False
     warm_up_requests: bool = True
     model_control: bool = False

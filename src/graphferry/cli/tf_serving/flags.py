@@ -26,7 +26,6 @@ class Flag(NamedTuple):
 
 SWITCH = _Switch()
 _PORT = click.IntRange(0, 65535)
-_INT32 = click.IntRange(-(2**31), 2**31 - 1)
 
 ACTING = {
     "port": Flag(_PORT, "For gRPC. 0 opens none. By default 8500."),
@@ -34,15 +33,13 @@ ACTING = {
     "grpc_channel_arguments": Flag(str, "gRPC's own settings, as NAME=VALUE,NAME=VALUE."),
     "ssl_config_file": Flag(str, "TLS for gRPC. REST stays plain, and opens only if its port is given."),
     "rest_api_port": Flag(_PORT, "For HTTP. 0 opens none. By default 8501."),
-    "rest_api_timeout_in_ms": Flag(
-        _INT32, "For an HTTP call to wait and run. 0 is no limit. By default 30000."
-    ),
+    "rest_api_timeout_in_ms": Flag(int, "For an HTTP call to wait and run. 0 is no limit. By default 30000."),
     "rest_api_enable_cors_support": Flag(SWITCH, "Let any site's pages call the routes under /v1."),
     "monitoring_config_file": Flag(str, "Serve the metrics at its Prometheus path too."),
     "model_name": Flag(str, "By default $MODEL_NAME."),
     "model_base_path": Flag(str, "The model's folder of versions. By default $MODEL_BASE_PATH/$MODEL_NAME."),
     "model_config_file": Flag(str, "A models.config, in place of those two."),
-    "model_config_file_poll_wait_seconds": Flag(_INT32, "How often to read it again. By default never."),
+    "model_config_file_poll_wait_seconds": Flag(int, "How often to read it again. By default never."),
     "file_system_poll_wait_seconds": Flag(
         click.IntRange(min=0), "How often to look for new versions. 0 never does. By default 1."
     ),
@@ -51,9 +48,10 @@ ACTING = {
     ),
     "saved_model_tags": Flag(str, "Those of the graph to serve, with commas between them."),
     "enable_model_warmup": Flag(SWITCH, "Replay each version's warm-up requests. By default true."),
+    "enable_signature_method_name_check": Flag(SWITCH, "Refuse a call to a signature of another method."),
     "batching_parameters_file": Flag(str, "Its largest batch acts, and its padding is refused."),
-    "tensorflow_intra_op_parallelism": Flag(_INT32, "As --threads. 0 leaves it open."),
-    "tensorflow_session_parallelism": Flag(_INT32, "The same, if neither _op_parallelism flag is set."),
+    "tensorflow_intra_op_parallelism": Flag(int, "As --threads. 0 leaves it open."),
+    "tensorflow_session_parallelism": Flag(int, "The same, if neither _op_parallelism flag is set."),
     "version": Flag(SWITCH, "Show the version."),
 }
 
@@ -66,7 +64,6 @@ WITHOUT_EFFECT = {
     "enable_batching": Flag(SWITCH, "calls are batched whenever a model's graph keeps rows independent"),
     "enable_grpc_healthcheck_service": Flag(SWITCH, "the health service is always on"),
     "enable_profiler": Flag(SWITCH, "there is no profiler service"),
-    "enable_signature_method_name_check": Flag(SWITCH, "a signature takes any call that fits its tensors"),
     "flush_filesystem_caches": Flag(SWITCH, "TensorFlow's file systems are not used"),
     "grpc_max_threads": Flag(int, _OWN_THREADS),
     "load_retry_interval_micros": Flag(int, _OWN_RETRIES),

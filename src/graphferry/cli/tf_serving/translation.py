@@ -48,6 +48,7 @@ class Translation:
             **self._same("file_system_poll_wait_seconds", "poll_seconds"),
             **self._threads(),
             **self._request_size(grpc_options.pop(_REQUEST_SIZE, None)),
+            "any_base_path": True,
             "labels_before_loading": theirs.get("allow_version_labels_for_unavailable_models", False),
             "warm_up_requests": theirs.get("enable_model_warmup", True),
         }
@@ -56,6 +57,7 @@ class Translation:
             raise GraphferryError(
                 "--port=0 opens no port, so it needs --grpc_socket_path. --grpc-port=0 picks one"
             )
+        timeout_ms = theirs.get("rest_api_timeout_in_ms", 30_000)
         tags = theirs.get("saved_model_tags")
         settings["tf_serving"] = TfServing(
             loads_before_listening=True,
@@ -64,9 +66,10 @@ class Translation:
             grpc_tls=files.grpc_tls(theirs.get("ssl_config_file")),
             grpc_options=list(grpc_options.items()),
             has_http_port=self._has_http_port(settings["grpc_port"], settings["http_port"]),
-            http_answer_seconds=max(0, theirs.get("rest_api_timeout_in_ms", 30_000)) / 1000 or None,
+            http_answer_seconds=timeout_ms / 1000 if 0 < timeout_ms <= _LARGEST_INT32 else None,
             allows_any_origin=theirs.get("rest_api_enable_cors_support", False),
             metrics_path=files.metrics_path(theirs.get("monitoring_config_file")),
+            checks_method_names=theirs.get("enable_signature_method_name_check", False),
             tags=None if tags == "serve" else tags,
             max_batch_rows=files.max_batch_rows(theirs.get("batching_parameters_file")),
         )
