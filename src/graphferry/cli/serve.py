@@ -109,16 +109,20 @@ def run_server(path: Path | str | None, pipeline: bool, **settings: Any) -> None
         if path is None:
             path = stack.enter_context(scratch_folder()) / "demo"
             _export_demo(path)
-        convert = SelfContained(_export, settings["op_libraries"])
-        build_pipeline = SelfContained(_export_pipeline, settings["op_libraries"]) if pipeline else None
-        with Server(Settings(path, **settings), convert=convert, build_pipeline=build_pipeline):
+        whole = Settings(path, **settings)
+        convert = SelfContained(_export, whole.op_libraries, whole.tf_serving.tags)
+        build_pipeline = SelfContained(_export_pipeline, whole.op_libraries) if pipeline else None
+        with Server(whole, convert=convert, build_pipeline=build_pipeline):
             wait()
 
 
-def _export(op_libraries: Sequence[Path], source: Path, out_dir: Path, **options: Any) -> None:
+def _export(op_libraries: Sequence[Path], tags: str | None, source: Path, out_dir: Path) -> None:
     import graphferry
+    from graphferry.exporter.formats.finding import find
 
-    graphferry.export(source, out_dir, op_libraries=op_libraries, **options)
+    if tags and not find(source).model.has_signatures:  # and so no tags either
+        tags = None
+    graphferry.export(source, out_dir, tag=tags, all_signatures=True, op_libraries=op_libraries)
 
 
 def _export_pipeline(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> bool:
