@@ -80,7 +80,7 @@ class Server:
             tracing = None
             if settings.otlp_endpoint:
                 tracing = parts.enter_context(closing(_tracing(settings.otlp_endpoint)))
-            dispatcher = Dispatcher(repository, traffic, tracing)
+            dispatcher = Dispatcher(repository, traffic, tracing, settings.tf_serving.http_answer_seconds)
             endpoints = all_endpoints(dispatcher, settings)
             metrics = Metrics([dispatcher.snapshot, repository.snapshot, pool.snapshot])
             scrapes = Report(metrics.render, CONTENT_TYPE, dispatcher.traffic)

@@ -7,6 +7,8 @@ from functools import partial
 from time import monotonic_ns
 from typing import TYPE_CHECKING, Protocol
 
+from grpc import StatusCode
+
 from graphferry.server.core.job import Answer, Cancel, Job, Metadata, Reply
 from graphferry.server.core.scheduler import Retired, Scheduler
 from graphferry.server.core.statistics import Statistics
@@ -32,15 +34,33 @@ class Request(Protocol[Answer]):
         """
 
 
+class Compound(Protocol[Answer]):
+    """A call of several jobs, which one version has to answer."""
+
+    def route(self, repository: Repository) -> Scheduler:
+        """As in `Request`. The scheduler is that of the first job."""
+
+    def submit(self, reply: Reply[Answer]) -> Cancel:
+        """Queue the jobs. If this raises, as with `Retired` or `StatusError`, there is no reply."""
+
+
 class Dispatcher:
     """Finds a call's model, counts the call if it is refused, and traces it."""
 
-    def __init__(self, repository: Repository, traffic: Traffic, tracing: "Tracing | None") -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        traffic: Traffic,
+        tracing: "Tracing | None",
+        answer_seconds: float | None = None,
+    ) -> None:
+        """`answer_seconds` is how long `answer` waits."""
         self.repository = repository
         self.traffic = traffic
         self.memory = traffic.memory
         self.unrouted = Statistics()  # of the calls that reached no model
         self._tracing = tracing
+        self._answer_seconds = answer_seconds
 
     def snapshot(self) -> Snapshot:
         return Snapshot(unrouted=self.unrouted.snapshot())
@@ -59,6 +79,29 @@ class Dispatcher:
         except Exception as error:
             return _refuse(error, reply, self.unrouted, arrived_ns)
         return self._submit(request, reply, metadata, arrived_ns)
+
+    def start_compound(
+        self,
+        parse: Callable[[bytes], Compound[Answer]],
+        payload: bytes,
+        reply: Reply[Answer],
+        metadata: Metadata,
+    ) -> Cancel:
+        """Like `start`. Each job counts as a call, but they are traced as one."""
+        arrived_ns = monotonic_ns()
+        statistics = self.unrouted
+        traced_reply = reply
+        try:
+            request = parse(payload)
+            while True:
+                first = request.route(self.repository)
+                statistics = first.statistics
+                if self._tracing:
+                    traced_reply = self._tracing.traced(reply, first.name, first.version, metadata)
+                with suppress(Retired):
+                    return request.submit(traced_reply)
+        except Exception as error:
+            return _refuse(error, traced_reply, statistics, arrived_ns)
 
     def refuse(self, status: StatusError, reply: Reply[Answer]) -> Cancel:
         """Turn away a call that has not been parsed."""
@@ -79,7 +122,12 @@ class Dispatcher:
 
         cancel = self._submit(request, reply, metadata, monotonic_ns())
         try:
-            outcome = await replied
+            async with asyncio.timeout(self._answer_seconds):
+                outcome = await replied
+        except TimeoutError:
+            cancel()
+            message = f"no answer within {self._answer_seconds:g} s (--rest_api_timeout_in_ms)"
+            raise StatusError(StatusCode.DEADLINE_EXCEEDED, message) from None
         except asyncio.CancelledError:  # the caller has hung up
             cancel()
             raise

@@ -50,7 +50,9 @@ def signatures():
         column.embedding_column(column.categorical_column_with_hash_bucket("tags", 7), 2),
     ]
     examples = tf.placeholder(tf.string, [None], "input_example_tensor")
-    features = column.input_layer(tf.parse_example(examples, column.make_parse_example_spec(columns)), columns)
+    features = column.input_layer(
+        tf.parse_example(examples, column.make_parse_example_spec(columns)), columns
+    )
     logits = features @ tf.get_variable("kernel", [features.shape[1], 3])
     scores = tf.nn.softmax(logits)
     names = tf.constant(["apple", "pear", "p\u00eache"])

@@ -43,6 +43,13 @@ def example_tensor(examples: Iterable[Raw], context: Raw = b"") -> Value:
     return Value(BYTES, (count,), contents.getvalue())
 
 
+def merged(messages: Iterable[Raw]) -> bytes:
+    whole = io.BytesIO()
+    for message in messages:
+        _copy(message, whole)
+    return whole.getvalue()
+
+
 def _copy(source: Raw, target: io.BytesIO) -> None:
     for start in range(0, len(source), _COPIED_BYTES):
         target.write(source[start : start + _COPIED_BYTES])
@@ -67,10 +74,10 @@ class _Members:
                     yield view[content:last]
 
 
-def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], bytes]:
-    """Return a request without its input, its examples and their context.
+def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], Iterable[Raw]]:
+    """Return a request without its input, its examples, and the parts of their context.
 
-    This, or iterating over the examples, raises `Damaged` for a broken message.
+    This, or iterating over those, raises `Damaged` for a broken message.
     """
     header_bytes = 0
 
@@ -99,8 +106,4 @@ def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], b
                 kind = number
                 examples.parts.clear()
             examples.parts.append((start, end))
-    context = io.BytesIO()
-    if kind == _LIST_WITH_CONTEXT:
-        for part in replace(examples, number=_CONTEXT):
-            _copy(part, context)
-    return b"".join(header), examples, context.getvalue()
+    return b"".join(header), examples, replace(examples, number=_CONTEXT) if kind == _LIST_WITH_CONTEXT else ()

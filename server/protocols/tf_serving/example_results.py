@@ -6,14 +6,17 @@ from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
+from grpc import StatusCode
 
+from graphferry.protos.tensorflow import DataType
 from graphferry.protos.tf_serving import Class, ModelSpec
 from graphferry.protos.wire import FIXED32, field_prefix
 from graphferry.server.core.calls import Value
 from graphferry.server.core.contents import Raw, elements_in_pieces
 from graphferry.server.core.datatypes import BY_NAME, BYTES, Array, Datatype
-from graphferry.server.core.status import invalid
-from graphferry.server.protocols.tf_serving.metadata import dtype_name
+from graphferry.server.core.status import StatusError, invalid
+from graphferry.server.protocols.open_inference.limits import MAX_RESPONSE_BYTES
+from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 
 CLASSES, SCORES, OUTPUTS = "classes", "scores", "outputs"
 
@@ -97,7 +100,7 @@ class Regressed(NamedTuple):
         if values.shape[0] != count:
             raise invalid(f"Input batch size did not match output batch size: {count} vs. {values.shape[0]}")
         if values.datatype is not _FLOAT:
-            raise invalid(f"Expected output Tensor of DT_FLOAT.  Got: {dtype_name(values.datatype)}")
+            raise invalid(f"Expected output Tensor of DT_FLOAT.  Got: {_dtype(values.datatype)}")
         return cls(spec, _floats(values).ravel())
 
     @property
@@ -108,13 +111,23 @@ class Regressed(NamedTuple):
         return _each_after(field_prefix(_ONLY_FIELD, 5) + _VALUE_TAG, self.values.reshape(-1, 1)).ravel().data
 
 
+def check_response_size(size: int) -> None:
+    if size > MAX_RESPONSE_BYTES:
+        message = f"the response is over its limit of {MAX_RESPONSE_BYTES} bytes"
+        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+
+
 def _check_matrix(name: str, output: Value, datatype: Datatype, count: int) -> None:
     if len(output.shape) != 2:
         raise invalid(f"Expected Tensor shape: [batch_size num_classes] but got {_shown(output)} for {name}")
     if output.datatype is not datatype:
-        raise invalid(f"Expected {name} Tensor of {dtype_name(datatype)}. Got: {dtype_name(output.datatype)}")
+        raise invalid(f"Expected {name} Tensor of {_dtype(datatype)}. Got: {_dtype(output.datatype)}")
     if output.shape[0] != count:
         raise invalid(f"Expected {name} output batch size of {count}. Got: {output.shape[0]}")
+
+
+def _dtype(datatype: Datatype) -> str:
+    return str(DataType.Name(BY_DATATYPE[datatype].number))
 
 
 def _shown(output: Value) -> str:

@@ -11,10 +11,9 @@ from graphferry.server.core.datatypes import BYTES
 from graphferry.server.core.job import Answer, Job, Reply
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.scheduler import Scheduler
-from graphferry.server.core.servable import SERVING_DEFAULT, Servable
+from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import invalid, listing
-from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.protocols.tf_serving.example_results import (
     CLASSES,
     OUTPUTS,
@@ -22,17 +21,12 @@ from graphferry.server.protocols.tf_serving.example_results import (
     Classified,
     Regressed,
 )
-from graphferry.server.protocols.tf_serving.routing import find_servable
+from graphferry.server.protocols.tf_serving.routing import find_servable, scheduler_for
 from graphferry.server.repository.repository import Repository
-from graphferry.server.transport.grpc_methods import Method
 
 INPUTS = "inputs"
 
 Result = TypeVar("Result", Classified, Regressed)
-
-
-def methods(dispatcher: Dispatcher) -> dict[str, Method]:
-    return {}
 
 
 class ExampleCall(ABC, Generic[Result, Answer]):
@@ -57,7 +51,7 @@ class ExampleCall(ABC, Generic[Result, Answer]):
         if name not in servable.schedulers and name not in servable.problems:
             known = listing(servable.schedulers)
             raise invalid(f"No signature was found with the name: {name[:200]}; expected {known}")
-        return servable.scheduler(name)
+        return scheduler_for(servable, name, self._given)
 
     def make_job(self, scheduler: Scheduler, reply: Reply[Answer]) -> Job[Answer]:
         signature = scheduler.signature
@@ -70,7 +64,7 @@ class ExampleCall(ABC, Generic[Result, Answer]):
         if not count:
             raise invalid("Input is empty.")
         plan = Plan(signature, self._given, output_names)
-        spec = ModelSpec(name=scheduler.name, signature_name=self._signature_name or SERVING_DEFAULT)
+        spec = ModelSpec(name=scheduler.name, signature_name=self._signature_name)
         spec.version.value = int(scheduler.version)
 
         def encode(tensors: list[Tensor]) -> Answer:
@@ -99,10 +93,8 @@ class ClassifyCall(ExampleCall[Classified, Answer]):
             raise invalid(f"Expected one or two output Tensors, found {len(signature.outputs)}")
         if names := [name for name in (CLASSES, SCORES) if name in signature.outputs]:
             return names
-        raise invalid(
-            f'Expected classification signature outputs to contain at least one of "{CLASSES}" or "{SCORES}". '
-            f"The signature has {listing(signature.outputs)}"
-        )
+        expected = "Expected classification signature outputs to contain at least one of"
+        raise invalid(f'{expected} "{CLASSES}" or "{SCORES}". It has {listing(signature.outputs)}')
 
     def _result(self, spec: ModelSpec, count: int, outputs: Mapping[str, Value]) -> Classified:
         return Classified.checked(spec, count, outputs)

@@ -9,11 +9,11 @@ from graphferry.protos.tf_serving import (
     ModelSpec,
     SignatureDefMap,
 )
-from graphferry.server.core.datatypes import Datatype
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.status import invalid
 from graphferry.server.protocols.dispatch import Dispatcher
+from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 from graphferry.server.protocols.tf_serving.routing import find_servable
 from graphferry.server.repository.repository import Repository
 from graphferry.server.transport.grpc_methods import Method, Unary
@@ -44,10 +44,6 @@ def signature_defs(servable: Servable) -> SignatureDefMap:
     return SignatureDefMap(signature_def=definitions)
 
 
-def dtype_name(datatype: Datatype) -> str:
-    return "DT_HALF" if datatype.name == "FP16" else f"DT_{datatype.onnx_name.upper()}"
-
-
 def _answer(repository: Repository, request: GetModelMetadataRequest) -> GetModelMetadataResponse:
     if not request.HasField("model_spec"):
         raise invalid("Missing ModelSpec")
@@ -70,4 +66,4 @@ def _described(signature: Signature) -> SignatureDef:
 
 def _tensor_info(spec: TensorSpec) -> TensorInfo:
     shape = {"unknown_rank": spec.shape is None, "dim": [{"size": size} for size in spec.shape or ()]}
-    return TensorInfo(name=f"{spec.name}:0", dtype=dtype_name(spec.datatype), tensor_shape=shape)
+    return TensorInfo(name=f"{spec.name}:0", dtype=BY_DATATYPE[spec.datatype].number, tensor_shape=shape)
