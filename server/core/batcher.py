@@ -28,13 +28,31 @@ _STUCK_NS = 20_000_000  # calls do not queue behind a run this old while a core 
 _YIELD_S = 0.0002
 
 
+class Backlog:
+    """The calls that a version has accepted and not yet answered, over all of its signatures."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.calls = 0
+        self.bytes = 0
+
+
 class Batcher:
     """A `Scheduler`. A lane is a thread that runs one batch after another, for as long as calls are queued.
 
     A batch is the oldest call, and the queued calls that can be stacked on it. It never waits for more.
     """
 
-    def __init__(self, name: str, version: str, backend: Backend, policy: Policy, cores: Cores) -> None:
+    def __init__(
+        self,
+        name: str,
+        version: str,
+        backend: Backend,
+        policy: Policy,
+        cores: Cores,
+        backlog: Backlog | None = None,
+    ) -> None:
+        """The policy's limits hold for all batchers that share the `backlog`, together."""
         self.name = name
         self.version = version
         self.signature = backend.signature
@@ -48,13 +66,13 @@ class Batcher:
         self._threads = Threads(f"model {name}")
         self._has_ended = threading.Event()
 
-        self._lock = threading.Lock()  # guards the rest
+        self._backlog = backlog or Backlog()
+        self._lock = self._backlog.lock  # which also guards the rest
         self._queue: OrderedDict[Job[Any], None] = OrderedDict()  # a call can leave from its middle
         self._reruns: deque[Jobs] = deque()  # which go before the queue
         self._running: list[Batch] = []  # oldest first
         self._lanes = 0
         self._accepted_calls = 0
-        self._accepted_bytes = 0
         self._is_retired = False
 
     @property
@@ -66,20 +84,21 @@ class Batcher:
 
     def submit(self, job: Job[Any]) -> None:
         """Queue a call. If this raises, as with `Retired` or `StatusError`, the job gets no reply."""
-        policy = self.policy
+        policy, backlog = self.policy, self._backlog
         with self._lock:
             if self._is_retired:
                 raise Retired
-            if self._accepted_calls >= policy.max_calls or self._accepted_bytes + job.size > policy.max_bytes:
+            if backlog.calls >= policy.max_calls or backlog.bytes + job.size > policy.max_bytes:
                 limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
                 message = f"the queue of model {self.name!r} is full ({limits})"
                 raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
             if not self._lanes or len(self._running) == self._lanes < self._most_lanes():
                 self._open_lane()
             self._accepted_calls += 1
-            self._accepted_bytes += job.size
+            backlog.calls += 1
+            backlog.bytes += job.size
             self._queue[job] = None
-            is_nearly_full = self._accepted_calls > self._nearly_full_calls
+            is_nearly_full = backlog.calls > self._nearly_full_calls
         if is_nearly_full:  # In a burst, the thread that accepts calls would leave the lanes no time.
             sleep(_YIELD_S)
 
@@ -222,14 +241,16 @@ class Batcher:
         with self._lock:
             self._running.remove(batch)
             self._accepted_calls -= len(jobs)
-            self._accepted_bytes -= size
+            self._backlog.calls -= len(jobs)
+            self._backlog.bytes -= size
         for job, answer in zip(jobs, batch.answers, strict=True):
             job.reply(answer)
 
     def _fail(self, job: Job[Any], status: StatusError) -> None:
         with self._lock:
             self._accepted_calls -= 1
-            self._accepted_bytes -= job.size
+            self._backlog.calls -= 1
+            self._backlog.bytes -= job.size
         self.statistics.count_failure(status.code, job.arrived_ns)
         job.reply(status)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from grpc import StatusCode
 
+from graphferry.errors import GraphferryError
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.statistics import Totals
 from graphferry.server.core.status import StatusError, invalid, listing, quote
@@ -25,22 +26,35 @@ class Servable:
     lenient: Mapping[str, Scheduler] = field(default_factory=dict)
     definitions: Mapping[str, bytes] = field(default_factory=dict)  # a SavedModel's SignatureDefs
     config: bytes = b""  # config.pbtxt, as a serialized ModelConfig
+    state_mark: str = ""  # what `export --stateful` wrote of the default signature's state
 
     def scheduler(self, signature_name: str = "") -> Scheduler:
         name = signature_name or self.default_signature
         if name in self.schedulers:
             return self.schedulers[name]
         if name in self.problems:
-            message = f"signature {name!r} of model {self.name!r} cannot be served: {self.problems[name]}"
-            raise StatusError(StatusCode.UNIMPLEMENTED, message)
-        raise invalid(f"model {self.name!r} has no signature {quote(name)}, only {listing(self.schedulers)}")
+            raise cannot_be_served(self.name, name, self.problems[name])
+        known = listing(self.schedulers)
+        if not signature_name:
+            raise invalid(f"model {self.name!r} has no default signature; name one of {known}")
+        raise invalid(f"model {self.name!r} has no signature {quote(name)}, only {known}")
+
+    def check_can_replace(self, old: "Servable") -> None:
+        """Refuse a version that would fail the calls that name no signature, if the old one answers them."""
+        if old.default_signature in old.schedulers and self.default_signature not in self.schedulers:
+            reason = self.problems.get(self.default_signature, f"it only has {listing(self.schedulers)}")
+            raise GraphferryError(
+                f"it has no default signature that works, as version {old.version} has: {reason}"
+            )
 
     @property
     def is_running(self) -> bool:
         return any(scheduler.is_running for scheduler in self._all())
 
     def totals(self) -> Totals:
-        return sum((scheduler.totals() for scheduler in self._all()), Totals())
+        # Equal signatures share a batcher, which one of them may reach through another scheduler.
+        by_statistics = {scheduler.statistics: scheduler for scheduler in self._all()}
+        return sum((scheduler.totals() for scheduler in by_statistics.values()), Totals())
 
     def retire(self) -> None:
         """Take no more calls. Those accepted are still answered."""
@@ -52,5 +66,13 @@ class Servable:
         for scheduler in self._all():
             scheduler.close()
 
-    def _all(self) -> set[Scheduler]:
-        return {*self.schedulers.values(), *self.lenient.values()}
+    def _all(self) -> list[Scheduler]:
+        """The default signature's comes last."""
+        others = {*self.schedulers.values(), *self.lenient.values()}
+        default = self.schedulers.get(self.default_signature)
+        return [*others - {default}, default] if default else [*others]
+
+
+def cannot_be_served(model: str, signature_name: str, reason: str) -> StatusError:
+    message = f"signature {signature_name!r} of model {model!r} cannot be served: {reason}"
+    return StatusError(StatusCode.UNIMPLEMENTED, message)

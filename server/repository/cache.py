@@ -1,6 +1,6 @@
 """Exports and their outlines, kept from one server to the next.
 
-An entry is one file, `KEY.zip`, not compressed: `entry.json`, `model.onnx` and any external data. So it
+An entry is one file, `KEY.zip`, not compressed: `entry.json`, `model.onnx` and the files that it names. So it
 appears by one rename, and the archive's checksums show damage. A server copies an entry out before it uses
 it, so replicas need no locks, and any of them may delete any entry.
 """
@@ -23,7 +23,7 @@ from graphferry.server.settings import Settings
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 
 _INDEX = "entry.json"
 _ENTRY_NAME = re.compile(r"[0-9a-f]{64}\.zip")
@@ -108,7 +108,7 @@ class Cache:
 
 
 def _names(outline: Outline) -> list[str]:
-    return [ONNX_FILE, *map(str, outline.weight_files)]
+    return [ONNX_FILE, *map(str, outline.named_files)]
 
 
 def _unpack(entry: Path, key: Key, folder: Path) -> Outline:

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +13,8 @@ from graphferry.server.repository.cache import Cache
 from graphferry.server.repository.cache_key import Key, Uncacheable, plugins_modules
 from graphferry.server.repository.files import confine
 from graphferry.server.repository.layout import ONNX_FILE, Source
-from graphferry.server.repository.outline import Outline, read_outline_of
+from graphferry.server.repository.outline import Outline, read_outline_of, with_further_graphs
+from graphferry.server.repository.reasons import without_paths
 from graphferry.server.repository.registrations import Registrations
 from graphferry.server.repository.retrying import PassingFault, may_pass
 from graphferry.server.workers.pool import Pool
@@ -46,14 +47,14 @@ class Exporter:
     cache: Cache | None = None
 
     def outline(self, file: Path) -> Outline:
-        outline = self._in_a_child("reading it", read_outline_of, file, self.has_user_library)
-        if self.registrations.own_ops().keys() & outline.custom_ops:  # a child lacks their declarations
-            return read_outline_of(file, self.has_user_library)
-        return outline
+        return self._read(read_outline_of, file)
+
+    def with_further_graphs(self, outline: Outline, folder: Path) -> Outline:
+        return self._read(with_further_graphs, outline, folder) if outline.further_files else outline
 
     def needs_this_process(self, outline: Outline) -> bool:
         """Whether the model runs a Python kernel that no child has."""
-        return any(map(self.registrations.own_ops().get, outline.custom_ops))
+        return any(map(self.registrations.own_ops().get, outline.all_custom_ops))
 
     def may_be_pipeline(self, source: Source) -> bool:
         if self.build_pipeline is None:
@@ -82,6 +83,12 @@ class Exporter:
         assert outline
         return outline
 
+    def _read(self, read: Callable[..., Outline], *arguments: Any) -> Outline:
+        outline = self._in_a_child("reading it", read, *arguments, self.has_user_library)
+        if self.registrations.own_ops().keys() & outline.all_custom_ops:  # a child lacks their declarations
+            return read(*arguments, self.has_user_library)
+        return outline
+
     def _made_by(self, function: Convert, source: Source, folder: Path, is_pipeline: bool) -> Outline | None:
         key = self._key(function, source, is_pipeline)
         if self.cache and key and (outline := self.cache.fetch(key, folder)):
@@ -90,7 +97,8 @@ class Exporter:
         has_written = self._run(function, source, folder)
         if is_pipeline and not has_written:
             return None
-        outline = self.outline(folder / ONNX_FILE)
+        outline = self.with_further_graphs(self.outline(folder / ONNX_FILE), folder)
+        outline = _with_problems_relative_to(outline, source.path.parent, folder.parent)
         if self.cache and key:
             self.cache.store(key, folder, outline)
         return outline
@@ -107,11 +115,14 @@ class Exporter:
             return None
 
     def _is_self_contained(self, function: Convert) -> bool:
-        is_our_export = function is getattr(sys.modules.get("graphferry.exporter.pipeline"), "export", None)
-        return (is_our_export or isinstance(function, SelfContained)) and not self.registrations.has_own
+        is_known = _is_our_export(function) or isinstance(function, SelfContained)
+        return is_known and not self.registrations.has_own
 
     def _run(self, function: Convert, source: Source, folder: Path) -> object:
-        if not self._is_self_contained(function):
+        is_self_contained = self._is_self_contained(function)
+        if _is_our_export(function):
+            function = partial[Any](function, all_signatures=True)
+        if not is_self_contained:
             return function(source.path, folder)
         plugins = self.cache.tools.plugins if self.cache else ()
         has_written, modules = self._in_a_child(
@@ -127,6 +138,21 @@ class Exporter:
         except WorkerDied as death:
             raise GraphferryError(f"the process that was {action} {death.how}") from death
         return result
+
+
+def _is_our_export(function: Convert) -> bool:
+    return function is getattr(sys.modules.get("graphferry.exporter.pipeline"), "export", None)
+
+
+def _with_problems_relative_to(outline: Outline, *folders: Path) -> Outline:
+    """Callers are told the problems, also by a server that finds them in the cache."""
+    if outline.index is None:
+        return outline
+    entries = {
+        name: replace(entry, problem=entry.problem and without_paths(entry.problem, *folders))
+        for name, entry in outline.index.entries.items()
+    }
+    return replace(outline, index=replace(outline.index, entries=entries))
 
 
 def _write(function: Convert, source: Path, folder: Path, plugins: Sequence[str]) -> tuple[bool, set[str]]:

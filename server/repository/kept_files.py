@@ -1,4 +1,4 @@
-"""The files from which a version is opened again, when the process that had it open has died."""
+"""The files from which a graph is opened later: on its first call, or when its worker has died."""
 
 import shutil
 import tempfile
@@ -15,14 +15,14 @@ _remaking = threading.Lock()  # one at a time, since that is done where room is 
 
 
 class OnnxFiles:
-    """A model's file and its external data, as they are now."""
+    """A model's file and those that it names, as they are now."""
 
     def __init__(self, model_file: Path, outline: Outline, folders: ExitStack) -> None:
         """`folders` removes those of ours that hold them."""
         self.model_file = model_file
         self.outline = outline
         self.remove = folders.close
-        self._files = [model_file, *(model_file.parent / location for location in outline.weight_files)]
+        self._files = [model_file, *(model_file.parent / location for location in outline.named_files)]
         self._fingerprint = fingerprint(self._files)
         self.size = sum(file.stat().st_size for file in self._files if file.exists())
 
@@ -40,23 +40,31 @@ class KeptFiles:
         """`make_again` fails unless the originals are still the same."""
         self._files = files
         self._make_again = make_again
+        self._lock = threading.Lock()  # guards `_files` and the rest
+        self._borrowers = 0
+        self._after_remaking = ExitStack()  # closed when the last borrower has done
 
     def has_changed(self) -> bool:
         """Whether the files that were last opened are gone, or may now be another model's."""
         return self._files.has_changed()
 
     @contextmanager
-    def lent(self) -> Iterator[Path]:
-        """Yield the model's file for one thread to open. It is an error if that changes meanwhile."""
-        with ExitStack() as afterwards:
+    def lent(self, graph: int) -> Iterator[Path]:
+        """Yield a graph's file, to be opened. It is an error if the files change meanwhile."""
+        with self._lock:
             if self.has_changed():
-                afterwards.enter_context(_remaking)
-                self._files.remove()
-                self._files = self._make_again()
-                afterwards.callback(self.make_room)
-            yield self._files.model_file
-            if self.has_changed():
+                self._remake()
+            files = self._files
+            self._borrowers += 1
+        try:
+            yield files.outline.file_of(graph, files.model_file)
+            if files.has_changed():
                 raise GraphferryError("its files have changed")
+        finally:
+            with self._lock:
+                self._borrowers -= 1
+                if not self._borrowers:
+                    self._after_remaking.close()
 
     def make_room(self) -> None:
         """Give the files up, if other loads may need their room."""
@@ -65,6 +73,16 @@ class KeptFiles:
 
     def close(self) -> None:
         self._files.remove()
+
+    def _remake(self) -> None:
+        if self._borrowers:  # who will find the same
+            raise GraphferryError("its files have changed")
+        with ExitStack() as afterwards:
+            afterwards.enter_context(_remaking)
+            self._files.remove()
+            self._files = self._make_again()
+            afterwards.callback(self.make_room)
+            self._after_remaking = afterwards.pop_all()
 
 
 def has_room_to_keep(size: int) -> bool:

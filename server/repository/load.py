@@ -1,123 +1,193 @@
-"""The second half of loading a version: open what `prepare` made, warm it up and give it a queue."""
+"""The second half of loading a version: open what `prepare` made, and give each signature a queue."""
 
 import logging
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
 
-from graphferry.custom_ops import with_our_library
-from graphferry.runtime.options import Options
-from graphferry.server.core.batcher import Batcher
+from graphferry.errors import GraphferryError
+from graphferry.runtime.signature_index import Entry, SignatureIndex, is_callable
+from graphferry.server.core.batch import Backend
+from graphferry.server.core.batcher import Backlog, Batcher
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.scheduler import Policy
 from graphferry.server.core.servable import SERVING_DEFAULT, Servable
+from graphferry.server.core.status import listing
 from graphferry.server.machine import usable_cores
 from graphferry.server.repository.config import Config
+from graphferry.server.repository.layout import ONNX_FILE
+from graphferry.server.repository.opener import Host, Opener, accept_any
 from graphferry.server.repository.prepare import Prepared
+from graphferry.server.repository.reasons import without_paths
+from graphferry.server.repository.retrying import may_pass
 from graphferry.server.settings import Settings
-from graphferry.server.workers.hosted import HostedModel
 from graphferry.server.workers.pool import Pool
 from graphferry.server.workers.recipe import Recipe
-
-if TYPE_CHECKING:
-    from graphferry.server.workers.local import LocalModel
 
 log = logging.getLogger(__name__)
 
 DEFAULT_MAX_ROWS = 64
 
-_LONGEST_WARM_UP_S = 30
-_FEW_MODELS = 16  # more would keep too many idle threads, if each had one for every core
-_MAY_OPEN_TWICE = 1 / 16  # of the memory budget, as the size of a model's files
+_ONE_GRAPH = SignatureIndex(SERVING_DEFAULT, {SERVING_DEFAULT: Entry(b"", ONNX_FILE)})
 
 
 class Loader:
     """The models that one loader loads share the cores."""
 
     def __init__(self, settings: Settings, pool: Pool, memory_bytes: int) -> None:
-        self._settings = settings
-        self._pool = pool
-        self._memory_bytes = memory_bytes
         self._cores = Cores(usable_cores())
+        self._host = Host(settings, pool, memory_bytes, self._cores.count)
 
     def load(self, name: str, version: str, prepared: Prepared, config: Config, model_count: int) -> Servable:
         """`model_count` is how many models the repository has."""
-        started = time.monotonic()
-        settings = self._settings
-        model = self._open(name, version, prepared, config, model_count)
-        options = model.recipe.options
-        if passes := ", ".join(options.passes_off):
-            log.info("model %r runs without optimizer passes that may change its answers: %s", name, passes)
+        load = _Load(Opener(self._host, name, version, prepared, model_count), config, self._cores)
+        try:
+            return load.servable()
+        except BaseException:
+            load.abandon()
+            raise
 
-        max_rows, verdict = _batching(config, prepared.outline.why_not_batchable)
-        threads = settings.threads or f"up to {self._cores.count}"
-        seconds = prepared.seconds + time.monotonic() - started
-        log.info(
-            "loaded model %r version %s on %s with %s thread(s) in %.1f s; %s",
-            *(name, version, options.device, threads, seconds, verdict),
+
+class _Load:
+    """One version on its way to a servable. Signatures that have one graph share its batcher."""
+
+    def __init__(self, opener: Opener, config: Config, cores: Cores) -> None:
+        self._started = time.monotonic()
+        self._opener = opener
+        self._config = config
+        self._cores = cores
+        self._outline = opener.prepared.outline
+        self._index = self._outline.index or _ONE_GRAPH
+        self._default = self._index.default or SERVING_DEFAULT
+        self._backlog = Backlog()
+        self._outcomes: dict[int, Batcher | str] = {}  # by graph: its batcher, or why it has none
+        self._first: Recipe | None = None  # of the first graph that has opened
+
+    def servable(self) -> Servable:
+        opener, entries = self._opener, self._index.entries
+        if self._is_default_described and not (self._default in entries and entries[self._default].file):
+            reason = entries[self._default].problem if self._default in entries else "there is none"
+            raise GraphferryError(f"config.pbtxt and samples.npz are for the default signature: {reason}")
+
+        schedulers, problems = {}, {}
+        for name in sorted(entries, key=lambda name: name != self._default):
+            outcome = self._strict(name, entries[name])
+            if isinstance(outcome, Batcher):
+                schedulers[name] = outcome
+            else:
+                problems[name] = without_paths(outcome, opener.prepared.model_file.parent)
+        if not schedulers:
+            raise GraphferryError(next(iter(problems.values()), "it has no signature"))
+
+        lenient = {}
+        for name in schedulers:
+            if file := entries[name].lenient_file:
+                outcome = self._outcome(file, partial(self._open_lenient, name))
+                if isinstance(outcome, Batcher):
+                    lenient[name] = outcome
+        servable = Servable(
+            opener.name,
+            opener.version,
+            schedulers,
+            self._default,
+            problems,
+            lenient,
+            definitions={name: entry.definition for name, entry in entries.items() if self._outline.index},
+            state_mark=self._outline.state_mark,
         )
+        self._log(servable)
+        return servable
+
+    def abandon(self) -> None:
+        for outcome in self._outcomes.values():
+            if isinstance(outcome, Batcher):
+                outcome.close()
+
+    @property
+    def _is_default_described(self) -> bool:
+        described = self._config.message
+        return bool(self._opener.prepared.samples_file or described.input or described.output)
+
+    def _strict(self, name: str, entry: Entry) -> Batcher | str:
+        if entry.file is None:
+            return entry.problem or "it has not been exported"
+        return self._outcome(entry.file, partial(self._open_strict, name))
+
+    def _outcome(self, file: str, open_it: Callable[[int], Batcher]) -> Batcher | str:
+        graph = self._outline.numbers[file]
+        if graph not in self._outcomes:
+            try:
+                self._outcomes[graph] = open_it(graph)
+            except GraphferryError as error:
+                is_essential = not self._outline.further or (self._is_default_described and not self._first)
+                if is_essential or may_pass(error):
+                    raise
+                self._outcomes[graph] = str(error)
+        return self._outcomes[graph]
+
+    def _open_strict(self, name: str, graph: int) -> Batcher:
+        is_default = name == self._default
+        if self._first:
+            backend = self._opener.tried(graph, name, self._first)
+        else:
+            backend = model = self._opener.first(graph, self._config.check if is_default else accept_any)
+            self._first = model.recipe
+        return self._batcher(backend, graph, is_default)
+
+    def _open_lenient(self, name: str, graph: int) -> Batcher:
+        assert self._first
+        return self._batcher(self._opener.untried(graph, name, self._first), graph, is_default=False)
+
+    def _batcher(self, backend: Backend, graph: int, is_default: bool) -> Batcher:
+        assert self._first
+        settings, is_on_cpu = self._opener.host.settings, self._first.options.device == "cpu"
         policy = Policy(
-            max_rows=max_rows,
-            instances=config.instances,
-            borrows_cores=options.device == "cpu" and not settings.threads,
-            is_on_cpu=options.device == "cpu",
+            max_rows=self._batching(graph, is_default)[0],
+            instances=self._config.instances,
+            borrows_cores=is_on_cpu and not settings.threads,
+            is_on_cpu=is_on_cpu,
             max_calls=settings.max_queued_calls,
             max_bytes=settings.max_queued_bytes,
         )
-        batcher = Batcher(name, version, model, policy, self._cores)
-        return Servable(name, version, {SERVING_DEFAULT: batcher})
+        return Batcher(self._opener.name, self._opener.version, backend, policy, self._cores, self._backlog)
 
-    def _open(
-        self, name: str, version: str, prepared: Prepared, config: Config, model_count: int
-    ) -> "HostedModel | LocalModel":
-        settings = self._settings
-        is_local = self._pool.is_in_process or prepared.needs_this_process
-        weight_files = [prepared.model_file.parent / name for name in prepared.outline.weight_files]
-        size = sum(file.stat().st_size for file in (prepared.model_file, *weight_files))
-        threads, other_threads = self._threads(size, model_count)
-        if is_local:  # its files are not kept
-            other_threads = None
-        options = Options(
-            device=settings.device,
-            threads=threads,
-            spins=other_threads is not None,  # only then are the threads left to runs that have every core
-            has_arena=is_local,
-            libraries=with_our_library(settings.op_libraries),
-            merge_repeated_nodes=True,  # the file may be anyone's
+    def _batching(self, graph: int, is_default: bool) -> tuple[int, str]:
+        """Return the most rows in a batch, 0 for no batches, and the reason."""
+        config, why_not = self._config, self._outline.graphs[graph].why_not_batchable
+        max_rows = DEFAULT_MAX_ROWS if config.max_batch_size is None else config.max_batch_size
+        if not max_rows:
+            return 0, "batching is off: config.pbtxt sets max_batch_size to 0"
+        if why_not is None:
+            return max_rows, f"batching up to {max_rows} rows: the graph keeps rows independent"
+        if config.asks_for_batching and is_default:  # the only graph that it describes
+            return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {why_not}"
+        return 0, f"batching is off: {why_not}"
+
+    def _log(self, servable: Servable) -> None:
+        assert self._first
+        name, version, options = servable.name, servable.version, self._first.options
+        if passes := ", ".join(options.passes_off):
+            log.info("model %r runs without optimizer passes that may change its answers: %s", name, passes)
+        for signature, problem in servable.problems.items():
+            if is_callable(signature):
+                log.error(
+                    "model %r version %s cannot serve signature %r: %s", name, version, signature, problem
+                )
+        has_default = self._default in servable.schedulers
+        if len(servable.schedulers) > 1 or not has_default:
+            default = f"the default is {self._default!r}" if has_default else "calls have to name one"
+            known = listing(servable.schedulers)
+            log.info("model %r version %s has the signatures %s; %s", name, version, known, default)
+        threads = self._opener.host.settings.threads or f"up to {self._cores.count}"
+        seconds = self._opener.prepared.seconds + time.monotonic() - self._started
+        log.info(
+            "loaded model %r version %s on %s with %s thread(s) in %.1f s; %s",
+            *(
+                name,
+                version,
+                options.device,
+                threads,
+                seconds,
+                self._batching(self._first.graph, has_default)[1],
+            ),
         )
-        recipe = Recipe(
-            name,
-            version,
-            prepared.model_file,
-            size,
-            prepared.outline.traits,
-            prepared.samples_file,
-            options,
-            other_threads,
-            warm_up_seconds=min(settings.run_seconds or _LONGEST_WARM_UP_S, _LONGEST_WARM_UP_S),
-        )
-        if not is_local:
-            return HostedModel(recipe, config.check, prepared.kept, self._pool)
-        from graphferry.server.workers.local import LocalModel  # which imports onnxruntime
-
-        return LocalModel(recipe, config.check, settings.run_seconds)
-
-    def _threads(self, size: int, model_count: int) -> tuple[int, int | None]:
-        """Return a model's threads, and those of its second opening, if it may have one."""
-        cores = self._cores.count
-        if self._settings.threads or cores == 1:
-            return self._settings.threads or 1, None
-        if size > self._memory_bytes * _MAY_OPEN_TWICE:
-            return cores, None
-        return (cores, 1) if model_count <= _FEW_MODELS else (1, cores)
-
-
-def _batching(config: Config, why_not_batchable: str | None) -> tuple[int, str]:
-    """Return the most rows in a batch, 0 for no batches, and the reason."""
-    max_rows = DEFAULT_MAX_ROWS if config.max_batch_size is None else config.max_batch_size
-    if not max_rows:
-        return 0, "batching is off: config.pbtxt sets max_batch_size to 0"
-    if why_not_batchable is None:
-        return max_rows, f"batching up to {max_rows} rows: the graph keeps rows independent"
-    if config.asks_for_batching:
-        return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {why_not_batchable}"
-    return 0, f"batching is off: {why_not_batchable}"

@@ -1,7 +1,8 @@
 """What the server learns from an ONNX file before the runtime opens it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
@@ -10,13 +11,17 @@ from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
+from graphferry.runtime import signature_index, state_mark
+from graphferry.runtime.interface import Interface, ValueInfo, declared
+from graphferry.runtime.signature_index import SignatureIndex
 from graphferry.samples.pictures import picture_inputs
 from graphferry.server.core.signature import Traits
 from graphferry.server.repository.files import regular
+from graphferry.server.repository.layout import ONNX_FILE
 from graphferry.server.row_analysis import why_not_independent
 
-_MARK_OF_OUR_EXPORTS = "graphferry.format"
 _MAX_FILE_BYTES = 2**31  # protobuf's limit
+_MAX_SIGNATURES = 1000
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,62 @@ class Outline:
     why_not_batchable: str | None  # why rows may not be independent
     custom_ops: set[str]  # by `op_id`
 
+    state_mark: str = ""
+    interface: Interface | None = None  # only of our exports
+    index: SignatureIndex | None = None
+    further: Mapping[str, "Outline"] = field(default_factory=dict)  # of each of `further_files`, once read
+
+    @cached_property
+    def further_files(self) -> list[str]:
+        """The other graphs that the index names. Each export gives them new names, but the same order."""
+        entries = sorted(self.index.entries.items()) if self.index else []
+        files = dict.fromkeys(file for _, entry in entries for file in (entry.file, entry.lenient_file))
+        return [file for file in files if file and file != ONNX_FILE]
+
+    @property
+    def graphs(self) -> list["Outline"]:
+        """This outline, and the further ones. A graph's number is its place here."""
+        return [self, *(self.further[file] for file in self.further_files)]
+
+    @property
+    def named_files(self) -> list[PurePosixPath]:
+        """All that belongs beside the model's own file, as far as the graphs that have been read say."""
+        weight_files = {file for graph in (self, *self.further.values()) for file in graph.weight_files}
+        return sorted(weight_files.union(map(PurePosixPath, self.further_files)))
+
+    @property
+    def all_custom_ops(self) -> set[str]:
+        return self.custom_ops.union(*(graph.custom_ops for graph in self.further.values()))
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each graph's number, by the name that the index has for its file."""
+        return {file: number for number, file in enumerate([ONNX_FILE, *self.further_files])}
+
+    def file_of(self, graph: int, model_file: Path) -> Path:
+        return model_file.with_name(self.further_files[graph - 1]) if graph else model_file
+
+    def is_like(self, other: "Outline") -> bool:
+        """Whether they differ only in what differs between two exports of one model."""
+        return self._lasting_parts() == other._lasting_parts()
+
+    def _lasting_parts(self) -> object:
+        signatures = {
+            name: [file and self.numbers[file] for file in (entry.file, entry.lenient_file)]
+            for name, entry in (self.index.entries if self.index else {}).items()
+        }
+        return signatures, [replace(graph, weight_files=[], index=None, further={}) for graph in self.graphs]
+
     def as_json(self) -> dict[str, Any]:
         return {
             "weight_files": [str(location) for location in self.weight_files],
             "traits": {trait: list(names) for trait, names in vars(self.traits).items()},
             "why_not_batchable": self.why_not_batchable,
             "custom_ops": list(self.custom_ops),
+            "state_mark": self.state_mark,
+            "interface": self.interface,
+            "index": self.index and self.index.as_json(),
+            "further": {file: graph.as_json() for file, graph in self.further.items()},
         }
 
     @classmethod
@@ -41,7 +96,15 @@ class Outline:
             Traits(**{trait: set(names) for trait, names in fields["traits"].items()}),
             fields["why_not_batchable"],
             set(fields["custom_ops"]),
+            fields["state_mark"],
+            fields["interface"] and Interface(*map(_values_from_json, fields["interface"])),
+            fields["index"] and _read_index(fields["index"]),
+            {file: cls.from_json(graph) for file, graph in fields["further"].items()},
         )
+
+
+def _values_from_json(values: list[Any]) -> list[ValueInfo]:
+    return [ValueInfo(name, kind, tuple(shape), in_file) for name, kind, shape, in_file in values]
 
 
 def op_id(domain: str, name: str) -> str:
@@ -58,12 +121,25 @@ def read_outline_of(file: Path, has_user_library: bool) -> Outline:
     return read_outline(checked_file(file).read_bytes(), has_user_library=has_user_library)
 
 
+def with_further_graphs(outline: Outline, folder: Path, has_user_library: bool) -> Outline:
+    """Add the outlines of the graphs that the index names."""
+    further = {}
+    for file in outline.further_files:
+        try:
+            further[file] = replace(read_outline_of(folder / file, has_user_library), index=None)
+        except GraphferryError as error:
+            raise GraphferryError(f"its graph {file!r}: {error}") from None
+    return replace(outline, further=further)
+
+
 def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     try:
         model = pb.Model.FromString(data)
     except DecodeError:
         bytes(len(data) * 5 // 4)  # Protobuf reports a lack of memory alike. This raises the right error.
         raise GraphferryError("it is not an ONNX file, or only a part of one") from None
+    metadata = {entry.key: str(entry.value) for entry in model.metadata_props}  # bytes, unless it is UTF-8
+    index = _index_in(metadata)
     entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
     locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})
     values = (*model.graph.input, *model.graph.output)
@@ -71,7 +147,7 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     why_not_batchable = why_not_independent(model, has_user_library=has_user_library)
 
     # In other files, an input with a default is most often a weight.
-    is_ours = any(entry.key == _MARK_OF_OUR_EXPORTS for entry in model.metadata_props)
+    is_ours = signature_index.FORMAT_KEY in metadata
     small = _small_defaults(model.graph)
     may_share = small and not why_not_independent(model, has_user_library=has_user_library, given=small)
     traits = Traits(
@@ -83,7 +159,33 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     nodes = list(_with_nested(chain(model.graph.node, *(function.node for function in model.functions))))
     _check_casts(nodes)
     custom_ops = {op_id(node.domain, node.op_type) for node in nodes if node.domain}
-    return Outline(locations, traits, why_not_batchable, custom_ops)
+    mark = metadata.get(state_mark.METADATA_KEY, "")
+    interface = declared(model) if is_ours else None
+    return Outline(locations, traits, why_not_batchable, custom_ops, mark, interface, index)
+
+
+def _index_in(metadata: Mapping[str, str]) -> SignatureIndex | None:
+    number = metadata.get(signature_index.FORMAT_KEY, "1")
+    if number not in ("1", str(signature_index.FORMAT)):
+        raise GraphferryError(
+            f"it was exported in format {number[:20]!r}, and this graphferry reads formats up to "
+            f"{signature_index.FORMAT}: upgrade it, or export the model again"
+        )
+    text = metadata.get(signature_index.METADATA_KEY)
+    return None if number == "1" or text is None else _read_index(text)
+
+
+def _read_index(text: str) -> SignatureIndex:
+    index = SignatureIndex.from_json(text)
+    if len(index.entries) > _MAX_SIGNATURES:
+        raise GraphferryError(
+            f"it has {len(index.entries):,} signatures; at most {_MAX_SIGNATURES:,} are served"
+        )
+    for entry in index.entries.values():
+        for file in (entry.file, entry.lenient_file):
+            if file is not None and _location(file, "graph").name != file:
+                raise GraphferryError(f"its graph {file[:200]!r} does not lie beside {ONNX_FILE}")
+    return index
 
 
 def _check_casts(nodes: Iterable[pb.Node]) -> None:
@@ -114,13 +216,13 @@ def _small_defaults(graph: pb.Graph) -> set[str]:
     }
 
 
-def _location(text: str | bytes) -> PurePosixPath:
+def _location(text: str | bytes, kind: str = "external data") -> PurePosixPath:
     """Protobuf gives a string that is not UTF-8 as bytes."""
     if isinstance(text, str) and text.isprintable() and "\\" not in text:
         path = PurePosixPath(text)
         if path.parts and not path.is_absolute() and ".." not in path.parts:
             return path
-    raise GraphferryError(f"its external data {text[:200]!r} is not a path inside the model's folder")
+    raise GraphferryError(f"its {kind} {text[:200]!r} is not a path inside the model's folder")
 
 
 def _tensors(model: pb.Model) -> Iterator[pb.Tensor]:

@@ -30,7 +30,7 @@ CHANGED_MEANWHILE = "its files changed while it was loading"
 
 @dataclass(frozen=True)
 class Prepared:
-    model_file: Path  # with its external data, if any, in the same folder
+    model_file: Path  # with the files that it names, if any, in the same folder
     outline: Outline
     samples_file: Path | None
     warm_up_file: Path | None  # TensorFlow Serving's
@@ -83,7 +83,7 @@ class Preparer:
                 raise GraphferryError(message) from None
         if not is_same():
             raise GraphferryError(CHANGED_MEANWHILE)
-        if self.will_reopen and not is_local:
+        if (self.will_reopen and not is_local) or files.outline.further:
             kept.make_room()
         else:
             kept.close()
@@ -100,7 +100,7 @@ class Preparer:
         if is_same():
             with stored.on_disk() as source:
                 files = self._onnx_files(source, {})
-            if is_same() and files.outline == outline:
+            if is_same() and files.outline.is_like(outline):
                 return files
             files.remove()
         raise GraphferryError("its files have changed, and TMPDIR has no copy of them")
@@ -125,13 +125,13 @@ class Preparer:
             model_file = self._copy_if_there_is_room(source, original, copies)
         outline = self.exporter.outline(model_file)
 
-        if outline.weight_files:
+        if outline.named_files:
             # onnxruntime maps external data. A copy stays intact while the next version overwrites it.
-            originals = [source.path.parent / location for location in outline.weight_files]
-            weight_files.update({file: fingerprint([file]) for file in originals})
             if model_file == original:
                 model_file = self._copy(source, original, copies)
-            _copy_weights(source, outline, model_file.parent)
+            _copy_named_files(source, outline, model_file.parent, weight_files)
+            outline = self.exporter.with_further_graphs(outline, model_file.parent)
+            _copy_named_files(source, outline, model_file.parent, weight_files)  # those that they name
 
         if self.exporter.build_pipeline and outline.traits.pictures:
             log.info("%s is served as it is: it already takes pictures", source.path)
@@ -159,11 +159,17 @@ class Preparer:
         return copy
 
 
-def _copy_weights(source: Source, outline: Outline, folder: Path) -> None:
-    for location in outline.weight_files:
+def _copy_named_files(
+    source: Source, outline: Outline, folder: Path, watched: dict[Path, Fingerprint]
+) -> None:
+    for location in outline.named_files:
+        file = source.path.parent / location
+        watched.setdefault(file, fingerprint([file]))
+    for location in outline.named_files:
         original = confine(source.path.parent / location, source.roots)
         if not original.is_file():
-            raise GraphferryError(f"its external data {str(location)!r} is missing")
+            kind = "graph" if str(location) in outline.further_files else "external data"
+            raise GraphferryError(f"its {kind} {str(location)!r} is missing")
         (folder / location).parent.mkdir(parents=True, exist_ok=True)
         if not (folder / location).exists():  # it may name the model's own file
             _duplicate(source, original, folder / location)

@@ -131,9 +131,13 @@ class Allowance:
             self._settle(measure=True)
 
     def add_threads(self, count: int) -> None:
+        self.add_mapping(count * _STACK_BYTES)
+
+    def add_mapping(self, size: int) -> None:
+        """Raise the limit, until the next measurement, by bytes that count against it but cost no memory."""
         with self._lock:
             if self._data is not None:
-                self._data += count * _STACK_BYTES
+                self._data += size
                 self._settle()
 
     def stop_enforcing(self) -> None:

@@ -34,8 +34,8 @@ _keys = itertools.count()
 
 
 class Files(Protocol):
-    def lent(self) -> contextlib.AbstractContextManager[Path]:
-        """Lend the model's file. It is an error if that may now be another model's."""
+    def lent(self, graph: int) -> contextlib.AbstractContextManager[Path]:
+        """Lend a graph's file. It is an error if that may now be another model's."""
 
     def has_changed(self) -> bool:
         """Whether the file that was last opened is gone, or may now be another model's."""
@@ -44,10 +44,15 @@ class Files(Protocol):
 class HostedModel:
     """A `Backend`, and the pool's `Guest`."""
 
-    def __init__(self, recipe: Recipe, check: Callable[[Signature], None], files: Files, pool: Pool) -> None:
-        """Try the model in a worker of its own, where a crash harms no other."""
+    def __init__(
+        self, recipe: Recipe, check: Callable[[Signature], None], files: Files, pool: Pool, *, is_first: bool
+    ) -> None:
+        """Try a graph in a worker of its own, where a crash harms no other.
+
+        The first of a version stays open. Any other is opened beside that one, when it is called.
+        """
         self.recipe = recipe
-        self._files = files
+        self.files = files
         self._pool = pool
         self._key = next(_keys)
         self._crashes = Crashes()
@@ -63,7 +68,7 @@ class HostedModel:
             self.signature: Signature = signature
             check(self.signature)
             if self._warm_up(worker):
-                if pool.adopt(worker, self):
+                if is_first and pool.adopt(worker, self):
                     self._worker = worker
                     return
                 worker.call("close", self._key)
@@ -71,8 +76,9 @@ class HostedModel:
             worker.dismiss()
             raise
         pool.put_back(worker, "trial")
-        with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
-            self._worker = self._place()
+        if is_first:
+            with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
+                self._worker = self._place()
 
     @property
     def is_suspect(self) -> bool:
@@ -143,7 +149,7 @@ class HostedModel:
         except WorkerDied as death:
             if has_samples or death.cause != "overdue":
                 raise
-            log.info("model %r is not warmed up: that took more than %g s", self.recipe.name, made_up_s)
+            log.info("%s is not warmed up: that took more than %g s", self.recipe.subject, made_up_s)
             return False
         return True
 
@@ -191,7 +197,7 @@ class HostedModel:
         return worker
 
     def _open_again(self, worker: Worker) -> None:
-        with self._files.lent() as model_file:
+        with self.files.lent(self.recipe.graph) as model_file:
             self.recipe = replace(self.recipe, model_file=model_file)
             self._open(worker)
 
@@ -199,15 +205,17 @@ class HostedModel:
         if self.recipe.options.device != "cpu" and has_nvidia_driver():
             worker.allowance.stop_enforcing()
         worker.allowance.add_threads(self.recipe.options.threads or 1)
+        worker.allowance.add_mapping(self.recipe.mapped_bytes)
         opened: tuple[Recipe, Signature] = worker.load("open", self._key, self.recipe, subject=self)
         return opened
 
     def _open_other_threads(self, worker: Worker) -> None:
-        if not self.is_suspect and not self._files.has_changed():
+        if not self.is_suspect and not self.files.has_changed():
             worker.allowance.add_threads(self.recipe.other_threads or 1)
+            worker.allowance.add_mapping(self.recipe.mapped_bytes)
             with contextlib.suppress(GraphferryError, OSError, MemoryError):  # it runs as well without
                 worker.load("open_other_threads", self._key, subject=self, shares=[1 / 2])
-                if not self._files.has_changed():
+                if not self.files.has_changed():
                     worker.call("use_other_threads", self._key)
 
     def _leave(self, worker: Worker) -> None:

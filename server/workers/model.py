@@ -2,24 +2,22 @@
 
 import itertools
 import logging
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from time import monotonic_ns
 
 from grpc import StatusCode
 
-from graphferry.errors import GraphferryError
 from graphferry.runtime import errors
 from graphferry.runtime.conversion import require_library
 from graphferry.runtime.optimizer.trial import checked
-from graphferry.runtime.runner import Instance, Interrupt, Runner, ValueInfo
+from graphferry.runtime.runner import Instance, Interrupt, Runner
 from graphferry.server.core.batch import NotByRows, Shape
 from graphferry.server.core.contents import BadContents, Raw, as_raw, from_raw, to_raw
-from graphferry.server.core.datatypes import BF16, BY_ONNX_TYPE, BYTES, Array, Datatype
-from graphferry.server.core.signature import ANY_SIZE, Signature, TensorSpec, Traits
+from graphferry.server.core.datatypes import BF16, BYTES, Array, Datatype
 from graphferry.server.core.status import StatusError, invalid
 from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.signatures import signature_of
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +35,7 @@ class Model:
         options = replace(runner.options, is_guarded=True, device=runner.device)
         other_threads = recipe.other_threads if runner.device == "cpu" else None
         self.recipe = replace(recipe, options=options, other_threads=other_threads)
-        self.signature = _read_signature(runner, recipe.traits)
+        self.signature = signature_of(runner.interface, recipe.traits)
 
         inputs = self.signature.inputs | self.signature.defaults
         takes_strings = any(spec.datatype is BYTES for spec in inputs.values())
@@ -118,36 +116,3 @@ def failure_status(failure: errors.RuntimeFailure) -> StatusError:
             return invalid(str(failure))
     log.error("a model failed: %r", str(failure))
     return StatusError(StatusCode.INTERNAL, f"the model failed: {failure}")
-
-
-def _read_signature(runner: Runner, traits: Traits) -> Signature:
-    def describe(value: ValueInfo, onnx_type: str, optional: bool = False) -> TensorSpec:
-        shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in value.shape)
-        has_rank = bool(shape) or value.name_in_file in traits.ranked
-        return TensorSpec(
-            value.name,
-            BY_ONNX_TYPE[onnx_type],
-            shape if has_rank else None,
-            optional,
-            is_picture=value.name in traits.pictures,
-            is_setting=value.name in traits.settings,
-            is_shared_by_rows=value.name in traits.shared_by_rows,
-        )
-
-    signature = Signature(inputs={}, outputs={}, defaults={})
-    for value in runner.inputs:
-        onnx_type = re.sub(r"^optional\((.*)\)$", r"\1", value.type)
-        if onnx_type not in BY_ONNX_TYPE:
-            raise GraphferryError(f"input {value.name!r} is a {onnx_type}, which the protocol cannot carry")
-        signature.inputs[value.name] = describe(value, onnx_type, optional=onnx_type != value.type)
-    for value in runner.inputs_with_defaults:
-        if value.type in BY_ONNX_TYPE:
-            signature.defaults[value.name] = describe(value, value.type, optional=True)
-    for value in runner.outputs:
-        if value.type in BY_ONNX_TYPE:
-            signature.outputs[value.name] = describe(value, value.type)
-        else:
-            log.warning("output %r is left out: the protocol cannot carry a %s", value.name, value.type)
-    if not signature.outputs:
-        raise GraphferryError("it has no output that the protocol can carry")
-    return signature

@@ -39,9 +39,13 @@ _FORK_SERVER_BYTES = 40 << 20
 
 @runtime_checkable
 class Guest(Protocol):
-    """A model, as the pool knows it."""
+    """A graph of a model, as the pool knows it."""
 
     recipe: Recipe
+
+    @property
+    def files(self) -> object:
+        """The same for all graphs of a version."""
 
     def suspect(self) -> None:
         """Its worker has died while it ran, and it may be to blame."""
@@ -54,6 +58,9 @@ class Guest(Protocol):
 class _Home:
     is_apart: bool  # for suspects
     guests: set[Guest] = field(default_factory=set)
+
+    def has_version_of(self, guest: Guest) -> bool:
+        return any(each.files is guest.files for each in self.guests)
 
 
 class Pool:
@@ -159,12 +166,13 @@ class Pool:
             return True
 
     def place(self, guest: Guest, *, is_apart: bool) -> Worker:
-        """Return the worker to open a model in: a new one, or else the one with the fewest models."""
+        """Return the worker to open a graph in: its version's, a new one, or the one with the fewest."""
         with self._placing:
             with self._lock:
                 homes = self._homes_of_kind(is_apart)
-                if len(homes) >= (_MOST_APART if is_apart else self._size):
-                    worker = min(homes, key=lambda each: len(homes[each].guests))
+                near = [] if is_apart else [each for each in homes if homes[each].has_version_of(guest)]
+                if near or len(homes) >= (_MOST_APART if is_apart else self._size):
+                    worker = min(near or homes, key=lambda each: len(homes[each].guests))
                     homes[worker].guests.add(guest)
                     return worker
             worker = self._new_worker()

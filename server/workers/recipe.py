@@ -1,4 +1,4 @@
-"""All that it takes to open a version, as plain data."""
+"""All that it takes to open one graph of a version, as plain data."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,10 +25,18 @@ class Recipe:
     samples_file: Path | None
     options: Options
     other_threads: int | None
-    warm_up_seconds: float  # for the run on made-up inputs
+    warm_up_seconds: float  # for the run on made-up inputs; 0 leaves that out
+    graph: int = 0  # its number among the version's graphs
+    signature_name: str | None = None  # only for another graph than the default signature's
+    mapped_bytes: int = 0  # of its external data
 
     def __str__(self) -> str:
-        return f"model {self.name!r} version {self.version}"
+        return f"{self.subject} version {self.version}"
+
+    @property
+    def subject(self) -> str:
+        model = f"model {self.name!r}"
+        return model if self.signature_name is None else f"signature {self.signature_name!r} of {model}"
 
     def wants_other_threads(self, batch: Batch) -> bool:
         if self.other_threads == 1:

@@ -31,17 +31,17 @@ def warm_up(model: Model) -> None:
     recipe = model.recipe
     if recipe.samples_file:
         _replay(recipe.name, model, recipe.samples_file)
-    else:
-        _run_made_up_inputs(recipe.name, model)
+    elif recipe.warm_up_seconds:
+        _run_made_up_inputs(recipe.subject, model)
 
 
-def _run_made_up_inputs(name: str, model: Model) -> None:
+def _run_made_up_inputs(subject: str, model: Model) -> None:
     """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
     feeds = {}
     for spec in model.signature.inputs.values():
         shape = concrete_shape(spec.advertised_shape, rows=1, size=_WARM_UP_SIZE)
         if math.prod(shape) > _WARM_UP_MAX_ELEMENTS:
-            log.info("model %r is not warmed up: input %r would be too large", name, spec.name)
+            log.info("%s is not warmed up: input %r would be too large", subject, spec.name)
             return
         feeds[spec.name] = generate_input(spec.datatype.dtype, shape)
         if spec.is_picture:
@@ -51,7 +51,7 @@ def _run_made_up_inputs(name: str, model: Model) -> None:
     except StatusError as refusal:
         if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
             raise
-        log.info("model %r is only partly warmed up, with inputs of ones: %s", name, refusal)
+        log.info("%s is only partly warmed up, with inputs of ones: %s", subject, refusal)
 
 
 def _replay(name: str, model: Model, file: Path) -> None:

@@ -194,13 +194,13 @@ def test_our_export_runs_here_only_if_the_caller_has_rules_of_its_own(tmp_path, 
     with ir.Program() as program:
         ir.ops.identity(ir.data("x", ("batch", 2)) + 4.0, name="y")
     program.prune(outputs=["y"]).save(tmp_path / "four/net.gfp")
-    here, find_and_load = [], pipeline.find_and_load
+    here, find_model = [], pipeline.find_model
 
     def spy(*arguments):
         here.append(arguments)
-        return find_and_load(*arguments)
+        return find_model(*arguments)
 
-    monkeypatch.setattr(pipeline, "find_and_load", spy)
+    monkeypatch.setattr(pipeline, "find_model", spy)
     for own in ([], ["tf.Mine"]):
         monkeypatch.setattr(registrations, "users_rules", own)
         with start(tmp_path / "four", graphferry.export) as server:

@@ -51,6 +51,8 @@ def _open(
     skipped = set(options.passes_off)
     if not options.merge_repeated_nodes:
         skipped.add("CommonSubexpressionElimination")
+    if options.shares_weights:
+        skipped.add("NchwcTransformer")
 
     def attempt(*, plugins: bool) -> ort.InferenceSession:
         settings = _settings(options, simplify_into)
@@ -89,6 +91,8 @@ def _settings(options: Options, simplify_into: Path | None) -> ort.SessionOption
     settings.enable_cpu_mem_arena = settings.enable_mem_pattern = options.has_arena
     # By default, floats that are multiplied by quantized weights are first rounded to 8 bits.
     settings.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+    if options.shares_weights:
+        settings.add_session_config_entry("session.disable_prepacking", "1")
     if options.threads:
         settings.intra_op_num_threads = options.threads
     if EVERY_PASS in options.passes_off:

@@ -18,6 +18,9 @@ class Options:
     threads: int | None = None  # for one run; by default, onnxruntime chooses
     spins: bool = False  # whether those threads spin between operators: a run ends sooner, for more CPU
     has_arena: bool = True  # which keeps for the model as much memory as its largest run has needed
+    # Whether external data is read where it lies, so that all who open it share one copy. Otherwise the
+    # weights of products and convolutions are copied into a faster layout.
+    shares_weights: bool = False
     libraries: Sequence[Path] = ()  # of custom kernels
     # Our exports have no repeated nodes, and onnxruntime's search for them is quadratic on deep graphs.
     merge_repeated_nodes: bool = False

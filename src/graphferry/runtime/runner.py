@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import onnxruntime as ort
 
@@ -12,20 +12,12 @@ from graphferry.runtime import conversion
 from graphferry.runtime.conversion import BFLOAT16, STRING
 from graphferry.runtime.devices import CUDA
 from graphferry.runtime.errors import Interrupted, RuntimeFailure, classify
+from graphferry.runtime.interface import Interface, ValueInfo
 from graphferry.runtime.optimizer.opening import open_guarded
 from graphferry.runtime.options import Device, Options
 from graphferry.runtime.output_names import names_for_callers
 
 _DEFAULTS = Options()
-
-
-class ValueInfo(NamedTuple):
-    """An input or an output, as onnxruntime describes it."""
-
-    name: str
-    type: str  # such as "tensor(float)" or "seq(tensor(int64))"
-    shape: tuple[int | str | None, ...]  # empty for a scalar, and also where the rank is unknown
-    name_in_file: str  # which differs for an output that has an input's name
 
 
 class Interrupt:
@@ -89,6 +81,10 @@ class Runner:
     def outputs(self) -> list[ValueInfo]:
         described = zip(_describe(self._session.get_outputs()), self.output_names, strict=True)
         return [output._replace(name=name) for output, name in described]
+
+    @property
+    def interface(self) -> Interface:
+        return Interface(self.inputs, self.inputs_with_defaults, self.outputs)
 
     def instance(self, *, strings_as_bytes: bool = False) -> "Instance":
         """Return what one thread runs the model with. All instances share the weights."""

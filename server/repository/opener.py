@@ -1,0 +1,178 @@
+"""Opening the graphs of one version: the first for good, and the others when they are called."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from grpc import StatusCode
+
+from graphferry.custom_ops import with_our_library
+from graphferry.errors import GraphferryError
+from graphferry.runtime.options import Options
+from graphferry.server.core.batch import Backend
+from graphferry.server.core.servable import cannot_be_served
+from graphferry.server.core.signature import Signature
+from graphferry.server.core.status import StatusError, stopping
+from graphferry.server.repository.outline import Outline
+from graphferry.server.repository.prepare import Prepared
+from graphferry.server.repository.reasons import without_paths
+from graphferry.server.repository.retrying import may_pass
+from graphferry.server.settings import Settings
+from graphferry.server.workers.deferred import DeferredModel
+from graphferry.server.workers.hosted import HostedModel
+from graphferry.server.workers.pool import Pool
+from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.signatures import signature_of
+
+if TYPE_CHECKING:
+    from graphferry.server.workers.local import LocalModel
+
+log = logging.getLogger(__name__)
+
+Check = Callable[[Signature], None]
+
+_LONGEST_WARM_UP_S = 30
+_FEW_MODELS = 16  # more would keep too many idle threads, if each had one for every core
+_MAY_OPEN_TWICE = 1 / 16  # of the memory budget, as the size of a model's files
+_MOST_COPIED_BYTES = 32 << 20  # of weights, by all further graphs of a version together
+
+_late_trials = threading.Semaphore(4)  # each takes a worker, and any caller can ask for one
+
+
+@dataclass(frozen=True)
+class Host:
+    """What all versions are opened on."""
+
+    settings: Settings
+    pool: Pool
+    memory_bytes: int
+    cores: int
+
+    def threads(self, size: int, model_count: int) -> tuple[int, int | None]:
+        """Return a model's threads, and those of its second opening, if it may have one."""
+        if self.settings.threads or self.cores == 1:
+            return self.settings.threads or 1, None
+        if size > self.memory_bytes * _MAY_OPEN_TWICE:
+            return self.cores, None
+        return (self.cores, 1) if model_count <= _FEW_MODELS else (1, self.cores)
+
+
+@dataclass(frozen=True)
+class Opener:
+    """A graph goes by its number in the outline."""
+
+    host: Host
+    name: str
+    version: str
+    prepared: Prepared
+    model_count: int  # in the repository
+
+    def first(self, graph: int, check: Check) -> "HostedModel | LocalModel":
+        """Open and warm up the graph that runs at full speed."""
+        recipe = replace(self._recipe(graph, self.model_count), samples_file=self.prepared.samples_file)
+        return self._open(recipe, check, is_first=True)
+
+    def tried(self, graph: int, signature_name: str, first: Recipe) -> Backend:
+        """Open and warm up a further graph, and close it until it is called."""
+        recipe = self._further_recipe(graph, signature_name, first)
+        try:
+            model = self._open(recipe, accept_any, is_first=False)
+        except MemoryError:  # which the first graph should not wait for
+            return self._deferred(recipe, self._declared(graph))
+        if isinstance(model, HostedModel):
+            return model
+        model.close()
+        return self._deferred(replace(model.recipe, warm_up_seconds=0), model.signature)
+
+    def untried(self, graph: int, signature_name: str, first: Recipe) -> Backend:
+        """Leave a lenient graph alone until it is called. Nobody knows on what shapes to warm it up."""
+        recipe = replace(self._further_recipe(graph, signature_name, first), warm_up_seconds=0)
+        return self._deferred(recipe, self._declared(graph))
+
+    def _recipe(self, graph: int, model_count: int) -> Recipe:
+        settings, prepared = self.host.settings, self.prepared
+        file = prepared.outline.file_of(graph, prepared.model_file)
+        size = file.stat().st_size + self._external_bytes(graph)
+        threads, other_threads = self.host.threads(size, model_count)
+        if self._is_local:  # its files may not be kept
+            other_threads = None
+        options = Options(
+            device=settings.device,
+            threads=threads,
+            spins=other_threads is not None,  # only then are the threads left to runs that have every core
+            has_arena=self._is_local,
+            libraries=with_our_library(settings.op_libraries),
+            merge_repeated_nodes=True,  # the file may be anyone's
+        )
+        traits = self._outline(graph).traits
+        warm_up_seconds = min(settings.run_seconds or _LONGEST_WARM_UP_S, _LONGEST_WARM_UP_S)
+        return Recipe(
+            self.name, self.version, file, size, traits, None, options, other_threads, warm_up_seconds, graph
+        )
+
+    def _further_recipe(self, graph: int, signature_name: str, first: Recipe) -> Recipe:
+        count = len(self.prepared.outline.further)
+        recipe = self._recipe(graph, self.model_count * (1 + count))
+        weight_bytes = self._external_bytes(graph)
+        device = first.options.device
+        shares_weights = device == "cpu" and weight_bytes * count > _MOST_COPIED_BYTES
+        return replace(
+            recipe,
+            options=replace(recipe.options, device=device, shares_weights=shares_weights),
+            signature_name=signature_name,
+            mapped_bytes=weight_bytes if shares_weights else 0,
+        )
+
+    def _outline(self, graph: int) -> Outline:
+        return self.prepared.outline.graphs[graph]
+
+    def _external_bytes(self, graph: int) -> int:
+        folder = self.prepared.model_file.parent
+        return sum((folder / name).stat().st_size for name in self._outline(graph).weight_files)
+
+    def _declared(self, graph: int) -> Signature:
+        outline = self._outline(graph)
+        if outline.interface is None:
+            raise GraphferryError("its graph is not one that graphferry has exported")
+        return signature_of(outline.interface, outline.traits)
+
+    @property
+    def _is_local(self) -> bool:
+        return self.host.pool.is_in_process or self.prepared.needs_this_process
+
+    def _open(self, recipe: Recipe, check: Check, *, is_first: bool) -> "HostedModel | LocalModel":
+        if not self._is_local:
+            return HostedModel(recipe, check, self.prepared.kept, self.host.pool, is_first=is_first)
+        from graphferry.server.workers.local import LocalModel  # which imports onnxruntime
+
+        return LocalModel(recipe, check, self.host.settings.run_seconds)
+
+    def _deferred(self, recipe: Recipe, signature: Signature) -> Backend:
+        return DeferredModel(signature, partial(self._open_late, recipe))
+
+    def _open_late(self, recipe: Recipe) -> Backend:
+        """Raises `StatusError`."""
+        assert recipe.signature_name is not None
+        try:
+            with _late_trials, self.prepared.kept.lent(recipe.graph) as file:
+                try:
+                    return self._open(replace(recipe, model_file=file), accept_any, is_first=False)
+                except GraphferryError as error:
+                    if may_pass(error):
+                        raise
+                    reason = without_paths(str(error), file.parent)
+        except (GraphferryError, OSError, MemoryError) as error:
+            if self.host.pool.stopped.is_set():
+                raise stopping() from None
+            log.error("cannot open %s: %s", recipe, error)
+            message = f"{recipe} cannot be opened now; see the server's log"
+            raise StatusError(StatusCode.UNAVAILABLE, message) from None
+        log.error("cannot open %s: %s", recipe, reason)
+        raise cannot_be_served(self.name, recipe.signature_name, reason)
+
+
+def accept_any(signature: Signature) -> None:
+    """config.pbtxt describes only the default signature."""
