@@ -15,7 +15,7 @@ from graphferry.server.core.batch import Backend, Batch, NotByRows, RunAgain
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.job import Job
 from graphferry.server.core.pace import Pace
-from graphferry.server.core.scheduler import Policy, Retired
+from graphferry.server.core.scheduler import Policy, Retired, queue_is_full
 from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, as_status, cancelled
 from graphferry.server.core.threads import Threads
@@ -89,9 +89,7 @@ class Batcher:
             if self._is_retired:
                 raise Retired
             if backlog.calls >= policy.max_calls or backlog.bytes + job.size > policy.max_bytes:
-                limits = f"{policy.max_calls} calls or {policy.max_bytes} bytes"
-                message = f"the queue of model {self.name!r} is full ({limits})"
-                raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+                raise queue_is_full(self.name, policy)
             if not self._lanes or len(self._running) == self._lanes < self._most_lanes():
                 self._open_lane()
             self._accepted_calls += 1

@@ -27,6 +27,7 @@ class Servable:
     definitions: Mapping[str, bytes] = field(default_factory=dict)  # a SavedModel's SignatureDefs
     config: bytes = b""  # config.pbtxt, as a serialized ModelConfig
     state_mark: str = ""  # what `export --stateful` wrote of the default signature's state
+    checks_method_names: bool = False  # of its definitions, against the calls that are made on them
 
     def scheduler(self, signature_name: str = "") -> Scheduler:
         name = signature_name or self.default_signature

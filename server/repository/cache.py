@@ -33,10 +33,12 @@ _CHUNK_BYTES = 1 << 20
 class Cache:
     """No failure here fails a load: the model is exported instead."""
 
-    def __init__(self, folder: Path, max_bytes: int, tools: Tools) -> None:
+    def __init__(self, folder: Path, max_bytes: int, tools: Tools, tags: str | None = None) -> None:
+        """`tags` choose the graph of each SavedModel."""
         self.tools = tools
         self._folder = Path(os.path.realpath(folder))
         self._max_bytes = max_bytes
+        self._tags = tags
 
     @classmethod
     def of(cls, settings: Settings) -> Self | None:
@@ -44,9 +46,8 @@ class Cache:
         if settings.cache_dir is None:
             return None
         try:
-            return cls(
-                settings.cache_dir, settings.cache_bytes, Tools(settings.plugins, settings.op_libraries)
-            )
+            tools = Tools(settings.plugins, settings.op_libraries)
+            return cls(settings.cache_dir, settings.cache_bytes, tools, settings.tf_serving.tags)
         except OSError as error:
             log.warning("the cache is not used, since code that exports cannot be read: %s", error)
             return None
@@ -54,7 +55,8 @@ class Cache:
     def key(self, source: Source, is_pipeline: bool) -> Key:
         """Raises `Uncacheable`."""
         reads_yaml = is_pipeline and bool(source.yaml_files())
-        return Sources(source, reads_yaml, self._folder).key(FORMAT, self.tools.digest, is_pipeline)
+        sources = Sources(source, reads_yaml, self._folder)
+        return sources.key(FORMAT, self.tools.digest, is_pipeline, self._tags)
 
     def fetch(self, key: Key, folder: Path) -> Outline | None:
         """Copy an entry's files into a new folder, if there is a sound one."""

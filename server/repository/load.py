@@ -94,6 +94,7 @@ class _Load:
             lenient,
             definitions={name: entry.definition for name, entry in entries.items() if self._outline.index},
             state_mark=self._outline.state_mark,
+            checks_method_names=opener.host.settings.tf_serving.checks_method_names,
         )
         self._log(servable)
         return servable
@@ -154,7 +155,8 @@ class _Load:
     def _batching(self, graph: int, is_default: bool) -> tuple[int, str]:
         """Return the most rows in a batch, 0 for no batches, and the reason."""
         config, why_not = self._config, self._outline.graphs[graph].why_not_batchable
-        max_rows = DEFAULT_MAX_ROWS if config.max_batch_size is None else config.max_batch_size
+        usual_rows = self._opener.host.settings.tf_serving.max_batch_rows or DEFAULT_MAX_ROWS
+        max_rows = usual_rows if config.max_batch_size is None else config.max_batch_size
         if not max_rows:
             return 0, "batching is off: config.pbtxt sets max_batch_size to 0"
         if why_not is None:
