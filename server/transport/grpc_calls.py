@@ -78,8 +78,7 @@ class Call(Hold):
 class Connection:
     def __init__(self, name: bytes, traffic: Traffic) -> None:
         """`name` is gRPC's, such as ipv4:127.0.0.1:50000."""
-        host, _, port = unquote(name).partition(":")[2].rpartition(":")
-        self.peer = (host.strip("[]").partition("%")[0], int(port))
+        self.peer = _peer(name)
         self.socket: sockets.Socket | None = None
         self.calls: set[Call] = set()
         self.has_had_streams = False
@@ -111,6 +110,13 @@ class Connection:
         if abs(counters.received - self._heard) >= TRICKLE_BYTES:
             self._heard = counters.received
             self.heard_at = now
+
+
+def _peer(name: bytes) -> tuple[str, int]:
+    if name.startswith(b"unix"):  # All its callers share a name, and the kernel has no counters for them.
+        return "", 0
+    host, _, port = unquote(name).partition(":")[2].rpartition(":")
+    return host.strip("[]").partition("%")[0], int(port)
 
 
 class Calls:
