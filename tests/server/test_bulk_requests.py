@@ -13,6 +13,7 @@ from graphferry.protos.wire import Damaged, encode_varint
 from graphferry.server.core.contents import BadContents
 from graphferry.server.core.datatypes import BY_NAME
 from graphferry.server.core.status import StatusError
+from graphferry.server.protocols import large_requests
 from graphferry.server.protocols.open_inference import bulk
 
 ELEMENTS = {
@@ -88,7 +89,7 @@ def test_the_parts_are_the_request():
 
 
 def test_countless_tiny_fields_are_refused_early(monkeypatch):
-    monkeypatch.setattr(bulk, "MAX_HEADER_BYTES", 4096)
+    monkeypatch.setattr(large_requests, "MAX_HEADER_BYTES", 4096)
     pauses = []
     with pytest.raises(StatusError, match="beside its tensors"):
         bulk.split(b"\x2a\0" * 1_000_000, lambda: pauses.append(None))
