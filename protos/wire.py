@@ -14,6 +14,9 @@ FIXED64 = 1
 LENGTH_DELIMITED = 2
 FIXED32 = 5
 
+MAX_MESSAGE_BYTES = 2**31 - 2**20  # of tensors: protobuf's limit, less room for their names
+
+_MAX_LENGTH_BYTES = 5  # protobuf refuses a length that is spelt with more
 _MAX_TAG_BYTES = 5  # protobuf refuses a tag that is spelt with more
 _MAX_FIELD_NUMBER = 2**29 - 1
 _LARGE = 1 << 16  # bytes
@@ -37,7 +40,7 @@ def encode_varint(number: int) -> bytes:
     return bytes(encoded)
 
 
-def read_varint(data: Bytes, position: int, max_bytes: int = 10) -> tuple[int, int]:
+def read_varint(data: Bytes | memoryview, position: int, max_bytes: int = 10) -> tuple[int, int]:
     """Return the number at `position`, and the position after it."""
     number = 0
     for index, byte in enumerate(data[position : position + max_bytes]):
@@ -55,6 +58,18 @@ def delimited_tag(field_number: int) -> int:
 def field_prefix(field_number: int, length: int) -> bytes:
     """Return the tag and the length that come before a field's `length` bytes."""
     return encode_varint(delimited_tag(field_number)) + encode_varint(length)
+
+
+def content_span(data: bytes, position: int) -> tuple[int, int]:
+    """Return where the content of a delimited field starts and ends, if its tag is the byte at `position`.
+
+    It is for hot paths, so the end is not checked against `data`. Raises `IndexError` or `Damaged`.
+    """
+    size = data[position + 1]
+    if size <= 0x7F:
+        return position + 2, position + 2 + size
+    size, start = read_varint(data, position + 1, _MAX_LENGTH_BYTES)
+    return start, start + size
 
 
 def fields(data: Bytes, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:

@@ -1,4 +1,4 @@
-"""A client of TensorFlow Serving's gRPC services, and its tensors as arrays. It shares no code with the server."""
+"""A client of TensorFlow Serving's gRPC services, and its tensors as arrays."""
 
 import grpc
 import ml_dtypes
@@ -31,7 +31,7 @@ _BY_NUMPY_TYPE = {np.dtype(numpy_type): dtype for dtype, (numpy_type, _) in DTYP
 
 
 class Stub:
-    """Has each method of both services, such as `stub.Predict(request)` and `stub.GetModelStatus(request)`."""
+    """Has each method of both services, such as `stub.GetModelStatus(request)`."""
 
     def __init__(self, channel):
         for service in pb.DESCRIPTOR.services_by_name.values():
