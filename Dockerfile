@@ -1,5 +1,6 @@
 # docker build --tag graphferry:0.1.0 .
 # docker build --tag graphferry:0.1.0-cuda --target cuda .
+# docker build --tag graphferry:0.1.0-tf-serving --target tf-serving .
 #
 # Every step works in one folder, so that tools/run_dockerfile_steps.py can repeat it without Docker.
 FROM python:3.11-slim-bookworm AS base
@@ -37,6 +38,14 @@ CMD ["serve", "--demo"]
 FROM runtime AS cuda
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 COPY --from=build-cuda /opt/graphferry/venv venv
+
+# Starts as tensorflow/serving does, so the container's arguments are tensorflow_model_server's flags.
+FROM runtime AS tf-serving
+ENV MODEL_NAME=model MODEL_BASE_PATH=/models GRAPHFERRY_HTTP_PORT=8501
+EXPOSE 8500 8501
+ENTRYPOINT ["graphferry", "tf-serving"]
+CMD []
+COPY --from=build-cpu /opt/graphferry/venv venv
 
 FROM runtime AS cpu
 COPY --from=build-cpu /opt/graphferry/venv venv

@@ -70,7 +70,7 @@ def copy_context(target: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=["cpu", "cuda"])
+    parser.add_argument("target", choices=["cpu", "cuda", "tf-serving"])
     parser.add_argument("folder", metavar="FOLDER", type=Path, help="It must not exist yet.")
     arguments = parser.parse_args()
     build(arguments.target, arguments.folder.resolve())

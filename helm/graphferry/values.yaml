@@ -13,7 +13,10 @@ models:
   path: "" # where the models are inside the claim, image folder or volume
   name: "" # the name of a single model. Leave it empty for a repository
   pipeline: false # put the steps of its own YAML file around each model that has one
-  pollSeconds: 10 # how often to look for new versions. 0 never does
+  pollSeconds: 10 # how often to look for new versions, and for changes to a models.config. 0 never does
+  # TensorFlow Serving's models.config, which then chooses the models. Each base_path is a URL, or under /models.
+  config: "" # its text, which `helm upgrade` changes with no restart
+  configFile: "" # or where it is inside the claim, image folder or volume
 
 # Exports, kept so that a restart does not make them again. By default an emptyDir, which lasts as long as the Pod.
 cache:
@@ -37,6 +40,8 @@ server:
   runSeconds: 0 # a run that takes longer is ended. 0 never does
   workers: 0 # how many processes the models are spread over. 0 keeps the server's default
   inProcess: false # run the models in the server's own process, which a crash then ends
+  maxSequences: 0 # for each model that keeps state. 0 keeps the server's default
+  maxStateSize: "" # of such a model's sequences together, such as 1Gi. Empty keeps the server's default
 
 replicas: 1 # unused with autoscaling
 rollingUpdate:

@@ -154,6 +154,26 @@ def one_answer(client):
         return str(error)
 
 
+def test_an_upgrade_of_a_models_config_restarts_nothing(namespace, kubelet, deploy, tmp_path):
+    for version in (1, 2):
+        write_model(tmp_path / f"{version}/model.onnx", adder(version))
+
+    def pin(action, version):
+        policy = f"model_version_policy {{ specific {{ versions: {version} }} }}"
+        model = f'name: "add" base_path: "{tmp_path}" model_platform: "tensorflow" {policy}'
+        deploy(action, models={"config": f"model_config_list {{ config {{ {model} }} }}", "pollSeconds": 0.1})
+
+    def predictions():
+        (address,) = endpoints(namespace, "ocr", "http")
+        return json.loads(http_call(address, "/v1/models/add:predict", {"instances": [[0, 0]]})[1])
+
+    pin("install", 2)
+    assert predictions() == {"predictions": [[2, 2]]}
+    pin("upgrade", 1)
+    wait_until(lambda: predictions() == {"predictions": [[1, 1]]})
+    assert len(kubelet.pods) == 1
+
+
 def test_a_model_from_an_image_behind_a_token_and_mutual_tls(namespace, kubelet, deploy, tmp_path):
     name = 'a: "b" $(TMPDIR) #c'  # stays text on its way through YAML and the kubelet
     write_model(tmp_path / "image/3/model.onnx", adder(5))

@@ -49,6 +49,10 @@ MISTAKES = {
     "models.path needs": {"models": {"path": "x"}},
     "models.path": {"models": {"claim": "c", "path": "../secrets"}},
     "models.url": {"models": {"url": "bucket/models"}},
+    "models.config or models.configFile": {"models": {"claim": "c", "config": "a", "configFile": "b"}},
+    "models.configFile needs": {"models": {"configFile": "models.config"}},
+    "models.configFile": {"models": {"claim": "c", "configFile": "../secrets"}},
+    "models.name must be empty": {"models": {"config": "a", "name": "b"}},
     "but not both": {"cache": {"claim": "c", "volume": {"emptyDir": {}}}},
     "must differ from models.claim": {"cache": {"claim": "c"}, "models": {"claim": "c"}},
     "is not a size": {"resources": {"limits": {"memory": "2GB"}}},
@@ -110,6 +114,29 @@ def test_pipelines_are_built_only_if_asked_for():
         assert ("--pipeline" in container["args"]) == is_asked_for
 
 
+def test_a_models_config_in_the_values_changes_with_no_rollout_unless_nothing_polls():
+    text = 'a: "{{ fail }}"\r\n---\n\t# é $(HOME)\n'
+    objects = render({"models": {"config": text}})
+    assert objects["ConfigMap", "ocr-models"]["data"] == {"models.config": text}
+    assert server_pod(objects) == server_pod(render({"models": {"config": "other"}}))
+    (container,) = server_pod(objects)["spec"]["containers"]
+    assert not any("subPath" in mount for mount in container["volumeMounts"])
+    first, second = (server_pod(render({"models": {"config": each, "pollSeconds": 0}})) for each in "ab")
+    assert first != second
+
+
+def test_a_models_config_on_the_volume():
+    objects = render({"models": {"claim": "c", "configFile": "live/models.config"}})
+    (container,) = server_pod(objects)["spec"]["containers"]
+    assert container["args"][:2] == ["/models/live/models.config", "--model-config"]
+
+
+def test_an_ingress_admits_both_rest_protocols():
+    (rule,) = example("public")["Ingress", "ocr"]["spec"]["rules"]
+    ports = {each["path"]: each["backend"]["service"]["port"]["name"] for each in rule["http"]["paths"]}
+    assert ports == {"/v2": "http", "/v1/models": "http"}
+
+
 def test_a_gpu():
     objects = example("gpu")
     spec = server_pod(objects)["spec"]
@@ -153,9 +180,15 @@ def test_the_route_and_the_monitor():
     )
     route = objects["HTTPRoute", "ocr"]["spec"]
     assert (route["parentRefs"], route["hostnames"]) == ([{"name": "public"}], ["ocr.example.com"])
-    assert {rule["matches"][0]["path"]["value"]: rule["backendRefs"] for rule in route["rules"]} == {
+    ports = {
+        match["path"]["value"]: rule["backendRefs"] for rule in route["rules"] for match in rule["matches"]
+    }
+    assert ports == {
         "/inference.GRPCInferenceService": [{"name": "ocr", "port": 9001}],
+        "/tensorflow.serving.PredictionService": [{"name": "ocr", "port": 9001}],
+        "/tensorflow.serving.ModelService": [{"name": "ocr", "port": 9001}],
         "/v2": [{"name": "ocr", "port": 8000}],
+        "/v1/models": [{"name": "ocr", "port": 8000}],
     }
 
     monitor = objects["ServiceMonitor", "ocr"]

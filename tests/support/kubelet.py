@@ -10,6 +10,7 @@ import ipaddress
 import os
 import re
 import secrets
+import shutil
 import ssl
 import subprocess
 import sys
@@ -64,6 +65,7 @@ class Pod:
         self._folder = kubelet.folder / manifest["metadata"]["uid"]
         self._folder.mkdir()
         (self._folder / "log").touch()
+        self._config_maps = {}  # each one's name, by its volume's folder
 
     @property
     def log(self):
@@ -98,6 +100,7 @@ class Pod:
         while process.poll() is None and not self.is_deleted:
             if self._kubelet.is_closing.wait(_TICK_S):
                 return
+            self._update_config_maps()
             has_started = startup.verdict or startup.poll()
             if has_started is False or (has_started and liveness.poll() is False):
                 raise AssertionError(f"{self.name} failed a probe:\n{self.log}")
@@ -121,11 +124,31 @@ class Pod:
         if claim := volume.get("persistentVolumeClaim"):
             return self._kubelet.claims[claim["claimName"]]
         (folder := self._folder / volume["name"]).mkdir()
-        if "emptyDir" not in volume:
+        if "configMap" in volume:
+            self._config_maps[folder] = volume["configMap"]["name"]
+            self._update_config_maps()
+        elif "emptyDir" not in volume:
             secret = self._secret(volume["secret"]["secretName"])
             for item in volume["secret"].get("items") or ({"key": key, "path": key} for key in secret):
                 (folder / item["path"]).write_text(secret[item["key"]])
         return folder
+
+    def _update_config_maps(self):
+        """Each file is a link through `..data`, itself a link to a folder that every change replaces."""
+        for folder, name in self._config_maps.items():
+            config_map = self._api("GET", f"configmaps/{name}")
+            if (edition := folder / f"..{config_map['metadata']['resourceVersion']}").exists():
+                continue
+            former = [each for each in folder.iterdir() if not each.is_symlink()]
+            edition.mkdir()
+            for key, text in config_map["data"].items():
+                (edition / key).write_text(text)
+                if not (folder / key).is_symlink():
+                    (folder / key).symlink_to(f"..data/{key}")
+            (folder / "..data_tmp").symlink_to(edition.name)
+            (folder / "..data_tmp").replace(folder / "..data")
+            for each in former:
+                shutil.rmtree(each)
 
     def _secret(self, name):
         data = self._api("GET", f"secrets/{name}")["data"]

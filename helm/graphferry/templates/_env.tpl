@@ -17,6 +17,12 @@
     {{- $_ := set $own (print "GRAPHFERRY_" $name) (dict "value" (toString .)) }}
   {{- end }}
 {{- end }}
+{{- with .Values.server.maxSequences }}
+  {{- $_ := set $own "GRAPHFERRY_MAX_SEQUENCES" (dict "value" (int64 . | toString)) }}
+{{- end }}
+{{- with .Values.server.maxStateSize }}
+  {{- $_ := set $own "GRAPHFERRY_MAX_STATE_BYTES" (dict "value" (include "graphferry.bytes" .)) }}
+{{- end }}
 
 {{- /* The user's replace ours, since server-side apply refuses a name that comes twice. */}}
 {{- range .Values.env }}

@@ -16,6 +16,10 @@
 {{- else if .Values.models.volume }}
 - {{ set (deepCopy .Values.models.volume) "name" "models" | toJson }}
 {{- end }}
+{{- if .Values.models.config }}
+- name: graphferry-config
+  configMap: {name: {{ print (include "graphferry.name" .) "-models" | quote }}}
+{{- end }}
 {{- with .Values.token.secret }}
 - name: token
   secret: {secretName: {{ quote . }}, items: [{key: {{ quote $.Values.token.key }}, path: token}]}

@@ -10,6 +10,17 @@
 {{- if and $models.path (not (include "graphferry.mountsModels" .)) }}
   {{- fail "models.path needs models.claim, models.image or models.volume" }}
 {{- end }}
+{{- if and $models.config $models.configFile }}
+  {{- fail "set models.config or models.configFile, but not both" }}
+{{- end }}
+{{- if and $models.configFile (not (include "graphferry.mountsModels" .)) }}
+  {{- fail "models.configFile needs models.claim, models.image or models.volume" }}
+{{- end }}
+{{- range list "url" "path" "name" }}
+  {{- if and (or $models.config $models.configFile) (get $models .) }}
+    {{- fail (print "a models.config gives each model's name and base_path, so models." . " must be empty") }}
+  {{- end }}
+{{- end }}
 {{- if and (.Values.cache).claim (.Values.cache).volume }}
   {{- fail "set cache.claim or cache.volume, but not both" }}
 {{- end }}

@@ -23,7 +23,12 @@ spec:
   template:
     metadata:
       labels: {{ merge (dict) $selector (.Values.podLabels | default dict) | toJson }}
-      {{- with .Values.podAnnotations }}
+      {{- $annotations := .Values.podAnnotations | default dict | deepCopy }}
+      {{- if and $models.config (not $models.pollSeconds) }}
+        {{- /* A server that never looks again learns of a change by a rollout. */}}
+        {{- $_ := set $annotations "checksum/models-config" (sha256sum $models.config) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
@@ -64,7 +69,13 @@ spec:
           {{- include "graphferry.image" . | nindent 10 }}
           command: [graphferry, serve]
           args:
-            {{- if $models.url }}
+            {{- if $models.config }}
+            - /etc/graphferry/models.config
+            - --model-config
+            {{- else if $models.configFile }}
+            - {{ include "graphferry.literal" (print "/models/" $models.configFile | clean) }}
+            - --model-config
+            {{- else if $models.url }}
             - {{ include "graphferry.literal" $models.url }}
             {{- else if include "graphferry.mountsModels" . }}
             - {{ include "graphferry.literal" (print "/models/" $models.path | clean) }}
@@ -133,6 +144,10 @@ spec:
             - {name: graphferry-cache, mountPath: /var/cache/graphferry}
             {{- if include "graphferry.mountsModels" . }}
             - {name: models, mountPath: /models, readOnly: true}
+            {{- end }}
+            {{- if $models.config }}
+            {{- /* The whole folder, since the kubelet never updates a file that is mounted by subPath. */}}
+            - {name: graphferry-config, mountPath: /etc/graphferry, readOnly: true}
             {{- end }}
             {{- if .Values.token.secret }}
             - {name: token, mountPath: /secrets/token, readOnly: true}

@@ -15,11 +15,14 @@ spec:
     - host: {{ quote .host }}
       http:
         paths:
-          - path: {{ ternary "/" "/v2" (eq .protocol "grpc") }}
+          {{- $protocol := .protocol }}
+          {{- range ternary (list "/") (list "/v2" "/v1/models") (eq $protocol "grpc") }}
+          - path: {{ . }}
             pathType: Prefix
             backend:
               service:
                 name: {{ include "graphferry.name" $ | quote }}
-                port: {name: {{ .protocol }}}
+                port: {name: {{ $protocol }}}
+          {{- end }}
 {{- end }}
 {{- end }}

@@ -11,10 +11,13 @@ spec:
   rules:
     - matches:
         - path: {type: PathPrefix, value: /inference.GRPCInferenceService}
+        - path: {type: PathPrefix, value: /tensorflow.serving.PredictionService}
+        - path: {type: PathPrefix, value: /tensorflow.serving.ModelService}
       backendRefs:
         - {name: {{ include "graphferry.name" . | quote }}, port: {{ .Values.server.grpcPort }}}
     - matches:
         - path: {type: PathPrefix, value: /v2}
+        - path: {type: PathPrefix, value: /v1/models}
       backendRefs:
         - {name: {{ include "graphferry.name" . | quote }}, port: {{ .Values.server.httpPort }}}
 {{- end }}
