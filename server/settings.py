@@ -55,6 +55,7 @@ class TfServing:
     max_batch_rows: int | None = None  # for a model whose config.pbtxt does not say
     answers_in_tensor_content: bool = False
     checks_method_names: bool = False  # of the signatures that calls name
+    any_base_path: bool = False  # whether a caller may load models from outside PATH
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,6 @@ class Settings:
     poll_seconds: float = 2
     model_config: bool = False
     config_poll_seconds: float | None = None
-    any_base_path: bool = False
     labels_before_loading: bool = False
     warm_up_requests: bool = True
     model_control: bool = False

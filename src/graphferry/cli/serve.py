@@ -116,13 +116,17 @@ def run_server(path: Path | str | None, pipeline: bool, **settings: Any) -> None
             wait()
 
 
-def _export(op_libraries: Sequence[Path], tags: str | None, source: Path, out_dir: Path) -> None:
+def _export(
+    op_libraries: Sequence[Path], tags: str | None, source: Path, out_dir: Path, **options: Any
+) -> None:
+    """`options` are those that a model's own configuration asks for."""
     import graphferry
     from graphferry.exporter.formats.finding import find
 
     if tags and not find(source).model.has_signatures:  # and so no tags either
         tags = None
-    graphferry.export(source, out_dir, tag=tags, all_signatures=True, op_libraries=op_libraries)
+    options = {"tag": tags, "all_signatures": True, **options}
+    graphferry.export(source, out_dir, op_libraries=op_libraries, **options)
 
 
 def _export_pipeline(op_libraries: Sequence[Path], source: Path, out_dir: Path) -> bool:

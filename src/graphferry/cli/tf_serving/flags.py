@@ -49,6 +49,9 @@ ACTING = {
     "saved_model_tags": Flag(str, "Those of the graph to serve, with commas between them."),
     "enable_model_warmup": Flag(SWITCH, "Replay each version's warm-up requests. By default true."),
     "enable_signature_method_name_check": Flag(SWITCH, "Refuse a call to a signature of another method."),
+    "enable_serialization_as_tensor_content": Flag(
+        SWITCH, "Predict answers in that, not in the typed fields."
+    ),
     "batching_parameters_file": Flag(str, "Its largest batch acts, and its padding is refused."),
     "tensorflow_intra_op_parallelism": Flag(int, "As --threads. 0 leaves it open."),
     "tensorflow_session_parallelism": Flag(int, "The same, if neither _op_parallelism flag is set."),
@@ -91,7 +94,6 @@ REFUSED = {
     "enable_per_model_batching_parameters": Flag(
         SWITCH, "those files may ask for padding, and are not read. Use `max_batch_size` in a config.pbtxt"
     ),
-    "enable_serialization_as_tensor_content": Flag(SWITCH, "answers come in the typed fields"),
     "mixed_precision": Flag(str, HALF_PRECISION),
     "platform_config_file": Flag(
         str, "it may choose tags, padding or fixed inputs, and is not read. Say what you need with flags"

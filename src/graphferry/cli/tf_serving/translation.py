@@ -48,7 +48,6 @@ class Translation:
             **self._same("file_system_poll_wait_seconds", "poll_seconds"),
             **self._threads(),
             **self._request_size(grpc_options.pop(_REQUEST_SIZE, None)),
-            "any_base_path": True,
             "labels_before_loading": theirs.get("allow_version_labels_for_unavailable_models", False),
             "warm_up_requests": theirs.get("enable_model_warmup", True),
         }
@@ -61,6 +60,7 @@ class Translation:
         tags = theirs.get("saved_model_tags")
         settings["tf_serving"] = TfServing(
             loads_before_listening=True,
+            any_base_path=True,
             has_grpc_port=theirs.get("port") != 0,
             grpc_socket=Path(socket) if socket else None,
             grpc_tls=files.grpc_tls(theirs.get("ssl_config_file")),
@@ -69,6 +69,7 @@ class Translation:
             http_answer_seconds=timeout_ms / 1000 if 0 < timeout_ms <= _LARGEST_INT32 else None,
             allows_any_origin=theirs.get("rest_api_enable_cors_support", False),
             metrics_path=files.metrics_path(theirs.get("monitoring_config_file")),
+            answers_in_tensor_content=theirs.get("enable_serialization_as_tensor_content", False),
             checks_method_names=theirs.get("enable_signature_method_name_check", False),
             tags=None if tags == "serve" else tags,
             max_batch_rows=files.max_batch_rows(theirs.get("batching_parameters_file")),
