@@ -34,13 +34,13 @@ class Request(Protocol[Answer]):
         """
 
 
-class Compound(Protocol[Answer]):
-    """A call of several jobs, which one version has to answer."""
+class Compound(Protocol):
+    """A gRPC call of several jobs, which one version has to answer."""
 
     def route(self, repository: Repository) -> Scheduler:
         """As in `Request`. The scheduler is that of the first job."""
 
-    def submit(self, reply: Reply[Answer]) -> Cancel:
+    def submit(self, reply: Reply[bytes]) -> Cancel:
         """Queue the jobs. If this raises, as with `Retired` or `StatusError`, there is no reply."""
 
 
@@ -82,9 +82,9 @@ class Dispatcher:
 
     def start_compound(
         self,
-        parse: Callable[[bytes], Compound[Answer]],
+        parse: Callable[[bytes], Compound],
         payload: bytes,
-        reply: Reply[Answer],
+        reply: Reply[bytes],
         metadata: Metadata,
     ) -> Cancel:
         """Like `start`. Each job counts as a call, but they are traced as one."""

@@ -1,14 +1,26 @@
-"""Requests on tf.Examples, files of warm-up requests, and a recorded model that takes them."""
+"""Requests on tf.Examples, files of warm-up requests, and models that take them."""
 
 import json
 import struct
+import threading
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import google_crc32c
+import numpy as np
 
 from graphferry.protos import tensorflow as tf
 from graphferry.protos import tf_serving as pb
 from graphferry.protos.records import masked
+from graphferry.server.core.batcher import Batcher
+from graphferry.server.core.contents import from_raw
+from graphferry.server.core.cores import Cores
+from graphferry.server.core.datatypes import BY_NAME, BYTES
+from graphferry.server.core.scheduler import Policy
+from graphferry.server.core.servable import Servable
+from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.core.status import cancelled
+from support.serving import PATIENCE_S
 from support.tf_serving import model_spec
 
 ESTIMATOR = Path(__file__).parents[1] / "server/recorded/estimator"  # by record_estimator.py
@@ -59,3 +71,44 @@ def tf_records(*records):
         return data + struct.pack("<I", masked(google_crc32c.value(data)))
 
     return b"".join(checked(struct.pack("<Q", len(record))) + checked(record) for record in records)
+
+
+class Lengths:
+    """A backend that runs in this process. Its one output has the length of each of its `inputs`."""
+
+    is_suspect = False
+    most_calls = 1
+
+    def __init__(self, output):
+        inputs = {"inputs": TensorSpec("inputs", BYTES, (-1,))}
+        self.signature = Signature(inputs, {output: TensorSpec(output, BY_NAME["FP32"], (-1, 1))}, {})
+        self.runs = 0
+        self.last_inputs = None
+        self.may_run = threading.Event()
+        self.may_run.set()
+
+    def run(self, batch):
+        self.runs += 1
+        batch.when_abandoned(self.may_run.set)
+        assert self.may_run.wait(PATIENCE_S)
+        if batch.is_abandoned:
+            raise cancelled()
+        [(_, shape, [raw])] = batch.inputs()
+        self.last_inputs = from_raw(raw, BYTES, shape)
+        lengths = np.array([len(each) for each in self.last_inputs], np.float32).tobytes()
+        batch.finish([([len(lengths)], (*shape, 1), lengths)], 0, 0)
+
+    def close(self):
+        pass
+
+
+@contextmanager
+def measuring(version="1", **more):
+    """Yield a servable whose signatures "scores" and "outputs" run `Lengths`, and those backends by name."""
+    backends = {name: Lengths(name) for name in ("scores", "outputs")}
+    policy = Policy(
+        max_rows=0, instances=1, borrows_cores=False, is_on_cpu=True, max_calls=8, max_bytes=1 << 26
+    )
+    schedulers = {name: Batcher("m", version, each, policy, Cores(2)) for name, each in backends.items()}
+    with closing(Servable("m", version, schedulers, "scores", **more)) as servable:
+        yield servable, backends

@@ -4,17 +4,13 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from grpc import StatusCode
-
 from graphferry.protos.tf_serving import ClassificationRequest, ExampleListWithContext, Input
 from graphferry.protos.wire import LENGTH_DELIMITED, fields
 from graphferry.server.core.aside import Pause
 from graphferry.server.core.calls import Value
 from graphferry.server.core.contents import Raw
 from graphferry.server.core.datatypes import BYTES
-from graphferry.server.core.status import StatusError
-
-MAX_HEADER_BYTES = 64 << 10  # everything in a request but its lists of examples
+from graphferry.server.protocols.large_requests import Span, Walk
 
 _INPUT = ClassificationRequest.INPUT_FIELD_NUMBER  # the same in all three requests
 _PLAIN_LIST = Input.EXAMPLE_LIST_FIELD_NUMBER
@@ -62,7 +58,7 @@ class _Members:
     payload: bytes
     pause: Pause
     number: int
-    parts: list[tuple[int, int]] = field(default_factory=list)
+    parts: list[Span] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[memoryview]:
         view = memoryview(self.payload)
@@ -79,31 +75,18 @@ def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], I
 
     This, or iterating over those, raises `Damaged` for a broken message.
     """
-    header_bytes = 0
-
-    def walk(
-        start: int, end: int, apart: tuple[int, ...], kept: list[bytes]
-    ) -> Iterator[tuple[int, int, int]]:
-        """Yield the number and the content's span of the fields that are `apart`, and keep the others."""
-        nonlocal header_bytes
-        for number, first, content, last in fields(payload, start, end):
-            is_apart = number in apart and payload[first] & 7 == LENGTH_DELIMITED
-            header_bytes += (content if is_apart else last) - first
-            if header_bytes > MAX_HEADER_BYTES:
-                message = f"the request has over {MAX_HEADER_BYTES} bytes beside its examples"
-                raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
-            if is_apart:
-                yield number, content, last
-            else:
-                kept.append(payload[first:last])
-
+    walk = Walk(payload, pause)
     header: list[bytes] = []
     examples = _Members(payload, pause, _EXAMPLES)
     kind = _PLAIN_LIST
-    for _, input_start, input_end in walk(0, len(payload), (_INPUT,), header):
-        for number, start, end in walk(input_start, input_end, (_PLAIN_LIST, _LIST_WITH_CONTEXT), []):
+    for _, input_span in walk.apart((0, len(payload)), (_INPUT,), header):
+        for number, span in walk.apart(input_span, (_PLAIN_LIST, _LIST_WITH_CONTEXT), []):
             if number != kind:  # as in any oneof, the later kind replaces the earlier
                 kind = number
                 examples.parts.clear()
-            examples.parts.append((start, end))
-    return b"".join(header), examples, replace(examples, number=_CONTEXT) if kind == _LIST_WITH_CONTEXT else ()
+            examples.parts.append(span)
+    return (
+        b"".join(header),
+        examples,
+        replace(examples, number=_CONTEXT) if kind == _LIST_WITH_CONTEXT else (),
+    )

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import ClassVar, Generic, TypeVar
 
+from graphferry.protos.tensorflow import SignatureDef
 from graphferry.protos.tf_serving import ModelSpec
 from graphferry.server.core.calls import Value
 from graphferry.server.core.contents import Tensor
@@ -51,6 +52,12 @@ class ExampleCall(ABC, Generic[Result, Answer]):
         if name not in servable.schedulers and name not in servable.problems:
             known = listing(servable.schedulers)
             raise invalid(f"No signature was found with the name: {name[:200]}; expected {known}")
+        if servable.checks_method_names and name in servable.definitions:
+            found = SignatureDef.FromString(servable.definitions[name]).method_name
+            if found != self.method_name:
+                raise invalid(
+                    f"Expected {self.kind} signature method_name to be {self.method_name}. Was: {found}"
+                )
         return scheduler_for(servable, name, self._given)
 
     def make_job(self, scheduler: Scheduler, reply: Reply[Answer]) -> Job[Answer]:
