@@ -1,13 +1,14 @@
 """What a model takes and gives, and the checks of a request against that."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphferry.server.core.datatypes import Datatype
 from graphferry.server.core.status import invalid, listing, quote
 
 MAX_RANK = 64  # NumPy's limit
 ANY_SIZE = -1
+MAX_CLASSES = 1_000_000  # in a row of an output, which is Triton's limit too
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,14 @@ class Traits:
     shared_by_rows: Collection[str]
 
 
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The names of an output's classes, by index. An empty one is no name."""
+
+    names: Sequence[bytes] = field(default=(), repr=False)
+    problem: str = ""  # why its label file could not be read
+
+
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
     name: str
@@ -29,6 +38,8 @@ class TensorSpec:
     is_picture: bool = False  # each element has to be a picture file
     is_setting: bool = False  # an input with a default that is meant for callers, such as a threshold
     is_shared_by_rows: bool = False  # an input with a default: calls that give equal values can be stacked
+    may_be_scalar: bool = False  # an input of one element, which is a scalar inside the model
+    labels: Labels | None = None
 
     @property
     def advertised_shape(self) -> tuple[int, ...]:
@@ -43,13 +54,20 @@ class TensorSpec:
             raise invalid(f"input {self.name!r} has {len(shape)} dimensions; expected at most {MAX_RANK}")
         if shape and min(shape) < 0:
             raise invalid(f"input {self.name!r} has shape {list(shape)}; expected no negative size")
-        if self.shape is not None and not _fits(shape, self.shape):
+        if self.shape is not None and not fits(shape, self.shape) and (shape or not self.may_be_scalar):
             raise invalid(f"input {self.name!r} has shape {list(shape)}; expected {list(self.shape)}")
 
 
-def _fits(shape: Sequence[int], pattern: Sequence[int]) -> bool:
+def fits(shape: Sequence[int], pattern: Sequence[int]) -> bool:
     return len(shape) == len(pattern) and all(
         expected in (size, ANY_SIZE) for size, expected in zip(shape, pattern, strict=True)
+    )
+
+
+def agree(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether some shape fits both patterns."""
+    return len(first) == len(second) and all(
+        one == other or ANY_SIZE in (one, other) for one, other in zip(first, second, strict=True)
     )
 
 
@@ -60,6 +78,15 @@ class Signature:
     # Inputs with a value in the file. They are often weights, so they are accepted but not advertised:
     # a client that makes up data from the metadata would overwrite them.
     defaults: dict[str, TensorSpec]
+    stated_rows: bool | None = None  # what config.pbtxt says in place of `has_rows`
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether callers take each tensor's first axis for a batch, even if calls are not stacked."""
+        if self.stated_rows is not None:
+            return self.stated_rows
+        specs = (*self.inputs.values(), *self.outputs.values())
+        return all(spec.advertised_shape[:1] == (ANY_SIZE,) for spec in specs)
 
     @property
     def listed_inputs(self) -> list[TensorSpec]:

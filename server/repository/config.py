@@ -1,45 +1,18 @@
 """Triton's config.pbtxt."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-
-from google.protobuf.message import Message
 
 from graphferry.errors import GraphferryError
 from graphferry.protos.inference import DataType, ModelConfig, ModelInput, ModelOutput
 from graphferry.server.core.signature import Signature, TensorSpec
-from graphferry.server.repository import text_format
+from graphferry.server.repository import config_fields, platforms, text_format
 from graphferry.server.repository.files import Fingerprint, fingerprint
 from graphferry.server.repository.layout import CONFIG_FILE
-from graphferry.server.repository.side_files import SideFiles, is_file_name, named_by
-from graphferry.server.repository.storage import StoredModel
-
-MAX_INSTANCES = 64
-
-_RUNTIMES = {"platform": "onnxruntime_onnx", "backend": "onnxruntime"}
-# Passing over any of these would give other answers than Triton does.
-_REFUSED = {
-    "batch_input": "inputs are not made up for a batch",
-    "batch_output": "outputs are split only by rows",
-    "model_operations": "loading a model never runs code from it; use --op-library",
-    "model_repository_agents": "loading a model never runs code from it",
-    "cc_model_filenames": "every device runs the same file",
-    "runtime": "loading a model never runs code from it",
-    "model_transaction_policy.decoupled": "each request gets exactly one response",
-    "input.allow_ragged_batch": "only equal shapes are batched",
-} | {
-    f"{side}.{name}": "tensors travel just as the model has them"
-    for side in ("input", "output")
-    for name in ("reshape", "is_shape_tensor", "is_non_linear_format_io")
-}
-_ACTED_ON = {
-    *_RUNTIMES,
-    *"name max_batch_size version_policy default_model_filename instance_group.count".split(),
-    *"sequence_batching ensemble_scheduling".split(),
-    *"input.name input.data_type output.name output.data_type".split(),
-}
-_OPENED = {"input", "output", "instance_group", "dynamic_batching", "model_transaction_policy"}
+from graphferry.server.repository.side_files import SideFiles, named_by
+from graphferry.server.repository.storage import StoredModel, StoredVersion, WithExportOptions
 
 
 @dataclass(frozen=True)
@@ -61,15 +34,23 @@ class Config:
 
     @property
     def instances(self) -> int:
-        return sum(group.count or 1 for group in self.message.instance_group) or 1
+        return config_fields.instances(self.message)
 
     @property
     def file_name(self) -> str | None:
-        return self.message.default_model_filename or None
+        return self.message.default_model_filename or platforms.platform_of(self.message).file_name
 
     @property
     def ignored(self) -> list[str]:
-        return sorted(set(_fields(self.message)) - _ACTED_ON)
+        return config_fields.ignored(self.message)
+
+    @property
+    def signature_name(self) -> str:
+        """Of the signature that this describes, if that is not the model's own default."""
+        return platforms.parameter(self.message, platforms.SIGNATURE_PARAMETER)
+
+    def applied_to(self, stored: StoredVersion) -> StoredVersion:
+        return WithExportOptions(stored, partial(platforms.export_options, self.message))
 
     def choose(self, versions: list[int]) -> tuple[list[int], int]:
         """Return the versions that may be served, newest first, and how many of them should be."""
@@ -118,28 +99,8 @@ class ConfigReader:
 def _parse(text: str) -> ModelConfig:
     message = ModelConfig()
     text_format.parse_into(message, text)
-    _check(message)
+    config_fields.check(message)
     return message
-
-
-def _check(message: ModelConfig) -> None:
-    for name in _fields(message):
-        if name in _REFUSED:
-            raise GraphferryError(f"`{name}` is not supported: {_REFUSED[name]}")
-    runtimes = {"platform": "ensemble"} if message.HasField("ensemble_scheduling") else _RUNTIMES
-    for name, ours in runtimes.items():
-        if (theirs := getattr(message, name)) not in ("", ours):
-            raise GraphferryError(f"`{name}` is {theirs!r}, but only {ours!r} is supported")
-    config = Config(message)
-    if message.max_batch_size < 0:
-        raise GraphferryError("`max_batch_size` cannot be negative")
-    if config.instances > MAX_INSTANCES or any(group.count < 0 for group in message.instance_group):
-        raise GraphferryError(f"the counts of `instance_group` must add up to between 1 and {MAX_INSTANCES}")
-    if config.file_name and not is_file_name(config.file_name):
-        raise GraphferryError("`default_model_filename` must be a name inside the version's folder")
-    said = {tensor.data_type for tensors in (message.input, message.output) for tensor in tensors}
-    if unknown := said.difference(DataType.values()):
-        raise GraphferryError(f"there is no `data_type` with the number {min(unknown)}")
 
 
 def _check_tensors(
@@ -153,13 +114,3 @@ def _check_tensors(
             raise GraphferryError(
                 f"config.pbtxt says that {side} {tensor.name!r} is {said}, but it is {found}"
             )
-
-
-def _fields(message: Message) -> Iterator[str]:
-    """Yield the name of each field that is set."""
-    for descriptor, value in message.ListFields():
-        if descriptor.name not in _OPENED:
-            yield descriptor.name
-            continue
-        for part in [value] if isinstance(value, Message) else value:
-            yield from (f"{descriptor.name}.{inner.name}" for inner, _ in part.ListFields())

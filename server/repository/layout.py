@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from graphferry import hub_cache
 from graphferry.clutter import visible
@@ -16,6 +17,11 @@ from graphferry.server.repository import files
 from graphferry.server.repository.files import Fingerprint
 
 ONNX_FILE = "model.onnx"
+SAVED_MODEL_FOLDER, GRAPH_FILE, PADDLE_FILE = (
+    "model.savedmodel",
+    "model.graphdef",
+    "model.pdmodel",
+)  # Triton's
 CONFIG_FILE = "config.pbtxt"
 VERSION = re.compile("[0-9]{1,18}")
 
@@ -29,10 +35,15 @@ class Source:
     samples_file: Path | None = None  # where it would be
     watches_yaml: bool = False  # whether a change of the YAML files is a change of the version
     is_download: bool = False  # and so gone once it has loaded
+    export_options: Mapping[str, Any] = field(default_factory=dict, hash=False)  # that config.pbtxt asks for
 
     @classmethod
     def in_folder(cls, folder: Path, roots: tuple[Path, ...], file_name: str | None) -> Self:
-        return cls(folder / file_name if file_name else _model_in(folder), roots, folder / samples.FILE_NAME)
+        """A platform's usual name only decides among several models. Any other `file_name` must be there."""
+        is_usual = file_name in (SAVED_MODEL_FOLDER, GRAPH_FILE, PADDLE_FILE)
+        if file_name is None or (is_usual and not os.path.lexists(folder / file_name)):
+            return cls(_model_in(folder), roots, folder / samples.FILE_NAME)
+        return cls(folder / file_name, roots, folder / samples.FILE_NAME)
 
     @property
     def is_onnx(self) -> bool:
@@ -156,8 +167,9 @@ def _refuse_hub_cache(path: Path) -> None:
 
 
 def _model_in(folder: Path) -> Path:
-    if os.path.lexists(folder / ONNX_FILE):
-        return folder / ONNX_FILE
+    for name in (ONNX_FILE, SAVED_MODEL_FOLDER, GRAPH_FILE):
+        if os.path.lexists(folder / name):
+            return folder / name
     programs = [path for path in visible(folder) if path.suffix == ".gfp"]
     return programs[0] if len(programs) == 1 else folder
 

@@ -1,9 +1,10 @@
 """What the server needs from wherever models are kept: `layout` for a folder, `bucket` for object storage."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from graphferry.server.repository.files import Fingerprint
 from graphferry.server.repository.layout import Source
@@ -23,6 +24,25 @@ class StoredVersion(Protocol):
 
     def on_disk(self) -> AbstractContextManager[Source]:
         """Lend the files for the length of a block: the originals, or else a copy."""
+
+
+@dataclass(frozen=True)
+class WithExportOptions:
+    """A `StoredVersion` whose source says how it is to be exported."""
+
+    stored: StoredVersion
+    options_for: Callable[[Source], Mapping[str, Any]]
+
+    def fingerprint(self) -> Fingerprint:
+        return self.stored.fingerprint()
+
+    def size(self) -> int:
+        return self.stored.size()
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Source]:
+        with self.stored.on_disk() as source:
+            yield replace(source, export_options=self.options_for(source))
 
 
 class StoredModel(Protocol):

@@ -42,12 +42,9 @@ def test_the_sample(described, caplog):
     assert re.search("have no effect: (.*)", caplog.text)[1].split(", ") == [
         "dynamic_batching.max_queue_delay_microseconds",
         "dynamic_batching.preferred_batch_size",
-        "input.dims",
         "instance_group.kind",
         "model_warmup",
         "optimization",
-        "output.dims",
-        "output.label_filename",
         "parameters",
     ]
 
@@ -101,7 +98,16 @@ def test_a_config_of_another_model(described, text, message):
 
 REFUSED = {
     "sequence_batching {} dynamic_batching {}": "another member of oneof",
-    'input { name: "x" reshape { shape: [] } }': "`input.reshape` is not supported",
+    'input { name: "x" dims: 2 reshape { shape: [] } }': "of input 'x' must have as many elements",
+    "output { dims: [2, -1] reshape { shape: [-1, 2] } }": "as many before and after each -1",
+    "output { dims: [-1, -1] reshape { shape: -1 } }": "as many before and after each",
+    "input { dims: 0 reshape { shape: 0 } }": "of -1 or at least 1",
+    'input { name: "x" } input { name: "x" reshape {} }': "input 'x' is listed more than once",
+    'parameters { key: "TF_INIT_OPS_FILE" }': "`parameters.TF_INIT_OPS_FILE` is not supported",
+    'platform: "tensorrt_plan"': "`platform` is 'tensorrt_plan'; expected 'onnxruntime_onnx', 'tensorflow_s",
+    'platform: "tensorflow_graphdef" backend: "paddle"': "`backend` is 'paddle'; expected 'tensorflow'$",
+    'platform: "ensemble"': "needs `ensemble_scheduling`",
+    'platform: "onnxruntime_onnx" ensemble_scheduling {}': "expected 'ensemble'$",
     'input { name: "x" allow_ragged_batch: true }': "`input.allow_ragged_batch` is not supported",
     "model_transaction_policy { decoupled: true }": "`model_transaction_policy.decoupled` is not",
     'model_operations { op_library_filename: "ops.so" }': "never runs code",

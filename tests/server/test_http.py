@@ -72,8 +72,8 @@ MALFORMED = {
     "out of range for UINT8": x(datatype="UINT8", data=[1, -1]),
     "out of range for FP32": x(data=[1, 1e39]),
     "'sequence_id' is not supported": x() | {"parameters": {"sequence_id": 1}},
-    "has the parameter 'classification'": x()
-    | {"outputs": [{"name": "y", "parameters": {"classification": 1}}]},
+    "'classification' of output 'y' must be a number": x()
+    | {"outputs": [{"name": "y", "parameters": {"classification": "1"}}]},
     "has the parameter 'shared_memory_region'": x(parameters={"shared_memory_region": "r"}),
 }
 

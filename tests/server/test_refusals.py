@@ -58,8 +58,8 @@ MALFORMED = {
     f"into {2**40} elements": strings(b"\0\0\0\0", shape=[2**20, 2**20]),
     "no output 'z'; expected 'y'": request(x(), outputs=[{"name": "z"}]),
     "output 'y' is requested twice": request(x(), outputs=[{"name": "y"}] * 2),
-    "output 'y' has the parameter 'classification'": request(
-        x(), outputs=[{"name": "y", "parameters": {"classification": {"int64_param": 1}}}]
+    "'classification' of output 'y' must be a number": request(
+        x(), outputs=[{"name": "y", "parameters": {"classification": {"int64_param": -1}}}]
     ),
     "input 'x' has the parameter 'shared_memory_region'": request(
         x(parameters={"shared_memory_region": {"string_param": "r"}}), raw=[]

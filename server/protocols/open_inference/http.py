@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from graphferry.protos import inference as pb
 from graphferry.server.core.status import StatusError
 from graphferry.server.protocols.dispatch import Dispatcher
-from graphferry.server.protocols.open_inference import http_json
+from graphferry.server.protocols.open_inference import http_json, routing
 from graphferry.server.protocols.open_inference.http_call import HttpCall
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
 from graphferry.server.protocols.open_inference.http_response import JSON_LENGTH, Outputs, Response
@@ -75,7 +75,7 @@ class HttpHandlers:
 
     async def _model_ready(self, request: web.Request) -> web.Response:
         model = _model(request)
-        is_ready = self._dispatcher.repository.is_model_ready(**model)
+        is_ready = routing.is_ready(self._dispatcher.repository, **model)
         return _verdict(is_ready, name=model["name"], ready=is_ready)
 
     async def _server_metadata(self, request: web.Request) -> web.Response:

@@ -9,8 +9,10 @@ from graphferry.server.core.plan import Plan
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, as_status
-from graphferry.server.protocols.open_inference import limits
+from graphferry.server.protocols.open_inference import limits, parameters
+from graphferry.server.protocols.open_inference.classification import Classifier
 from graphferry.server.protocols.open_inference.http_response import Outputs, Response
+from graphferry.server.protocols.open_inference.routing import scheduler_for
 from graphferry.server.repository.repository import Repository
 from graphferry.server.transport.json_bodies.writer import copied
 
@@ -24,6 +26,8 @@ class HttpCall(abc.ABC):
         self.model_name = model_name
         self.model_version = model_version
         self.response = Response(model_name)
+        self.parameters: parameters.Parameters = {}  # of the request itself
+        self.class_counts: dict[str, int] = {}  # by output
         self.unchecked_bytes = 0  # how many `check` has to work through
         self.memory = 0  # that the call holds once it has been checked
         self._signature: Signature | None = None  # that `_outcome` is for
@@ -38,22 +42,28 @@ class HttpCall(abc.ABC):
         self._signature = signature
 
     def route(self, repository: Repository) -> Scheduler:
-        return repository.servable(self.model_name, self.model_version).scheduler()
+        signature_name = parameters.signature_name(self.parameters)
+        return scheduler_for(repository, self.model_name, self.model_version, signature_name)
 
     def make_job(self, scheduler: Scheduler, reply: Reply[Outputs]) -> Job[Outputs]:
+        step = parameters.step_for(scheduler, self.parameters) if self.parameters else None
         if self._signature is not scheduler.signature:
             self.check(scheduler.signature)
         if isinstance(self._outcome, StatusError):
             raise as_status(self._outcome)  # a copy, or this call would be in a cycle
         plan, contents = self._outcome
+        classifier = Classifier(plan, self.class_counts) if self.class_counts else None
+        specs = classifier.specs if classifier else plan.outputs
 
         def encode(outputs: list[Tensor]) -> Outputs:
+            if classifier:
+                outputs = classifier.classified(outputs)
             shapes = [output.shape for output in outputs]
             contents = list(map(copied, limits.raw_outputs(outputs)))
-            return Outputs(scheduler.version, plan.outputs, shapes, contents)
+            return Outputs(scheduler.version, specs, shapes, contents)
 
         size = _HEADER_BYTES + len(self.response.id) + sum(map(len, contents))
-        return Job(plan, contents, size, encode, reply)
+        return Job(plan, contents, size, encode, reply, step)
 
     @abc.abstractmethod
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:

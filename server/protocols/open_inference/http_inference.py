@@ -13,9 +13,9 @@ from graphferry.server.core.datatypes import BY_NAME, BYTES
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.signature import MAX_RANK, Signature
 from graphferry.server.core.status import invalid, quote
-from graphferry.server.protocols.open_inference import limits
 from graphferry.server.protocols.open_inference.http_call import HttpCall
 from graphferry.server.protocols.open_inference.http_response import Form
+from graphferry.server.protocols.open_inference.parameters import check_tensors, class_counts
 from graphferry.server.transport.json_bodies.documents import expect, field, read_json
 from graphferry.server.transport.json_bodies.elements import decode_strings, read_numbers, read_strings
 
@@ -48,8 +48,8 @@ class HttpRequest(HttpCall):
         self._unread = memoryview(body)[json_end:] if json_end < len(body) else memoryview(b"")
         self.memory += len(body) if self._unread else 0
         try:
-            self._parameters = self._read_parameters(document)
-            if field(self._parameters, "binary_data_output", bool, False):
+            self.parameters = parameters = self._read_parameters(document)
+            if field(parameters, "binary_data_output", bool, False):
                 self.response.usual_form = Form.BINARY
             self.response.id = field(document, "id", str, "").encode()
             for entry in field(document, "inputs", list):
@@ -63,12 +63,13 @@ class HttpRequest(HttpCall):
         self.memory += len(self.response.id)
 
     def _checked(self, signature: Signature) -> tuple[Plan, Sequence[Raw]]:
-        limits.check_request_parameters(self._parameters)
         plan = self._plan(signature)
-        limits.check_tensor_parameters("input", self._input_parameters)
-        limits.check_tensor_parameters("output", self._output_parameters)
+        check_tensors("input", self._input_parameters)
+        check_tensors("output", self._output_parameters)
+        self.class_counts = class_counts(self._output_parameters)
         for spec in plan.outputs:
-            if self.response.forms.get(spec.name) is Form.BASE64 and spec.datatype is not BYTES:
+            has_strings = spec.datatype is BYTES or spec.name in self.class_counts
+            if self.response.forms.get(spec.name) is Form.BASE64 and not has_strings:
                 raise invalid(f"output {spec.name!r} is {spec.datatype.name}, and only BYTES can be base64")
         contents = list(self._contents)
         for position, (spec, _) in enumerate(plan.inputs):
@@ -148,7 +149,7 @@ class HttpRequest(HttpCall):
         for name, value in parameters.items():
             if type(value) not in (bool, int, float, str):
                 raise invalid(f"the parameter {quote(name)} must be a string, a number, true or false")
-            _check_fits(name, value)
+            _check_fits(name, value, above=2**64)  # a sequence's id may be that large
             self._count(1, len(name) + len(str(value)))
         return parameters
 
@@ -172,10 +173,10 @@ def _json_end(body: bytes, json_length: str | None) -> int:
     return int(json_length)
 
 
-def _check_fits(*values: object) -> None:
+def _check_fits(*values: object, above: int = 2**63) -> None:
     """Raise `ValueError` for what JSON can spell but gRPC cannot, so that both take the same requests."""
     for value in values:
         if isinstance(value, str):
             value.encode()  # fails on half of a surrogate pair
-        elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+        elif isinstance(value, int) and not -(2**63) <= value < above:
             raise ValueError(f"Value out of range: {value}")

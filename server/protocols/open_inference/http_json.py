@@ -8,18 +8,20 @@ from google.protobuf.message import Message
 def as_json(message: Message) -> dict[str, Any]:
     """Unlike protobuf's own mapping, the protocol's writes 64-bit integers as numbers."""
 
-    def convert(descriptor: Any, value: Any) -> Any:
-        if descriptor.enum_type:
-            return descriptor.enum_type.values_by_number[value].name
-        return as_json(value) if descriptor.message_type else value
-
     document: dict[str, Any] = {}
-    for descriptor in message.DESCRIPTOR.fields:
-        value = getattr(message, descriptor.name)
-        if descriptor.message_type and descriptor.message_type.GetOptions().map_entry:
-            continue  # no description fills one
-        if descriptor.is_repeated:
-            document[descriptor.name] = [convert(descriptor, element) for element in value]
-        elif not descriptor.message_type or message.HasField(descriptor.name):
-            document[descriptor.name] = convert(descriptor, value)
+    for field in message.DESCRIPTOR.fields:
+        value = getattr(message, field.name)
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            of_values = field.message_type.fields_by_name["value"]
+            document[field.name] = {str(key): _converted(of_values, value[key]) for key in sorted(value)}
+        elif field.is_repeated:
+            document[field.name] = [_converted(field, element) for element in value]
+        elif not field.has_presence or message.HasField(field.name):
+            document[field.name] = _converted(field, value)
     return document
+
+
+def _converted(field: Any, value: Any) -> Any:
+    if field.enum_type and value in field.enum_type.values_by_number:
+        return field.enum_type.values_by_number[value].name
+    return as_json(value) if field.message_type else value

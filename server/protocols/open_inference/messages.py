@@ -5,16 +5,18 @@ from functools import lru_cache, partial
 
 from google.protobuf.message import DecodeError
 
-from graphferry.protos.inference import InferParameter, ModelInferRequest, ModelInferResponse
+from graphferry.protos.inference import ModelInferRequest, ModelInferResponse
 from graphferry.protos.wire import Damaged
 from graphferry.server.core.aside import Pause
 from graphferry.server.core.contents import BadContents, Raw, Tensor, to_raw
-from graphferry.server.core.job import Job, Reply
+from graphferry.server.core.job import Job, Reply, Step
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.status import invalid, listing
 from graphferry.server.core.traffic import Hold, no_room
-from graphferry.server.protocols.open_inference import bulk, limits, wire
+from graphferry.server.protocols.open_inference import bulk, limits, parameters, wire
+from graphferry.server.protocols.open_inference.classification import Classifier
+from graphferry.server.protocols.open_inference.routing import scheduler_for
 from graphferry.server.protocols.open_inference.typed_contents import from_typed
 from graphferry.server.repository.repository import Repository
 
@@ -33,11 +35,10 @@ class GrpcRequest:
         except DecodeError:
             raise invalid(_NOT_A_REQUEST) from None
         self._size = len(payload)
-        self.model_name = self._header.model_name
-        self.model_version = self._header.model_version
 
     def route(self, repository: Repository) -> Scheduler:
-        return repository.servable(self.model_name, self.model_version).scheduler()
+        header = self._header
+        return scheduler_for(repository, header.model_name, header.model_version, header.signature_name)
 
     def make_job(self, scheduler: Scheduler, reply: Reply[bytes]) -> Job[bytes]:
         writer = self._header.check(scheduler)
@@ -45,7 +46,7 @@ class GrpcRequest:
         size = self._size
         if not self._raw:  # typed contents can be much larger once they are unpacked
             size += sum(map(len, contents))
-        return Job(writer.plan, contents, size, partial(writer.write, self._id), reply)
+        return Job(writer.plan, contents, size, partial(writer.write, self._id), reply, writer.step)
 
 
 class BulkRequest:
@@ -63,11 +64,10 @@ class BulkRequest:
         self._payload = payload
         self._hold = hold
         self._pause = pause
-        self.model_name = self._header.model_name
-        self.model_version = self._header.model_version
 
     def route(self, repository: Repository) -> Scheduler:
-        return repository.servable(self.model_name, self.model_version).scheduler()
+        header = self._header
+        return scheduler_for(repository, header.model_name, header.model_version, header.signature_name)
 
     def make_job(self, scheduler: Scheduler, reply: Reply[bytes]) -> Job[bytes]:
         writer = self._header.check(scheduler)
@@ -80,7 +80,7 @@ class BulkRequest:
             contents = self._unpack(plan, scheduler.policy.max_bytes)
             size += sum(map(len, contents))
         self._hold.count(0, self._hold.memory)
-        return Job(plan, contents, size, partial(writer.write, self._header.id), reply)
+        return Job(plan, contents, size, partial(writer.write, self._header.id), reply, writer.step)
 
     def _unpack(self, plan: Plan, max_bytes: int) -> list[Raw]:
         inputs = list(zip(plan.inputs, self._typed, strict=True))
@@ -102,8 +102,13 @@ class BulkRequest:
 class _ResponseWriter:
     """Serializes the responses to calls that share a plan. Their shapes seldom change."""
 
-    def __init__(self, name: str, version: str, plan: Plan) -> None:
+    def __init__(
+        self, name: str, version: str, plan: Plan, step: Step | None, classifier: Classifier | None
+    ) -> None:
         self.plan = plan
+        self.step = step
+        self._classifier = classifier
+        self._specs = classifier.specs if classifier else plan.outputs
         self._name = name
         self._version = version
         # The last response's shapes and header. They are one value, since threads share it.
@@ -111,11 +116,13 @@ class _ResponseWriter:
 
     def write(self, request_id: str, outputs: Sequence[Tensor]) -> bytes:
         """The contents are raw: tritonclient reads nothing else."""
+        if self._classifier:
+            outputs = self._classifier.classified(outputs)
         shapes = [output.shape for output in outputs]
         last_shapes, header = self._last
         if shapes != last_shapes:
             response = ModelInferResponse(model_name=self._name, model_version=self._version)
-            for spec, shape in zip(self.plan.outputs, shapes, strict=True):
+            for spec, shape in zip(self._specs, shapes, strict=True):
                 response.outputs.add(name=spec.name, datatype=spec.datatype.name, shape=shape)
             header = response.SerializeToString()
             self._last = (shapes, header)
@@ -132,27 +139,31 @@ class _Header:
         self.id = self._message.id  # unless it was cut out
         self.model_name = self._message.model_name
         self.model_version = self._message.model_version
+        self._parameters = parameters.values(self._message.parameters)
+        self.signature_name = parameters.signature_name(self._parameters)
 
     def check(self, scheduler: Scheduler) -> _ResponseWriter:
         """Return the responses' writer, which holds the plan. Both last until the version changes."""
         writer = self._writer
         if writer is None or writer.plan.signature is not scheduler.signature:
-            writer = _ResponseWriter(scheduler.name, scheduler.version, self._plan(scheduler))
-            self._writer = writer
+            writer = self._writer = self._new_writer(scheduler)
         return writer
 
     def contents(self, plan: Plan, raw: list[Raw]) -> list[Raw]:
         """Return the raw contents of each input, once they are known to fit it."""
         return _checked_raw(plan, raw, self._typed_inputs) if raw else self._unpack_typed_contents(plan)
 
-    def _plan(self, scheduler: Scheduler) -> Plan:
+    def _new_writer(self, scheduler: Scheduler) -> _ResponseWriter:
         message = self._message
-        limits.check_request_parameters({name: _value(x) for name, x in message.parameters.items()})
+        step = parameters.step_for(scheduler, self._parameters)
         inputs = [GivenInput(tensor.name, tensor.datatype, tensor.shape) for tensor in message.inputs]
         plan = Plan(scheduler.signature, inputs, [tensor.name for tensor in message.outputs])
-        limits.check_tensor_parameters("input", [(x.name, x.parameters) for x in message.inputs])
-        limits.check_tensor_parameters("output", [(x.name, x.parameters) for x in message.outputs])
-        return plan
+        parameters.check_tensors("input", [(x.name, parameters.values(x.parameters)) for x in message.inputs])
+        outputs = [(x.name, parameters.values(x.parameters)) for x in message.outputs]
+        parameters.check_tensors("output", outputs)
+        counts = parameters.class_counts(outputs)
+        classifier = Classifier(plan, counts) if counts else None
+        return _ResponseWriter(self.model_name, scheduler.version, plan, step, classifier)
 
     def _unpack_typed_contents(self, plan: Plan) -> list[Raw]:
         contents: list[Raw] = []
@@ -177,8 +188,3 @@ def _checked_raw(plan: Plan, raw: list[Raw], typed_inputs: list[str]) -> list[Ra
         raise invalid(f"input {typed_inputs[0]!r} {problem}")
     plan.check_contents(raw)
     return raw
-
-
-def _value(parameter: InferParameter) -> object:
-    """Return the one field that is set, if any is."""
-    return next((value for _, value in parameter.ListFields()), None)

@@ -9,10 +9,18 @@ from grpc import StatusCode
 from graphferry.protos import inference as pb
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.status import StatusError, invalid, quote
-from graphferry.server.protocols.open_inference import descriptions
+from graphferry.server.protocols.open_inference import descriptions, routing
 from graphferry.server.repository.repository import Repository
 
-_EXTENSIONS = ["binary_tensor_data", "model_configuration", "model_repository", "statistics"]
+_EXTENSIONS = [
+    "binary_tensor_data",
+    "classification",
+    "model_configuration",
+    "model_repository",
+    "model_repository(unload_dependents)",
+    "sequence",
+    "statistics",
+]
 
 
 class Service:
@@ -36,20 +44,23 @@ class Service:
         )
 
     def ModelReady(self, request: pb.ModelReadyRequest) -> pb.ModelReadyResponse:
-        return pb.ModelReadyResponse(ready=self._repository.is_model_ready(request.name, request.version))
+        return pb.ModelReadyResponse(ready=routing.is_ready(self._repository, request.name, request.version))
 
     def ModelMetadata(self, request: pb.ModelMetadataRequest) -> pb.ModelMetadataResponse:
-        servable = self._repository.servable(request.name, request.version)
-        versions = [each.version for each in self._servables(request.name, request.version)]
-        return descriptions.metadata(servable, versions)
+        model, signature = routing.split_name(self._repository, request.name, request.version)
+        servable = self._repository.servable(model, request.version)
+        versions = [each.version for each in self._servables(model, request.version, signature)]
+        return descriptions.metadata(request.name, servable, signature, versions)
 
     def ModelConfig(self, request: pb.ModelConfigRequest) -> pb.ModelConfigResponse:
-        servable = self._repository.servable(request.name, request.version)
-        return pb.ModelConfigResponse(config=descriptions.config(servable))
+        model, signature = routing.split_name(self._repository, request.name, request.version)
+        servable = self._repository.servable(model, request.version)
+        return pb.ModelConfigResponse(config=descriptions.config(request.name, servable, signature))
 
     def ModelStatistics(self, request: pb.ModelStatisticsRequest) -> pb.ModelStatisticsResponse:
         if request.name:
-            return _statistics(self._servables(request.name, request.version))
+            model, signature = routing.split_name(self._repository, request.name, request.version)
+            return _statistics(self._servables(model, request.version, signature), signature)
         with self._going_through_all:
             return _statistics(
                 each for model in self._repository.models.values() for each in model.servables()
@@ -76,10 +87,11 @@ class Service:
         self._repository.unload(request.model_name)
         return pb.RepositoryModelUnloadResponse()
 
-    def _servables(self, name: str, version: str) -> list[Servable]:
+    def _servables(self, name: str, version: str, signature: str) -> list[Servable]:
         """Return the version that is named, or else all that are served. It is an error if there is none."""
         named = self._repository.servable(name, version)
-        return [named] if version else self._repository.model(name).servables()
+        servables = [named] if version else self._repository.model(name).servables()
+        return [each for each in servables if not signature or signature in each.schedulers]
 
     def _check_control(self, repository_name: str, parameters: set[str]) -> None:
         if not self._model_control:
@@ -93,8 +105,10 @@ class Service:
             )
 
 
-def _statistics(servables: Iterable[Servable]) -> pb.ModelStatisticsResponse:
-    return pb.ModelStatisticsResponse(model_stats=map(descriptions.statistics, servables))
+def _statistics(servables: Iterable[Servable], signature: str = "") -> pb.ModelStatisticsResponse:
+    return pb.ModelStatisticsResponse(
+        model_stats=(descriptions.statistics(each, signature) for each in servables)
+    )
 
 
 def _check_repository(name: str) -> None:
