@@ -53,7 +53,7 @@ class Servable:
         return any(scheduler.is_running for scheduler in self._all())
 
     def totals(self) -> Totals:
-        # Equal signatures share a batcher, which one of them may reach through another scheduler.
+        # Equal signatures share a batcher. The default may have a scheduler around it, which then counts.
         by_statistics = {scheduler.statistics: scheduler for scheduler in self._all()}
         return sum((scheduler.totals() for scheduler in by_statistics.values()), Totals())
 

@@ -121,7 +121,8 @@ class Exporter:
     def _run(self, function: Convert, source: Source, folder: Path) -> object:
         is_self_contained = self._is_self_contained(function)
         if _is_our_export(function):
-            function = partial[Any](function, all_signatures=True)
+            options: dict[str, Any] = {"all_signatures": True}
+            function = partial(function, **options)
         if not is_self_contained:
             return function(source.path, folder)
         plugins = self.cache.tools.plugins if self.cache else ()

@@ -53,7 +53,7 @@ class KeptFiles:
         """Yield a graph's file, to be opened. It is an error if the files change meanwhile."""
         with self._lock:
             if self.has_changed():
-                self._remake()
+                self._remake(keeps_them=graph > 0)
             files = self._files
             self._borrowers += 1
         try:
@@ -74,14 +74,16 @@ class KeptFiles:
     def close(self) -> None:
         self._files.remove()
 
-    def _remake(self) -> None:
+    def _remake(self, keeps_them: bool) -> None:
+        """A further graph maps its weights, so removing them frees nothing, and the next needs a new copy."""
         if self._borrowers:  # who will find the same
             raise GraphferryError("its files have changed")
         with ExitStack() as afterwards:
             afterwards.enter_context(_remaking)
             self._files.remove()
             self._files = self._make_again()
-            afterwards.callback(self.make_room)
+            if not keeps_them:
+                afterwards.callback(self.make_room)
             self._after_remaking = afterwards.pop_all()
 
 

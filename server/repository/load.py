@@ -154,7 +154,7 @@ class _Load:
 
     def _batching(self, graph: int, is_default: bool) -> tuple[int, str]:
         """Return the most rows in a batch, 0 for no batches, and the reason."""
-        config, why_not = self._config, self._outline.graphs[graph].why_not_batchable
+        config, why_not = self._config, self._outline.graph(graph).why_not_batchable
         usual_rows = self._opener.host.settings.tf_serving.max_batch_rows or DEFAULT_MAX_ROWS
         max_rows = usual_rows if config.max_batch_size is None else config.max_batch_size
         if not max_rows:

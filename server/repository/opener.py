@@ -16,7 +16,6 @@ from graphferry.server.core.batch import Backend
 from graphferry.server.core.servable import cannot_be_served
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, stopping
-from graphferry.server.repository.outline import Outline
 from graphferry.server.repository.prepare import Prepared
 from graphferry.server.repository.reasons import without_paths
 from graphferry.server.repository.retrying import may_pass
@@ -73,13 +72,13 @@ class Opener:
     def first(self, graph: int, check: Check) -> "HostedModel | LocalModel":
         """Open and warm up the graph that runs at full speed."""
         recipe = replace(self._recipe(graph, self.model_count), samples_file=self.prepared.samples_file)
-        return self._open(recipe, check, is_first=True)
+        return self._open(recipe, check, stays_open=True)
 
     def tried(self, graph: int, signature_name: str, first: Recipe) -> Backend:
         """Open and warm up a further graph, and close it until it is called."""
         recipe = self._further_recipe(graph, signature_name, first)
         try:
-            model = self._open(recipe, accept_any, is_first=False)
+            model = self._open(recipe, accept_any, stays_open=False)
         except MemoryError:  # which the first graph should not wait for
             return self._deferred(recipe, self._declared(graph))
         if isinstance(model, HostedModel):
@@ -107,7 +106,7 @@ class Opener:
             libraries=with_our_library(settings.op_libraries),
             merge_repeated_nodes=True,  # the file may be anyone's
         )
-        traits = self._outline(graph).traits
+        traits = self.prepared.outline.graph(graph).traits
         warm_up_seconds = min(settings.run_seconds or _LONGEST_WARM_UP_S, _LONGEST_WARM_UP_S)
         return Recipe(
             self.name, self.version, file, size, traits, None, options, other_threads, warm_up_seconds, graph
@@ -126,15 +125,12 @@ class Opener:
             mapped_bytes=weight_bytes if shares_weights else 0,
         )
 
-    def _outline(self, graph: int) -> Outline:
-        return self.prepared.outline.graphs[graph]
-
     def _external_bytes(self, graph: int) -> int:
         folder = self.prepared.model_file.parent
-        return sum((folder / name).stat().st_size for name in self._outline(graph).weight_files)
+        return sum((folder / name).stat().st_size for name in self.prepared.outline.graph(graph).weight_files)
 
     def _declared(self, graph: int) -> Signature:
-        outline = self._outline(graph)
+        outline = self.prepared.outline.graph(graph)
         if outline.interface is None:
             raise GraphferryError("its graph is not one that graphferry has exported")
         return signature_of(outline.interface, outline.traits)
@@ -143,9 +139,9 @@ class Opener:
     def _is_local(self) -> bool:
         return self.host.pool.is_in_process or self.prepared.needs_this_process
 
-    def _open(self, recipe: Recipe, check: Check, *, is_first: bool) -> "HostedModel | LocalModel":
+    def _open(self, recipe: Recipe, check: Check, *, stays_open: bool) -> "HostedModel | LocalModel":
         if not self._is_local:
-            return HostedModel(recipe, check, self.prepared.kept, self.host.pool, is_first=is_first)
+            return HostedModel(recipe, check, self.prepared.kept, self.host.pool, stays_open=stays_open)
         from graphferry.server.workers.local import LocalModel  # which imports onnxruntime
 
         return LocalModel(recipe, check, self.host.settings.run_seconds)
@@ -159,7 +155,7 @@ class Opener:
         try:
             with _late_trials, self.prepared.kept.lent(recipe.graph) as file:
                 try:
-                    return self._open(replace(recipe, model_file=file), accept_any, is_first=False)
+                    return self._open(replace(recipe, model_file=file), accept_any, stays_open=True)
                 except GraphferryError as error:
                     if may_pass(error):
                         raise

@@ -44,11 +44,6 @@ class Outline:
         return [file for file in files if file and file != ONNX_FILE]
 
     @property
-    def graphs(self) -> list["Outline"]:
-        """This outline, and the further ones. A graph's number is its place here."""
-        return [self, *(self.further[file] for file in self.further_files)]
-
-    @property
     def named_files(self) -> list[PurePosixPath]:
         """All that belongs beside the model's own file, as far as the graphs that have been read say."""
         weight_files = {file for graph in (self, *self.further.values()) for file in graph.weight_files}
@@ -63,6 +58,9 @@ class Outline:
         """Each graph's number, by the name that the index has for its file."""
         return {file: number for number, file in enumerate([ONNX_FILE, *self.further_files])}
 
+    def graph(self, number: int) -> "Outline":
+        return self.further[self.further_files[number - 1]] if number else self
+
     def file_of(self, graph: int, model_file: Path) -> Path:
         return model_file.with_name(self.further_files[graph - 1]) if graph else model_file
 
@@ -75,7 +73,8 @@ class Outline:
             name: [file and self.numbers[file] for file in (entry.file, entry.lenient_file)]
             for name, entry in (self.index.entries if self.index else {}).items()
         }
-        return signatures, [replace(graph, weight_files=[], index=None, further={}) for graph in self.graphs]
+        graphs = map(self.graph, self.numbers.values())
+        return signatures, [replace(graph, weight_files=[], index=None, further={}) for graph in graphs]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -182,6 +181,10 @@ def _read_index(text: str) -> SignatureIndex:
             f"it has {len(index.entries):,} signatures; at most {_MAX_SIGNATURES:,} are served"
         )
     for entry in index.entries.values():
+        if not all(
+            isinstance(x, str | None) for x in (index.default, entry.file, entry.lenient_file, entry.problem)
+        ):
+            raise GraphferryError("its list of signatures is damaged")
         for file in (entry.file, entry.lenient_file):
             if file is not None and _location(file, "graph").name != file:
                 raise GraphferryError(f"its graph {file[:200]!r} does not lie beside {ONNX_FILE}")

@@ -45,11 +45,17 @@ class HostedModel:
     """A `Backend`, and the pool's `Guest`."""
 
     def __init__(
-        self, recipe: Recipe, check: Callable[[Signature], None], files: Files, pool: Pool, *, is_first: bool
+        self,
+        recipe: Recipe,
+        check: Callable[[Signature], None],
+        files: Files,
+        pool: Pool,
+        *,
+        stays_open: bool,
     ) -> None:
         """Try a graph in a worker of its own, where a crash harms no other.
 
-        The first of a version stays open. Any other is opened beside that one, when it is called.
+        Unless it `stays_open`, its first call opens it again.
         """
         self.recipe = recipe
         self.files = files
@@ -68,7 +74,7 @@ class HostedModel:
             self.signature: Signature = signature
             check(self.signature)
             if self._warm_up(worker):
-                if is_first and pool.adopt(worker, self):
+                if stays_open and pool.adopt(worker, self):
                     self._worker = worker
                     return
                 worker.call("close", self._key)
@@ -76,7 +82,7 @@ class HostedModel:
             worker.dismiss()
             raise
         pool.put_back(worker, "trial")
-        if is_first:
+        if stays_open:
             with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
                 self._worker = self._place()
 

@@ -155,11 +155,11 @@ class Pool:
                 self._idle[worker] = purpose
 
     def adopt(self, worker: Worker, guest: Guest) -> bool:
-        """Make a borrowed worker the home of the model that it has tried, if the pool has room."""
+        """Make a borrowed worker the home of what it has tried, if there is room and its version has none."""
         with self._placing, self._lock:
             if len(self._homes_of_kind(is_apart=False)) >= self._size or worker not in self._workers:
                 return False
-            if worker.is_dismissed:
+            if worker.is_dismissed or any(home.has_version_of(guest) for home in self._homes.values()):
                 return False
             del self._borrowers[worker]
             self._homes[worker] = _Home(False, {guest})

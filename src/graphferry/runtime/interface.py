@@ -34,8 +34,8 @@ def declared(model: pb.Model) -> Interface:
     """onnxruntime may infer more of the outputs' sizes. Only tensors get their own type."""
     graph = model.graph
     stored = {tensor.name for tensor in graph.initializer}
-    metadata = {entry.key: entry.value for entry in model.metadata_props}
-    names = names_for_callers([value.name for value in graph.output], metadata)
+    metadata = {entry.key: str(entry.value) for entry in model.metadata_props}
+    names = names_for_callers([str(value.name) for value in graph.output], metadata)
     return Interface(
         [_described(value, value.name) for value in graph.input if value.name not in stored],
         [_described(value, value.name) for value in graph.input if value.name in stored],
