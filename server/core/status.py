@@ -41,6 +41,17 @@ def stopping() -> StatusError:
     return StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
 
 
+def full_queue(model: str, max_calls: int, max_bytes: int) -> StatusError:
+    message = f"the queue of model {model!r} is full ({max_calls} calls or {max_bytes} bytes)"
+    return StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+
+
+def needs_model_control() -> StatusError:
+    return StatusError(
+        StatusCode.PERMISSION_DENIED, "loading and unloading need the server's --model-control"
+    )
+
+
 def overdue(seconds: float) -> StatusError:
     return StatusError(StatusCode.DEADLINE_EXCEEDED, f"the run was ended after {seconds:g} s (--run-seconds)")
 

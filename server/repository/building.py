@@ -5,9 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphferry.server.core.ensemble import Find
 from graphferry.server.core.servable import Servable
 from graphferry.server.repository.config import Config
 from graphferry.server.repository.configured import Configurer
+from graphferry.server.repository.ensembles import Assembler
 from graphferry.server.repository.files import Fingerprint
 from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import Preparer
@@ -21,8 +23,14 @@ Replay = Callable[[Servable, Path], None]
 class Builder:
     preparer: Preparer
     loader: Loader
+    assembler: Assembler
     configurer: Configurer
     replay: Replay | None
+
+    def build_ensemble(self, name: str, version: str, config: Config, find: Find) -> Servable:
+        return self.configurer.configured(
+            self.assembler.assemble(name, version, config.message, find), config
+        )
 
     def build(
         self,

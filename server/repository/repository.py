@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from functools import partial
@@ -11,22 +11,27 @@ from functools import partial
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
+from graphferry.server.core.ensemble import Member
+from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.status import StatusError, invalid, listing, quote, stopping
 from graphferry.server.process import release_freed_memory
 from graphferry.server.repository.building import Builder
-from graphferry.server.repository.storage import StoredModel
+from graphferry.server.repository.catalog import Catalog, Entry
+from graphferry.server.repository.membership import awaited_by, ensembles_of, members_below, needed_only_by
+from graphferry.server.repository.model_list import ModelList
 from graphferry.server.repository.turns import Turns
-from graphferry.server.repository.versions import NEWEST, Versions
+from graphferry.server.repository.versions import NEWEST, Versions, versions_to_serve
+from graphferry.server.settings import Settings
 from graphferry.server.telemetry.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
-Scan = Callable[[], Mapping[str, StoredModel]]
-"""Returns the models that exist now. While it raises `OSError` or `GraphferryError`, nothing changes."""
-
 _SETTLE_S = 0.5  # how long files must stand still before they are read
 _TIDY_S = 0.5
+_MAX_FORMER_MODELS = 1000
+
+Loads = dict[Versions, Future[None]]
 
 
 class Repository:
@@ -35,9 +40,17 @@ class Repository:
     A request's model name is only ever a key here, never a part of a path.
     """
 
-    def __init__(self, scan: Scan, builder: Builder, memory_bytes: int, stopped: threading.Event) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        catalog: Catalog,
+        builder: Builder,
+        memory_bytes: int,
+        stopped: threading.Event,
+    ) -> None:
         """`drain` sets `stopped`, by which storage can give up a download."""
-        self._scan = scan
+        self._settings = settings
+        self._catalog = catalog
         self._builder = builder
         self._turns = Turns(memory_bytes // 4, self._rest)
         self._scanning = threading.Lock()  # held to scan and to submit a load, but never to wait for one
@@ -47,13 +60,19 @@ class Repository:
         self._retired: dict[Servable, ExitStack] = {}  # that may still be answering their last calls
         self._missing: set[str] = set()  # the models that the last poll did not find
         self._scan_problem: str | None = None  # the last one that was logged
+        self._list_problem: str | None = None  # the same, of models.config
         self._has_served = False
+        self._entries: Mapping[str, Entry] = {}
+        # These are replaced whole, so that any thread may read them.
+        self.models: dict[str, Versions] = {}
+        self.former_models: dict[str, Versions] = {}  # the last ones to go
         try:
-            self._stored = scan()
+            if settings.model_config:
+                catalog.if_file_has_changed(self._switch_to)
+            else:
+                self._take(catalog.scan())
         except OSError as error:
             raise GraphferryError(f"cannot read {error.filename}: {error.strerror}") from None
-        # Replaced whole, so that any thread may read it.
-        self.models = {name: self._new_model(name) for name in self._stored}
         # Readiness waits only for these. One that arrives broken later must not take every replica down.
         self._first_models = list(self.models.values())
 
@@ -63,8 +82,12 @@ class Repository:
         return is_loaded and not self._stopped.is_set()
 
     def is_model_ready(self, name: str, version: str) -> bool:
-        model = self.models.get(name)
-        return model is not None and version in model.served and not self._stopped.is_set()
+        """An ensemble is ready only if its members are."""
+        for each in (Member(name, version), *members_below(self.models, name)):
+            model = self.models.get(each.name)
+            if model is None or each.version not in model.served:
+                return False
+        return not self._stopped.is_set()
 
     def model(self, name: str) -> Versions:
         model = self.models.get(name)
@@ -90,11 +113,19 @@ class Repository:
         raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} is still loading")
 
     def labelled_version(self, name: str, label: str) -> str:
+        return self.labelled(name, label).version
+
+    def labelled(self, name: str, label: str) -> Servable:
         model = self.models.get(name)
-        labels = model.labels if model else {}
-        if label not in labels:
-            raise invalid(f"Unrecognized servable version label: {quote(label)}; expected {listing(labels)}")
-        return str(labels[label])
+        labelled = model.labelled if model else {}
+        if servable := labelled.get(label):
+            return servable
+        entry = self._entries.get(name)
+        labels = entry.listed.labels if entry else {}
+        if label in labels:
+            message = f"version {labels[label]} of model {name!r}, labelled {label!r}, is not served"
+            raise StatusError(StatusCode.NOT_FOUND, message)
+        raise invalid(f"Unrecognized servable version label: {quote(label)}; expected {listing(labels)}")
 
     def snapshot(self) -> Snapshot:
         snapshot = Snapshot()
@@ -109,15 +140,15 @@ class Repository:
 
     def start(self, poll_seconds: float) -> None:
         """Load every model that can be loaded, and watch the files. It is an error only if none can."""
-        loads = {
-            model: self._submit(model, model.load, self._stored[model.name]) for model in self._first_models
-        }
+        loads = self._load_all(self._first_models)
         self._keep_doing("tidy", self._tidy, _TIDY_S)
         if poll_seconds:
             self._keep_doing("poll", partial(self._poll, poll_seconds), poll_seconds)
-        for model, load in loads.items():
-            _wait_for(load, model)
-        problems = [problem for model in loads for problem in model.describe_problems()]
+        list_seconds = self._settings.config_poll_seconds
+        list_seconds = poll_seconds if list_seconds is None else list_seconds
+        if self._settings.model_config and list_seconds:
+            self._keep_doing("models.config", partial(self._poll_list, list_seconds), list_seconds)
+        problems = self._wait_for(loads)
         if problems and not self._has_served:
             raise GraphferryError("\n".join(problems))
 
@@ -127,18 +158,37 @@ class Repository:
             self._refuse_if_stopping()
             self._rescan()
             model = self.model(name)
-            if name not in self._stored:
+            if name not in self._entries:
                 raise StatusError(StatusCode.NOT_FOUND, f"model {name!r} is no longer in the repository")
-            model.is_unloaded = False
-            load = self._submit(model, model.load, self._stored[name])
-        _wait_for(load, model)
-        if load.cancelled() or not model.served:
+            loads = self._load_all([model])
+        problems = self._wait_for(loads)
+        with self._scanning:  # Only now is it known whether it is an ensemble.
+            if missing := [member for member in awaited_by(self.models, name) if not member.served]:
+                loads = self._load_all([*missing, model])
+        if missing:
+            problems = self._wait_for(loads)
+        if loads[model].cancelled() or not model.served:
             self._refuse_if_stopping()
-        if problems := model.describe_problems():
+        if problems:
             raise invalid("; ".join(problems))
 
-    def unload(self, name: str) -> None:
-        self.model(name).unload()
+    def unload(self, name: str, dependents: bool = False) -> None:
+        """`dependents` are an ensemble's members, but for those that another ensemble still needs."""
+        members = needed_only_by(self.models, name) if dependents else []
+        for model in (self.model(name), *members):
+            model.unload()
+
+    def use_list(self, models: ModelList) -> None:
+        """Serve these models and no others, because a caller asks. It is told of those that do not load."""
+        with self._scanning:
+            self._refuse_if_stopping()
+            self._catalog.check_callers_paths(models)
+            loads = self._load_all(self._switch_to(models))
+        problems = self._wait_for(loads)
+        self._refuse_if_stopping()
+        if problems:
+            message = f"some models did not become available: {'; '.join(problems)}"
+            raise StatusError(StatusCode.UNKNOWN, message)
 
     def drain(self, deadline: float) -> None:
         """Stop reporting ready, and start no more loads. Calls are still answered."""
@@ -157,8 +207,42 @@ class Repository:
             servable.close()
         self._tidy()
 
-    def _new_model(self, name: str) -> Versions:
-        return Versions(name, self._builder, self._retire)
+    def _take(self, entries: Mapping[str, Entry]) -> None:
+        self._entries = entries
+        self.models = self.models | {
+            name: Versions(name, self._builder, self._retire, partial(self._find_member, name))
+            for name in entries
+            if name not in self.models
+        }
+
+    def _remove(self, names: Collection[str]) -> None:
+        removed = {name: self.models[name] for name in names}
+        for model in removed.values():
+            model.unload()
+        self.former_models = dict(list((self.former_models | removed).items())[-_MAX_FORMER_MODELS:])
+        self.models = {name: model for name, model in self.models.items() if name not in removed}
+
+    def _switch_to(self, models: ModelList) -> list[Versions]:
+        """Return the models to load. If this raises, nothing has changed."""
+        entries = self._catalog.find(models)
+        if not self._settings.labels_before_loading and (problem := _misplaced_label(entries)):
+            self._catalog.forget_other_places()
+            raise StatusError(StatusCode.FAILED_PRECONDITION, problem)
+        self._catalog.use(models)
+        old_list = {name: entry.listed for name, entry in self._entries.items()}
+        self._take(entries)
+        self._remove(self.models.keys() - entries.keys())
+        self._missing = set()
+        return [
+            model
+            for name, model in self.models.items()
+            if models[name] != old_list.get(name) or model.problems or not model.served
+        ]
+
+    def _find_member(self, ensemble: str, member: Member) -> Scheduler:
+        if ensemble in (member.name, *(below.name for below in members_below(self.models, member.name))):
+            raise StatusError(StatusCode.FAILED_PRECONDITION, f"model {ensemble!r} is among its own members")
+        return self.servable(*member).scheduler()
 
     def _retire(self, servable: Servable, lease: ExitStack) -> None:
         servable.retire()
@@ -168,14 +252,48 @@ class Repository:
         if self._stopped.is_set():
             raise stopping()
 
-    def _submit(
-        self, model: Versions, change: Callable[[StoredModel, int], None], stored: StoredModel
-    ) -> Future[None]:
-        def work() -> None:
-            change(stored, len(self._stored))
-            self._log_problems(model)
+    def _load_all(self, models: Iterable[Versions]) -> Loads:
+        loads = {}
+        for model in models:
+            if entry := self._entries.get(model.name):
+                model.is_unloaded = False
+                loads[model] = self._submit(model, model.load, entry)
+        return loads
 
-        return self._turns.submit(model, _size_of(stored), work)
+    def _submit(self, model: Versions, change: Callable[[Entry, int], None], entry: Entry) -> Future[None]:
+        def work() -> None:
+            before = model.served
+            change(entry, len(self._entries))
+            if model.served and model.served != before:
+                self._retry_ensembles_of(model)
+            if not self._waits_for_members(model):
+                self._log_problems(model)
+
+        return self._turns.submit(model, _size_of(entry), work)
+
+    def _retry_ensembles_of(self, member: Versions) -> None:
+        """One that has loaded follows its members by itself."""
+        for model in ensembles_of(self.models, member.name):
+            entry = self._entries.get(model.name)
+            if entry and (model.problems or self._turns.is_busy(model)):
+                self._submit(model, model.load, entry).add_done_callback(_log_our_bug)
+
+    def _waits_for_members(self, model: Versions) -> bool:
+        return any(map(self._turns.is_busy, awaited_by(self.models, model.name)))
+
+    def _wait_for(self, loads: Loads) -> list[str]:
+        """Wait until the loads have ended, or nobody wants them any more. Return their problems."""
+        for model, load in loads.items():
+            while not load.done() and not model.is_unloaded:
+                wait([load], 0.1)
+            if load.done() and not load.cancelled():
+                load.result()
+        for model in loads:  # An ensemble is tried again whenever a member arrives.
+            while model.configured_members and model.problems and not self._stopped.wait(0.01):
+                if not self._waits_for_members(model) and not self._turns.is_busy(model):
+                    self._log_problems(model)
+                    break
+        return [problem for model in loads for problem in model.describe_problems()]
 
     def _log_problems(self, model: Versions) -> None:
         """Until a model is served, the problems may yet become the error of `start`."""
@@ -211,24 +329,39 @@ class Repository:
             is_change_waiting = self._rescan() and self._act_on_changes()
         return min(poll_seconds, _SETTLE_S) if is_change_waiting else poll_seconds
 
+    def _poll_list(self, pause: float) -> float:
+        def apply(models: ModelList) -> None:
+            for load in self._load_all(self._switch_to(models)).values():
+                load.add_done_callback(_log_our_bug)
+            log.info("%s now lists %d model(s)", self._settings.path, len(models))
+
+        try:
+            with self._scanning:
+                self._catalog.if_file_has_changed(apply)
+            self._list_problem = None
+        except (GraphferryError, OSError) as error:
+            if str(error) != self._list_problem:
+                log.error("the list of models stays as it is: %s", error)
+            self._list_problem = str(error)
+        return pause
+
     def _act_on_changes(self) -> bool:
         """Return whether a change is waiting to settle."""
-        missing = self.models.keys() - self._stored.keys()
+        missing = self.models.keys() - self._entries.keys()
         deleted = missing & self._missing  # missing twice in a row, so not just being replaced
-        for name in deleted:
-            self.models[name].unload()
-        self.models = {name: model for name, model in self.models.items() if name not in deleted}
+        if deleted:
+            self._remove(deleted)
         self._missing = missing - deleted
 
         is_change_waiting = bool(self._missing)
-        for name, stored in self._stored.items():
+        for name, entry in self._entries.items():
             model = self.models[name]
             if self._stopped.is_set():
                 break
             if self._turns.is_busy(model):
-                model.end_outdated_load(stored)
-            elif model.poll(stored):
-                self._submit(model, model.update, stored).add_done_callback(_log_our_bug)
+                model.end_outdated_load(entry)
+            elif model.poll(entry):
+                self._submit(model, model.update, entry).add_done_callback(_log_our_bug)
             elif model.is_change_waiting:
                 is_change_waiting = True
         return is_change_waiting
@@ -236,18 +369,16 @@ class Repository:
     def _rescan(self) -> bool:
         """Find the models that there are now. Return whether the repository could be read."""
         try:
-            stored = self._scan()
-            if not stored:
+            entries = self._catalog.scan()
+            if not entries and not self._catalog.has_list:
                 raise GraphferryError("it is empty")  # more likely a lost volume than a wish
         except (GraphferryError, OSError) as error:
             if str(error) != self._scan_problem:
                 log.warning("the models stay as they are, since the repository cannot be read: %s", error)
             self._scan_problem = str(error)
             return False
-        self._stored = stored
         self._scan_problem = None
-        new_models = {name: self._new_model(name) for name in stored if name not in self.models}
-        self.models = self.models | new_models
+        self._take(entries)
         return True
 
     def _tidy(self) -> float:
@@ -261,21 +392,25 @@ class Repository:
         return _TIDY_S
 
 
-def _size_of(model: StoredModel) -> int:
+def _size_of(entry: Entry) -> int:
     """Return the bytes of the version that will most likely be loaded."""
     try:
-        versions = model.versions(None)
+        versions = entry.stored.versions(None)
         return versions[max(versions)].size()
     except (GraphferryError, OSError):  # the load will say what is wrong
         return 0
 
 
-def _wait_for(load: Future[None], model: Versions) -> None:
-    """Wait until a load has ended, or nobody wants it any more."""
-    while not load.done() and not model.is_unloaded:
-        wait([load], 0.1)
-    if load.done() and not load.cancelled():
-        load.result()
+def _misplaced_label(entries: Mapping[str, Entry]) -> str | None:
+    for name, entry in entries.items():
+        wanted = versions_to_serve(entry) if entry.listed.labels else []
+        for label, version in entry.listed.labels.items():
+            if version not in wanted:
+                return (
+                    f"Request to assign label {label!r} to version {version} of model {name!r}, which is not "
+                    f"currently available: its folder and its model_version_policy give {wanted or 'none'}"
+                )
+    return None
 
 
 def _log_our_bug(load: Future[None]) -> None:

@@ -1,35 +1,42 @@
 """Keeping one model's loaded versions in step with its files.
 
 Each poll lists the files. Once two polls in a row have found the same, the listing is applied: the versions
-that the config wants are loaded, newest first, and then replace those that were being served.
+that the policy wants are loaded, newest first, and then replace those that were being served.
 """
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
+from graphferry.server.core.ensemble import Find, Member
 from graphferry.server.core.servable import Servable
+from graphferry.server.repository import version_policy
 from graphferry.server.repository.building import Builder
+from graphferry.server.repository.catalog import Entry
 from graphferry.server.repository.config import Config, ConfigReader
+from graphferry.server.repository.ensembles import members_of
 from graphferry.server.repository.files import Fingerprint, fingerprint
+from graphferry.server.repository.model_list import Listed
 from graphferry.server.repository.prepare import CHANGED_MEANWHILE
 from graphferry.server.repository.retrying import BackOff, may_pass
-from graphferry.server.repository.storage import StoredModel, StoredVersion
+from graphferry.server.repository.storage import StoredVersion
 
 log = logging.getLogger(__name__)
 
 NEWEST = ""  # in place of a version that is served
 WHOLE_MODEL = ""  # in place of a version that has a problem
+_MAX_FORMER_VERSIONS = 100
 
 
 @dataclass
 class _Listing:
     """A model's files at one moment. Two are equal if nothing changed in between."""
 
+    listed: Listed
     problem: str | None = None  # why they could not be listed
     config_fingerprint: Fingerprint = ()
     fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
@@ -69,19 +76,25 @@ class _Loading:
 class Versions:
     """One thread at a time may `poll`, `update` or `load`. Any may call the rest, which never wait for those.
 
-    `served` and `problems` are replaced whole, so any thread may read them.
+    The public attributes are replaced whole, so any thread may read them.
     """
 
-    def __init__(self, name: str, builder: Builder, retire: Callable[[Servable, ExitStack], None]) -> None:
+    def __init__(
+        self, name: str, builder: Builder, retire: Callable[[Servable, ExitStack], None], find: Find
+    ) -> None:
         """`retire` gets a version that is no longer served, and what to close once it has stopped."""
         self.name = name
         self.served: dict[str, Servable] = {}  # by version, and `NEWEST`
         self.problems: dict[str, str] = {}  # by version, or `WHOLE_MODEL`
-        self.labels: Mapping[str, int] = {}  # of versions, from models.config
+        self.labelled: dict[str, Servable | None] = {}  # None if the label's version is not served
+        self.former_versions: list[int] = []  # that were served, the last one last
+        self.members: set[Member] = set()  # of the ensemble that is served, if it is one
+        self.configured_members: set[Member] = set()  # that config.pbtxt names now
         self.is_unloaded = False
         self.load_counts = {"success": 0, "failure": 0}
         self._builder = builder
         self._retire = retire
+        self._find = find
         self._config_reader = ConfigReader()
         self._attempts: dict[int, _Attempt] = {}
         self._last_polled: _Listing | None = None
@@ -97,15 +110,20 @@ class Versions:
     def is_change_waiting(self) -> bool:
         return not self.is_unloaded and self._last_polled != self._last_applied
 
+    @property
+    def loading_version(self) -> int | None:
+        loading = self._loading
+        return loading.version if loading else None
+
     def servables(self) -> list[Servable]:
         """Return the versions that are served, oldest first."""
         return [servable for version, servable in self.served.items() if version != NEWEST]
 
-    def poll(self, stored: StoredModel) -> bool:
+    def poll(self, entry: Entry) -> bool:
         """Return whether to `update`: a change has stood still since the last poll, or a try is due."""
         if self.is_unloaded:
             return False
-        listing = self._list(stored)
+        listing = self._list(entry)
         has_stood_still = listing == self._last_polled
         self._last_polled = listing
         for attempt in self._attempts.values():
@@ -114,18 +132,18 @@ class Versions:
         should_retry = any(attempt.is_due_again for attempt in self._attempts.values())
         return has_stood_still and (self.is_change_waiting or should_retry)
 
-    def update(self, stored: StoredModel, model_count: int) -> None:
+    def update(self, entry: Entry, model_count: int) -> None:
         """Act on what the last poll found, unless the files have changed again."""
-        listing = self._list(stored)
+        listing = self._list(entry)
         if listing == self._last_polled:
             self._apply(listing, model_count)
 
-    def load(self, stored: StoredModel, model_count: int) -> None:
+    def load(self, entry: Entry, model_count: int) -> None:
         """Act on the files as they are, and try again whatever has failed."""
         self._last_applied = None
         self._last_logged = []
         self._attempts = {version: each for version, each in self._attempts.items() if not each.problem}
-        self._apply(self._list(stored), model_count)
+        self._apply(self._list(entry), model_count)
 
     def unload(self) -> None:
         """Serve nothing, and load nothing until `is_unloaded` is cleared."""
@@ -133,15 +151,16 @@ class Versions:
             self.is_unloaded = True
             self._unload_count += 1
             self.problems = {}
-            self._serve({})
+            self.members = set()
+            self._serve({}, {})
         if loading := self._loading:
             self._builder.preparer.interrupt(loading.thread)
 
-    def end_outdated_load(self, stored: StoredModel) -> None:
+    def end_outdated_load(self, entry: Entry) -> None:
         """Give up a load whose files have changed or gone. It might never end, and its result is useless."""
         if loading := self._loading:
             with suppress(GraphferryError, OSError):  # the next poll looks again
-                version = stored.versions(loading.file_name).get(loading.version)
+                version = entry.stored.versions(loading.file_name).get(loading.version)
                 if version is None or version.fingerprint() != loading.own_files:
                     loading.is_outdated = True
                     self._builder.preparer.interrupt(loading.thread)
@@ -158,9 +177,10 @@ class Versions:
             if problem not in known:
                 log.error("%s", problem)
 
-    def _list(self, model: StoredModel) -> _Listing:
-        listing = _Listing()
+    def _list(self, entry: Entry) -> _Listing:
+        listing = _Listing(entry.listed)
         try:
+            model = entry.stored
             listing.config = self._config_reader.of(model)
             listing.config_fingerprint = listing.config.fingerprint
             listing.stored = model.versions(listing.config.file_name)
@@ -185,26 +205,44 @@ class Versions:
             if previous is None or previous.config_fingerprint != listing.config_fingerprint:
                 for warning in _config_warnings(self.name, listing.config):
                     log.warning("model %r: %s", self.name, warning)
+            self.configured_members = members_of(listing.config.message)
             chosen, problems = self._choose(listing, model_count)
 
         with self._switching:
             if self._unload_count != unload_count:
-                self._serve({})
+                self._serve({}, {})
                 return
-            if chosen:  # otherwise the old versions are better than none
-                self._serve(chosen)
+            if any(str(version) not in problems for version in chosen):
+                self.members = self.configured_members
+            # If nothing has loaded, the old versions are better than none.
+            chosen = chosen or {int(servable.version): servable for servable in self.servables()}
+            stuck = self._stuck_labels(listing.listed.labels, chosen, problems)
+            chosen = {int(servable.version): servable for servable in stuck.values()} | chosen
+            labels = listing.listed.labels | {label: int(old.version) for label, old in stuck.items()}
+            self._serve(chosen, labels)
             self.problems = problems
+
+    def _stuck_labels(
+        self, labels: Mapping[str, int], chosen: Collection[int], problems: Collection[str]
+    ) -> dict[str, Servable]:
+        """A label does not move to a version that has failed to load. Its old version stays in service."""
+        return {
+            label: old
+            for label, version in labels.items()
+            if version not in chosen and str(version) in problems and (old := self.labelled.get(label))
+        }
 
     def _choose(self, listing: _Listing, model_count: int) -> tuple[dict[int, Servable], dict[str, str]]:
         """Load what is needed. Return the versions to serve, and what is wrong with others."""
-        candidates, wanted_count = listing.config.choose(list(listing.stored))
+        policy, policy_file = _policy(listing.listed, listing.config)
+        candidates, wanted_count = version_policy.choose(policy, listing.stored)
         chosen: dict[int, Servable] = {}
         problems = {}
         for version in candidates:
             if len(chosen) == wanted_count or self.is_unloaded:
                 break
             if version not in listing.stored:
-                problems[str(version)] = "config.pbtxt lists it, but there is no such folder"
+                problems[str(version)] = f"{policy_file} lists it, but there is no such folder"
                 continue
             servable = self.served.get(str(version))
             if self._needs_loading(version, listing):
@@ -216,7 +254,7 @@ class Versions:
             if problem:
                 problems[str(version)] = problem
         if not candidates:
-            problems[WHOLE_MODEL] = "the version policy of config.pbtxt lists no version"
+            problems[WHOLE_MODEL] = f"the version policy of {policy_file} lists no version"
 
         for version, attempt in list(self._attempts.items()):
             is_no_longer_wanted = attempt.back_off and str(version) not in problems
@@ -244,9 +282,12 @@ class Versions:
         try:
             own_files = stored.fingerprint()
             self._loading = _Loading(version, listing.config.file_name, own_files)
-            servable = self._builder.build(
-                self.name, str(version), stored, listing.config, model_count, weight_files, lease
-            )
+            if listing.config.message.HasField("ensemble_scheduling"):
+                servable = self._builder.build_ensemble(self.name, str(version), listing.config, self._find)
+            else:
+                servable = self._builder.build(
+                    self.name, str(version), stored, listing.config, model_count, weight_files, lease
+                )
             with self._switching:
                 self._leases[servable] = lease
         except Exception as error:  # even our own bug is no reason to drop the other models
@@ -268,16 +309,40 @@ class Versions:
         self.load_counts["failure" if problem else "success"] += 1
         return servable
 
-    def _serve(self, chosen: dict[int, Servable]) -> None:
+    def _serve(self, chosen: dict[int, Servable], labels: Mapping[str, int]) -> None:
         """Switch to these versions first and retire the others after, so that no call finds a gap."""
         served = {str(version): chosen[version] for version in sorted(chosen)}
         if chosen:
             served[NEWEST] = chosen[max(chosen)]
+        former = [int(servable.version) for servable in self.servables()]
+        former = [
+            version for version in dict.fromkeys(self.former_versions + former) if version not in chosen
+        ]
+        self.former_versions = former[-_MAX_FORMER_VERSIONS:]
         self.served = served
+        self.labelled = {label: chosen.get(version) for label, version in labels.items()}
         for servable in list(self._leases):
             if servable not in chosen.values():
                 log.info("retiring model %r version %s", self.name, servable.version)
                 self._retire(servable, self._leases.pop(servable))
+
+
+def versions_to_serve(entry: Entry) -> list[int]:
+    """Return those that the files and the policy ask for now, if all goes well."""
+    try:
+        config = ConfigReader().of(entry.stored)
+        stored = entry.stored.versions(config.file_name)
+    except (GraphferryError, OSError):
+        return []
+    candidates, count = version_policy.choose(_policy(entry.listed, config)[0], stored)
+    return [version for version in candidates if version in stored][:count]
+
+
+def _policy(listed: Listed, config: Config) -> tuple[version_policy.VersionPolicy, str]:
+    """Return the policy that applies, and the file that has it."""
+    if listed.policy is None:
+        return config.message.version_policy, "config.pbtxt"
+    return listed.policy, "models.config"
 
 
 def _config_warnings(name: str, config: Config) -> Iterator[str]:

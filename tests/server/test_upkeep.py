@@ -12,6 +12,7 @@ from graphferry import GraphferryError
 from graphferry.server import Server, Settings
 from graphferry.server.core.memory import Budget
 from graphferry.server.repository.building import Builder
+from graphferry.server.repository.catalog import Entry
 from graphferry.server.repository.configured import Configurer
 from graphferry.server.repository.exporting import Exporter
 from graphferry.server.repository.layout import Layout
@@ -38,9 +39,9 @@ class PolledModel:
         self.workspace = Workspace()
         preparer = Preparer(Exporter(pool, self.export), self.workspace, will_reopen=False)
         loader = Loader(settings, pool, 1 << 40)
-        builder = Builder(preparer, loader, Configurer(settings, Budget(1 << 40)), None)
-        self.versions = Versions("m", builder, lambda servable, _: servable.close())
-        (self.place,) = Layout(folder, "m").scan().values()
+        builder = Builder(preparer, loader, None, Configurer(settings, Budget(1 << 40)), None)
+        self.versions = Versions("m", builder, lambda servable, _: servable.close(), None)
+        self.place = Entry(Layout(folder, "m").scan()["m"])
 
     def export(self, source, out_dir):
         self.tried_at.append(self.polls)

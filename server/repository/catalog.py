@@ -1,0 +1,148 @@
+"""Which models there are, and where: those under PATH, or those that a models.config lists."""
+
+import logging
+import os
+import shlex
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from grpc import StatusCode
+
+from graphferry.errors import GraphferryError
+from graphferry.extras import missing_extra
+from graphferry.server.core.status import StatusError, quote
+from graphferry.server.repository import model_list
+from graphferry.server.repository.layout import Layout
+from graphferry.server.repository.model_list import Listed, ModelList, is_url
+from graphferry.server.repository.storage import StoredModel
+from graphferry.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Scan = Callable[[], Mapping[str, StoredModel]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One model, as a scan found it."""
+
+    found: StoredModel | str  # or why it was not
+    listed: Listed = field(default_factory=Listed)
+
+    @property
+    def stored(self) -> StoredModel:
+        if isinstance(self.found, str):
+            raise GraphferryError(self.found)
+        return self.found
+
+
+class Catalog:
+    """One thread at a time may use it."""
+
+    def __init__(self, settings: Settings, stopped: threading.Event, *, watches_yaml: bool) -> None:
+        """Once `stopped` is set, storage gives up its downloads."""
+        self._settings = settings
+        self._stopped = stopped
+        self._watches_yaml = watches_yaml
+        self._places: dict[tuple[str, str | None], tuple[Scan, ExitStack]] = {}  # by path and model's name
+        self._file_text: str | None = None  # that the list was last read from
+        self._list: ModelList | None = None  # None while the models are those under PATH
+        if settings.model_config:
+            self._list = {}
+        else:
+            self._place(str(settings.path), settings.name)
+            _warn_of_unread_list(settings.path)
+
+    @property
+    def has_list(self) -> bool:
+        return self._list is not None
+
+    def scan(self) -> dict[str, Entry]:
+        """Return the models that there are now. Raises `OSError` or `GraphferryError` if it cannot tell."""
+        if self._list is not None:
+            return self.find(self._list)
+        scan = self._place(str(self._settings.path), self._settings.name)
+        return {name: Entry(stored) for name, stored in scan().items()}
+
+    def find(self, models: ModelList) -> dict[str, Entry]:
+        return {name: Entry(self._find(name, listed.base_path), listed) for name, listed in models.items()}
+
+    def use(self, models: ModelList) -> None:
+        self._list = models
+        self.forget_other_places()
+
+    def forget_other_places(self) -> None:
+        if self._list is None:
+            in_use = {(str(self._settings.path), self._settings.name)}
+        else:
+            in_use = {(listed.base_path, name) for name, listed in self._list.items()}
+        for key in self._places.keys() - in_use:
+            self._places.pop(key)[1].close()
+
+    def if_file_has_changed(self, apply: Callable[[ModelList], object]) -> None:
+        """Apply the list in models.config, unless this very text has been. One that fails is tried again."""
+        file = Path(self._settings.path)
+        text = model_list.text_of(file)
+        if text != self._file_text:
+            models = model_list.parse(text, file)
+            if models is None:
+                log.warning("%s is empty, so it changes nothing", file)
+            else:
+                apply(models)
+            self._file_text = text
+
+    def check_callers_paths(self, models: ModelList) -> None:
+        """A server that was given a folder reads nothing outside it, whoever asks."""
+        if self._settings.model_config or self._settings.any_base_path:
+            return
+        for name, listed in models.items():
+            if not _is_inside(listed.base_path, self._settings.path):
+                message = (
+                    f"the base_path of model {quote(name)} is outside the folder that the server was given"
+                )
+                raise StatusError(StatusCode.PERMISSION_DENIED, message)
+
+    def close(self) -> None:
+        for _, lease in list(self._places.values()):
+            lease.close()
+
+    def _find(self, name: str, base_path: str) -> StoredModel | str:
+        try:
+            return self._place(base_path, name)().get(name) or f"there is nothing under {base_path}"
+        except (GraphferryError, OSError) as error:
+            return str(error)
+
+    def _place(self, path: str, name: str | None) -> Scan:
+        if (path, name) not in self._places:
+            with ExitStack() as lease:
+                self._places[path, name] = self._open(path, name, lease), lease.pop_all()
+        return self._places[path, name][0]
+
+    def _open(self, path: str, name: str | None, lease: ExitStack) -> Scan:
+        if not is_url(path):
+            return Layout(Path(path), name, watches_yaml=self._watches_yaml).scan
+        try:
+            from graphferry.server.repository.bucket import Bucket
+            from graphferry.server.repository.object_store import ObjectStore
+        except ModuleNotFoundError:
+            raise missing_extra("object storage", "the library obstore", "storage") from None
+        return lease.enter_context(closing(Bucket(ObjectStore(path, self._stopped), name))).scan
+
+
+def _is_inside(base_path: str, path: Path | str) -> bool:
+    if is_url(path):
+        return f"{base_path}/".startswith(f"{str(path).rstrip('/')}/") and ".." not in base_path.split("/")
+    return not is_url(base_path) and Path(os.path.realpath(base_path)).is_relative_to(Path(path).resolve())
+
+
+def _warn_of_unread_list(path: Path | str) -> None:
+    file = Path(path, model_list.FILE_NAME)
+    if not is_url(path) and os.path.lexists(file):
+        log.warning(
+            "%s is not being read, so its names, versions and labels do not apply. To use it, run "
+            "`graphferry serve --model-config %s` or `graphferry tf-serving --model_config_file=%s`",
+            *(file, shlex.quote(str(file)), shlex.quote(str(file))),
+        )
