@@ -14,10 +14,10 @@ from graphferry.server.core.calls import Value, Values, job_on
 from graphferry.server.core.contents import Tensor
 from graphferry.server.core.job import Cancel, Job
 from graphferry.server.core.memory import Budget
-from graphferry.server.core.scheduler import Policy, Retired, Scheduler
+from graphferry.server.core.scheduler import Policy, Retired, Scheduler, queue_is_full
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.statistics import Statistics, Totals
-from graphferry.server.core.status import StatusError, as_status, cancelled, full_queue
+from graphferry.server.core.status import StatusError, as_status, cancelled
 
 
 class Member(NamedTuple):
@@ -78,7 +78,7 @@ class Ensemble:
             if self._is_retired:
                 raise Retired
             if len(self._runs) >= self.policy.max_calls or self._bytes + job.size > self.policy.max_bytes:
-                raise full_queue(self.name, self.policy.max_calls, self.policy.max_bytes)
+                raise queue_is_full(self.name, self.policy)
             self._runs[job] = run
             self._bytes += job.size
         run.advance()

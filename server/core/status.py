@@ -41,11 +41,6 @@ def stopping() -> StatusError:
     return StatusError(StatusCode.UNAVAILABLE, "the server is stopping")
 
 
-def full_queue(model: str, max_calls: int, max_bytes: int) -> StatusError:
-    message = f"the queue of model {model!r} is full ({max_calls} calls or {max_bytes} bytes)"
-    return StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
-
-
 def needs_model_control() -> StatusError:
     return StatusError(
         StatusCode.PERMISSION_DENIED, "loading and unloading need the server's --model-control"
