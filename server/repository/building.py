@@ -1,5 +1,6 @@
 """From a version's files to a servable that is ready for calls."""
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ from graphferry.server.repository.load import Loader
 from graphferry.server.repository.prepare import Preparer
 from graphferry.server.repository.storage import StoredVersion
 
-Replay = Callable[[Servable, Path], None]
-"""Makes the calls of a file of warm-up requests. It raises `GraphferryError` if one fails."""
+Replay = Callable[[Servable, Path, Callable[[], bool]], None]
+"""Makes the calls of a file of warm-up requests, until it is told to stop. It is an error if one fails."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Builder:
     assembler: Assembler
     configurer: Configurer
     replay: Replay | None
+    stopped: threading.Event
 
     def build_ensemble(self, name: str, version: str, config: Config, find: Find) -> Servable:
         return self.configurer.configured(
@@ -41,15 +43,21 @@ class Builder:
         model_count: int,
         weight_files: dict[Path, Fingerprint],
         lease: ExitStack,
+        is_unwanted: Callable[[], bool],
+        predecessor: Servable | None,
     ) -> Servable:
         """`Preparer.prepare` explains `weight_files` and `lease`."""
         servable = None
         try:
-            with self.preparer.prepare(stored, weight_files, lease) as prepared:
+            with self.preparer.prepare(config.applied_to(stored), weight_files, lease) as prepared:
                 servable = self.loader.load(name, version, prepared, config, model_count)
                 servable = self.configurer.configured(servable, config)
+                if predecessor:
+                    servable.check_can_replace(predecessor)
                 if self.replay and prepared.warm_up_file:
-                    self.replay(servable, prepared.warm_up_file)
+                    self.replay(
+                        servable, prepared.warm_up_file, lambda: self.stopped.is_set() or is_unwanted()
+                    )
         except BaseException:
             if servable:
                 servable.close()

@@ -96,7 +96,7 @@ class Catalog:
 
     def check_callers_paths(self, models: ModelList) -> None:
         """A server that was given a folder reads nothing outside it, whoever asks."""
-        if self._settings.model_config or self._settings.any_base_path:
+        if self._settings.model_config or self._settings.tf_serving.any_base_path:
             return
         for name, listed in models.items():
             if not _is_inside(listed.base_path, self._settings.path):

@@ -28,5 +28,6 @@ def open_repository(
         Assembler(settings, memory),
         Configurer(settings, memory),
         replay if settings.warm_up_requests else None,
+        stopped,
     )
     return Repository(settings, catalog, builder, memory.limit, stopped)

@@ -266,8 +266,7 @@ class Repository:
             change(entry, len(self._entries))
             if model.served and model.served != before:
                 self._retry_ensembles_of(model)
-            if not self._waits_for_members(model):
-                self._log_problems(model)
+            self._log_problems(model)
 
         return self._turns.submit(model, _size_of(entry), work)
 
@@ -300,10 +299,14 @@ class Repository:
         if self._stopped.is_set():  # which ends loads
             return
         if self._has_served:
-            model.log_new_problems()
+            models = [model]
         elif model.served:
             self._has_served = True
-            for each in self.models.values():
+            models = list(self.models.values())
+        else:
+            return
+        for each in models:
+            if not self._waits_for_members(each):
                 each.log_new_problems()
 
     def _rest(self) -> None:

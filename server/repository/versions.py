@@ -281,12 +281,14 @@ class Versions:
         lease = ExitStack()
         try:
             own_files = stored.fingerprint()
-            self._loading = _Loading(version, listing.config.file_name, own_files)
+            loading = self._loading = _Loading(version, listing.config.file_name, own_files)
             if listing.config.message.HasField("ensemble_scheduling"):
                 servable = self._builder.build_ensemble(self.name, str(version), listing.config, self._find)
             else:
                 servable = self._builder.build(
-                    self.name, str(version), stored, listing.config, model_count, weight_files, lease
+                    *(self.name, str(version), stored, listing.config, model_count, weight_files, lease),
+                    is_unwanted=lambda: self.is_unloaded or loading.is_outdated,
+                    predecessor=self._predecessor(version, listing),
                 )
             with self._switching:
                 self._leases[servable] = lease
@@ -308,6 +310,12 @@ class Versions:
         self._attempts[version] = _Attempt(tried, list(weight_files), problem, back_off)
         self.load_counts["failure" if problem else "success"] += 1
         return servable
+
+    def _predecessor(self, version: int, listing: _Listing) -> Servable | None:
+        """Return the version whose calls this one would take over, unless the user has pinned it."""
+        newest = self.served.get(NEWEST)
+        is_pinned = _policy(listing.listed, listing.config)[0].HasField("specific")
+        return newest if newest and version >= int(newest.version) and not is_pinned else None
 
     def _serve(self, chosen: dict[int, Servable], labels: Mapping[str, int]) -> None:
         """Switch to these versions first and retire the others after, so that no call finds a gap."""

@@ -4,6 +4,7 @@ import errno
 import json
 import shutil
 import tempfile
+import threading
 from contextlib import contextmanager
 
 import pytest
@@ -39,7 +40,9 @@ class PolledModel:
         self.workspace = Workspace()
         preparer = Preparer(Exporter(pool, self.export), self.workspace, will_reopen=False)
         loader = Loader(settings, pool, 1 << 40)
-        builder = Builder(preparer, loader, None, Configurer(settings, Budget(1 << 40)), None)
+        builder = Builder(
+            preparer, loader, None, Configurer(settings, Budget(1 << 40)), None, threading.Event()
+        )
         self.versions = Versions("m", builder, lambda servable, _: servable.close(), None)
         self.place = Entry(Layout(folder, "m").scan()["m"])
 
