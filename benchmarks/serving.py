@@ -8,6 +8,7 @@ import os
 import sys
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -26,9 +27,10 @@ Figures = dict[tuple[str, int], list[float]]  # by server and concurrency, one f
 
 
 def cpu_us(peer: Peer, workload: Workload, concurrency: int, seconds: float) -> float:
-    measure(peer.channel, workload.requests, concurrency, seconds / 5)
+    load = partial(measure, peer.channel, workload.requests, concurrency, method=workload.method)
+    load(seconds / 5)
     before = peer.cpu_seconds()
-    level = measure(peer.channel, workload.requests, concurrency, seconds, check=workload.is_right)
+    level = load(seconds, check=workload.is_right)
     if level.failures:
         sys.exit(f"calls to {workload.name} failed: {level.failures} {level.first_failure or ''}")
     return (peer.cpu_seconds() - before) / level.calls * 1e6

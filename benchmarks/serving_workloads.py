@@ -10,7 +10,11 @@ import onnx
 import onnxruntime
 
 from graphferry.protos.inference import ModelInferResponse
-from graphferry.server.protocols.open_inference.client import make_request
+from graphferry.protos.tensorflow import TensorProto
+from graphferry.protos.tf_serving import PredictRequest, PredictResponse
+from graphferry.server.core.datatypes import BY_NUMPY_NAME
+from graphferry.server.protocols.open_inference.client import INFER_METHOD, make_request
+from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 
 NAMES = ("tiny", "image", "mlp", "minilm")
 MINILM_URL = "https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx"
@@ -48,6 +52,8 @@ def write_model(name: str, file: Path) -> None:
 class Workload:
     """Each request is one row. A model's first output is checked, and must be of floats."""
 
+    method = INFER_METHOD
+
     def __init__(self, name: str, file: Path) -> None:
         self.name, self.file = name, file
         options = onnxruntime.SessionOptions()
@@ -56,7 +62,7 @@ class Workload:
         random = np.random.default_rng(2)
         self._feeds = [self._make_up(random) for _ in range(REQUEST_COUNT)]
         self._expected = [self.session.run(None, feeds)[0] for feeds in self._feeds]
-        self.requests = [make_request(name, "", feeds).SerializeToString() for feeds in self._feeds]
+        self.requests = [self._request(feeds, random) for feeds in self._feeds]
         self._passed: dict[int, bytes] = {}
 
     @classmethod
@@ -70,10 +76,7 @@ class Workload:
     def is_right(self, index: int, serialized: bytes) -> bool:
         if self._passed.get(index) == serialized:  # comparing numbers costs more than some servers' calls
             return True
-        response, expected = ModelInferResponse.FromString(serialized), self._expected[index]
-        found = np.frombuffer(response.raw_output_contents[0], np.float32).reshape(
-            response.outputs[0].shape[:]
-        )
+        found, expected = self._first_output(serialized), self._expected[index]
         if found.shape != expected.shape or not np.allclose(found, expected, rtol=1e-3, atol=1e-3):
             return False
         self._passed[index] = serialized
@@ -94,9 +97,40 @@ class Workload:
             count += REQUEST_COUNT
         return spent / count * 1e6
 
+    def _request(self, feeds: dict[str, np.ndarray], random: np.random.Generator) -> bytes:
+        return make_request(self.name, "", feeds).SerializeToString()
+
+    def _first_output(self, serialized: bytes) -> np.ndarray:
+        response = ModelInferResponse.FromString(serialized)
+        return np.frombuffer(response.raw_output_contents[0], np.float32).reshape(
+            response.outputs[0].shape[:]
+        )
+
     def _make_up(self, random: np.random.Generator) -> dict[str, np.ndarray]:
         if self.name != "minilm":
             inputs = self.session.get_inputs()
             return {x.name: random.standard_normal([1, *x.shape[1:]], np.float32) for x in inputs}
         ids = random.integers(1000, 20000, (1, random.integers(8, 65)))
         return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+
+
+class PredictWorkload(Workload):
+    """The same as TensorFlow Serving's Predict, with tensors as `tf.make_tensor_proto` writes them."""
+
+    method = "/tensorflow.serving.PredictionService/Predict"
+
+    def _request(self, feeds: dict[str, np.ndarray], random: np.random.Generator) -> bytes:
+        parts = [PredictRequest(model_spec={"name": self.name, "signature_name": "serving_default"})]
+        for name in random.permutation(list(feeds)).tolist():  # A map has no fixed order.
+            array = feeds[name]
+            tensor = TensorProto(
+                dtype=BY_DATATYPE[BY_NUMPY_NAME[array.dtype.name]].number,
+                tensor_shape={"dim": [{"size": size} for size in array.shape]},
+                tensor_content=array.tobytes(),
+            )
+            parts.append(PredictRequest(inputs={name: tensor}))
+        return b"".join(part.SerializeToString() for part in parts)
+
+    def _first_output(self, serialized: bytes) -> np.ndarray:
+        tensor = PredictResponse.FromString(serialized).outputs[self.session.get_outputs()[0].name]
+        return np.array(tensor.float_val, np.float32).reshape([dim.size for dim in tensor.tensor_shape.dim])

@@ -39,9 +39,10 @@ def measure(
     seconds: float,
     metadata: Metadata = (),
     check: Check | None = None,
+    method: str = INFER_METHOD,
 ) -> Level:
     """Send `requests` in rotation for `seconds`, and wait for the last answers."""
-    infer: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(INFER_METHOD)
+    infer: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
     ended: SimpleQueue[tuple[int, float, grpc.Future[bytes]]] = SimpleQueue()
     indices = itertools.cycle(range(len(requests)))
 
