@@ -11,10 +11,12 @@ class TensorPiece(_message.Message):
     class Shape(_message.Message):
         __slots__ = ("dim",)
         class Dim(_message.Message):
-            __slots__ = ("size",)
+            __slots__ = ("size", "name")
             SIZE_FIELD_NUMBER: _ClassVar[int]
+            NAME_FIELD_NUMBER: _ClassVar[int]
             size: int
-            def __init__(self, size: _Optional[int] = ...) -> None: ...
+            name: str
+            def __init__(self, size: _Optional[int] = ..., name: _Optional[str] = ...) -> None: ...
         DIM_FIELD_NUMBER: _ClassVar[int]
         dim: _containers.RepeatedCompositeFieldContainer[TensorPiece.Shape.Dim]
         def __init__(self, dim: _Optional[_Iterable[_Union[TensorPiece.Shape.Dim, _Mapping]]] = ...) -> None: ...

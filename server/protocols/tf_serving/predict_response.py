@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from grpc import StatusCode
 
+from graphferry.protos.tensor_piece import TensorPiece
 from graphferry.protos.tensorflow import TensorProto
 from graphferry.protos.tf_serving import ModelSpec, PredictResponse
-from graphferry.protos.wire import MAX_MESSAGE_BYTES, encode_varint, field_prefix
+from graphferry.protos.wire import MAX_MESSAGE_BYTES, content_span, encode_varint, field_prefix
 from graphferry.server.core.contents import Raw, Tensor, elements_in_pieces
 from graphferry.server.core.datatypes import BYTES, Array, Datatype
 from graphferry.server.core.plan import Plan
@@ -18,7 +19,7 @@ from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 
 _NUMBERS_IN_A_PIECE = 1 << 15
-_FEW_NUMBERS = 32  # NumPy is the faster with more
+_FEW_NUMBERS = 256  # NumPy packs more than these faster than protobuf
 _RAW_FIELDS = ("tensor_content", "float_val", "double_val", "bool_val")  # packed, these are raw contents
 
 
@@ -100,9 +101,10 @@ def _converted(raw: Raw, datatype: Datatype, field: str) -> Iterator[Raw]:
 
 def _varints(numbers: Array) -> bytes:
     """Pack integers. A negative one counts as its 64 bits."""
-    if len(numbers) <= _FEW_NUMBERS:
-        return b"".join([encode_varint(number % 2**64) for number in numbers.tolist()])
     rest = numbers.astype(np.uint64)
+    if len(numbers) <= _FEW_NUMBERS:
+        field = TensorPiece(int_val=rest.tolist()).SerializeToString()
+        return field[content_span(field, 0)[0] :]
     width = len(encode_varint(int(rest.max())))
     digits = np.empty((len(rest), width), np.uint8)
     is_used = np.ones((len(rest), width), np.bool_)

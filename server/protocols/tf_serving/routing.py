@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from grpc import StatusCode
 
+from graphferry.protos.tensorflow import SignatureDef
 from graphferry.protos.tf_serving import ModelSpec
 from graphferry.server.core.plan import GivenInput
 from graphferry.server.core.scheduler import Scheduler
@@ -11,6 +12,8 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, invalid, listing
 from graphferry.server.repository.repository import Repository
+
+_PREDICTING_METHODS = [f"tensorflow/serving/{method}" for method in ("predict", "classify", "regress")]
 
 
 def find_servable(repository: Repository, spec: ModelSpec) -> Servable:
@@ -41,8 +44,18 @@ def find_signature(servable: Servable, signature_name: str, missing: StatusCode)
 def scheduler_for(servable: Servable, signature_name: str, inputs: Sequence[GivenInput]) -> Scheduler:
     """Return the scheduler for a prediction: the lenient one if the shapes are not the declared ones."""
     name, strict = find_signature(servable, signature_name, StatusCode.FAILED_PRECONDITION)
+    if servable.checks_method_names and name in servable.definitions:
+        _check_method_name(servable.definitions[name])
     lenient = servable.lenient.get(name)
     return strict if lenient is None or _shapes_fit(strict.signature, inputs) else lenient
+
+
+def _check_method_name(definition: bytes) -> None:
+    method_name = SignatureDef.FromString(definition).method_name
+    if method_name not in _PREDICTING_METHODS:
+        expected = ", ".join(_PREDICTING_METHODS)
+        message = f"Expected prediction signature method_name to be one of {{{expected}}}. Was: {method_name}"
+        raise StatusError(StatusCode.INTERNAL, message)
 
 
 def _shapes_fit(signature: Signature, inputs: Sequence[GivenInput]) -> bool:
