@@ -61,7 +61,7 @@ class Repository:
         self._missing: set[str] = set()  # the models that the last poll did not find
         self._scan_problem: str | None = None  # the last one that was logged
         self._list_problem: str | None = None  # the same, of models.config
-        self._has_served = False
+        self._has_started = False  # or is sure to, since a model is served
         self._entries: Mapping[str, Entry] = {}
         # These are replaced whole, so that any thread may read them.
         self.models: dict[str, Versions] = {}
@@ -149,8 +149,9 @@ class Repository:
         if self._settings.model_config and list_seconds:
             self._keep_doing("models.config", partial(self._poll_list, list_seconds), list_seconds)
         problems = self._wait_for(loads)
-        if problems and not self._has_served:
+        if problems and not self._has_started:
             raise GraphferryError("\n".join(problems))
+        self._has_started = True  # even with an empty list of models
 
     def load(self, name: str) -> None:
         """Load a model's files as they are now, because a caller asks. It is told what is wrong with them."""
@@ -298,10 +299,10 @@ class Repository:
         """Until a model is served, the problems may yet become the error of `start`."""
         if self._stopped.is_set():  # which ends loads
             return
-        if self._has_served:
+        if self._has_started:
             models = [model]
         elif model.served:
-            self._has_served = True
+            self._has_started = True
             models = list(self.models.values())
         else:
             return
