@@ -27,6 +27,7 @@ from graphferry.exporter.rewrites.opsets.conversion import check_opset
 from graphferry.exporter.selection import Selection
 from graphferry.exporter.signatures import every
 from graphferry.exporter.stages import stages
+from graphferry.exporter.stateful import StatefulSelection, refuse_changes_to_state, update_config
 from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.program import Program, Reference
@@ -69,6 +70,7 @@ def export(
     outputs: Sequence[Reference] | None = None,
     signature: str | None = None,
     all_signatures: bool = False,
+    stateful: bool = False,
     tag: str | None = None,
     bind: Mapping[Any, Any] | None = None,
     shapes: Mapping[Any, Sequence[Dim]] | None = None,
@@ -91,6 +93,9 @@ def export(
 
     `all_signatures` writes each of a SavedModel's signatures, on one copy of the weights. One that is
     refused is listed in the result's `problems`; only if all are is that an error.
+
+    `stateful` turns the weights that a call reads and then changes into state that the server keeps for each
+    sequence of calls, and writes a `config.pbtxt` for that, unless `out_dir` has a user's own.
     """
     opset = OPSET if opset is None else opset
     check_opset(opset)
@@ -101,6 +106,7 @@ def export(
     if all_signatures:
         every.refuse_options_for_one(
             signature=signature,
+            stateful=stateful,
             inputs=inputs,
             outputs=outputs,
             bind=bind,
@@ -119,20 +125,23 @@ def export(
             with _as_export_error(source):
                 job = every.Job(convert, portable, with_our_library(op_libraries), check, progress)
                 written = every.export_all(found, index, tag, Path(out_dir), job)
+                update_config(written.model, Path(out_dir))
             result = _described(Path(out_dir) / folder.MODEL_FILE, written.model, written.report)
             return replace(result, signatures=written.signatures, problems=written.problems)
         program = read(found, signature, tag)
     with _as_export_error("the program" if source is program else source):
         progress("Pruning", None)
-        selection = Selection.of(program, outputs, inputs, bind)
+        selection = (StatefulSelection if stateful else Selection).of(program, outputs, inputs, bind)
         pruned = selection.pruned()
         progress("Converting", None)
         asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
+        refuse_changes_to_state(asked)
         libraries = with_our_library(op_libraries)
         with advice_on_refusal(selection, asked, portable=portable):
             model = convert(asked, libraries=libraries)
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
-    return _described(path, model, pruned.report)
+        notes = update_config(model, Path(out_dir))
+    return _described(path, model, pruned.report, notes)
 
 
 @contextlib.contextmanager
@@ -143,10 +152,12 @@ def _as_export_error(source: object) -> Iterator[None]:
         raise ExportError(source, str(error)) from None
 
 
-def _described(path: Path, model: onnx_ir.Model, report: PruneReport | None) -> Export:
+def _described(
+    path: Path, model: onnx_ir.Model, report: PruneReport | None, notes: Sequence[str] = ()
+) -> Export:
     custom_ops = sorted({node.op_type for node in model.graph.all_nodes() if node.domain})
     input_types, output_types = exported_types(model)
-    report = report and replace(report, notes=(*report.notes, *notes_on_passes(model)))
+    report = report and replace(report, notes=(*report.notes, *notes_on_passes(model), *notes))
     optional = tuple(name for name in input_types if name in model.graph.initializers)
     return Export(path, input_types, output_types, tuple(custom_ops), report, optional)
 

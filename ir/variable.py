@@ -22,6 +22,7 @@ class VariableMeta(TypedDict, total=False):
     clip: float  # the largest magnitude that an optimizer lets each element of its gradient have
     components: tuple[str, ...]  # the dense inputs that stand for a sparse or ragged one
     default: Array  # of an input that callers may leave out
+    free_axes: tuple[int, ...]  # of a weight: those whose size an assignment may change
     included_as: str  # of a weight that came with `ir.include`: its name in the program that first had it
 
 

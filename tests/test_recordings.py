@@ -17,6 +17,7 @@ SCRIPTS = {
     PADDLE / "recorded" / "paddle_1-legacy.npz": PADDLE / "record_paddle_1.py",
     PADDLE / "recorded" / "quantized-legacy.npz": PADDLE / "record_quantized.py",
     TENSORFLOW / "recorded" / "saved_models.npz": TENSORFLOW / "record_saved_models.py",
+    TENSORFLOW / "recorded" / "streams" / "stateful.npz": TENSORFLOW / "record_stateful.py",
 }
 TRAINING = [PADDLE / "recorded" / "training" / f"adam{suffix}.npz" for suffix in FORMATS[PADDLE]]
 FAMILIES = {

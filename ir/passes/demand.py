@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from graphferry.ir.operator import Block
+from graphferry.ir.operator import Block, Operator
 from graphferry.ir.program import Program
 
 
@@ -48,3 +48,17 @@ def idle_writes(program: Program, fetched: Iterable[str], given: Collection[str]
             for names in waits_for.pop(name, ()):
                 queue += names
     return idle
+
+
+def writes_at_loading(program: Program) -> list[Operator]:
+    """Return the operators that set a weight as the program is loaded, and not in each call."""
+    if not program.meta.get("on_demand"):
+        return []
+    in_calls = idle_writes(program, (), given=())
+    writes = []
+    for operator in program.operators():
+        outputs = [name for name in operator.outputs if name]
+        ordinary = [name for name in outputs if not program[name].persistable]
+        if 0 < len(ordinary) < len(outputs) and in_calls.isdisjoint(ordinary):
+            writes.append(operator)
+    return writes

@@ -47,16 +47,16 @@ def prune(
         raise GraphferryError(ask_for_outputs(program))
     input_names = as_dense(program, inputs or ())
     fed = [program.canonical_name(name) for name in input_names]
-    bound = _bound_values(program, bind)
+    bound = bound_values(program, bind)
     fetched = [output_variable(program, name) for name in output_names]
 
     # From here on, each value is written once.
-    form = _inference_form(program, fetched, fed, bound)
+    form = inference_form(program, fetched, fed, bound)
     wanted = [
         Output(name, _output_value(form, name, variable))
         for name, variable in zip(output_names, fetched, strict=True)
     ]
-    given = _input_values(program, form, fed, bound)
+    given = input_values(program, form, fed, bound)
     spellings = dict(zip(given, input_names, strict=True))
     live = Liveness(form.block, [output.variable for output in wanted], set(given))
     if inputs is None:
@@ -78,7 +78,7 @@ def prune(
     return result.finalize()
 
 
-def _inference_form(
+def inference_form(
     program: Program, fetched: Sequence[str], fed: Sequence[str], bound: Mapping[str, Array]
 ) -> SingleAssignment:
     idle = idle_writes(program, fetched, given={*fed, *bound})
@@ -94,9 +94,9 @@ def _keeps_state(
 ) -> bool:
     """Whether a weight would still be read and then changed, with `more` variables bound."""
     fed = [name for name in fed if name not in more]
-    bound = {**bound, **_bound_values(program, more)}
-    form = _inference_form(program, fetched, fed, bound)
-    given = _input_values(program, form, fed, bound)
+    bound = {**bound, **bound_values(program, more)}
+    form = inference_form(program, fetched, fed, bound)
+    given = input_values(program, form, fed, bound)
     live = Liveness(form.block, map(form.resolve, fetched), set(given))
     return any(name in live for name in form.changed_weights.difference(given, bound))
 
@@ -112,7 +112,7 @@ def as_dense(program: Program, names: Sequence[str]) -> list[str]:
     return dense
 
 
-def _bound_values(program: Program, bind: Mapping[str, Any]) -> dict[str, Array]:
+def bound_values(program: Program, bind: Mapping[str, Any]) -> dict[str, Array]:
     bound = {}
     for spelling, value in bind.items():
         name = program.canonical_name(spelling)
@@ -148,7 +148,7 @@ def _output_value(form: SingleAssignment, name: str, variable: str) -> str:
     return form.resolve(variable)
 
 
-def _input_values(
+def input_values(
     program: Program, form: SingleAssignment, inputs: Sequence[str], bound: Mapping[str, Array]
 ) -> list[str]:
     """An input or a weight is fed before anything writes it. Any other variable is cut at its usual write."""

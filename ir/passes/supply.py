@@ -8,12 +8,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphferry.errors import GraphferryError
+from graphferry.ir.passes.demand import writes_at_loading
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.program import Program
 from graphferry.ir.variable import Variable
 
 _LONGEST_LIST = 8
+_STATEFUL = "Let the server keep the state of each sequence of calls:  graphferry export --stateful"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ def refuse_unsupplied(program: Program, form: SingleAssignment, live: Liveness, 
         ]
     elif state:
         lines = list(_about_state(program, state, asked))
+    elif initialized := [name for name in _initialized_state(program, form, live) if name not in supplied]:
+        lines = [_depends_on_earlier_calls(initialized), _STATEFUL]
     elif empty:
         noun, pronoun = ("weight", "it") if len(empty) == 1 else ("weights", "them")
         lines = [f"the {noun} {_subject(empty)} needed, but the model holds no value for {pronoun}"]
@@ -50,9 +54,33 @@ def refuse_unsupplied(program: Program, form: SingleAssignment, live: Liveness, 
     raise GraphferryError("\n  ".join(lines))
 
 
+def _initialized_state(program: Program, form: SingleAssignment, live: Liveness) -> list[str]:
+    """Return the weights that get their value as the model is loaded, and that a call reads and changes."""
+    if not form.changed_weights:
+        return []
+    loaded = {}
+    for operator in writes_at_loading(program):
+        for source, name in zip(operator.inputs, operator.outputs, strict=False):
+            # A random state is drawn anew for each call on purpose, which its operator's note says.
+            is_drawn = source in form.writer_of and "note" in form.writer_of[source].meta
+            if name in form.changed_weights and not is_drawn:
+                loaded[name] = form.position[operator]
+    return [
+        name
+        for operator in form.block.operators
+        for value in operator.outputs
+        if value in live and (name := form.variable_of[value].name) in loaded
+        if operator.meta.get("source") == loaded[name] and form.last_value[name] != value
+    ]
+
+
+def _depends_on_earlier_calls(names: Sequence[str]) -> str:
+    return f"the answer would depend on earlier calls: {_subject(names)} read, then changed"
+
+
 def _about_state(program: Program, state: Sequence[Variable], asked: Asked) -> Iterator[str]:
     names = [variable.name for variable in state]
-    yield f"the answer would depend on earlier calls: {_subject(names)} read, then changed"
+    yield _depends_on_earlier_calls(names)
     if mode := _inference_mode(program, asked):
         flags = _bind_flags({asked.inputs[name]: json.dumps(value) for name, value in mode.items()})
         if asked.names_inputs:
@@ -61,6 +89,7 @@ def _about_state(program: Program, state: Sequence[Variable], asked: Asked) -> I
         yield f"Choose the mode that changes nothing:  {flags}"
     inputs = _list_flag("--inputs", [*asked.inputs.values(), *names])
     outputs = _list_flag("--outputs", list(dict.fromkeys([*asked.outputs, *names])))
+    yield _STATEFUL
     yield f"Let the caller keep the state:  {inputs} {outputs}"
     if all(map(_is_short, state)):
         yield f"Or start each call from the saved state:  {_bind_flags({v.name: _as_text(v) for v in state})}"

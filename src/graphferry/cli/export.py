@@ -134,6 +134,7 @@ def form_options(command: Command) -> Command:
 @out_option
 @model_options
 @click.option("--all-signatures", is_flag=True, help="Write every signature, on one copy of the weights.")
+@click.option("--stateful", is_flag=True, help="Let the server keep the weights that a call changes.")
 @result_options
 @check_option
 @plugin_option

@@ -1,0 +1,125 @@
+"""`export --stateful`: a model whose state the server keeps between the calls of a sequence."""
+
+from __future__ import annotations
+
+import contextlib
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import onnx_ir
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.lowering.signature import Signature, exported_types
+from graphferry.exporter.selection import Selection
+from graphferry.exporter.writing import folder
+from graphferry.ir.passes.state import find_state, with_state_outside
+from graphferry.ir.program import Program
+from graphferry.ir.types import Type
+from graphferry.runtime.state_mark import IDLE_MICROSECONDS, METADATA_KEY, StateMark
+
+CONFIG_FILE = "config.pbtxt"
+
+_CONFIG = """\
+# In a repository this file is read beside the version folders, and not inside one.
+# Each version takes its first state from its own model.onnx.
+max_batch_size: 0
+sequence_batching {{
+  max_sequence_idle_microseconds: {idle}
+  control_input {{
+    name: "{start}"
+    control {{ kind: CONTROL_SEQUENCE_START bool_false_true: [false, true] }}
+  }}
+{states}}}
+"""
+_TRITONS_NAMES = {
+    "float16": "FP16",
+    "bfloat16": "BF16",
+    "float32": "FP32",
+    "float64": "FP64",
+    "object": "STRING",
+}
+
+
+class StatefulSelection(Selection):
+    """Its pruned program has more inputs and outputs, which a `StateMark` in its metadata lists."""
+
+    def pruned(self) -> Program:
+        source = self.source
+        with source.lock:
+            state = find_state(source, self.outputs, self.inputs, self.bind)
+            if not state:
+                raise GraphferryError(
+                    "no weight is read and then changed, so there is no state to keep: leave out --stateful"
+                )
+            program, mark = with_state_outside(source, state)
+        program.meta["metadata"] = program.meta.get("metadata", {}) | {METADATA_KEY: mark.as_json()}
+        outputs = self.outputs and [*self.outputs, *(pair.output for pair in mark.pairs)]
+        inputs = self.inputs
+        if inputs is not None:
+            inputs = [*inputs, mark.start, *(pair.input for pair in mark.pairs)]
+        pruned = Selection(program, outputs, inputs, self.bind).pruned()
+
+        assert pruned.report
+        notes = [f"{pair.input} and {pair.output} are the weight {pair.weight!r}" for pair in mark.pairs]
+        removed = tuple(name for name in pruned.report.removed_weights if name not in state)
+        pruned.report = replace(pruned.report, removed_weights=removed, notes=(*pruned.report.notes, *notes))
+        return pruned
+
+
+def refuse_changes_to_state(asked: Signature) -> None:
+    """The mark goes by name, and the state that goes out must fit where it comes in."""
+    if text := asked.program.meta.get("metadata", {}).get(METADATA_KEY):
+        mark = StateMark.from_json(text)
+        names = {mark.start, *(name for pair in mark.pairs for name in (pair.input, pair.output))}
+        if changed := sorted(names.intersection([*asked.rename, *asked.nchw])):
+            raise GraphferryError(f"{changed[0]!r} belongs to the state, so it keeps its name and its layout")
+
+
+def update_config(model: onnx_ir.Model, out_dir: Path) -> list[str]:
+    """Write the model's config.pbtxt, or remove an earlier export's if it has no state. Return any notes.
+
+    A file that a user has written or edited stays as it is.
+    """
+    file = out_dir / CONFIG_FILE
+    mark = model.metadata_props.get(METADATA_KEY)
+    is_ours = _is_unedited(file)
+    if not mark:
+        if is_ours:
+            file.unlink()
+        return []
+    if not is_ours and (file.exists() or file.is_symlink()):
+        return [f"{file} is yours, and stays as it is: the server finds the state in model.onnx"]
+    with folder.staging(out_dir) as staged:
+        (staged / CONFIG_FILE).write_bytes(_signed(_config(StateMark.from_json(mark), model).encode()))
+    return []
+
+
+def _config(mark: StateMark, model: onnx_ir.Model) -> str:
+    types, _ = exported_types(model)
+    states = [
+        f'  state {{ input_name: "{pair.input}" output_name: "{pair.output}" {_typed(types[pair.input])} }}\n'
+        for pair in mark.pairs
+    ]
+    return _CONFIG.format(idle=IDLE_MICROSECONDS, start=mark.start, states="".join(states))
+
+
+def _typed(value_type: Type) -> str:
+    dtype = str(value_type.dtype)
+    dims = [size if isinstance(size, int) else -1 for size in value_type.shape or ()]
+    return f"data_type: TYPE_{_TRITONS_NAMES.get(dtype, dtype.upper())} dims: {dims}"
+
+
+def _signed(text: bytes) -> bytes:
+    return b"# From graphferry export, which replaces this file unless it is edited (%08x).\n%b" % (
+        zlib.crc32(text),
+        text,
+    )
+
+
+def _is_unedited(file: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if file.is_file():
+            text = file.read_bytes()
+            return text == _signed(text.partition(b"\n")[2])
+    return False
