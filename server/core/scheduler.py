@@ -24,6 +24,7 @@ class Policy:
     max_calls: int  # accepted and not yet answered
     max_bytes: int  # of those calls
     keeps_state: bool = False  # between the calls of a sequence
+    idle_seconds: float = 0  # after which it drops a sequence
 
 
 class Scheduler(Protocol):

@@ -30,7 +30,7 @@ class Sequencer:
         self.name = model.name
         self.version = model.version
         self.signature = stepping.signature
-        self.policy = replace(model.policy, keeps_state=True)
+        self.policy = replace(model.policy, keeps_state=True, idle_seconds=idle_seconds)
         self.statistics = model.statistics
         self._model = model
         self._stepping = stepping
@@ -129,9 +129,7 @@ class Sequencer:
             plan, contents = self._stepping.call(job.plan, job.contents, job.step, sequence.state)
             encode = partial(self._encode, sequence, job, plan)
             size = job.size + sequence.size
-            run = Job(
-                plan, contents, size, encode, partial(self._finish, sequence), arrived_ns=job.arrived_ns
-            )
+            run = Job(plan, contents, size, encode, partial(self._finish, sequence), job.step, job.arrived_ns)
             with self._lock:
                 sequence.run = run
                 run.is_cancelled = job.is_cancelled

@@ -133,7 +133,7 @@ class Table:
             return sequence
         why = self._store.why_lost(self._name, sequence_id)
         for other in self._other_versions():
-            if sequence_id in other.open:
+            if sequence_id in other.open and not why:
                 why = f"it began on version {other._version}, and does not move to other weights"
         raise self.no_state(sequence_id, why or "it has ended, or has not begun on this server")
 

@@ -45,13 +45,11 @@ class CorrelationId:
         datatype = self.input.datatype
         if isinstance(step.sequence_id, str) != (datatype is BYTES):
             expected = "a string" if datatype is BYTES else "a number"
-            raise invalid(
-                f"the sequence_id must be {expected}, since the control {self.input.name!r} is {datatype.name}"
-            )
+            raise invalid(f"the sequence_id must be {expected}, as the model's input {self.input.name!r} is")
         if isinstance(step.sequence_id, str):
             return joined_elements([step.sequence_id.encode(errors="replace")])
         size = datatype.dtype.itemsize
-        return (step.sequence_id % 256**size).to_bytes(size, "little")  # Triton keeps the low bits too
+        return (step.sequence_id % (1 << 8 * size)).to_bytes(size, "little")  # Triton keeps the low bits too
 
 
 Control = Flag | CorrelationId
@@ -120,8 +118,8 @@ class Stepping:
 def checked_step(step: Step | None, model_name: str) -> Step:
     if step is None:
         raise invalid(
-            f"model {model_name!r} keeps state, so a call must specify a non-zero or non-empty correlation ID: "
-            "the parameter sequence_id of the Open Inference Protocol"
+            f"model {model_name!r} keeps state, so a call must specify a non-zero or non-empty "
+            "correlation ID: the parameter sequence_id of the Open Inference Protocol"
         )
     if isinstance(step.sequence_id, str) and len(step.sequence_id) > MAX_ID_CHARACTERS:
         raise invalid(f"the sequence_id {quote(step.sequence_id)} has over {MAX_ID_CHARACTERS} characters")

@@ -49,6 +49,7 @@ class Assembler:
             max_calls=self.settings.max_queued_calls,
             max_bytes=self.settings.max_queued_bytes,
             keeps_state=any(scheduler.policy.keeps_state for scheduler in schedulers.values()),
+            idle_seconds=max(scheduler.policy.idle_seconds for scheduler in schedulers.values()),
         )
         ensemble = Ensemble(name, version, signature, policy, stages, find, self.memory)
         members = ", ".join(repr(member.name) for member in schedulers)

@@ -66,12 +66,19 @@ class Client:
         *,
         version: str = "",
         timeout: float | None = None,
+        sequence_id: int | str | None = None,
+        sequence_start: bool = False,
+        sequence_end: bool = False,
     ) -> dict[str, Array]:
-        """Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds."""
+        """Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds.
+
+        For a model that keeps state, `sequence_id` names the call's sequence, and the two flags mark its
+        first and last calls.
+        """
+        request = make_request(model, version, inputs)
+        _add_step(request, sequence_id, sequence_start, sequence_end)
         try:
-            response = self._infer(
-                make_request(model, version, inputs), timeout=timeout, metadata=self._metadata
-            )
+            response = self._infer(request, timeout=timeout, metadata=self._metadata)
         except grpc.RpcError as error:
             raise GraphferryError(describe_failure(error)) from error
         return {tensor.name: _read_output(response, index) for index, tensor in enumerate(response.outputs)}
@@ -111,6 +118,18 @@ def make_request(model: str, version: str, inputs: Mapping[str, npt.ArrayLike]) 
         request.inputs.add(name=name, datatype=datatype.name, shape=array.shape)
         request.raw_input_contents.append(to_raw(array, datatype))
     return request
+
+
+def _add_step(request: ModelInferRequest, sequence_id: int | str | None, start: bool, end: bool) -> None:
+    if isinstance(sequence_id, str):
+        request.parameters["sequence_id"].string_param = sequence_id
+    elif sequence_id is not None:
+        if not 0 < sequence_id < 2**63:
+            raise GraphferryError(f"a sequence_id is a string or from 1 to 2**63 - 1, not {sequence_id}")
+        request.parameters["sequence_id"].int64_param = sequence_id
+    for name, flag in (("sequence_start", start), ("sequence_end", end)):
+        if flag:
+            request.parameters[name].bool_param = True
 
 
 def _for_the_wire(name: str, value: npt.ArrayLike) -> tuple[Datatype, Array]:

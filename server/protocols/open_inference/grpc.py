@@ -3,33 +3,28 @@
 from functools import partial
 
 from graphferry.protos import inference as pb
-from graphferry.server.core.aside import Aside, Pause
 from graphferry.server.core.job import Cancel, Metadata, Reply
-from graphferry.server.core.status import StatusError
-from graphferry.server.core.traffic import Hold, no_room
 from graphferry.server.protocols.dispatch import Dispatcher
+from graphferry.server.protocols.large_requests import start_aside
 from graphferry.server.protocols.open_inference import wire
 from graphferry.server.protocols.open_inference.messages import BulkRequest, GrpcRequest
 from graphferry.server.protocols.open_inference.service import Service
-from graphferry.server.protocols.open_inference.streams import InferStream
+from graphferry.server.protocols.open_inference.streams import InferStream, WatchedAside
 from graphferry.server.transport.grpc_methods import GrpcService, Inference, InferenceStream, Method, Unary
 
 
 def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
-    aside = Aside()
+    aside = WatchedAside()
 
     def start(payload: bytes, reply: Reply[bytes], metadata: Metadata) -> Cancel:
         parts = wire.split_quickly(payload)
         if parts or len(payload) <= wire.QUICK_BYTES:
             return dispatcher.start(partial(GrpcRequest, parts), payload, reply, metadata)
-        hold = Hold(dispatcher.traffic)
-        if not hold.reserve(len(payload), 0):  # the transport counts the payload's memory
-            return dispatcher.refuse(no_room("request"), reply)
-        return aside.start(partial(_start_bulk, dispatcher, hold, payload, reply, metadata))
+        return start_aside(aside, dispatcher, BulkRequest, payload, reply, metadata)
 
     methods: dict[str, Method] = {
         "ModelInfer": Inference(start),
-        "ModelStreamInfer": InferenceStream(start, InferStream),
+        "ModelStreamInfer": InferenceStream(start, partial(InferStream, dispatcher.repository)),
         "ServerLive": Unary(pb.ServerLiveRequest, service.ServerLive, is_public=True),
         "ServerReady": Unary(pb.ServerReadyRequest, service.ServerReady, is_public=True),
         "ModelReady": Unary(pb.ModelReadyRequest, service.ModelReady, is_public=True),
@@ -46,13 +41,3 @@ def grpc_service(service: Service, dispatcher: Dispatcher) -> GrpcService:
         ),
     }
     return GrpcService("inference.GRPCInferenceService", methods, pb.DESCRIPTOR)
-
-
-def _start_bulk(
-    dispatcher: Dispatcher, hold: Hold, payload: bytes, reply: Reply[bytes], metadata: Metadata, pause: Pause
-) -> Cancel:
-    def release_and_reply(answer: bytes | StatusError) -> None:
-        hold.release()
-        reply(answer)
-
-    return dispatcher.start(partial(BulkRequest, hold, pause), payload, release_and_reply, metadata)
