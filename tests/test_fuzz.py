@@ -3,6 +3,7 @@
 import pytest
 
 from graphferry.server.protocols.open_inference import http_upload, typed_contents, wire
+from graphferry.server.protocols.tf_serving.example_input import example_tensor
 from graphferry.server.transport.json_bodies import elements
 from support.fuzzing import GROUPS, TARGETS, configs, models, try_one
 from support.fuzzing.bodies import echo
@@ -36,6 +37,10 @@ def changed(function, change):
     return lambda *arguments: change(function(*arguments))
 
 
+def without_context(examples, context):
+    return example_tensor(examples)
+
+
 # The first of these give wrong results without any error, so only a target's own check can find them.
 PLANTED = {
     "config-pbtxt": ("server.repository.config.Config.max_batch_size", 3),
@@ -59,6 +64,13 @@ PLANTED = {
         "server.protocols.open_inference.http_upload._parts",
         changed(http_upload._parts, lambda spans: [(start, end + 2) for start, end in spans]),
     ),
+    "rest-predict": (
+        "server.transport.json_bodies.writer.with_names",
+        lambda text, _: text.replace(b"-", b""),
+    ),
+    "rest-examples": ("server.protocols.tf_serving.rest.routes.example_tensor", without_context),
+    "tf-examples": ("server.protocols.tf_serving.example_messages.example_tensor", without_context),
+    "tf-warm-up": ("server.protocols.tf_serving.warm_up.replay", fail),
     "onnx-search": ("runtime.optimizer.ranks._rank", fail),
     "onnx-opening": ("runtime.optimizer.search._contents", fail),
     "grpc-control": ("server.protocols.open_inference.service._check_repository", fail),
@@ -66,7 +78,7 @@ PLANTED = {
 }
 
 
-@pytest.mark.parametrize("target", GROUPS["server"])
+@pytest.mark.parametrize("target", [*GROUPS["server"], *GROUPS["tf-serving"]])
 def test_a_planted_fault_is_found(monkeypatch, target):
     name, fault = PLANTED[target]
     monkeypatch.setattr(f"graphferry.{name}", fault)

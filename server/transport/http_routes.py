@@ -17,7 +17,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 @dataclass(frozen=True)
 class Route:
-    method: Literal["GET", "POST"]
+    method: Literal["GET", "POST", "*"]  # the last is any other
     path: str  # in aiohttp's notation
     handler: Handler
     is_public: bool = False  # a health check, which needs no token and no certificate

@@ -241,3 +241,14 @@ def test_bench_finds_that_it_needs_a_picture(server, tmp_path):
     (tmp_path / "own.bmp").write_bytes(picture(0, "BMP"))  # which ends in zeros
     result = CliRunner().invoke(bench, [*command, f"--file={tmp_path / 'own.bmp'}"])
     assert (result.exit_code, "made-up picture" in result.output) == (0, False)
+
+
+def test_tensorflow_servings_predict_takes_pictures_and_settings(server):
+    def labels(**body):
+        status, text = http_call(server.http_address, "/v1/models/bright:predict", body)
+        assert status == 200, text
+        return json.loads(text)
+
+    dark, light = (base64.b64encode(picture(grey)).decode() for grey in (50, 200))
+    assert [row["label"] for row in labels(instances=[{"b64": dark}, light])["predictions"]] == ["暗", "明"]
+    assert labels(inputs={"image": [{"b64": dark}], "threshold": 10})["outputs"]["label"] == ["明"]

@@ -30,13 +30,13 @@ def read_json(body: bytes, advice: str = "", end: int | None = None) -> dict[str
         raise invalid(f"the body is not JSON: {error}{advice}") from None
 
 
-def parsing_cost(size: int) -> int:
-    """Return the most memory that reading so much JSON takes, besides the text itself.
+def parsing_cost(size: int, limit: int = MAX_JSON_BYTES) -> int:
+    """Return the most memory that reading so much JSON takes, besides the text. None over `limit` is read.
 
     The pieces that are open at one time take many times their size. Of the rest, `0,` becomes eight bytes,
     and a long string with one emoji takes four bytes a character, in more than one copy.
     """
-    return min(48 * size, 24 << 20) + 11 * min(size, MAX_JSON_BYTES)
+    return min(48 * size, 24 << 20) + 11 * min(size, limit)
 
 
 def field(owner: dict[str, Any], key: str, kind: type[T], default: T | None = None) -> T:

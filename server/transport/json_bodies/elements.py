@@ -1,4 +1,4 @@
-"""From a tensor's `data` in JSON to its raw contents."""
+"""From a tensor's elements in JSON to its raw contents."""
 
 import base64
 import io
@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from grpc import StatusCode
 
 from graphferry.server.core.contents import elements_in_pieces, to_raw
 from graphferry.server.core.datatypes import BF16, BOOL, BYTES, Datatype
@@ -21,16 +22,36 @@ _TO_STANDARD_BASE64 = bytes.maketrans(b"-_", b"+/")
 _SPELLED_CHARACTERS = 1000  # more than a message quotes
 
 
+class Stray(StatusError):
+    """An element that is not of its tensor's datatype."""
+
+    def __init__(self, what: str, element: Any, datatype: Datatype) -> None:
+        message = f"{what} has the element {quoted(element)}, which is not {datatype.name}"
+        super().__init__(StatusCode.INVALID_ARGUMENT, message)
+        self.element = element
+
+
 def read_numbers(what: str, data: Any, datatype: Datatype, shape: Sequence[int]) -> bytes:
     """`data` is flat, or nested as its shape is."""
+    return pack_numbers(what, _pieces(what, data, shape), datatype)
+
+
+def read_strings(what: str, data: Any, shape: Sequence[int], *, is_base64: bool) -> tuple[bytes, bool]:
+    return pack_strings(what, _pieces(what, data, shape), is_base64=is_base64)
+
+
+def pack_numbers(
+    what: str, pieces: Iterable[list[Any]], datatype: Datatype, *, allows_infinity: bool = False
+) -> bytes:
+    """With `allows_infinity`, a number that is too large for a type of floats rounds to that."""
     allowed = _element_types(datatype)
     contents = io.BytesIO()
     is_in_range = True
-    for values in _pieces(what, data, shape):
+    for values in pieces:
         if not set(map(type, values)) <= allowed:
-            raise _stray(what, next(value for value in values if type(value) not in allowed), datatype)
+            raise Stray(what, next(value for value in values if type(value) not in allowed), datatype)
         try:
-            contents.write(_packed(values, datatype))
+            contents.write(_packed(values, datatype, allows_infinity))
         except (OverflowError, struct.error):
             is_in_range = False
     if not is_in_range:
@@ -38,16 +59,16 @@ def read_numbers(what: str, data: Any, datatype: Datatype, shape: Sequence[int])
     return contents.getvalue()
 
 
-def read_strings(what: str, data: Any, shape: Sequence[int], *, is_base64: bool) -> tuple[bytes, bool]:
+def pack_strings(what: str, pieces: Iterable[list[Any]], *, is_base64: bool) -> tuple[bytes, bool]:
     """Return the raw contents, and whether any element was base64.
 
     `is_base64` says that the strings are. An element {"b64": STRING} is so in any case.
     """
     contents = io.BytesIO()
     has_base64 = is_base64
-    for values in _pieces(what, data, shape):
+    for values in pieces:
         if is_base64 or set(map(type, values)) - {str}:
-            elements = [_read_bytes(what, value, is_base64) for value in values]
+            elements = [read_bytes(what, value, is_base64) for value in values]
             has_base64 = True
         else:
             elements = list(map(str.encode, values))
@@ -81,26 +102,30 @@ def _element_types(datatype: Datatype) -> set[type]:
     return {int, float}
 
 
-def _packed(values: list[Any], datatype: Datatype) -> bytes:
+def _packed(values: list[Any], datatype: Datatype, allows_infinity: bool) -> bytes:
     """Raises `OverflowError` or `struct.error` for a value that the datatype cannot hold."""
     if datatype is not BF16:
         code = {"INT64": "q", "UINT64": "Q"}.get(datatype.name, datatype.dtype.char)
-        return struct.pack(f"<{len(values)}{code}", *values)
+        try:
+            return struct.pack(f"<{len(values)}{code}", *values)
+        except (OverflowError, struct.error):
+            if not allows_infinity or datatype.dtype.kind != "f":
+                raise
     exact = np.array(values, np.float64)
     with np.errstate(over="ignore"):
         rounded = exact.astype(datatype.dtype)
-    if np.count_nonzero(np.isinf(rounded)) > np.count_nonzero(np.isinf(exact)):
+    if not allows_infinity and np.count_nonzero(np.isinf(rounded)) > np.count_nonzero(np.isinf(exact)):
         raise OverflowError
     return rounded.tobytes()
 
 
-def _read_bytes(what: str, element: Any, is_base64: bool) -> bytes:
+def read_bytes(what: str, element: Any, is_base64: bool) -> bytes:
     match element.members() if isinstance(element, LongObject) else element:
         case str(text):
             return _from_base64(what, text) if is_base64 else text.encode()
         case {"b64": str(text), **others} if not others:
             return _from_base64(what, text)
-    raise _stray(what, element, BYTES)
+    raise Stray(what, element, BYTES)
 
 
 def _from_base64(what: str, text: str) -> bytes:
@@ -117,10 +142,11 @@ def _from_base64(what: str, text: str) -> bytes:
     )
 
 
-def _stray(what: str, element: Any, datatype: Datatype) -> StatusError:
+def quoted(element: Any) -> str:
+    """Return the start of any value's JSON, for a message."""
     text = ""
     for more in spelled(element):
         text += more
         if len(text) > _SPELLED_CHARACTERS:
             break
-    return invalid(f"{what} has the element {quote(text)}, which is not {datatype.name}")
+    return quote(text)

@@ -19,6 +19,7 @@ from graphferry.server.core.status import invalid
 
 MAX_DEPTH = 72  # a tensor of the highest rank, inside a request
 MAX_SHORT_MEMBERS_BYTES = 1 << 18  # of one object
+MAX_VALUE_BYTES = 16 << 20  # of one string or number, which cannot be read in pieces
 PIECE_BYTES = 1 << 15
 _MOST_FOR_ORJSON = 2 * PIECE_BYTES
 
@@ -59,10 +60,13 @@ class LongObject:
         sizes = (part.stop - part.start for part in self.parts if isinstance(part, slice))
         if sum(size for size in sizes if size <= PIECE_BYTES) > MAX_SHORT_MEMBERS_BYTES:
             raise invalid(f"an object has over {MAX_SHORT_MEMBERS_BYTES} bytes of short members")
-        members: dict[str, Any] = {}
+        return dict(self.items())
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        """Yield any number of members. A name that is given twice may come twice."""
         for part in self.parts:
-            members |= _loads(b"{%b}" % self.text[part]) if isinstance(part, slice) else part
-        return members
+            _let_others_run()
+            yield from (_loads(b"{%b}" % self.text[part]) if isinstance(part, slice) else part).items()
 
 
 def parse(text: bytes) -> Any:
@@ -133,6 +137,11 @@ def _loads(text: bytes) -> Any:
     return json.loads(text.decode())
 
 
+def _check_length(size: int) -> None:
+    if size > MAX_VALUE_BYTES:
+        raise invalid(f"the JSON has a single value of over {MAX_VALUE_BYTES} bytes")
+
+
 def _let_others_run() -> None:
     """A thread that wants the GIL would otherwise wait 5 ms for it, after each of its system calls."""
     time.sleep(0)
@@ -179,6 +188,7 @@ class _LongText:
     def document(self) -> Any:
         start = self._marks.find(_OPENING)
         if start < 0 or self._text[:start].strip(b" \t\r\n"):
+            _check_length(len(self._text))
             return json.loads(self._text.decode())  # one string or number, or else an error after it
         document, end = self._container(start, depth=1)
         self._check(b"[]", end + 1, len(self._text), b"")
@@ -235,6 +245,7 @@ class _LongText:
         return b"]" if self._text[start] == ord("[") else b"}"
 
     def _check(self, before: bytes, start: int, stop: int, after: bytes) -> Any:
+        _check_length(stop - start)
         try:
             return _loads(b"".join([before, memoryview(self._text)[start:stop], after]))
         except json.JSONDecodeError as error:

@@ -14,6 +14,7 @@ from graphferry.server.transport.http_exchange import WRITE_BYTES
 
 NUMBERS_IN_A_PIECE = 4096
 STRING_BYTES_IN_A_PIECE = 3 << 12  # base64 takes three at a time
+_PARTS_IN_A_PIECE = 2048  # A part takes a microsecond or two, however short it is.
 _WRITING_MEMORY = 1 << 20  # for the pieces of a large answer
 _LONG_COPY_BYTES = 1 << 20
 
@@ -41,7 +42,7 @@ def in_pieces(parts: Iterable[bytes | None]) -> Iterator[bytes]:
         if part is not PAUSE:
             piece.append(part)
             size += len(part)
-        if part is PAUSE or size >= WRITE_BYTES:
+        if part is PAUSE or size >= WRITE_BYTES or len(piece) >= _PARTS_IN_A_PIECE:
             yield b"".join(piece)
             piece, size = [], 0
     yield b"".join(piece)

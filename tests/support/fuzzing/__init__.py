@@ -16,18 +16,22 @@ from support.fuzzing import (
     outlines,
     samples_files,
     text,
+    tf_examples,
     triton_config,
 )
+from support.fuzzing.bodies import rest_bodies
 
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
 _FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS | bodies.TARGETS
-TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER
+_FOR_TF_SERVING = rest_bodies.TARGETS | tf_examples.TARGETS
+TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER | _FOR_TF_SERVING
 GROUPS = {
     "all": list(TARGETS),
     "pipelines": list(_FOR_PIPELINES),
     "outlines": list(outlines.TARGETS),
     "requests": list(bodies.TARGETS),
     "server": list(_FOR_THE_SERVER),
+    "tf-serving": list(_FOR_TF_SERVING),
 }
 
 # How a GraphferryError reads that only passes on another's failure: Python's, the cap's or onnxruntime's.

@@ -26,6 +26,8 @@ DTYPES = {
 DTYPES |= {f"FP{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)}
 DTYPES |= {"BF16": np.dtype(ml_dtypes.bfloat16), "BOOL": np.dtype(bool), "BYTES": np.dtype(object)}
 INPUT_OF = {"x": "a", "y": "b"}  # by output. Each datatype has such a model, under its own name.
+SINGLE = ["FP32", "BYTES"]  # These have a model with one input too, as single_FP32.
+EXAMPLES = "g (string[N] inputs) => (string[N, 1] classes) <int64[1] last = {1}>"
 FORM = "g (string[N] file, float level) => (string[N] x, float y) <float level = {0.5}>"
 STRINGS = [b"", b"a", b"QUJD", b"\0", b"\n\x08B", b'\\"],{', "é\U0001f600".encode(), b"\xff", b"long" * 30]
 
@@ -34,6 +36,8 @@ _SMALL_PIECES = {
     "protocols.open_inference.wire.QUICK_BYTES": 32,
     "protocols.open_inference.bulk._PIECE_BYTES": 32,
     "transport.json_bodies.reader.PIECE_BYTES": 16,
+    "transport.json_bodies.writer.NUMBERS_IN_A_PIECE": 4,
+    "transport.json_bodies.writer.STRING_BYTES_IN_A_PIECE": 6,
     "protocols.open_inference.http_upload._STEP_BYTES": 64,
 }
 _CALLERS_FAULTS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND)
@@ -47,11 +51,14 @@ class Refused(GraphferryError):
 
 def _models():
     yield "form", parsed(f"{FORM} {{ x = Identity(file)  y = Identity(level) }}")
+    yield "examples", parsed(f"{EXAMPLES} {{ classes = Unsqueeze(inputs, last) }}")
     yield "spare", parsed("g (float[N] a) => (float[N] x) { x = Identity(a) }")
     for name, dtype in DTYPES.items():
         kind = onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(dtype)).lower()
         signature = f"g ({kind}[] a, {kind}[] b) => ({kind}[] x, {kind}[] y)"
         yield name, parsed(f"{signature} {{ x = Identity(a)  y = Identity(b) }}")
+        if name in SINGLE:
+            yield f"single_{name}", parsed(f"g ({kind}[] a) => ({kind}[] x) {{ x = Identity(a) }}")
 
 
 class Echo:

@@ -22,12 +22,12 @@ _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|[\w.+-]+|\S')
 _SCALAR = re.compile(rb'"(?:[^"\\]|\\.)*"(?=[,\]])|(?<=[ \[,:])[\w.+-]+(?=[\s,\]}])|"[^"]*"\s*}')
 
 
-def _in_base64(random, data):
+def to_base64(random, data):
     text = random.choice([base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes])(data).decode()
     return random.choice(["", "", "data:image/png;base64,"]) + random.choice([text, text.rstrip("=\n")])
 
 
-def _from_base64(text):
+def from_base64(text):
     digits = re.sub(r"(?is)\Adata:[^,]*;base64,|[ \t\r\n]", "", text).rstrip("=")
     assert re.fullmatch("[A-Za-z0-9+/_-]*", digits), "this is no base64"
     return base64.urlsafe_b64decode(digits + "==")
@@ -42,12 +42,12 @@ def _input(random, name, datatype, binaries):
         return entry | {"parameters": {"binary_data_size": len(binaries[-1])}}
     values = array.ravel().tolist()
     if datatype == "BYTES" and random.random() < 0.3:
-        values = [_in_base64(random, value) for value in values]
+        values = [to_base64(random, value) for value in values]
         entry["parameters"] = {"content_type": "base64"}
     elif datatype == "BYTES":
         as_text = [value.decode(errors="ignore") for value in values]
         values = [
-            random.choice([a, {"b64": _in_base64(random, b)}]) for a, b in zip(as_text, values, strict=True)
+            random.choice([a, {"b64": to_base64(random, b)}]) for a, b in zip(as_text, values, strict=True)
         ]
     is_nested = array.ndim and random.random() < 0.5
     return entry | {"data": np.array(values, object).reshape(array.shape).tolist() if is_nested else values}
@@ -75,7 +75,7 @@ def in_text(random, text):
     return text[: found.start()] + random.choice(words).encode() + text[kept:]
 
 
-def _damaged(random, document):
+def damaged(random, document):
     if random.random() < 0.3:
         document = json.loads(mutation.in_json(random, json.dumps(document)))
     style = random.choice([{}, {"separators": (",", ":")}, {"indent": 1}, {"sort_keys": True}])
@@ -98,8 +98,8 @@ def _raw_of(entry, is_base64):
     values, dtype = _flat(entry.get("data", [])), echo.DTYPES[entry["datatype"]]
     assert len(values) == math.prod(entry["shape"])
     if entry["datatype"] == "BYTES":
-        plain = _from_base64 if is_base64 else str.encode
-        values = [_from_base64(value["b64"]) if isinstance(value, dict) else plain(value) for value in values]
+        plain = from_base64 if is_base64 else str.encode
+        values = [from_base64(value["b64"]) if isinstance(value, dict) else plain(value) for value in values]
         return echo.as_raw(np.array(values, object))
     kinds = {"b": {bool}, "i": {int}, "u": {int}}.get(dtype.kind, {int, float})
     assert set(map(type, values)) <= kinds
@@ -146,7 +146,7 @@ def _check(body, json_length, answer, answer_json_length):
     assert outputs == {name: inputs[echo.INPUT_OF[name]] for name in asked or echo.INPUT_OF}
 
 
-def _means(text, document):
+def means(text, document):
     with contextlib.suppress(ValueError):
         return json.dumps(json.loads(text.decode("utf-8-sig")), sort_keys=True) == json.dumps(
             document, sort_keys=True
@@ -157,9 +157,9 @@ def _means(text, document):
 def infer(is_binary, random, folder):
     datatype, binaries = random.choice([*echo.DTYPES, *["BYTES"] * 4]), [] if is_binary else None
     document = _document(random, datatype, binaries)
-    text = _damaged(random, document)
+    text = damaged(random, document)
     headers, tail = {}, b"".join(binaries or [])
-    is_good = _means(text, document)
+    is_good = means(text, document)
     if is_binary:
         headers[JSON_LENGTH] = str(len(text))
         if random.random() < 0.1:
