@@ -52,16 +52,6 @@ class Config:
     def applied_to(self, stored: StoredVersion) -> StoredVersion:
         return WithExportOptions(stored, partial(platforms.export_options, self.message))
 
-    def choose(self, versions: list[int]) -> tuple[list[int], int]:
-        """Return the versions that may be served, newest first, and how many of them should be."""
-        policy = self.message.version_policy
-        if policy.HasField("specific"):
-            versions = list(set(policy.specific.versions))
-        newest_first = sorted(versions, reverse=True)
-        if policy.WhichOneof("policy_choice") in (None, "latest"):
-            return newest_first, policy.latest.num_versions or 1
-        return newest_first, len(versions)
-
     def check(self, signature: Signature) -> None:
         """Refuse a model that is not the one described."""
         _check_tensors("input", self.message.input, signature.inputs | signature.defaults)

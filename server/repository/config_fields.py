@@ -40,7 +40,8 @@ def check(config: ModelConfig) -> None:
     """Refuse what no model could be served with."""
     platforms.platform_of(config)
     for name in _fields(config):
-        if name in _REFUSED:
+        is_up_to_members = name == "input.allow_ragged_batch" and config.HasField("ensemble_scheduling")
+        if name in _REFUSED and not is_up_to_members:
             raise GraphferryError(f"`{name}` is not supported: {_REFUSED[name]}")
     if config.max_batch_size < 0:
         raise GraphferryError("`max_batch_size` cannot be negative")

@@ -21,9 +21,10 @@ class Platform(NamedTuple):
 ONNX = Platform("onnxruntime_onnx", "onnxruntime", None)
 _SAVED_MODEL = Platform("tensorflow_savedmodel", "tensorflow", SAVED_MODEL_FOLDER)
 _GRAPH = Platform("tensorflow_graphdef", "tensorflow", GRAPH_FILE)
-_PADDLE = Platform("", "paddle", PADDLE_FILE)
+_PADDLE = Platform("paddle", "paddle", PADDLE_FILE)
+_FASTDEPLOY = Platform("fastdeploy", "fastdeploy", None)  # Paddle's other backend, which prefers ONNX
 _ENSEMBLE = Platform("ensemble", "", None)
-_WITH_FILES = (ONNX, _SAVED_MODEL, _GRAPH, _PADDLE)
+_WITH_FILES = (ONNX, _SAVED_MODEL, _GRAPH, _PADDLE, _FASTDEPLOY)
 
 
 def platform_of(config: ModelConfig) -> Platform:
@@ -34,7 +35,7 @@ def platform_of(config: ModelConfig) -> Platform:
             return platform
     if config.platform == _ENSEMBLE.name and not config.backend:
         raise GraphferryError("the platform 'ensemble' needs `ensemble_scheduling`")
-    names = [platform.name for platform in candidates if platform.name]
+    names = [platform.name for platform in candidates]
     if config.platform not in ("", *names):
         raise GraphferryError(f"`platform` is {quote(config.platform)}; expected {listing(names)}")
     backends = {

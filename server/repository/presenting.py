@@ -66,7 +66,7 @@ def presented(model: Scheduler, config: ModelConfig, files: SideFiles) -> Schedu
     outputs = _reshapes("output", config.output, signature.outputs, has_rows)
 
     shown_outputs = _reshaped(signature.outputs, outputs)
-    read_labels = cache(partial(_labels, files))
+    read_labels = cache(partial(labels_in, files))
     for tensor in config.output:
         if tensor.label_filename:
             labels = read_labels(tensor.label_filename)
@@ -130,7 +130,7 @@ def _reshaped(specs: Mapping[str, TensorSpec], reshapes: Mapping[str, Reshape]) 
     return shown
 
 
-def _labels(files: SideFiles, path: str) -> Labels:
+def labels_in(files: SideFiles, path: str) -> Labels:
     """A line is a label, in whatever encoding. A file that is of no use fails only the calls that need it."""
     try:
         contents = files.read(path)

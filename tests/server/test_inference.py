@@ -214,4 +214,4 @@ def test_a_stream_answers_in_order_and_outlives_a_bad_request(client):
 def test_a_stream_says_which_request_failed(stub):
     (answer,) = stub.ModelStreamInfer(iter([pb.ModelInferRequest(model_name="absent", id="7")]))
     assert answer.infer_response.id == "7"
-    assert answer.error_message.startswith("NOT_FOUND: there is no model 'absent'")
+    assert answer.error_message.startswith("NOT_FOUND: Request for unknown model: there is no model 'absent'")

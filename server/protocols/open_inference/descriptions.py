@@ -29,7 +29,7 @@ def metadata(
     return pb.ModelMetadataResponse(
         name=name,
         versions=versions,
-        platform=described.platform or described.backend,
+        platform=described.platform,
         inputs=[tensor(x, signature.inputs[x.name]) for x in described.input if x.name in signature.inputs],
         outputs=[tensor(y, signature.outputs[y.name]) for y in described.output],
     )

@@ -19,7 +19,7 @@ from graphferry.server.protocols.open_inference.http_call import HttpCall
 from graphferry.server.protocols.open_inference.http_inference import HttpRequest
 from graphferry.server.protocols.open_inference.http_response import JSON_LENGTH, Outputs, Response
 from graphferry.server.protocols.open_inference.http_upload import Upload, is_upload
-from graphferry.server.protocols.open_inference.service import Service
+from graphferry.server.protocols.open_inference.service import UNLOAD_DEPENDENTS, Service
 from graphferry.server.transport.http_exchange import STEP_BYTES
 from graphferry.server.transport.http_routes import Route, exchange_of, metadata_of
 from graphferry.server.transport.http_threads import Converter, Lane, Report
@@ -116,8 +116,7 @@ class HttpHandlers:
 
     async def _control_fields(self, request: web.Request) -> dict[str, Any]:
         """Return the fields of a request to load or unload."""
-        names = await self._read_document(request, _parameter_names)
-        parameters = {name: pb.ModelRepositoryParameter() for name in names}  # no value matters
+        parameters = await self._read_document(request, _control_parameters)
         return {"model_name": _model(request)["name"], "parameters": parameters}
 
     async def _read_document(self, request: web.Request, pick: Callable[[dict[str, Any]], T]) -> T:
@@ -192,10 +191,15 @@ def _json_array(messages: Iterable[Message]) -> bytes:
     return f"[{', '.join(texts)}]".encode()
 
 
-def _parameter_names(document: dict[str, Any]) -> list[str]:
-    """Return enough of them for the error that names the first one that is not supported."""
-    names = sorted(map(_text, documents.field(document, "parameters", dict, {})))
-    return [name[:_NAME_CHARACTERS] for name in names[:2]]
+def _control_parameters(document: dict[str, Any]) -> dict[str, pb.ModelRepositoryParameter]:
+    """Of those that are not supported, keep enough for the error that names the first."""
+    given = documents.field(document, "parameters", dict, {})
+    kept = {name[:_NAME_CHARACTERS]: pb.ModelRepositoryParameter() for name in sorted(map(_text, given))[:2]}
+    if UNLOAD_DEPENDENTS in given:
+        kept[UNLOAD_DEPENDENTS] = pb.ModelRepositoryParameter(
+            bool_param=documents.field(given, UNLOAD_DEPENDENTS, bool, False)
+        )
+    return kept
 
 
 def _model(request: web.Request) -> dict[str, str]:

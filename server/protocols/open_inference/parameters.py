@@ -5,7 +5,8 @@ As in Triton, one that means nothing here is a hint or a label, and is passed ov
 
 from collections.abc import Iterable, Mapping
 
-from graphferry.protos.inference import InferParameter
+from google.protobuf.message import Message
+
 from graphferry.server.core.job import Step
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.status import invalid, quote
@@ -16,7 +17,7 @@ OfTensors = Iterable[tuple[str, Parameters]]  # each tensor's name and parameter
 _OF_A_SEQUENCE = ("sequence_id", "sequence_start", "sequence_end")
 
 
-def values(parameters: Mapping[str, InferParameter]) -> dict[str, object]:
+def values(parameters: Mapping[str, Message]) -> dict[str, object]:
     """Return the one field of each that is set, or None."""
     return {
         name: next((value for _, value in parameter.ListFields()), None)
@@ -48,7 +49,7 @@ def step_of(parameters: Parameters) -> Step | None:
         raise invalid("the parameter 'sequence_id' must be a whole number or a string")
     if isinstance(sequence_id, int):
         sequence_id %= 2**64  # Ids have no sign, but gRPC's clients send them in a field that has one.
-    is_start, is_end = _flag(parameters, "sequence_start"), _flag(parameters, "sequence_end")
+    is_start, is_end = flag(parameters, "sequence_start"), flag(parameters, "sequence_end")
     return Step(sequence_id, is_start, is_end) if sequence_id else None
 
 
@@ -76,7 +77,7 @@ def class_counts(outputs: OfTensors) -> dict[str, int]:
     return counts
 
 
-def _flag(parameters: Parameters, name: str) -> bool:
+def flag(parameters: Parameters, name: str) -> bool:
     value = parameters.get(name, False)
     if not isinstance(value, bool):
         raise invalid(f"the parameter {name!r} must be true or false")

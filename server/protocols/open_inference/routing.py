@@ -27,9 +27,11 @@ def split_name(repository: Repository, name: str, version: str) -> tuple[str, st
                 return model, signature
             known = listing(servable.schedulers)
             refusal = refusal or f"model {model!r} has no signature {quote(signature)}, only {known}"
-    if refusal:
-        raise StatusError(StatusCode.NOT_FOUND, f"there is no model {quote(name)}, and {refusal}")
-    return name, ""
+    reason = f"and {refusal}" if refusal else f"only {listing(models)}"
+    # Clients look for the first words.
+    raise StatusError(
+        StatusCode.NOT_FOUND, f"Request for unknown model: there is no model {quote(name)}, {reason}"
+    )
 
 
 def scheduler_for(repository: Repository, name: str, version: str, signature_name: str) -> Scheduler:

@@ -9,8 +9,10 @@ from grpc import StatusCode
 from graphferry.protos import inference as pb
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.status import StatusError, invalid, quote
-from graphferry.server.protocols.open_inference import descriptions, routing
+from graphferry.server.protocols.open_inference import descriptions, parameters, routing
 from graphferry.server.repository.repository import Repository
+
+UNLOAD_DEPENDENTS = "unload_dependents"
 
 _EXTENSIONS = [
     "binary_tensor_data",
@@ -82,9 +84,9 @@ class Service:
     def RepositoryModelUnload(
         self, request: pb.RepositoryModelUnloadRequest
     ) -> pb.RepositoryModelUnloadResponse:
-        parameters = set(request.parameters) - {"unload_dependents"}  # no model has any
-        self._check_control(request.repository_name, parameters)
-        self._repository.unload(request.model_name)
+        given = parameters.values(request.parameters)
+        self._check_control(request.repository_name, given.keys() - {UNLOAD_DEPENDENTS})
+        self._repository.unload(request.model_name, dependents=parameters.flag(given, UNLOAD_DEPENDENTS))
         return pb.RepositoryModelUnloadResponse()
 
     def _servables(self, name: str, version: str, signature: str) -> list[Servable]:
@@ -93,15 +95,15 @@ class Service:
         servables = [named] if version else self._repository.model(name).servables()
         return [each for each in servables if not signature or signature in each.schedulers]
 
-    def _check_control(self, repository_name: str, parameters: set[str]) -> None:
+    def _check_control(self, repository_name: str, unsupported: set[str]) -> None:
         if not self._model_control:
             raise StatusError(
                 StatusCode.PERMISSION_DENIED, "loading and unloading need the server's --model-control"
             )
         _check_repository(repository_name)
-        if parameters:
+        if unsupported:
             raise invalid(
-                f"the parameter {quote(min(parameters))} is not supported: models come from the repository"
+                f"the parameter {quote(min(unsupported))} is not supported: models come from the repository"
             )
 
 
