@@ -31,7 +31,8 @@ _YIELD_S = 0.0002
 class Backlog:
     """The calls that a version has accepted and not yet answered, over all of its signatures."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.threads = Threads(f"model {name}")  # for the lanes that work it off
         self.lock = threading.Lock()
         self.calls = 0
         self.bytes = 0
@@ -63,10 +64,9 @@ class Batcher:
         self._may_stack = policy.max_rows > 0
         self._nearly_full_calls = policy.max_calls * 3 // 4
         self._pace = Pace(policy.is_on_cpu)
-        self._threads = Threads(f"model {name}")
         self._has_ended = threading.Event()
 
-        self._backlog = backlog or Backlog()
+        self._backlog = backlog or Backlog(name)
         self._lock = self._backlog.lock  # which also guards the rest
         self._queue: OrderedDict[Job[Any], None] = OrderedDict()  # a call can leave from its middle
         self._reruns: deque[Jobs] = deque()  # which go before the queue
@@ -141,7 +141,7 @@ class Batcher:
         return bool(self._running) and monotonic_ns() - self._running[0].began_ns > _STUCK_NS
 
     def _open_lane(self) -> None:
-        self._threads.start(self._run_lane)
+        self._backlog.threads.start(self._run_lane)
         self._lanes += 1
         self._cores.take()
 
@@ -157,7 +157,7 @@ class Batcher:
             self._serve(batch)
         if is_last:
             self._backend.close()
-            self._threads.close()
+            self._backlog.threads.close()
             self._has_ended.set()
 
     def _next_batch(self) -> Batch | None:

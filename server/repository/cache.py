@@ -56,7 +56,7 @@ class Cache:
         """Raises `Uncacheable`."""
         reads_yaml = is_pipeline and bool(source.yaml_files())
         sources = Sources(source, reads_yaml, self._folder)
-        return sources.key(FORMAT, self.tools.digest, is_pipeline, self._tags)
+        return sources.key(FORMAT, self.tools.digest, is_pipeline, self._tags, dict(source.export_options))
 
     def fetch(self, key: Key, folder: Path) -> Outline | None:
         """Copy an entry's files into a new folder, if there is a sound one."""

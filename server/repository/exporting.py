@@ -1,5 +1,6 @@
 """Exporting a model and reading its outline: from the cache, or in a child where that gives the same."""
 
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
+from graphferry.server.core.status import listing
 from graphferry.server.repository.cache import Cache
 from graphferry.server.repository.cache_key import Key, Uncacheable, plugins_modules
 from graphferry.server.repository.files import confine
@@ -60,7 +62,8 @@ class Exporter:
         if self.build_pipeline is None:
             return False
         yaml_files = [confine(file, source.roots) for file in source.yaml_files()]
-        if yaml_files or not (source.is_onnx or source.path.is_dir()):  # an archive may hold one
+        may_be_archive = not (source.is_onnx or source.path.is_dir() or source.export_options)
+        if yaml_files or may_be_archive:  # which may hold one
             return True
         log.info(_NO_PIPELINE, source.path)
         return False
@@ -120,8 +123,7 @@ class Exporter:
 
     def _run(self, function: Convert, source: Source, folder: Path) -> object:
         is_self_contained = self._is_self_contained(function)
-        if _is_our_export(function):
-            options: dict[str, Any] = {"all_signatures": True}
+        if options := _options_for(function, source):
             function = partial(function, **options)
         if not is_self_contained:
             return function(source.path, folder)
@@ -143,6 +145,24 @@ class Exporter:
 
 def _is_our_export(function: Convert) -> bool:
     return function is getattr(sys.modules.get("graphferry.exporter.pipeline"), "export", None)
+
+
+def _options_for(function: Convert, source: Source) -> dict[str, Any]:
+    """Return the keywords of `graphferry.export` that the function has to be given."""
+    options = dict(source.export_options)
+    if options:
+        try:
+            inspect.signature(function).bind(source.path, Path(), **options)
+        except TypeError:
+            raise GraphferryError(
+                f"config.pbtxt chooses its {listing(options)}, which this kind of export cannot be told; "
+                "export it first"
+            ) from None
+    elif not _is_our_export(function):
+        return {}
+    if _is_our_export(function) or isinstance(function, SelfContained):
+        options["all_signatures"] = options.keys() <= {"tag"}  # the others describe one graph
+    return options
 
 
 def _with_problems_relative_to(outline: Outline, *folders: Path) -> Outline:

@@ -58,16 +58,20 @@ class _Load:
         self._cores = cores
         self._outline = opener.prepared.outline
         self._index = self._outline.index or _ONE_GRAPH
-        self._default = self._index.default or SERVING_DEFAULT
-        self._backlog = Backlog()
+        self._default = config.signature_name or self._index.default or SERVING_DEFAULT
+        self._backlog = Backlog(opener.name)
         self._outcomes: dict[int, Batcher | str] = {}  # by graph: its batcher, or why it has none
         self._first: Recipe | None = None  # of the first graph that has opened
 
     def servable(self) -> Servable:
         opener, entries = self._opener, self._index.entries
-        if self._is_default_described and not (self._default in entries and entries[self._default].file):
-            reason = entries[self._default].problem if self._default in entries else "there is none"
-            raise GraphferryError(f"config.pbtxt and samples.npz are for the default signature: {reason}")
+        default = entries.get(
+            self._default, Entry(b"", problem=f"there is only {listing(filter(is_callable, entries))}")
+        )
+        if self._is_default_described and not default.file:
+            raise GraphferryError(
+                f"config.pbtxt and samples.npz are for the signature {self._default!r}: {default.problem}"
+            )
 
         schedulers, problems = {}, {}
         for name in sorted(entries, key=lambda name: name != self._default):
@@ -79,6 +83,7 @@ class _Load:
         if not schedulers:
             raise GraphferryError(next(iter(problems.values()), "it has no signature"))
 
+        assert self._first
         lenient = {}
         for name in schedulers:
             if file := entries[name].lenient_file:
@@ -93,7 +98,7 @@ class _Load:
             problems,
             lenient,
             definitions={name: entry.definition for name, entry in entries.items() if self._outline.index},
-            state_mark=self._outline.state_mark,
+            state_mark=self._outline.graph(self._first.graph).state_mark,
             checks_method_names=opener.host.settings.tf_serving.checks_method_names,
         )
         self._log(servable)

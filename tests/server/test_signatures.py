@@ -18,7 +18,6 @@ import pytest
 import graphferry
 from graphferry.errors import GraphferryError
 from graphferry.server import Server, Settings
-from graphferry.server.core.servable import Servable
 from graphferry.server.repository.outline import Outline, read_outline_of, with_further_graphs
 from graphferry.server.repository.reasons import without_paths
 from graphferry.server.workers.model import Model
@@ -162,15 +161,6 @@ def test_a_version_needs_no_default_signature(served):
         client.infer("nameless", X)
 
 
-def test_a_version_whose_default_fails_cannot_replace_one_whose_default_works():
-    works = Servable("m", "1", {"serving_default": object()})
-    fails = Servable("m", "2", {"other": object()}, problems={"serving_default": "No rule for tf.A"})
-    with pytest.raises(GraphferryError, match=r"as version 1 has: No rule for tf\.A"):
-        fails.check_can_replace(works)
-    works.check_can_replace(fails)
-    fails.check_can_replace(fails)
-
-
 def test_the_limit_on_the_queue_is_for_all_signatures_together(served):
     with ThreadPoolExecutor() as callers, served.gate.gate_shut():
         waiting = [callers.submit(obey, served, name, misbehaving.WAIT) for name in ("", "other")]
@@ -227,6 +217,15 @@ def test_graphs_are_opened_from_a_copy_on_their_first_call(tmp_path, monkeypatch
         assert opened[2:] == ["3.onnx", "any.onnx", "bad.onnx"]
 
 
+def test_a_version_whose_default_fails_does_not_replace_one_whose_default_works(tmp_path, caplog):
+    write_scales(tmp_path / "scales/1")
+    with started(tmp_path, poll_seconds=0.02) as predict:
+        entries = {"serving_default": {"problem": "No rule for tf.A"}, "triple": {"file": "model.onnx"}}
+        write_folder(tmp_path / "scales/2", {"model.onnx": times(30)}, **entries)
+        wait_until(lambda: "that works, as version 1 has: No rule for tf.A" in caplog.text)
+        check_scales(predict)
+
+
 def test_a_version_waits_for_its_graphs_and_follows_them(tmp_path):
     write_scales(tmp_path / "scales/1")
     late = write_scales(tmp_path / "scales/2") / "3.onnx"
@@ -273,8 +272,14 @@ def test_samples_and_the_config_are_for_the_default_signature(tmp_path):
     write_folder(tmp_path / "nameless/1", {"model.onnx": times(2)}, None, a={"file": "model.onnx"})
     for name, tensor in {"right": "x", "misnamed": "z", "nameless": "x"}.items():
         (tmp_path / name / "config.pbtxt").write_text(f'input {{ name: "{tensor}" data_type: TYPE_FP32 }}')
+    write_scales(tmp_path / "chosen/1")
+    shutil.copy(tmp_path / "wrong/1/samples.npz", tmp_path / "chosen/1")
+    (tmp_path / "chosen/config.pbtxt").write_text(
+        'parameters { key: "TF_SIGNATURE_DEF" value { string_value: "triple" } }'
+    )
     with started(tmp_path) as predict:
         check_scales(predict, "right")
+        assert predict("chosen", X)["y"].tolist() == [[3, 6]]
         for name, signature in {"wrong": "triple", "misnamed": "triple", "nameless": "a"}.items():
             assert "failed to load" in refusal(predict, name, X, signature=signature)[1]
 
@@ -299,6 +304,26 @@ def test_a_saved_model_gets_all_its_signatures_from_the_cache_and_without_room(
             assert predict("m", X)["y"].tolist() == [[-1, -2]]
             assert predict("m", X, signature="next")["z"].tolist() == [[2, 3]] * 5000
     assert caplog.text.count("comes from the cache") == 1  # for the first call of the second signature
+
+
+def test_the_tag_of_a_config_reaches_the_export_and_the_caches_key(tmp_path, no_stray_registrations):
+    graphs = []
+    for tag, op in {"serve": "Neg", "other": "Square"}.items():
+        nodes = placeholder("x", -1, 2), node("y", op, "x", T="type: DT_FLOAT")
+        folder = write_saved_model(tmp_path / "repo/m/1", *nodes, inputs={"x": "x:0"}, outputs={"y": "y:0"})
+        graphs.append((folder / "saved_model.pbtxt").read_text().replace('"serve"', f'"{tag}"'))
+    (folder / "saved_model.pbtxt").write_text("".join(graphs))
+    for tag, y in {"serve": [[-1, -2]], "other": [[1, 4]]}.items():
+        (tmp_path / "repo/m/config.pbtxt").write_text(
+            f'parameters {{ key: "TF_GRAPH_TAG" value {{ string_value: "{tag}" }} }}'
+        )
+        with started(tmp_path / "repo", graphferry.export, cache_dir=tmp_path / "cache") as predict:
+            assert predict("m", X)["y"].tolist() == y
+    with (
+        pytest.raises(GraphferryError, match="chooses its 'tag'"),
+        started(tmp_path / "repo", lambda a, b: 0),
+    ):
+        pass
 
 
 def test_an_outline_is_the_same_after_its_way_through_the_cache(tmp_path):
