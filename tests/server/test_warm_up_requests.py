@@ -26,6 +26,11 @@ def log(examples=({},), context=None, **spec):
     return PredictionLog(classify_log={"request": request}).SerializeToString()
 
 
+def multi_log(methods):
+    request = multi_inference("another", methods, [{}])
+    return PredictionLog(multi_inference_log={"request": request}).SerializeToString()
+
+
 GOOD = tf_records(log())
 
 
@@ -68,6 +73,7 @@ def test_what_tensorflow_serving_takes_is_replayed_and_not_counted(file, content
         (GOOD + tf_records(b"\xff"), 2, "not a PredictionLog"),
         (tf_records(PredictionLog(session_run_log=b"").SerializeToString()), 1, "Unsupported log_type"),
         (GOOD * 2 + tf_records(log(signature="x")), 3, "No signature was found with the name: x"),
+        (tf_records(multi_log({"scores": "classify"})), 1, "Unsupported signature method_name: classify"),
         (tf_records(log([])), 1, "Input is empty."),
         (tf_records(log([{}] * 3000, {"a": "x" * 100_000})), 1, "with their context; the limit is"),
         (tf_records(b"") * 1001, 1001, "exceeds the maximum (1000)"),
@@ -88,8 +94,7 @@ def test_a_record_over_the_limit_is_not_read():
 
 
 def test_records_for_a_signature_that_cannot_be_exported_are_skipped(file, caplog):
-    tasks = multi_inference("m", {"scores": CLASSIFY, "odd": CLASSIFY}, [{}])
-    multi = PredictionLog(multi_inference_log={"request": tasks}).SerializeToString()
+    multi = multi_log({"scores": CLASSIFY, "odd": CLASSIFY})
     file.write_bytes(tf_records(log(signature="odd"), multi, log()))
     with measuring(problems={"odd": "no rule for tf.Odd"}) as (servable, backends):
         warm_up.replay(servable, file)

@@ -22,6 +22,10 @@ from graphferry.server.repository.repository import Repository
 _Call = ClassifyCall[bytes] | RegressCall[bytes]
 
 
+class UnknownMethod(StatusError):
+    """It has the code of what we cannot run, but the call is at fault."""
+
+
 class MultiInferenceCall:
     """A `dispatch.Compound`. The first task chooses the version, whatever the others name."""
 
@@ -89,7 +93,7 @@ class MultiInferenceCall:
             return RegressCall(task.model_spec, self._examples, self._encode)
         expected = f"{ClassifyCall.method_name} or {RegressCall.method_name}"
         message = f"Unsupported signature method_name: {task.method_name[:200]}; expected {expected}"
-        raise StatusError(StatusCode.UNIMPLEMENTED, message)
+        raise UnknownMethod(StatusCode.UNIMPLEMENTED, message)
 
 
 class _Results:

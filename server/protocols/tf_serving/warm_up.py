@@ -22,6 +22,7 @@ from graphferry.server.core.status import StatusError
 from graphferry.server.protocols.large_requests import Walk
 from graphferry.server.protocols.tf_serving import example_messages, predict
 from graphferry.server.protocols.tf_serving.examples import ClassifyCall, RegressCall
+from graphferry.server.protocols.tf_serving.multi_inference import UnknownMethod
 from graphferry.server.repository.retrying import PassingFault
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ def replay(servable: Servable, file: Path, is_unwanted: Callable[[], bool] = lam
                 replayed += _replay_record(servable, record, pause)
             except GraphferryError as error:
                 code = error.code if isinstance(error, StatusError) else None
-                if code is not StatusCode.UNIMPLEMENTED:
+                if code is not StatusCode.UNIMPLEMENTED or isinstance(error, UnknownMethod):
                     fault = PassingFault if code in _PASSING else GraphferryError
                     raise fault(f"record {number} of {file.parent.name}/{file.name}: {error}") from error
                 if str(error) not in skipped:  # What we cannot run is no fault of the file's.
