@@ -76,6 +76,14 @@ class ExampleListWithContext(_message.Message):
     context: _tensorflow_pb2.Example
     def __init__(self, examples: _Optional[_Iterable[_Union[_tensorflow_pb2.Example, _Mapping]]] = ..., context: _Optional[_Union[_tensorflow_pb2.Example, _Mapping]] = ...) -> None: ...
 
+class UnparsedExamples(_message.Message):
+    __slots__ = ("examples", "context")
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    examples: _containers.RepeatedScalarFieldContainer[bytes]
+    context: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, examples: _Optional[_Iterable[bytes]] = ..., context: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
 class ClassificationRequest(_message.Message):
     __slots__ = ("model_spec", "input")
     MODEL_SPEC_FIELD_NUMBER: _ClassVar[int]

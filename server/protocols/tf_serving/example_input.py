@@ -4,22 +4,19 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from graphferry.protos.tf_serving import ClassificationRequest, ExampleListWithContext, Input
-from graphferry.protos.wire import LENGTH_DELIMITED, fields
+from graphferry.protos.tf_serving import ClassificationRequest, Input, UnparsedExamples
 from graphferry.server.core.aside import Pause
 from graphferry.server.core.calls import Value
 from graphferry.server.core.contents import Raw
 from graphferry.server.core.datatypes import BYTES
-from graphferry.server.protocols.large_requests import Span, Walk
+from graphferry.server.protocols.large_requests import LargeField, Span, Walk, pieces
 
 _INPUT = ClassificationRequest.INPUT_FIELD_NUMBER  # the same in all three requests
 _PLAIN_LIST = Input.EXAMPLE_LIST_FIELD_NUMBER
 _LIST_WITH_CONTEXT = Input.EXAMPLE_LIST_WITH_CONTEXT_FIELD_NUMBER
-_EXAMPLES = ExampleListWithContext.EXAMPLES_FIELD_NUMBER  # the same in both lists
-_CONTEXT = ExampleListWithContext.CONTEXT_FIELD_NUMBER
 _LENGTH_BYTES = 4  # before each string
 _COPIED_BYTES = 1 << 20  # at once, so that other threads can run
-_FIELDS_BETWEEN_PAUSES = 256
+_PIECE_BYTES = 32 << 10  # that protobuf splits at once
 
 
 def tensor_bytes(examples: Iterable[Raw], context: Raw) -> int:
@@ -47,6 +44,9 @@ def merged(messages: Iterable[Raw]) -> bytes:
 
 
 def _copy(source: Raw, target: io.BytesIO) -> None:
+    if len(source) <= _COPIED_BYTES:
+        target.write(source)
+        return
     for start in range(0, len(source), _COPIED_BYTES):
         target.write(source[start : start + _COPIED_BYTES])
 
@@ -57,27 +57,27 @@ class _Members:
 
     payload: bytes
     pause: Pause
-    number: int
+    name: str
     parts: list[Span] = field(default_factory=list)
 
-    def __iter__(self) -> Iterator[memoryview]:
-        view = memoryview(self.payload)
-        for start, end in self.parts:
-            for index, (number, first, content, last) in enumerate(fields(self.payload, start, end), 1):
-                if index % _FIELDS_BETWEEN_PAUSES == 0:
-                    self.pause()
-                if number == self.number and view[first] & 7 == LENGTH_DELIMITED:
-                    yield view[content:last]
+    def __iter__(self) -> Iterator[Raw]:
+        for span in self.parts:
+            for piece in pieces(self.payload, span, UnparsedExamples, _PIECE_BYTES):
+                self.pause()
+                if not isinstance(piece, LargeField):
+                    yield from getattr(piece, self.name)
+                elif piece.name == self.name:
+                    yield piece.content
 
 
 def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], Iterable[Raw]]:
     """Return a request without its input, its examples, and the parts of their context.
 
-    This, or iterating over those, raises `Damaged` for a broken message.
+    This, or iterating over those, raises `Damaged` or `DecodeError` for a broken message.
     """
     walk = Walk(payload, pause)
     header: list[bytes] = []
-    examples = _Members(payload, pause, _EXAMPLES)
+    examples = _Members(payload, pause, "examples")
     kind = _PLAIN_LIST
     for _, input_span in walk.apart((0, len(payload)), (_INPUT,), header):
         for number, span in walk.apart(input_span, (_PLAIN_LIST, _LIST_WITH_CONTEXT), []):
@@ -88,5 +88,5 @@ def split_request(payload: bytes, pause: Pause) -> tuple[bytes, Iterable[Raw], I
     return (
         b"".join(header),
         examples,
-        replace(examples, number=_CONTEXT) if kind == _LIST_WITH_CONTEXT else (),
+        replace(examples, name="context") if kind == _LIST_WITH_CONTEXT else (),
     )

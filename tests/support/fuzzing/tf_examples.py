@@ -28,7 +28,7 @@ _LOGS = {"Classify": "classify_log", "Regress": "regress_log", "MultiInference":
 
 def request(random, method):
     def features():
-        values = ["", "x" * random.choice([1, 200, 3000]), 1.5, [1, -1]]
+        values = ["", "x" * random.choice([1, 1, 200, 3000, 40_000]), 1.5, [1, -1]]
         return {name: random.choice(values) for name in random.sample("abc", random.randrange(3))}
 
     examples = [features() for _ in range(random.choice([0, 1, 1, 2, 5, 20]))]
