@@ -43,9 +43,11 @@ class SideFiles(Mapping[str, bytes]):
         """Return the files as they are now. They are read only if one has changed."""
         fresh = SideFiles()
         found: dict[str, Path] = {}
+        room = MAX_BYTES
         for path in paths:
             try:
-                found[path] = _find(model, path, MAX_BYTES - sum(f.stat().st_size for f in found.values()))
+                found[path] = _find(model, path, room)
+                room -= found[path].stat().st_size
             except PassingFault:
                 raise
             except GraphferryError as error:

@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from threading import Event
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ from graphferry import Client, GraphferryError, ir
 from graphferry.server import Server, Settings, samples
 from graphferry.server.repository import object_store
 from graphferry.server.repository.bucket import Bucket
+from graphferry.server.repository.config import ConfigReader
 from graphferry.server.repository.object_store import ObjectStore
 from graphferry.server.repository.storage import Unreachable
 from support.s3 import BUCKET, S3Server
@@ -121,6 +123,19 @@ def test_a_version_is_whole_and_older_ones_stay_in_the_bucket(s3, put_adder, tmp
     with client_of("pick") as client:
         assert np.array_equal(client.infer("pick", {"ids": np.int64(weights[::97])})["y"], weights[::97])
     assert fetched == ["7"] * 3
+
+
+def test_the_files_that_a_config_names_are_fetched_and_watched(s3):
+    s3.put("named/add/1/model.onnx", b"")
+    s3.put("named/add/config.pbtxt", b'output { label_filename: "text/labels.txt" }')
+    reader, configs = ConfigReader(), []
+    with closing(Bucket(ObjectStore(f"s3://{BUCKET}/named", Event()), None)) as bucket:
+        for labels in (None, b"cat", None, b"dog"):
+            if labels:
+                s3.put("named/add/text/labels.txt", labels)
+            configs.append(reader.of(bucket.scan()["add"]))
+    assert [config.side_files.get("text/labels.txt") for config in configs] == [None, b"cat", b"cat", b"dog"]
+    assert [one.fingerprint == other.fingerprint for one, other in pairwise(configs)] == [False, True, False]
 
 
 def test_the_config_samples_and_deletions_are_followed(s3, put_adder, tmp_path, caplog):

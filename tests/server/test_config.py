@@ -89,6 +89,14 @@ def test_a_batch_size_alone_does_not_vouch_for_rows(repository, tmp_path, caplog
     [
         ('input { name: "z" }', "has the input 'z', but the model does not"),
         ('output { name: "y" data_type: TYPE_INT32 }', "output 'y' is TYPE_INT32, but it is TYPE_FP32"),
+        (
+            'max_batch_size: 8 input { name: "x" dims: 2 reshape { shape: [1, 2] } }',
+            r"reshapes input 'x' to \[-1, 1, 2\], with the batch axis, but the model has \[-1, 2\]",
+        ),
+        (
+            'parameters { key: "TF_SIGNATURE_DEF" value { string_value: "other" } }',
+            "has a TF_SIGNATURE_DEF, but model 'add' has no signature 'other'",
+        ),
     ],
 )
 def test_a_config_of_another_model(described, text, message):
