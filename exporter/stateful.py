@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import onnx_ir
+from google.protobuf import text_encoding
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.exporter.selection import Selection
 from graphferry.exporter.writing import folder
-from graphferry.ir.passes.state import find_state, with_state_outside
+from graphferry.ir.passes.state import ADDED_NAME, find_state, with_state_outside
 from graphferry.ir.program import Program
-from graphferry.ir.types import Type
 from graphferry.runtime.state_mark import IDLE_MICROSECONDS, METADATA_KEY, StateMark
 
 CONFIG_FILE = "config.pbtxt"
@@ -27,7 +28,7 @@ max_batch_size: 0
 sequence_batching {{
   max_sequence_idle_microseconds: {idle}
   control_input {{
-    name: "{start}"
+    name: {start}
     control {{ kind: CONTROL_SEQUENCE_START bool_false_true: [false, true] }}
   }}
 {states}}}
@@ -46,18 +47,19 @@ class StatefulSelection(Selection):
 
     def pruned(self) -> Program:
         source = self.source
+        outputs, inputs = self._users_own(self.outputs), self._users_own(self.inputs)
         with source.lock:
-            state = find_state(source, self.outputs, self.inputs, self.bind)
+            state = find_state(source, outputs, inputs, self.bind)
             if not state:
                 raise GraphferryError(
                     "no weight is read and then changed, so there is no state to keep: leave out --stateful"
                 )
             program, mark = with_state_outside(source, state)
         program.meta["metadata"] = program.meta.get("metadata", {}) | {METADATA_KEY: mark.as_json()}
-        outputs = self.outputs and [*self.outputs, *(pair.output for pair in mark.pairs)]
-        inputs = self.inputs
+        if outputs is not None:
+            outputs += [pair.output for pair in mark.pairs]
         if inputs is not None:
-            inputs = [*inputs, mark.start, *(pair.input for pair in mark.pairs)]
+            inputs += [mark.start, *(pair.input for pair in mark.pairs)]
         pruned = Selection(program, outputs, inputs, self.bind).pruned()
 
         assert pruned.report
@@ -66,14 +68,21 @@ class StatefulSelection(Selection):
         pruned.report = replace(pruned.report, removed_weights=removed, notes=(*pruned.report.notes, *notes))
         return pruned
 
+    def _users_own(self, names: Sequence[str] | None) -> list[str] | None:
+        """The advice on a refusal lists the ends of the pruned program, with those that the state added."""
+        if names is None:
+            return None
+        return [name for name in names if name in self.source or not ADDED_NAME.fullmatch(name)]
+
 
 def refuse_changes_to_state(asked: Signature) -> None:
     """The mark goes by name, and the state that goes out must fit where it comes in."""
     if text := asked.program.meta.get("metadata", {}).get(METADATA_KEY):
         mark = StateMark.from_json(text)
         names = {mark.start, *(name for pair in mark.pairs for name in (pair.input, pair.output))}
-        if changed := sorted(names.intersection([*asked.rename, *asked.nchw])):
-            raise GraphferryError(f"{changed[0]!r} belongs to the state, so it keeps its name and its layout")
+        kept = set(asked.public_names()).difference(asked.nchw)
+        if changed := sorted(names - kept):
+            raise GraphferryError(f"{changed[0]!r} belongs to the state, so it stays as it is")
 
 
 def update_config(model: onnx_ir.Model, out_dir: Path) -> list[str]:
@@ -97,24 +106,23 @@ def update_config(model: onnx_ir.Model, out_dir: Path) -> list[str]:
 
 def _config(mark: StateMark, model: onnx_ir.Model) -> str:
     types, _ = exported_types(model)
-    states = [
-        f'  state {{ input_name: "{pair.input}" output_name: "{pair.output}" {_typed(types[pair.input])} }}\n'
-        for pair in mark.pairs
-    ]
-    return _CONFIG.format(idle=IDLE_MICROSECONDS, start=mark.start, states="".join(states))
+    states = ""
+    for pair in mark.pairs:
+        names = f"input_name: {_quoted(pair.input)} output_name: {_quoted(pair.output)}"
+        dtype = str(types[pair.input].dtype)
+        dims = [size if isinstance(size, int) else -1 for size in types[pair.input].shape or ()]
+        data_type = f"TYPE_{_TRITONS_NAMES.get(dtype, dtype.upper())}"
+        states += f"  state {{ {names} data_type: {data_type} dims: {dims} }}\n"
+    return _CONFIG.format(idle=IDLE_MICROSECONDS, start=_quoted(mark.start), states=states)
 
 
-def _typed(value_type: Type) -> str:
-    dtype = str(value_type.dtype)
-    dims = [size if isinstance(size, int) else -1 for size in value_type.shape or ()]
-    return f"data_type: TYPE_{_TRITONS_NAMES.get(dtype, dtype.upper())} dims: {dims}"
+def _quoted(name: str) -> str:
+    return f'"{text_encoding.CEscape(name, as_utf8=False)}"'
 
 
 def _signed(text: bytes) -> bytes:
-    return b"# From graphferry export, which replaces this file unless it is edited (%08x).\n%b" % (
-        zlib.crc32(text),
-        text,
-    )
+    heading = f"# graphferry export replaces this file unless it has been edited ({zlib.crc32(text):08x})."
+    return heading.encode() + b"\n" + text
 
 
 def _is_unedited(file: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,8 @@ from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Kind, Type, as_dtype
 from graphferry.ir.variable import Variable
 from graphferry.runtime.state_mark import StateMark, StatePair
+
+ADDED_NAME = re.compile(r"sequence_start|state_(in|out)_\d+")  # of the inputs and outputs for the state
 
 
 def find_state(

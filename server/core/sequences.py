@@ -40,7 +40,7 @@ class Store:
         self.lock = threading.Lock()
         self.max_sequences = max_sequences
         self.max_bytes = min(max_bytes, memory.limit // 4)  # State stays, and runs need memory too.
-        self.tables: list[Table] = []
+        self.tables: set[Table] = set()  # that have had a sequence, and are not retired
         self.open_count = 0
         self._bytes = 0
         self._memory = memory
@@ -108,7 +108,6 @@ class Table:
         self._version = version
         self._idle_seconds = idle_seconds
         self._idle: OrderedDict[Sequence, None] = OrderedDict()  # open, with no step; longest first
-        store.tables.append(self)
 
     def start(self, sequence_id: SequenceId, state: list[Tensor]) -> Sequence:
         """Open a sequence, in place of any that has this id. That one's steps are still answered."""
@@ -116,6 +115,7 @@ class Table:
             self.close(earlier)
         sequence = Sequence(sequence_id, state)
         self._store.admit()
+        self._store.tables.add(self)
         self.open[sequence_id] = sequence
         self._store.forget_loss(self._name, sequence_id)
         try:
@@ -182,7 +182,7 @@ class Table:
 
     def retire(self) -> None:
         self.expire()
-        self._store.tables.remove(self)
+        self._store.tables.discard(self)
         why = f"version {self._version}, on which it began, has been replaced or unloaded"
         others = self._other_versions()
         for sequence in list(self.open.values()):

@@ -12,6 +12,7 @@ import graphferry
 from graphferry import ir
 from graphferry.cli import main
 from graphferry.errors import GraphferryError
+from support.paddle_files import LegacyModel
 from support.streams import STREAMS, assert_is_answer, recorded
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "exported-stateful-1"
@@ -77,6 +78,19 @@ def test_state_is_what_an_answer_depends_on(tmp_path):
     np.testing.assert_array_equal(run_stream(tmp_path, ONES), SUMS)
 
 
+def test_a_paddle_model_with_the_cut_that_its_refusal_advises(tmp_path):
+    model = (
+        LegacyModel().data("x", (1, 2)).weight("total", [[10, 20]]).op("mystery", {"X": "x"}, {"Out": "a"})
+    )
+    model.op("elementwise_add", {"X": "a", "Y": "total"}, {"Out": "y"}, axis=-1)
+    source = model.op("assign", {"X": "y"}, {"Out": "total"}).fetch("y").save(tmp_path / "source")
+    with pytest.raises(GraphferryError, match="--inputs") as refusal:
+        graphferry.export(source, tmp_path, stateful=True)
+    graphferry.export(source, tmp_path, inputs=str(refusal.value).split()[-1].split(","), stateful=True)
+    answers = run_stream(tmp_path, [{"a": np.ones((1, 2), "float32")}] * 2)
+    np.testing.assert_array_equal(answers, [[[11, 21]], [[12, 22]]])
+
+
 def test_a_bound_weight_is_no_state(tmp_path):
     graphferry.export(accumulator(), tmp_path, outputs=["y"], bind={"step": 1}, stateful=True)
     np.testing.assert_array_equal(run_stream(tmp_path, ONES), [[11, 11], [12, 12], [13, 13], [14, 14]])
@@ -95,6 +109,13 @@ def test_refusals(options, message, tmp_path):
     with pytest.raises(GraphferryError, match=message):
         graphferry.export(accumulator(), tmp_path / "out", **{"outputs": ["y"], "stateful": True} | options)
     assert not (tmp_path / "out").exists()
+
+
+def test_an_export_of_an_export_keeps_all_of_its_state(tmp_path):
+    graphferry.export(SAMPLE, tmp_path)
+    np.testing.assert_array_equal(run_stream(tmp_path, ONES), SUMS)
+    with pytest.raises(GraphferryError, match="'state_in_1' belongs to the state"):
+        graphferry.export(SAMPLE, tmp_path, outputs=["y"])
 
 
 def test_only_an_unedited_config_is_replaced_or_removed(tmp_path):

@@ -13,7 +13,6 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from graphferry.protos import tensorflow as tf
 from graphferry.protos import tf_serving as pb
 from support import tf_serving
 from support.fuzzing.bodies import echo
