@@ -63,9 +63,10 @@ class StatefulSelection(Selection):
         pruned = Selection(program, outputs, inputs, self.bind).pruned()
 
         assert pruned.report
-        notes = [f"{pair.input} and {pair.output} are the weight {pair.weight!r}" for pair in mark.pairs]
+        notes = [note for note in pruned.report.notes if f"--bind {mark.start}=" not in note]
+        notes += [f"{pair.input} and {pair.output} are the weight {pair.weight!r}" for pair in mark.pairs]
         removed = tuple(name for name in pruned.report.removed_weights if name not in state)
-        pruned.report = replace(pruned.report, removed_weights=removed, notes=(*pruned.report.notes, *notes))
+        pruned.report = replace(pruned.report, removed_weights=removed, notes=tuple(notes))
         return pruned
 
     def _users_own(self, names: Sequence[str] | None) -> list[str] | None:

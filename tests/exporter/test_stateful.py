@@ -73,22 +73,25 @@ def test_state_is_what_an_answer_depends_on(tmp_path):
     result = graphferry.export(accumulator(), tmp_path, outputs=["y"], inputs=["x"], stateful=True)
     assert list(result.inputs) == ["x", "sequence_start", "state_in_0", "state_in_1"]
     assert list(result.outputs) == ["y", "state_out_0", "state_out_1"]
-    assert "state_in_1 and state_out_1 are the weight 'step'" in result.report.notes
+    assert result.report.notes[1:] == ("state_in_1 and state_out_1 are the weight 'step'",)
     assert result.report.removed_weights == ("calls",)
     np.testing.assert_array_equal(run_stream(tmp_path, ONES), SUMS)
 
 
 def test_a_paddle_model_with_the_cut_that_its_refusal_advises(tmp_path):
     model = (
-        LegacyModel().data("x", (1, 2)).weight("total", [[10, 20]]).op("mystery", {"X": "x"}, {"Out": "a"})
+        LegacyModel()
+        .data("x", (1, 3))
+        .weight("total", [[10, 20, 30]])
+        .op("mystery", {"X": "x"}, {"Out": "a"})
     )
     model.op("elementwise_add", {"X": "a", "Y": "total"}, {"Out": "y"}, axis=-1)
     source = model.op("assign", {"X": "y"}, {"Out": "total"}).fetch("y").save(tmp_path / "source")
     with pytest.raises(GraphferryError, match="--inputs") as refusal:
         graphferry.export(source, tmp_path, stateful=True)
     graphferry.export(source, tmp_path, inputs=str(refusal.value).split()[-1].split(","), stateful=True)
-    answers = run_stream(tmp_path, [{"a": np.ones((1, 2), "float32")}] * 2)
-    np.testing.assert_array_equal(answers, [[[11, 21]], [[12, 22]]])
+    answers = run_stream(tmp_path, [{"a": np.ones((1, 3), "float32")}] * 2)
+    np.testing.assert_array_equal(answers, [[[11, 21, 31]], [[12, 22, 32]]])
 
 
 def test_a_bound_weight_is_no_state(tmp_path):
