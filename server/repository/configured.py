@@ -30,7 +30,11 @@ class Configurer:
             servable = _with_default(servable, config.signature_name)
         servable = self._sequences.with_state(servable, config)
         if servable.default_signature in servable.schedulers:
-            servable = _presented(servable, config)
+            try:
+                servable = _presented(servable, config)
+            except GraphferryError:
+                servable.close()  # The caller does not have the schedulers that were put in front.
+                raise
         return replace(servable, config=config.message.SerializeToString())
 
 

@@ -49,11 +49,11 @@ def has_batch_axis(config: ModelConfig, model: Signature) -> bool:
     """Whether the tensors have a first axis that `dims` leave out. Triton also infers it if need be."""
     if config.HasField("max_batch_size"):
         return config.max_batch_size > 0
-    described = [(tensor, model.input(tensor.name)) for tensor in config.input if tensor.dims]
-    described += [(tensor, model.output(tensor.name)) for tensor in config.output if tensor.dims]
+    described = [(_in_the_model(x), model.input(x.name).shape) for x in config.input if x.dims]
+    described += [(_in_the_model(y), model.output(y.name).shape) for y in config.output if y.dims]
     if not described:
         return model.has_rows
-    return all(spec.shape and len(spec.shape) == 1 + len(_in_the_model(tensor)) for tensor, spec in described)
+    return all(shape and len(shape) == 1 + len(dims) for dims, shape in described)
 
 
 def presented(model: Scheduler, config: ModelConfig, files: SideFiles) -> Scheduler:

@@ -20,7 +20,7 @@ from graphferry.server import Server, Settings, samples
 from graphferry.server.repository import object_store
 from graphferry.server.repository.bucket import Bucket
 from graphferry.server.repository.config import ConfigReader
-from graphferry.server.repository.object_store import ObjectStore
+from graphferry.server.repository.object_store import ObjectStore, StoredObject
 from graphferry.server.repository.storage import Unreachable
 from support.s3 import BUCKET, S3Server
 from support.serving import adder, metric, serve, wait_until, write_model
@@ -125,16 +125,25 @@ def test_a_version_is_whole_and_older_ones_stay_in_the_bucket(s3, put_adder, tmp
     assert fetched == ["7"] * 3
 
 
-def test_the_files_that_a_config_names_are_fetched_and_watched(s3):
-    s3.put("named/add/1/model.onnx", b"")
-    s3.put("named/add/config.pbtxt", b'output { label_filename: "text/labels.txt" }')
+def test_the_files_that_a_config_names_are_fetched_and_watched():
+    contents = {"add/1/model.onnx": b"", "add/config.pbtxt": b'output { label_filename: "text/labels" }'}
+
+    def listed():
+        return [
+            StoredObject(tuple(key.split("/")), len(data), data.hex(), None) for key, data in contents.items()
+        ]
+
+    def download(objects):
+        for file, each in objects.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(contents["/".join(each.key)])
+
     reader, configs = ConfigReader(), []
-    with closing(Bucket(ObjectStore(f"s3://{BUCKET}/named", Event()), None)) as bucket:
-        for labels in (None, b"cat", None, b"dog"):
-            if labels:
-                s3.put("named/add/text/labels.txt", labels)
+    with closing(Bucket(SimpleNamespace(url="s3://models", list=listed, download=download), None)) as bucket:
+        for change in ({}, {"add/text/labels": b"cat"}, {}, {"add/text/labels": b"dog"}):
+            contents |= change
             configs.append(reader.of(bucket.scan()["add"]))
-    assert [config.side_files.get("text/labels.txt") for config in configs] == [None, b"cat", b"cat", b"dog"]
+    assert [config.side_files.get("text/labels") for config in configs] == [None, b"cat", b"cat", b"dog"]
     assert [one.fingerprint == other.fingerprint for one, other in pairwise(configs)] == [False, True, False]
 
 

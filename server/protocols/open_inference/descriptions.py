@@ -45,12 +45,13 @@ def config(name: str, servable: Servable, signature_name: str) -> pb.ModelConfig
         described.Clear()
     described.name, described.platform, described.backend = name, platform.name, platform.backend
     described.max_batch_size = _max_batch_size(described, scheduler)
-    if not described.WhichOneof("scheduling_choice") and policy.max_rows and described.max_batch_size:
-        described.dynamic_batching.SetInParent()
-    if policy.keeps_state:  # an export may keep state without a config
+    is_ensemble = described.HasField("ensemble_scheduling")
+    if policy.keeps_state and not is_ensemble:  # an export may keep state without a config
         described.sequence_batching.SetInParent()
+    elif policy.max_rows and described.max_batch_size and not is_ensemble:
+        described.dynamic_batching.SetInParent()
     del described.instance_group[:]
-    if not described.HasField("ensemble_scheduling"):
+    if not is_ensemble:
         described.instance_group.add(
             count=policy.instances, kind="KIND_CPU" if policy.is_on_cpu else "KIND_GPU"
         )
@@ -91,7 +92,7 @@ def _unlisted(specs: Iterable[TensorSpec], entries: Iterable[Entry]) -> list[str
 
 
 def _fill_in(entry: Entry, spec: TensorSpec, rows: Sequence[int]) -> None:
-    entry.data_type = pb.DataType.Value(spec.datatype.config_name)
+    entry.MergeFrom(type(entry)(data_type=spec.datatype.config_name))
     shape = _narrowed(spec, [*rows, *entry.dims]) if entry.dims else spec.advertised_shape
     entry.dims[:] = shape[len(rows) :]
 
