@@ -11,6 +11,7 @@ from pathlib import Path
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats import archives, diagnosis
 from graphferry.exporter.formats.finding import Found, find
+from graphferry.exporter.formats.format import Model
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.result_types import result_types
 from graphferry.ir.building import include_types
@@ -42,15 +43,19 @@ def find_model(path: Path) -> Found:
 def read(found: Found, signature: str | None, tag: str | None) -> Program:
     model = found.model
     with reading(found):
-        if (signature or tag) and not model.has_signatures:
-            raise GraphferryError(f"{model.main_file} has no signatures or tags to choose from")
+        if not model.has_signatures and (tag or (signature and not model.signatures(None))):
+            raise GraphferryError(f"{model.main_file} has no {_lacking(model)} to choose from")
         return model.read(signature=signature, tag=tag)
+
+
+def _lacking(model: Model) -> str:
+    return "tags" if model.signatures(None) else "signatures or tags"
 
 
 def signatures_of(found: Found, tag: str | None) -> SignatureIndex | None:
     """Return the model's signatures, if it has named ones."""
     with reading(found):
-        return found.model.signatures(tag)
+        return None if tag and not found.model.has_signatures else found.model.signatures(tag)
 
 
 @contextlib.contextmanager

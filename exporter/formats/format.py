@@ -7,7 +7,7 @@ inside the methods that need them.
 from __future__ import annotations
 
 import abc
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,21 @@ class ReferenceJob:
     weights: Mapping[str, Array] | None = None  # given where the framework must not read their file itself
 
 
+@dataclass(frozen=True)
+class Call:
+    """One signature, as a server's callers meet it."""
+
+    program: Program
+    uses: Set[str] = frozenset()  # the weights that a call reads or writes
+    changes: Set[str] = frozenset()
+    takes_other_shapes: bool = False  # whether its framework runs any shapes that the operators accept
+    lenient: Program | None = None  # of an export: the graph that it already has for such shapes
+
+
 class Model(abc.ABC):
     """One model on disk. It may be read several times, once for each signature."""
 
-    has_signatures = False  # If not, `read` is never given a signature or a tag.
+    has_signatures = False  # If not, `read` is never given a tag, nor a signature unless it lists some.
 
     def __init__(self, main_file: Path) -> None:
         self.main_file = main_file  # the one that holds the graph, and that messages name
@@ -45,6 +56,10 @@ class Model(abc.ABC):
     def signatures(self, tag: str | None) -> SignatureIndex | None:
         """If the model has named signatures, return their definitions, and the problems that are known."""
         return None
+
+    def read_call(self, signature: str, tag: str | None) -> Call:
+        """Read one of those signatures. What it does not need may be left out."""
+        return Call(self.read(signature=signature, tag=tag))
 
     def tags(self) -> Sequence[str]:
         """If the file can hold several graphs, return the tags of each, as `--tag` takes them."""

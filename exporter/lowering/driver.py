@@ -26,6 +26,8 @@ from graphferry.ir.program import Program
 
 FindDialect = Callable[[str], Dialect | None]  # by its name
 
+TYPES_KEY = "graphferry.types"  # in a lowered model's `meta`: the type of each of the program's variables
+
 _WRITE_A_RULE = "Write your own rule, as docs/rules.md shows, and load it:  --plugin my_rules.py"
 
 
@@ -52,19 +54,20 @@ def lower(
     """Return the ONNX model, or raise one error that lists every operator that stands in the way."""
     program = after_passes(signature.program, find_dialect)
     op = Emitter(writer or GraphWriter(signature.public_names()), portable=portable, libraries=libraries)
-    driver = Driver(program, find_dialect, op)
+    driver = (signature.driver or Driver)(program, find_dialect, op)
     inputs, driver.values = signature.declare_inputs(op)
-    driver.run(program.main)
+    driver.run_main()
     results = []
     for output in program.outputs:
         try:
-            results.append(driver.read(output.variable))
+            results.append(driver.result(output.variable))
         except _Blocked:
             continue
     if problems := driver.problems.listed():
         raise UnsupportedOperators(problems, program, lowered=driver.values.keys())
     model = op.graph.model(inputs, signature.name_outputs(results))
     model.metadata_props.update(program.meta.get("metadata", {}))
+    model.meta[TYPES_KEY] = {name: x.type for name, x in driver.values.items() if isinstance(x, Value)}
     return model
 
 
@@ -88,6 +91,13 @@ class Driver:
         self._op = op
         self._of_varying_rank: set[str] = set()  # the variables whose recorded rank cannot be trusted
         self._of_rank_by_data: dict[str, str] = {}  # those whose rank the data decides, and how
+
+    def run_main(self) -> None:
+        self.run(self._program.main)
+
+    def result(self, name: str) -> Any:
+        """Return the value of one of the program's outputs."""
+        return self.read(name)
 
     def read(self, name: str) -> Any:
         if name not in self.values:

@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.arguments import Converter, converter
 from graphferry.exporter.lowering.slots import Slots
+from graphferry.exporter.lowering.tolerance import Tolerance
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.operator import Operator
@@ -145,6 +146,7 @@ class Dialect:
     # The operators whose result may have another rank than the one recorded, each with how that comes.
     rank_by_data: Mapping[str, str] = field(default_factory=dict)
     rules: dict[str, Rule] = field(default_factory=dict)
+    tolerances: dict[str, Tolerance] = field(default_factory=dict)  # by operator: see lenient.py
     passes: list[Callable[[Program], Program]] = field(default_factory=list)  # run just before lowering
 
     def rule(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import onnx_ir
 
@@ -17,6 +17,9 @@ from graphferry.ir.onnx.schemas import type_from_proto
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Shape, Type, as_shape
 from graphferry.runtime.output_names import names_for_callers
+
+if TYPE_CHECKING:
+    from graphferry.exporter.lowering.driver import Driver
 
 T = TypeVar("T")
 
@@ -33,6 +36,7 @@ class Signature:
     rename: Mapping[str, str] = field(default_factory=dict)
     nchw: Collection[str] = ()
     found: Mapping[str, Shape] = field(default_factory=dict)  # shapes of inputs that the program lacks
+    driver: Callable[..., Driver] | None = None  # lowers it, in place of the usual one
 
     @classmethod
     def asked(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphferry.exporter.formats.format import Format, Model, ReferenceJob
+from graphferry.exporter.formats.format import Call, Format, Model, ReferenceJob
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.exporter.tensorflow.reading import files
 from graphferry.ir.program import Program
@@ -35,6 +35,9 @@ class TensorFlowModel(Model):
 
     def signatures(self, tag: str | None) -> SignatureIndex | None:
         return self._parsed.signatures(tag)
+
+    def read_call(self, signature: str, tag: str | None) -> Call:
+        return self._parsed.read_call(signature, tag)
 
     def tags(self) -> Sequence[str]:
         return self._parsed.tags() if self._files.form is files.Form.SAVED_MODEL else []
@@ -75,7 +78,7 @@ class TensorFlowFormat(Format):
 
 @functools.cache
 def _dialect_with_rules() -> Dialect:
-    from graphferry.exporter.tensorflow import rules  # noqa: F401  (Importing them registers them.)
+    from graphferry.exporter.tensorflow import rules, tolerances  # noqa: F401  (Importing them registers them.)
     from graphferry.exporter.tensorflow.dialect import tf
 
     return tf

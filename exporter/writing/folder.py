@@ -90,7 +90,7 @@ def counting(model: SplitModel, progress: Progress) -> Callable[[int], None]:
     def wrote(count: int) -> None:
         nonlocal done
         done += count
-        progress("Writing", done / model.size)
+        progress("Writing", min(done / model.size, 1))
 
     return wrote
 

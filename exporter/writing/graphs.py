@@ -22,6 +22,7 @@ class Graphs:
         self._staged, self._libraries, self._progress = staged, libraries, progress
         self._weights = SharedWeights(staged / folder.new_weight_file())
         self._first: onnx_ir.Model | None = None
+        self.mended: set[str] = set()  # the files that failed their first trial
 
     def add(self, model: onnx_ir.Model, *, load: bool) -> str:
         """Check and save a graph, `load` and try it, and return its file's name. A failure leaves nothing."""
@@ -35,21 +36,27 @@ class Graphs:
                 self._save(split, path)
                 if load:
                     self._progress("Checking that it loads", None)
-                    folder.try_out(model, path, self._libraries, lambda: self._save(SplitModel(model), path))
+                    folder.try_out(model, path, self._libraries, lambda: self._save_mended(model, path))
         except Exception:
             path.unlink(missing_ok=True)
+            self.mended.discard(name)
             raise
         if self._first is None:
             self._first = model
         return name
 
-    def finish(self, index: SignatureIndex) -> None:
-        """Put the index into `model.onnx`."""
+    def finish(self, index: SignatureIndex) -> onnx_ir.Model:
+        """Put the index into `model.onnx`, and return that model."""
         assert self._first is not None
         self._first.metadata_props[signature_index.FORMAT_KEY] = str(signature_index.FORMAT)
         self._first.metadata_props[signature_index.METADATA_KEY] = index.as_json()
         self._save(SplitModel(self._first), self._staged / folder.MODEL_FILE)
+        return self._first
+
+    def _save_mended(self, model: onnx_ir.Model, path: Path) -> None:
+        self.mended.add(path.name)
+        self._save(SplitModel(model), path)
 
     def _save(self, model: SplitModel, path: Path) -> None:
         offset_of = functools.partial(self._weights.offset_of, wrote=folder.counting(model, self._progress))
-        model.write_graph(path, self._weights.path.name, offset_of)
+        model.write_graph(path, self._weights.path.name, offset_of, subgraphs_too=True)

@@ -6,7 +6,8 @@ model without them, and the weights are appended here, as further entries of the
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ import onnx_ir
 
 from graphferry.exporter.rewrites.constants import byte_count, is_small, pieces
 from graphferry.ir.onnx.emit.value import type_of, weight_of
+from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.onnx.schemas import element_type, type_to_proto
 from graphferry.ir.types import Kind
 from graphferry.ir.weights import Weight
@@ -89,22 +91,39 @@ class SplitModel:
 
             self.write_graph(path, weight_file, offset_of)
 
-    def write_graph(self, path: Path, weight_file: str, offset_of: Callable[[Weight], int]) -> None:
+    def write_graph(
+        self, path: Path, weight_file: str, offset_of: Callable[[Weight], int], *, subgraphs_too: bool = False
+    ) -> None:
         """Write the model without its weights. `offset_of` says where each lies in their file."""
-        message = self._copy()
-        for name, weight in self._weights.items():
-            tensor = _described(name, weight)
+
+        def point(tensor: onnx.TensorProto, weight: Weight) -> None:
             tensor.data_location = onnx.TensorProto.EXTERNAL
             place = {"location": weight_file, "offset": offset_of(weight), "length": byte_count(weight)}
             for key, value in place.items():
                 tensor.external_data.add(key=key, value=str(value))
-            message.graph.initializer.append(tensor)
+
+        message = self._copy()
+        for name, weight in self._weights.items():
+            message.graph.initializer.append(_described(name, weight))
+            point(message.graph.initializer[-1], weight)
+        for tensor in _in_subgraphs(message.graph) if subgraphs_too else ():
+            if math.prod(tensor.dims) > SMALL and tensor.HasField("raw_data"):
+                point(tensor, np.frombuffer(tensor.raw_data, np.uint8))
+                tensor.ClearField("raw_data")
         path.write_bytes(message.SerializeToString())
 
     def _copy(self) -> onnx.ModelProto:
         copy = onnx.ModelProto()
         copy.CopyFrom(self._message)
         return copy
+
+
+def _in_subgraphs(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from attribute.g.initializer
+                yield from _in_subgraphs(attribute.g)
 
 
 def _is_plain(weight: Weight) -> bool:

@@ -13,6 +13,7 @@ from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter.barriers import listed_passes
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.onnx.reading.signatures import refuse_later_format
 from graphferry.exporter.pipeline import to_onnx
 from graphferry.exporter.writing import folder
 from graphferry.ir.feeds import checked_feeds
@@ -66,6 +67,7 @@ class _ExportedRuns:
                 f"{file} does not exist: export the model first, or pass graphferry.load(path)"
             )
         self._file, self._written = file, _last_written(file)
+        refuse_later_format(file)
         try:
             self._runner = Runner(file, options)
         except RuntimeFailure as error:

@@ -11,7 +11,7 @@ import onnx
 from graphferry.errors import GraphferryError
 from graphferry.exporter.lowering.driver import Driver
 from graphferry.exporter.onnx import dialects, rules  # noqa: F401 (the rules say which operators changed)
-from graphferry.exporter.onnx.reading import tensors, value_types
+from graphferry.exporter.onnx.reading import signatures, tensors, value_types
 from graphferry.exporter.onnx.reading.graphs import GraphReader, define_weight, opsets_of
 from graphferry.exporter.onnx.reading.order import defined_in
 from graphferry.exporter.onnx.reading.scope import Scope
@@ -25,7 +25,7 @@ from graphferry.ir.operator import OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Type
 from graphferry.protos.wire import Damaged
-from graphferry.runtime import output_names
+from graphferry.runtime import output_names, signature_index
 
 _FIRST_WITH_DEFAULTS = 4  # Before this version of the format, every initializer had to be an input too.
 
@@ -40,7 +40,8 @@ def read(path: Path) -> Program:
 
 
 def _program(model: onnx.ModelProto, stored: tensors.Tensors) -> Program:
-    graph = model.graph
+    graph, metadata = model.graph, signatures.metadata_of(model)
+    index = signature_index.SignatureIndex.from_metadata(metadata)
     if not graph.output or not model.opset_import:
         raise Damaged("it is cut off, or no ONNX model: it has no outputs, or no opset")
     is_ours = model.producer_name == PRODUCER
@@ -56,11 +57,12 @@ def _program(model: onnx.ModelProto, stored: tensors.Tensors) -> Program:
     results = reader.body(scope, graph)
     program.append(*scope.operators)
 
-    metadata = {
-        entry.key: entry.value
-        for entry in model.metadata_props
-        if isinstance(entry.key, str) and isinstance(entry.value, str)
-    }
+    if index:
+        del metadata[signature_index.METADATA_KEY]  # The program is only one of them.
+        program.meta |= {
+            "signatures": index.callable_names(),
+            "signature": signatures.signature_in_main_file(index),
+        }
     public_names = output_names.names_for_callers([output.name for output in graph.output], metadata)
     program.outputs = tuple(map(Output, public_names, results))
     if kept := {key: text for key, text in metadata.items() if not key.startswith(output_names.KEY_PREFIX)}:
@@ -73,7 +75,7 @@ def _define_inputs_and_weights(
 ) -> None:
     if "" in stored or not all(value.name for value in model.graph.input):
         raise GraphferryError("one of its inputs or initializers has no name")
-    optional = _optional_inputs(model, stored)
+    optional = _optional_inputs(model, stored, is_ours=is_ours)
     inputs = [value for value in model.graph.input if value.name in optional or value.name not in stored]
     types = value_types.of_inputs(inputs, is_ours=is_ours)
     for value in inputs:
@@ -90,10 +92,12 @@ def _define_inputs_and_weights(
             define_weight(scope, name, weight)
 
 
-def _optional_inputs(model: onnx.ModelProto, stored: Mapping[str, weights.Weight]) -> set[str]:
+def _optional_inputs(
+    model: onnx.ModelProto, stored: Mapping[str, weights.Weight], *, is_ours: bool
+) -> set[str]:
     """Return the inputs whose initializers are defaults. Some tools list a model's weights as inputs too."""
     listed = {value.name for value in model.graph.input if value.name in stored}
-    lists_weights = any(math.prod(stored[name].shape) > SMALL for name in listed)
+    lists_weights = not is_ours and any(math.prod(stored[name].shape) > SMALL for name in listed)
     return set() if lists_weights or model.ir_version < _FIRST_WITH_DEFAULTS else listed
 
 

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.formats.format import Call
 from graphferry.exporter.tensorflow import tensors
-from graphferry.exporter.tensorflow.reading import frozen, objects, seeds, signatures, wire
+from graphferry.exporter.tensorflow.reading import calls, frozen, objects, seeds, signatures, wire
 from graphferry.exporter.tensorflow.reading.checkpoint import Checkpoint
 from graphferry.exporter.tensorflow.reading.files import Form, ModelFiles
 from graphferry.exporter.tensorflow.reading.functions import Library
@@ -21,7 +22,7 @@ from graphferry.exporter.tensorflow.reading.translation import Translation, decl
 from graphferry.exporter.tensorflow.reading.writer import Writer, recorded_type
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import STRING, Type
-from graphferry.ir.weights import WeightFile
+from graphferry.ir.weights import WeightFile, read
 from graphferry.protos import tensorflow as messages
 from graphferry.runtime.signature_index import SignatureIndex
 
@@ -33,6 +34,7 @@ class GraphFile:
 
     def __init__(self, files: ModelFiles) -> None:
         self._files = files
+        self._inlined: dict[str | None, tuple[Library, dict[str, Node]]] = {}  # by tag, for `read_call`
         with self._named_in_errors():
             self._constants = WeightFile(files.graph)  # the large ones stay there
             self._graphs = _meta_graphs(files)
@@ -43,13 +45,30 @@ class GraphFile:
 
     def signatures(self, tag: str | None) -> SignatureIndex | None:
         with self._named_in_errors():
-            return signatures.index(signatures.tagged(self._graphs, tag))
+            return signatures.index(signatures.tagged(self._graphs, tag), self._constants)
 
     def read(self, signature: str | None, tag: str | None) -> Program:
         with self._named_in_errors():
             graph = signatures.tagged(self._graphs, tag)
             key = signatures.chosen_signature(graph, signature)
-            return _program(self._files, self._constants, graph, key)
+            program, _ = _program(self._files, self._constants, graph, key, *_inlined(graph))
+            return program
+
+    def read_call(self, key: str, tag: str | None) -> Call:
+        """Read only the nodes that load the model or that the signature waits for."""
+        with self._named_in_errors():
+            graph = signatures.tagged(self._graphs, tag)
+            if tag not in self._inlined:
+                self._inlined[tag] = _inlined(graph)
+            library, nodes = self._inlined[tag]
+            definition = graph.signature_def[key]
+            called = ancestors(nodes, _nodes_of(definition.outputs))
+            roots = [*called, *_nodes_of(definition.inputs), *_loaders(graph, nodes, self._files)]
+            needed = ancestors(nodes, roots)
+            in_order = {name: node for name, node in nodes.items() if name in needed}
+            program, random_states = _program(self._files, self._constants, graph, key, library, in_order)
+            _set_defaults(program, definition, self._constants)
+            return calls.call_to(program, called, random_states)
 
     @contextlib.contextmanager
     def _named_in_errors(self) -> Iterator[None]:
@@ -68,12 +87,47 @@ def _meta_graphs(files: ModelFiles) -> Sequence[messages.MetaGraphDef]:
     return [messages.MetaGraphDef(graph_def=parse(files.graph, messages.GraphDef))]
 
 
-def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, key: str | None) -> Program:
+def _inlined(graph: messages.MetaGraphDef) -> tuple[Library, dict[str, Node]]:
     library = Library(graph.graph_def, graph.meta_info_def.stripped_op_list.op)
     nodes = {node.name: node for node in library.main()}
     if not nodes:
         raise GraphferryError("it holds no graph")
     _upgrade_placeholders(nodes, graph.graph_def.versions.producer)
+    return library, nodes
+
+
+def _nodes_of(ends: Mapping[str, messages.TensorInfo]) -> list[str]:
+    return [Tensor.parse(info.name).node for _, info in signatures.dense_parts(ends)]
+
+
+def _loaders(graph: messages.MetaGraphDef, nodes: Mapping[str, Node], files: ModelFiles) -> list[str]:
+    """Return the nodes that give variables and tables their first values, and the variables."""
+    restore = Tensor.parse(graph.saver_def.restore_op_name).node
+    fillers = _table_fillers(nodes, ancestors(nodes, [restore]), files)
+    variables = [name for name, node in nodes.items() if node.op in VARIABLES]
+    return [restore, *signatures.initializers(graph), *fillers, *variables]
+
+
+def _set_defaults(program: Program, definition: messages.SignatureDef, file: WeightFile) -> None:
+    for name, tensor in definition.defaults.items():
+        if name in program.inputs:
+            default = read(tensors.value_of(tensor, file))
+            if default.dtype != program[name].dtype:
+                raise GraphferryError(
+                    f"{name!r} is {program[name].type}, but its default is {Type.of(default)}"
+                )
+            program[name].meta["default"] = default
+
+
+def _program(
+    files: ModelFiles,
+    file: WeightFile,
+    graph: messages.MetaGraphDef,
+    key: str | None,
+    library: Library,
+    nodes: Mapping[str, Node],
+) -> tuple[Program, list[str]]:
+    """Return the program of these nodes, and the weights in it that hold random states."""
     restorers = ancestors(nodes, [Tensor.parse(graph.saver_def.restore_op_name).node])
     roots = [*signatures.initializers(graph), *_table_fillers(nodes, restorers, files)]
     initializers = ancestors(nodes, roots)
@@ -110,11 +164,11 @@ def _program(files: ModelFiles, file: WeightFile, graph: messages.MetaGraphDef, 
         "tags": list(graph.meta_info_def.tags),
         "tensorflow_version": graph.meta_info_def.tensorflow_version,
     }
-    seeds.draw_states_anew(writer)
+    random_states = seeds.draw_states_anew(writer)
     _add_collections(program, signatures.collections(graph))
     if files.form is Form.GRAPH and frozen.is_frozen(program, nodes):
         program.outputs = tuple(Output(name, name) for name in frozen.outputs(writer, graph.graph_def, nodes))
-    return program
+    return program, random_states
 
 
 def _upgrade_placeholders(nodes: Mapping[str, Node], version: int) -> None:

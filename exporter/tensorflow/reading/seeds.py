@@ -22,8 +22,10 @@ from graphferry.ir.variable import Variable
 _SEED_SLOTS = ("seed", "key", "counter")
 
 
-def draw_states_anew(writer: Writer) -> None:
+def draw_states_anew(writer: Writer) -> list[str]:
     """Put a draw in front of the program for each state. The draw has its name, so a user can still fix it.
+
+    Return the weights that take the states' places.
 
     seed = copy(state)                    state = RandomUniformInt()
     state = Add(state, step)       ->     current = copy(state)
@@ -33,13 +35,14 @@ def draw_states_anew(writer: Writer) -> None:
     program = writer.program
     states = _states(program)
     if not states:
-        return
+        return []
     current = {state.name: writer.weight(f"{state.name}/current", state.type) for state in states}
     with writer.block() as start:
         for state in states:
             state.persistable, state.weight = False, None
             program.meta["on_demand"].append(_draw(writer, state, current[state.name]))
     program.rewrite([*start.operators, *program.main.renamed(current).operators])
+    return list(current.values())
 
 
 def _draw(writer: Writer, state: Variable, current: str) -> str:

@@ -8,6 +8,8 @@ from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter.tensorflow.reading.nodes import Tensor
+from graphferry.exporter.tensorflow.tensors import value_of
+from graphferry.ir.weights import WeightFile, read
 from graphferry.protos import tensorflow as messages
 from graphferry.runtime.signature_index import Entry, SignatureIndex, is_callable
 
@@ -33,18 +35,30 @@ def signature_keys(graph: messages.MetaGraphDef) -> list[str]:
     return sorted(filter(is_callable, graph.signature_def))
 
 
-def index(graph: messages.MetaGraphDef) -> SignatureIndex | None:
+def index(graph: messages.MetaGraphDef, file: WeightFile) -> SignatureIndex | None:
     """Return every SignatureDef as it was saved, unless there is none to call."""
     if not signature_keys(graph):
         return None
     entries = {
         key: Entry(
-            definition.SerializeToString(deterministic=True),
+            _with_contents(definition, file).SerializeToString(deterministic=True),
             problem=None if is_callable(key) else "TensorFlow keeps it for its own use, not for calls",
         )
         for key, definition in sorted(graph.signature_def.items())
     }
     return SignatureIndex(chosen_signature(graph, None), entries)
+
+
+def _with_contents(definition: messages.SignatureDef, file: WeightFile) -> messages.SignatureDef:
+    """Parsing has left its large defaults in the file."""
+    whole = messages.SignatureDef()
+    whole.CopyFrom(definition)
+    for tensor in whole.defaults.values():
+        if tensor.content_size:
+            tensor.tensor_content = read(value_of(tensor, file)).tobytes()
+            tensor.ClearField("content_offset")
+            tensor.ClearField("content_size")
+    return whole
 
 
 def chosen_signature(graph: messages.MetaGraphDef, key: str | None) -> str | None:

@@ -97,9 +97,12 @@ def verify(
     with scratch_folder() as scratch:
         bind = options.get("bind") or {}
         framework: Reference
-        if job is None:
-            framework = Original(found.model.main_file, source, pruned, bind, libraries)
+        if isinstance(found.model, OnnxModel):
+            framework = Original(
+                found.model.file_of(source.meta.get("signature")), source, pruned, bind, libraries
+            )
         else:
+            assert job is not None
             framework = Framework(job, source, pruned, bind, python, scratch)
         answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
