@@ -12,11 +12,12 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.tensorflow.reading.sorted_table import masked, read_table
+from graphferry.exporter.tensorflow.reading.sorted_table import read_table
 from graphferry.exporter.tensorflow.tensors import dtype_name, layout_of, numpy_dtype, strings
 from graphferry.ir.types import STRING, Array, DType
 from graphferry.ir.weights import LazyArray, WeightFile
 from graphferry.protos import tensorflow as messages
+from graphferry.protos.records import masked
 from graphferry.protos.wire import read_varint
 
 Region = tuple[slice, ...]

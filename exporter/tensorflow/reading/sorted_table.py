@@ -8,15 +8,12 @@ from pathlib import Path
 import google_crc32c
 
 from graphferry.errors import GraphferryError
+from graphferry.protos.records import masked
 from graphferry.protos.wire import read_varint
 
 MAGIC = bytes.fromhex("57fb808b247547db")
 _FOOTER_BYTES = 48
 _LONGEST_KEY = 1 << 14
-
-
-def masked(crc: int) -> int:
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def is_table(file: Path) -> bool:

@@ -206,6 +206,9 @@ class State:
                 f"{name!r} is {variable.type}, but the checkpoint's {key!r} is {found}: "
                 "they were not saved together"
             )
+        declared = variable.type.shape or (None,) * len(weight.shape)
+        if free_axes := tuple(axis for axis, size in enumerate(declared) if size is None):
+            variable.meta["free_axes"] = free_axes
         variable.type, variable.weight = found, weight
 
     def _fill_from_file(self, node: Node) -> None:
