@@ -18,7 +18,7 @@ _DEFAULTS = {"grpc_port": 8500, "http_port": 8501, "poll_seconds": 1}
     params=[*_THEIRS, *_OURS], context_settings={**serve.context_settings, "default_map": _DEFAULTS}
 )
 @click.pass_context
-def tf_serving(context: click.Context, pipeline: bool, log_format: str, **values: Any) -> None:
+def tf_serving(context: click.Context, /, pipeline: bool, log_format: str, **values: Any) -> None:
     """Serve in place of tensorflow_model_server, with its flags.
 
     With no flag that names a model, it serves $MODEL_BASE_PATH/$MODEL_NAME, by default /models/model. The
