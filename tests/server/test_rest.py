@@ -51,6 +51,7 @@ GRAPHS = {
             a_bytes = Identity(a)
         }""",
     "biased/1": "g (float[N] x, optional(float[1]) hint) => (bool y) { y = OptionalHasElement(hint) }",
+    "scaled/1": "g (float[N] x, float[1] by) => (float[N] y) <float[1] by = {2}> { y = Mul(x, by) }",
     # Each example's label is the example itself.
     "labels/1": """
         g (string[N] inputs) => (string[N, 1] classes) <int64[1] last = {1}> {
@@ -124,6 +125,8 @@ ROWS = [{"a": 1, "b": [2, 3]}, {"b": [5, 6], "a": 4.5}]
         ("uneven", {"inputs": [1, 2]}, {"outputs": {"x": [-1.0, -2.0], "size": [2]}}),
         ("biased", {"inputs": [1]}, {"outputs": False}),
         ("biased", {"inputs": {"x": [1], "hint": [2]}}, {"outputs": True}),
+        ("scaled", {"instances": [4]}, {"predictions": [8.0]}),
+        ("scaled", {"inputs": {"x": [4], "by": [3]}}, {"outputs": [12.0]}),
         ("float", {"inputs": 7}, {"outputs": 7.0}),
         ("float", {"inputs": [[], []]}, {"outputs": [[], []]}),
         (
@@ -180,6 +183,7 @@ def test_every_datatype_comes_back_as_it_was_sent(server, kind):
         ("pair:predict", {"instances": [{"a": 1}]}, "Missing but required: {b}"),
         ("pair:predict", {"inputs": {"a": [1]}}, "Missing named input: b"),
         ("biased:predict", {"inputs": {"x": [1], "hnit": [2]}}, "there is no input 'hnit'"),
+        ("scaled:predict", {"inputs": {"x": [1], "bye": [2]}}, "there is no input 'bye'"),
         ("biased:predict", {"instances": [1]}, "y has no shape information"),
         ("uneven:predict", {"instances": [1, 2]}, "size has inconsistent batch size: 1 expecting: 2"),
         ("labels:classify", {}, "'examples' to be a list/array"),

@@ -35,22 +35,18 @@ class _Tensor(NamedTuple):
 def read_inputs(document: dict[str, Any], signature: Signature) -> Inputs:
     if "instances" in document and "inputs" in document:
         raise invalid("Not formatted correctly: expecting only one of the keys 'inputs' and 'instances'")
-    if "instances" in document:
-        values = filled_array(document, "instances")
-        are_named = _has_names(next(iter(values)))
-        read_named: Any = _read_rows
-    elif "inputs" in document:
-        values = document["inputs"]
-        are_named = _has_names(values)
-        read_named = _read_columns
-    else:
+    if "instances" not in document and "inputs" not in document:
         raise invalid("Missing 'inputs' or 'instances' key")
-
-    if are_named:
-        tensors = read_named(values, signature)
-    else:
+    is_by_rows = "instances" in document
+    values: Any = filled_array(document, "instances") if is_by_rows else document["inputs"]
+    are_named = _has_names(next(iter(values)) if is_by_rows else values)
+    if not are_named:
         spec = only_input(signature)
         tensors = {spec.name: _read_tensor(spec, values)}
+    elif is_by_rows:
+        tensors = _read_rows(values, signature)
+    else:
+        tensors = _read_columns(values, signature)
     names = sorted(tensors)  # so that calls which list them in other orders can share a batch
     given = [
         GivenInput(name, signature.input(name).datatype.name, tuple(tensors[name].shape)) for name in names
@@ -60,10 +56,9 @@ def read_inputs(document: dict[str, Any], signature: Signature) -> Inputs:
 
 def only_input(signature: Signature) -> TensorSpec:
     """Return the input that a value without a name is for."""
-    inputs = signature.inputs.values()
-    candidates = [spec for spec in inputs if not spec.optional] or list(inputs)
+    candidates = [spec for spec in signature.inputs.values() if not spec.optional] or signature.listed_inputs
     if len(candidates) != 1:
-        names = listing(signature.inputs)
+        names = listing(spec.name for spec in candidates)
         raise invalid(f"a plain value or list is given, but expecting objects that name the inputs: {names}")
     return candidates[0]
 
@@ -74,10 +69,10 @@ def _has_names(value: Any) -> bool:
 
 def _read_columns(columns: Object, signature: Signature) -> dict[str, _Tensor]:
     """Other names are passed over, unless one could be a misspelling of an input that may be left out."""
-    has_options = any(spec.optional or spec.is_setting for spec in signature.listed_inputs)
+    has_options = bool(signature.defaults) or any(spec.optional for spec in signature.inputs.values())
     tensors = {}
     for name, value in columns.items():
-        if has_options or name in signature.inputs or name in signature.defaults:
+        if has_options or name in signature.inputs:
             tensors[name] = _read_tensor(signature.input(name), value)
     for name, spec in signature.inputs.items():
         if name not in tensors and not spec.optional:
