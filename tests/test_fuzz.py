@@ -3,6 +3,7 @@
 import pytest
 
 from graphferry.server.protocols.open_inference import http_upload, typed_contents, wire
+from graphferry.server.protocols.tf_serving import tensor_values
 from graphferry.server.protocols.tf_serving.example_input import example_tensor
 from graphferry.server.transport.json_bodies import elements
 from support.fuzzing import GROUPS, TARGETS, configs, models, try_one
@@ -70,7 +71,11 @@ PLANTED = {
     ),
     "rest-examples": ("server.protocols.tf_serving.rest.routes.example_tensor", without_context),
     "tf-examples": ("server.protocols.tf_serving.example_messages.example_tensor", without_context),
-    "tf-warm-up": ("server.protocols.tf_serving.warm_up.replay", fail),
+    "tf-predict": (
+        "server.protocols.tf_serving.tensor_values._narrowed",
+        changed(tensor_values._narrowed, lambda raw: raw[::-1]),
+    ),
+    "tf-warm-up": ("server.protocols.tf_serving.warm_up._read_log", fail),
     "onnx-search": ("runtime.optimizer.ranks._rank", fail),
     "onnx-opening": ("runtime.optimizer.search._contents", fail),
     "grpc-control": ("server.protocols.open_inference.service._check_repository", fail),

@@ -16,7 +16,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from graphferry.protos import tf_serving as pb
 from support import tf_serving
 from support.fuzzing.bodies import echo
-from support.fuzzing.bodies.grpc_bodies import _damaged
+from support.fuzzing.bodies.grpc_bodies import damaged
 
 METHOD = "/tensorflow.serving.PredictionService/Predict"
 MAX_ELEMENTS = 30_000  # of a tensor that is tried; more would only be slow
@@ -57,10 +57,10 @@ def _payload(random):
     inputs = {name: _tensor(random, datatype) for name in "ab"}
     spec = {"version": random.choice([None, 1]), "signature": random.choice(["", "serving_default"])}
     request = tf_serving.predict_request(datatype, inputs, random.sample("xy", random.randrange(3)), **spec)
-    payload = _damaged(random, request)
+    payload = damaged(random, request)
     if random.random() < 0.1:  # A key comes twice.
         again = pb.PredictRequest(inputs={random.choice("ab"): _tensor(random, datatype)})
-        payload = b"".join(random.sample([payload, _damaged(random, again)], 2))
+        payload = b"".join(random.sample([payload, damaged(random, again)], 2))
     return payload
 
 

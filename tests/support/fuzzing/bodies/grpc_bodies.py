@@ -98,7 +98,7 @@ def _respelt(random, data, descriptor):
     return b"".join(_field(random, *field) for field in fields)
 
 
-def _damaged(random, request):
+def damaged(random, request):
     if random.random() < 0.4:
         request = mutation.in_message(random, copy.deepcopy(request))
     data = request.SerializeToString(deterministic=True)
@@ -147,7 +147,7 @@ def _check(request, response):
 
 def infer(is_typed, random, folder):
     original = _request(random, is_typed)
-    payload = plain = _damaged(random, original)
+    payload = plain = damaged(random, original)
     if random.random() < 0.05:
         payload, plain = echo.compressed(random, plain)
     request = None
