@@ -13,7 +13,9 @@ from graphferry.ir.operator import Block, Operator
 from graphferry.ir.program import Program
 
 
-def idle_writes(program: Program, fetched: Iterable[str], given: Collection[str]) -> set[str]:
+def idle_writes(
+    program: Program, fetched: Iterable[str], given: Collection[str], *, with_loading: bool = True
+) -> set[str]:
     """Return the ordinary outputs of the operators that would change a weight, but do not run.
 
     With `y` fetched, this gives {"reset"}, since nothing waits for that. `given` variables are fed.
@@ -41,7 +43,7 @@ def idle_writes(program: Program, fetched: Iterable[str], given: Collection[str]
 
     visit(program.main, ())
     # Every write starts as idle. Walk back from what is computed, and strike out those that it reaches.
-    queue = [*fetched, *program.meta["on_demand"]]
+    queue = [*fetched, *(program.meta["on_demand"] if with_loading else ())]
     for name in queue:
         if name not in given:
             idle.discard(name)
@@ -51,7 +53,7 @@ def idle_writes(program: Program, fetched: Iterable[str], given: Collection[str]
 
 
 def writes_at_loading(program: Program) -> list[Operator]:
-    """Return the operators that set a weight as the program is loaded, and not in each call."""
+    """Return the operators that set a weight as the program is loaded."""
     if not program.meta.get("on_demand"):
         return []
     in_calls = idle_writes(program, (), given=())
@@ -62,3 +64,11 @@ def writes_at_loading(program: Program) -> list[Operator]:
         if 0 < len(ordinary) < len(outputs) and in_calls.isdisjoint(ordinary):
             writes.append(operator)
     return writes
+
+
+def reloaded_weights(program: Program, fetched: Iterable[str]) -> set[str]:
+    """Return the weights whose initializer the fetched values wait for, so that it runs in each call too."""
+    writes = writes_at_loading(program)
+    idle = idle_writes(program, fetched, given=(), with_loading=False) if writes else set()
+    again = [operator for operator in writes if idle.isdisjoint(operator.outputs)]
+    return {name for operator in again for name in operator.outputs if name and program[name].persistable}

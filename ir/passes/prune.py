@@ -67,7 +67,7 @@ def prune(
     spelt = {value: spellings.get(value, value) for value in given}
     keeps_state_with = functools.partial(_keeps_state, program, fetched, fed, bound)
     refuse_unsupplied(
-        program, form, live, Asked(spelt, inputs is not None, output_names, bound, keeps_state_with)
+        program, form, live, Asked(spelt, inputs is not None, output_names, fetched, bound, keeps_state_with)
     )
 
     result = extract(form, live, given, wanted, into=program.blank_copy("prune"), spellings=spellings)

@@ -9,7 +9,7 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.operator import CORE, Block, Operator
-from graphferry.ir.passes.demand import writes_at_loading
+from graphferry.ir.passes.demand import reloaded_weights, writes_at_loading
 from graphferry.ir.passes.likely_outputs import ask_for_outputs
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.prune import as_dense, bound_values, inference_form, input_values, output_variable
@@ -37,7 +37,8 @@ def find_state(
 
     # Give each weight a new value where a call begins, to see which of those are read.
     probe = program.clone()
-    weights = [v for v in program.variables() if v.persistable and v.name not in (*fed, *bound)]
+    supplied = {*fed, *bound, *reloaded_weights(program, fetched)}
+    weights = [v for v in program.variables() if v.persistable and v.name not in supplied]
     before = {v.name: _declare(probe, f"{v.name}/before", v.type) for v in weights}
     copies = [Operator(CORE, "copy", (name,), (before[name],)) for name in before]
     loading, call = _loading_and_call(probe)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from graphferry.errors import GraphferryError
-from graphferry.ir.passes.demand import writes_at_loading
+from graphferry.ir.passes.demand import reloaded_weights, writes_at_loading
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.program import Program
@@ -25,6 +25,7 @@ class Asked:
     inputs: Mapping[str, str]  # each value that is fed, with its name as a user spells it
     names_inputs: bool  # whether the user has listed those
     outputs: Sequence[str]
+    fetched: Sequence[str]  # the variables behind those
     bound: Collection[str]
     keeps_state_with: Callable[[Mapping[str, bool]], bool]  # if these inputs were bound too
 
@@ -44,7 +45,7 @@ def refuse_unsupplied(program: Program, form: SingleAssignment, live: Liveness, 
         ]
     elif state:
         lines = list(_about_state(program, state, asked))
-    elif initialized := [name for name in _initialized_state(program, form, live) if name not in supplied]:
+    elif initialized := _initialized_state(program, form, live, asked):
         lines = [_depends_on_earlier_calls(initialized), _STATEFUL]
     elif empty:
         noun, pronoun = ("weight", "it") if len(empty) == 1 else ("weights", "them")
@@ -54,16 +55,18 @@ def refuse_unsupplied(program: Program, form: SingleAssignment, live: Liveness, 
     raise GraphferryError("\n  ".join(lines))
 
 
-def _initialized_state(program: Program, form: SingleAssignment, live: Liveness) -> list[str]:
+def _initialized_state(program: Program, form: SingleAssignment, live: Liveness, asked: Asked) -> list[str]:
     """Return the weights that get their value as the model is loaded, and that a call reads and changes."""
     if not form.changed_weights:
         return []
+    supplied = {*asked.inputs, *asked.bound}
+    candidates = form.changed_weights - supplied - reloaded_weights(program, asked.fetched)
     loaded = {}
     for operator in writes_at_loading(program):
         for source, name in zip(operator.inputs, operator.outputs, strict=False):
             # A random state is drawn anew for each call on purpose, which its operator's note says.
             is_drawn = source in form.writer_of and "note" in form.writer_of[source].meta
-            if name in form.changed_weights and not is_drawn:
+            if name in candidates and source not in supplied and not is_drawn:
                 loaded[name] = form.position[operator]
     return [
         name
