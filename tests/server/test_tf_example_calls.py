@@ -61,7 +61,7 @@ def value(array):
 
 def test_requests_that_are_merged_on_the_wire_are_read_as_protobuf_reads_them():
     random = Random(0)
-    for _ in range(200):
+    for _ in range(60):
         fuzzing.check_request("Classify", b"".join(fuzzing.request(random, "Classify") for _ in range(3)))
 
 

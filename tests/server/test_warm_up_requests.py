@@ -59,7 +59,7 @@ def test_these_tests_write_records_as_tensorflow_does():
 def test_what_tensorflow_serving_takes_is_replayed_and_not_counted(file, content, runs):
     file.write_bytes(content)
     with measuring() as (servable, backends):
-        warm_up.replay(servable, file)
+        warm_up.replay(servable, file, lambda: False)
         assert backends["scores"].runs == runs and servable.totals().rows == 0
 
 
@@ -83,7 +83,7 @@ def test_what_tensorflow_serving_takes_is_replayed_and_not_counted(file, content
 def test_a_bad_record_is_named_with_its_cause(file, content, number, cause):
     file.write_bytes(content)
     with measuring() as (servable, _), pytest.raises(GraphferryError) as raised:
-        warm_up.replay(servable, file)
+        warm_up.replay(servable, file, lambda: False)
     assert str(raised.value).startswith(f"record {number} of {WARM_UP_FILE}: ") and cause in str(raised.value)
     assert not may_pass(raised.value)
 
@@ -97,7 +97,7 @@ def test_records_for_a_signature_that_cannot_be_exported_are_skipped(file, caplo
     multi = multi_log({"scores": CLASSIFY, "odd": CLASSIFY})
     file.write_bytes(tf_records(log(signature="odd"), multi, log()))
     with measuring(problems={"odd": "no rule for tf.Odd"}) as (servable, backends):
-        warm_up.replay(servable, file)
+        warm_up.replay(servable, file, lambda: False)
     assert backends["scores"].runs == 1
     assert caplog.text.count("no rule for tf.Odd") == 1 and "record 1" in caplog.text
 

@@ -39,7 +39,7 @@ _REQUEST, _RESPONSE = 1, 2  # fields of every type of log
 _PASSING = (StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED)
 
 
-def replay(servable: Servable, file: Path, is_unwanted: Callable[[], bool] = lambda: False) -> None:
+def replay(servable: Servable, file: Path, is_unwanted: Callable[[], bool]) -> None:
     """Make each call in turn, whichever model and version it names. Raises `GraphferryError` if one fails."""
 
     def pause() -> None:

@@ -66,7 +66,9 @@ def check_request(method, payload):
     traffic = Traffic(Budget(1 << 30), 1 << 26)
     replies = SimpleQueue()
     with measuring() as (servable, backends):
-        repository = SimpleNamespace(servable=lambda *_: servable, labelled_version=lambda *_: "1")
+        repository = SimpleNamespace(
+            servable=lambda *_: servable, labelled=lambda *_: servable, labelled_version=lambda *_: "1"
+        )
         example_service.methods(Dispatcher(repository, traffic, None))[method].start(payload, replies.put, ())
         reply = replies.get(timeout=PATIENCE_S)
     assert replies.empty() and traffic.held == traffic.in_transit == 0
@@ -109,7 +111,7 @@ def warm_up_file(random, folder):
         content = tf_records(*logs[1:], _damaged(random, logs[0], pb.PredictionLog))
     (folder / "requests").write_bytes(content)
     with measuring() as (servable, _):
-        warm_up.replay(servable, folder / "requests")
+        warm_up.replay(servable, folder / "requests", lambda: False)
 
 
 TARGETS = {"tf-examples": requests, "tf-warm-up": warm_up_file}
