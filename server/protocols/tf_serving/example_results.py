@@ -10,12 +10,11 @@ from grpc import StatusCode
 
 from graphferry.protos.tensorflow import DataType
 from graphferry.protos.tf_serving import Class, ModelSpec
-from graphferry.protos.wire import FIXED32, field_prefix
+from graphferry.protos.wire import FIXED32, MAX_MESSAGE_BYTES, field_prefix
 from graphferry.server.core.calls import Value
 from graphferry.server.core.contents import Raw, elements_in_pieces
 from graphferry.server.core.datatypes import BY_NAME, BYTES, Array, Datatype
 from graphferry.server.core.status import StatusError, invalid
-from graphferry.server.protocols.open_inference.limits import MAX_RESPONSE_BYTES
 from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 
 CLASSES, SCORES, OUTPUTS = "classes", "scores", "outputs"
@@ -112,8 +111,8 @@ class Regressed(NamedTuple):
 
 
 def check_response_size(size: int) -> None:
-    if size > MAX_RESPONSE_BYTES:
-        message = f"the response is over its limit of {MAX_RESPONSE_BYTES} bytes"
+    if size > MAX_MESSAGE_BYTES:
+        message = f"the response is over its limit of {MAX_MESSAGE_BYTES} bytes"
         raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
 
 
