@@ -5,7 +5,9 @@ import numpy as np
 from support.recordings import storable
 from support.tensorflow_files import recording
 
-STREAMS = "lstm gru tf_keras_lstm tf_keras_gru ring_buffer local_variable".split()
+STREAMS = (
+    "lstm gru tf_keras_lstm tf_keras_gru ring_buffer growing_cache text_and_table local_variable".split()
+)
 
 
 def recorded(name, folder):
