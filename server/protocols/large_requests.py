@@ -22,6 +22,7 @@ from graphferry.server.protocols.dispatch import Dispatcher, Request
 MAX_HEADER_BYTES = 1 << 20  # everything in a request but its tensors' elements
 
 _FIELDS_BETWEEN_PAUSES = 256
+_GUESSES = 4  # at where a field starts; a wrong one costs far less than a walk in Python
 _FIXED_WIDTHS = {
     FieldDescriptor.TYPE_FLOAT: 4,
     FieldDescriptor.TYPE_FIXED32: 4,
@@ -128,8 +129,11 @@ def _small_fields(
 ) -> tuple[Piece, int]:
     """Parse some whole fields, of which the first is small, and return where they end."""
     # Guess that a field starts at a byte like the first one's tag. Only a right guess parses.
-    guess = payload.rfind(payload[start], start + 1, start + piece_bytes)
-    if guess > start + piece_bytes // 2:
+    guess = start + piece_bytes
+    for _ in range(_GUESSES):
+        guess = payload.rfind(payload[start], start + piece_bytes // 2, guess)
+        if guess < 0:
+            break
         with suppress(DecodeError):
             return kind.FromString(payload[start:guess]), guess
     stop = start
