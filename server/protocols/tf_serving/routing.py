@@ -22,12 +22,16 @@ def find_servable(repository: Repository, spec: ModelSpec) -> Servable:
         raise invalid("Missing ModelSpec: it has no name")
     choice = spec.WhichOneof("version_choice")
     version = str(spec.version.value) if choice == "version" else ""
-    if choice == "version_label":
-        version = repository.labelled_version(name, spec.version_label)
     try:
+        if choice == "version_label":
+            version = spec.version_label
+            return repository.labelled(name, version)
         return repository.servable(name, version)
-    except StatusError as reason:  # Clients look for these words, and for this code even while it loads.
-        asked = f"Specific({name[:200]}, {version})" if version else f"Latest({name[:200]})"
+    except StatusError as reason:
+        if reason.code is StatusCode.INVALID_ARGUMENT:  # There is no such label.
+            raise
+        # Clients look for these words, and for this code even while it loads.
+        asked = f"Specific({name[:200]}, {version[:200]})" if choice else f"Latest({name[:200]})"
         message = f"Servable not found for request: {asked}; {reason}"
         raise StatusError(StatusCode.NOT_FOUND, message) from None
 
