@@ -12,6 +12,7 @@ Pause = Callable[[], None]
 """Lets other threads have the interpreter. It raises `StatusError` once the caller has gone."""
 
 _THREADS = 16  # so that a few huge calls do not hold up the merely large
+_SHORTEST_TURN_S = 0.0002  # between pauses, each of which costs more than a small tensor does
 
 
 class Aside:
@@ -23,11 +24,15 @@ class Aside:
     def start(self, start: Callable[[Pause], Cancel]) -> Cancel:
         """`start` queues a call or refuses it, and pauses every millisecond or so. It must not raise."""
         has_gone = threading.Event()
+        paused_at = time.monotonic()
 
         def pause() -> None:
+            nonlocal paused_at
             if has_gone.is_set():
                 raise cancelled()
-            time.sleep(0)
+            if time.monotonic() - paused_at > _SHORTEST_TURN_S:
+                time.sleep(0)
+                paused_at = time.monotonic()
 
         def cancel() -> None:
             has_gone.set()

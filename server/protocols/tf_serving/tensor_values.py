@@ -20,8 +20,6 @@ from graphferry.server.protocols.large_requests import LargeField
 from graphferry.server.protocols.tf_serving.dtypes import Dtype
 
 _COPIED_BYTES = 1 << 20  # between pauses
-_LONG_BYTES = 4 << 10  # a copy that is worth a pause
-_STRINGS_BETWEEN_PAUSES = 1024
 _LENGTH_BYTES = 4  # before each raw string
 _MAX_VARINT32_BYTES = 5
 
@@ -101,9 +99,8 @@ def _from_string_list(content: Raw, count: int, work: Unpacking) -> Raw:
     work.reserve(len(content) + 2 * count * _LENGTH_BYTES)  # the lengths are kept twice
     lengths = array("I")
     start = total = 0
-    for index in range(count):
-        if index % _STRINGS_BETWEEN_PAUSES == 0:
-            work.pause()
+    for _ in range(count):
+        work.pause()
         try:
             length, start = read_varint(content, start, _MAX_VARINT32_BYTES)
         except Damaged:
@@ -113,9 +110,8 @@ def _from_string_list(content: Raw, count: int, work: Unpacking) -> Raw:
     if start + total != len(content):
         raise BadContents(problem)
     raw = bytearray()
-    for index, length in enumerate(lengths):
-        if index % _STRINGS_BETWEEN_PAUSES == 0:
-            work.pause()
+    for length in lengths:
+        work.pause()
         _add_string(raw, content[start : start + length], work.pause)
         start += length
     return memoryview(raw).toreadonly()
@@ -129,8 +125,7 @@ def _add_string(raw: bytearray, string: Raw, pause: Pause) -> None:
 def _extend(raw: bytearray, more: memoryview, pause: Pause) -> None:
     for start in range(0, len(more), _COPIED_BYTES):
         raw += more[start : start + _COPIED_BYTES]
-        if len(more) > _LONG_BYTES:
-            pause()
+        pause()
 
 
 def _repeat(raw: bytearray, element: bytearray, times: int, pause: Pause) -> None:
