@@ -118,7 +118,7 @@ def _config(mark: StateMark, model: onnx_ir.Model) -> str:
 
 
 def _quoted(name: str) -> str:
-    return f'"{text_encoding.CEscape(name, as_utf8=False)}"'
+    return f'"{text_encoding.CEscape(name.encode(), as_utf8=False)}"'
 
 
 def _signed(text: bytes) -> bytes:
