@@ -44,6 +44,12 @@ def platform_of(config: ModelConfig) -> Platform:
     raise GraphferryError(f"`backend` is {quote(config.backend)}; expected {listing(backends)}")
 
 
+def platform_found(config: ModelConfig, *, is_saved_model: bool) -> Platform:
+    """TensorFlow's backend has two platforms. If the config names neither, the loaded model shows which."""
+    platform = platform_of(config)
+    return _GRAPH if platform is _SAVED_MODEL and not (config.platform or is_saved_model) else platform
+
+
 def parameter(config: ModelConfig, name: str) -> str:
     return config.parameters[name].string_value if name in config.parameters else ""  # indexing would add it
 

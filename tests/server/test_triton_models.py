@@ -116,7 +116,7 @@ def write_frameworks_models(root):
     shapeless = graph(2).replace(placeholder("x", -1, 2), node("x", "Placeholder", dtype=FLOAT))
     (root / "frozen/1/model.graphdef").write_text(shapeless)
     (root / "frozen/config.pbtxt").write_text(
-        """platform: "tensorflow_graphdef" max_batch_size: 4
+        """backend: "tensorflow" max_batch_size: 4
         input { name: "x" data_type: TYPE_FP32 dims: 2 }
         output { name: "minus" data_type: TYPE_FP32 dims: 2 }"""
     )
@@ -333,7 +333,7 @@ def test_the_frameworks_platforms(server, call):
     assert call("paddle", [[1, -2]]) == [[1, 0]]
     assert call("frozen", [[1, -2]], "minus") == [[-2, 4]]
     assert shapes(server, "frozen") == {"x": [-1, 2], "minus": [-1, 2]}
-    platforms = [described(server, name)["platform"] for name in ("tf.v2", "frozen", "paddle")]
+    platforms = [described(server, name)["platform"] for name in ("chosen", "frozen", "paddle")]
     assert platforms == ["tensorflow_savedmodel", "tensorflow_graphdef", "paddle"]
 
 

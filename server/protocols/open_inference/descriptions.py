@@ -8,7 +8,7 @@ from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import ANY_SIZE, TensorSpec, agree
 from graphferry.server.repository.load import DEFAULT_MAX_ROWS
-from graphferry.server.repository.platforms import platform_of
+from graphferry.server.repository.platforms import platform_found
 from graphferry.server.repository.versions import Versions
 
 Entry = TypeVar("Entry", pb.ModelInput, pb.ModelOutput)
@@ -40,7 +40,7 @@ def config(name: str, servable: Servable, signature_name: str) -> pb.ModelConfig
     scheduler = servable.scheduler(signature_name)
     signature, policy = scheduler.signature, scheduler.policy
     described = pb.ModelConfig.FromString(servable.config)
-    platform = platform_of(described)
+    platform = platform_found(described, is_saved_model=bool(servable.definitions))
     if signature_name not in ("", servable.default_signature):  # the only one that the file describes
         described.Clear()
     described.name, described.platform, described.backend = name, platform.name, platform.backend
