@@ -66,9 +66,7 @@ def check_request(method, payload):
     traffic = Traffic(Budget(1 << 30), 1 << 26)
     replies = SimpleQueue()
     with measuring() as (servable, backends):
-        repository = SimpleNamespace(
-            servable=lambda *_: servable, labelled=lambda *_: servable, labelled_version=lambda *_: "1"
-        )
+        repository = SimpleNamespace(servable=lambda *_: servable, labelled=lambda *_: servable)
         example_service.methods(Dispatcher(repository, traffic, None))[method].start(payload, replies.put, ())
         reply = replies.get(timeout=PATIENCE_S)
     assert replies.empty() and traffic.held == traffic.in_transit == 0
