@@ -287,15 +287,30 @@ def test_codes_have_tensorflow_servings_statuses(server, monkeypatch, code, stat
     assert call(server, "add:predict", {"inputs": [[1, 2]]}) == (status, {"error": "the cause"})
 
 
-def test_a_value_without_a_name_goes_to_the_input_of_a_new_version():
-    def repository(name):
-        signature = Signature({name: TensorSpec(name, BY_NAME["FP32"], None)}, {}, {})
-        servable = Servable("m", "1", {"serving_default": SimpleNamespace(signature=signature)})
-        return SimpleNamespace(servable=lambda *_: servable)
+def repository_with(input_name):
+    """Its model declares [-1, 1], and has a lenient graph for any shape."""
 
-    request = JsonPredictCall(ModelSpec(name="m"), {"instances": [1]}, repository("input_1"))
-    job = request.make_job(request.route(repository("input_2")), print)
-    assert [given.spec.name for given in job.plan.inputs] == ["input_2"]
+    def scheduler(shape):
+        signature = Signature({input_name: TensorSpec(input_name, BY_NAME["FP32"], shape)}, {}, {})
+        return {"serving_default": SimpleNamespace(signature=signature)}
+
+    servable = Servable("m", "1", scheduler((-1, 1)), lenient=scheduler(None))
+    return SimpleNamespace(servable=lambda *_: servable)
+
+
+def planned_input(instances, read_with, run_with):
+    request = JsonPredictCall(ModelSpec(name="m"), {"instances": instances}, repository_with(read_with))
+    [given] = request.make_job(request.route(repository_with(run_with)), print).plan.inputs
+    return given.spec
+
+
+def test_a_value_without_a_name_goes_to_the_input_of_a_new_version():
+    assert planned_input([[1]], "input_1", "input_2").name == "input_2"
+
+
+def test_only_other_shapes_than_the_declared_go_to_the_lenient_graph():
+    assert planned_input([[1], [2]], "x", "x").shape == (-1, 1)
+    assert planned_input([1, 2], "x", "x").shape is None
 
 
 def test_status(server):
