@@ -21,7 +21,6 @@ from graphferry.server.repository.layout import ONNX_FILE
 from graphferry.server.row_analysis import why_not_independent
 
 _MAX_FILE_BYTES = 2**31  # protobuf's limit
-_MAX_SIGNATURES = 1000
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Outline:
             set(fields["custom_ops"]),
             fields["state_mark"],
             fields["interface"] and Interface(*map(_values_from_json, fields["interface"])),
-            fields["index"] and _read_index(fields["index"]),
+            fields["index"] and SignatureIndex.from_json(fields["index"]),
             {file: cls.from_json(graph) for file, graph in fields["further"].items()},
         )
 
@@ -138,7 +137,7 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
         bytes(len(data) * 5 // 4)  # Protobuf reports a lack of memory alike. This raises the right error.
         raise GraphferryError("it is not an ONNX file, or only a part of one") from None
     metadata = {entry.key: str(entry.value) for entry in model.metadata_props}  # bytes, unless it is UTF-8
-    index = _index_in(metadata)
+    index = SignatureIndex.from_metadata(metadata)
     entries = (entry for tensor in _tensors(model) for entry in tensor.external_data)
     locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})
     values = (*model.graph.input, *model.graph.output)
@@ -161,34 +160,6 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     mark = metadata.get(state_mark.METADATA_KEY, "")
     interface = declared(model) if is_ours else None
     return Outline(locations, traits, why_not_batchable, custom_ops, mark, interface, index)
-
-
-def _index_in(metadata: Mapping[str, str]) -> SignatureIndex | None:
-    number = metadata.get(signature_index.FORMAT_KEY, "1")
-    if number not in ("1", str(signature_index.FORMAT)):
-        raise GraphferryError(
-            f"it was exported in format {number[:20]!r}, and this graphferry reads formats up to "
-            f"{signature_index.FORMAT}: upgrade it, or export the model again"
-        )
-    text = metadata.get(signature_index.METADATA_KEY)
-    return None if number == "1" or text is None else _read_index(text)
-
-
-def _read_index(text: str) -> SignatureIndex:
-    index = SignatureIndex.from_json(text)
-    if len(index.entries) > _MAX_SIGNATURES:
-        raise GraphferryError(
-            f"it has {len(index.entries):,} signatures; at most {_MAX_SIGNATURES:,} are served"
-        )
-    for entry in index.entries.values():
-        if not all(
-            isinstance(x, str | None) for x in (index.default, entry.file, entry.lenient_file, entry.problem)
-        ):
-            raise GraphferryError("its list of signatures is damaged")
-        for file in (entry.file, entry.lenient_file):
-            if file is not None and _location(file, "graph").name != file:
-                raise GraphferryError(f"its graph {file[:200]!r} does not lie beside {ONNX_FILE}")
-    return index
 
 
 def _check_casts(nodes: Iterable[pb.Node]) -> None:
@@ -219,13 +190,13 @@ def _small_defaults(graph: pb.Graph) -> set[str]:
     }
 
 
-def _location(text: str | bytes, kind: str = "external data") -> PurePosixPath:
+def _location(text: str | bytes) -> PurePosixPath:
     """Protobuf gives a string that is not UTF-8 as bytes."""
     if isinstance(text, str) and text.isprintable() and "\\" not in text:
         path = PurePosixPath(text)
         if path.parts and not path.is_absolute() and ".." not in path.parts:
             return path
-    raise GraphferryError(f"its {kind} {text[:200]!r} is not a path inside the model's folder")
+    raise GraphferryError(f"its external data {text[:200]!r} is not a path inside the model's folder")
 
 
 def _tensors(model: pb.Model) -> Iterator[pb.Tensor]:

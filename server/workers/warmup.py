@@ -51,7 +51,9 @@ def _run_made_up_inputs(subject: str, model: Model) -> None:
     except StatusError as refusal:
         if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
             raise
-        log.info("%s is only partly warmed up, with inputs of ones: %s", subject, refusal)
+        # A further signature often takes tf.Examples, which these never are.
+        level = logging.INFO if model.recipe.signature_name is None else logging.DEBUG
+        log.log(level, "%s is only partly warmed up, with inputs of ones: %s", subject, refusal)
 
 
 def _replay(name: str, model: Model, file: Path) -> None:

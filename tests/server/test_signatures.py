@@ -1,6 +1,5 @@
 """A version with several signatures. Its folder is built here, so that each graph can have its own fault."""
 
-import base64
 import json
 import os
 import shutil
@@ -50,7 +49,7 @@ def parsed(graph):
 
 def write_folder(folder, graphs, default="serving_default", number="2", **entries):
     """`graphs` are by their files' names, and each entry has the fields of the index."""
-    definition = {"definition": base64.b64encode(b"").decode()}
+    definition = {"definition": ""}
     index = {"default": default, "signatures": {name: definition | each for name, each in entries.items()}}
     draft = folder.with_name(f".{folder.name}")
     draft.mkdir(parents=True)
@@ -240,14 +239,9 @@ def test_a_version_waits_for_its_graphs_and_follows_them(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "problem"),
     [
-        ({"number": "3"}, "exported in format '3', and this graphferry reads formats up to 2: upgrade"),
-        ({"a": {"file": "../../outside.onnx"}}, "its graph '../../outside.onnx' is not a path inside"),
-        (
-            {"a": {"file": "model.onnx", "lenient_file": "/a.onnx"}},
-            "its graph '/a.onnx' is not a path inside",
-        ),
-        ({"a": {"file": "below/a.onnx"}}, "its graph 'below/a.onnx' does not lie beside model.onnx"),
-        ({"a": {"file": 1}}, "its list of signatures is damaged"),
+        ({"number": "3"}, "format 3, and this release reads up to 2"),
+        ({"a": {"file": "../../outside.onnx"}}, "'../../outside.onnx' is not the plain name"),
+        ({"a": {"file": "model.onnx", "lenient_file": "/a.onnx"}}, "'/a.onnx' is not the plain name"),
         ({"a": {"file": "link.onnx"}}, "leads outside the repository"),
         ({"a": {"file": "absent.onnx"}}, "its graph 'absent.onnx' is missing"),
         ({"a": {"file": "half.onnx"}}, "its graph 'half.onnx': it is not an ONNX file"),
