@@ -103,7 +103,7 @@ class Settings:
 
     otlp_endpoint: str | None = None
 
-    tf_serving: TfServing = field(default_factory=TfServing)
+    tf_serving: TfServing = TfServing()
 
     def __post_init__(self) -> None:
         if self.name is not None and (not self.name or "/" in self.name):

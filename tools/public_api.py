@@ -185,7 +185,7 @@ def parameters(function: Any, *, is_method: bool = False) -> str:
             default = factories[parameter.name]()
         elif isinstance(default, enum.Enum):
             default = default.value
-        elif inspect.isfunction(default):
+        elif inspect.isfunction(default) or dataclasses.is_dataclass(default):
             default = ...
         plain.append(parameter.replace(annotation=parameter.empty, default=default))
     if is_method:
