@@ -24,12 +24,14 @@ _UNSAFE = re.compile(r"^$|[\\\0]|^[A-Za-z]:")  # on some system not just a name
 class Bucket:
     """Whether the URL is one model or a repository is settled at the start."""
 
-    def __init__(self, store: ObjectStore, name: str | None) -> None:
+    def __init__(self, store: ObjectStore, name: str | None, *, is_one_model: bool = False) -> None:
         self.store = store
         if not (objects := self._list()):
             raise GraphferryError(f"there is nothing under {store.url}/")
         is_repository = (ONNX_FILE,) not in objects and any(map(_version_folders, _folders(objects).values()))
-        self._name = single_name(store.url, is_repository, name, store.url.rpartition("/")[2])
+        self._name = single_name(
+            store.url, is_repository and not is_one_model, name, store.url.rpartition("/")[2]
+        )
         self._lease = ExitStack()
         self._scratch = self._lease.enter_context(scratch_folder())
         self._copies: dict[StoredObject, Path] = {}

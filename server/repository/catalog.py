@@ -38,6 +38,14 @@ class Entry:
             raise GraphferryError(self.found)
         return self.found
 
+    def size(self) -> int | None:
+        """Return the bytes of the version that will most likely be loaded, or None if that cannot be read."""
+        try:
+            versions = self.stored.versions(None)
+            return versions[max(versions)].size()
+        except (GraphferryError, OSError):  # the load will say what is wrong
+            return None
+
 
 class Catalog:
     """One thread at a time may use it."""
@@ -48,23 +56,29 @@ class Catalog:
         self._stopped = stopped
         self._watches_yaml = watches_yaml
         self._places: dict[tuple[str, str | None], tuple[Scan, ExitStack]] = {}  # by path and model's name
+        self._own_place = (str(settings.path), settings.name)
         self._file_text: str | None = None  # that the list was last read from
         self._list: ModelList | None = None  # None while the models are those under PATH
         if settings.model_config:
             self._list = {}
         else:
-            self._place(str(settings.path), settings.name)
+            self._place(*self._own_place)
             _warn_of_unread_list(settings.path)
 
     @property
     def has_list(self) -> bool:
         return self._list is not None
 
+    @property
+    def has_base_paths(self) -> bool:
+        """Whether each path is one model's folder of versions, as in TensorFlow Serving."""
+        return self._settings.model_config or self._settings.tf_serving.any_base_path
+
     def scan(self) -> dict[str, Entry]:
         """Return the models that there are now. Raises `OSError` or `GraphferryError` if it cannot tell."""
         if self._list is not None:
             return self.find(self._list)
-        scan = self._place(str(self._settings.path), self._settings.name)
+        scan = self._place(*self._own_place)
         return {name: Entry(stored) for name, stored in scan().items()}
 
     def find(self, models: ModelList) -> dict[str, Entry]:
@@ -76,7 +90,7 @@ class Catalog:
 
     def forget_other_places(self) -> None:
         if self._list is None:
-            in_use = {(str(self._settings.path), self._settings.name)}
+            in_use = {self._own_place}
         else:
             in_use = {(listed.base_path, name) for name, listed in self._list.items()}
         for key in self._places.keys() - in_use:
@@ -96,7 +110,7 @@ class Catalog:
 
     def check_callers_paths(self, models: ModelList) -> None:
         """A server that was given a folder reads nothing outside it, whoever asks."""
-        if self._settings.model_config or self._settings.tf_serving.any_base_path:
+        if self.has_base_paths:
             return
         for name, listed in models.items():
             if not _is_inside(listed.base_path, self._settings.path):
@@ -122,14 +136,16 @@ class Catalog:
         return self._places[path, name][0]
 
     def _open(self, path: str, name: str | None, lease: ExitStack) -> Scan:
+        is_one_model = self.has_base_paths or (path, name) != self._own_place
         if not is_url(path):
-            return Layout(Path(path), name, watches_yaml=self._watches_yaml).scan
+            return Layout(Path(path), name, watches_yaml=self._watches_yaml, is_one_model=is_one_model).scan
         try:
             from graphferry.server.repository.bucket import Bucket
             from graphferry.server.repository.object_store import ObjectStore
         except ModuleNotFoundError:
             raise missing_extra("object storage", "the library obstore", "storage") from None
-        return lease.enter_context(closing(Bucket(ObjectStore(path, self._stopped), name))).scan
+        bucket = Bucket(ObjectStore(path, self._stopped), name, is_one_model=is_one_model)
+        return lease.enter_context(closing(bucket)).scan
 
 
 def _is_inside(base_path: str, path: Path | str) -> bool:

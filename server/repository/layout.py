@@ -17,11 +17,9 @@ from graphferry.server.repository import files
 from graphferry.server.repository.files import Fingerprint
 
 ONNX_FILE = "model.onnx"
-SAVED_MODEL_FOLDER, GRAPH_FILE, PADDLE_FILE = (
-    "model.savedmodel",
-    "model.graphdef",
-    "model.pdmodel",
-)  # Triton's
+SAVED_MODEL_FOLDER = "model.savedmodel"  # this and the next two are Triton's names
+GRAPH_FILE = "model.graphdef"
+PADDLE_FILE = "model.pdmodel"
 CONFIG_FILE = "config.pbtxt"
 VERSION = re.compile("[0-9]{1,18}")
 
@@ -109,7 +107,9 @@ class Place:
 class Layout:
     """Whether the path is one model or a repository is settled at the start."""
 
-    def __init__(self, path: Path, name: str | None, *, watches_yaml: bool = False) -> None:
+    def __init__(
+        self, path: Path, name: str | None, *, watches_yaml: bool = False, is_one_model: bool = False
+    ) -> None:
         self._watches_yaml = watches_yaml
         self._path = path = Path(os.path.abspath(path))  # noqa: PTH100 (a link's own name is the model's)
         try:
@@ -117,7 +117,8 @@ class Layout:
                 raise GraphferryError(f"{path} does not exist")
             _refuse_hub_cache(path)
             is_repository = (
-                path.is_dir()
+                not is_one_model
+                and path.is_dir()
                 and not (path / ONNX_FILE).is_file()
                 and any(map(_version_folders, _folders(path)))
             )

@@ -149,9 +149,14 @@ class Repository:
         if self._settings.model_config and list_seconds:
             self._keep_doing("models.config", partial(self._poll_list, list_seconds), list_seconds)
         problems = self._wait_for(loads)
-        if problems and not self._has_started:
+        if self._has_started:
+            return
+        is_early = self._catalog.has_base_paths and any(each.size() == 0 for each in self._entries.values())
+        if problems and not (is_early and poll_seconds):  # A first version may be on its way.
             raise GraphferryError("\n".join(problems))
-        self._has_started = True  # even with an empty list of models
+        self._has_started = True
+        for model in loads:
+            self._log_problems(model)
 
     def load(self, name: str) -> None:
         """Load a model's files as they are now, because a caller asks. It is told what is wrong with them."""
@@ -269,7 +274,7 @@ class Repository:
                 self._retry_ensembles_of(model)
             self._log_problems(model)
 
-        return self._turns.submit(model, _size_of(entry), work)
+        return self._turns.submit(model, entry.size() or 0, work)
 
     def _retry_ensembles_of(self, member: Versions) -> None:
         """One that has loaded follows its members by itself."""
@@ -394,15 +399,6 @@ class Repository:
         if finished:
             release_freed_memory()
         return _TIDY_S
-
-
-def _size_of(entry: Entry) -> int:
-    """Return the bytes of the version that will most likely be loaded."""
-    try:
-        versions = entry.stored.versions(None)
-        return versions[max(versions)].size()
-    except (GraphferryError, OSError):  # the load will say what is wrong
-        return 0
 
 
 def _misplaced_label(entries: Mapping[str, Entry]) -> str | None:

@@ -154,6 +154,18 @@ def test_a_label_may_wait_for_its_version(folder):
         assert added(stub, "m", label="next") == 7
 
 
+def test_a_base_path_may_begin_empty_and_may_hold_other_folders(folder):
+    (folder / "early").mkdir()
+    with serving_list(folder, listing(entry("m", folder / "early")), poll_seconds=0.02) as stub:
+        assert refusal(added, stub, "m")[0] == "NOT_FOUND"
+        (folder / "elsewhere/7").rename(folder / "early/7")
+        wait_until(lambda: states(stub, "m")[0] == (7, "AVAILABLE", "OK"))
+
+        (folder / "models/add").rename(folder / "early/old")
+        reload(stub, entry("n", folder / "early"))
+        assert added(stub, "n") == 7
+
+
 def test_the_file_is_followed_and_a_broken_one_changes_nothing(folder, caplog):
     add, file = folder / "models/add", folder / "models.config"
     with serving_list(folder, listing(entry("m", add, specific(1))), config_poll_seconds=0.02) as stub:

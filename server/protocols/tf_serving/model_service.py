@@ -6,7 +6,7 @@ from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.protos import tf_serving as pb
-from graphferry.server.core.status import StatusError, invalid, needs_model_control, quote
+from graphferry.server.core.status import StatusError, invalid, needs_model_control
 from graphferry.server.repository import model_list
 from graphferry.server.repository.repository import Repository
 from graphferry.server.repository.versions import WHOLE_MODEL, Versions
@@ -37,7 +37,7 @@ def model_status(repository: Repository, spec: pb.ModelSpec) -> pb.GetModelStatu
         statuses = [status for status in statuses if status.version == spec.version.value]
         missing = f"version {spec.version.value}"
     if not statuses:
-        raise StatusError(StatusCode.NOT_FOUND, f"Could not find {missing} of model {quote(spec.name)[1:-1]}")
+        raise StatusError(StatusCode.NOT_FOUND, f"Could not find {missing} of model {spec.name[:200]}")
     return pb.GetModelStatusResponse(model_version_status=statuses)
 
 

@@ -10,6 +10,7 @@ from support.fuzzing import (
     bodies,
     configs,
     media,
+    model_lists,
     models,
     native_ops,
     onnx_files,
@@ -24,7 +25,7 @@ from support.fuzzing.bodies import rest_bodies
 
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
 _FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS | bodies.TARGETS
-_FOR_TF_SERVING = predict_requests.TARGETS | rest_bodies.TARGETS | tf_examples.TARGETS
+_FOR_TF_SERVING = predict_requests.TARGETS | rest_bodies.TARGETS | tf_examples.TARGETS | model_lists.TARGETS
 TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER | _FOR_TF_SERVING
 GROUPS = {
     "all": list(TARGETS),

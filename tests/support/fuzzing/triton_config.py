@@ -82,9 +82,9 @@ def _in_text(random, text):
     return replaced(_VALUE, lambda _: random.choice(VALUES))
 
 
-def _damaged(random, text):
+def damaged(random, text, schema=triton.ModelConfig):
     if random.random() < 0.5:
-        message = mutation.in_message(random, text_format.Parse(text, triton.ModelConfig()))
+        message = mutation.in_message(random, text_format.Parse(text, schema()))
         style = {name: random.random() < 0.5 for name in ("as_one_line", "as_utf8", "pointy_brackets")}
         return text_format.MessageToString(message, **style).encode()
     if random.random() < 0.3:
@@ -94,7 +94,7 @@ def _damaged(random, text):
 
 def read(random, folder):
     file = folder / "config.pbtxt"
-    file.write_bytes(_damaged(random, random.choice(TEXTS)))
+    file.write_bytes(damaged(random, random.choice(TEXTS)))
     (folder / "labels.txt").write_bytes(mutation.in_bytes(random, b"cat\r\ndog\n"))
     place = Place(folder, (folder.resolve(),), watches_yaml=False)
     try:
