@@ -112,9 +112,6 @@ class Repository:
             raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} failed to load; see the server's log")
         raise StatusError(StatusCode.UNAVAILABLE, f"model {name!r} is still loading")
 
-    def labelled_version(self, name: str, label: str) -> str:
-        return self.labelled(name, label).version
-
     def labelled(self, name: str, label: str) -> Servable:
         model = self.models.get(name)
         labelled = model.labelled if model else {}

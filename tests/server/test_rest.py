@@ -273,8 +273,6 @@ def test_a_context_that_multiplies_past_the_memory_is_refused(server):
     ("code", "status"),
     [
         ("FAILED_PRECONDITION", 400),
-        ("ABORTED", 409),
-        ("CANCELLED", 499),
         ("DATA_LOSS", 500),
         ("UNIMPLEMENTED", 501),
     ],

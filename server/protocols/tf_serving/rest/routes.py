@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Callable
-from http import HTTPStatus
 from itertools import chain
 from typing import Any, TypeVar
 
 from aiohttp import web
-from grpc import StatusCode
 
 from graphferry.protos.tf_serving import ModelSpec
 from graphferry.server.core.status import StatusError
@@ -22,27 +20,12 @@ from graphferry.server.protocols.tf_serving.rest.outputs import JsonAnswer
 from graphferry.server.protocols.tf_serving.rest.paths import malformed, parse_path
 from graphferry.server.protocols.tf_serving.rest.predict import JsonPredictCall
 from graphferry.server.transport.http_exchange import STEP_BYTES, Exchange
-from graphferry.server.transport.http_routes import Handler, Route, exchange_of, metadata_of
+from graphferry.server.transport.http_routes import Route, exchange_of, metadata_of
 from graphferry.server.transport.http_threads import Converter, Lane
 from graphferry.server.transport.json_bodies.writer import in_pieces, writing_cost
 
 _ANY_PATH = r"/v1/{rest:[\s\S]*}"  # `paths` takes it apart, as it was before it was decoded
 
-_STATUSES = {
-    StatusCode.INVALID_ARGUMENT: HTTPStatus.BAD_REQUEST,
-    StatusCode.FAILED_PRECONDITION: HTTPStatus.BAD_REQUEST,
-    StatusCode.OUT_OF_RANGE: HTTPStatus.BAD_REQUEST,
-    StatusCode.UNAUTHENTICATED: HTTPStatus.UNAUTHORIZED,
-    StatusCode.PERMISSION_DENIED: HTTPStatus.FORBIDDEN,
-    StatusCode.NOT_FOUND: HTTPStatus.NOT_FOUND,
-    StatusCode.ALREADY_EXISTS: HTTPStatus.CONFLICT,
-    StatusCode.ABORTED: HTTPStatus.CONFLICT,
-    StatusCode.RESOURCE_EXHAUSTED: HTTPStatus.TOO_MANY_REQUESTS,
-    StatusCode.CANCELLED: 499,  # nginx's "client closed request"
-    StatusCode.UNIMPLEMENTED: HTTPStatus.NOT_IMPLEMENTED,
-    StatusCode.UNAVAILABLE: HTTPStatus.SERVICE_UNAVAILABLE,
-    StatusCode.DEADLINE_EXCEEDED: HTTPStatus.GATEWAY_TIMEOUT,
-}
 _HEADERS = {"Content-Type": "application/json"}
 _EXAMPLE_MEMORY = 24  # times the size of the JSON: protobuf keeps each shorter array that it has outgrown
 
@@ -52,27 +35,14 @@ T = TypeVar("T")
 def routes(dispatcher: Dispatcher) -> list[Route]:
     handlers = _Handlers(dispatcher)
     return [
-        Route("POST", _ANY_PATH, _with_statuses(handlers.infer), is_inference=True),
-        Route("GET", _ANY_PATH, _with_statuses(handlers.describe)),
-        Route("*", _ANY_PATH, _with_statuses(_refuse_method)),
+        Route("POST", _ANY_PATH, handlers.infer, is_inference=True),
+        Route("GET", _ANY_PATH, handlers.describe),
+        Route("*", _ANY_PATH, _refuse_method),
     ]
 
 
-def _with_statuses(handler: Handler) -> Handler:
-    """TensorFlow Serving has HTTP statuses for more codes than the port does."""
-
-    async def answer(request: web.Request) -> web.StreamResponse:
-        try:
-            return await handler(request)
-        except StatusError as error:
-            status = _STATUSES.get(error.code, HTTPStatus.INTERNAL_SERVER_ERROR)
-            return _response({"error": str(error)}, status)
-
-    return answer
-
-
-def _response(document: dict[str, Any], status: int = HTTPStatus.OK) -> web.Response:
-    return web.Response(body=json.dumps(document).encode(), status=status, headers=_HEADERS)
+def _response(document: dict[str, Any]) -> web.Response:
+    return web.Response(body=json.dumps(document).encode(), headers=_HEADERS)
 
 
 class _Handlers:

@@ -41,7 +41,7 @@ ACTING = {
     "model_config_file": Flag(str, "A models.config, in place of those two."),
     "model_config_file_poll_wait_seconds": Flag(int, "How often to read it again. By default never."),
     "file_system_poll_wait_seconds": Flag(
-        click.IntRange(min=0), "How often to look for new versions. 0 never does. By default 1."
+        int, "How often to look for new versions. 0 never does. By default 1."
     ),
     "allow_version_labels_for_unavailable_models": Flag(
         SWITCH, "A new label may name a version yet to load."

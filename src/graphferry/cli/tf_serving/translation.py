@@ -51,6 +51,7 @@ class Translation:
             "labels_before_loading": theirs.get("allow_version_labels_for_unavailable_models", False),
             "warm_up_requests": theirs.get("enable_model_warmup", True),
         }
+        settings["poll_seconds"] = max(0, settings["poll_seconds"])
         socket = theirs.get("grpc_socket_path")
         if theirs.get("port") == 0 and not socket:
             raise GraphferryError(
