@@ -99,7 +99,7 @@ class _LenientDriver(Driver):
         return dialect.tolerances.get(operator.type) if dialect else None
 
     def _strict_shape(self, name: str) -> Shape | None:
-        return self._strict.get(name, Type()).without_symbols().shape
+        return self._strict.get(name, Type()).shape
 
     def _note_pinned_inputs(
         self, operator: Operator, names: Sequence[str], gives_sizes_of: int | None

@@ -20,11 +20,13 @@ def is_tensor(x: Any) -> TypeGuard[Value]:
 
 
 def fits(x: Value, shape: Shape | None) -> bool:
-    """Whether `x` is known to have this shape, in which None is any size."""
+    """Whether `x` is known to have this shape, in which all but a number is any size."""
     if shape is None or x.type.shape is None:
         return shape is None
     pairs = zip(x.type.shape, shape, strict=False)
-    return x.rank == len(shape) and all(wanted is None or size == wanted for size, wanted in pairs)
+    return x.rank == len(shape) and all(
+        size == wanted or not isinstance(wanted, int) for size, wanted in pairs
+    )
 
 
 class Checks:
@@ -108,12 +110,23 @@ class Operands:
         self._checks.require(holds, self._message(what))
 
     def hold_the_rest(self) -> None:
+        """Sizes that have one symbol in the strict graph must be equal, since a rule may rely on that."""
+        first: dict[str, Value] = {}
         for position in sorted(self._unspoken):
             self._hold(position, self._strict[position])
+            for axis, symbol in enumerate(self._strict[position] or ()):
+                if isinstance(symbol, str) and is_tensor(self[position]):
+                    self.same_size(first, symbol, self.op.size(self[position], axis))
+
+    def same_size(self, first: dict[str, Value], label: str, size: Value) -> None:
+        """Require the size that `first` has for this label, or else put it there."""
+        if first.setdefault(label, size).handle is not size.handle:
+            self.require(self.op.Equal(first[label], size), f"one size for {label!r}")
 
     def _hold(self, position: int, shape: Shape | None) -> None:
         self.any_shape(position)
         if is_tensor(x := self._values[position]) and not fits(self[position], shape):
+            shape = Type(shape=shape).without_symbols().shape
             sizes = ", ".join(str(-1 if size is None else size) for size in shape or ())
             self._checks.hold(x, shape, self._message(f"the shape [{sizes}]"))
 

@@ -28,9 +28,16 @@ _of(
     IsNan LeakyRelu Log Log1p LogicalNot Neg OnesLike Reciprocal Relu Relu6 Rint Round Rsqrt Selu Sigmoid Sign
     Sin Sinh Softplus Softsign Sqrt Square Tan Tanh ZerosLike
     Add AddV2 Atan2 Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual LogicalAnd
-    LogicalOr Maximum Minimum Mul MulNoNan NotEqual Pow RealDiv SelectV2 SquaredDifference Sub
+    LogicalOr Maximum Minimum Mul MulNoNan NotEqual Pow RealDiv SelectV2 SquaredDifference Sub Xdivy Xlogy
     AsString StringLower StringToHashBucketFast StringToNumber"""
 )(same_shape)
+
+
+@_of("ClipByValue")
+def _clip(operands: Operands) -> None:
+    """Its bounds do not broadcast, unless they are scalars."""
+    if operands[1].type.shape == operands[2].type.shape == ():
+        same_shape(operands)
 
 
 @_of("ExpandDims OneHot Rank Shape Size Squeeze")
@@ -58,9 +65,16 @@ def _first_of_its_rank(operands: Operands) -> None:
     operands.keep_rank(0)
 
 
-@_of("LogSoftmax Softmax TopKV2")
+@_of("LogSoftmax Softmax")
 def _no_scalar(operands: Operands) -> None:
     operands.least_rank(0, 1)
+
+
+@_of("TopKV2")
+def _top(operands: Operands) -> None:
+    """To give an unsorted result in TensorFlow's order, the rule has to know the size."""
+    if attribute(operands.operator, "sorted"):
+        _no_scalar(operands)
 
 
 @_of("ArgMax ArgMin")
@@ -160,14 +174,11 @@ def _einstein_sum(operands: Operands) -> None:
     terms = attribute(operands.operator, "equation").replace(" ", "").partition("->")[0].split(",")
     if any("." in term for term in terms):
         return
-    op = operands.op
     first: dict[str, Value] = {}
     for position, term in enumerate(terms):
         operands.rank(position, len(term))
         for axis, letter in enumerate(term):
-            size = op.size(operands[position], axis)
-            if first.setdefault(letter, size).handle is not size.handle:
-                operands.require(op.Equal(first[letter], size), f"one size for {letter!r}")
+            operands.same_size(first, letter, operands.op.size(operands[position], axis))
 
 
 @_of("BiasAdd")

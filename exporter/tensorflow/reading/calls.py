@@ -18,10 +18,12 @@ def call_to(program: Program, nodes: Mapping[str, Node], random_states: Collecti
     """`nodes` are those that the outputs wait for. Each call draws `random_states` anew."""
     fetched = [output.variable for output in program.outputs]
     needed, used, written = set(fetched), set(fetched), set[str]()
+    checks_shapes = any(node.op in _CHECKS for node in nodes.values())
     for operator in reversed(program.main.operators):
         writes = operator.writes()
         if any(name in needed and not program[name].persistable for name in writes):
-            inner = (each for block in operator.blocks for each in block.walk())
+            inner = [each for block in operator.blocks for each in block.walk()]
+            checks_shapes |= any(each.type in _CHECKS for each in inner)
             needed.update(operator.reads(), *(each.meta.get("after", ()) for each in (operator, *inner)))
             used.update(operator.reads(), writes)
             written.update(writes)
@@ -31,5 +33,4 @@ def call_to(program: Program, nodes: Mapping[str, Node], random_states: Collecti
     if changed:  # but perhaps only in a branch for training, whose condition is a constant
         idle = idle_writes(program, fetched, given=())
         changed &= SingleAssignment(program, inference=False, bound={}, idle=idle).changed_weights
-    checks_shapes = any(node.op in _CHECKS for node in nodes.values())
     return Call(program, used & weights, changed, takes_other_shapes=not checks_shapes)

@@ -11,6 +11,7 @@ import numpy as np
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
+from graphferry.exporter.formats.format import ReferenceJob
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.onnx.format import OnnxModel
@@ -56,7 +57,11 @@ def verify(
     found, source = find_and_load(model, options.pop("signature", None), options.pop("tag", None))
     if keep_in is not None:
         refuse_to_replace(found.model.main_file, keep_in)
-    job = None if isinstance(found.model, OnnxModel) else found.model.reference_job(source)
+    original: Path | ReferenceJob
+    if isinstance(found.model, OnnxModel):
+        original = found.model.file_of(source.meta.get("signature"))
+    else:
+        original = found.model.reference_job(source)
     try:
         exported = export(source, out_dir, **options)
     except ExportError as error:
@@ -97,13 +102,10 @@ def verify(
     with scratch_folder() as scratch:
         bind = options.get("bind") or {}
         framework: Reference
-        if isinstance(found.model, OnnxModel):
-            framework = Original(
-                found.model.file_of(source.meta.get("signature")), source, pruned, bind, libraries
-            )
+        if isinstance(original, Path):
+            framework = Original(original, source, pruned, bind, libraries)
         else:
-            assert job is not None
-            framework = Framework(job, source, pruned, bind, python, scratch)
+            framework = Framework(original, source, pruned, bind, python, scratch)
         answers = framework.outputs([for_framework(feeds) for feeds in candidates], all_must_run=bool(data))
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
         comparisons = [compare(run, runner, tolerance) for run in runs]

@@ -26,7 +26,7 @@ UNARY = """Abs Acos Asin Asinh Atan Atanh Ceil Cos Cosh Erf Erfc Exp Expm1 Floor
 Reciprocal Rint Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh ZerosLike IsFinite IsInf IsNan"""
 ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Softplus Softsign"
 BINARY = """Add AddV2 Div DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual Maximum Minimum
-Mul MulNoNan NotEqual Pow RealDiv SquaredDifference Sub Atan2"""
+Mul MulNoNan NotEqual Pow RealDiv SquaredDifference Sub Atan2 Xdivy Xlogy"""
 
 
 def numbers(*shape):
@@ -55,6 +55,11 @@ def text(x):
 
 def batch_norm(x):
     return tf.compat.v1.nn.fused_batch_norm(x, [1, 2.0], [0, 1.0], [0, 0.5], [1, 2.0], is_training=False)[0]
+
+
+def asserted(x):
+    tf.debugging.assert_less(tf.size(x[:1]), 4)
+    return x + 1
 
 
 def shapes_model():
@@ -131,6 +136,7 @@ def shapes_model():
         "sum_of_all": (tf.reduce_sum, ROWS),
         "positions": (lambda x: tf.argmax(x, 1) * 10 + tf.argmin(x, 1), ROWS),
         "top": (lambda x: tf.math.top_k(x, 2).values, ROWS),
+        "unsorted_top": (lambda x: tf.math.top_k(x, 3, sorted=False).values, ROWS),
         "sizes": (lambda x: tf.concat([raw.Shape(input=x), [raw.Size(input=x), raw.Rank(input=x)]], 0), ROWS),
         "expand": (lambda x: tf.expand_dims(x, 2), ROWS),
         "squeeze": (lambda x: tf.squeeze(x, 1), COLUMN),
@@ -147,6 +153,9 @@ def shapes_model():
         "held_after_reshape": (lambda x: tf.cumsum(tf.reshape(x, [-1, 3]), 1), ROWS),
         "held_and_folded": (lambda x: tf.shape(tf.reverse(x + numbers(3), [0]))[1:], ROWS),
         "branch": (lambda x: tf.cond(tf.reduce_sum(x) > 1, lambda: x * 2, lambda: x[::-1]), ROWS),
+        "clip": (lambda x: raw.ClipByValue(t=x, clip_value_min=0.2, clip_value_max=0.5), ROWS),
+        "held_to_equal_sizes": (lambda x: tf.add_n([x + numbers(1, 3), tf.reshape(x, [-1, 3])]), ROWS),
+        "asserted": (asserted, ROWS),
         "ensured": (lambda x: tf.ensure_shape(x, ROWS) + 1, ROWS),
     }
     return module, {name: signature(*case) for name, case in cases.items()}

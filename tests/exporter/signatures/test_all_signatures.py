@@ -92,6 +92,29 @@ def test_equal_weights_and_equal_graphs_are_written_once(exported):
             assert not place or (place["location"], int(place["offset"]) % 4096) == (data.name, 0)
 
 
+def test_the_weights_of_a_branch_are_in_the_shared_file_too(tmp_path):
+    kernel = np.arange(72 * 64, dtype="float32").reshape(72, 64, 1, 1) % 5
+    make, tensor = onnx.helper, onnx.helper.make_tensor_value_info
+
+    def side(*inputs):
+        convolution = make.make_node("Conv", inputs, ["z"])
+        return make.make_graph([convolution], "side", [], [tensor("z", 1, [1, 72, 1, 1])])
+
+    branch = make.make_node("If", ["flag"], ["y"], then_branch=side("x", "a"), else_branch=side("x", "b"))
+    weights = [onnx.numpy_helper.from_array(kernel, "a"), onnx.numpy_helper.from_array(-kernel, "b")]
+    inputs = [tensor("x", 1, [1, 64, 1, 1]), tensor("flag", onnx.TensorProto.BOOL, [])]
+    graph = make.make_graph([branch], "main", inputs, [tensor("y", 1, [1, 72, 1, 1])], weights)
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 21)])
+    index = SignatureIndex("a", {"a": Entry(b"", "model.onnx")})
+    make.set_model_props(model, {"graphferry.format": "2", "graphferry.signatures": index.as_json()})
+    onnx.save(model, tmp_path / "model.onnx")
+    result = graphferry.export(tmp_path / "model.onnx", tmp_path / "out", all_signatures=True)
+    assert not onnx.load(result.path).graph.initializer
+    assert result.path.stat().st_size < kernel.nbytes
+    (y,) = graphferry.Session(result.path).run({"x": np.ones((1, 64, 1, 1), "float32"), "flag": False})
+    np.testing.assert_array_equal(y.ravel(), -kernel.sum(axis=(1, 2, 3)))
+
+
 def test_the_index_has_each_definition_as_it_was_saved(exported, recorded):
     (graph,) = messages.SavedModel.FromString((recorded / "varied/saved_model.pb").read_bytes()).meta_graphs
     index = index_of(exported.path)

@@ -14,11 +14,11 @@ from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from support import other_shapes
 
-NO_LENIENT_GRAPH = {"dense", "ensured", "branch"}
+NO_LENIENT_GRAPH = {"asserted", "branch", "dense", "ensured", "unsorted_top"}
 # These refuse some shapes that TensorFlow runs. The others run them all.
 NARROWER = {
     *["batch_norm", "bias_first", "products"],  # other ranks
-    *["branch", "held_and_folded"],  # operators that are held to the declared shapes
+    *["asserted", "branch", "held_and_folded", "unsorted_top"],  # held to the declared shapes
     "einsum",  # sizes that differ, beside an empty axis
     *["average_pool", "classifier", "convolution_1d", "convolutions", "depthwise", "max_pool", "strided"],
     "reshape_the_rest",  # like the line above: empty results
