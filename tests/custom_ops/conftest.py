@@ -13,4 +13,9 @@ def sanitized(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
         folder = folder.parent
     sources = [*sorted(SOURCES.rglob("*.cc")), *sorted(SOURCES.rglob("*.cu"))]
+    if only := os.environ.get("GF_ONLY_SOURCES"):  # a folder of src, for a quick build while working on it
+        sources = [
+            SOURCES / "library.cc",
+            *(source for source in sources if source.is_relative_to(SOURCES / only)),
+        ]
     return lambda sanitizer: emulated_host(folder / f"{sanitizer}_host", sanitizer, sources)

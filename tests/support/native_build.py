@@ -15,6 +15,8 @@ EMULATOR_FLAGS = [
     "-pthread",
     f"-I{Path(__file__).with_name('native_emulator')}",
     "-DGF_WITH_CUDA",
+    "-DGF_GENERIC_VECTORS",
+    "-Wno-psabi",  # of passing those vectors
     *(f'-D{name}="emulated"' for name in ("GF_COMPILER", "GF_CUDA_VERSION", "GF_CUDA_ARCHITECTURES")),
 ]
 SANITIZERS = {
