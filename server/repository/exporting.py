@@ -3,7 +3,7 @@
 import inspect
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _NO_PIPELINE = "%s is served as it is: it has no YAML file that lists a pipeline's steps"
+_UNCHECKED: Mapping[str, Any] = {"check": False}
 
 Convert = Callable[[Path, Path], object]
 """Writes a framework's model, at the first path, as `model.onnx` in the second."""
@@ -102,7 +103,7 @@ class Exporter:
             return None
         outline = self.with_further_graphs(self.outline(folder / ONNX_FILE), folder)
         outline = _with_problems_relative_to(outline, source.path.parent, folder.parent)
-        if self.cache and key:
+        if self.cache and key and not _has_passing_problem(outline):
             self.cache.store(key, folder, outline)
         return outline
 
@@ -128,9 +129,16 @@ class Exporter:
         if not is_self_contained:
             return function(source.path, folder)
         plugins = self.cache.tools.plugins if self.cache else ()
-        has_written, modules = self._in_a_child(
-            "exporting it", _write, function, source.path, folder, plugins
-        )
+        write = partial(self._in_a_child, "exporting it", _write, source.path, folder, plugins)
+        try:
+            has_written, modules = write(function)
+        except GraphferryError as error:
+            has_crashed = isinstance(error.__cause__, WorkerDied) and error.__cause__.is_crash
+            if not has_crashed or not _takes(function, _UNCHECKED):
+                raise
+            # It may have been trying one signature. The load tries each again, where a crash fails only that.
+            log.warning("%s is exported again without its check, since %s", source.path, error)
+            has_written, modules = write(partial(function, **_UNCHECKED))
         if self.cache:
             self.cache.tools.note_use_of(modules)
         return has_written
@@ -147,22 +155,30 @@ def _is_our_export(function: Convert) -> bool:
     return function is getattr(sys.modules.get("graphferry.exporter.pipeline"), "export", None)
 
 
+def _takes(function: Convert, options: Mapping[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(Path(), Path(), **options)
+    except TypeError:
+        return False
+    return True
+
+
 def _options_for(function: Convert, source: Source) -> dict[str, Any]:
     """Return the keywords of `graphferry.export` that the function has to be given."""
     options = dict(source.export_options)
-    if options:
-        try:
-            inspect.signature(function).bind(source.path, Path(), **options)
-        except TypeError:
-            raise GraphferryError(
-                f"config.pbtxt chooses its {listing(options)}, which this kind of export cannot be told; "
-                "export it first"
-            ) from None
-    elif not _is_our_export(function):
-        return {}
-    if _is_our_export(function) or isinstance(function, SelfContained):
+    if options and not _takes(function, options):
+        raise GraphferryError(
+            f"config.pbtxt chooses its {listing(options)}, which this kind of export cannot be told; "
+            "export it first"
+        )
+    if _is_our_export(function) or (options and isinstance(function, SelfContained)):
         options["all_signatures"] = options.keys() <= {"tag"}  # the others describe one graph
     return options
+
+
+def _has_passing_problem(outline: Outline) -> bool:
+    entries = outline.index.entries.values() if outline.index else ()
+    return any(may_pass(GraphferryError(entry.problem)) for entry in entries if entry.problem)
 
 
 def _with_problems_relative_to(outline: Outline, *folders: Path) -> Outline:
@@ -176,7 +192,7 @@ def _with_problems_relative_to(outline: Outline, *folders: Path) -> Outline:
     return replace(outline, index=replace(outline.index, entries=entries))
 
 
-def _write(function: Convert, source: Path, folder: Path, plugins: Sequence[str]) -> tuple[bool, set[str]]:
+def _write(source: Path, folder: Path, plugins: Sequence[str], function: Convert) -> tuple[bool, set[str]]:
     """Return whether it wrote a model, and the modules that the plugins may have used for that."""
     return bool(function(source, folder)), set(plugins_modules(plugins))
 

@@ -65,14 +65,7 @@ class _Load:
 
     def servable(self) -> Servable:
         opener, entries = self._opener, self._index.entries
-        default = entries.get(
-            self._default, Entry(b"", problem=f"there is only {listing(filter(is_callable, entries))}")
-        )
-        if self._is_default_described and not default.file:
-            raise GraphferryError(
-                f"config.pbtxt and samples.npz are for the signature {self._default!r}: {default.problem}"
-            )
-
+        self._require_described_default()
         schedulers, problems = {}, {}
         for name in sorted(entries, key=lambda name: name != self._default):
             outcome = self._strict(name, entries[name])
@@ -113,6 +106,14 @@ class _Load:
     def _is_default_described(self) -> bool:
         described = self._config.message
         return bool(self._opener.prepared.samples_file or described.input or described.output)
+
+    def _require_described_default(self) -> None:
+        entry = self._index.entries.get(self._default)
+        if self._is_default_described and not (entry and entry.file):
+            problem = entry.problem if entry else f"there is only {listing(self._index.callable_names())}"
+            raise GraphferryError(
+                f"config.pbtxt and samples.npz are for the signature {self._default!r}: {problem}"
+            )
 
     def _strict(self, name: str, entry: Entry) -> Batcher | str:
         if entry.file is None:
@@ -185,16 +186,10 @@ class _Load:
             default = f"the default is {self._default!r}" if has_default else "calls have to name one"
             known = listing(servable.schedulers)
             log.info("model %r version %s has the signatures %s; %s", name, version, known, default)
+        _, verdict = self._batching(self._first.graph, has_default)
         threads = self._opener.host.settings.threads or f"up to {self._cores.count}"
         seconds = self._opener.prepared.seconds + time.monotonic() - self._started
         log.info(
             "loaded model %r version %s on %s with %s thread(s) in %.1f s; %s",
-            *(
-                name,
-                version,
-                options.device,
-                threads,
-                seconds,
-                self._batching(self._first.graph, has_default)[1],
-            ),
+            *(name, version, options.device, threads, seconds, verdict),
         )

@@ -190,6 +190,14 @@ def test_an_endless_export_ends_once_nobody_wants_it(tmp_path, caplog):
         wait_until(lambda: not any(map(psutil.pid_exists, children)))
 
 
+def test_an_export_that_crashes_in_its_check_leaves_the_trial_to_the_load(tmp_path, caplog):
+    write_model(tmp_path / "add/net.toy", adder(1))
+    convert = SelfContained(toy_exports.export_whose_check_crashes, tmp_path / "diary")
+    with start(tmp_path / "add", convert) as server:
+        assert amount_added(server, "add") == 1
+    assert "again without its check, since the process that was exporting it died of SIGSEGV" in caplog.text
+
+
 def test_our_export_runs_here_only_if_the_caller_has_rules_of_its_own(tmp_path, monkeypatch):
     with ir.Program() as program:
         ir.ops.identity(ir.data("x", ("batch", 2)) + 4.0, name="y")

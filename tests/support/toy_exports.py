@@ -36,3 +36,9 @@ def export(diary, source, out_dir):
 def exporters(diary):
     """Return the id of the process that made each export."""
     return [int(line) for line in diary.read_text().split()] if diary.exists() else []
+
+
+def export_whose_check_crashes(diary, source, out_dir, check=True):
+    if check:
+        signal.raise_signal(signal.SIGSEGV)
+    return export(diary, source, out_dir)
