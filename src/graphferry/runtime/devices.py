@@ -5,8 +5,9 @@ import functools
 import io
 import logging
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnxruntime as ort
 
@@ -22,6 +23,14 @@ _CPU = "CPUExecutionProvider"
 _CUDA_OPTIONS = {"use_tf32": "0"}  # by default, float32 products are rounded to 10 bits
 _DOMAIN_TAKEN = "Domain already set in registry"
 _FATAL_ONLY = 4  # lesser errors reach us as exceptions, so logging them would say everything twice
+_SAVED_WEIGHTS = "session.optimized_model_external_initializers"
+
+
+class _Saving(NamedTuple):
+    """Where onnxruntime writes the model that it has optimized."""
+
+    file: Path
+    is_whole: bool  # after every level of the optimizer, and not only the first
 
 
 def open_session(model: bytes | Path, options: Options) -> ort.InferenceSession:
@@ -41,12 +50,19 @@ def simplified(model: bytes, passes_off: Collection[str], libraries: Sequence[Pa
     options = Options(threads=1, libraries=libraries, passes_off=passes_off, merge_repeated_nodes=True)
     with scratch_folder() as folder:
         result = folder / "model.onnx"
-        _open(model, options, [_CPU], simplify_into=result)
+        _open(model, options, [_CPU], _Saving(result, is_whole=False))
         return result.read_bytes()
 
 
+def save_optimized(model: bytes | Path, options: Options, folder: Path) -> bytes:
+    """Return a model as the whole optimizer leaves it for this CPU. Its large constants are in `folder`."""
+    result = folder / "model.onnx"
+    _open(model, replace(options, threads=1), [_CPU], _Saving(result, is_whole=True))
+    return result.read_bytes()
+
+
 def _open(
-    model: bytes | Path, options: Options, providers: list[Any], simplify_into: Path | None = None
+    model: bytes | Path, options: Options, providers: list[Any], saving: _Saving | None = None
 ) -> ort.InferenceSession:
     skipped = set(options.passes_off)
     if not options.merge_repeated_nodes:
@@ -55,7 +71,7 @@ def _open(
         skipped.add("NchwcTransformer")
 
     def attempt(*, plugins: bool) -> ort.InferenceSession:
-        settings = _settings(options, simplify_into)
+        settings = _settings(options, saving)
         try:
             with python_bridge.offering(plugins=plugins):
                 for library in options.libraries:
@@ -80,18 +96,22 @@ def _open(
         ) from None
 
 
-def _settings(options: Options, simplify_into: Path | None) -> ort.SessionOptions:
+def _settings(options: Options, saving: _Saving | None) -> ort.SessionOptions:
     settings = ort.SessionOptions()
-    if simplify_into:
-        settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        settings.optimized_model_filepath = str(simplify_into)
+    if saving:
+        settings.optimized_model_filepath = str(saving.file)
+        if saving.is_whole:
+            settings.add_session_config_entry(f"{_SAVED_WEIGHTS}_file_name", "model.data")
+            settings.add_session_config_entry(f"{_SAVED_WEIGHTS}_min_size_in_bytes", "1025")
+        else:
+            settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
     settings.log_severity_level = _FATAL_ONLY
     settings.add_session_config_entry("session.intra_op.allow_spinning", str(int(options.spins)))
     settings.add_session_config_entry("session.force_spinning_stop", "1")  # or it burns CPU between runs
     settings.enable_cpu_mem_arena = settings.enable_mem_pattern = options.has_arena
     # By default, floats that are multiplied by quantized weights are first rounded to 8 bits.
     settings.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
-    if options.shares_weights:
+    if options.shares_weights or saving:  # A session that only saves its model never runs.
         settings.add_session_config_entry("session.disable_prepacking", "1")
     if options.threads:
         settings.intra_op_num_threads = options.threads

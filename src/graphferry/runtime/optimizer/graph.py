@@ -65,7 +65,7 @@ class Value:
         while source.is_constant and (cast := source.made_by("Cast")):
             dtypes.append(source.dtype)
             source = cast.input(0)
-        array = None if source.tensor is None or None in dtypes else _elements(source.tensor)
+        array = None if source.tensor is None or None in dtypes else elements(source.tensor)
         return None if array is None else functools.reduce(np.ndarray.astype, reversed(dtypes), array)
 
     @property
@@ -214,7 +214,7 @@ def _size(dim: pb.Shape.Dimension) -> Size:
     return dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
 
 
-def _elements(tensor: pb.Tensor) -> NDArray[Any] | None:
+def elements(tensor: pb.Tensor) -> NDArray[Any] | None:
     if tensor.data_type not in DTYPES:
         return None
     dtype, typed_field = DTYPES[tensor.data_type]

@@ -20,13 +20,13 @@ from graphferry.runtime.options import EVERY_PASS
 
 # A model's metadata may name further passes to turn off, with spaces between them.
 METADATA_KEY = "graphferry.disabled_optimizers"
-_TRANSPOSES = frozenset(faults.indexing.TRANSPOSE_PASSES.split())
+TRANSPOSES = frozenset(faults.indexing.TRANSPOSE_PASSES.split())
 # These meet a pattern before any Transpose has been moved through it, so the search has to as well.
 _BEFORE_TRANSPOSES = ("EliminateSlice", "LayerNormFusionL1", "MatMul_BatchNormalization_Fusion")
 # These bring nodes together for other passes, so the search looks again after each group has run.
 _TIDYING = (
     {"EliminateSlice", "ExpandElimination"},
-    {"NoopElimination", "ReshapeFusion", *_TRANSPOSES},
+    {"NoopElimination", "ReshapeFusion", *TRANSPOSES},
     {"DivMulFusion"},
 )
 # These put new nodes in the patterns, where an export could not place a barrier. Matchers allow for them.
@@ -54,8 +54,8 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
         return []
     passes = _INSERTING.union(*(fault.passes for fault in suspects)) - {EVERY_PASS}
     if "Transpose" in contents and not passes.isdisjoint(_BEFORE_TRANSPOSES):
-        passes |= _TRANSPOSES
-    model = _tidied(skeleton.model, passes, libraries)
+        passes |= TRANSPOSES
+    model = tidied(skeleton.model, passes, libraries)
     findings = list(_match(suspects, model, skeleton.weights))
 
     for group in _TIDYING:
@@ -64,7 +64,7 @@ def find_faults(skeleton: Skeleton, libraries: Sequence[Path]) -> list[Finding]:
         passes -= cleared
         suspects = [fault for fault in suspects if cleared.isdisjoint(fault.passes)]
         if cleared and suspects:
-            model = _tidied(model, passes, libraries)
+            model = tidied(model, passes, libraries)
             findings += _match(suspects, model, skeleton.weights)
     return findings
 
@@ -78,7 +78,8 @@ def _match(suspects: Sequence[Fault], model: pb.Model, weights: Collection[str])
                 yield Finding(fault, edge)
 
 
-def _tidied(model: pb.Model, passes_off: Collection[str], libraries: Sequence[Path]) -> pb.Model:
+def tidied(model: pb.Model, passes_off: Collection[str], libraries: Sequence[Path]) -> pb.Model:
+    """Return a skeleton after the first level of the optimizer, with the types that it has inferred."""
     # onnxruntime saves inferred types only for listed values, and only if it has removed or changed a node.
     for graph in blocks(model.graph):
         listed = {value.name for value in (*graph.value_info, *graph.output)}

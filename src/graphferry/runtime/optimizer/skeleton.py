@@ -59,9 +59,13 @@ def blocks(graph: pb.Graph) -> Iterator[pb.Graph]:
     """Yield a graph, and the branches and loop bodies in it at any depth."""
     yield graph
     for node in graph.node:
-        for attribute in node.attribute:
-            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from blocks(inner)
+        for inner in subgraphs(node):
+            yield from blocks(inner)
+
+
+def subgraphs(node: pb.Node) -> Iterator[pb.Graph]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def _is_heavy(tensor: pb.Tensor) -> bool:
