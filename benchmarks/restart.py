@@ -62,7 +62,7 @@ def main() -> None:
         sources, exports = Path(scratch, "sources"), Path(scratch, "exports")
         for model in models:
             shutil.copytree(model, sources / model.name / "1")
-            graphferry.export(model, exports / model.name / "1", all_signatures=True)  # as the server does
+            graphferry.export(model, exports / model.name / "1")
         cache = f"--cache-dir={scratch}/cache"
         cold = [start(sources, cache)]
         plain, warm = [], []

@@ -135,7 +135,7 @@ class _Load:
     def _open_strict(self, name: str, graph: int) -> Batcher:
         is_default = name == self._default
         if self._first:
-            backend = self._opener.tried(graph, name, self._first)
+            backend = self._opener.deferred(graph, name, self._first, is_lenient=False)
         else:
             backend = model = self._opener.first(graph, self._config.check if is_default else accept_any)
             self._first = model.recipe
@@ -143,7 +143,8 @@ class _Load:
 
     def _open_lenient(self, name: str, graph: int) -> Batcher:
         assert self._first
-        return self._batcher(self._opener.untried(graph, name, self._first), graph, is_default=False)
+        backend = self._opener.deferred(graph, name, self._first, is_lenient=True)
+        return self._batcher(backend, graph, is_default=False)
 
     def _batcher(self, backend: Backend, graph: int, is_default: bool) -> Batcher:
         assert self._first

@@ -72,24 +72,19 @@ class Opener:
     def first(self, graph: int, check: Check) -> "HostedModel | LocalModel":
         """Open and warm up the graph that runs at full speed."""
         recipe = replace(self._recipe(graph, self.model_count), samples_file=self.prepared.samples_file)
-        return self._open(recipe, check, stays_open=True)
+        return self._open(recipe, check)
 
-    def tried(self, graph: int, signature_name: str, first: Recipe) -> Backend:
-        """Open and warm up a further graph, and close it until it is called."""
+    def deferred(self, graph: int, signature_name: str, first: Recipe, *, is_lenient: bool) -> Backend:
+        """Leave a further graph alone until it is called."""
+        outline = self.prepared.outline.graph(graph)
+        if outline.interface is None:
+            raise GraphferryError("its graph is not one that graphferry has exported")
         recipe = self._further_recipe(graph, signature_name, first)
-        try:
-            model = self._open(recipe, accept_any, stays_open=False)
-        except MemoryError:  # which the first graph should not wait for
-            return self._deferred(recipe, self._declared(graph))
-        if isinstance(model, HostedModel):
-            return model
-        model.close()
-        return self._deferred(replace(model.recipe, warm_up_seconds=0), model.signature)
-
-    def untried(self, graph: int, signature_name: str, first: Recipe) -> Backend:
-        """Leave a lenient graph alone until it is called. Nobody knows on what shapes to warm it up."""
-        recipe = replace(self._further_recipe(graph, signature_name, first), warm_up_seconds=0)
-        return self._deferred(recipe, self._declared(graph))
+        if is_lenient:  # Nobody knows on what shapes to warm it up.
+            recipe = replace(recipe, warm_up_seconds=0)
+        return DeferredModel(
+            signature_of(outline.interface, outline.traits), partial(self._open_late, recipe)
+        )
 
     def _recipe(self, graph: int, model_count: int) -> Recipe:
         settings, prepared = self.host.settings, self.prepared
@@ -129,25 +124,16 @@ class Opener:
         folder = self.prepared.model_file.parent
         return sum((folder / name).stat().st_size for name in self.prepared.outline.graph(graph).weight_files)
 
-    def _declared(self, graph: int) -> Signature:
-        outline = self.prepared.outline.graph(graph)
-        if outline.interface is None:
-            raise GraphferryError("its graph is not one that graphferry has exported")
-        return signature_of(outline.interface, outline.traits)
-
     @property
     def _is_local(self) -> bool:
         return self.host.pool.is_in_process or self.prepared.needs_this_process
 
-    def _open(self, recipe: Recipe, check: Check, *, stays_open: bool) -> "HostedModel | LocalModel":
+    def _open(self, recipe: Recipe, check: Check) -> "HostedModel | LocalModel":
         if not self._is_local:
-            return HostedModel(recipe, check, self.prepared.kept, self.host.pool, stays_open=stays_open)
+            return HostedModel(recipe, check, self.prepared.kept, self.host.pool)
         from graphferry.server.workers.local import LocalModel  # which imports onnxruntime
 
         return LocalModel(recipe, check, self.host.settings.run_seconds)
-
-    def _deferred(self, recipe: Recipe, signature: Signature) -> Backend:
-        return DeferredModel(signature, partial(self._open_late, recipe))
 
     def _open_late(self, recipe: Recipe) -> Backend:
         """Raises `StatusError`."""
@@ -155,11 +141,13 @@ class Opener:
         try:
             with _late_trials, self.prepared.kept.lent(recipe.graph) as file:
                 try:
-                    return self._open(replace(recipe, model_file=file), accept_any, stays_open=True)
+                    return self._open(replace(recipe, model_file=file), accept_any)
                 except GraphferryError as error:
                     if may_pass(error):
                         raise
                     reason = without_paths(str(error), file.parent)
+                finally:
+                    self.host.pool.end_errands()  # the worker that tried it
         except (GraphferryError, OSError, MemoryError) as error:
             if self.host.pool.stopped.is_set():
                 raise stopping() from None

@@ -44,19 +44,8 @@ class Files(Protocol):
 class HostedModel:
     """A `Backend`, and the pool's `Guest`."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        check: Callable[[Signature], None],
-        files: Files,
-        pool: Pool,
-        *,
-        stays_open: bool,
-    ) -> None:
-        """Try a graph in a worker of its own, where a crash harms no other.
-
-        Unless it `stays_open`, its first call opens it again.
-        """
+    def __init__(self, recipe: Recipe, check: Callable[[Signature], None], files: Files, pool: Pool) -> None:
+        """Try a graph in a worker of its own, where a crash harms no other."""
         self.recipe = recipe
         self.files = files
         self._pool = pool
@@ -74,7 +63,7 @@ class HostedModel:
             self.signature: Signature = signature
             check(self.signature)
             if self._warm_up(worker):
-                if stays_open and pool.adopt(worker, self):
+                if pool.adopt(worker, self):
                     self._worker = worker
                     return
                 worker.call("close", self._key)
@@ -82,9 +71,8 @@ class HostedModel:
             worker.dismiss()
             raise
         pool.put_back(worker, "trial")
-        if stays_open:
-            with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
-                self._worker = self._place()
+        with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
+            self._worker = self._place()
 
     @property
     def is_suspect(self) -> bool:

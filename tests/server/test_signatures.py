@@ -140,7 +140,7 @@ def test_each_call_reaches_its_own_graph_and_is_counted_once(served):
         ("scales", "refused", X, "cannot read words.txt"),
         ("scales", "triple", FLAT, "there is no kernel for the op com.example.Unknown"),
         ("moody", "unknown", X, "there is no kernel for the op com.example.Unknown"),
-        ("moody", "crash", X, "the worker process died of SIGSEGV"),
+        ("moody", "crash", {"x": np.array([1])}, "the worker process died of SIGSEGV"),
         ("lame", "serving_default", X, "there is no kernel for the op com.example.Unknown"),
     ],
 )
@@ -181,8 +181,8 @@ def test_further_signatures_read_the_weights_where_they_lie(served):
     for factor in range(1, 6):
         y = served.predict("products", {"x": np.ones((1, WIDTH), np.float32)}, signature=str(factor))["y"]
         assert (y == factor * WIDTH / 2).all()
+    wait_until(lambda: private_bytes().keys() == before.keys())
     after = private_bytes()
-    assert after.keys() == before.keys()
     assert sum(after.values()) - sum(before.values()) < 4 * WIDTH**2  # four copies would be four times that
 
 
@@ -208,12 +208,12 @@ def test_graphs_are_opened_from_a_copy_on_their_first_call(tmp_path, monkeypatch
     monkeypatch.setattr(Model, "__init__", lambda *a: opened.append(a[1].model_file.name) or open_it(*a))
     write_scales(tmp_path / "scales/1")
     with started(tmp_path) as predict:
-        assert opened == ["model.onnx", "3.onnx"]
+        assert opened == ["model.onnx"]
         shutil.rmtree(tmp_path / "scales/1")
         for _ in range(2):
             check_scales(predict)
             assert refusal(predict, "scales", FLAT, signature="triple")[0] == "UNIMPLEMENTED"
-        assert opened[2:] == ["3.onnx", "any.onnx", "bad.onnx"]
+        assert opened[1:] == ["3.onnx", "any.onnx", "bad.onnx"]
 
 
 def test_a_version_whose_default_fails_does_not_replace_one_whose_default_works(tmp_path, caplog):
