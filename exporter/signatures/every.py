@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ from graphferry.exporter.writing import folder
 from graphferry.exporter.writing.graphs import Graphs
 from graphferry.ir.program import Program
 from graphferry.ir.report import PruneReport
+from graphferry.runtime.errors import is_out_of_memory
 from graphferry.runtime.signature_index import Entry, SignatureIndex
 
 
@@ -127,7 +129,7 @@ class _Export:
         lenient_file = None
         # A lenient graph is not tried, so it would keep a fault of the optimizer that the trial has found.
         if file not in graphs.mended:
-            with contextlib.suppress(GraphferryError):  # Calls then need the declared shapes.
+            with _refusal_to(lambda problem: None):  # Calls then need the declared shapes.
                 lenient_file = self._write_lenient(name, model, graphs)
         self._entries[name] = Entry(self._entries[name].definition, file, lenient_file)
 
@@ -145,12 +147,8 @@ class _Export:
     def _without_problems(self) -> list[str]:
         return [name for name in self._names if not self._entries[name].problem]
 
-    @contextlib.contextmanager
-    def _as_problem_of(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except GraphferryError as error:
-            self._refuse(name, str(error))
+    def _as_problem_of(self, name: str) -> contextlib.AbstractContextManager[None]:
+        return _refusal_to(functools.partial(self._refuse, name))
 
     def _refuse(self, name: str, problem: str) -> None:
         """A server's callers will read the problem, so it does not say where the model lies."""
@@ -168,6 +166,17 @@ class _Export:
         if first == self._index.default:
             return problem
         return f"none of its signatures can be exported. The first, {first!r}: {problem}"
+
+
+@contextlib.contextmanager
+def _refusal_to(take: Callable[[str], None]) -> Iterator[None]:
+    """A lack of memory is no fault of a signature's, so it ends the export, which may be tried again."""
+    try:
+        yield
+    except GraphferryError as error:
+        if is_out_of_memory(error):
+            raise
+        take(str(error))
 
 
 def _refuse_damaged_weights(pruned: Program) -> None:

@@ -110,6 +110,13 @@ def _look_up(operands: Operands) -> None:
         operands.any_shape(2)
 
 
+@_of("ParseExample ParseExampleV2")
+def _records(operands: Operands) -> None:
+    """Any number of records, unless there is a name for each."""
+    if operands[1].type.shape == (0,):
+        operands.keep_rank(0)
+
+
 @_of("StridedSlice")
 def _subscript(operands: Operands) -> None:
     strides = operands[3].constant

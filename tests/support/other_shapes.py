@@ -37,6 +37,8 @@ def feeds(dtypes):
 
 def _filled(shape, dtype):
     numbers = np.arange(math.prod(shape)) * 3 % 5
+    if dtype == "example":  # without features, so each has its default
+        return np.full(shape, "", object)
     if dtype == "string":
         return numbers.astype(str).astype(object).reshape(shape)
     return (numbers / 8 + 0.125 if dtype == "float32" else numbers).astype(dtype).reshape(shape)

@@ -22,6 +22,7 @@ from support import other_shapes
 raw, layers = tf.raw_ops, keras.layers
 ROWS, COLUMN, STEPS, IMAGES = ([None, 3], [None, 1], [None, 2, 3], [None, 4, 4, 2])
 IDS, WORDS = tf.TensorSpec([None, 3], "int32"), tf.TensorSpec([None, 1], "string")
+FEATURES = {"a": tf.io.FixedLenFeature([1], "float32", [2.0])}
 UNARY = """Abs Acos Asin Asinh Atan Atanh Ceil Cos Cosh Erf Erfc Exp Expm1 Floor Inv Log Log1p Neg OnesLike
 Reciprocal Rint Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh ZerosLike IsFinite IsInf IsNan"""
 ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Softplus Softsign"
@@ -51,6 +52,14 @@ def binary(x, y):
 def text(x):
     written = tf.strings.lower(tf.strings.as_string(tf.strings.to_number(x)))
     return tf.strings.to_hash_bucket_fast(written, 100)
+
+
+def parse_as_v1(x):
+    names = tf.constant([], "string")
+    dense = {"dense_keys": ["a"], "dense_defaults": [[2.0]], "dense_shapes": [[1]]}
+    return raw.ParseExample(serialized=x, names=names, sparse_keys=[], sparse_types=[], **dense).dense_values[
+        0
+    ]
 
 
 def batch_norm(x):
@@ -87,6 +96,8 @@ def shapes_model():
         "unused": (lambda x, y: x @ numbers(3, 2), ROWS, ROWS),
         "text": (text, WORDS),
         "look_up": (module.table.lookup, WORDS),
+        "examples": (lambda x: tf.io.parse_example(x, FEATURES)["a"], tf.TensorSpec([1], "string")),
+        "examples_v1": (parse_as_v1, tf.TensorSpec([1], "string")),
         "dense": model(ROWS, layers.Dense(2, "relu"), layers.Dense(2, "softmax")),
         "dense_of_one_row": (lambda x: x @ numbers(3, 2), [1, 3]),
         "transposed_product": (lambda x: tf.matmul(x, numbers(2, 3), True, True), [3, 2]),
@@ -180,6 +191,8 @@ def answers(folder):
                 CallableOptions(feed=[x.name for x in inputs.values()], fetch=[definition.outputs["z"].name])
             )
             dtypes = {key: tf.as_dtype(x.dtype).name for key, x in inputs.items()}
+            if name.startswith("examples"):
+                dtypes = {"x": "example"}
             runs = [answer(run, feeds) for feeds in other_shapes.feeds(dtypes)]
             recorded[name] = {"dtypes": dtypes, "runs": runs}
     return recorded

@@ -177,6 +177,17 @@ def test_damaged_weights_fail_the_whole_export(recorded, tmp_path):
         graphferry.export(model, tmp_path / "out", all_signatures=True)
 
 
+def test_a_lack_of_memory_is_no_problem_of_one_signature(tmp_path, monkeypatch):
+    def try_and_mend(model, path, *others):
+        if path.name != "model.onnx":
+            raise GraphferryError("onnxruntime cannot load the result: std::bad_alloc")
+
+    monkeypatch.setattr("graphferry.exporter.writing.folder.try_and_mend", try_and_mend)
+    model = saved_model(tmp_path / "m", unary("minus", "Neg"), unary("size", "Abs"), a="minus:0", b="size:0")
+    with pytest.raises(GraphferryError, match="bad_alloc"):
+        graphferry.export(model, tmp_path / "out", all_signatures=True)
+
+
 def test_a_later_export_removes_the_outdated_files_and_no_others(exported, tmp_path):
     out = shutil.copytree(exported.path.parent, tmp_path / "out")
     (out / "signature.original.onnx").touch()

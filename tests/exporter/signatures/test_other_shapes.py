@@ -17,7 +17,7 @@ from support import other_shapes
 NO_LENIENT_GRAPH = {"asserted", "branch", "dense", "ensured", "unsorted_top"}
 # These refuse some shapes that TensorFlow runs. The others run them all.
 NARROWER = {
-    *["batch_norm", "bias_first", "products"],  # other ranks
+    *["batch_norm", "bias_first", "examples", "products"],  # other ranks
     *["asserted", "branch", "held_and_folded", "unsorted_top"],  # held to the declared shapes
     "einsum",  # sizes that differ, beside an empty axis
     *["average_pool", "classifier", "convolution_1d", "convolutions", "depthwise", "max_pool", "strided"],
