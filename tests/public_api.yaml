@@ -3,22 +3,24 @@
 python:
   graphferry.Client: {kind: class, parameters: 'address, *, token=None, tls=False, tls_ca=None, tls_cert=None, tls_key=None', special_methods: [enter, exit], summary: 'Calls the Open Inference Protocol server at "host:port". Threads may share one.'}
   graphferry.Client.close: {parameters: '', summary: Close the connection.}
-  graphferry.Client.infer: {parameters: 'model, inputs, *, version='''', timeout=None', summary: 'Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds.'}
+  graphferry.Client.infer: {parameters: 'model, inputs, *, version='''', timeout=None, sequence_id=None, sequence_start=False, sequence_end=False', summary: 'Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds.'}
   graphferry.GraphferryError: {kind: class, caught_by: [GraphferryError, Exception], summary: 'A model, program or request was refused. The message names the cause.'}
   graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=(), threads=None', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
   graphferry.Session.run: {parameters: 'feeds, fetch=None', summary: 'Return an array for each variable or name in `fetch`, which defaults to the outputs.'}
   graphferry.custom_ops: {kind: module, summary: 'The native library, and the declaration of [custom ops](custom-ops.md).'}
-  graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}
+  graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, all_signatures=False, stateful=False, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}
   graphferry.ir: {kind: module, summary: 'Programs: build or hold one, train it, and prune it for inference.'}
   graphferry.load: {parameters: 'path, *, signature=None, tag=None', summary: 'Read a model as a `Program`. `path` is any of its files, their common prefix, or a folder or archive that holds it.'}
   graphferry.pipelines: {kind: module, summary: 'Pipelines: programs that take encoded pictures, and give the answer.'}
-  graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report, optional_inputs=()', summary: What `export` wrote.}
+  graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report, optional_inputs=(), signatures=(), problems={}', summary: What `export` wrote.}
   graphferry.exporter.Export.path: {}
   graphferry.exporter.Export.inputs: {}
   graphferry.exporter.Export.outputs: {}
   graphferry.exporter.Export.custom_ops: {}
   graphferry.exporter.Export.report: {}
   graphferry.exporter.Export.optional_inputs: {}
+  graphferry.exporter.Export.signatures: {}
+  graphferry.exporter.Export.problems: {}
   graphferry.exporter.export: {same_as: graphferry.export}
   graphferry.exporter.load: {same_as: graphferry.load}
   graphferry.ir.Block: {kind: class, parameters: 'operators=(), parameters=(), results=(), local=frozenset()', summary: Operators in the order in which they run. `local` names the variables that live only here.}
@@ -509,10 +511,14 @@ python:
   graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}
   graphferry.server.Server.http_address: {}
-  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
+  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_config=False, config_poll_seconds=None, labels_before_loading=False, warm_up_requests=True, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_sequences=10000, max_state_bytes=268435456, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None, tf_serving=...', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
   graphferry.server.Settings.path: {}
   graphferry.server.Settings.name: {}
   graphferry.server.Settings.poll_seconds: {}
+  graphferry.server.Settings.model_config: {}
+  graphferry.server.Settings.config_poll_seconds: {}
+  graphferry.server.Settings.labels_before_loading: {}
+  graphferry.server.Settings.warm_up_requests: {}
   graphferry.server.Settings.model_control: {}
   graphferry.server.Settings.op_libraries: {}
   graphferry.server.Settings.plugins: {}
@@ -535,9 +541,12 @@ python:
   graphferry.server.Settings.max_request_bytes: {}
   graphferry.server.Settings.max_queued_calls: {}
   graphferry.server.Settings.max_queued_bytes: {}
+  graphferry.server.Settings.max_sequences: {}
+  graphferry.server.Settings.max_state_bytes: {}
   graphferry.server.Settings.max_connection_seconds: {}
   graphferry.server.Settings.drain_seconds: {}
   graphferry.server.Settings.otlp_endpoint: {}
+  graphferry.server.Settings.tf_serving: {}
   graphferry.server.samples.FILE_NAME: {value: samples.npz, summary: 'The [file of samples](model-repository.md) that a model''s version must reproduce before it is served.'}
   graphferry.server.samples.Run: {kind: class, parameters: 'inputs, outputs', summary: 'One run''s inputs and expected outputs, by name.'}
   graphferry.server.samples.Run.inputs: {}
@@ -617,6 +626,8 @@ commands:
   graphferry export --bind: {takes: text, repeats: true, spellings: [--bind]}
   graphferry export --shape: {takes: text, repeats: true, spellings: [--shape]}
   graphferry export --portable: {spellings: [--portable]}
+  graphferry export --all-signatures: {spellings: [--all-signatures]}
+  graphferry export --stateful: {spellings: [--stateful]}
   graphferry export --rename: {takes: text, repeats: true, spellings: [--rename]}
   graphferry export --opset: {takes: integer, spellings: [--opset]}
   graphferry export --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
@@ -660,6 +671,7 @@ commands:
   graphferry serve --pipeline: {variable: GRAPHFERRY_PIPELINE, spellings: [--pipeline]}
   graphferry serve --name: {takes: text, variable: GRAPHFERRY_NAME, spellings: [--name]}
   graphferry serve --poll-seconds: {takes: float, default: 2, variable: GRAPHFERRY_POLL_SECONDS, spellings: [--poll-seconds]}
+  graphferry serve --model-config: {variable: GRAPHFERRY_MODEL_CONFIG, spellings: [--model-config]}
   graphferry serve --model-control: {variable: GRAPHFERRY_MODEL_CONTROL, spellings: [--model-control]}
   graphferry serve --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry serve --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
@@ -682,11 +694,93 @@ commands:
   graphferry serve --max-request-bytes: {takes: integer, default: 268435456, variable: GRAPHFERRY_MAX_REQUEST_BYTES, spellings: [--max-request-bytes]}
   graphferry serve --max-queued-calls: {takes: integer, default: 256, variable: GRAPHFERRY_MAX_QUEUED_CALLS, spellings: [--max-queued-calls]}
   graphferry serve --max-queued-bytes: {takes: integer, default: 1073741824, variable: GRAPHFERRY_MAX_QUEUED_BYTES, spellings: [--max-queued-bytes]}
+  graphferry serve --max-sequences: {takes: integer, default: 10000, variable: GRAPHFERRY_MAX_SEQUENCES, spellings: [--max-sequences]}
+  graphferry serve --max-state-bytes: {takes: integer, default: 268435456, variable: GRAPHFERRY_MAX_STATE_BYTES, spellings: [--max-state-bytes]}
   graphferry serve --max-connection-seconds: {takes: float, default: 0, variable: GRAPHFERRY_MAX_CONNECTION_SECONDS, spellings: [--max-connection-seconds]}
   graphferry serve --drain-seconds: {takes: float, default: 25, variable: GRAPHFERRY_DRAIN_SECONDS, spellings: [--drain-seconds]}
   graphferry serve --otlp-endpoint: {takes: text, variable: GRAPHFERRY_OTLP_ENDPOINT, spellings: [--otlp-endpoint]}
   graphferry serve --log-format: {choices: [text, json], default: text, variable: GRAPHFERRY_LOG_FORMAT, spellings: [--log-format]}
   graphferry serve --help: {spellings: [-h, --help]}
+  graphferry tf-serving: {kind: command, summary: 'Serve in place of tensorflow_model_server, with its flags.'}
+  graphferry tf-serving --port: {takes: integer, spellings: [--port]}
+  graphferry tf-serving --grpc_socket_path: {takes: text, spellings: [--grpc_socket_path]}
+  graphferry tf-serving --grpc_channel_arguments: {takes: text, spellings: [--grpc_channel_arguments]}
+  graphferry tf-serving --ssl_config_file: {takes: text, spellings: [--ssl_config_file]}
+  graphferry tf-serving --rest_api_port: {takes: integer, spellings: [--rest_api_port]}
+  graphferry tf-serving --rest_api_timeout_in_ms: {takes: integer, spellings: [--rest_api_timeout_in_ms]}
+  graphferry tf-serving --rest_api_enable_cors_support: {takes: boolean, spellings: [--rest_api_enable_cors_support]}
+  graphferry tf-serving --monitoring_config_file: {takes: text, spellings: [--monitoring_config_file]}
+  graphferry tf-serving --model_name: {takes: text, spellings: [--model_name]}
+  graphferry tf-serving --model_base_path: {takes: text, spellings: [--model_base_path]}
+  graphferry tf-serving --model_config_file: {takes: text, spellings: [--model_config_file]}
+  graphferry tf-serving --model_config_file_poll_wait_seconds: {takes: integer, spellings: [--model_config_file_poll_wait_seconds]}
+  graphferry tf-serving --file_system_poll_wait_seconds: {takes: integer, spellings: [--file_system_poll_wait_seconds]}
+  graphferry tf-serving --allow_version_labels_for_unavailable_models: {takes: boolean, spellings: [--allow_version_labels_for_unavailable_models]}
+  graphferry tf-serving --saved_model_tags: {takes: text, spellings: [--saved_model_tags]}
+  graphferry tf-serving --enable_model_warmup: {takes: boolean, spellings: [--enable_model_warmup]}
+  graphferry tf-serving --enable_signature_method_name_check: {takes: boolean, spellings: [--enable_signature_method_name_check]}
+  graphferry tf-serving --enable_serialization_as_tensor_content: {takes: boolean, spellings: [--enable_serialization_as_tensor_content]}
+  graphferry tf-serving --batching_parameters_file: {takes: text, spellings: [--batching_parameters_file]}
+  graphferry tf-serving --tensorflow_intra_op_parallelism: {takes: integer, spellings: [--tensorflow_intra_op_parallelism]}
+  graphferry tf-serving --tensorflow_session_parallelism: {takes: integer, spellings: [--tensorflow_session_parallelism]}
+  graphferry tf-serving --version: {takes: boolean, spellings: [--version]}
+  graphferry tf-serving --enable_batching: {takes: boolean, spellings: [--enable_batching]}
+  graphferry tf-serving --enable_grpc_healthcheck_service: {takes: boolean, spellings: [--enable_grpc_healthcheck_service]}
+  graphferry tf-serving --enable_profiler: {takes: boolean, spellings: [--enable_profiler]}
+  graphferry tf-serving --flush_filesystem_caches: {takes: boolean, spellings: [--flush_filesystem_caches]}
+  graphferry tf-serving --grpc_max_threads: {takes: integer, spellings: [--grpc_max_threads]}
+  graphferry tf-serving --load_retry_interval_micros: {takes: integer, spellings: [--load_retry_interval_micros]}
+  graphferry tf-serving --max_num_load_retries: {takes: integer, spellings: [--max_num_load_retries]}
+  graphferry tf-serving --num_load_threads: {takes: integer, spellings: [--num_load_threads]}
+  graphferry tf-serving --num_request_iterations_for_warmup: {takes: integer, spellings: [--num_request_iterations_for_warmup]}
+  graphferry tf-serving --num_tflite_interpreters_per_pool: {takes: integer, spellings: [--num_tflite_interpreters_per_pool]}
+  graphferry tf-serving --num_tflite_pools: {takes: integer, spellings: [--num_tflite_pools]}
+  graphferry tf-serving --num_unload_threads: {takes: integer, spellings: [--num_unload_threads]}
+  graphferry tf-serving --per_process_gpu_memory_fraction: {takes: float, spellings: [--per_process_gpu_memory_fraction]}
+  graphferry tf-serving --remove_unused_fields_from_bundle_metagraph: {takes: boolean, spellings: [--remove_unused_fields_from_bundle_metagraph]}
+  graphferry tf-serving --rest_api_num_threads: {takes: integer, spellings: [--rest_api_num_threads]}
+  graphferry tf-serving --skip_initialize_tpu: {takes: boolean, spellings: [--skip_initialize_tpu]}
+  graphferry tf-serving --tensorflow_inter_op_parallelism: {takes: integer, spellings: [--tensorflow_inter_op_parallelism]}
+  graphferry tf-serving --tensorflow_session_config_file: {takes: text, spellings: [--tensorflow_session_config_file]}
+  graphferry tf-serving --thread_pool_factory_config_file: {takes: text, spellings: [--thread_pool_factory_config_file]}
+  graphferry tf-serving --xla_cpu_compilation_enabled: {takes: boolean, spellings: [--xla_cpu_compilation_enabled]}
+  graphferry tf-serving --xla_gpu_compilation_enabled: {takes: boolean, spellings: [--xla_gpu_compilation_enabled]}
+  graphferry tf-serving --enable_per_model_batching_parameters: {takes: boolean, spellings: [--enable_per_model_batching_parameters]}
+  graphferry tf-serving --mixed_precision: {takes: text, spellings: [--mixed_precision]}
+  graphferry tf-serving --platform_config_file: {takes: text, spellings: [--platform_config_file]}
+  graphferry tf-serving --prefer_tflite_model: {takes: boolean, spellings: [--prefer_tflite_model]}
+  graphferry tf-serving --use_alts_credentials: {takes: boolean, spellings: [--use_alts_credentials]}
+  graphferry tf-serving --pipeline: {variable: GRAPHFERRY_PIPELINE, spellings: [--pipeline]}
+  graphferry tf-serving --poll-seconds: {takes: float, default: 2, variable: GRAPHFERRY_POLL_SECONDS, spellings: [--poll-seconds]}
+  graphferry tf-serving --model-control: {variable: GRAPHFERRY_MODEL_CONTROL, spellings: [--model-control]}
+  graphferry tf-serving --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
+  graphferry tf-serving --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
+  graphferry tf-serving --cache-dir: {takes: directory, variable: GRAPHFERRY_CACHE_DIR, spellings: [--cache-dir]}
+  graphferry tf-serving --cache-bytes: {takes: integer, default: 10737418240, variable: GRAPHFERRY_CACHE_BYTES, spellings: [--cache-bytes]}
+  graphferry tf-serving --device: {choices: [auto, cpu, cuda], default: auto, variable: GRAPHFERRY_DEVICE, spellings: [--device]}
+  graphferry tf-serving --threads: {takes: integer, variable: GRAPHFERRY_THREADS, spellings: [--threads]}
+  graphferry tf-serving --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
+  graphferry tf-serving --in-process: {variable: GRAPHFERRY_IN_PROCESS, spellings: [--in-process]}
+  graphferry tf-serving --memory-bytes: {takes: integer, variable: GRAPHFERRY_MEMORY_BYTES, spellings: [--memory-bytes]}
+  graphferry tf-serving --run-seconds: {takes: float, default: 0, variable: GRAPHFERRY_RUN_SECONDS, spellings: [--run-seconds]}
+  graphferry tf-serving --host: {takes: text, default: 127.0.0.1, variable: GRAPHFERRY_HOST, spellings: [--host]}
+  graphferry tf-serving --grpc-port: {takes: integer, default: 8001, variable: GRAPHFERRY_GRPC_PORT, spellings: [--grpc-port]}
+  graphferry tf-serving --http-port: {takes: integer, default: 8000, variable: GRAPHFERRY_HTTP_PORT, spellings: [--http-port]}
+  graphferry tf-serving --fast-path: {default: true, variable: GRAPHFERRY_FAST_PATH, spellings: [--fast-path, --no-fast-path]}
+  graphferry tf-serving --tls-cert: {takes: file, variable: GRAPHFERRY_TLS_CERT, spellings: [--tls-cert]}
+  graphferry tf-serving --tls-key: {takes: file, variable: GRAPHFERRY_TLS_KEY, spellings: [--tls-key]}
+  graphferry tf-serving --tls-client-ca: {takes: file, variable: GRAPHFERRY_TLS_CLIENT_CA, spellings: [--tls-client-ca]}
+  graphferry tf-serving --token-file: {takes: file, variable: GRAPHFERRY_TOKEN_FILE, spellings: [--token-file]}
+  graphferry tf-serving --max-request-bytes: {takes: integer, default: 268435456, variable: GRAPHFERRY_MAX_REQUEST_BYTES, spellings: [--max-request-bytes]}
+  graphferry tf-serving --max-queued-calls: {takes: integer, default: 256, variable: GRAPHFERRY_MAX_QUEUED_CALLS, spellings: [--max-queued-calls]}
+  graphferry tf-serving --max-queued-bytes: {takes: integer, default: 1073741824, variable: GRAPHFERRY_MAX_QUEUED_BYTES, spellings: [--max-queued-bytes]}
+  graphferry tf-serving --max-sequences: {takes: integer, default: 10000, variable: GRAPHFERRY_MAX_SEQUENCES, spellings: [--max-sequences]}
+  graphferry tf-serving --max-state-bytes: {takes: integer, default: 268435456, variable: GRAPHFERRY_MAX_STATE_BYTES, spellings: [--max-state-bytes]}
+  graphferry tf-serving --max-connection-seconds: {takes: float, default: 0, variable: GRAPHFERRY_MAX_CONNECTION_SECONDS, spellings: [--max-connection-seconds]}
+  graphferry tf-serving --drain-seconds: {takes: float, default: 25, variable: GRAPHFERRY_DRAIN_SECONDS, spellings: [--drain-seconds]}
+  graphferry tf-serving --otlp-endpoint: {takes: text, variable: GRAPHFERRY_OTLP_ENDPOINT, spellings: [--otlp-endpoint]}
+  graphferry tf-serving --log-format: {choices: [text, json], default: text, variable: GRAPHFERRY_LOG_FORMAT, spellings: [--log-format]}
+  graphferry tf-serving --help: {spellings: [-h, --help]}
   graphferry verify: {kind: command, summary: 'Export MODEL, run its framework beside the export, and name the first operator that differs.'}
   graphferry verify MODEL: {takes: path, required: true, position: 0}
   graphferry verify --python: {takes: text, default: sys.executable, spellings: [--python]}
@@ -727,6 +821,9 @@ routes:
   GET /v2/models/NAME/versions/VERSION/ready: {}
   GET /v2/models/NAME/versions/VERSION/config: {}
   GET /v2/models/NAME/versions/VERSION/stats: {}
+  POST /v1/REST: {}
+  GET /v1/REST: {}
+  * /v1/REST: {}
   GET /metrics: {}
 rpcs:
   grpc.health.v1.Health: {}
@@ -743,6 +840,13 @@ rpcs:
   inference.GRPCInferenceService/RepositoryIndex: {request: RepositoryIndexRequest, response: RepositoryIndexResponse}
   inference.GRPCInferenceService/RepositoryModelLoad: {request: RepositoryModelLoadRequest, response: RepositoryModelLoadResponse}
   inference.GRPCInferenceService/RepositoryModelUnload: {request: RepositoryModelUnloadRequest, response: RepositoryModelUnloadResponse}
+  tensorflow.serving.ModelService/GetModelStatus: {request: GetModelStatusRequest, response: GetModelStatusResponse}
+  tensorflow.serving.ModelService/HandleReloadConfigRequest: {request: ReloadConfigRequest, response: ReloadConfigResponse}
+  tensorflow.serving.PredictionService/Predict: {request: PredictRequest, response: PredictResponse}
+  tensorflow.serving.PredictionService/Classify: {request: ClassificationRequest, response: ClassificationResponse}
+  tensorflow.serving.PredictionService/Regress: {request: RegressionRequest, response: RegressionResponse}
+  tensorflow.serving.PredictionService/MultiInference: {request: MultiInferenceRequest, response: MultiInferenceResponse}
+  tensorflow.serving.PredictionService/GetModelMetadata: {request: GetModelMetadataRequest, response: GetModelMetadataResponse}
 chart:
   image.repository: {default: graphferry}
   image.tag: {default: ''}
@@ -756,6 +860,8 @@ chart:
   models.name: {default: ''}
   models.pipeline: {default: false}
   models.pollSeconds: {default: 10}
+  models.config: {default: ''}
+  models.configFile: {default: ''}
   cache.claim: {default: ''}
   cache.volume: {default: {}}
   cache.maxSize: {default: ''}
@@ -770,6 +876,8 @@ chart:
   server.runSeconds: {default: 0}
   server.workers: {default: 0}
   server.inProcess: {default: false}
+  server.maxSequences: {default: 0}
+  server.maxStateSize: {default: ''}
   replicas: {default: 1}
   rollingUpdate.maxSurge: {default: 1}
   rollingUpdate.maxUnavailable: {default: 0}

@@ -17,7 +17,8 @@ from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import Traffic
-from graphferry.server.protocols.tf_serving import predict_response, tensor_values
+from graphferry.server.protocols import response_size
+from graphferry.server.protocols.tf_serving import tensor_values
 from graphferry.server.protocols.tf_serving.predict_wire import read_quickly
 from graphferry.server.protocols.tf_serving.routing import scheduler_for
 from graphferry.server.settings import TfServing
@@ -82,6 +83,11 @@ def test_repeated_values_need_room(stub):
     assert stub.predict("sum", ones(MIB)) == {"y": MIB}
 
 
+def test_few_strings_cannot_stand_for_millions(stub):
+    code, details = refusal(stub.predict, "text", {"x": tensor_of(tf.DT_STRING, [2_000_000])})
+    assert (code, "repeats its last string" in details) == ("RESOURCE_EXHAUSTED", True)
+
+
 def test_an_answer_needs_room_as_its_varints_grow(stub):
     x = np.full(200_000, -1, np.int8)
     with with_room_for(stub, 2 * MIB):
@@ -91,7 +97,7 @@ def test_an_answer_needs_room_as_its_varints_grow(stub):
 
 @pytest.mark.parametrize("count", [200, 200_000])
 def test_an_answer_must_fit_in_a_message(stub, monkeypatch, count):
-    monkeypatch.setattr(predict_response, "MAX_MESSAGE_BYTES", 5 * count)
+    monkeypatch.setattr(response_size, "MAX_MESSAGE_BYTES", 5 * count)
     found = refusal(stub.predict, "bytes", {"x": np.full(count, -1, np.int8)})
     assert found == ("RESOURCE_EXHAUSTED", f"the response is over its limit of {5 * count} bytes")
 

@@ -9,10 +9,11 @@ from graphferry.server.core.plan import Plan
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, as_status
-from graphferry.server.protocols.open_inference import limits, parameters
+from graphferry.server.protocols.open_inference import parameters
 from graphferry.server.protocols.open_inference.classification import Classifier
 from graphferry.server.protocols.open_inference.http_response import Outputs, Response
 from graphferry.server.protocols.open_inference.routing import scheduler_for
+from graphferry.server.protocols.response_size import raw_outputs
 from graphferry.server.repository.repository import Repository
 from graphferry.server.transport.json_bodies.writer import copied
 
@@ -59,7 +60,7 @@ class HttpCall(abc.ABC):
             if classifier:
                 outputs = classifier.classified(outputs)
             shapes = [output.shape for output in outputs]
-            contents = list(map(copied, limits.raw_outputs(outputs)))
+            contents = list(map(copied, raw_outputs(outputs)))
             return Outputs(scheduler.version, specs, shapes, contents)
 
         size = _HEADER_BYTES + len(self.response.id) + sum(map(len, contents))

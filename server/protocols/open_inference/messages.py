@@ -14,10 +14,11 @@ from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.status import invalid, listing
 from graphferry.server.core.traffic import Hold, no_room
-from graphferry.server.protocols.open_inference import bulk, limits, parameters, wire
+from graphferry.server.protocols.open_inference import bulk, parameters, wire
 from graphferry.server.protocols.open_inference.classification import Classifier
 from graphferry.server.protocols.open_inference.routing import scheduler_for
 from graphferry.server.protocols.open_inference.typed_contents import from_typed
+from graphferry.server.protocols.response_size import raw_outputs
 from graphferry.server.repository.repository import Repository
 
 _NOT_A_REQUEST = "the message is not a ModelInferRequest"
@@ -126,7 +127,7 @@ class _ResponseWriter:
                 response.outputs.add(name=spec.name, datatype=spec.datatype.name, shape=shape)
             header = response.SerializeToString()
             self._last = (shapes, header)
-        return wire.join_response(header, request_id, limits.raw_outputs(outputs))
+        return wire.join_response(header, request_id, raw_outputs(outputs))
 
 
 class _Header:

@@ -11,13 +11,14 @@ from graphferry.protos.wire import Damaged, field_prefix
 from graphferry.server.core.aside import Pause
 from graphferry.server.core.calls import Value
 from graphferry.server.core.status import invalid
+from graphferry.server.protocols.response_size import check_response_size
 from graphferry.server.protocols.tf_serving.example_input import (
     example_tensor,
     merged,
     split_request,
     tensor_bytes,
 )
-from graphferry.server.protocols.tf_serving.example_results import Classified, Regressed, check_response_size
+from graphferry.server.protocols.tf_serving.example_results import Classified, Regressed
 from graphferry.server.protocols.tf_serving.examples import ClassifyCall, RegressCall
 from graphferry.server.protocols.tf_serving.multi_inference import MultiInferenceCall
 

@@ -6,15 +6,14 @@ from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
-from grpc import StatusCode
 
 from graphferry.protos.tensorflow import DataType
 from graphferry.protos.tf_serving import Class, ModelSpec
-from graphferry.protos.wire import FIXED32, MAX_MESSAGE_BYTES, field_prefix
+from graphferry.protos.wire import FIXED32, field_prefix
 from graphferry.server.core.calls import Value
 from graphferry.server.core.contents import Raw, elements_in_pieces
 from graphferry.server.core.datatypes import BY_NAME, BYTES, Array, Datatype
-from graphferry.server.core.status import StatusError, invalid
+from graphferry.server.core.status import invalid
 from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 
 CLASSES, SCORES, OUTPUTS = "classes", "scores", "outputs"
@@ -108,12 +107,6 @@ class Regressed(NamedTuple):
 
     def serialized(self) -> Raw:
         return _each_after(field_prefix(_ONLY_FIELD, 5) + _VALUE_TAG, self.values.reshape(-1, 1)).ravel().data
-
-
-def check_response_size(size: int) -> None:
-    if size > MAX_MESSAGE_BYTES:
-        message = f"the response is over its limit of {MAX_MESSAGE_BYTES} bytes"
-        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
 
 
 def _check_matrix(name: str, output: Value, datatype: Datatype, count: int) -> None:

@@ -14,7 +14,8 @@ from graphferry.server.core.job import Cancel, Job, Reply
 from graphferry.server.core.scheduler import Scheduler
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.status import StatusError, as_status, invalid
-from graphferry.server.protocols.tf_serving.example_results import Classified, Regressed, check_response_size
+from graphferry.server.protocols.response_size import check_response_size
+from graphferry.server.protocols.tf_serving.example_results import Classified, Regressed
 from graphferry.server.protocols.tf_serving.examples import ClassifyCall, RegressCall
 from graphferry.server.protocols.tf_serving.routing import find_servable
 from graphferry.server.repository.repository import Repository

@@ -5,17 +5,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from grpc import StatusCode
 
 from graphferry.protos.tensor_piece import TensorPiece
 from graphferry.protos.tensorflow import TensorProto
 from graphferry.protos.tf_serving import ModelSpec, PredictResponse
-from graphferry.protos.wire import MAX_MESSAGE_BYTES, content_span, encode_varint, field_prefix
+from graphferry.protos.wire import content_span, encode_varint, field_prefix
 from graphferry.server.core.contents import Raw, Tensor, elements_in_pieces
 from graphferry.server.core.datatypes import BYTES, Array, Datatype
 from graphferry.server.core.plan import Plan
-from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
+from graphferry.server.protocols.response_size import check_response_size
 from graphferry.server.protocols.tf_serving.dtypes import BY_DATATYPE
 
 _NUMBERS_IN_A_PIECE = 1 << 15
@@ -55,8 +54,7 @@ class ResponseWriter:
                     size = sum(map(len, values))
                 pieces += _before_values(name, datatype, shape, field, size), *values
                 total += size
-            if total > MAX_MESSAGE_BYTES:
-                raise _too_large()
+            check_response_size(total)
             pieces.append(self._model_spec)
             return b"".join(pieces)
         finally:
@@ -83,8 +81,7 @@ def _gathered(pieces: Iterator[Raw], hold: Hold, is_large: bool) -> list[Raw]:
     gathered = []
     for piece in pieces:
         memory = hold.memory + 2 * len(piece)  # It is copied into the response.
-        if memory > 2 * MAX_MESSAGE_BYTES:
-            raise _too_large()
+        check_response_size(memory // 2)
         if not hold.keep(memory, memory):
             raise no_room("answer")
         gathered.append(piece)
@@ -132,8 +129,3 @@ def _string_list(raw: Raw) -> Iterator[Raw]:
         yield b"".join([encode_varint(len(element)) for element in elements])
     for elements in elements_in_pieces(raw):
         yield elements[0] if len(elements) == 1 else b"".join(elements)
-
-
-def _too_large() -> StatusError:
-    message = f"the response is over its limit of {MAX_MESSAGE_BYTES} bytes"
-    return StatusError(StatusCode.RESOURCE_EXHAUSTED, message)

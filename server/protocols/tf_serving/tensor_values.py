@@ -10,18 +10,21 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from grpc import StatusCode
 
 from graphferry.protos.tensor_piece import TensorPiece
 from graphferry.protos.wire import Damaged, read_varint
 from graphferry.server.core.aside import Pause
 from graphferry.server.core.contents import BadContents, Raw, check_size
 from graphferry.server.core.datatypes import BOOL, BYTES, Datatype
+from graphferry.server.core.status import StatusError
 from graphferry.server.protocols.large_requests import LargeField
 from graphferry.server.protocols.tf_serving.dtypes import Dtype
 
 _COPIED_BYTES = 1 << 20  # between pauses
 _LENGTH_BYTES = 4  # before each raw string
 _MAX_VARINT32_BYTES = 5
+_MAX_REPEATED_STRINGS = 1 << 20  # each costs the server time, and the caller nothing
 
 
 class Unpacking(NamedTuple):
@@ -78,6 +81,11 @@ def from_typed(
             _extend(raw, floats, work.pause)
     if missing:
         work.reserve(max(0, len(raw) + missing * last_bytes - reserved))
+        if datatype is BYTES and missing > _MAX_REPEATED_STRINGS:
+            message = (
+                f"a tensor repeats its last string {missing} times; the limit is {_MAX_REPEATED_STRINGS}"
+            )
+            raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
         _repeat(raw, raw[-last_bytes:] or bytearray(width), missing, work.pause)
     return memoryview(raw).toreadonly()
 

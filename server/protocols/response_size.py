@@ -1,4 +1,4 @@
-"""How large a response may be, over gRPC and HTTP alike."""
+"""The limit on a response of any protocol, which is protobuf's."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,15 @@ from graphferry.protos.wire import MAX_MESSAGE_BYTES
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.status import StatusError
 
-MAX_RESPONSE_BYTES = MAX_MESSAGE_BYTES
+
+def check_response_size(size: int) -> None:
+    if size > MAX_MESSAGE_BYTES:
+        message = f"the response is over its limit of {MAX_MESSAGE_BYTES} bytes"
+        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
 
 
 def raw_outputs(outputs: Sequence[Tensor]) -> list[Raw]:
     """Return the raw contents of each output, unless they are too many for one response."""
     contents = [output.raw for output in outputs]
-    if sum(map(len, contents)) > MAX_RESPONSE_BYTES:
-        message = f"the response is over its limit of {MAX_RESPONSE_BYTES} bytes"
-        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, message)
+    check_response_size(sum(map(len, contents)))
     return contents
