@@ -823,7 +823,6 @@ routes:
   GET /v2/models/NAME/versions/VERSION/stats: {}
   POST /v1/REST: {}
   GET /v1/REST: {}
-  * /v1/REST: {}
   GET /metrics: {}
 rpcs:
   grpc.health.v1.Health: {}

@@ -247,7 +247,7 @@ def routes() -> Entries:
     applications = [thing for thing in gc.get_objects() if type(thing) is web.Application]
     for application in applications:
         for route in application.router.routes():
-            if route.method != "HEAD":  # aiohttp adds one beside each GET
+            if route.method not in ("HEAD", "*"):  # aiohttp adds one beside each GET; the other refuses
                 for path in route_paths(route):
                     yield f"{route.method} {path}", {}
 
