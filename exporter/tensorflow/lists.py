@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.ir.onnx.emit.control_flow import branch, repeat
+from graphferry.ir.onnx.emit.control_flow import branch, counted_loop, repeat
 from graphferry.ir.onnx.emit.value import Composite
 from graphferry.ir.types import STRING, DType, Kind, Type
 
@@ -25,6 +25,7 @@ class TensorList(Composite):
     written: Value | None  # the log
     slots: Value  # int64; UNSET counts from the end, so the log gets a last item of zeros before a read
     example: Value | None  # of an element's type and latest shape; None until something shows those
+    stack: Value | None = None  # the log again, if it is a tensor whose rows are just the items, in order
 
     @classmethod
     def unset(cls, op: Emitter, length: Value, dtype: object, element_shape: Value | None) -> TensorList:
@@ -38,7 +39,7 @@ class TensorList(Composite):
     @classmethod
     def of_rows(cls, op: Emitter, tensor: Value) -> TensorList:
         row = _zeros(op, tensor.dtype, op.Shape(tensor, start=1))
-        return cls(tensor, op.Range(0, op.size(tensor, 0), 1), row)
+        return cls(tensor, op.Range(0, op.size(tensor, 0), 1), row, stack=tensor)
 
     def parts(self) -> tuple[Value | None, Value, Value | None]:
         return None if self.written is None else self._sequence(self.log.dtype), self.slots, self.example
@@ -70,7 +71,7 @@ class TensorList(Composite):
         return self._op.size(self.slots, 0)
 
     def picked(self, positions: Value) -> TensorList:
-        return replace(self, slots=self._op.Gather(self.slots, self._op.ints(positions)))
+        return TensorList(self.written, self._op.Gather(self.slots, self._op.ints(positions)), self.example)
 
     def resized(self, length: Value) -> TensorList:
         op, (log, slots, example) = self._op, self.parts()
@@ -139,10 +140,42 @@ class TensorList(Composite):
     def stacked(self, element_shape: Value | None) -> Value:
         op = self._op
         if self._is_dense:
-            return op.Gather(self.log, self.slots)
-        zeros = self._zeros(element_shape)
-        stack = self._joined(element_shape, op.Unsqueeze(zeros, [0]), lambda item: op.Unsqueeze(item, [0]))
-        return replace(stack, type=Type(zeros.dtype, (*self.slots.shape, *zeros.shape)))
+            return op.Gather(self.log, self.slots) if self.stack is None else self.stack
+        zeros, read = self._zeros(element_shape), self._reader(element_shape)
+
+        def stack() -> list[Value]:
+            if zeros.dtype == STRING:  # Older runtimes cannot stack a loop's strings.
+                return [self._concatenation(zeros.dtype, lambda i: op.Unsqueeze(read(i), [0]))]
+            always = op.constant(True)
+            return counted_loop(op, self.length, always, [], lambda i, _: [always, read(i)])
+
+        stacked = self._unless_empty(stack, op.Unsqueeze(zeros, [0]))
+        return replace(stacked, type=Type(zeros.dtype, (*self.slots.shape, *zeros.shape)))
+
+    def stacked_with(self, rows: Value, positions: Value | None) -> Value:
+        """Stack the list once it has these rows, at positions that all differ, or else from its start."""
+        op, count = self._op, self._op.size(rows, 0)
+        is_blank = self.log.is_empty_array
+        if is_blank and positions is None:
+            return op.Pad(rows, op.ints(0, op.Max(self.length - count, 0)), None, [0])
+        places = op.Range(0, count, 1) if positions is None else op.ints(positions)
+        row_shape = op.Shape(rows, start=1)
+
+        def written() -> list[Value]:
+            length = op.ReduceMax(op.ints(self.length, places + 1), keepdims=0)
+            if is_blank:
+                earlier = _zeros(op, rows.dtype, op.ints(length, row_shape))
+            else:
+                earlier = self.stacked(row_shape)
+                earlier = op.Pad(earlier, op.ints(0, length - self.length), None, [0])
+            return [op.ScatterND(earlier, op.Unsqueeze(places, [1]), rows)]
+
+        if is_blank:
+            (stacked,) = written()
+        else:
+            sizes = op.ints([size if isinstance(size, int) else -1 for size in rows.shape[1:]])
+            (stacked,) = branch(op, count > 0, written, lambda: [self.stacked(sizes)])
+        return replace(stacked, type=Type(rows.dtype, rows.type.shape and (None, *rows.shape[1:])))
 
     def concatenated(self, element_shape: Value | None) -> tuple[Value, Value]:
         """Return the items joined along their first axis, and the length of each."""
@@ -156,18 +189,23 @@ class TensorList(Composite):
 
     def _joined(self, element_shape: Value | None, like: Value, change: Callable[[Value], Value]) -> Value:
         """Join the changed items along their first axis. With none, the result has no rows of `like`."""
-        op, read = self._op, self._reader(element_shape)
+        read = self._reader(element_shape)
+        return self._unless_empty(lambda: [self._concatenation(like.dtype, lambda i: change(read(i)))], like)
 
-        def join() -> list[Value]:
-            items = _extended(op, op.SequenceEmpty(dtype=like.dtype), self.length, lambda i: change(read(i)))
-            return [op.ConcatFromSequence(items, axis=0)]
+    def _concatenation(self, dtype: DType, piece: Callable[[Value], Value]) -> Value:
+        op = self._op
+        return op.ConcatFromSequence(_extended(op, op.SequenceEmpty(dtype=dtype), self.length, piece), axis=0)
 
+    def _unless_empty(self, join: Callable[[], list[Value]], like: Value) -> Value:
+        op = self._op
         (joined,) = branch(op, self.length > 0, join, lambda: [op.Slice(like, [0], [0], [0])])
         assert isinstance(joined, Value)
         return joined
 
     def _reader(self, element_shape: Value | None) -> Callable[[Value], Value]:
         op = self._op
+        if self.stack is not None:
+            return lambda position: op.Gather(self.log, position)
         if self._is_dense:
             return lambda position: op.Gather(self.log, op.Gather(self.slots, position))
         zeros = self._zeros(element_shape)

@@ -11,6 +11,7 @@ from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.patterns.dilation import dilated_convolution
 from graphferry.exporter.tensorflow.patterns.dropout import mask_by_keep_prob, mask_by_rate
 from graphferry.exporter.tensorflow.patterns.gelu import gelu_by_erfc
+from graphferry.exporter.tensorflow.patterns.loops import count_loops
 from graphferry.exporter.tensorflow.patterns.matching import Matcher, Pattern
 from graphferry.exporter.tensorflow.patterns.resizing import bilinear_before_rounding
 from graphferry.ir.program import Program
@@ -30,4 +31,4 @@ def replace_patterns(program: Program) -> Program:
     return Matcher(program).rewritten(PATTERNS)
 
 
-tf.passes.append(replace_patterns)
+tf.passes += [replace_patterns, count_loops]
