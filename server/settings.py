@@ -7,6 +7,7 @@ from typing import get_args
 
 from graphferry.errors import GraphferryError
 from graphferry.runtime.options import Device
+from graphferry.runtime.shelf import DEFAULT_BYTES
 
 _LONGEST_S = 2_000_000  # gRPC counts milliseconds in 32 bits
 _RANGES = {
@@ -74,10 +75,11 @@ class Settings:
     op_libraries: Sequence[Path] = ()
     plugins: Sequence[str] = ()
     cache_dir: Path | None = None
-    cache_bytes: int = 10 << 30
+    cache_bytes: int = DEFAULT_BYTES
 
     device: Device = "auto"
     threads: int | None = None
+    tuning: bool = True
     workers: int = 4
     in_process: bool = False
     memory_bytes: int | None = None

@@ -18,7 +18,7 @@ models:
   config: "" # its text, which `helm upgrade` changes with no restart
   configFile: "" # or where it is inside the claim, image folder or volume
 
-# Exports, kept so that a restart does not make them again. By default an emptyDir, which lasts as long as the Pod.
+# Exports and tuned models, kept so that a restart does not make them again. By default an emptyDir, which lasts as long as the Pod.
 cache:
   claim: "" # an existing PersistentVolumeClaim that every replica can write to. New Pods then export nothing
   volume: {} # or any volume source
@@ -40,6 +40,7 @@ server:
   runSeconds: 0 # a run that takes longer is ended. 0 never does
   workers: 0 # how many processes the models are spread over. 0 keeps the server's default
   inProcess: false # run the models in the server's own process, which a crash then ends
+  tuning: true # put graphferry's own kernels into the models that they make faster on a CPU
   maxSequences: 0 # for each model that keeps state. 0 keeps the server's default
   maxStateSize: "" # of such a model's sequences together, such as 1Gi. Empty keeps the server's default
 

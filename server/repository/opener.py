@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,10 +13,13 @@ from grpc import StatusCode
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
 from graphferry.runtime.options import Options
+from graphferry.runtime.shelf import Shelf
+from graphferry.runtime.tuning import limits
 from graphferry.server.core.batch import Backend
 from graphferry.server.core.servable import cannot_be_served
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, stopping
+from graphferry.server.repository.kept_files import has_room_to_keep
 from graphferry.server.repository.prepare import Prepared
 from graphferry.server.repository.reasons import without_paths
 from graphferry.server.repository.retrying import may_pass
@@ -23,7 +27,7 @@ from graphferry.server.settings import Settings
 from graphferry.server.workers.deferred import DeferredModel
 from graphferry.server.workers.hosted import HostedModel
 from graphferry.server.workers.pool import Pool
-from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.recipe import Recipe, Tuning
 from graphferry.server.workers.signatures import signature_of
 
 if TYPE_CHECKING:
@@ -72,7 +76,11 @@ class Opener:
     def first(self, graph: int, check: Check) -> "HostedModel | LocalModel":
         """Open and warm up the graph that runs at full speed."""
         recipe = replace(self._recipe(graph, self.model_count), samples_file=self.prepared.samples_file)
-        return self._open(recipe, check)
+        with ExitStack() as folders:
+            model = self._open(replace(recipe, tuning=self._tuning(recipe, folders)), check)
+            if model.recipe.tuning:
+                self.prepared.lease.enter_context(folders.pop_all())
+        return model
 
     def deferred(self, graph: int, signature_name: str, first: Recipe, *, is_lenient: bool) -> Backend:
         """Leave a further graph alone until it is called."""
@@ -106,6 +114,20 @@ class Opener:
         return Recipe(
             self.name, self.version, file, size, traits, None, options, other_threads, warm_up_seconds, graph
         )
+
+    def _tuning(self, recipe: Recipe, folders: ExitStack) -> Tuning | None:
+        settings = self.host.settings
+        if not settings.tuning or settings.device == "cuda" or recipe.size < limits.MIN_BYTES:
+            return None
+        shelf = Shelf(settings.cache_dir.absolute(), settings.cache_bytes) if settings.cache_dir else None
+        if recipe.size * limits.MEMORY_FACTOR > self.host.memory_bytes / 2:
+            log.info("%s is not tuned, since --memory-bytes has no room to spare", recipe)
+            return None
+        with suppress(OSError):
+            if has_room_to_keep(2 * recipe.size):
+                return Tuning(folders.enter_context(self.prepared.workspace.folder()), shelf)
+        log.info("%s is not tuned, since TMPDIR has no room to spare", recipe)
+        return None
 
     def _further_recipe(self, graph: int, signature_name: str, first: Recipe) -> Recipe:
         count = len(self.prepared.outline.further)

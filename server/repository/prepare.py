@@ -37,6 +37,8 @@ class Prepared:
     seconds: float  # that preparing took
     kept: KeptFiles  # for later, since the paths above are only good while the version loads
     needs_this_process: bool  # since only this one has the Python kernel of one of its ops
+    workspace: Workspace
+    lease: ExitStack  # which closes when the version is no longer served
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ class Preparer:
                     seconds,
                     kept,
                     is_local,
+                    self.workspace,
+                    lease,
                 )
             except GraphferryError as error:  # our folder's name means nothing to the user
                 folder = source.path if source.path.is_dir() else source.path.parent

@@ -27,12 +27,14 @@ from graphferry.server.workers import heap
 from graphferry.server.workers.link import Link, Placed
 from graphferry.server.workers.model import Model, OutputParts
 from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.tuning import Opening
 from graphferry.server.workers.warmup import warm_up
 
 _PR_SET_PDEATHSIG = 1
 _VAGUE_WORDS = ("can't start new thread", "pthread_create failed", "failed to map segment")
 
 _models: dict[int, Model] = {}  # by the front's key
+_undecided: dict[int, Opening] = {}  # those of them that may yet be tuned
 _records: SimpleQueue[logging.LogRecord] = SimpleQueue()  # which go to the front's log with the next reply
 
 
@@ -112,8 +114,17 @@ class Handler:
         return function(*arguments)
 
     def open(self, key: int, recipe: Recipe) -> tuple[Recipe, Signature]:
-        model = _models[key] = Model(recipe)
-        return model.recipe, model.signature
+        opening = Opening(recipe)
+        _models[key] = opening.model
+        if opening.recipe.is_undecided:
+            _undecided[key] = opening
+        return opening.recipe, opening.model.signature
+
+    def tune(self, key: int) -> Recipe:
+        opening = _undecided.pop(key)
+        opening.tune()
+        _models[key] = opening.model
+        return opening.recipe
 
     def warm_up(self, key: int) -> None:
         warm_up(_models[key])

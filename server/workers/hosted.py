@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _OFTEN_S = 10  # between two runs that need a grant, for their worker to keep it
 _LONGEST_REPLAY_S = 900  # of samples, whose runs have shorter limits that cannot end an operator
+_LONGEST_TUNING_S = 120
 
 _keys = itertools.count()
 
@@ -62,7 +63,7 @@ class HostedModel:
             self.recipe, signature = self._open(worker)
             self.signature: Signature = signature
             check(self.signature)
-            if self._warm_up(worker):
+            if self._warm_up(worker) and self._tune(worker):
                 if pool.adopt(worker, self):
                     self._worker = worker
                     return
@@ -71,6 +72,8 @@ class HostedModel:
             worker.dismiss()
             raise
         pool.put_back(worker, "trial")
+        if self.recipe.is_undecided:  # since the worker has died
+            self.recipe = replace(self.recipe, tuning=None)
         with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
             self._worker = self._place()
 
@@ -144,6 +147,20 @@ class HostedModel:
             if has_samples or death.cause != "overdue":
                 raise
             log.info("%s is not warmed up: that took more than %g s", self.recipe.subject, made_up_s)
+            return False
+        return True
+
+    def _tune(self, worker: Worker) -> bool:
+        """Return whether the worker lives. The plain model has passed its trial, whatever happens here."""
+        try:
+            if self.recipe.is_undecided:
+                worker.allowance.add_threads(2 * (self.recipe.options.threads or 1))
+                self.recipe = worker.load("tune", self._key, subject=self, seconds=_LONGEST_TUNING_S)
+        except WorkerDied as death:
+            if worker.is_dismissed:
+                raise
+            log.warning("%s keeps onnxruntime's kernels: while it was tuned, %s", self.recipe, death)
+            self._crashes = Crashes()  # It is no suspect.
             return False
         return True
 

@@ -9,8 +9,8 @@ from graphferry.runtime.runner import Interrupt, interrupt_after
 from graphferry.server.core.batch import Batch
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, overdue
-from graphferry.server.workers.model import Model
 from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.tuning import Opening
 from graphferry.server.workers.warmup import warm_up
 
 
@@ -21,12 +21,14 @@ class LocalModel:
     most_calls = sys.maxsize
 
     def __init__(self, recipe: Recipe, check: Callable[[Signature], None], run_seconds: float) -> None:
-        self._model = Model(recipe)
-        self.recipe = self._model.recipe
-        self.signature = self._model.signature
+        opening = Opening(recipe)
+        self.signature = opening.model.signature
         self._run_seconds = run_seconds
         check(self.signature)
-        warm_up(self._model)
+        warm_up(opening.model)
+        if opening.recipe.is_undecided:
+            opening.tune()
+        self._model, self.recipe = opening.model, opening.recipe
 
     def run(self, batch: Batch) -> None:
         if not self._run_seconds:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError, suggest
@@ -23,18 +23,25 @@ from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Type
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.optimizer.trial import checked
-from graphferry.runtime.options import Options
+from graphferry.runtime.options import Device, Options
 from graphferry.runtime.runner import Runner
+from graphferry.runtime.shelf import DEFAULT_BYTES, Shelf
+from graphferry.runtime.tuning.tuner import tuned
 from graphferry.scratch import scratch_folder
 
 _MAX_THREADS = 1024
+_ON, _OFF = ("", "1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
 
 class Session:
-    """Runs `source`, an exported folder or a program, through onnxruntime on the CPU.
+    """Runs `source`, an exported folder or a program, through onnxruntime.
 
     A program runs whole, so a run of one that has an optimizer is a training step and changes its weights.
-    `threads` is the most that one run uses; by default, onnxruntime chooses.
+    `threads` is the most that one run uses; by default, onnxruntime chooses. `device` is "cpu", "cuda", or
+    "auto" for CUDA where that works.
+
+    On a CPU, an export's first run puts graphferry's own kernels into it, as the server does, if they give
+    the same answers sooner. `tuning=False` prevents that, and so by default does GRAPHFERRY_TUNING=0.
     """
 
     def __init__(
@@ -43,15 +50,19 @@ class Session:
         *,
         op_libraries: Sequence[str | os.PathLike[str]] = (),
         threads: int | None = None,
+        device: Device = "cpu",
+        tuning: bool | None = None,
     ) -> None:
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MAX_THREADS):
             raise GraphferryError(f"`threads` must be from 1 to {_MAX_THREADS}, not {threads!r}")
-        options = Options(libraries=with_our_library(op_libraries), threads=threads)
+        if device not in get_args(Device):
+            raise GraphferryError(f"`device` is one of {', '.join(get_args(Device))}, not {device!r}")
+        options = Options(device=device, libraries=with_our_library(op_libraries), threads=threads)
         self._source: _ProgramRuns | _ExportedRuns
         if isinstance(source, Program):
             self._source = _ProgramRuns(source, options)
         else:
-            self._source = _ExportedRuns(Path(source), options)
+            self._source = _ExportedRuns(Path(source), options, _is_tuning_on() if tuning is None else tuning)
 
     def run(self, feeds: Mapping[Any, Any], fetch: Sequence[Reference] | None = None) -> list[Any]:
         """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
@@ -60,7 +71,7 @@ class Session:
 
 
 class _ExportedRuns:
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, may_tune: bool) -> None:
         file = path / folder.MODEL_FILE if path.is_dir() else path
         if not file.is_file():
             raise GraphferryError(
@@ -75,6 +86,7 @@ class _ExportedRuns:
         self._inputs = input_types(self._runner)
         self._required = [value.name for value in self._runner.inputs]
         self._outputs = self._runner.output_names
+        self._may_tune, self._shelf = may_tune, _shelf() if may_tune else None
         self._is_tried = False
         self._lock = threading.Lock()
 
@@ -84,15 +96,36 @@ class _ExportedRuns:
                 raise GraphferryError(f"the model has no output {name!r}.{suggest(name, self._outputs)}")
         arrays = checked_feeds(feeds, self._inputs, required=self._required)
         if not self._is_tried:
-            self._try_optimizer(arrays)
+            self._try(arrays)
         return self._runner.run(self._outputs if fetch is None else fetch, arrays) if fetch != [] else []
 
-    def _try_optimizer(self, arrays: Mapping[str, Array]) -> None:
-        """The trial opens the file again, so that must still be the one that was loaded."""
+    def _try(self, arrays: Mapping[str, Array]) -> None:
+        """The trial and the tuning open the file again, so that must still be the one that was loaded."""
         with self._lock:
             if not self._is_tried and _last_written(self._file) == self._written:
-                self._runner = checked(self._runner, arrays)
+                plain = checked(self._runner, arrays)
+                fastest = tuned(plain, arrays, self._shelf) if self._may_tune else plain
+                if _last_written(self._file) == self._written:
+                    self._runner = fastest
             self._is_tried = True
+
+
+def _is_tuning_on() -> bool:
+    """The server's variable, with the words that its flags take."""
+    word = os.environ.get("GRAPHFERRY_TUNING", "").strip().lower()
+    if word not in (*_ON, *_OFF):
+        raise GraphferryError(f"GRAPHFERRY_TUNING is 1 or 0, not {word!r}")
+    return word in _ON
+
+
+def _shelf() -> Shelf | None:
+    folder, size = (
+        os.environ.get("GRAPHFERRY_CACHE_DIR"),
+        os.environ.get("GRAPHFERRY_CACHE_BYTES", "").strip(),
+    )
+    if folder and size and not size.isdecimal():
+        raise GraphferryError(f"GRAPHFERRY_CACHE_BYTES is a number, not {size!r}")
+    return Shelf(Path(folder).absolute(), int(size or DEFAULT_BYTES)) if folder else None
 
 
 def _last_written(file: Path) -> int | None:

@@ -13,6 +13,7 @@ import onnx
 import pytest
 
 from graphferry.plugin_loading import load_plugins
+from graphferry.runtime import shelf
 from graphferry.server import Client, Server, Settings
 from graphferry.server.core.memory import Budget
 from graphferry.server.repository import cache, cache_key
@@ -228,7 +229,7 @@ def test_a_cache_that_cannot_be_written_only_logs(replicas, monkeypatch, caplog)
 
     replicas.export()
     monkeypatch.setattr(os, "utime", refuse)
-    monkeypatch.setattr(cache, "scratch_folder", refuse)
+    monkeypatch.setattr(shelf, "scratch_folder", refuse)
     assert replicas.hits()
     (replicas.model / "more").touch()
     assert not replicas.hits()

@@ -17,6 +17,9 @@
     {{- $_ := set $own (print "GRAPHFERRY_" $name) (dict "value" (toString .)) }}
   {{- end }}
 {{- end }}
+{{- if eq (toString .Values.server.tuning) "false" }}
+  {{- $_ := set $own "GRAPHFERRY_TUNING" (dict "value" "false") }}
+{{- end }}
 {{- with .Values.server.maxSequences }}
   {{- $_ := set $own "GRAPHFERRY_MAX_SEQUENCES" (dict "value" (int64 . | toString)) }}
 {{- end }}

@@ -41,11 +41,16 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_setting(
     "--cache-dir",
     click.Path(file_okay=False, path_type=Path),
-    "Where to keep exports, so that a restart or another replica does not make them again.",
+    "Where to keep exports and tuned models, so that a restart or another replica does not make them again.",
 )
-@_setting("--cache-bytes", _COUNT, "The size of that cache. The exports that were used longest ago go first.")
+@_setting("--cache-bytes", _COUNT, "The size of that cache. The entries that were used longest ago go first.")
 @_setting("--device", click.Choice(get_args(Device)), "Where models run.")
 @_setting("--threads", click.IntRange(1, 1024), "For each run. By default, the cores follow the load.")
+@_option(
+    "--tuning/--no-tuning",
+    default=Settings.tuning,
+    help="Whether a model on a CPU gets graphferry's own kernels, where they agree and are faster.",
+)
 @_setting("--workers", click.IntRange(1, 1024), "How many processes the models are spread over.")
 @_option("--in-process", is_flag=True, help="Run the models in this process, which a crash then ends.")
 @_setting(

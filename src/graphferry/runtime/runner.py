@@ -103,7 +103,7 @@ class Instance:
     """
 
     def __init__(self, runner: Runner, strings_as_bytes: bool) -> None:
-        self._runner = runner
+        self.runner = runner
         self._session = runner._session
         # The Python wrapper repeats checks that our callers have made, and they cost more than a small model.
         self._run = getattr(self._session, "_sess", self._session).run
@@ -112,11 +112,11 @@ class Instance:
     def run(self, outputs: list[str], feeds: dict[str, Any], interrupt: Interrupt | None = None) -> list[Any]:
         """Return a value for each name in `outputs`: an array, or a list of arrays for a sequence."""
         run_options = interrupt.run_options if interrupt else None
-        if renamed := self._runner._renamed:
+        if renamed := self.runner._renamed:
             outputs = [renamed.get(name, name) for name in outputs]
         results: list[Any]
         try:
-            if self._runner._needs_conversion:
+            if self.runner._needs_conversion:
                 results = self._run_converted(outputs, feeds, run_options)
             else:
                 results = self._run(outputs, feeds, run_options)
@@ -131,14 +131,14 @@ class Instance:
     def _run_converted(
         self, outputs: list[str], feeds: dict[str, Any], run_options: ort.RunOptions | None
     ) -> list[Any]:
-        if self._runner._has_seen_binary_output or self._runner._bfloat16_outputs.intersection(outputs):
+        if self.runner._has_seen_binary_output or self.runner._bfloat16_outputs.intersection(outputs):
             return self._run_with_ort_values(outputs, feeds, run_options)
         converted = {name: conversion.to_feed(name, value) for name, value in feeds.items()}
         try:
             results: list[Any] = self._session.run(outputs, converted, run_options)
         except UnicodeDecodeError:
             conversion.require_library("an output is not UTF-8 text")
-            self._runner._has_seen_binary_output = True  # so only this call runs twice
+            self.runner._has_seen_binary_output = True  # so only this call runs twice
             return self._run_with_ort_values(outputs, feeds, run_options)
         if self._strings_as_bytes:
             return [conversion.encode_strings(result) for result in results]

@@ -130,11 +130,11 @@ def _made_up(outline: pb.Model) -> Iterator[Feeds]:
             shape = concrete_shape(sizes, rows=rows, size=_FREE_SIZE)
             if math.prod(shape) > _MAX_INPUT_ELEMENTS:
                 return
-            feeds[name] = _made_up_input(np.dtype(DTYPES[x.elem_type][0]), shape, random)
+            feeds[name] = made_up_input(np.dtype(DTYPES[x.elem_type][0]), shape, random)
         yield feeds
 
 
-def _made_up_input(dtype: np.dtype[Any], shape: Sequence[int], random: np.random.Generator) -> Any:
+def made_up_input(dtype: np.dtype[Any], shape: Sequence[int], random: np.random.Generator) -> Any:
     """Integers, and floats that are few, may be sizes or divisors. A kernel can crash on those under 1."""
     if dtype.kind != "f":
         return np.ones(shape, dtype)

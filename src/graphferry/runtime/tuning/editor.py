@@ -30,6 +30,7 @@ class Context:
     weights: Weights
     types: Types
     exact: Collection[str]  # the values whose last digit decides an answer
+    witnesses: Collection[str]  # those that are compared with the plain model's, and so keep their names
     numbers: Iterator[int]  # for new names
 
 
@@ -51,6 +52,7 @@ class Editor:
         self._suspects: list[Node] = []  # that may have lost their last reader
         needed = [output.name for output in graph.output]
         needed += [name for node in graph.node for inner in subgraphs(node) for name in _captured(inner)]
+        needed += [name for node in graph.node for name in node.output if name in context.witnesses]
         self._exposed = {name: self._value(name) for name in needed}  # These names have to last.
         for value in self._exposed.values():
             value.is_output = True

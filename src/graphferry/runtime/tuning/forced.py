@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphferry.custom_ops import with_our_library
-from graphferry.errors import GraphferryError
 from graphferry.runtime.optimizer.graph import nodes_of
 from graphferry.runtime.optimizer.skeleton import read
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
-from graphferry.runtime.tuning.machine import block_width
 from graphferry.runtime.tuning.matcher import Matcher
 from graphferry.runtime.tuning.matchers import MATCHERS
 from graphferry.runtime.tuning.rewriting import MODEL_FILE, open_rewritten, rewrite
@@ -27,12 +25,9 @@ class Pair:
 
 
 def plain_and_tuned(model: bytes | Path, matchers: Sequence[Matcher] = MATCHERS, *, threads: int = 1) -> Pair:
-    block = block_width()
-    if block is None:
-        raise GraphferryError("onnxruntime has no blocked layout that we know on this CPU")
     plain = Runner(model, Options(threads=threads, libraries=with_our_library()))
-    with scratch_folder() as folder:
-        changes = rewrite(plain, matchers, block, folder)
+    with scratch_folder() as folder, scratch_folder(folder) as scratch:
+        changes = rewrite(model, plain.options, matchers, folder, scratch).changes
         if not changes:
             return Pair(plain, plain, changes, Counter())
         op_types = Counter(node.op_type for node in nodes_of(read(folder / MODEL_FILE)))

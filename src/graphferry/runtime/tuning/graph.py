@@ -8,11 +8,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from graphferry.custom_ops.tuned import DOMAIN
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime.optimizer.graph import Size
 
 # What op types begin with.
-TUNED = "graphferry.tuned."  # our kernels
+TUNED = f"{DOMAIN}."  # our kernels
 BLOCKED = "com.microsoft.nchwc."  # onnxruntime's, on [N, C/block, H, W, block] that is declared [N, C, H, W]
 FUSED = "com.microsoft."  # its other fusions
 

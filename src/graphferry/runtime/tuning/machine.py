@@ -1,17 +1,51 @@
 """What onnxruntime and our library make of this machine's CPU."""
 
 import functools
+import itertools
+import platform
+from pathlib import Path
 
 import numpy as np
+import onnxruntime as ort
 
+from graphferry.custom_ops.tuned import INSTRUCTION_SETS, usable_blocks
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime.devices import save_optimized
 from graphferry.runtime.options import Options
 from graphferry.runtime.tuning.weights import Weights
 from graphferry.scratch import scratch_folder
 
+# Its private operators may change in any release. Add one here once the tests have passed with it.
+KNOWN_VERSIONS = ("1.32",)
+
 _FLOAT = 1
 _PROBE_CHANNELS = 32
+
+
+def obstacle() -> str | None:
+    """Return why no model can be tuned here."""
+    if not usable_blocks():
+        return "ours need graphferry's native library, and a CPU with AVX2 or AVX-512"
+    if ".".join(ort.__version__.split(".")[:2]) not in KNOWN_VERSIONS:
+        return f"ours have not been tried with onnxruntime {ort.__version__}"
+    if block_width() not in usable_blocks():
+        return "ours do not know onnxruntime's layout on this CPU"
+    return None
+
+
+def instruction_set() -> str:
+    return INSTRUCTION_SETS.get(block_width() or 0, "no")
+
+
+def description() -> list[str]:
+    """Return all about this machine that a tuned model, or its speed, may depend on."""
+    try:
+        with Path("/proc/cpuinfo").open() as lines:
+            first_core = itertools.takewhile(str.strip, lines)
+            cpu = [line for line in first_core if line.startswith(("model name", "flags"))]
+    except OSError:
+        cpu = [platform.processor()]
+    return [ort.__version__, ort.get_build_info(), str(usable_blocks()), *cpu]
 
 
 @functools.cache

@@ -2,53 +2,86 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from graphferry.custom_ops.tuned import DOMAIN
+from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime.devices import save_optimized
 from graphferry.runtime.optimizer.graph import nodes_of
 from graphferry.runtime.optimizer.ranks import fill_in_ranks
 from graphferry.runtime.optimizer.search import TRANSPOSES, tidied
-from graphferry.runtime.optimizer.skeleton import blocks, strip, subgraphs
+from graphferry.runtime.optimizer.skeleton import blocks, read, strip, subgraphs
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
 from graphferry.runtime.tuning.editor import Context, Editor, Types, constants_in
-from graphferry.runtime.tuning.graph import TUNED
+from graphferry.runtime.tuning.exact import find_exact
+from graphferry.runtime.tuning.machine import block_width
 from graphferry.runtime.tuning.matcher import Matcher
 from graphferry.runtime.tuning.weights import Weights
-from graphferry.scratch import scratch_folder
 
 MODEL_FILE = "model.onnx"
 DATA_FILE = "model.data"
 _WITH_DEFAULTS = 4  # the IR version from which an input that has an initializer can be fed
 
 
-def rewrite(plain: Runner, matchers: Sequence[Matcher], block: int, folder: Path) -> Counter[str]:
-    """Return how many places each matcher has changed. If any has, the model is now in `folder`."""
-    with scratch_folder(folder) as scratch:
-        model = pb.Model.FromString(save_optimized(plain.model, plain.options, scratch))
-        _allow_new_constants(model)
-        context = Context(
-            block=block,
-            opset=max(x.version for x in model.opset_import if x.domain in ("", "ai.onnx")),
-            weights=Weights(scratch),
-            types=_inferred_types(model, plain.options),
-            exact=(),
-            numbers=itertools.count(),
-        )
-        changes = _edit(model.graph, matchers, context, {})
-        if changes:
-            _import_our_domain(model)
-            context.weights.write(model, folder / DATA_FILE)
-            (folder / MODEL_FILE).write_bytes(model.SerializeToString())
-    return changes
+@dataclass(frozen=True)
+class Rewritten:
+    changes: Counter[str]  # how many places each matcher has changed
+    witnesses: frozenset[str]  # values that both models have, and that are worth comparing
+
+
+def rewrite(
+    source: bytes | Path, options: Options, matchers: Sequence[Matcher], folder: Path, scratch: Path
+) -> Rewritten:
+    """Write the model into `folder` if any matcher changes it, and into `scratch` as it was before."""
+    block = block_width()
+    if block is None:
+        raise GraphferryError("onnxruntime has no blocked layout that we know on this CPU")
+    model = pb.Model.FromString(save_optimized(source, options, scratch))
+    _allow_new_constants(model)
+    weights, types = Weights(scratch), _inferred_types(model, options)
+    exactness = find_exact(nodes_of(model), types, weights)
+    context = Context(
+        block=block,
+        opset=max(x.version for x in model.opset_import if x.domain in ("", "ai.onnx")),
+        weights=weights,
+        types=types,
+        exact=exactness.exact,
+        witnesses=exactness.witnesses,
+        numbers=itertools.count(),
+    )
+    changes = _edit(model.graph, matchers, context, {})
+    if changes:
+        _import_our_domain(model)
+        weights.write(model, folder / DATA_FILE)
+        (folder / MODEL_FILE).write_bytes(model.SerializeToString())
+    return Rewritten(changes, exactness.witnesses)
+
+
+def as_rewritten(options: Options) -> Options:
+    """The optimizer has had its turn, and does not expect to meet its own layout."""
+    return replace(options, device="cpu", passes_off=[EVERY_PASS], is_guarded=True)
 
 
 def open_rewritten(folder: Path, options: Options) -> Runner:
-    """The optimizer has had its turn, and does not expect to meet its own layout."""
-    return Runner(folder / MODEL_FILE, replace(options, device="cpu", passes_off=[EVERY_PASS]))
+    return Runner(folder / MODEL_FILE, as_rewritten(options))
+
+
+def open_witnessed(folder: Path, witnesses: Collection[str], options: Options) -> Runner:
+    """Open either model that `rewrite` has written, with some of its inner values as its only outputs."""
+    model = read(folder / MODEL_FILE)
+    del model.metadata_props[:]  # which may rename the outputs
+    del model.graph.output[:]
+    model.graph.output.extend(pb.Value(name=name) for name in sorted(witnesses))
+    file = folder / "witnessed.onnx"
+    file.write_bytes(model.SerializeToString())
+    try:
+        return Runner(file, as_rewritten(options))
+    finally:
+        file.unlink()
 
 
 def _edit(
@@ -99,6 +132,5 @@ def _allow_new_constants(model: pb.Model) -> None:
 
 
 def _import_our_domain(model: pb.Model) -> None:
-    domain = TUNED.removesuffix(".")
-    if all(opset.domain != domain for opset in model.opset_import):
-        model.opset_import.add(domain=domain, version=1)
+    if all(opset.domain != DOMAIN for opset in model.opset_import):
+        model.opset_import.add(domain=DOMAIN, version=1)
