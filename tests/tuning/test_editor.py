@@ -40,6 +40,23 @@ def test_nested_graphs_read_outer_constants_and_replaced_values(tmp_path):
     np.testing.assert_array_equal(tuned, 4 * plain)
 
 
+def test_onnxruntimes_own_names_may_clash_between_graphs(tmp_path):
+    text = f"""net ({PICTURE} x, bool go) => ({PICTURE} y) {{
+        outer = {CONV} (x, w)
+        y = If(go) <
+            then_branch = yes () => ({PICTURE} a) {{ a = {CONV} (outer, own) }},
+            else_branch = no () => ({PICTURE} b) {{ b = Neg(x) }}
+        >
+    }}"""
+    model = onnx.load(saved(tmp_path / "m.onnx", text))
+    branch = model.graph.node[1].attribute[0].g
+    branch.initializer.append(onnx.numpy_helper.from_array(-floats(CHANNELS, CHANNELS, 3, 3), "own"))
+    pair = plain_and_tuned(model.SerializeToString(), [doubled])
+    ((plain, tuned),) = both(pair, {"x": picture(), "go": np.array(True)})
+    assert pair.op_types[BLOCKED + "Conv"] == 2
+    np.testing.assert_array_equal(tuned, 4 * plain)
+
+
 def test_replaced_outputs_keep_their_names(tmp_path):
     text = """net (float[2] x) => (float[2] a, float[2] b, float[2] c, float[1] d, float[1] e) {
         a = Sin(x)  b = Cos(x)  c = Tan(x)  d, e = Split <num_outputs = 2> (a)

@@ -13,18 +13,18 @@ from graphferry.runtime.devices import save_optimized
 from graphferry.runtime.optimizer.graph import nodes_of
 from graphferry.runtime.optimizer.ranks import fill_in_ranks
 from graphferry.runtime.optimizer.search import TRANSPOSES, tidied
-from graphferry.runtime.optimizer.skeleton import blocks, read, strip, subgraphs
+from graphferry.runtime.optimizer.skeleton import read, strip, subgraphs
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
 from graphferry.runtime.tuning.editor import Context, Editor, Types, constants_in
 from graphferry.runtime.tuning.exact import find_exact
 from graphferry.runtime.tuning.machine import block_width
 from graphferry.runtime.tuning.matcher import Matcher
+from graphferry.runtime.tuning.mending import mend
 from graphferry.runtime.tuning.weights import Weights
 
 MODEL_FILE = "model.onnx"
 DATA_FILE = "model.data"
-_WITH_DEFAULTS = 4  # the IR version from which an input that has an initializer can be fed
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def rewrite(
     if block is None:
         raise GraphferryError("onnxruntime has no blocked layout that we know on this CPU")
     model = pb.Model.FromString(save_optimized(source, options, scratch))
-    _allow_new_constants(model)
+    mend(model)
+    (scratch / MODEL_FILE).write_bytes(model.SerializeToString())
     weights, types = Weights(scratch), _inferred_types(model, options)
     exactness = find_exact(nodes_of(model), types, weights)
     context = Context(
@@ -113,22 +114,8 @@ def _inferred_types(model: pb.Model, options: Options) -> Types:
     inferred = tidied(skeleton.model, {*options.passes_off, *TRANSPOSES}, options.libraries)
     nodes = nodes_of(inferred, skeleton.weights)
     fill_in_ranks(nodes)
-    # Branches may give one name to different values.
-    made = Counter(name for graph in blocks(model.graph) for node in graph.node for name in node.output)
-    made.update(value.name for graph in blocks(model.graph) for value in graph.input)
     values = (value for node in nodes for value in (*node.inputs, *node.outputs))
-    return {value.name: (value.dtype, value.shape) for value in values if made[value.name] == 1}
-
-
-def _allow_new_constants(model: pb.Model) -> None:
-    """Old files list every constant among the inputs."""
-    if model.ir_version < _WITH_DEFAULTS:
-        model.ir_version = _WITH_DEFAULTS
-        for graph in blocks(model.graph):
-            stored = {tensor.name for tensor in graph.initializer}
-            for position in reversed(range(len(graph.input))):
-                if graph.input[position].name in stored:
-                    del graph.input[position]
+    return {value.name: (value.dtype, value.shape) for value in values}
 
 
 def _import_our_domain(model: pb.Model) -> None:
