@@ -19,6 +19,7 @@ from onnx_ir import Node
 
 from graphferry.exporter.rewrites.exactness import find_exact_values
 from graphferry.exporter.rewrites.matching import attributes_of, is_one_of, operands
+from graphferry.ir.onnx.emit.control_flow import with_subgraphs
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.emit.value import Value, set_type, type_of
@@ -139,7 +140,7 @@ class Editor(Emitter):
             if replacement is not None:
                 results = replacement if isinstance(replacement, Sequence) else [replacement]
                 for old, new in zip(node.outputs, results, strict=True):
-                    self._replace(old, handle_of(new))
+                    self.replace(old, handle_of(new))
             for new_node in added:
                 self._note_added(new_node)
             self.remove_unread()
@@ -184,7 +185,8 @@ class Editor(Emitter):
             (copy,) = self.graph.node(op_type, inputs, (), [type_of(x)])
         return self.value(copy)
 
-    def _replace(self, old: onnx_ir.Value, new: onnx_ir.Value) -> None:
+    def replace(self, old: onnx_ir.Value, new: onnx_ir.Value) -> None:
+        """Let every reader of `old` read `new`. `remove_unread` then removes what made the old one."""
         if _count_known_sizes(new) < _count_known_sizes(old):
             set_type(new, type_of(old))
         for reader, position in old.uses():
@@ -199,8 +201,18 @@ class Editor(Emitter):
                 del self.root.initializers[str(value.name)]
             elif node is not None and node.graph is not None and not any(map(_is_read, node.outputs)):
                 self._maybe_unread += operands(node)
+                self._empty_blocks(node)
                 node.graph.remove(node, safe=True)
                 self._nodes = None
+
+    def _empty_blocks(self, node: Node) -> None:
+        """The nodes in a branch or a loop that is removed would still count as readers of outer values."""
+        for inner in list(with_subgraphs([node]))[1:]:
+            self._maybe_unread += operands(inner)
+            assert inner.graph is not None
+            for position in range(len(inner.inputs)):
+                inner.replace_input_with(position, None)
+            inner.graph.remove(inner)
 
     # The graph's outputs
 
