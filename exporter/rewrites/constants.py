@@ -22,6 +22,13 @@ class _Derived(LazyArray):
     steps: int
 
 
+@dataclass(frozen=True, slots=True)
+class Joined(LazyArray):
+    """Tables that lie one after another, so each part's bytes are also a run of this one's."""
+
+    parts: tuple[Weight, ...]
+
+
 def byte_count(weight: Weight) -> int:
     return math.prod(weight.shape) * weight.dtype.itemsize
 
@@ -55,10 +62,21 @@ def derive(
     return load() if all(map(is_small, (derived, *sources))) else derived
 
 
-def pieces(weight: Weight) -> Iterator[Array]:
+def joined(parts: Sequence[Weight]) -> Joined:
+    """Return the parts as one weight, joined along the first axis. It is written a piece at a time."""
+    return Joined(
+        parts[0].dtype,
+        (sum(part.shape[0] for part in parts), *parts[0].shape[1:]),
+        lambda: np.concatenate([read(part) for part in parts]),
+        tuple(parts),
+        load_in_pieces=lambda _: (piece for part in parts for piece in pieces(part)),
+    )
+
+
+def pieces(weight: Weight, most_bytes: int = _PIECE) -> Iterator[Array]:
     """Yield the elements in order, as vectors. A weight that lies in a file as it is is never read whole."""
     count = math.prod(weight.shape)
-    step = _PIECE // weight.dtype.itemsize
+    step = most_bytes // weight.dtype.itemsize
     if isinstance(weight, StoredArray):
         for start in range(0, count, step):
             offset = weight.offset + start * weight.dtype.itemsize

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 import numpy as np
 from onnx_ir import Graph, Node, Value
 
-from graphferry.exporter.rewrites.matching import operands
+from graphferry.exporter.rewrites.matching import is_one_of, made_by, operands
 from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.types import is_float
 from graphferry.ir.weights import Weight, read
@@ -50,6 +50,17 @@ def find_exact_values(nodes: Sequence[Node]) -> set[Value]:
             exact.add(value)
             pending += _sources(value, owners)
     return exact
+
+
+def only_looks_for_nan(node: Node) -> bool:
+    """Match Where(IsNaN(sum), sum, other), which is how a maximum passes on a NaN."""
+    total = node.outputs[0]
+    for reader, position in total.uses():
+        is_chosen = is_one_of(reader, "Where") and position == 1
+        test = made_by(reader.inputs[0] if is_chosen else reader.outputs[0], "IsNaN")
+        if test is None or test.inputs[0] is not total:
+            return False
+    return True
 
 
 def _is_step(node: Node) -> bool:

@@ -1,5 +1,6 @@
 """Run a random program before and after the rewrites. The reference has none, nor onnxruntime's own."""
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -14,6 +15,8 @@ from graphferry.exporter.rewrites import keep_precision, speed_up
 from graphferry.exporter.rewrites.crashes import guard_against_crashes
 from graphferry.exporter.stages import stages
 from graphferry.ir import ops
+from graphferry.protos import onnx_outline
+from graphferry.server.row_analysis.analysis import why_not_independent
 
 
 class Sketch:
@@ -78,9 +81,18 @@ def run(model, feeds, *, optimized):
     return onnxruntime.InferenceSession(proto, options, ["CPUExecutionProvider"]).run(None, feeds)
 
 
-def rewritten(build, seed=0, change=speed_up, tolerance=2e-5):
-    """Check that `change` keeps the results of what `build(sketch)` returns, and count the nodes left."""
-    sketch = Sketch(seed)
+def seeds(count):
+    """A longer run is for a quiet machine: GRAPHFERRY_REWRITE_SEEDS=2000."""
+    return range(int(os.environ.get("GRAPHFERRY_REWRITE_SEEDS", count)))
+
+
+def is_batchable(model):
+    outline = onnx_outline.Model.FromString(onnx_ir.to_proto(model).SerializeToString())
+    return why_not_independent(outline, has_user_library=False) is None
+
+
+def lowered(build, sketch):
+    """Return the model of what `build(sketch)` returns, before the rewrites for speed, and its feeds."""
     with ir.Program() as program:
         outputs = build(sketch)
     pruned = program.prune(outputs if isinstance(outputs, list) else [outputs])
@@ -89,6 +101,12 @@ def rewritten(build, seed=0, change=speed_up, tolerance=2e-5):
     for stage in stages(portable=False):
         if stage not in (keep_precision, guard_against_crashes):  # They would hide what `change` looks for.
             stage(model)
+    return model, feeds
+
+
+def rewritten(build, seed=0, change=speed_up, tolerance=2e-5):
+    """Check that `change` keeps the results of what `build(sketch)` returns, and count the nodes left."""
+    model, feeds = lowered(build, Sketch(seed))
     names, expected = [value.name for value in model.graph.outputs], run(model, feeds, optimized=False)
     change(model)
     assert [value.name for value in model.graph.outputs] == names

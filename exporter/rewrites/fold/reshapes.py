@@ -9,8 +9,10 @@ from graphferry.exporter.rewrites.editor import (
     Replacement,
     at,
 )
+from graphferry.exporter.rewrites.fold.named_sizes import named_shape, named_sizes_in
 from graphferry.exporter.rewrites.matching import (
     attribute,
+    is_constant,
     operands,
     producer,
     rank_of,
@@ -18,6 +20,7 @@ from graphferry.exporter.rewrites.matching import (
 )
 from graphferry.ir.onnx.emit.value import type_of
 from graphferry.ir.onnx.sizes import sizes_in
+from graphferry.ir.onnx.traits import RESHAPES
 
 
 @at("Reshape")
@@ -27,11 +30,12 @@ def simplify_reshape(op: Editor, node: Node) -> Replacement:
     After:   x                                 Reshape(x, [0, 12, 64]), where 0 copies the input's size
     """
     x, shape = operands(node)
-    old_shape = shape_of(x)
-    if old_shape and None not in old_shape and old_shape == shape_of(node.outputs[0]):
+    old_shape = named_shape(x)
+    sizes = () if is_constant(shape) else named_sizes_in(shape)
+    if old_shape and old_shape in (sizes, shape_of(node.outputs[0])):
         return x
     target = []
-    for axis, size in enumerate(type_of(shape).sizes or ()):
+    for axis, size in enumerate(sizes):
         if isinstance(size, str) and axis < len(old_shape) and size == old_shape[axis]:
             target.append(0)
         elif isinstance(size, int) and size != 0:
@@ -43,6 +47,37 @@ def simplify_reshape(op: Editor, node: Node) -> Replacement:
     if target and not may_be_ambiguous:
         op.change(node, [x, target], allowzero=None)
     return None
+
+
+@at("Reshape Squeeze Transpose Unsqueeze")
+def skip_round_trip(op: Editor, node: Node) -> Replacement:
+    """A squeeze-and-excite block that was written for channels last has such moves after its mean.
+
+    Before:  Transpose(Reshape(Flatten(x: [n, 32, 1, 1]), [-1, 1, 1, 32]), [0, 3, 1, 2])
+    After:   x
+    Needs:   moves that keep the elements in their order, and end in the shape that they began with
+    """
+    shape = shape_of(node.outputs[0])
+    if not shape or None in shape:
+        return None
+    move: Node | None = node
+    while move is not None and _keeps_order(move):
+        x = operands(move)[0]
+        if shape_of(x) == shape:
+            return x
+        move = producer(x, node, "Transpose", *RESHAPES)
+    return None
+
+
+def _keeps_order(move: Node) -> bool:
+    if move.op_type != "Transpose":
+        return True
+    shape = shape_of(move.inputs[0])
+    order = attribute(move, "perm", ())
+    if not shape or len(order) != len(shape):
+        return False
+    longer = [axis for axis in order if shape[axis] != 1]
+    return longer == sorted(longer)
 
 
 def ignores_old_shape(reshape: Node) -> bool:

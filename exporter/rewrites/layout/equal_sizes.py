@@ -47,19 +47,32 @@ def declare_equal_sizes(editor: Editor) -> None:
     After:   Add(a: [n, 64, h, w], b: [n, 64, h, w]). No node changes.
     Needs:   sizes that follow from the same named ones by the same strides and padding
     """
-    images = _ImageSizes()
+    images = ImageSizes()
     for node in editor.root:  # not in subgraphs, where a name would stand for another size on each run
-        if node.domain or not node.outputs or rank_of(node.outputs[0]) != 4:
+        if not _gives_image(node):
             continue
         images.follow(node)
         if node.op_type == "Add" and static(shape_of(node.outputs[0])) is None:
             images.declare_if_equal(*operands(node))
 
 
-class _ImageSizes:
+def _gives_image(node: Node) -> bool:
+    return not node.domain and bool(node.outputs) and rank_of(node.outputs[0]) == 4
+
+
+class ImageSizes:
+    """The sizes of images, as numbers or as formulas. Two that compare equal are equal in every run."""
+
     def __init__(self) -> None:
         self._sizes: dict[Value, Sequence[Size]] = {}
         self._names: dict[_Formula, str] = {}
+
+    @classmethod
+    def of(cls, nodes: Sequence[Node]) -> ImageSizes:
+        images = cls()
+        for node in filter(_gives_image, nodes):
+            images.follow(node)
+        return images
 
     def sizes(self, x: Value) -> Sequence[Size]:
         return self._sizes[x] if x in self._sizes else _completed(x, {})
