@@ -1,4 +1,5 @@
-// Activations of vectors. Each keeps NaN, and is within 1e-6 of the true value, or of its size if that is above 1.
+// Activations of vectors. Each keeps NaN, and is within 1e-6 of the true value, or of its size if that is
+// above 1.
 
 // 2 to the power of x, from -127 (which gives 0) to 128 (which gives infinity).
 GF_INLINE Vector power_of_two(Vector x) {
@@ -56,7 +57,8 @@ struct Activate {
   }
 };
 
-// Calls work(activate), where activate(vector) has no branch. `work` is compiled for each kind, so keep it small.
+// Calls work(activate), where activate(vector) has no branch. `work` is compiled for each kind, so keep it
+// small.
 template <class Work>
 GF_INLINE void with_activation(const Activation& activation, const Work& work) {
 #define GF_CASE(kind)    \
@@ -77,9 +79,10 @@ GF_INLINE void with_activation(const Activation& activation, const Work& work) {
 }
 
 // `from` and `to` may be the same.
-__attribute__((noinline)) inline void activate_vectors(const Activation& activation, const float* from, float* to,
-                                                       int64_t vectors) {
+__attribute__((noinline)) inline void activate_vectors(const Activation& activation, const float* from,
+                                                       float* to, int64_t vectors) {
   with_activation(activation, [=](auto activate) {
-    GF_UNROLL(2) for (int64_t i = 0; i < vectors; ++i) store(to + i * kLanes, activate(load(from + i * kLanes)));
+    GF_UNROLL(2)
+    for (int64_t i = 0; i < vectors; ++i) store(to + i * kLanes, activate(load(from + i * kLanes)));
   });
 }

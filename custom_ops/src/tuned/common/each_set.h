@@ -3,8 +3,9 @@
 //   #define GF_KERNEL "tuned/winograd/kernel.h"
 //   #include "tuned/common/each_set.h"
 //
-// Only that file may use the set's instructions, so the library loads on any processor. It must include nothing,
-// and have no `#pragma once`. All kernels share the namespaces, so each keeps its names in one of its own.
+// Only that file may use the set's instructions, so the library loads on any processor. It must include
+// nothing, and have no `#pragma once`. All kernels share the namespaces, so each keeps its names in one of
+// its own.
 #ifdef GF_TUNED
 
 #ifdef __clang__

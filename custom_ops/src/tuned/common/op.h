@@ -1,5 +1,5 @@
-// What the tuned ops share. They replace nodes of a model as it is loaded for a CPU, so they are in no exported
-// file and no catalog, and may change with each release.
+// What the tuned ops share. They replace nodes of a model as it is loaded for a CPU, so they are in no
+// exported file and no catalog, and may change with each release.
 //
 // An op is a struct that inherits TunedOp, adds the rest of what declarations.h gives a public op, and has a
 // gf::Registration. Its kernel is written once, in terms of vector.h, and each_set.h compiles it for each
@@ -34,8 +34,9 @@
 
 namespace gf::tuned {
 
-// Whether this build and this processor have kernels for vectors of `block` floats. With GF_GENERIC_VECTORS the
-// compiler makes the wide vectors out of narrow ones, so that their kernels can be tested without AVX-512.
+// Whether this build and this processor have kernels for vectors of `block` floats. With GF_GENERIC_VECTORS
+// the compiler makes the wide vectors out of narrow ones, so that their kernels can be tested without
+// AVX-512.
 inline bool has_kernels([[maybe_unused]] int block) {
 #ifdef GF_TUNED
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return false;
@@ -53,8 +54,8 @@ struct TunedOp {
   static constexpr const char* kDomain = "graphferry.tuned";
   static constexpr InputType kFloats = {kElementType<float>};
 
-  // The floats in a vector. A blocked tensor has the shape [N, C, H, W], in which C is a multiple of this, and
-  // lies in memory as [N, C / block, H, W, block].
+  // The floats in a vector. A blocked tensor has the shape [N, C, H, W], in which C is a multiple of this,
+  // and lies in memory as [N, C / block, H, W, block].
   int32_t block;
 
   void read_block(const Attributes& node) {
@@ -126,22 +127,45 @@ inline const float* input_of_shape(const Call& call, size_t index, const char* n
   throw Refusal(std::string("expected ") + name + " " + to_string(shape) + "; got " + to_string(given));
 }
 
-// Like CpuCall::parallel_for, for task(index, scratch). No two tasks that run at once get the same `floats` of
-// uninitialised memory, and there are only as many of those as there are threads at work.
+// Uninitialised memory for tasks. No two that run at once get the same, and there are only as many buffers as
+// there are threads at work.
+class Scratch {
+ public:
+  Scratch(CpuCall& call, int64_t floats) : call_(call), floats_(floats) {}
+
+  // Like CpuCall::parallel_for, for task(index, buffer).
+  template <class Task>
+  void parallel_for(int64_t count, int64_t cost, const Task& task) {
+    call_.parallel_for(count, cost, [&](int64_t index) {
+      float* buffer = take();
+      task(index, buffer);
+      give_back(buffer);
+    });
+  }
+
+ private:
+  float* take() {
+    const std::lock_guard<std::mutex> held(mutex_);
+    if (idle_.empty()) return call_.scratch<float>(floats_);
+    float* buffer = idle_.back();
+    idle_.pop_back();
+    return buffer;
+  }
+
+  void give_back(float* buffer) {
+    const std::lock_guard<std::mutex> held(mutex_);
+    idle_.push_back(buffer);
+  }
+
+  CpuCall& call_;
+  int64_t floats_;
+  std::mutex mutex_;
+  std::vector<float*> idle_;
+};
+
 template <class Task>
 void parallel_with_scratch(CpuCall& call, int64_t count, int64_t cost, int64_t floats, const Task& task) {
-  std::mutex mutex;
-  std::vector<float*> idle;
-  call.parallel_for(count, cost, [&](int64_t index) {
-    std::unique_lock<std::mutex> held(mutex);
-    if (idle.empty()) idle.push_back(call.scratch<float>(floats));
-    float* scratch = idle.back();
-    idle.pop_back();
-    held.unlock();
-    task(index, scratch);
-    held.lock();
-    idle.push_back(scratch);
-  });
+  Scratch(call, floats).parallel_for(count, cost, task);
 }
 
 }  // namespace gf::tuned
