@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
+
+import numpy as np
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError, suggest
@@ -32,6 +35,8 @@ from graphferry.scratch import scratch_folder
 _MAX_THREADS = 1024
 _ON, _OFF = ("", "1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
+_Tune = Callable[[Runner, Mapping[str, Array]], Runner]
+
 
 class Session:
     """Runs `source`, an exported folder or a program, through onnxruntime.
@@ -40,8 +45,9 @@ class Session:
     `threads` is the most that one run uses; by default, onnxruntime chooses. `device` is "cpu", "cuda", or
     "auto" for CUDA where that works.
 
-    On a CPU, an export's first run puts graphferry's own kernels into it, as the server does, if they give
-    the same answers sooner. `tuning=False` prevents that, and so by default does GRAPHFERRY_TUNING=0.
+    On a CPU, the first run puts graphferry's own kernels into a model that does not train, as the server
+    does, if they give the same answers sooner. `tuning=False` prevents that, and so by default does
+    GRAPHFERRY_TUNING=0.
     """
 
     def __init__(
@@ -58,11 +64,13 @@ class Session:
         if device not in get_args(Device):
             raise GraphferryError(f"`device` is one of {', '.join(get_args(Device))}, not {device!r}")
         options = Options(device=device, libraries=with_our_library(op_libraries), threads=threads)
+        may_tune = _is_tuning_on() if tuning is None else tuning
+        tune = partial(tuned, shelf=_shelf()) if may_tune else _as_it_is
         self._source: _ProgramRuns | _ExportedRuns
         if isinstance(source, Program):
-            self._source = _ProgramRuns(source, options)
+            self._source = _ProgramRuns(source, options, tune)
         else:
-            self._source = _ExportedRuns(Path(source), options, _is_tuning_on() if tuning is None else tuning)
+            self._source = _ExportedRuns(Path(source), options, tune)
 
     def run(self, feeds: Mapping[Any, Any], fetch: Sequence[Reference] | None = None) -> list[Any]:
         """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
@@ -71,7 +79,7 @@ class Session:
 
 
 class _ExportedRuns:
-    def __init__(self, path: Path, options: Options, may_tune: bool) -> None:
+    def __init__(self, path: Path, options: Options, tune: _Tune) -> None:
         file = path / folder.MODEL_FILE if path.is_dir() else path
         if not file.is_file():
             raise GraphferryError(
@@ -86,7 +94,8 @@ class _ExportedRuns:
         self._inputs = input_types(self._runner)
         self._required = [value.name for value in self._runner.inputs]
         self._outputs = self._runner.output_names
-        self._may_tune, self._shelf = may_tune, _shelf() if may_tune else None
+        self._tune = tune
+        self._ready_layout: object = None  # of the last feeds that needed no conversion
         self._is_tried = False
         self._lock = threading.Lock()
 
@@ -94,20 +103,33 @@ class _ExportedRuns:
         for name in fetch or ():
             if name not in self._outputs:
                 raise GraphferryError(f"the model has no output {name!r}.{suggest(name, self._outputs)}")
-        arrays = checked_feeds(feeds, self._inputs, required=self._required)
+        arrays = self._checked(feeds)
         if not self._is_tried:
             self._try(arrays)
         return self._runner.run(self._outputs if fetch is None else fetch, arrays) if fetch != [] else []
+
+    def _checked(self, feeds: Mapping[str, Any]) -> Mapping[str, Array]:
+        """Runs mostly repeat their dtypes and shapes, and a small model would feel the checks."""
+        layout = [(name, x.dtype, x.shape) if type(x) is np.ndarray else None for name, x in feeds.items()]
+        if layout == self._ready_layout:
+            return feeds
+        arrays = checked_feeds(feeds, self._inputs, required=self._required)
+        if None not in layout and all(arrays[name] is x for name, x in feeds.items()):
+            self._ready_layout = layout
+        return arrays
 
     def _try(self, arrays: Mapping[str, Array]) -> None:
         """The trial and the tuning open the file again, so that must still be the one that was loaded."""
         with self._lock:
             if not self._is_tried and _last_written(self._file) == self._written:
-                plain = checked(self._runner, arrays)
-                fastest = tuned(plain, arrays, self._shelf) if self._may_tune else plain
+                fastest = self._tune(checked(self._runner, arrays), arrays)
                 if _last_written(self._file) == self._written:
                     self._runner = fastest
             self._is_tried = True
+
+
+def _as_it_is(runner: Runner, feeds: Mapping[str, Array]) -> Runner:
+    return runner
 
 
 def _is_tuning_on() -> bool:
@@ -135,21 +157,24 @@ def _last_written(file: Path) -> int | None:
         return None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Compiled:
     step: Step
-    runner: Runner | None  # None where there is nothing to compute
     inputs: Mapping[str, Type]  # all that may be fed
+    runner: Runner | None = None  # until the first run, and where there is nothing to compute
+
+    def feeds(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        return {name: arrays[name] for name in self.step.program.inputs if name in arrays}
 
     def run(self, arrays: Mapping[str, Array]) -> list[Any]:
-        feeds = {name: arrays[name] for name in self.step.program.inputs if name in arrays}
-        return self.runner.run(None, feeds) if self.runner else []
+        return self.runner.run(None, self.feeds(arrays)) if self.runner else []
 
 
 class _ProgramRuns:
-    def __init__(self, program: Program, options: Options) -> None:
+    def __init__(self, program: Program, options: Options, tune: _Tune) -> None:
         self._program = program
         self._options = options
+        self._tune = tune
         self._version = -1
         self._compiled: dict[tuple[str, ...] | None, _Compiled] = {}
 
@@ -166,6 +191,9 @@ class _ProgramRuns:
                     "For predictions, run program.prune(outputs) or program.clone(for_test=True)"
                 )
             arrays = checked_feeds(feeds, compiled.inputs, required=required)
+            if compiled.runner is None and step.program.outputs:
+                tune = _as_it_is if step.state else self._tune
+                compiled.runner = _load(step.program, self._options, tune, compiled.feeds(arrays))
             if step.state:  # Steps take turns, or one's update would be lost.
                 arrays |= {name: program[name].numpy() for name in step.state}
                 results = compiled.run(arrays)
@@ -178,21 +206,21 @@ class _ProgramRuns:
     def _compile(self, fetch: Sequence[str] | None) -> _Compiled:
         program, key = self._program, None if fetch is None else tuple(fetch)
         if self._version != program.version:
+            if self._compiled:  # A program that keeps changing would spend its time on being tuned.
+                self._tune = _as_it_is
             self._version, self._compiled = program.version, {}
         if key not in self._compiled:
             step = plan_step(program, fetch)
             inputs = {v.name: v.type for v in program.variables() if v.is_data}
-            self._compiled[key] = _Compiled(
-                step, _load(step.program, self._options) if step.program.outputs else None, inputs
-            )
+            self._compiled[key] = _Compiled(step, inputs)
         return self._compiled[key]
 
 
-def _load(program: Program, options: Options) -> Runner:
+def _load(program: Program, options: Options, tune: _Tune, feeds: Mapping[str, Array]) -> Runner:
     try:
         model = to_onnx(Signature(program), portable=False, libraries=options.libraries)
         options = replace(options, passes_off=listed_passes(model), is_guarded=True)
         with scratch_folder() as directory:
-            return Runner(folder.save(model, directory), options)
+            return tune(Runner(folder.save(model, directory), options), feeds)
     except GraphferryError as error:
         raise GraphferryError(f"cannot run the program: {error}") from None

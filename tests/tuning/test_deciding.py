@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import graphferry
 from graphferry import GraphferryError, Session
 from graphferry.runtime.options import has_nvidia_driver
 from graphferry.runtime.tuning import contest, limits, machine, tuner
@@ -14,6 +15,7 @@ from graphferry.runtime.tuning.graph import BLOCKED
 from graphferry.runtime.tuning.matcher import matcher
 from graphferry.runtime.tuning.survey import Survey
 from support.onnx_models import answers, floats
+from support.programs import classifier
 from support.tuning import CHANNELS, CONV, PICTURE, force, nudged, picture, saved, scaling
 
 pytestmark = pytest.mark.skipif(bool(machine.obstacle()), reason="no model is tuned on this machine")
@@ -59,6 +61,30 @@ def test_it_can_be_switched_off(file, monkeypatch):
     monkeypatch.setenv("GRAPHFERRY_TUNING", "never")
     with pytest.raises(GraphferryError, match="GRAPHFERRY_TUNING is 1 or 0"):
         Session(file)
+
+
+def test_a_program_is_tuned_until_it_changes(file):
+    program = graphferry.load(file)
+    session = Session(program, threads=1)
+    assert is_tuned(file, session)
+    program.set_weight("w", program["w"].numpy())
+    assert not is_tuned(file, session)
+
+
+def test_a_training_step_is_never_tuned(monkeypatch):
+    monkeypatch.setattr(tuner, "Tuner", None)
+    model = classifier()
+    Session(model.program).run(model.batch, [model.loss])
+    assert model.program["adam/step"].numpy() == 1
+
+
+def test_feeds_are_checked_again_when_they_change(file):
+    session = Session(file, tuning=False)
+    (expected,) = session.run(FEEDS)
+    for _ in range(2):
+        np.testing.assert_array_equal(session.run({"x": np.float64(FEEDS["x"])})[0], expected)
+        with pytest.raises(GraphferryError, match="but was fed"):
+            session.run({"x": FEEDS["x"][:, 1:]})
 
 
 def test_the_device(file):
