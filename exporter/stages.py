@@ -16,6 +16,7 @@ from graphferry.exporter.rewrites.guards import guard_against_optimizer
 from graphferry.exporter.rewrites.layout.local_weights import localize_weights
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
 from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
+from graphferry.exporter.rewrites.shared_tables import share_tables
 from graphferry.ir.onnx.emit.graph import declare
 from graphferry.ir.onnx.emit.value import type_of
 
@@ -38,6 +39,7 @@ def stages(
         (True, declare_resize_sizes),
         (True, break_faulty_patterns),
         (for_speed, localize_weights),
+        (for_speed and not portable, share_tables),
     ]
     return [stage for is_wanted, stage in candidates if is_wanted]
 

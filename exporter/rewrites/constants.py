@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from graphferry.ir.onnx.inference import SMALL
-from graphferry.ir.types import Array, DType
+from graphferry.ir.types import STRING, Array, DType
 from graphferry.ir.weights import LazyArray, StoredArray, Weight, read
 
 _LARGEST_TO_CHANGE = 1 << 27  # bytes; computing from a weight needs the whole of it in memory, twice
@@ -85,6 +86,13 @@ def pieces(weight: Weight, most_bytes: int = _PIECE) -> Iterator[Array]:
         yield from weight.load_in_pieces(step)
     else:
         yield read(weight).ravel()
+
+
+def digest_of(vectors: Iterable[Array]) -> bytes:
+    digest = hashlib.sha256()
+    for vector in vectors:
+        digest.update(repr(vector.tolist()).encode() if vector.dtype == STRING else vector.tobytes())
+    return digest.digest()
 
 
 def _steps(weight: Weight) -> int:

@@ -12,33 +12,20 @@ import math
 from collections import deque
 from collections.abc import Sequence
 
-import numpy as np
 from onnx_ir import Graph, Node, Value
 
 from graphferry.exporter.rewrites.matching import is_one_of, made_by, operands
 from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.types import is_float
-from graphferry.ir.weights import Weight, read
+from graphferry.ir.weights import read
+from graphferry.runtime.exactness import SHARPENING, STEPS, looks_trained
 
-# Their results jump when an input moves by one digit. So may a custom op's.
-_STEPS = frozenset(
-    """ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax Less LessOrEqual Mod NonMaxSuppression
-    NonZero OneHot QuantizeLinear Range Round Shrink Sign ThresholdedRelu TopK Unique""".split()
-)
-# Some of their results are round numbers whatever they read: they saturate, or choose among their inputs.
-_SHARPENING = _STEPS | frozenset(
-    "Clip Concat HardSigmoid If Loop Max Min Scan SequenceConstruct SequenceInsert Sigmoid Tanh Where".split()
-)
-
-_FEW_NUMBERS = 16  # different ones, in a kernel that someone wrote down
-_FIXED_POINT_BITS = 16
-_MOST_TO_READ = 1 << 20  # elements; a larger weight is taken to be trained
 _IS_TRAINED = "graphferry.is_trained"  # a key of a constant's `meta`
 
 
 def find_exact_values(nodes: Sequence[Node]) -> set[Value]:
     """Return the floats that must be computed as the program says. `nodes` are those of every block."""
-    pending = [x for node in nodes if _is_step(node) for x in operands(node) if _is_float(x)]
+    pending = [x for node in nodes if is_step(node) for x in operands(node) if _is_float(x)]
     if not pending:
         return set()
     owners = {block: node for node in nodes for block in _blocks(node)}
@@ -63,11 +50,11 @@ def only_looks_for_nan(node: Node) -> bool:
     return True
 
 
-def _is_step(node: Node) -> bool:
+def is_step(node: Node) -> bool:
     if node.op_type == "Cast":
         return not _is_float(node.outputs[0])
     gives_positions = node.op_type == "MaxPool" and len(node.outputs) > 1
-    return node.op_type in _STEPS or gives_positions or bool(node.domain)
+    return node.op_type in STEPS or gives_positions or bool(node.domain)
 
 
 def _is_float(value: Value) -> bool:
@@ -113,7 +100,7 @@ def _search_for_blur(value: Value, known: dict[Value, bool]) -> bool:
         if known.get(x) or _is_trained(x) or (node is not None and node.op_type == "DequantizeLinear"):
             known[value] = True
             return True
-        if x not in known and node is not None and node.op_type not in _SHARPENING:
+        if x not in known and node is not None and node.op_type not in SHARPENING:
             unseen = [source for source in operands(node) if source not in seen and _is_float(source)]
             seen.update(unseen)
             queue += unseen
@@ -126,18 +113,5 @@ def _is_trained(value: Value) -> bool:
     if weight is None:
         return False
     if _IS_TRAINED not in value.meta:
-        value.meta[_IS_TRAINED] = _holds_arbitrary_numbers(weight)
+        value.meta[_IS_TRAINED] = looks_trained(math.prod(weight.shape), lambda: read(weight))
     return bool(value.meta[_IS_TRAINED])
-
-
-def _holds_arbitrary_numbers(weight: Weight) -> bool:
-    """Whether it has many different numbers, which are not all small multiples of one power of two."""
-    count = math.prod(weight.shape)
-    if not _FEW_NUMBERS < count <= _MOST_TO_READ:
-        return count > _MOST_TO_READ
-    numbers = np.unique(read(weight)).astype(np.float64)
-    numbers = numbers[np.isfinite(numbers)]
-    if len(numbers) <= _FEW_NUMBERS:
-        return False
-    _, exponent = np.frexp(abs(numbers).max())
-    return bool((np.ldexp(numbers, _FIXED_POINT_BITS - exponent) % 1).any())

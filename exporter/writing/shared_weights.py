@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from graphferry.exporter.rewrites.constants import pieces
+from graphferry.exporter.rewrites.constants import Joined, byte_count, digest_of, pieces
 from graphferry.exporter.writing.serialization import PAGE
 from graphferry.ir.weights import Weight
 
@@ -56,4 +56,12 @@ class SharedWeights:
                 self._size = file.tell()
             else:
                 file.truncate(self._size)
+        if isinstance(weight, Joined):
+            self._note_parts(weight, offset)
         return offset
+
+    def _note_parts(self, weight: Joined, offset: int) -> None:
+        """Another graph may read these tables one by one."""
+        for part in weight.parts:
+            self._offsets.setdefault(digest_of(pieces(part)), offset)
+            offset += byte_count(part)

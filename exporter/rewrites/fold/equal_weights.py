@@ -6,19 +6,17 @@ with one array in ten places.
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from functools import cached_property
 
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.constants import is_small, pieces
+from graphferry.exporter.rewrites.constants import digest_of, is_small, pieces
 from graphferry.exporter.rewrites.editor import Editor, Replacement
 from graphferry.exporter.rewrites.matching import attributes_of, is_constant, operands
 from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.onnx.inference import hashable
 from graphferry.ir.onnx.traits import ELEMENTWISE, RESHAPES
-from graphferry.ir.types import STRING, Array
 from graphferry.ir.weights import Weight
 
 _START = 1024  # bytes, which tell nearly all weights apart
@@ -93,15 +91,8 @@ class _Contents:
 
     @cached_property
     def _start(self) -> bytes:
-        return _digest([next(pieces(self._weight, _START))[: _START // self._weight.dtype.itemsize]])
+        return digest_of([next(pieces(self._weight, _START))[: _START // self._weight.dtype.itemsize]])
 
     @cached_property
     def _whole(self) -> bytes:
-        return _digest(pieces(self._weight))
-
-
-def _digest(vectors: Iterable[Array]) -> bytes:
-    digest = hashlib.sha256()
-    for vector in vectors:
-        digest.update(repr(vector.tolist()).encode() if vector.dtype == STRING else vector.tobytes())
-    return digest.digest()
+        return digest_of(pieces(self._weight))

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from onnx_ir import Node
 
 from graphferry.exporter.rewrites.editor import Editor, Replacement, at
+from graphferry.exporter.rewrites.exactness import only_looks_for_nan
 from graphferry.exporter.rewrites.matching import (
     attribute,
     is_float32,
     is_one_of,
-    made_by,
     operands,
     reduced_axes,
     shape_of,
@@ -49,7 +49,7 @@ def widen_long_sum(op: Editor, node: Node) -> Replacement:
     Needs:   float32, and more than 16,384 terms, or an unknown number for an image or for few results
     """
     x, *axes_given = map(op.value, operands(node))
-    if not is_float32(x.handle) or _only_looks_for_nan(node):
+    if not is_float32(x.handle) or only_looks_for_nan(node):
         return None
     axes = reduced_axes(node)
     sizes = x.type.shape if axes is None else tuple(x.shape[axis] for axis in axes)
@@ -102,14 +102,3 @@ def _side_of_image(x: Value, axes: Sequence[int]) -> int | None:
     if x.rank < 4 or len(sides) < 2:
         return None
     return sides[-1] if sides[-1] == x.rank - 1 else sides[0]  # The other choices run slowly.
-
-
-def _only_looks_for_nan(node: Node) -> bool:
-    """Match Where(IsNaN(sum), sum, other), which is how a maximum passes on a NaN."""
-    total = node.outputs[0]
-    for reader, position in total.uses():
-        is_chosen = is_one_of(reader, "Where") and position == 1
-        test = made_by(reader.inputs[0] if is_chosen else reader.outputs[0], "IsNaN")
-        if test is None or test.inputs[0] is not total:
-            return False
-    return True

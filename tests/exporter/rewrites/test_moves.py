@@ -29,13 +29,12 @@ def test_a_product_is_not_reshaped_to_its_own_unnamed_sizes(axes, left):
 
 def test_random_heads_keep_their_answers():
     def build(sketch):
-        heads = ops.reshape(tokens(sketch) @ sketch.normal(6, 9), sketch.pick([0, 0, 3, 3], [0, -1, 3]))
+        shape = sketch.pick([0, 0, 3, 3], [0, 3, -1], [-1, 3, 3])
+        heads = ops.reshape(tokens(sketch) @ sketch.normal(6, 9), shape)
+        others = [[3], [3, 3], [1, 3, 3]] if shape[-1] == 3 else [[9], [3, 9]]
         for _ in range(2):
-            constant = sketch.normal(
-                *sketch.pick([], [3], [3, 3], [3, 1], [1, 3, 3], [1, 1, 1, 1, 1])[: len(heads.shape) + 2]
-            )
-            is_fitting = len(heads.shape) > 3 or constant.shape[-2:-1] != (3,)
-            heads = sketch.pick(ops.add, ops.mul)(heads, constant if is_fitting else 2.0)
+            constant = sketch.normal(*sketch.pick([], [3, 1], [1] * 5, *others))
+            heads = sketch.pick(ops.add, ops.mul)(heads, constant)
         return heads
 
     for seed in seeds(10):
