@@ -36,7 +36,11 @@ from graphferry.exporter.rewrites.layout.batch_norm import affine_to_batch_norm
 from graphferry.exporter.rewrites.layout.channels import align_channels
 from graphferry.exporter.rewrites.layout.equal_sizes import declare_equal_sizes
 from graphferry.exporter.rewrites.layout.global_pooling import mean_to_global_pooling
-from graphferry.exporter.rewrites.layout.reductions import reduce_matrix_rows
+from graphferry.exporter.rewrites.layout.reductions import (
+    bound_plain_matrix,
+    find_nan_by_product,
+    sum_plain_matrix,
+)
 from graphferry.exporter.rewrites.layout.transposes import move_transposes
 from graphferry.exporter.rewrites.precision.cast_chains import keep_first_cast
 from graphferry.exporter.rewrites.precision.exact_scales import keep_exact_scales_apart
@@ -76,7 +80,9 @@ SPEED_PASSES: tuple[Pass, ...] = (
     affine_to_batch_norm,
     mean_to_global_pooling,
     skip_round_trip,
-    reduce_matrix_rows,
+    sum_plain_matrix,
+    bound_plain_matrix,
+    find_nan_by_product,
     fold_residual_into_gate,
     project_before_resizing,
     convolve_before_upsampling,

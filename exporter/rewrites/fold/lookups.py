@@ -30,7 +30,7 @@ from graphferry.ir.weights import Weight
 
 _OUT_OF_RANGE = 2**31 - 1  # what the rules put in the place of an index that must fail
 _LARGEST_TABLE = 1 << 24  # bytes; a larger one stays by itself
-_LARGEST_JOINED = 1 << 28  # bytes
+_LARGEST_JOINED = 1 << 27  # bytes; a larger weight could not be given another precision
 _FEWEST_NODES_SAVED = 12  # about as many as the merged lookup has
 _WIDEST_SUMMED = 64  # elements of a row; a sum of wider ones is faster while each is in the cache
 
@@ -88,14 +88,9 @@ class _Lookup:
     @property
     def kind(self) -> Hashable:
         """Lookups of one kind can be merged."""
-        index = type_of(self.index).dtype, rank_of(self.index)
-        return (
-            self.table.dtype,
-            self.table.shape[1:],
-            shape_of(self.result)[self.leading_rank :],
-            index,
-            self.wraps,
-        )
+        table = self.table.dtype, self.table.shape[1:]
+        index = type_of(self.index).dtype, rank_of(self.index), self.wraps
+        return table, index, self.leading_rank, shape_of(self.result)[self.leading_rank :]
 
 
 def _as_lookup(result: Value, reader: Node, leading_rank: int) -> _Lookup | None:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.constants import derive
+from graphferry.exporter.rewrites.constants import derive, is_small
 from graphferry.exporter.rewrites.editor import (
     Editor,
     Replacement,
@@ -65,6 +65,8 @@ def finish_before_splitting(op: Editor, node: Node) -> Replacement:
     stored = other_operand(node, split)
     constant = weight_of(stored)
     if constant is None or len(constant.shape) > rank_of(split):
+        return None
+    if not is_small(constant) and len(stored.uses()) > 1:  # The file would grow.
         return None
     sizes = tuple(itertools.dropwhile(lambda size: size == 1, constant.shape))
     count = math.prod(sizes)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from dataclasses import replace
 
 from onnx_ir import Value
@@ -10,10 +12,10 @@ from graphferry.exporter.rewrites.matching import attributes_of, made_by, operan
 from graphferry.ir.onnx.emit.value import type_of
 from graphferry.ir.onnx.sizes import refine
 from graphferry.ir.onnx.sizes.dims import may_hold_sizes, sizes_in
+from graphferry.ir.onnx.sizes.elements import ELEMENTS
 from graphferry.ir.types import Shape, Type
 
-_MOVES = ("Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze")
-_MOST_STEPS = 6
+_MOST_STEPS = 12
 
 
 def named_shape(x: Value) -> Shape:
@@ -31,19 +33,23 @@ def named_shape(x: Value) -> Shape:
 
 def named_sizes_in(vector: Value) -> Shape:
     """Return what a vector of sizes holds, in the names of `named_shape`. It is empty if nothing is known."""
-    return sizes_in(_with_names(vector, _MOST_STEPS)) or ()
+    return sizes_given(vector, named_shape)
 
 
-def _with_names(x: Value, steps: int) -> Type:
-    known = type_of(x)
-    node = made_by(x, "Shape", *_MOVES)
-    if node is None or not steps or not may_hold_sizes(known) or None not in (sizes_in(known) or ()):
-        return known
-    if node.op_type == "Shape":
-        measured = operands(node)[0]
-        if not rank_of(measured):
+def sizes_given(vector: Value, shape_for: Callable[[Value], Shape]) -> Shape:
+    """Return what a vector of sizes would hold, if the tensors that it measures had those shapes."""
+
+    @functools.cache
+    def inferred(x: Value, steps: int) -> Type:
+        known = type_of(x)
+        node = made_by(x, *ELEMENTS)
+        if node is None or not steps or not may_hold_sizes(known) or known.constant is not None:
             return known
-        inputs = [replace(type_of(measured), shape=named_shape(measured))]
-    else:
-        inputs = [Type() if value is None else _with_names(value, steps - 1) for value in node.inputs]
-    return refine(node.op_type, inputs, attributes_of(node), known)
+        inputs = [type_of(value) for value in node.inputs]
+        if node.op_type not in ("Shape", "Size"):
+            inputs = [Type() if value is None else inferred(value, steps - 1) for value in node.inputs]
+        elif rank_of(node.inputs[0]):
+            inputs = [replace(inputs[0], shape=shape_for(operands(node)[0]))]
+        return refine(node.op_type, inputs, attributes_of(node), known)
+
+    return sizes_in(inferred(vector, _MOST_STEPS)) or ()

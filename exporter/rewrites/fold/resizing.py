@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
-from onnx_ir import Node
+from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.editor import Editor, Replacement, at
 from graphferry.exporter.rewrites.fold.layers import as_layer
+from graphferry.exporter.rewrites.fold.named_sizes import named_shape, named_sizes_in, sizes_given
 from graphferry.exporter.rewrites.matching import (
     array_of,
     attribute,
@@ -18,7 +17,11 @@ from graphferry.exporter.rewrites.matching import (
     rank_of,
     shape_of,
 )
-from graphferry.ir.types import static
+from graphferry.ir.onnx.sizes.dims import known_product
+from graphferry.ir.types import Shape, static
+
+_LEAST_GROWTH = 2  # of the number of pixels
+_EXAMPLE_SIZE = 64
 
 
 @at("Conv", rounds=True)
@@ -27,7 +30,7 @@ def project_before_resizing(op: Editor, node: Node) -> Replacement:
 
     Before:  Conv(Resize(x), 1 x 1)
     After:   Resize(Conv(x, 1 x 1))
-    Needs:   nearest or linear resizing of the pixels alone, known to add some, and no more channels after
+    Needs:   nearest or linear resizing of the pixels alone, known to double them, and no more channels after
     """
     layer = as_layer(node)
     resize = exclusive_producer(node.inputs[0], node, "Resize")
@@ -55,14 +58,24 @@ def _averages_pixels(resize: Node) -> bool:
     if operand(resize, 3) is None:
         scales = array_of(operand(resize, 2))
         return scales is not None and set(scales[:2]) == {1}
-    leading = shape_of(resize.inputs[0])[:2]
-    return len(leading) == 2 and None not in leading and leading == shape_of(resize.outputs[0])[:2]
+    leading = named_shape(operands(resize)[0])[:2]
+    wanted = named_sizes_in(operands(resize)[-1])[:2]
+    return len(leading) == 2 and leading in (wanted, shape_of(resize.outputs[0])[:2])
 
 
 def _enlarges(resize: Node) -> bool:
+    """Only speed depends on this, so computed sizes are tried on one example."""
     if operand(resize, 3) is None:
         scales = array_of(operand(resize, 2))
-        return scales is not None and bool(scales.prod() > 1)
-    before = static(shape_of(resize.inputs[0])[2:])
-    after = static(shape_of(resize.outputs[0])[2:])
-    return before is not None and after is not None and math.prod(after) > math.prod(before)
+        return scales is not None and bool(scales.prod() >= _LEAST_GROWTH)
+    image, *_, sizes = operands(resize)
+    before = known_product(_example_shape(image)[2:])
+    after = known_product(sizes_given(sizes, _example_shape)[2:])
+    is_fixed = static(shape_of(resize.outputs[0])[2:]) is not None
+    if before is None or after is None or (is_fixed and static(shape_of(image)[2:]) is None):
+        return False
+    return after >= _LEAST_GROWTH * before
+
+
+def _example_shape(x: Value) -> Shape:
+    return tuple(size if isinstance(size, int) else _EXAMPLE_SIZE for size in shape_of(x))

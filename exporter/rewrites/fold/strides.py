@@ -24,6 +24,7 @@ from graphferry.exporter.rewrites.matching import (
     rank_of,
     shape_of,
 )
+from graphferry.ir.onnx.emit.value import type_of
 from graphferry.ir.onnx.traits import ELEMENTWISE
 from graphferry.ir.types import static
 
@@ -91,12 +92,13 @@ def _block_before(last: Node, images: ImageSizes) -> set[Node]:
     pending = [last]
     while pending and len(block) < _MOST_NODES:
         node = pending.pop()
-        if not _can_skip_pixels(node, images):
+        if node in block or not _can_skip_pixels(node, images):
             continue
         block.add(node)
         for x in _images_read(node) if _passes_stride_on(node) else ():
             earlier = producer(x, node, "Conv", *_PER_PIXEL)
-            if earlier is not None and earlier not in block and block.issuperset(x.consumers()):
+            is_subsampled = all(reader in block and _passes_stride_on(reader) for reader in x.consumers())
+            if earlier is not None and is_subsampled:
                 pending.append(earlier)
     return block
 
@@ -104,6 +106,8 @@ def _block_before(last: Node, images: ImageSizes) -> set[Node]:
 def _can_skip_pixels(node: Node, images: ImageSizes) -> bool:
     read = _images_read(node)
     if len(node.outputs) > 1 or attribute(node, "training_mode"):
+        return False
+    if any(type_of(x).shape is None for x in operands(node)):
         return False
     if not all(rank_of(x) == 4 and is_float32(x) for x in (*read, node.outputs[0])):
         return False

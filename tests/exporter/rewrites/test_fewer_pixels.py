@@ -186,3 +186,22 @@ def test_random_classifiers_go_before_the_resize():
 )
 def test_where_a_classifier_stays(change):
     assert {last_node(lambda sketch: classifier(sketch, **change), seed) for seed in (0, 1)} == {"Conv"}
+
+
+@pytest.mark.parametrize(("change", "last"), [(ops.mul, "Resize"), (ops.div, "Conv")])
+def test_a_classifier_goes_before_a_resize_to_a_multiple_of_open_sizes(change, last):
+    def build(sketch):
+        x = ops.relu(sketch.conv(image(sketch, unknown=OPEN), 8, kernel=1))
+        sizes = ops.concat(ops.shape(x, end=2), change(ops.shape(x, start=2), 2), axis=0)
+        return ops.conv(ops.resize(x, None, None, sizes, mode="linear"), sketch.normal(3, 8, 1, 1))
+
+    assert last_node(build) == last
+
+
+def test_an_image_that_is_needed_whole_is_not_computed_twice():
+    def build(sketch):
+        x = sketch.conv(image(sketch), 8, kernel=3)
+        return skipping(sketch, ops.relu(x + sketch.conv(x, 8, kernel=3, pads=[1] * 4)))
+
+    counts = rewritten(build)
+    assert (counts["Conv"], counts["AveragePool"]) == (3, 1)

@@ -166,3 +166,14 @@ def test_a_table_that_is_huge_or_has_other_readers_is_not_copied(monkeypatch):
 def test_joined_tables_have_a_largest_size(monkeypatch):
     monkeypatch.setattr(lookups, "_LARGEST_JOINED", 7 * 5 * 4 * 4)
     assert rewritten(lambda sketch: ops.concat(*embeddings(sketch), axis=1))["Reshape"] == 2
+
+
+def test_rows_of_other_ranks_are_summed_apart():
+    def build(sketch):
+        x = sketch.input(3, FIELDS, values=sketch.random.integers(0, 4, (3, FIELDS)))
+        rows = [
+            ops.gather(sketch.normal(4, 2), ops.gather(x, [i % FIELDS], axis=1)) for i in range(2 * FIELDS)
+        ]
+        return ops.sum(*rows[:FIELDS], *(ops.squeeze(row, [1]) for row in rows[FIELDS:]))
+
+    assert rewritten(build)["ReduceSum"] == 2

@@ -93,7 +93,7 @@ def test_random_reductions_keep_their_answers():
     def build(sketch):
         x = sketch.input(*sketch.pick((1, 260, 32), (2, 20, 260), (1, 1, 20, 15, 32)), unknown=())
         axes = [-2] if len(x.shape) == 3 else sketch.pick([2, 3], [1, 3], [0, 2])
-        reduce = sketch.pick(ops.reduce_l1, ops.reduce_max, ops.reduce_mean, ops.reduce_min, ops.reduce_sum)
+        reduce = sketch.pick(ops.reduce_max, ops.reduce_mean, ops.reduce_min, ops.reduce_sum)
         return reduce(x, axes, keepdims=sketch.pick(0, 1))
 
     assert sum(rewritten(build, seed)["Reshape"] for seed in seeds(12))

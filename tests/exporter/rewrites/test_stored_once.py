@@ -1,10 +1,19 @@
 """A large weight or vocabulary is in the file once, however many nodes read it."""
 
-import numpy as np
+import functools
 
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import helper
+
+import graphferry
 from graphferry.exporter.rewrites import speed_up
+from graphferry.exporter.rewrites.constants import joined
+from graphferry.exporter.writing.shared_weights import SharedWeights
 from graphferry.ir import ops
-from support.rewriting import rewritten
+from support.rewriting import Sketch, rewritten
 
 
 def large_weights(build):
@@ -41,3 +50,49 @@ def test_weights_that_differ_only_in_the_last_sign_of_a_zero_stay_apart():
         return [sketch.input(70, 80, unknown=()) / sketch.weight(table) for table in tables]
 
     assert large_weights(build)[0] == [5600, 5600]
+
+
+def test_a_graph_that_reads_merged_tables_one_by_one_shares_their_bytes(tmp_path):
+    tables = [Sketch(seed).floats(700 + seed, 3) for seed in range(3)]
+    shared = SharedWeights(tmp_path / "data")
+    shared.offset_of(joined(tables), int)
+    offsets = [shared.offset_of(table.copy(), int) for table in tables]
+    stored = shared.path.read_bytes()
+    assert len(stored) == sum(table.nbytes for table in tables)
+    for table, offset in zip(tables, offsets, strict=True):
+        assert stored[offset : offset + table.nbytes] == table.tobytes()
+
+
+def lookups_in(folder, vocabularies):
+    """Save a model that looks `x` up in the first vocabulary, what it finds in the second, and so on."""
+    nodes = [
+        helper.make_node(
+            "LabelEncoder",
+            [f"y{i - 1}" if i else "x"],
+            [f"y{i}"],
+            domain="ai.onnx.ml",
+            keys_int64s=range(len(values)),
+            values_int64s=values,
+        )
+        for i, values in enumerate(vocabularies)
+    ]
+    x, y = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.INT64, [None])
+        for name in ("x", *nodes[-1].output)
+    )
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 4)]
+    model = helper.make_model(helper.make_graph(nodes, "g", [x], [y]), opset_imports=opsets, ir_version=10)
+    onnx.save(model, folder / "source.onnx")
+    return folder / "source.onnx"
+
+
+@pytest.mark.parametrize(("options", "copies"), [({}, 2), ({"opset": 13}, 2), ({"portable": True}, 5)])
+def test_a_vocabulary_is_stored_once(tmp_path, options, copies):
+    first, second = (np.random.default_rng(seed).permutation(6000) for seed in (0, 1))
+    vocabularies = [first, first, second, first, first]
+    source = lookups_in(tmp_path, [values.tolist() for values in vocabularies])
+    path = graphferry.export(source, tmp_path / "out", check=False, **options).path
+    assert round(5 * path.stat().st_size / source.stat().st_size) == copies
+    x = np.array([0, 17, 5999])
+    (y,) = onnxruntime.InferenceSession(path).run(None, {"x": x})
+    np.testing.assert_array_equal(y, functools.reduce(lambda keys, values: values[keys], vocabularies, x))
