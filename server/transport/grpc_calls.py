@@ -113,7 +113,8 @@ class Connection:
 
 
 def _peer(name: bytes) -> tuple[str, int]:
-    if name.startswith(b"unix"):  # All its callers share a name, and the kernel has no counters for them.
+    """A Unix socket's callers share a name, and have no counters. One that has hung up may have no name."""
+    if not name.startswith((b"ipv4:", b"ipv6:")):
         return "", 0
     host, _, port = unquote(name).partition(":")[2].rpartition(":")
     return host.strip("[]").partition("%")[0], int(port)

@@ -64,3 +64,11 @@ def test_an_upload_that_waits_behind_others_to_be_handed_over_has_not_stalled(po
         port.calls.received(call, 8 * MIB)
     port.wait(1.5)
     assert port.calls.stalled == [last]
+
+
+@pytest.mark.parametrize("peer", [b"unknown", b"", b"unix:"])
+def test_a_caller_without_an_address_is_answered(port, peer):
+    """gRPC names no peer for a call whose connection closed while it waited to be accepted."""
+    call = port.calls.open(peer, None, ())
+    port.wait(1)
+    assert call.connection.socket is None and not call.is_dropped
