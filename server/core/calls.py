@@ -6,14 +6,16 @@ from typing import NamedTuple
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.datatypes import Datatype
 from graphferry.server.core.job import Job, Reply
+from graphferry.server.core.labelled import labels_of
 from graphferry.server.core.plan import GivenInput, Plan
-from graphferry.server.core.signature import Signature
+from graphferry.server.core.signature import Labels, Signature
 
 
 class Value(NamedTuple):
     datatype: Datatype
     shape: tuple[int, ...]
     raw: Raw
+    labels: Labels | None = None
 
 
 Values = dict[str, Value]
@@ -29,6 +31,9 @@ def job_on(
 
     def keep(tensors: list[Tensor]) -> Values:
         pairs = zip(plan.outputs, tensors, strict=True)
-        return {spec.name: Value(spec.datatype, shape, bytes(raw)) for spec, (shape, raw) in pairs}
+        return {
+            spec.name: Value(spec.datatype, tensor.shape, bytes(tensor.raw), labels_of(spec, tensor))
+            for spec, tensor in pairs
+        }
 
     return Job(plan, contents, sum(map(len, contents)), keep, reply)

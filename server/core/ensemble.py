@@ -13,9 +13,10 @@ from grpc import StatusCode
 from graphferry.server.core.calls import Value, Values, job_on
 from graphferry.server.core.contents import Tensor
 from graphferry.server.core.job import Cancel, Job
+from graphferry.server.core.labelled import labelled
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.scheduler import Policy, Retired, Scheduler, queue_is_full
-from graphferry.server.core.signature import Signature, TensorSpec
+from graphferry.server.core.signature import Signature, TensorSpec, fits
 from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, as_status, cancelled
 
@@ -259,20 +260,19 @@ def _needed(stages: Sequence[Stage], outputs: Collection[str]) -> list[Stage]:
 def _fitted(value: Value, spec: TensorSpec) -> Value:
     """Add or drop a batch of one, between a model that has a batch axis and one that has none."""
     if spec.shape is not None:
-        if len(value.shape) == len(spec.shape) - 1:
+        if fits((1, *value.shape), spec.shape):
             return value._replace(shape=(1, *value.shape))
-        if len(value.shape) == len(spec.shape) + 1 and value.shape[0] == 1:
+        if fits(value.shape, (1, *spec.shape)):
             return value._replace(shape=value.shape[1:])
     return value
 
 
 def _output(spec: TensorSpec, value: Value) -> Tensor:
-    if (
-        value.datatype is not spec.datatype
-    ):  # A member's new version may differ from the one that was checked.
+    """A member's new version may differ from the one that was checked."""
+    if value.datatype is not spec.datatype:
         message = f"output {spec.name!r} is {value.datatype.name}, but config.pbtxt says {spec.datatype.name}"
         raise StatusError(StatusCode.FAILED_PRECONDITION, message)
-    return Tensor(_fitted(value, spec).shape, value.raw)
+    return labelled(_fitted(value, spec).shape, value.raw, value.labels)
 
 
 def _blame(stage: Stage, status: StatusError) -> StatusError:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from graphferry.server.core.contents import Tensor
 from graphferry.server.core.job import Answer, Job, Step
+from graphferry.server.core.labelled import labelled, labels_of
 from graphferry.server.core.plan import GivenInput, Plan
 from graphferry.server.core.scheduler import KeepsState, Scheduler
 from graphferry.server.core.signature import ANY_SIZE, Signature, fits
@@ -116,4 +117,6 @@ class Reshaper:
         if not fits(output.shape, reshape.inside):
             expected = f"the `reshape` of config.pbtxt expects {list(reshape.inside)}"
             raise invalid(f"output {name!r} has shape {list(output.shape)} in the model, but {expected}")
-        return Tensor(reshape.outwards(output.shape), output.raw)
+        return labelled(
+            reshape.outwards(output.shape), output.raw, labels_of(self.signature.outputs[name], output)
+        )

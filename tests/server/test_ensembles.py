@@ -218,3 +218,23 @@ def test_ensembles_of_each_other_never_load(tmp_path):
     settings = Settings(tmp_path, grpc_port=0, http_port=0, in_process=True)
     with pytest.raises(GraphferryError, match="a member is not served"), Server(settings):
         pass
+
+
+def test_an_output_has_the_labels_of_its_member_unless_it_has_its_own(root, client):
+    def best(model):
+        wanted = [triton.InferRequestedOutput("Y", class_count=1)]
+        return client.infer(model, tensors(X=X[:1]), outputs=wanted).as_numpy("Y").item()
+
+    write_model(root / "pets/1/model.onnx", adder(1))
+    (root / "pets/config.pbtxt").write_text('output { name: "y" label_filename: "labels" }')
+    reshaped = tensor("output", "Y", dims="1, 2", more="reshape { shape: 2 }")
+    write_ensemble(root / "inner", [step("pets", {"x": "X"}, {"y": "Y"})], (X_TO_Y[0], reshaped))
+    for name, more in {"outer": "", "own": 'label_filename: "labels"'}.items():
+        ends = (X_TO_Y[0], tensor("output", "Y", dims="1, 2", more=more))
+        write_ensemble(root / name, [step("inner", {"X": "X"}, {"Y": "Y"})], ends)
+    (root / "own/labels").write_text("chat\nchien")
+    for label in ("dog", "hound"):
+        (root / "pets/labels").write_text(f"cat\n{label}")
+        for name in ("pets", "own", "outer"):
+            client.load_model(name)
+        assert (best("outer"), best("own")) == (f"3.000000:1:{label}".encode(), b"3.000000:1:chien")

@@ -9,8 +9,9 @@ from grpc import StatusCode
 
 from graphferry.server.core.contents import Tensor, joined_elements
 from graphferry.server.core.datatypes import BYTES, Array
+from graphferry.server.core.labelled import labels_of
 from graphferry.server.core.plan import Plan
-from graphferry.server.core.signature import MAX_CLASSES, TensorSpec
+from graphferry.server.core.signature import MAX_CLASSES, Labels, TensorSpec
 from graphferry.server.core.status import StatusError, invalid
 
 MAX_BYTES = 32 << 20  # of one call's strings, which may be many times the size of the outputs
@@ -51,7 +52,7 @@ class Classifier:
             reason = f"{spec.name!r} has over {MAX_CLASSES} elements in a row"
             raise invalid(f"classification output tensor too large: {reason}")
         count = min(self._counts[spec.name], width)
-        labels = spec.labels.names if spec.labels else ()
+        labels = _names(spec, labels_of(spec, output))
         contents = bytearray()
         if count:
             scores = np.frombuffer(output.raw, spec.datatype.dtype).reshape(-1, width)
@@ -65,9 +66,13 @@ def _check(spec: TensorSpec) -> None:
     if spec.datatype.name in _UNSUPPORTED:
         reason = f"unsupported type {spec.datatype.name!r}"
         raise invalid(f"class result not available for output {spec.name!r} due to {reason}")
-    if spec.labels and spec.labels.problem:
+
+
+def _names(spec: TensorSpec, labels: Labels | None) -> Sequence[bytes]:
+    if labels and labels.problem:
         message = f"output {spec.name!r} has no labels to classify with; see the server's log"
         raise StatusError(StatusCode.FAILED_PRECONDITION, message)
+    return labels.names if labels else ()
 
 
 def _greatest(scores: Array, count: int) -> Iterator[tuple[Array, Array]]:
