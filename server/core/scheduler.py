@@ -25,6 +25,7 @@ class Policy:
     max_bytes: int  # of those calls
     keeps_state: bool = False  # between the calls of a sequence
     idle_seconds: float = 0  # after which it drops a sequence
+    stateful_members: tuple[tuple[str, str], ...] = ()  # of an ensemble, at any depth, by name and version
 
 
 class Scheduler(Protocol):

@@ -41,6 +41,7 @@ class Assembler:
         except StatusError as reason:
             raise GraphferryError(f"a member is not served: {reason}") from None
         _check_wiring(stages, signature, schedulers)
+        stateful_members = _stateful_members(stages, schedulers)
         policy = Policy(
             max_rows=config.max_batch_size,
             instances=1,
@@ -48,7 +49,8 @@ class Assembler:
             is_on_cpu=True,
             max_calls=self.settings.max_queued_calls,
             max_bytes=self.settings.max_queued_bytes,
-            keeps_state=any(scheduler.policy.keeps_state for scheduler in schedulers.values()),
+            keeps_state=bool(stateful_members),
+            stateful_members=stateful_members,
             idle_seconds=max(scheduler.policy.idle_seconds for scheduler in schedulers.values()),
         )
         ensemble = Ensemble(name, version, signature, policy, stages, find, self.memory)
@@ -116,9 +118,22 @@ def _check_wiring(stages: list[Stage], signature: Signature, schedulers: dict[Me
             raise GraphferryError(f"in the step of model {stage.member.name!r}: {error}") from None
     for name, spec in signature.outputs.items():
         _check_datatype(name, datatypes[name], spec)
-    stateful = Counter(stage.member for stage in stages if schedulers[stage.member].policy.keeps_state)
-    if twice := [member.name for member, count in stateful.items() if count > 1]:
-        raise GraphferryError(f"model {twice[0]!r} keeps state, so it can be in only one step")
+
+
+def _stateful_members(
+    stages: list[Stage], schedulers: dict[Member, Scheduler]
+) -> tuple[tuple[str, str], ...]:
+    """Two steps of one version would share its state. The newest version may be any."""
+    versions: dict[str, list[str]] = {}
+    for stage in stages:
+        policy = schedulers[stage.member].policy
+        if policy.keeps_state:
+            for name, version in policy.stateful_members or [stage.member]:
+                versions.setdefault(name, []).append(version)
+    for name, used in versions.items():
+        if len(used) > 1 and ("" in used or len(set(used)) < len(used)):
+            raise GraphferryError(f"model {name!r} keeps state, so it can be in only one step, at any depth")
+    return tuple((name, version) for name, used in versions.items() for version in used)
 
 
 def _check_datatype(tensor: str, datatype: Datatype, target: TensorSpec) -> None:

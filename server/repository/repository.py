@@ -265,9 +265,9 @@ class Repository:
 
     def _submit(self, model: Versions, change: Callable[[Entry, int], None], entry: Entry) -> Future[None]:
         def work() -> None:
-            before = model.served
+            before = model.served, model.problems
             change(entry, len(self._entries))
-            if model.served and model.served != before:
+            if (model.served, model.problems) != before:
                 self._retry_ensembles_of(model)
             self._log_problems(model)
 

@@ -198,11 +198,18 @@ WRONG = {
     "version '5' of model 'add' is not served": [step("add", {"x": "X"}, {"y": "Y"}, 5)],
     "from 1 to 256 steps": [],
     "among its own members": [step("wrong9", {"X": "X"}, {"Y": "Y"})],
+    "'steps' keeps state": [step("steps", {"x": "X"}, {"y": "T"}), step("of_steps", {"X": "T"}, {"Y": "Y"})],
+    "only one step": [step("steps", {"x": "X"}, {"y": "T"}), step("steps", {"x": "T"}, {"y": "Y"}, 1)],
+    "model 'zz_broken' failed to load": [step("zz_broken", {"x": "X"}, {"y": "Y"})],
 }
 
 
 def test_wrong_wiring_is_refused_with_the_cause(tmp_path):
     write_members(tmp_path)
+    write_model(tmp_path / "steps/1/model.onnx", adder(1))
+    (tmp_path / "steps/config.pbtxt").write_text("sequence_batching {}")
+    write_ensemble(tmp_path / "of_steps", [step("steps", {"x": "X"}, {"y": "Y"})])
+    write_model(tmp_path / "zz_broken/1/model.onnx", adder(1).replace("Add", "Unknown"))
     for number, steps in enumerate(WRONG.values()):
         write_ensemble(tmp_path / f"wrong{number}", steps)
     settings = Settings(tmp_path, grpc_port=0, http_port=0, in_process=True, threads=1, poll_seconds=0)
