@@ -377,3 +377,9 @@ def test_a_signature_is_described_as_a_model(server, call):
     call("chosen", [[1, 2]], "z")
     (after,) = described(server, f"{name}/stats")["model_stats"]
     assert (after["name"], after["inference_count"] - before["inference_count"]) == (name, 3)
+
+
+def test_a_saved_models_metadata_has_the_shapes_of_a_reshape(server):
+    document = json.loads(http_call(server.http_address, "/v1/models/chosen/metadata")[1])
+    outputs = document["metadata"]["signature_def"]["signature_def"]["to.square"]["outputs"]
+    assert [each["size"] for each in outputs["z"]["tensor_shape"]["dim"]] == ["-1", "1", "2"]

@@ -9,6 +9,7 @@ from graphferry.protos.tf_serving import (
     ModelSpec,
     SignatureDefMap,
 )
+from graphferry.server.core.reshaper import Reshaper
 from graphferry.server.core.servable import Servable
 from graphferry.server.core.signature import Signature, TensorSpec
 from graphferry.server.core.status import invalid
@@ -41,6 +42,8 @@ def signature_defs(servable: Servable) -> SignatureDefMap:
     for name, scheduler in servable.schedulers.items():
         if name not in definitions:
             definitions[name] = _described(scheduler.signature)
+        elif isinstance(scheduler, Reshaper) and scheduler.changes_shapes:  # Calls must have those shapes.
+            definitions[name] = _described(scheduler.signature, definitions[name].method_name)
     return SignatureDefMap(signature_def=definitions)
 
 
@@ -55,12 +58,12 @@ def _answer(repository: Repository, request: GetModelMetadataRequest) -> GetMode
     return model_metadata(repository, request.model_spec)
 
 
-def _described(signature: Signature) -> SignatureDef:
+def _described(signature: Signature, method_name: str = PREDICT_METHOD) -> SignatureDef:
     """Inputs that have defaults are left out, since clients give every input that is listed."""
     return SignatureDef(
         inputs={name: _tensor_info(spec) for name, spec in signature.inputs.items()},
         outputs={name: _tensor_info(spec) for name, spec in signature.outputs.items()},
-        method_name=PREDICT_METHOD,
+        method_name=method_name,
     )
 
 
