@@ -7,10 +7,16 @@ from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.server.core.scheduler import Scheduler
-from graphferry.server.core.statistics import Totals
+from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, invalid, listing, quote
 
 SERVING_DEFAULT = "serving_default"  # the signature of a model that has no named ones
+
+
+class Unserved(StatusError):
+    """A call has reached a version, but no scheduler of it."""
+
+    statistics: Statistics  # in which it counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +34,14 @@ class Servable:
     config: bytes = b""  # config.pbtxt, as a serialized ModelConfig
     state_mark: str = ""  # what `export --stateful` wrote of the default signature's state
     checks_method_names: bool = False  # of its definitions, against the calls that are made on them
+    refusals: Statistics = field(default_factory=Statistics)  # of the calls to signatures with a problem
 
     def scheduler(self, signature_name: str = "") -> Scheduler:
         name = signature_name or self.default_signature
         if name in self.schedulers:
             return self.schedulers[name]
         if name in self.problems:
-            raise cannot_be_served(self.name, name, self.problems[name])
+            raise self._unserved(name)
         known = listing(self.schedulers)
         if not signature_name:
             raise invalid(f"model {self.name!r} has no default signature; name one of {known}")
@@ -55,7 +62,7 @@ class Servable:
     def totals(self) -> Totals:
         # Equal signatures share a batcher. The default may have a scheduler around it, which then counts.
         by_statistics = {scheduler.statistics: scheduler for scheduler in self._all()}
-        return sum((scheduler.totals() for scheduler in by_statistics.values()), Totals())
+        return sum((scheduler.totals() for scheduler in by_statistics.values()), self.refusals.snapshot())
 
     def retire(self) -> None:
         """Take no more calls. Those accepted are still answered."""
@@ -66,6 +73,12 @@ class Servable:
         """Cancel the calls that are left, and wait until nothing runs."""
         for scheduler in self._all():
             scheduler.close()
+
+    def _unserved(self, signature_name: str) -> Unserved:
+        status = cannot_be_served(self.name, signature_name, self.problems[signature_name])
+        unserved = Unserved(status.code, str(status))
+        unserved.statistics = self.refusals
+        return unserved
 
     def _all(self) -> list[Scheduler]:
         """The default signature's comes last."""

@@ -11,6 +11,7 @@ from grpc import StatusCode
 
 from graphferry.server.core.job import Answer, Cancel, Job, Metadata, Reply
 from graphferry.server.core.scheduler import Retired, Scheduler
+from graphferry.server.core.servable import Unserved
 from graphferry.server.core.statistics import Statistics
 from graphferry.server.core.status import StatusError, as_status
 from graphferry.server.core.traffic import Traffic
@@ -156,8 +157,13 @@ class Dispatcher:
                 return _refuse(error, traced_reply, statistics, arrived_ns)
 
 
+def statistics_for(error: Exception, otherwise: Statistics) -> Statistics:
+    """Return where a call counts that failed before it had a scheduler."""
+    return error.statistics if isinstance(error, Unserved) else otherwise
+
+
 def _refuse(error: Exception, reply: Reply[Answer], statistics: Statistics, arrived_ns: int) -> Cancel:
     status = as_status(error)
-    statistics.count_failure(status.code, arrived_ns)
+    statistics_for(error, statistics).count_failure(status.code, arrived_ns)
     reply(status)
     return lambda: None

@@ -21,7 +21,7 @@ from graphferry.server.repository.outline import Outline, read_outline_of, with_
 from graphferry.server.repository.reasons import without_paths
 from graphferry.server.workers.model import Model
 from support import misbehaving
-from support.serving import metric, serve, wait_until
+from support.serving import http_call, metric, serve, wait_until
 from support.tensorflow_files import constant, node, placeholder, write_saved_model
 from support.tf_serving import Stub, refusal
 
@@ -149,6 +149,17 @@ def test_a_signature_that_does_not_work_gives_its_reason(served, model, signatur
     assert code == "UNIMPLEMENTED"
     assert details.startswith(f"signature {signature!r} of model {model!r} cannot be served: {reason}")
     assert reason in served.server.log
+
+
+def test_a_signature_that_was_not_exported_counts_against_its_model(served):
+    def failures():
+        return metric(served.server, "graphferry_calls_total", model="scales", status="UNIMPLEMENTED")
+
+    before = failures()
+    refusal(served.predict, "scales", X, signature="refused")
+    body = {"signature_name": "refused", "inputs": [[1, 2]]}
+    assert http_call(served.server.http_address, "/v1/models/scales:predict", body)[0] == 501
+    assert failures() == before + 2
 
 
 def test_a_version_needs_no_default_signature(served):

@@ -10,7 +10,7 @@ from aiohttp import web
 from graphferry.protos.tf_serving import ModelSpec
 from graphferry.server.core.status import StatusError
 from graphferry.server.core.traffic import no_room
-from graphferry.server.protocols.dispatch import Dispatcher, Request
+from graphferry.server.protocols.dispatch import Dispatcher, Request, statistics_for
 from graphferry.server.protocols.tf_serving.example_input import example_tensor, tensor_bytes
 from graphferry.server.protocols.tf_serving.examples import ClassifyCall, RegressCall
 from graphferry.server.protocols.tf_serving.rest import documents, results
@@ -83,7 +83,7 @@ class _Handlers:
             else:
                 call = await self._example_call(spec, verb, exchange)
         except StatusError as error:
-            self._dispatcher.unrouted.count_failure(error.code)
+            statistics_for(error, self._dispatcher.unrouted).count_failure(error.code)
             raise
         return await self._dispatcher.answer(call, metadata_of(request))
 
