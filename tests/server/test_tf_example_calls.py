@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from grpc import StatusCode
 
 from graphferry.protos import tensorflow as tf
 from graphferry.protos import tf_serving as pb
@@ -163,3 +164,19 @@ def test_what_a_call_grows_to_needs_room(context, what):
         reply = front.call("Classify", classification("m", [{}] * 10_000, context))
     assert reply.code.name == "RESOURCE_EXHAUSTED" and f"no room for the {what}" in str(reply)
     assert front.traffic.held == front.traffic.in_transit == 0
+
+
+def test_a_task_that_outlasts_its_refused_call_keeps_no_memory(monkeypatch):
+    def refuse(job):
+        wait_until(lambda: backends["scores"].runs)
+        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, "the queue is full")
+
+    with measuring() as (servable, backends):
+        backends["scores"].may_run.clear()
+        monkeypatch.setattr(servable.schedulers["scores"], "cancel", lambda job: None)  # It comes too late.
+        monkeypatch.setattr(servable.schedulers["outputs"], "submit", refuse)
+        front = Front(servable)
+        assert str(front.call("MultiInference", multi_inference("m", BOTH, [{}] * 10_000))).endswith("full")
+        backends["scores"].may_run.set()
+        wait_until(lambda: not servable.totals().queued_calls)
+    assert front.traffic.held == 0

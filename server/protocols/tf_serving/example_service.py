@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from graphferry.server.core.aside import Aside, Pause
 from graphferry.server.core.job import Cancel, Metadata, Reply
-from graphferry.server.core.status import StatusError
+from graphferry.server.core.status import StatusError, cancelled
 from graphferry.server.core.traffic import SMALL_BYTES, Hold, Traffic, no_room
 from graphferry.server.protocols.dispatch import Dispatcher
 from graphferry.server.protocols.tf_serving.example_messages import (
@@ -34,7 +34,7 @@ def methods(dispatcher: Dispatcher) -> dict[str, Method]:
             room = _Room(dispatcher.traffic)
 
             def release_and_reply(answer: bytes | StatusError) -> None:
-                room.hold.release()
+                room.release()
                 reply(answer)
 
             def queue(pause: Pause) -> Cancel:
@@ -62,11 +62,19 @@ class _Room:
         self.hold = Hold(traffic)
         self._most_request_bytes = traffic.limit  # no queue would take more
         self._lock = threading.Lock()  # the tasks of a MultiInference end on different threads
+        self._is_released = False
+
+    def release(self) -> None:
+        with self._lock:
+            self._is_released = True
+        self.hold.release()
 
     def reserve(self, what: str, size: int) -> None:
         if what == "request" and size > self._most_request_bytes:
             raise no_room(f"examples, which come to {size} bytes,")
         if size > SMALL_BYTES or self.hold.in_transit:
             with self._lock:  # From here on, the call is no longer in transit.
+                if self._is_released:  # A task may still run when the next one has found the queue full.
+                    raise cancelled()
                 if not self.hold.keep(size, self.hold.memory + size):
                     raise no_room(what)
