@@ -8,17 +8,21 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
 from graphferry.server.core.status import StatusError, quote
-from graphferry.server.repository import model_list
+from graphferry.server.repository import model_list, text_format
 from graphferry.server.repository.layout import Layout
 from graphferry.server.repository.model_list import Listed, ModelList, is_url
 from graphferry.server.repository.storage import StoredModel
 from graphferry.server.settings import Settings
+
+if TYPE_CHECKING:
+    from graphferry.server.repository.object_store import ObjectStore
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +62,7 @@ class Catalog:
         self._places: dict[tuple[str, str | None], tuple[Scan, ExitStack]] = {}  # by path and model's name
         self._own_place = (str(settings.path), settings.name)
         self._file_text: str | None = None  # that the list was last read from
+        self._list_store: ObjectStore | None = None  # that has the file, if it is not on a disk
         self._list: ModelList | None = None  # None while the models are those under PATH
         if settings.model_config:
             self._list = {}
@@ -98,8 +103,8 @@ class Catalog:
 
     def if_file_has_changed(self, apply: Callable[[ModelList], object]) -> None:
         """Apply the list in models.config, unless this very text has been. One that fails is tried again."""
-        file = Path(self._settings.path)
-        text = model_list.text_of(file)
+        file = str(self._settings.path).removeprefix("file://")
+        text = self._download(file) if is_url(file) else model_list.text_of(Path(file))
         if text != self._file_text:
             models = model_list.parse(text, file)
             if models is None:
@@ -123,6 +128,13 @@ class Catalog:
         for _, lease in list(self._places.values()):
             lease.close()
 
+    def _download(self, url: str) -> str:
+        folder, _, name = url.rpartition("/")
+        if "?" in url or "#" in url:  # not repeated, since it may hold a secret
+            raise GraphferryError("expected a URL such as s3://BUCKET/models.config, with no query")
+        self._list_store = self._list_store or self._store(folder)
+        return text_format.decoded(self._list_store.read(name, text_format.MAX_BYTES), url)
+
     def _find(self, name: str, base_path: str) -> StoredModel | str:
         try:
             return self._place(base_path, name)().get(name) or f"there is nothing under {base_path}"
@@ -139,13 +151,17 @@ class Catalog:
         is_one_model = self.has_base_paths or (path, name) != self._own_place
         if not is_url(path):
             return Layout(Path(path), name, watches_yaml=self._watches_yaml, is_one_model=is_one_model).scan
+        store = self._store(path)
+        from graphferry.server.repository.bucket import Bucket  # which needs the same extra
+
+        return lease.enter_context(closing(Bucket(store, name, is_one_model=is_one_model))).scan
+
+    def _store(self, url: str) -> "ObjectStore":
         try:
-            from graphferry.server.repository.bucket import Bucket
             from graphferry.server.repository.object_store import ObjectStore
         except ModuleNotFoundError:
             raise missing_extra("object storage", "the library obstore", "storage") from None
-        bucket = Bucket(ObjectStore(path, self._stopped), name, is_one_model=is_one_model)
-        return lease.enter_context(closing(bucket)).scan
+        return ObjectStore(url, self._stopped)
 
 
 def _is_inside(base_path: str, path: Path | str) -> bool:
@@ -155,7 +171,7 @@ def _is_inside(base_path: str, path: Path | str) -> bool:
 
 
 def _warn_of_unread_list(path: Path | str) -> None:
-    file = Path(path, model_list.FILE_NAME)
+    file = Path(path) if Path(path).name == model_list.FILE_NAME else Path(path, model_list.FILE_NAME)
     if not is_url(path) and os.path.lexists(file):
         log.warning(
             "%s is not being read, so its names, versions and labels do not apply. To use it, run "

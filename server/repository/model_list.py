@@ -34,7 +34,7 @@ def is_url(path: object) -> bool:
     return isinstance(path, str) and bool(re.match(r"\w+://", path))
 
 
-def parse(text: str, file: Path) -> ModelList | None:
+def parse(text: str, file: Path | str) -> ModelList | None:
     """Return None for a file that says nothing, as one does while it is being written."""
     message = pb.ModelServerConfig()
     try:

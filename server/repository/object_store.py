@@ -70,6 +70,13 @@ class ObjectStore:
                     key = tuple(each["path"].split("/"))
                     yield StoredObject(key, each["size"], each["e_tag"], each["last_modified"])
 
+    def read(self, name: str, max_bytes: int) -> bytes:
+        with _explained(f"cannot read {self.url}/{name}"):
+            response = obstore.get(self._store, name)
+            if response.meta["size"] > max_bytes:
+                raise GraphferryError(f"{self.url}/{name}: expected a file of at most {max_bytes} bytes")
+            return bytes(response.bytes())
+
     def download(self, objects: Mapping[Path, StoredObject]) -> None:
         """Write each object to its file, as it was when it was listed, or fail."""
         with _explained(f"cannot download from {self.url}"), ThreadPoolExecutor(_CONNECTIONS) as pool:

@@ -14,10 +14,19 @@ MAX_BACKSLASHES = 32  # in a row: the parser's time grows with the square of the
 
 def read_text(file: Path, name: str) -> str:
     """`name` is what messages call the file."""
-    if not file.is_file() or file.stat().st_size > MAX_BYTES:
+    if not file.exists():
+        raise GraphferryError(f"{name} does not exist")
+    if not file.is_file():
+        raise GraphferryError(f"{name}: expected a file")
+    with file.open("rb") as stream:
+        return decoded(stream.read(MAX_BYTES + 1), name)
+
+
+def decoded(contents: bytes, name: str) -> str:
+    if len(contents) > MAX_BYTES:
         raise GraphferryError(f"{name}: expected a file of at most {MAX_BYTES} bytes")
     try:
-        return file.read_text("utf-8-sig")
+        return contents.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise GraphferryError(f"{name} is not UTF-8 text") from None
 

@@ -266,3 +266,20 @@ def test_the_extra_is_named(s3, monkeypatch):
     monkeypatch.setitem(sys.modules, object_store.__name__, None)
     with pytest.raises(GraphferryError, match=r'pip install "\.\[storage\]"'), client_of("any"):
         pass
+
+
+def test_a_models_config_is_read_from_a_bucket_and_followed(s3, put_adder):
+    def list_models(name):
+        text = f'model_config_list {{ config {{ name: "add" base_path: "s3://{BUCKET}/listed/{name}" }} }}'
+        s3.put("listed/models.config", text.encode())
+
+    put_adder("listed/a/1/model.onnx", 1)
+    put_adder("listed/b/1/model.onnx", 2)
+    list_models("a")
+    with client_of("listed/models.config", model_config=True, in_process=True) as client:
+        assert added(client) == 1
+        list_models("b")
+        wait_until(lambda: added(client) == 2)
+    missing = pytest.raises(GraphferryError, match=r"cannot read s3://models/listed/other\.config")
+    with missing, client_of("listed/other.config", model_config=True, in_process=True):
+        pass

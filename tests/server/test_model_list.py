@@ -215,3 +215,9 @@ def test_callers_of_a_server_that_was_given_a_folder_stay_inside_it(folder):
 def test_a_wrong_file_is_refused_with_the_cause(text, words):
     with pytest.raises(GraphferryError, match=words):
         model_list.parse(text, "models.config")
+
+
+def test_a_missing_file_is_called_missing(tmp_path):
+    missing = pytest.raises(GraphferryError, match=r"models\.config does not exist")
+    with missing, serving(tmp_path / "models.config", model_config=True):
+        pass
