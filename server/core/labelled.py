@@ -1,4 +1,4 @@
-"""Labels that travel with a tensor, so that an ensemble names classes as the version that scored them does."""
+"""Labels that travel with a tensor, so that an ensemble names classes as its member did in that run."""
 
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.signature import Labels, TensorSpec
