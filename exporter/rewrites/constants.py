@@ -74,10 +74,10 @@ def joined(parts: Sequence[Weight]) -> Joined:
     )
 
 
-def pieces(weight: Weight, most_bytes: int = _PIECE) -> Iterator[Array]:
+def pieces(weight: Weight, most_bytes: int | None = None) -> Iterator[Array]:
     """Yield the elements in order, as vectors. A weight that lies in a file as it is is never read whole."""
     count = math.prod(weight.shape)
-    step = most_bytes // weight.dtype.itemsize
+    step = (most_bytes or _PIECE) // weight.dtype.itemsize
     if isinstance(weight, StoredArray):
         for start in range(0, count, step):
             offset = weight.offset + start * weight.dtype.itemsize

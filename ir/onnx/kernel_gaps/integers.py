@@ -9,6 +9,8 @@ import functools
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.kernel_gaps.table import Table, for_each
 
@@ -76,6 +78,8 @@ def _top_k(op: Emitter, x: Value, k: Value, **attributes: Any) -> list[Value]:
 
 def _divide(op: Emitter, a: Value, b: Value) -> Value:
     """The quotient of the lowest integer wraps round to itself, as in TensorFlow."""
+    if b.constant is None and b.type.shape and b.type.shape == a.type.shape:  # fewer passes over a large b
+        return a / op.Where(op.Equal(a, np.iinfo(a.dtype).min) & op.Equal(b, -1), 1, b)
     sign = op.Where(op.Equal(b, -1), op.constant(-1, b.dtype), 1)
     return (a * sign) / (b * sign)
 
