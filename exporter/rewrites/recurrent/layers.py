@@ -55,10 +55,10 @@ class _Recurrence:
         body: onnx_ir.Graph = attribute(loop, "body")
         _, goes_on, *parameters = body.inputs
         again, *results = map(_past_copies, body.outputs)
-        limit, starts, *firsts = [*loop.inputs, None][: 2 + len(parameters)]
-        if limit is None or (starts is not None and not scalar_of(starts)):
-            raise Mismatch
         if not parameters or not (again is goes_on or scalar_of(again)):
+            raise Mismatch
+        limit, starts, *firsts = loop.inputs
+        if limit is None or (starts is not None and not scalar_of(starts)):
             raise Mismatch
         self.steps = Steps(op, loop)
         self.firsts = {state: first for state, first in zip(parameters, firsts, strict=True) if first}

@@ -31,7 +31,7 @@ class Mask(NamedTuple):
 
 
 class Steps:
-    """A value is `fixed` if it is the same in every step, and a `series` if only the step's number changes it."""
+    """A value is fixed if it is the same in every step, and a series if it depends on the step's number."""
 
     def __init__(self, op: Editor, loop: Node) -> None:
         self._op = op

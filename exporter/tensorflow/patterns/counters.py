@@ -92,7 +92,8 @@ def are_equal(match: Matcher, first: str, second: str, depth: int = _MOST_DEPTH)
         return True
     a, b = match.made_by(first, *_PURE), match.made_by(second, *_PURE)
     if a and b and depth and a.type == b.type and repr(a.attributes) == repr(b.attributes):
-        if all(are_equal(match, x, y, depth - 1) for x, y in zip(a.inputs, b.inputs, strict=True)):
+        pairs = zip(a.inputs, b.inputs, strict=True)
+        if all(are_equal(match, x, y, depth - 1) for x, y in pairs):
             return True
     x, y = match.constant(first), match.constant(second)
     return x is not None and y is not None and x.tolist() == y.tolist()

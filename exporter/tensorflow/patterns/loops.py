@@ -31,6 +31,7 @@ from graphferry.ir.variable import Variable
 
 _NO_LIMIT = np.iinfo(np.int64).max
 _MEASURES = ("Rank", "Shape", "ShapeN", "Size")
+_WRITES = ("TensorArrayWriteV3", "TensorListPushBack", "TensorListSetItem")
 _NEW_LISTS = ("EmptyTensorList", "TensorArrayV3", "TensorListReserve")
 
 Sizes = list[int]  # of a list's items; -1 is not known
@@ -48,7 +49,6 @@ def count_loops(program: Program) -> Program:
 class _Write(NamedTuple):
     """The one operator of a loop's body that touches a list."""
 
-    items: str
     index: str | None  # None appends
     item: str
     dtype: DType | None
@@ -76,10 +76,9 @@ class _Loops:
         if self._from_data.isdisjoint(loop.reads()):
             return False
         states = zip(loop.inputs[1:], loop.outputs, strict=True)
-        shapes = [
-            self.program[last].shape for first, last in states if self.match.constant(first) is not None
-        ]
-        return None not in shapes or not any(shape is not None for shape in shapes)  # A file may record none.
+        lasts = [last for first, last in states if last and self.match.constant(first) is not None]
+        is_ranked = [self.program[last].shape is not None for last in lasts]
+        return all(is_ranked) or not any(is_ranked)  # A file may record no shapes.
 
     @functools.cached_property
     def _from_data(self) -> set[str]:
@@ -186,18 +185,39 @@ class _CountedLoop:
         return True
 
     def _only_write(self, parameter: str, following: str) -> _Write | None:
-        operator = self._match.made_by(
-            following, "TensorArrayWriteV3", "TensorListPushBack", "TensorListSetItem"
-        )
+        operator = self._match.made_by(following, *_WRITES)
         uses = self._loops.uses
-        if operator is None or uses.get(parameter) != [operator] or uses[operator.outputs[0]] != [self._loop]:
+        if operator is None or uses[operator.outputs[0]] != [self._loop]:
             return None
         if operator.type == "TensorArrayWriteV3":
             _, index, item, items = operator.inputs
-            return _Write(items, index, item, numpy_dtype(attribute(operator, "T")))
-        items, *indices, item = operator.inputs
-        dtype = numpy_dtype(attribute(operator, "element_dtype"))
-        return _Write(items, indices[0] if indices else None, item, dtype)
+            write = _Write(index, item, numpy_dtype(attribute(operator, "T")))
+        else:
+            items, *indices, item = operator.inputs
+            dtype = numpy_dtype(attribute(operator, "element_dtype"))
+            write = _Write(indices[0] if indices else None, item, dtype)
+        items = self._match.source(items)
+        is_changed = items == parameter or self._only_grows(parameter, items, write.index or "")
+        return write if is_changed and uses[items] == [operator] else None
+
+    def _only_grows(self, parameter: str, grown: str, index: str) -> bool:
+        """Older releases make room with `if index >= length: TensorListResize(items, index + 1)`."""
+        match, uses = self._match, self._loops.uses
+        branch = match.writer(grown)
+        if branch is None or not branch.is_core("if") or len(branch.outputs) != 1:
+            return False
+        is_short = match.made_by(branch.inputs[0], "GreaterEqual")
+        resize = match.made_by(branch.blocks[0].results[0], "TensorListResize")
+        if is_short is None or resize is None or match.source(branch.blocks[1].results[0]) != parameter:
+            return False
+        length = match.made_by(is_short.inputs[1], "TensorListLength")
+        before_end = match.operand_beside(1, resize.inputs[1], "Add", "AddV2")
+        if length is None or before_end is None or set(uses[parameter]) != {length, resize, branch}:
+            return False
+        is_private = uses[length.outputs[0]] == [is_short] and uses[is_short.outputs[0]] == [branch]
+        return is_private and match.source(is_short.inputs[0]) == match.source(before_end) == match.source(
+            index
+        )
 
     def _stacks_all(self, reader: Operator) -> bool:
         """TensorFlow fails here unless all items have one shape."""
@@ -207,7 +227,7 @@ class _CountedLoop:
         return reader.type == "TensorListStack" and len(reader.inputs) == 2
 
     def _stated_sizes(self, operator: Operator) -> Sizes | int | None:
-        """Return the items' sizes; a number if not even their rank is stated, and None if they are computed."""
+        """Return the items' sizes; -1 if not even their rank is stated, and None if they are computed."""
         if operator.type.startswith("TensorArray"):
             shape = attribute(operator, "element_shape")
             return -1 if shape is None else [size if isinstance(size, int) else -1 for size in shape]
@@ -262,9 +282,9 @@ def _most_telling(stated: Sequence[Sizes]) -> Sizes | None:
 @tf.rule("step_count")
 def _step_count(op: Emitter, *limits: Value) -> Value:
     counts = [op.scalar(limit, "int64") for limit in limits] or [op.constant(_NO_LIMIT)]
-    if counts[0].type.sizes and isinstance(counts[0].type.sizes[0], str):  # the size of an axis
-        counts = [counts[0], *(count for count in counts[1:] if count.type.sizes != counts[0].type.sizes)]
-        return functools.reduce(op.Min, counts)
+    sizes = {(sizes_in(count.type) or [None])[0] for count in counts}
+    if len(sizes) == 1 and isinstance(sizes.pop(), str):  # the size of one axis
+        return counts[0]
     return op.Max(functools.reduce(op.Min, counts), 0)
 
 

@@ -53,9 +53,13 @@ class Matcher:
             name = self._writers[name].inputs[0]
         return name
 
+    def writer(self, name: str) -> Operator | None:
+        """Return the operator that computes a variable."""
+        return self._writers.get(self.source(name))
+
     def made_by(self, name: str, *op_types: str) -> Operator | None:
         """Return the operator that computes a variable, if it is TensorFlow's and of one of these types."""
-        operator = self._writers.get(self.source(name))
+        operator = self.writer(name)
         if operator is None or operator.type not in op_types or not _is_well_formed(operator):
             return None
         return operator
