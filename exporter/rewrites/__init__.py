@@ -50,11 +50,13 @@ from graphferry.exporter.rewrites.precision.long_sums import (
     widen_long_softmax,
     widen_long_sum,
 )
+from graphferry.exporter.rewrites.recurrent import RECURRENT_PASSES
 
 CUSTOM_OP_PASSES: tuple[Pass, ...] = (fuse_deformable_attention,)
 
 SPEED_PASSES: tuple[Pass, ...] = (
     merge_equal_weights,
+    *RECURRENT_PASSES,
     remove_infinity_mask,
     remove_lower_bound,
     fold_large_weights,

@@ -13,6 +13,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 import keras
 import numpy as np
 import tensorflow as tf
+import tf_keras
 
 from support import case_sources
 from support.recordings import storable
@@ -152,6 +153,18 @@ def sampler():
 @case
 def sampler_that_shows_its_state():
     return _sampler(shows_its_state=True)
+
+
+@case
+def lstm_that_could_use_cudnn():
+    """tf_keras saves it as a function, with another for the GPU beside it."""
+    tf_keras.utils.set_random_seed(1)
+    layer = tf_keras.layers.LSTM(2, go_backwards=True, bias_initializer="random_normal")
+    layer.build((None, None, 1))
+    module = tf.Module()
+    module.weights = layer.weights
+    serve = tf.function(lambda x: {"y": layer(x[..., None], mask=tf.not_equal(x, 1))}, input_signature=[ROWS])
+    return module, {"serving_default": serve}, {"x": X}, {}
 
 
 def record(module, signatures, feeds, options, save_options=None):

@@ -13,9 +13,10 @@ from support.recordings import all_recordings
 
 IN_REPOSITORY = Path(__file__).parent / "recorded"
 FOLDER = Path(os.environ.get("TENSORFLOW_RECORDINGS", IN_REPOSITORY))
+CASES = [case for case in all_recordings(FOLDER) if case.file.stem != "recurrent"]  # see test_recurrent.py
 
 
-@pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
+@pytest.mark.parametrize("recording", CASES, ids=str)
 def test_export_gives_tensorflows_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 

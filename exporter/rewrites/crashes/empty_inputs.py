@@ -25,7 +25,7 @@ from graphferry.ir.onnx.emit.value import Value, type_of
 
 @at("GRU LSTM")
 def skip_recurrent_layer(op: Editor, node: Node) -> Replacement:
-    """Both abort on a batch of no rows, and a GRU also on no steps.
+    """Both abort on a batch of no rows. On no steps a GRU aborts, and an LSTM leaves its cell unwritten.
 
     Before:  GRU(x)
     After:   If(x has no rows or no steps, an empty sequence and a state of zeros, GRU(x))
@@ -39,7 +39,8 @@ def skip_recurrent_layer(op: Editor, node: Node) -> Replacement:
         shapes = [op.ints(op.size(x, 0), state), state, state]
         return [_zeros(op, shape, x) for shape in shapes[: len(node.outputs)]]
 
-    return _unless_empty(op, node, [0, 1] if node.op_type == "GRU" else [1], without_steps)
+    needs_steps = node.op_type == "GRU" or any(cell.uses() for cell in node.outputs[2:])
+    return _unless_empty(op, node, [0, 1] if needs_steps else [1], without_steps)
 
 
 @at("ConvTranspose")

@@ -207,7 +207,7 @@ class Formulas:
                 return _multiplied(x, y)
             case "Div", [y] if y.keys() == {ONE} and y[ONE].all():
                 return scaled(x, 1 / y[ONE])
-            case "Relu" | "Sigmoid" | "Softplus" | "Softsign" | "Tanh", []:
+            case "Relu" | "Sigmoid" | "Softsign" | "Tanh", []:  # Their Softplus overflows.
                 return alone(Activated(Activation(node.op_type), x), len(columns))
             case "Elu" | "LeakyRelu", []:
                 alpha = attribute(node, "alpha", _DEFAULT_ALPHAS[node.op_type])
