@@ -200,6 +200,9 @@ def test_the_cache_is_keyed_by_what_the_verdict_depends_on(file, tmp_path, monke
     monkeypatch.setattr(machine, "description", lambda: ["another CPU"])
     assert is_tuned(file)
     assert len(decisions) == 3
+    monkeypatch.setattr(tuner, "_IMPORTED_NS", 0)  # as after an upgrade in place
+    assert is_tuned(file)
+    assert len(decisions) == 4
 
 
 def test_a_damaged_entry_is_made_again(file, tmp_path, decisions):

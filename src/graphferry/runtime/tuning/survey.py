@@ -38,7 +38,7 @@ class Survey:
         self.op_types = frozenset(node.op_type for node in nodes)
         self.files = [file, *(file.parent / place for place in sorted(places))]
         self.size = sum(each.stat().st_size for each in self.files)
-        self._pictures = picture_inputs(model)
+        self.pictures = picture_inputs(model)
         # Plain numbers, since any part of a message keeps all the weights in memory.
         self._inputs = {
             x.name: _declared(x.type.tensor_type) for x in model.graph.input if x.name not in stored
@@ -65,7 +65,7 @@ class Survey:
 
     def _made_up(self, name: str, shape: Sequence[int], random: np.random.Generator) -> Any:
         number, _ = self._inputs[name]
-        if name in self._pictures:
+        if name in self.pictures:
             return np.full(shape, np.array(made_up_picture(), object))
         dtype = np.dtype(object if number == _STRING else DTYPES[number][0])
         return (generate_input if dtype in (object, np.uint8) else made_up_input)(dtype, shape, random)

@@ -4,6 +4,7 @@ import functools
 import itertools
 import logging
 import shutil
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from graphferry.scratch import scratch_folder
 
 log = logging.getLogger(__name__)
 
+_IMPORTED_NS = time.time_ns()
 _DRAWS = 3  # of made-up inputs, for a model that meets a tie
 _FEW_ELEMENTS = 64  # An input with no more may hold sizes or scales.
 
@@ -89,10 +91,13 @@ class Tuner:
         if self._shelf is None or self._is_too_large or not self.has_work:
             return None
         options = self._options
-        code = sorted(Path(runtime.__file__).parent.rglob("*.py"))
+        code = [*options.libraries, *sorted(Path(runtime.__file__).parent.rglob("*.py"))]
+        if any(file.stat().st_ctime_ns > _IMPORTED_NS for file in code):  # It may not be the code that runs.
+            return None
         settings = [options.threads, options.merge_repeated_nodes, sorted(options.passes_off)]
-        files = [*self._survey.files, *options.libraries, *code]
-        return KeptVerdict(self._shelf, files, [machine.description(), settings, self._facts])
+        return KeptVerdict(
+            self._shelf, [*self._survey.files, *code], [machine.description(), settings, self._facts]
+        )
 
 
 def failed(error: Exception) -> Verdict:
@@ -157,7 +162,13 @@ class _Trial:
 
         # If all agrees up to the steps, as it does where two boxes tie, other made-up inputs may settle it.
         draws = _DRAWS if rewritten.witnesses and feeds is not given else 1
-        if wrong := inside or self._differing_outputs(tuned, feeds, expected, draws):
+        wrong = inside or self._differing_outputs(tuned, feeds, expected, draws)
+        if (
+            not wrong and feeds is given and self._survey.pictures
+        ):  # A blank page runs only OCR's first stage.
+            other = self._first_that_runs(None)
+            wrong = self._differing_outputs(tuned, *other[:2], draws=1) if other else []
+        if wrong:
             return Verdict(False, f"ours would change {wrong[0]!r} by more than rounding", is_lasting=True)
 
         ratio = contest.time_ratio(plain, tuned, feeds)
