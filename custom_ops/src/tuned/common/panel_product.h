@@ -74,17 +74,10 @@ GF_INLINE void multiply_rows(const PanelProduct& product, int64_t first, Upcomin
 }
 
 template <int kWidth>
-__attribute__((noinline)) void multiply_panel(const PanelProduct& given, Upcoming& given_upcoming) {
-  const PanelProduct product = given;  // Copies can stay in registers.
-  Upcoming upcoming = given_upcoming;
+GF_INLINE void multiply_panel(const PanelProduct& product, Upcoming& upcoming) {
   int64_t first = 0;
   for (; product.row_count - first > kRowsAtOnce / 2; first += kRowsAtOnce) {
     multiply_rows<kRowsAtOnce, kWidth>(product, first, upcoming);
   }
   if (first < product.row_count) multiply_rows<kRowsAtOnce / 2, kWidth>(product, first, upcoming);
-  given_upcoming = upcoming;
-}
-
-GF_INLINE void multiply(const PanelProduct& product, Upcoming& upcoming) {
-  with_width(product.width, [&](auto width) { multiply_panel<width>(product, upcoming); });
 }

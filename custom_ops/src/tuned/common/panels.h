@@ -22,9 +22,9 @@ struct PanelProduct {
   const float* rows;
   int64_t row_count, row_stride;
   const float* panel;
-  int64_t depth, width;  // The width counts vectors.
-  float* sums;           // [row_count, rounded up to whole groups of rows; width]
-  bool adds;             // to what `sums` holds
+  int64_t depth;
+  float* sums;  // [row_count, rounded up to whole groups of rows; the panel's width]
+  bool adds;    // to what `sums` holds
 };
 
 }  // namespace gf::tuned

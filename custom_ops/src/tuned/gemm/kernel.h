@@ -6,12 +6,12 @@ constexpr int64_t kLeastWork = 1 << 14;  // rows times depth that are worth waki
 
 // Part of the result: some rows, and the columns of one panel.
 struct Strip {
-  int64_t first_row, rows, first_column, width;
+  int64_t first_row, rows, first_column;
 };
 
 // Turns sums [rows][width] into results.
 template <int kWidth>
-void write_strip(const Linear& op, const Strip& strip, const float* sums) {
+GF_INLINE void write_strip(const Linear& op, const Strip& strip, const float* sums) {
   const int64_t columns = op.columns, first = strip.first_row * columns + strip.first_column;
   const int last_lanes = std::min<int64_t>(kLanes, columns - strip.first_column - (kWidth - 1) * kLanes);
   float* const y = op.y + first;
@@ -28,7 +28,7 @@ void write_strip(const Linear& op, const Strip& strip, const float* sums) {
   }
 }
 
-inline void prefetch_strip(const Linear& op, const Strip& strip) {
+GF_INLINE void prefetch_strip(const Linear& op, const Strip& strip) {
   for (int64_t row = strip.first_row; row < strip.first_row + strip.rows; ++row) {
     const int64_t at = row * op.columns + strip.first_column;
     prefetch_vectors<kWidestPanel>(op.y + at, 0);
@@ -36,9 +36,11 @@ inline void prefetch_strip(const Linear& op, const Strip& strip) {
   }
 }
 
-inline void compute_strip(const Linear& op, const Strip& strip, float* sums, Upcoming upcoming) {
+template <int kWidth>
+__attribute__((noinline)) void compute_strip(const Linear& op, const Strip& strip, float* sums,
+                                             Upcoming upcoming) {
   const float* panel = op.weights + strip.first_column * op.depth;
-  const int64_t step = strip.width * kLanes, filled_rows = round_up(strip.rows, kRowsAtOnce);
+  const int64_t step = kWidth * kLanes, filled_rows = round_up(strip.rows, kRowsAtOnce);
   for (int64_t i = 0; i < step; i += kLanes) {
     const Vector bias = load(op.bias + strip.first_column + i);
     for (int64_t row = 0; row < filled_rows; ++row) store(sums + row * step + i, bias);
@@ -49,15 +51,14 @@ inline void compute_strip(const Linear& op, const Strip& strip, float* sums, Upc
     // Results are written a few rows at a time, so that they reach memory while the next ones are computed.
     for (int64_t row = 0; row < strip.rows; row += 2 * kRowsAtOnce) {
       const int64_t rows = std::min<int64_t>(2 * kRowsAtOnce, strip.rows - row);
-      const Strip piece{strip.first_row + row, rows, strip.first_column, strip.width};
+      const Strip piece{strip.first_row + row, rows, strip.first_column};
       const float* x = op.x + piece.first_row * op.depth + first;
       float* out = sums + row * step;
       if (is_last) prefetch_strip(op, piece);
-      multiply({x, rows, op.depth, panel + first * step, depth, strip.width, out, true}, upcoming);
+      multiply_panel<kWidth>({x, rows, op.depth, panel + first * step, depth, out, true}, upcoming);
       if (!is_last) continue;
-      if (op.activation.kind != Activation::kNone)
-        activate_vectors(op.activation, out, out, rows * strip.width);
-      with_width(strip.width, [&](auto width) { write_strip<width>(op, piece, out); });
+      if (op.activation.kind != Activation::kNone) activate_vectors(op.activation, out, out, rows * kWidth);
+      write_strip<kWidth>(op, piece, out);
     }
   }
 }
@@ -77,7 +78,8 @@ inline void run(const Linear& op, CpuCall& call) {
       const int64_t next = (panel + 1) % panels.count, floats = op.depth * kLanes;
       const Upcoming upcoming(op.weights + panels.first(next) * floats, panels.size(next) * floats,
                               Upcoming::steps(rows, op.depth));
-      compute_strip(op, {first_row, rows, panels.first(panel) * kLanes, panels.size(panel)}, sums, upcoming);
+      const Strip strip{first_row, rows, panels.first(panel) * kLanes};
+      with_width(panels.size(panel), [&](auto width) { compute_strip<width>(op, strip, sums, upcoming); });
     }
   };
   const int64_t cost = band_rows * op.depth * groups.largest() * kLanes;

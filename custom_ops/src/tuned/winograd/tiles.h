@@ -159,20 +159,27 @@ inline int64_t sums_stride(int64_t tile_count) {
 }
 
 // Adds a panel's share to sums [kPoints][tiles][width].
+template <int kWidth>
+__attribute__((noinline)) void multiply_points(const Winograd& op, Tiles tiles, const float* inputs,
+                                               const Panel& panel, const float* filters, float* sums,
+                                               Upcoming upcoming) {
+  const int64_t count = tiles.count, channels = op.channels, depth = panel.depth;
+  const int64_t input_step = point_stride(count * channels), filter_step = filters_stride(panel),
+                sum_step = sums_stride(count);
+  const bool adds = panel.first_channel > 0;
+  inputs += panel.first_channel;
+  for (int point = 0; point < kPoints;
+       ++point, inputs += input_step, filters += filter_step, sums += sum_step) {
+    multiply_panel<kWidth>({inputs, count, channels, filters, depth, sums, adds}, upcoming);
+  }
+}
+
+// Meanwhile, it fetches the `next_floats` from `next` on.
 inline void multiply_points(const Winograd& op, Tiles tiles, const float* inputs, const Panel& panel,
                             const float* filters, float* sums, const float* next, int64_t next_floats) {
-  Upcoming upcoming(next, next_floats, kPoints * Upcoming::steps(tiles.count, panel.depth));
-  PanelProduct product{
-      inputs + panel.first_channel, tiles.count, op.channels, filters, panel.depth, panel.width, sums,
-      panel.first_channel > 0};
-  for (int point = 0; point < kPoints; ++point) {
-    if (point > 0) {
-      product.rows += point_stride(tiles.count * op.channels);
-      product.panel += filters_stride(panel);
-      product.sums += sums_stride(tiles.count);
-    }
-    multiply(product, upcoming);
-  }
+  const Upcoming upcoming(next, next_floats, kPoints * Upcoming::steps(tiles.count, panel.depth));
+  with_width(panel.width,
+             [&](auto width) { multiply_points<width>(op, tiles, inputs, panel, filters, sums, upcoming); });
 }
 
 __attribute__((noinline)) inline void activate_tile(const Winograd& op, const Panel& panel, int64_t corner,
