@@ -6,7 +6,7 @@ import os
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper
+from onnx import helper
 
 from graphferry import custom_ops
 from graphferry.custom_ops import tuned
@@ -67,12 +67,14 @@ def run_in_onnxruntime(op, inputs, attributes, outputs=1, threads=1):
     feeds = {f"x{number}": x for number, x in enumerate(inputs)}
     results = [f"y{number}" for number in range(outputs)]
 
-    def declared(names):
-        return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+    def declared(name, dtype=np.float32):
+        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), None)
 
     node = helper.make_node(op, feeds, results, domain=tuned.DOMAIN, **attributes)
     model = helper.make_model(
-        helper.make_graph([node], op, declared(feeds), declared(results)),
+        helper.make_graph(
+            [node], op, [declared(name, x.dtype) for name, x in feeds.items()], [*map(declared, results)]
+        ),
         opset_imports=[helper.make_opsetid("", 21), helper.make_opsetid(tuned.DOMAIN, 1)],
         ir_version=10,
     )
