@@ -12,7 +12,7 @@ from grpc import StatusCode
 
 from graphferry.server.core.calls import Value, Values, job_on
 from graphferry.server.core.contents import Tensor
-from graphferry.server.core.job import Cancel, Job
+from graphferry.server.core.job import Cancel, Job, Step
 from graphferry.server.core.labelled import labelled
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.scheduler import Policy, Retired, Scheduler, queue_is_full
@@ -105,7 +105,8 @@ class Ensemble:
     def _new_run(self, job: Job[Any]) -> "_Run":
         # A member that keeps state must see every call of a sequence, whichever outputs are asked for.
         stages = self._stages if job.step else _needed(self._stages, job.plan.output_names)
-        return _Run(job, stages, self._find, self._memory, partial(self._finish, job, monotonic_ns()))
+        step = job.step and job.step._replace(ensemble=job.step.ensemble or (self.name, self.version))
+        return _Run(job, step, stages, self._find, self._memory, partial(self._finish, job, monotonic_ns()))
 
     def _finish(self, job: Job[Any], began_ns: int, outcome: "Values | Exception") -> None:
         if isinstance(outcome, Retired):
@@ -142,12 +143,13 @@ class _Run:
     def __init__(
         self,
         job: Job[Any],
+        step: Step | None,
         stages: Sequence[Stage],
         find: Find,
         memory: Budget,
         finish: Callable[[Values | Exception], None],
     ) -> None:
-        self._job = job
+        self._step = step  # for the members that keep state
         self._find = find
         self._memory = memory
         self._finish = finish
@@ -205,7 +207,7 @@ class _Run:
         job = job_on(scheduler.signature, inputs, outputs, partial(self._take, stage))
         job.arrived_ns = monotonic_ns()
         if scheduler.policy.keeps_state:
-            job.step = self._job.step
+            job.step = self._step
         scheduler.submit(job)
         with self._lock:
             has_ended = self._has_ended

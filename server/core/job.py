@@ -26,6 +26,9 @@ class Step(NamedTuple):
     sequence_id: int | str
     is_start: bool
     is_end: bool
+    ensemble: tuple[str, str] | None = (
+        None  # the name and version that the caller called, if this is a member
+    )
 
 
 @dataclass(slots=True, eq=False)

@@ -108,9 +108,9 @@ class Sequencer:
             self._miss(step, refusal)
             raise refusal
         if step.is_start:
-            sequence = self._table.start(step.sequence_id, self._stepping.initial_state)
+            sequence = self._table.start(step, self._stepping.initial_state)
         else:
-            sequence = self._table.resume(step.sequence_id)
+            sequence = self._table.resume(step)
         sequence.steps.append(job)
         self._accepted[job] = sequence
         self._accepted_bytes += job.size

@@ -10,7 +10,7 @@ from typing import Any
 from grpc import StatusCode
 
 from graphferry.server.core.contents import Tensor
-from graphferry.server.core.job import Job
+from graphferry.server.core.job import Job, Step
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.status import StatusError, invalid
 
@@ -25,6 +25,7 @@ class Sequence:
     """It is open while it takes more steps, and holds its memory until the last of them has its reply."""
 
     id: SequenceId
+    ensemble: tuple[str, str] | None  # through which its steps come
     state: list[Tensor]
     size: int = 0  # what it has taken of the limit on state
     steps: deque[Job[Any]] = field(default_factory=deque)  # that have no reply yet; the first one runs
@@ -109,11 +110,12 @@ class Table:
         self._idle_seconds = idle_seconds
         self._idle: OrderedDict[Sequence, None] = OrderedDict()  # open, with no step; longest first
 
-    def start(self, sequence_id: SequenceId, state: list[Tensor]) -> Sequence:
+    def start(self, step: Step, state: list[Tensor]) -> Sequence:
         """Open a sequence, in place of any that has this id. That one's steps are still answered."""
+        sequence_id = step.sequence_id
         if earlier := self.open.get(sequence_id):
             self.close(earlier)
-        sequence = Sequence(sequence_id, state)
+        sequence = Sequence(sequence_id, step.ensemble, state)
         self._store.admit()
         self._store.tables.add(self)
         self.open[sequence_id] = sequence
@@ -125,10 +127,14 @@ class Table:
             raise
         return sequence
 
-    def resume(self, sequence_id: SequenceId) -> Sequence:
+    def resume(self, step: Step) -> Sequence:
         """Return an open sequence for its next step, or raise why there is none."""
         self.expire()
+        sequence_id = step.sequence_id
         if sequence := self.open.get(sequence_id):
+            if sequence.ensemble != step.ensemble:
+                model = sequence.ensemble[0] if sequence.ensemble else self._name
+                raise self.no_state(sequence_id, f"a caller of model {model!r} has started one with this id")
             self._idle.pop(sequence, None)
             return sequence
         why = self._store.why_lost(self._name, sequence_id)

@@ -286,3 +286,12 @@ def test_two_streams_through_an_lstm_with_a_killed_worker_and_a_new_version(serv
     for turn in range(5):
         check(turn, new)
     client.stop_stream()
+
+
+@pytest.mark.parametrize(("first", "second"), [("chain", "sum"), ("sum", "chain")])
+def test_callers_of_an_ensemble_and_of_its_member_never_share_a_state(client, first, second):
+    add(client, first, 77, 1, "<")
+    begun = add(client, second, 77, 2, "<")
+    with pytest.raises(InferenceServerException, match=f"a caller of model '{second}' has started one"):
+        add(client, first, 77, 1)
+    assert add(client, second, 77, 2, ">") == 2 * begun
