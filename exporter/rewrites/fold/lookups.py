@@ -32,7 +32,7 @@ _OUT_OF_RANGE = 2**31 - 1  # what the rules put in the place of an index that mu
 _LARGEST_TABLE = 1 << 24  # bytes; a larger one stays by itself
 _LARGEST_JOINED = 1 << 27  # bytes; a larger weight could not be given another precision
 _FEWEST_NODES_SAVED = 12  # about as many as the merged lookup has
-_WIDEST_SUMMED = 64  # elements of a row; a sum of wider ones is faster while each is in the cache
+_FEWEST_LOOKUPS = 12  # onnxruntime broadcasts slowly along a shorter axis, which shows in a large batch
 
 
 @at("Gather")
@@ -163,7 +163,8 @@ def merge_summed_lookups(op: Editor, node: Node) -> Replacement:
     """
     Before:  x + Gather(a, ids[:, 0]) + Gather(b, ids[:, 1]) + ...
     After:   x + ReduceSum(Gather(a and b as one table, ids + where each begins))
-    Needs:   enough narrow float32 rows, and indices that are known to have one shape, since sums broadcast
+    Needs:   enough rows of one float32, and indices that are known to have one shape, since sums broadcast.
+             In a large batch, wider rows are summed faster one by one.
     """
     if not is_float32(node.outputs[0]) or only_reader(node, "Add", "Sum"):
         return None
@@ -171,26 +172,15 @@ def merge_summed_lookups(op: Editor, node: Node) -> Replacement:
     by_kind: dict[Hashable, list[_Lookup]] = defaultdict(list)
     for term in terms:
         lookup = _as_lookup(term, node, rank_of(term) - 1)
-        if (
-            lookup is not None
-            and lookup.table.shape[1] <= _WIDEST_SUMMED
-            and None not in shape_of(lookup.index)
-        ):
+        if lookup is not None and lookup.table.shape[1] == 1 and None not in shape_of(lookup.index):
             by_kind[lookup.kind, shape_of(lookup.index)].append(lookup)
     groups = [group for lookups in by_kind.values() for group in _groups(lookups) if _is_worth_merging(group)]
     if not groups:
         return None
     merged = {lookup.result for group in groups for lookup in group}
-    sums = [_summed(op, group) for group in groups]
+    sums = [op.ReduceSum(op.Squeeze(_rows(op, group), [-1]), [-1], keepdims=1) for group in groups]
     total, *others = [op.value(term) for term in terms if term not in merged] + sums
     return sum(others, total)
-
-
-def _summed(op: Editor, lookups: Sequence[_Lookup]) -> AnyValue:
-    rows = _rows(op, lookups)
-    if lookups[0].table.shape[1] == 1:  # onnxruntime sums these nine times as fast along the last axis.
-        return op.ReduceSum(op.Squeeze(rows, [-1]), [-1], keepdims=1)
-    return op.ReduceSum(rows, [-2], keepdims=0)
 
 
 def _terms(root: Node) -> list[Value]:
@@ -236,7 +226,7 @@ def _is_worth_merging(lookups: Sequence[_Lookup]) -> bool:
         saved += len(lookups)
     elif rank_of(lookups[0].index) == lookups[0].leading_rank:
         saved -= len(lookups)  # each index must gain an axis
-    return len(lookups) > 2 and saved >= _FEWEST_NODES_SAVED
+    return len(lookups) >= _FEWEST_LOOKUPS and saved >= _FEWEST_NODES_SAVED
 
 
 def _rows(op: Editor, lookups: Sequence[_Lookup]) -> AnyValue:
@@ -251,7 +241,8 @@ def _rows(op: Editor, lookups: Sequence[_Lookup]) -> AnyValue:
         zip(tables, itertools.accumulate((t.shape[0] for t in tables.values()), initial=0), strict=False)
     )
     start = op.constant([starts[lookup.stored] for lookup in lookups], index.dtype)
-    length = op.constant([lookup.table.shape[0] for lookup in lookups], index.dtype)
+    lengths = [lookup.table.shape[0] for lookup in lookups]
+    length = op.constant(lengths if len(set(lengths)) > 1 else lengths[0], index.dtype)  # A scalar is faster.
     if first.wraps:
         index = op.Where(index < 0, index + length, index)
     is_outside = (index < 0) | (index >= length)

@@ -1,7 +1,7 @@
 """Compute two small transposed convolutions in a row, as in a text detector's head, at the low resolution.
 
 With a 2 x 2 kernel and strides of 2, each pixel becomes four by itself. So they can wait side by side in the
-channels. Putting them in their places costs more than a convolution saves, unless few channels are left.
+channels. Putting them in their places costs more than a convolution saves, unless one channel is left.
 """
 
 from __future__ import annotations
@@ -16,7 +16,6 @@ from graphferry.exporter.rewrites.matching import attribute, exclusive_producer
 from graphferry.ir.types import Array
 
 _ACTIVATIONS = ("Clip", "Elu", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Sigmoid", "Tanh")
-_MOST_OUTPUTS = 2  # three quarters of the second convolution's weight are zeros
 _FEWEST_CHANNELS = 16
 _CHANNEL_MULTIPLE = 4  # for onnxruntime's blocked kernels
 
@@ -26,7 +25,7 @@ def convolve_transposed_pair(op: Editor, node: Node) -> Replacement:
     """
     Before:  ConvTranspose(Relu(ConvTranspose(x, 2 x 2, strides=2)), 2 x 2, strides=2)
     After:   DepthToSpace(Conv(Relu(Conv(x, 1 x 1)), 1 x 1), 4)
-    Needs:   no padding or groups, many channels going in and one or two coming out
+    Needs:   no padding or groups, many channels going in and one coming out
     """
     activation = exclusive_producer(node.inputs[0], node, *_ACTIVATIONS)
     if activation is None:
@@ -37,11 +36,11 @@ def convolve_transposed_pair(op: Editor, node: Node) -> Replacement:
         return None
     inputs, between = first.weight.shape[:2]
     outputs = second.weight.shape[1]
-    if outputs > _MOST_OUTPUTS or min(inputs, between) < _FEWEST_CHANNELS or inputs % _CHANNEL_MULTIPLE:
+    if outputs != 1 or min(inputs, between) < _FEWEST_CHANNELS or inputs % _CHANNEL_MULTIPLE:
         return None
 
     widening = derive(lambda w: w.transpose(2, 3, 1, 0), first.weight, shape=(4 * between, inputs, 1, 1))
-    narrowing = derive(_for_each_quarter, second.weight, shape=(16 * outputs, 4 * between, 1, 1))
+    narrowing = derive(_for_each_quarter, second.weight, shape=(16, 4 * between, 1, 1))
     y: AnyValue = op.Conv(first.x, op.weight(first.weight_name, widening), _repeated_bias(first, 4))
     (y,) = op.variant(activation, [y, *activation.inputs[1:]])
     y = op.Conv(y, op.weight(second.weight_name, narrowing), _repeated_bias(second, 16))

@@ -116,14 +116,14 @@ def head(sketch, outputs=1, channels=16, **attributes):
 
 def test_random_heads_become_convolutions():
     for seed in seeds(6):
-        counts = rewritten(lambda sketch: head(sketch, sketch.pick(1, 2)), seed)
+        counts = rewritten(head, seed)
         assert (counts["ConvTranspose"], counts["Conv"]) == (0, 2)
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        {"outputs": 3},
+        {"outputs": 2},
         {"channels": 8},
         {"kernel": 3},
         {"strides": [2, 1]},

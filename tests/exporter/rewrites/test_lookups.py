@@ -31,8 +31,8 @@ def columns(sketch, ids):
     return [ops.gather(x, field, axis=-1) for field in range(ids.shape[-1])]
 
 
-def embeddings(sketch, width=4, length=5):
-    ids = sketch.random.integers(0, length, (3, FIELDS))
+def embeddings(sketch, width=4, length=5, count=FIELDS):
+    ids = sketch.random.integers(0, length, (3, count))
     return [ops.gather(sketch.normal(length, width), index) for index in columns(sketch, ids)]
 
 
@@ -90,7 +90,7 @@ def test_random_recommenders_keep_their_answers():
 def test_an_index_outside_its_table_fails_and_never_reads_the_next(spelling, join):
     look_up, wraps = SPELLINGS[spelling]
     tables = [
-        np.full((3 + field, 2), field, "float32") + np.arange(3 + field, dtype="f")[:, None] / 32
+        np.full((3 + field, 1), field, "float32") + np.arange(3 + field, dtype="f")[:, None] / 32
         for field in range(FIELDS)
     ]
 
@@ -102,7 +102,7 @@ def test_an_index_outside_its_table_fails_and_never_reads_the_next(spelling, joi
 
     model, feeds = lowered(build, Sketch(0))
     speed_up(model)
-    assert tables_read(model) == [(sum(map(len, tables)), 2)]
+    assert tables_read(model) == [(sum(map(len, tables)), 1)]
     assert is_batchable(model)
     for index in (5, -6 if wraps else -1, 2**63 - 1, -(2**63)):  # The third table has five rows.
         feeds["x0"][1, 2] = index
@@ -121,13 +121,13 @@ def test_a_wrap_by_another_length_is_kept():
 def test_sums_of_separate_inputs_may_broadcast_and_stay():
     def build(sketch):
         indices = [sketch.input(rows, values=np.zeros(rows, "int64")) for rows in [1, 3] * FIELDS]
-        return ops.sum(*(ops.gather(sketch.normal(4, 2), refusing(index)) for index in indices))
+        return ops.sum(*(ops.gather(sketch.normal(4, 1), refusing(index)) for index in indices))
 
     assert rewritten(build)["Gather"] == 2 * FIELDS
 
 
 def test_a_few_lookups_stay():
-    assert rewritten(lambda sketch: ops.concat(*embeddings(sketch)[:3], axis=1))["Gather"] == 6
+    assert rewritten(lambda sketch: ops.concat(*embeddings(sketch, count=8), axis=1))["Gather"] == 16
 
 
 def test_lookups_that_something_else_reads_stay():
@@ -164,15 +164,16 @@ def test_a_table_that_is_huge_or_has_other_readers_is_not_copied(monkeypatch):
 
 
 def test_joined_tables_have_a_largest_size(monkeypatch):
-    monkeypatch.setattr(lookups, "_LARGEST_JOINED", 7 * 5 * 4 * 4)
-    assert rewritten(lambda sketch: ops.concat(*embeddings(sketch), axis=1))["Reshape"] == 2
+    monkeypatch.setattr(lookups, "_LARGEST_JOINED", FIELDS * 5 * 4 * 4)
+    counts = rewritten(lambda sketch: ops.concat(*embeddings(sketch, count=2 * FIELDS), axis=1))
+    assert counts["Reshape"] == 2
 
 
 def test_rows_of_other_ranks_are_summed_apart():
     def build(sketch):
         x = sketch.input(3, FIELDS, values=sketch.random.integers(0, 4, (3, FIELDS)))
         rows = [
-            ops.gather(sketch.normal(4, 2), ops.gather(x, [i % FIELDS], axis=1)) for i in range(2 * FIELDS)
+            ops.gather(sketch.normal(4, 1), ops.gather(x, [i % FIELDS], axis=1)) for i in range(2 * FIELDS)
         ]
         return ops.sum(*rows[:FIELDS], *(ops.squeeze(row, [1]) for row in rows[FIELDS:]))
 
