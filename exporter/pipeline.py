@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import numbers
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,10 +24,13 @@ from graphferry.exporter.garbage import full_collections_postponed
 from graphferry.exporter.loading import find_model, read, signatures_of
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature, exported_types
+from graphferry.exporter.precision.accuracy import Accuracy
+from graphferry.exporter.precision.reducing import MAX_ERROR, Reduction, reduced
+from graphferry.exporter.precision.samples import Samples
 from graphferry.exporter.rewrites.opsets.conversion import check_opset
 from graphferry.exporter.selection import Selection
 from graphferry.exporter.signatures import every
-from graphferry.exporter.stages import stages
+from graphferry.exporter.stages import PRECISIONS, first_stages, last_stages, stages
 from graphferry.exporter.stateful import StatefulSelection, refuse_changes_to_state, update_config
 from graphferry.exporter.writing import folder
 from graphferry.ir.onnx.emit.graph import GraphWriter
@@ -59,6 +63,8 @@ class Export:
     # With `all_signatures`: those that were exported, the one described above first, and why others were not.
     signatures: tuple[str, ...] = ()
     problems: Mapping[str, str] = field(default_factory=dict)
+    accuracy: Accuracy | None = None  # with a precision other than fp32
+    accuracy_by_signature: Mapping[str, Accuracy] = field(default_factory=dict)  # with `all_signatures` too
 
 
 @full_collections_postponed()
@@ -77,7 +83,9 @@ def export(
     rename: Mapping[Any, str] | None = None,
     nchw: Sequence[Reference] | None = None,
     opset: int | None = None,
-    precision: Literal["fp32", "fp16"] = "fp32",
+    precision: Literal["fp32", "fp16", "int8"] = "fp32",
+    samples: Samples | None = None,
+    max_error: float | None = None,
     portable: bool = False,
     op_libraries: Sequence[str | os.PathLike[str]] = (),
     check: bool = True,
@@ -91,6 +99,11 @@ def export(
     and tries the result, with the kernels of the user's own ops from `op_libraries`. `progress` gets each
     stage's name, and the share of it that is done. If anything is refused, `out_dir` stays as it was.
 
+    With a `precision` other than fp32, the result's `accuracy` has the error of each output, on `samples` or
+    else on made-up inputs. A sample is one run's arrays by name, or the path of an .npz file, a picture or a
+    folder of those. With samples, int8 also calibrates convolutions, and keeps layers in float32 until no
+    output's relative error is over `max_error`, which is 0.1 by default.
+
     `all_signatures` writes each of a SavedModel's signatures, on one copy of the weights. One that is
     refused is listed in the result's `problems`; only if all are is that an error.
 
@@ -99,8 +112,7 @@ def export(
     """
     opset = OPSET if opset is None else opset
     check_opset(opset)
-    if precision not in ("fp32", "fp16"):
-        raise GraphferryError(f"the precision must be 'fp32' or 'fp16', not {precision!r}")
+    _check_precision(precision, samples, max_error, stateful)
     if isinstance(source, Program) and (signature or tag):
         raise GraphferryError("a program has one signature: give `signature` and `tag` to graphferry.load")
     if all_signatures:
@@ -113,8 +125,10 @@ def export(
             shapes=shapes,
             rename=rename,
             nchw=nchw,
+            samples=samples is not None,
         )
-    convert = functools.partial(to_onnx, portable=portable, for_speed=True, precision=precision, opset=opset)
+    reduction = Reduction(precision, samples, MAX_ERROR if max_error is None else max_error, check, progress)
+    convert = functools.partial(_to_measured_onnx, portable=portable, opset=opset, reduction=reduction)
     progress("Reading", None)
     if isinstance(source, Program):
         program = source
@@ -123,11 +137,12 @@ def export(
         folder.refuse_to_replace(found.model.main_file, Path(out_dir))
         if all_signatures and (index := signatures_of(found, tag)):
             with _as_export_error(source):
-                job = every.Job(convert, portable, with_our_library(op_libraries), check, progress)
+                unmeasured = functools.partial(to_onnx, portable=portable, for_speed=True, precision=precision, opset=opset)
+                job = every.Job(convert, unmeasured, portable, with_our_library(op_libraries), check, progress)
                 written = every.export_all(found, index, tag, Path(out_dir), job)
                 update_config(written.model, Path(out_dir))
             result = _described(Path(out_dir) / folder.MODEL_FILE, written.model, written.report)
-            return replace(result, signatures=written.signatures, problems=written.problems)
+            return replace(result, signatures=written.signatures, problems=written.problems, accuracy=written.accuracy.get(written.signatures[0]), accuracy_by_signature=written.accuracy)
         program = read(found, signature, tag)
     with _as_export_error("the program" if source is program else source):
         progress("Pruning", None)
@@ -138,10 +153,23 @@ def export(
         refuse_changes_to_state(asked)
         libraries = with_our_library(op_libraries)
         with advice_on_refusal(selection, asked, portable=portable):
-            model = convert(asked, libraries=libraries)
+            model, accuracy = convert(asked, libraries=libraries)
         path = folder.write(model, Path(out_dir), libraries, load=check, progress=progress)
         notes = update_config(model, Path(out_dir))
-    return _described(path, model, pruned.report, notes)
+    return replace(_described(path, model, pruned.report, notes), accuracy=accuracy)
+
+
+def _check_precision(precision: str, samples: Samples | None, max_error: float | None, stateful: bool) -> None:
+    if not isinstance(precision, str) or precision not in PRECISIONS:
+        raise GraphferryError(f"the precision must be 'fp32', 'fp16' or 'int8', not {precision!r}")
+    if samples is not None and precision == "fp32":
+        raise GraphferryError("`samples` are for the precisions 'fp16' and 'int8': choose one, or give none")
+    if samples is not None and stateful:
+        raise GraphferryError("`samples` are single runs, with no state: leave them out, or `stateful`")
+    if max_error is not None and (samples is None or precision != "int8"):
+        raise GraphferryError("`max_error` needs `samples` to be measured on, and the precision 'int8'")
+    if max_error is not None and not (isinstance(max_error, numbers.Real) and max_error >= 0):
+        raise GraphferryError(f"`max_error` must be a share such as 0.05, not {max_error!r}")
 
 
 @contextlib.contextmanager
@@ -160,6 +188,17 @@ def _described(
     report = report and replace(report, notes=(*report.notes, *notes_on_passes(model), *notes))
     optional = tuple(name for name in input_types if name in model.graph.initializers)
     return Export(path, input_types, output_types, tuple(custom_ops), report, optional)
+
+
+def _to_measured_onnx(
+    signature: Signature, *, portable: bool, opset: int, reduction: Reduction, libraries: Sequence[Path]
+) -> tuple[onnx_ir.Model, Accuracy | None]:
+    if reduction.precision == "fp32":
+        return to_onnx(signature, portable=portable, for_speed=True, opset=opset, libraries=libraries), None
+    model = lower(signature, find_dialect, portable=portable, libraries=libraries)
+    for stage in first_stages(portable=portable, for_speed=True):
+        stage(model)
+    return reduced(model, signature, last_stages(for_speed=True, opset=opset), libraries, reduction)
 
 
 def to_onnx(

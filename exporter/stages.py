@@ -17,22 +17,40 @@ from graphferry.exporter.rewrites.layout.local_weights import localize_weights
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
 from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
 from graphferry.exporter.rewrites.shared_tables import share_tables
+from graphferry.exporter.rewrites.precision.int8 import use_int8
 from graphferry.ir.onnx.emit.graph import declare
 from graphferry.ir.onnx.emit.value import type_of
 
 Stage = Callable[[onnx_ir.Model], None]
+
+PRECISIONS: dict[str, list[Stage]] = {
+    "fp32": [keep_precision],
+    "fp16": [use_half_precision],
+    "int8": [keep_precision, use_int8],
+}
 
 
 def stages(
     *, portable: bool, for_speed: bool = False, precision: str = "fp32", opset: int = OPSET
 ) -> list[Stage]:
     """Return the stages in order. `Session` and `verify` run a program with the defaults."""
-    candidates: list[tuple[bool, Stage]] = [
+    return [
+        *first_stages(portable=portable, for_speed=for_speed),
+        *PRECISIONS[precision],
+        *last_stages(portable=portable, for_speed=for_speed, opset=opset),
+    ]
+
+
+def first_stages(*, portable: bool, for_speed: bool) -> list[Stage]:
+    return _wanted(
         (not portable, use_custom_ops),
         (True, remove_unused),  # Rewrites count a value's readers, so none may be dead.
         (for_speed, speed_up),
-        (precision == "fp16", use_half_precision),
-        (precision != "fp16", keep_precision),
+    )
+
+
+def last_stages(*, portable: bool, for_speed: bool, opset: int) -> list[Stage]:
+    return _wanted(
         (True, guard_against_crashes),
         (True, guard_against_optimizer),
         (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
@@ -40,7 +58,10 @@ def stages(
         (True, break_faulty_patterns),
         (for_speed, localize_weights),
         (for_speed and not portable, share_tables),
-    ]
+    )
+
+
+def _wanted(*candidates: tuple[bool, Stage]) -> list[Stage]:
     return [stage for is_wanted, stage in candidates if is_wanted]
 
 

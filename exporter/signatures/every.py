@@ -20,6 +20,7 @@ from graphferry.exporter.formats.format import Call
 from graphferry.exporter.loading import reading
 from graphferry.exporter.lowering.lenient import lenient
 from graphferry.exporter.lowering.signature import Signature
+from graphferry.exporter.precision.accuracy import Accuracy
 from graphferry.exporter.rewrites.constants import pieces
 from graphferry.exporter.selection import Selection
 from graphferry.exporter.signatures.likeness import likeness
@@ -36,7 +37,9 @@ from graphferry.runtime.signature_index import Entry, SignatureIndex
 class Job:
     """How each signature is exported."""
 
-    convert: Callable[..., onnx_ir.Model]  # takes a `Signature`, and `libraries`
+    # Both take a `Signature`, and `libraries`.
+    convert: Callable[..., tuple[onnx_ir.Model, Accuracy | None]]
+    convert_unmeasured: Callable[..., onnx_ir.Model]
     portable: bool
     libraries: Sequence[Path]
     check: bool
@@ -49,6 +52,7 @@ class Written:
     report: PruneReport | None  # likewise
     signatures: tuple[str, ...]  # those that were exported, with that of `model.onnx` first
     problems: Mapping[str, str]  # why each of the others was not
+    accuracy: Mapping[str, Accuracy]  # by signature, unless they are in float32
 
 
 def refuse_options_for_one(**options: object) -> None:
@@ -75,6 +79,7 @@ class _Export:
         self._entries = dict(index.entries)
         self._calls: dict[str, Call] = {}
         self._pruned: dict[str, Program] = {}
+        self._accuracy: dict[str, Accuracy] = {}
         self._first_refusal: str | None = None  # of the first signature, with the paths that it names
 
     def read(self, tag: str | None) -> None:
@@ -94,6 +99,8 @@ class _Export:
             if self._entries[name].problem:
                 _refuse_damaged_weights(self._pruned[name])
             for equal in equals:
+                if name in self._accuracy:
+                    self._accuracy[equal] = self._accuracy[name]
                 self._entries[equal] = replace(
                     self._entries[name], definition=self._entries[equal].definition
                 )
@@ -102,7 +109,7 @@ class _Export:
             raise GraphferryError(self._why_none())
         model = graphs.finish(replace(self._index, entries=self._entries))
         problems = {name: problem for name in self._names if (problem := self._entries[name].problem)}
-        return Written(model, self._pruned[exported[0]].report, tuple(exported), problems)
+        return Written(model, self._pruned[exported[0]].report, tuple(exported), problems, self._accuracy)
 
     def _groups(self) -> list[list[str]]:
         """Return the signatures that are left to export. Those of a group share a graph."""
@@ -124,8 +131,10 @@ class _Export:
             if name == self._index.default:  # Advice takes many more conversions.
                 selection = Selection.of(source, None, None, None)
                 advice.enter_context(advice_on_refusal(selection, asked, portable=job.portable))
-            model = job.convert(asked, libraries=job.libraries)
+            model, accuracy = job.convert(asked, libraries=job.libraries)
         file = graphs.add(model, load=job.check)
+        if accuracy:
+            self._accuracy[name] = accuracy
         lenient_file = None
         # A lenient graph is not tried, so it would keep a fault of the optimizer that the trial has found.
         if file not in graphs.mended:
@@ -142,7 +151,7 @@ class _Export:
         else:
             return None
         self._job.progress("Converting for other shapes", None)
-        return graphs.add(self._job.convert(asked, libraries=self._job.libraries), load=False)
+        return graphs.add(self._job.convert_unmeasured(asked, libraries=self._job.libraries), load=False)
 
     def _without_problems(self) -> list[str]:
         return [name for name in self._names if not self._entries[name].problem]

@@ -62,7 +62,7 @@ def test_names_can_be_swapped(channels_last, tmp_path):
         ({"nchw": ["total"]}, "cannot become NCHW"),
         ({"nchw": ["image"], "shapes": {"image": (1, 4, 4, 4)}}, "cannot have the shape"),
         ({"opset": 12}, "must be from 13"),
-        ({"precision": "int8"}, "must be 'fp32' or 'fp16'"),
+        ({"precision": "int4"}, "must be 'fp32', 'fp16' or 'int8'"),
         ({"signature": "serving_default"}, "a program has one signature"),
     ],
 )

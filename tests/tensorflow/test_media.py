@@ -6,7 +6,7 @@ import pytest
 import graphferry
 from graphferry import GraphferryError, ir
 from graphferry.ir.types import STRING, Type
-from graphferry.verification.inputs import generate
+from graphferry.exporter.example_inputs import generate
 from support import media_files as files
 from support.tensorflow_files import constant, node, recording, write_graph
 

@@ -7,6 +7,7 @@ import gc
 import json
 import shlex
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -89,10 +90,25 @@ _FORM_OPTIONS = [
     click.option("--opset", type=int, metavar="N", help="ONNX's opset, from 13.  [default: 21]"),
     click.option(
         "--precision",
-        type=click.Choice(["fp32", "fp16"]),
+        type=click.Choice(["fp32", "fp16", "int8"]),
         default="fp32",
         show_default=True,
         help="Of convolutions and matrix products.",
+    ),
+    click.option(
+        "--samples",
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        callback=lambda context, option, paths: paths or None,
+        metavar="PATH",
+        help="An .npz file of inputs, a picture or a folder, to calibrate int8 and measure the error on. "
+        "May be repeated.",
+    ),
+    click.option(
+        "--max-error",
+        type=click.FloatRange(min=0),
+        metavar="SHARE",
+        help="int8 keeps layers in float32 until the samples' relative error is within it.  [default: 0.1]",
     ),
 ]
 _NCHW_OPTION = click.option(
@@ -207,6 +223,10 @@ def print_summary(result: Export) -> None:
     if result.signatures:
         first, *others = result.signatures
         click.echo(printable(f"Signatures: {', '.join([f'{first} (shown above)', *others])}"))
+    for name, accuracy in result.accuracy_by_signature.items():
+        click.echo(printable_lines(f"For the signature {name!r}:\n{textwrap.indent(str(accuracy), '  ')}"))
+    if result.accuracy and not result.accuracy_by_signature:
+        click.echo(printable_lines(str(result.accuracy)))
     for name, problem in result.problems.items():
         warning = f"warning: the signature {name!r} is left out, and calls to it will fail: {problem}"
         click.echo(printable_lines(warning), err=True)

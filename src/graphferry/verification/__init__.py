@@ -11,6 +11,7 @@ import numpy as np
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
+from graphferry.exporter import example_inputs
 from graphferry.exporter.formats.format import ReferenceJob
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.signature import Signature
@@ -22,7 +23,6 @@ from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
 from graphferry.scratch import scratch_folder
-from graphferry.verification import inputs as example_inputs
 from graphferry.verification.comparison import Comparison, Tolerance, compare
 from graphferry.verification.culprit import find_culprit, find_faulty_pass
 from graphferry.verification.frameworks import Framework, Reference

@@ -9,17 +9,20 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from graphferry.custom_ops.ops.media.wav import encode_wav
+from graphferry.samples.pictures import made_up_picture
 
 _SIDE = 224
 _SAMPLE_RATE = 16_000
 
 
 def made_up_files(custom_ops: Collection[str], random: np.random.Generator) -> Iterator[list[bytes]]:
-    """Yield some files in each form that the ops of a model may want. Its framework finds which it takes."""
+    """Yield some files in each form that the ops of a model may want. A run finds which it takes."""
     if "DecodeWav" in custom_ops:
         sounds = [_sound(random) for _ in range(3)]
         yield sounds
         yield [base64.urlsafe_b64encode(file) for file in sounds]
+    if "DecodePicture" in custom_ops:  # A pipeline's, which may look for text.
+        yield [made_up_picture()]
     if not {"DecodeImage", "DecodePicture", "JpegShape"}.isdisjoint(custom_ops):
         photos = [_picture(random, "JPEG") for _ in range(3)]
         yield photos

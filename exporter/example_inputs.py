@@ -1,4 +1,4 @@
-"""The inputs that a model is verified on: the user's, or generated ones."""
+"""The inputs that a model is verified or measured on: the user's, or generated ones."""
 
 from __future__ import annotations
 
@@ -13,20 +13,21 @@ from graphferry.ir.feeds import checked_feeds
 from graphferry.ir.types import Array, Type
 from graphferry.samples.file import read_inputs
 from graphferry.samples.generate import concrete_shape, generate_input
-from graphferry.verification.media import made_up_files
+from graphferry.samples.media import made_up_files
 
 Feeds = dict[str, Array]
 
 # For an unknown first axis, and for the other unknown ones. A model seldom says which sizes it can take,
-# so its framework tries these in turn.
+# so these are tried in turn.
 _SIZES = ((2, 64), (1, 96), (1, 48), (1, 224), (2, 320), (3, 3), (1, 1))
 _MOST_ELEMENTS = 1 << 26
 
 
-def generate(types: Mapping[str, Type], seed: int, custom_ops: Collection[str] = ()) -> list[Feeds]:
+def generate(types: Mapping[str, Type], seed: int, custom_ops: Collection[str] = (), *, flag: str = "--data") -> list[Feeds]:
+    """Return inputs to try in turn. A refusal names `flag` as the way to give real ones."""
     for name, value_type in types.items():
         if value_type.shape is None:
-            raise GraphferryError(f"the rank of {name!r} is not known: give its --shape, or your own --data")
+            raise GraphferryError(f"the rank of {name!r} is not known: give its --shape, or your own {flag}")
     dtypes = {name: np.dtype(value_type.dtype) for name, value_type in types.items()}
     random = np.random.default_rng(seed)
     candidates = []
@@ -36,7 +37,7 @@ def generate(types: Mapping[str, Type], seed: int, custom_ops: Collection[str] =
             feeds = {name: generate_input(dtypes[name], shape, random) for name, shape in shapes.items()}
             candidates.append(feeds | _one_sequence_each(feeds))
     if not candidates:
-        raise GraphferryError(f"its inputs would have over {_MOST_ELEMENTS:,} elements: give your own --data")
+        raise GraphferryError(f"its inputs would have over {_MOST_ELEMENTS:,} elements: give your own {flag}")
     forms = made_up_files(custom_ops, random)
     return [_with_files(feeds, files) for files in forms for feeds in candidates[:2]] + candidates
 

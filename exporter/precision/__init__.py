@@ -1,0 +1,1 @@
+"""Export in less than float32's precision, and measure what that costs."""
