@@ -23,7 +23,9 @@ _SIZES = ((2, 64), (1, 96), (1, 48), (1, 224), (2, 320), (3, 3), (1, 1))
 _MOST_ELEMENTS = 1 << 26
 
 
-def generate(types: Mapping[str, Type], seed: int, custom_ops: Collection[str] = (), *, flag: str = "--data") -> list[Feeds]:
+def generate(
+    types: Mapping[str, Type], seed: int, custom_ops: Collection[str] = (), *, flag: str = "--data"
+) -> list[Feeds]:
     """Return inputs to try in turn. A refusal names `flag` as the way to give real ones."""
     for name, value_type in types.items():
         if value_type.shape is None:

@@ -137,12 +137,22 @@ def export(
         folder.refuse_to_replace(found.model.main_file, Path(out_dir))
         if all_signatures and (index := signatures_of(found, tag)):
             with _as_export_error(source):
-                unmeasured = functools.partial(to_onnx, portable=portable, for_speed=True, precision=precision, opset=opset)
-                job = every.Job(convert, unmeasured, portable, with_our_library(op_libraries), check, progress)
+                unmeasured = functools.partial(
+                    to_onnx, portable=portable, for_speed=True, precision=precision, opset=opset
+                )
+                job = every.Job(
+                    convert, unmeasured, portable, with_our_library(op_libraries), check, progress
+                )
                 written = every.export_all(found, index, tag, Path(out_dir), job)
                 update_config(written.model, Path(out_dir))
             result = _described(Path(out_dir) / folder.MODEL_FILE, written.model, written.report)
-            return replace(result, signatures=written.signatures, problems=written.problems, accuracy=written.accuracy.get(written.signatures[0]), accuracy_by_signature=written.accuracy)
+            return replace(
+                result,
+                signatures=written.signatures,
+                problems=written.problems,
+                accuracy=written.accuracy.get(written.signatures[0]),
+                accuracy_by_signature=written.accuracy,
+            )
         program = read(found, signature, tag)
     with _as_export_error("the program" if source is program else source):
         progress("Pruning", None)
@@ -159,7 +169,9 @@ def export(
     return replace(_described(path, model, pruned.report, notes), accuracy=accuracy)
 
 
-def _check_precision(precision: str, samples: Samples | None, max_error: float | None, stateful: bool) -> None:
+def _check_precision(
+    precision: str, samples: Samples | None, max_error: float | None, stateful: bool
+) -> None:
     if not isinstance(precision, str) or precision not in PRECISIONS:
         raise GraphferryError(f"the precision must be 'fp32', 'fp16' or 'int8', not {precision!r}")
     if samples is not None and precision == "fp32":

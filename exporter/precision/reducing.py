@@ -5,11 +5,13 @@ from __future__ import annotations
 import bisect
 import contextlib
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx_ir
 from onnx_ir import Node
 
@@ -21,11 +23,14 @@ from graphferry.exporter.precision.accuracy import Accuracy, Answers, compare, w
 from graphferry.exporter.precision.samples import Feeds, Samples
 from graphferry.exporter.rewrites import keep_precision
 from graphferry.exporter.rewrites.crashes import guard_against_crashes
+from graphferry.exporter.rewrites.matching import attribute, is_one_of, made_by, operands
 from graphferry.exporter.rewrites.precision import int8
 from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
 from graphferry.exporter.rewrites.precision.int8 import observing
 from graphferry.exporter.stages import Stage
 from graphferry.exporter.writing import folder
+from graphferry.ir.onnx.emit.value import weight_of
+from graphferry.ir.onnx.traits import RESHAPES
 from graphferry.ir.types import Array, Kind
 from graphferry.runtime.errors import Interrupted, RuntimeFailure
 from graphferry.runtime.options import Options
@@ -48,7 +53,11 @@ class Reduction:
 
 
 def reduced(
-    model: onnx_ir.Model, signature: Signature, last_stages: Sequence[Stage], libraries: Sequence[Path], asked: Reduction
+    model: onnx_ir.Model,
+    signature: Signature,
+    last_stages: Sequence[Stage],
+    libraries: Sequence[Path],
+    asked: Reduction,
 ) -> tuple[onnx_ir.Model, Accuracy]:
     """`model` has been through the stages before that of precision. The result has been through all."""
     bench = _Bench(signature, last_stages, libraries, asked)
@@ -98,10 +107,31 @@ def _names(nodes: Sequence[Node]) -> tuple[str, ...]:
     return tuple(str(node.name) for node in nodes)
 
 
+def _ids_of_any_row(model: onnx_ir.Model, feeds: Feeds) -> dict[str, Array]:
+    """Made-up integers are 0 or 1, and a vocabulary's first tokens are mostly padding or untrained."""
+    row_counts: dict[str, list[int]] = defaultdict(list)
+    for node in model.graph.all_nodes():
+        if is_one_of(node, "Gather") and (table := weight_of(node.inputs[0])) is not None:
+            ids = operands(node)[1]
+            while move := made_by(ids, "Cast", *RESHAPES):
+                ids = operands(move)[0]
+            row_counts[str(ids.name)].append(table.shape[attribute(node, "axis", 0)])
+    random = np.random.default_rng(0)
+    return {
+        name: random.integers(
+            max(1, min(np.iinfo(x.dtype).max, *row_counts[name])), size=x.shape, dtype=x.dtype
+        )
+        for name, x in feeds.items()
+        if name in row_counts and x.dtype.kind in "iu"
+    }
+
+
 class _Bench:
     """Runs the forms of one model on the same inputs. Only one is loaded at a time."""
 
-    def __init__(self, signature: Signature, last_stages: Sequence[Stage], libraries: Sequence[Path], asked: Reduction) -> None:
+    def __init__(
+        self, signature: Signature, last_stages: Sequence[Stage], libraries: Sequence[Path], asked: Reduction
+    ) -> None:
         self._signature, self._last_stages, self._asked = signature, last_stages, asked
         self._options = Options(libraries=libraries, threads=1, has_arena=False)
         self._runs: list[tuple[str, Feeds]] = []
@@ -156,7 +186,8 @@ class _Bench:
         custom_ops = {node.op_type for node in model.graph.all_nodes() if node.domain}
         failures = []
         with self._opened(model) as run:
-            for feeds in example_inputs.generate(types, 0, custom_ops, flag="--samples"):
+            for plain in example_inputs.generate(types, 0, custom_ops, flag="--samples"):
+                feeds = plain | _ids_of_any_row(model, plain)
                 try:
                     self._expected = [run(feeds)]
                 except Interrupted:

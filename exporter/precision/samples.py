@@ -33,7 +33,9 @@ def read(samples: Samples, types: Mapping[str, Type], required: Collection[str])
             feeds = checked_feeds(arrays, types, required)
         except GraphferryError as error:
             raise GraphferryError(f"{label}: {error}") from None
-        total += len(given) if isinstance(given, bytes) else sum(getattr(x, "nbytes", 0) for x in feeds.values())
+        total += (
+            len(given) if isinstance(given, bytes) else sum(getattr(x, "nbytes", 0) for x in feeds.values())
+        )
         if total > samples_file.MAX_BYTES:
             raise GraphferryError(f"the samples take over {samples_file.MAX_BYTES >> 20} MiB: give fewer")
         runs.append((label, feeds))

@@ -5,8 +5,8 @@ import pytest
 
 import graphferry
 from graphferry import GraphferryError, ir
-from graphferry.ir.types import STRING, Type
 from graphferry.exporter.example_inputs import generate
+from graphferry.ir.types import STRING, Type
 from support import media_files as files
 from support.tensorflow_files import constant, node, recording, write_graph
 

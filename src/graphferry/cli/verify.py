@@ -34,8 +34,12 @@ _TOLERANCES = {"fp32": (1e-3, 1e-4), "fp16": (3e-2, 1e-2), "int8": (1e-1, 1e-1)}
     help="One run's inputs, by name, in place of generated ones. May be repeated.",
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="For the generated inputs.")
-@click.option("--rtol", type=click.FloatRange(min=0), help="Relative tolerance.  [default: 1e-3; fp16: 3e-2; int8: 0.1]")
-@click.option("--atol", type=click.FloatRange(min=0), help="Absolute tolerance.  [default: 1e-4; fp16: 1e-2; int8: 0.1]")
+@click.option(
+    "--rtol", type=click.FloatRange(min=0), help="Relative tolerance.  [default: 1e-3; fp16: 3e-2; int8: 0.1]"
+)
+@click.option(
+    "--atol", type=click.FloatRange(min=0), help="Absolute tolerance.  [default: 1e-4; fp16: 1e-2; int8: 0.1]"
+)
 @click.option(
     "-o",
     "--out",

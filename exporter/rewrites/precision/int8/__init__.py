@@ -42,7 +42,7 @@ def worthwhile(layers: Collection[Node], seen: Observations) -> list[Node]:
 
 
 def noise(layer: Node, seen: Observations) -> float:
-    """Estimate the power of the error that quantizing adds to a layer's result, as a share of the result's."""
+    """Estimate the power of the error that quantizing adds, as a share of the result's own."""
     result = seen.get(layer.outputs[0])
     if result is None or not result.mean_square:
         return 0
@@ -63,4 +63,5 @@ def quantize(model: onnx_ir.Model, layers: Collection[Node], seen: Observations)
         calibrated = [node for node in editor.nodes() if node.name in grids]
         editor.rewrite(convolutions.Quantizer(grids).rewrite, calibrated)
         editor.rewrite(tables.Quantizer().rewrite, [x for x in chosen if _KINDS[x.op_type] is tables])
-        editor.rewrite(products.Quantizer().rewrite, [x for x in chosen if _KINDS[x.op_type] is products])
+        dynamic = [x for x in chosen if _KINDS[x.op_type] is products]
+        editor.rewrite(products.Quantizer(dynamic).rewrite, dynamic)

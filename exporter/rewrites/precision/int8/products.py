@@ -6,11 +6,14 @@ others their precision, and one caller's NaN would reach every answer of a batch
 
 from __future__ import annotations
 
+from collections.abc import Collection, Hashable, Sequence
+from typing import NamedTuple
+
 import numpy as np
 from onnx_ir import Graph, Node, Value
 
 from graphferry.exporter.rewrites.constants import derive
-from graphferry.exporter.rewrites.editor import Editor, Replacement
+from graphferry.exporter.rewrites.editor import AnyValue, Editor, Replacement
 from graphferry.exporter.rewrites.matching import attribute, before_moves, operand, operands, shape_of
 from graphferry.exporter.rewrites.precision.int8 import weights
 from graphferry.exporter.rewrites.precision.int8.observing import Observations
@@ -26,6 +29,10 @@ _EACH_OUTPUT = 30
 _EACH_RUN = 350_000
 _FEWEST_ROWS = 4  # Fewer take as long, since the weights must still be read.
 _MOST_TIME = 0.85  # of the float32 product's
+
+_IGNORED = 0.3  # the norm of a channel's weights, over that of the median channel
+_MOST_DAMPED = 1 / 32  # of the channels
+_STRONGEST_DAMPING = 1 / 8
 
 # Their results lie mostly above zero, so zero gets a low level.
 _RECTIFIERS = ("Elu", "Gelu", "HardSwish", "LeakyRelu", "Mish", "Relu", "Softplus")
@@ -79,45 +86,74 @@ def _matrix(node: Node) -> Weight:
     return weight
 
 
+class _Rows(NamedTuple):
+    """An input of products."""
+
+    levels: emitted.Value
+    step: np.float32
+    zero: np.uint8
+    peaks: emitted.Value  # what each row was divided by
+    damping: Array  # what each channel was multiplied by
+
+
 class Quantizer:
     """Products that read the same input, or the same weight, share its levels."""
 
-    def __init__(self) -> None:
-        self._rows: dict[tuple[Value, Graph | None], tuple[emitted.Value, emitted.Value, int]] = {}
-        self._columns: dict[tuple[Value, bool], tuple[emitted.Value, Array]] = {}
+    def __init__(self, nodes: Collection[Node]) -> None:
+        self._nodes = set(nodes)
+        self._rows: dict[tuple[Value, Graph | None], _Rows] = {}
+        self._columns: dict[Hashable, tuple[emitted.Value, emitted.Value]] = {}
 
     def rewrite(self, op: Editor, node: Node) -> Replacement:
         """
         Before:  MatMul(x, w)
-        After:   Cast(MatMulInteger(QuantizeLinear(x / peak of each row), levels of w)) * steps * peak
+        After:   MatMul(DequantizeLinear(QuantizeLinear(x / peaks)), DequantizeLinear(levels of w)) * peaks
+
+        Runtimes make one integer kernel of the product and the two nodes before it.
         """
         x, weight = operands(node)[:2]
         if (x, node.graph) not in self._rows:
-            self._rows[x, node.graph] = _quantized_rows(op, x)
-        rows, peaks, zero = self._rows[x, node.graph]
-        key = weight, bool(attribute(node, "transB"))
+            readers = [reader for reader in x.consumers() if reader in self._nodes and reader.inputs[0] is x]
+            self._rows[x, node.graph] = _quantized_rows(op, x, _damping(readers))
+        rows = self._rows[x, node.graph]
+        key = weight, attribute(node, "transB", 0), rows.damping.tobytes()
         if key not in self._columns:
-            matrix = _matrix(node)
+            matrix = derive(lambda array: array / rows.damping[:, None], _matrix(node))
             steps = weights.steps_of(read(matrix))
-            self._columns[key] = op.weight(f"{weight.name}/levels", weights.levels_of(matrix, steps)), steps
-        columns, steps = self._columns[key]
+            levels = op.weight(f"{weight.name}/levels", weights.levels_of(matrix, steps))
+            self._columns[key] = levels, op.weight(f"{weight.name}/steps", steps)
 
-        sums = op.Cast(op.MatMulInteger(rows, columns, np.uint8(zero)), to="float32")
-        factors = steps * np.float32(attribute(node, "alpha", 1) / (255 - zero))
-        y = sums * op.weight(f"{weight.name}/steps", factors) * peaks
-        if (bias := operand(node, 2)) is None:
-            return y
-        beta = attribute(node, "beta", 1)
-        return op.Add(y, bias if beta == 1 else op.Mul(bias, beta))
+        inputs = op.DequantizeLinear(rows.levels, rows.step, rows.zero)
+        y = op.MatMul(inputs, op.DequantizeLinear(*self._columns[key], axis=1))
+        y = op.Mul(y, _times(op, rows.peaks, attribute(node, "alpha", 1)))
+        bias = operand(node, 2)
+        return y if bias is None else op.Add(y, _times(op, bias, attribute(node, "beta", 1)))
 
 
-def _quantized_rows(op: Editor, x: Value) -> tuple[emitted.Value, emitted.Value, int]:
-    """Return uint8 levels, what the top level stands for in each row, and the level of zero."""
-    source = before_moves(x)
+def _times(op: Editor, x: AnyValue, factor: float) -> AnyValue:
+    return x if factor == 1 else op.Mul(x, factor)
+
+
+def _damping(readers: Sequence[Node]) -> Array:
+    """Return a factor for each channel of an input, by which the weights are then divided.
+
+    Transformers keep huge values in a few channels, which would take a row's whole range. Their mark is that
+    some layer has learnt to all but ignore them.
+    """
+    norms = (np.linalg.norm(read(_matrix(node)).astype("float64"), axis=1) for node in readers)
+    shares = np.min([(norm + weights.TINY) / (np.median(norm) + weights.TINY) for norm in norms], axis=0)
+    is_ignored = shares < _IGNORED
+    is_damped = is_ignored & (is_ignored.mean() <= _MOST_DAMPED)
+    return np.where(is_damped, np.maximum(shares, _STRONGEST_DAMPING), 1).astype("float32")
+
+
+def _quantized_rows(op: Editor, value: Value, damping: Array) -> _Rows:
+    source = before_moves(value)
     zero = 32 if source is not None and source.op_type in _RECTIFIERS else 128
+    x = value if np.all(damping == 1) else op.Mul(value, op.weight("damping", damping))
     above = op.ReduceMax(x, [-1])
     below = op.ReduceMin(x, [-1]) * (-(255 - zero) / zero)
     # The mean is never the largest. It carries a NaN to the row's results, which the other two may skip.
     peaks = op.Max(above, below, op.ReduceMean(x, [-1]), weights.TINY)
-    levels = op.QuantizeLinear(op.Mul(x, op.Reciprocal(peaks)), np.float32(1 / (255 - zero)), np.uint8(zero))
-    return levels, peaks, zero
+    grid = np.float32(1 / (255 - zero)), np.uint8(zero)
+    return _Rows(op.QuantizeLinear(op.Mul(x, op.Reciprocal(peaks)), *grid), *grid, peaks, damping)

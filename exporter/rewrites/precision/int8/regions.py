@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.exactness import is_step
+from graphferry.exporter.rewrites.exactness import _is_step as is_step
 from graphferry.exporter.rewrites.matching import (
     attribute,
     is_constant,
@@ -61,7 +61,7 @@ def is_pinned(node: Node) -> bool:
 
 
 def reaches_a_step(value: Value) -> bool:
-    """Whether a comparison, a cast or a ranking reads it, with no layer between to tell equal levels apart."""
+    """Whether a comparison, a cast or a ranking reads it with no layer between, and would meet ties."""
 
     def readers(node: Node) -> Iterable[Node]:
         return node.successors() if is_one_of(node, *MOVING, *ELEMENTWISE) else ()

@@ -17,13 +17,12 @@ TINY = np.finfo("float32").tiny
 MOST_TERMS = 1 << 16  # in one sum; more could overflow int32
 
 
-
 def can_round(value: Value | None) -> bool:
-    """Whether it is a float32 constant that fits in memory, and finite with room for the sum of two."""
+    """Whether it is a float32 constant that fits in memory, and is finite with room to be scaled and added."""
     weight = weight_of(value)
     if value is None or weight is None or not is_float32(value) or not can_derive_from(weight):
         return False
-    return bool(np.abs(read(weight)).max(initial=0) < np.finfo("float32").max / 2)
+    return bool(np.abs(read(weight)).max(initial=0) < np.finfo("float32").max / 16)
 
 
 def steps_of(matrix: Array) -> Array:
