@@ -18,7 +18,7 @@ MOST_TERMS = 1 << 16  # in one sum; more could overflow int32
 
 
 def can_round(value: Value | None) -> bool:
-    """Whether it is a float32 constant that fits in memory, and is finite with room to be scaled and added."""
+    """Whether it is a float32 constant that fits in memory, and is finite with room to be scaled."""
     weight = weight_of(value)
     if value is None or weight is None or not is_float32(value) or not can_derive_from(weight):
         return False
