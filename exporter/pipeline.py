@@ -210,7 +210,9 @@ def _to_measured_onnx(
     model = lower(signature, find_dialect, portable=portable, libraries=libraries)
     for stage in first_stages(portable=portable, for_speed=True):
         stage(model)
-    return reduced(model, signature, last_stages(for_speed=True, opset=opset), libraries, reduction)
+    return reduced(
+        model, signature, last_stages(portable=portable, for_speed=True, opset=opset), libraries, reduction
+    )
 
 
 def to_onnx(

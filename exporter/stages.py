@@ -16,8 +16,8 @@ from graphferry.exporter.rewrites.guards import guard_against_optimizer
 from graphferry.exporter.rewrites.layout.local_weights import localize_weights
 from graphferry.exporter.rewrites.opsets.conversion import change_opset
 from graphferry.exporter.rewrites.precision.half_precision import use_half_precision
-from graphferry.exporter.rewrites.shared_tables import share_tables
 from graphferry.exporter.rewrites.precision.int8 import use_int8
+from graphferry.exporter.rewrites.shared_tables import share_tables
 from graphferry.ir.onnx.emit.graph import declare
 from graphferry.ir.onnx.emit.value import type_of
 

@@ -84,7 +84,9 @@ def _within_max_error(
     @functools.cache
     def keeping(count: int) -> tuple[onnx_ir.Model, Accuracy]:
         result, accuracy = _quantized(model, bench, ranked[count:], seen)
-        return result, replace(accuracy, kept_for_accuracy=_names(ranked[:count]))
+        # Keeping one convolution may leave its neighbours too few to gain.
+        kept = tuple(name for name in _names(ranked) if name not in (accuracy.quantized or ()))
+        return result, replace(accuracy, kept_for_accuracy=kept)
 
     def is_enough(count: int) -> bool:
         _, accuracy = keeping(count)
@@ -140,6 +142,7 @@ class _Bench:
 
     def finished(self, model: onnx_ir.Model, *first: Stage) -> onnx_ir.Model:
         clone = model.clone()
+        clone.meta.update(model.meta)
         for stage in (*first, *self._last_stages):
             stage(clone)
         self._signature.store_defaults(clone)

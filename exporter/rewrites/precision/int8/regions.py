@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from onnx_ir import Node, Value
 
-from graphferry.exporter.rewrites.exactness import _is_step as is_step
+from graphferry.exporter.rewrites.exactness import is_step
 from graphferry.exporter.rewrites.matching import (
     attribute,
     is_constant,
@@ -110,7 +110,9 @@ def grids(convolutions: Collection[Node], seen: Observations) -> dict[str, Grids
 
 def rectified(node: Node) -> Node:
     """Return the Relu that a layer's or a sum's grid stands in for, by starting at zero; or else the node."""
-    return (only_reader(node, "Relu") if node.op_type in ("Add", "Conv") else None) or node
+    if node.op_type not in ("Add", "Conv") or node.outputs[0].is_graph_output():
+        return node
+    return only_reader(node, "Relu") or node
 
 
 def _members(convolutions: Collection[Node], seen: Observations) -> set[Node]:
