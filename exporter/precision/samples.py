@@ -25,7 +25,7 @@ _ZIP = b"PK\3\4"
 
 def read(samples: Samples, types: Mapping[str, Type], required: Collection[str]) -> list[tuple[str, Feeds]]:
     """Return the inputs of each run, after the words by which a message names it."""
-    runs = []
+    runs: list[tuple[str, Feeds]] = []
     total = 0
     for label, given in _each_run(samples):
         try:

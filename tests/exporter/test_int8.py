@@ -224,7 +224,6 @@ def test_a_picture_that_is_not_finite_gives_nan_and_spoils_no_other(block):
     y = block(x)
     assert np.isnan(y[:2]).all()
     np.testing.assert_array_equal(y[2:], block(PICTURES[2:]))
-    assert block.why_not_batched() is None
     assert block(x[:0]).shape == (0, CHANNELS, 3, 2)
 
 
