@@ -50,6 +50,8 @@ class Builder:
         servable = None
         try:
             with self.preparer.prepare(config.applied_to(stored), weight_files, lease) as prepared:
+                if not prepared.outline.index:
+                    config = config.for_one_graph()
                 servable = self.loader.load(name, version, prepared, config, model_count)
                 servable = self.configurer.configured(servable, config)
                 if predecessor:

@@ -1,6 +1,7 @@
 """Triton's config.pbtxt."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -48,6 +49,14 @@ class Config:
     def signature_name(self) -> str:
         """Of the signature that this describes, if that is not the model's own default."""
         return platforms.parameter(self.message, platforms.SIGNATURE_PARAMETER)
+
+    def for_one_graph(self) -> "Config":
+        """Return the config of a model that has no named signatures."""
+        if not (self.signature_name and platforms.names_onnx(self.message)):
+            return self
+        message = deepcopy(self.message)
+        del message.parameters[platforms.SIGNATURE_PARAMETER]
+        return replace(self, message=message)
 
     def applied_to(self, stored: StoredVersion) -> StoredVersion:
         return WithExportOptions(stored, partial(platforms.export_options, self.message))

@@ -41,7 +41,8 @@ def check(config: ModelConfig) -> None:
     platforms.platform_of(config)
     for name in _fields(config):
         is_up_to_members = name == "input.allow_ragged_batch" and config.HasField("ensemble_scheduling")
-        if name in _REFUSED and not is_up_to_members:
+        is_left_over = name == "parameters.TF_INIT_OPS_FILE" and platforms.names_onnx(config)
+        if name in _REFUSED and not is_up_to_members and not is_left_over:
             raise GraphferryError(f"`{name}` is not supported: {_REFUSED[name]}")
     if config.max_batch_size < 0:
         raise GraphferryError("`max_batch_size` cannot be negative")

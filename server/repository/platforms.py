@@ -50,6 +50,11 @@ def platform_found(config: ModelConfig, *, is_saved_model: bool) -> Platform:
     return _GRAPH if platform is _SAVED_MODEL and not (config.platform or is_saved_model) else platform
 
 
+def names_onnx(config: ModelConfig) -> bool:
+    """That backend passes over TensorFlow's parameters, which the config of a converted model may keep."""
+    return config.platform == ONNX.name or config.backend == ONNX.backend
+
+
 def parameter(config: ModelConfig, name: str) -> str:
     return config.parameters[name].string_value if name in config.parameters else ""  # indexing would add it
 

@@ -45,6 +45,11 @@ ONNX_MODELS = {
     ),
     "whole": (SAME, "max_batch_size: 0"),
     "unlabelled": (SAME, 'output { name: "y" label_filename: "missing.txt" }'),
+    "converted": (
+        SAME,
+        """backend: "onnxruntime" input { name: "x" } parameters { key: "TF_INIT_OPS_FILE" }
+        parameters { key: "TF_SIGNATURE_DEF" value { string_value: "predict" } }""",
+    ),
     "spare": (adder(1), ""),
     "tf.v2.minus": (adder(100), ""),
     "sum": (
@@ -335,6 +340,10 @@ def test_the_frameworks_platforms(server, call):
     assert shapes(server, "frozen") == {"x": [-1, 2], "minus": [-1, 2]}
     platforms = [described(server, name)["platform"] for name in ("chosen", "frozen", "paddle")]
     assert platforms == ["tensorflow_savedmodel", "tensorflow_graphdef", "paddle"]
+
+
+def test_an_onnx_model_may_keep_tensorflows_parameters(call):
+    assert call("converted", [[1, 2]]) == [[1, 2]]
 
 
 def test_parameters_choose_the_graph_and_the_signature(call):
