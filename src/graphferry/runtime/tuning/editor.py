@@ -145,7 +145,7 @@ class Editor:
             if (tensor := self._constants.get(name)) is not None:
                 value.dtype = DTYPES[tensor.data_type][0] if tensor.data_type in DTYPES else None
                 value.shape = tuple(tensor.dims)
-                value.read = functools.cache(functools.partial(self._context.weights.read, tensor))
+                value.read = functools.partial(self._context.weights.read, tensor)
         return self._values[name]
 
     def _new_name(self) -> str:

@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,22 +44,23 @@ def rewrite(
     model = pb.Model.FromString(save_optimized(source, options, scratch))
     mend(model)
     (scratch / MODEL_FILE).write_bytes(model.SerializeToString())
-    weights, types = Weights(scratch), _inferred_types(model, options)
-    exactness = find_exact(nodes_of(model), types, weights)
-    context = Context(
-        block=block,
-        opset=max(x.version for x in model.opset_import if x.domain in ("", "ai.onnx")),
-        weights=weights,
-        types=types,
-        exact=exactness.exact,
-        witnesses=exactness.witnesses,
-        numbers=itertools.count(),
-    )
-    changes = _edit(model.graph, matchers, context, {})
-    if changes:
-        _import_our_domain(model)
-        weights.write(model, folder / DATA_FILE)
-        (folder / MODEL_FILE).write_bytes(model.SerializeToString())
+    types = _inferred_types(model, options)
+    with closing(Weights(scratch)) as weights:
+        exactness = find_exact(nodes_of(model), types, weights)
+        context = Context(
+            block=block,
+            opset=max(x.version for x in model.opset_import if x.domain in ("", "ai.onnx")),
+            weights=weights,
+            types=types,
+            exact=exactness.exact,
+            witnesses=exactness.witnesses,
+            numbers=itertools.count(),
+        )
+        changes = _edit(model.graph, matchers, context, {})
+        if changes:
+            _import_our_domain(model)
+            weights.write(model, folder / DATA_FILE)
+            (folder / MODEL_FILE).write_bytes(model.SerializeToString())
     return Rewritten(changes, exactness.witnesses)
 
 

@@ -60,6 +60,11 @@ class Weights:
                         pb.Tensor.Entry(key=k, value=str(v)) for k, v in place.items()
                     )
 
+    def close(self) -> None:
+        """Let go of them now. Nodes and values refer to each other, and so wait for the garbage collector."""
+        self._files.clear()
+        self._new.clear()
+
     def _bytes(self, tensor: pb.Tensor) -> NDArray[np.uint8]:
         place = {entry.key: entry.value for entry in tensor.external_data}
         name, start = place["location"], int(place.get("offset", 0))
