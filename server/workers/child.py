@@ -15,11 +15,9 @@ from collections.abc import Sequence
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from google.protobuf.message import Error as ProtobufError
-
-from graphferry.errors import GraphferryError, with_causes
+from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
-from graphferry.runtime.errors import is_out_of_memory
+from graphferry.runtime.errors import is_out_of_memory, may_hide_lack_of_memory
 from graphferry.runtime.runner import Interrupt
 from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Signature
@@ -31,7 +29,6 @@ from graphferry.server.workers.tuning import Opening
 from graphferry.server.workers.warmup import warm_up
 
 _PR_SET_PDEATHSIG = 1
-_VAGUE_WORDS = ("can't start new thread", "pthread_create failed", "failed to map segment")
 
 _models: dict[int, Model] = {}  # by the front's key
 _undecided: dict[int, Opening] = {}  # those of them that may yet be tuned
@@ -211,15 +208,8 @@ def _portable(error: Exception) -> Exception:
         copy: Exception = pickle.loads(pickle.dumps(error))
     except Exception:  # its class takes other arguments than it keeps
         copy = (GraphferryError if isinstance(error, GraphferryError) else RuntimeError)(str(error))
-    if _may_hide_lack_of_memory(error):
+    if may_hide_lack_of_memory(error):
         vars(copy)["may_need_memory"] = True
     if not isinstance(error, GraphferryError):
         copy.add_note("".join(["In a worker:\n", *traceback.format_tb(error.__traceback__)]))
     return copy
-
-
-def _may_hide_lack_of_memory(error: BaseException | None) -> bool:
-    for cause in with_causes(error):
-        if isinstance(cause, ProtobufError) or any(words in str(cause) for words in _VAGUE_WORDS):
-            return True
-    return False

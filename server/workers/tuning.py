@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from graphferry.errors import GraphferryError
-from graphferry.runtime.errors import RuntimeFailure, is_out_of_memory
+from graphferry.runtime.errors import is_out_of_memory
 from graphferry.runtime.optimizer.trial import Feeds
 from graphferry.runtime.options import has_nvidia_driver
 from graphferry.runtime.tuning import tuner
-from graphferry.runtime.tuning.rewriting import MODEL_FILE, as_rewritten
+from graphferry.runtime.tuning.rewriting import DATA_FILE, MODEL_FILE, as_rewritten
 from graphferry.runtime.tuning.verdicts import Verdict, digest
 from graphferry.samples import file as samples
 from graphferry.scratch import scratch_folder
@@ -26,15 +26,19 @@ class Opening:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self._has_asked_the_cache = False
-        if recipe.is_undecided:
-            assert recipe.tuning
+        model = None
+        if recipe.tuning and recipe.tuning.is_done:
+            model = self._reopened(recipe.tuning.folder)
+        elif recipe.tuning:
             facts = recipe.samples_file and digest(recipe.samples_file)
             self._tuner = tuner.Tuner(recipe.model_file, recipe.options, recipe.tuning.shelf, facts)
-            if recipe.options.device == "cpu" or (
-                recipe.options.device == "auto" and not has_nvidia_driver()
-            ):
-                self._ask_the_cache(recipe.tuning.folder)
-        self.model = self._open()
+            device = recipe.options.device
+            if device == "cpu" or (device == "auto" and not has_nvidia_driver()):
+                model = self._from_the_cache(recipe.tuning.folder)
+        if model is None:
+            model = Model(self.recipe)
+            self.recipe = model.recipe
+        self.model: Model = model
 
     def tune(self) -> None:
         """Decide, for a plain model that has been warmed up."""
@@ -65,43 +69,41 @@ class Opening:
         self.model = model
         return verdict
 
-    def _ask_the_cache(self, folder: Path) -> None:
+    def _from_the_cache(self, folder: Path) -> Model | None:
+        """A tuned model from there takes the plain one's place, which is then never opened."""
         self._has_asked_the_cache = True
-        if verdict := self._tuner.recall(folder):
-            if verdict.is_tuned:
-                options = replace(
-                    self.recipe.options, device="cpu", passes_off=verdict.passes_off, is_guarded=True
-                )
-                self.recipe = replace(self.recipe, options=options)
-            self._follow(verdict, ", as the cache has it")
-
-    def _follow(self, verdict: Verdict, source: str) -> None:
-        assert self.recipe.tuning
-        log.info("%s %s%s", self.recipe, verdict, source)
-        tuning = replace(self.recipe.tuning, is_done=True) if verdict.is_tuned else None
-        self.recipe = replace(self.recipe, tuning=tuning)
-
-    def _open(self) -> Model:
-        if self.recipe.tuning and self.recipe.tuning.is_done:
+        verdict, model = self._tuner.recall(folder), None
+        if verdict is None:
+            return None
+        if verdict.is_tuned:
             try:
-                return self._open_tuned_again(self.recipe.tuning.folder)
-            except Exception as error:
-                if is_out_of_memory(error):
-                    raise  # and it is tried with more
-                log.warning("%s is opened with onnxruntime's kernels this time: %s", self.recipe, error)
-        model = Model(self.recipe)
-        self.recipe = model.recipe
+                model = self._open_tuned(folder)
+            except (GraphferryError, MemoryError) as error:
+                self._follow(tuner.failed(error), "")
+                return None
+            options = replace(self.recipe.options, passes_off=verdict.passes_off, is_guarded=True)
+            self.recipe = replace(self.recipe, options=replace(options, device="cpu"))
+        self._follow(verdict, ", as the cache has it")
         return model
 
-    def _open_tuned_again(self, folder: Path) -> Model:
+    def _follow(self, verdict: Verdict, source: str) -> None:
+        log.info("%s %s%s", self.recipe, verdict, source)
+        if verdict.is_tuned and (tuning := self.recipe.tuning):
+            size = (tuning.folder / DATA_FILE).stat().st_size
+            self.recipe = replace(self.recipe, tuning=replace(tuning, is_done=True), mapped_bytes=size)
+        else:
+            self.recipe = replace(self.recipe, tuning=None)
+
+    def _reopened(self, folder: Path) -> Model | None:
         try:
-            return self._open_tuned(folder)
-        except RuntimeFailure as error:  # Systems clean `TMPDIR` now and then.
-            if is_out_of_memory(error):
-                raise
-        with scratch_folder() as scratch:
-            tuner.tune_again(self.recipe.model_file, self.recipe.options, scratch)
-            return self._open_tuned(scratch)
+            if (folder / MODEL_FILE).exists() and (folder / DATA_FILE).exists():
+                return self._open_tuned(folder)
+            with scratch_folder() as scratch:  # Systems clean `TMPDIR` now and then.
+                tuner.tune_again(self.recipe.model_file, self.recipe.options, scratch)
+                return self._open_tuned(scratch)
+        except Exception as error:
+            log.warning("%s is opened with onnxruntime's kernels this time: %s", self.recipe, error)
+            return None
 
     def _open_tuned(self, folder: Path) -> Model:
         recipe = self.recipe

@@ -117,6 +117,7 @@ OBSTACLES = {
     "tuning failed: a bug": (tuner, "MATCHERS", [raising(IndexError("a bug"))]),
     "tuning failed: there is no kernel": (tuner, "MATCHERS", [unknown_op]),
     "too little memory": (tuner, "MATCHERS", [raising(MemoryError())]),
+    "too little memory to": (tuner, "MATCHERS", [raising(RuntimeError("can't start new thread"))]),
     "not been tried with onnxruntime": (machine, "KNOWN_VERSIONS", ()),
     "a CPU with AVX2": (machine, "usable_blocks", list),
     "do not know onnxruntime's layout": (machine, "block_width", lambda: None),

@@ -2,6 +2,8 @@
 
 import re
 
+from google.protobuf.message import Error as ProtobufError
+
 from graphferry.custom_ops import has_library
 from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError, with_causes
@@ -10,6 +12,7 @@ _OUT_OF_MEMORY = re.compile(
     "Failed to allocate memory|bad_alloc|out of memory"  # from onnxruntime
     "|MemoryError|Unable to allocate|Insufficient memory|Cannot allocate memory"  # from a kernel in Python
 )
+_VAGUE_WORDS = ("can't start new thread", "pthread_create failed", "failed to map segment")
 _DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
 _UNKNOWN_OP = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered function/op")
@@ -64,6 +67,13 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     """Whether an error, or one that it rewords, is a lack of memory."""
     for cause in with_causes(error):
         if isinstance(cause, MemoryError | OutOfMemory) or _OUT_OF_MEMORY.search(str(cause)):
+            return True
+    return False
+
+
+def may_hide_lack_of_memory(error: BaseException | None) -> bool:
+    for cause in with_causes(error):
+        if isinstance(cause, ProtobufError) or any(words in str(cause) for words in _VAGUE_WORDS):
             return True
     return False
 

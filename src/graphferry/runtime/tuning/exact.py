@@ -57,6 +57,9 @@ def find_exact(nodes: Sequence[Node], types: Types, weights: Weights) -> Exactne
 def _is_step(node: Node) -> bool:
     if node.op_type == "Cast":
         return node.attribute("to") not in _FLOATS
+    if node.op_type == "QuantizeLinear":  # A product sums many levels, so no single one decides an answer.
+        levels = node.output
+        return levels.is_output or levels.readers != levels.read_by(FUSED + "MatMulIntegerToFloat")
     gives_positions = node.op_type == "MaxPool" and len(node.outputs) > 1
     is_custom = "." in node.op_type and not node.op_type.startswith(FUSED)
     return node.op_type in STEPS or gives_positions or is_custom or "DynamicQuantize" in node.op_type

@@ -13,7 +13,13 @@ import numpy as np
 
 from graphferry import runtime
 from graphferry.errors import GraphferryError
-from graphferry.runtime.errors import Interrupted, OutOfMemory, RuntimeFailure, is_out_of_memory
+from graphferry.runtime.errors import (
+    Interrupted,
+    OutOfMemory,
+    RuntimeFailure,
+    is_out_of_memory,
+    may_hide_lack_of_memory,
+)
 from graphferry.runtime.optimizer.trial import Feeds, made_up_input
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
@@ -103,7 +109,7 @@ class Tuner:
 def failed(error: Exception) -> Verdict:
     if isinstance(error, Interrupted):
         return Verdict(False, f"a run takes more than {contest.MAX_RUN_SECONDS} s")
-    if is_out_of_memory(error):
+    if is_out_of_memory(error) or may_hide_lack_of_memory(error):
         return Verdict(False, "there is too little memory to tune it")
     if not isinstance(error, OSError):
         log.warning("a fault in tuning: %s", error, exc_info=not isinstance(error, GraphferryError))
