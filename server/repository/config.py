@@ -52,7 +52,7 @@ class Config:
 
     def for_one_graph(self) -> "Config":
         """Return the config of a model that has no named signatures."""
-        if not (self.signature_name and platforms.names_onnx(self.message)):
+        if not (self.signature_name and platforms.platform_of(self.message) is platforms.ONNX):
             return self
         message = deepcopy(self.message)
         del message.parameters[platforms.SIGNATURE_PARAMETER]

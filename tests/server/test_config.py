@@ -94,7 +94,7 @@ def test_a_batch_size_alone_does_not_vouch_for_rows(repository, tmp_path, caplog
             r"reshapes input 'x' to \[-1, 1, 2\], with the batch axis, but the model has \[-1, 2\]",
         ),
         (
-            'parameters { key: "TF_SIGNATURE_DEF" value { string_value: "other" } }',
+            'backend: "tensorflow" parameters { key: "TF_SIGNATURE_DEF" value { string_value: "other" } }',
             "has a TF_SIGNATURE_DEF, but model 'add' has no signature 'other'",
         ),
     ],
