@@ -15,6 +15,14 @@ Input = tuple[str, Shape, Sequence[Raw]]  # its name, its stacked shape, and the
 Output = tuple[Sequence[int], Shape, Raw]  # each call's bytes of it, its stacked shape, and its contents
 
 
+class Counted(list[int]):
+    """Each call's bytes of an output that has a row for each box, with each call's number of boxes."""
+
+    def __init__(self, shares: Sequence[int], boxes: Sequence[int]) -> None:
+        super().__init__(shares)
+        self.boxes = boxes
+
+
 class Batch:
     """Calls from different protocols can share one."""
 
@@ -90,8 +98,10 @@ class Backend(Protocol):
         """Free the model. It has no run."""
 
 
-def _unstack(output: Output, rows: list[int]) -> list[Tensor]:
+def _unstack(output: Output, rows: Sequence[int]) -> list[Tensor]:
     shares, shape, raw = output
+    if isinstance(shares, Counted):
+        rows = shares.boxes
     row_shape = shape[1:]
     tensors = []
     start = 0

@@ -19,6 +19,8 @@ class Traits:
     pictures: Collection[str]  # this and the rest are explained in `TensorSpec`
     settings: Collection[str]
     shared_by_rows: Collection[str]
+    # Each output with a row for each box, and the output that counts them, by their names in the file.
+    counted_by: Collection[tuple[str, str]] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

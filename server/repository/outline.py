@@ -18,7 +18,7 @@ from graphferry.samples.pictures import picture_inputs
 from graphferry.server.core.signature import Traits
 from graphferry.server.repository.files import regular
 from graphferry.server.repository.layout import ONNX_FILE
-from graphferry.server.row_analysis import why_not_independent
+from graphferry.server.row_analysis import analyse
 
 _MAX_FILE_BYTES = 2**31  # protobuf's limit
 
@@ -91,7 +91,7 @@ class Outline:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         return cls(
             [_location(text) for text in fields["weight_files"]],
-            Traits(**{trait: set(names) for trait, names in fields["traits"].items()}),
+            Traits(**{trait: _set_from_json(names) for trait, names in fields["traits"].items()}),
             fields["why_not_batchable"],
             set(fields["custom_ops"]),
             fields["state_mark"],
@@ -99,6 +99,10 @@ class Outline:
             fields["index"] and SignatureIndex.from_json(fields["index"]),
             {file: cls.from_json(graph) for file, graph in fields["further"].items()},
         )
+
+
+def _set_from_json(names: list[Any]) -> set[Any]:
+    return {name if isinstance(name, str) else tuple(name) for name in names}
 
 
 def _values_from_json(values: list[Any]) -> list[ValueInfo]:
@@ -142,24 +146,26 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
     locations = sorted({_location(entry.value) for entry in entries if entry.key == "location"})
     values = (*model.graph.input, *model.graph.output)
     ranked = {value.name for value in values if value.type.tensor_type.HasField("shape")}
-    why_not_batchable = why_not_independent(model, has_user_library=has_user_library)
+    verdict = analyse(model, has_user_library=has_user_library)
 
     # In other files, an input with a default is most often a weight.
     is_ours = signature_index.FORMAT_KEY in metadata
     small = _small_defaults(model.graph)
-    may_share = small and not why_not_independent(model, has_user_library=has_user_library, given=small)
+    may_share = bool(small) and not verdict.why_not
+    may_share = may_share and analyse(model, has_user_library=has_user_library, given=small) == verdict
     traits = Traits(
         ranked,
         pictures=picture_inputs(model),
         settings=small if is_ours else set(),
         shared_by_rows=small if may_share else set(),
+        counted_by=set(verdict.counted_by.items()),
     )
     nodes = list(_with_nested(chain(model.graph.node, *(function.node for function in model.functions))))
     _check_casts(nodes)
     custom_ops = {op_id(node.domain, node.op_type) for node in nodes if node.domain}
     mark = metadata.get(state_mark.METADATA_KEY, "")
     interface = declared(model) if is_ours else None
-    return Outline(locations, traits, why_not_batchable, custom_ops, mark, interface, index)
+    return Outline(locations, traits, verdict.why_not, custom_ops, mark, interface, index)
 
 
 def _check_casts(nodes: Iterable[pb.Node]) -> None:

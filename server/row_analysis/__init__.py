@@ -4,6 +4,6 @@ The proof follows shapes through the graph, with the number of rows as a symbol 
 rule gives its outputs' shapes, or raises `NotBatchable` if it might mix rows. So does having no rule.
 """
 
-from graphferry.server.row_analysis.analysis import why_not_independent
+from graphferry.server.row_analysis.analysis import analyse, why_not_independent
 
-__all__ = ["why_not_independent"]
+__all__ = ["analyse", "why_not_independent"]

@@ -1,12 +1,9 @@
 """Rules for operators that compute."""
 
-import itertools
 from collections.abc import Sequence
 
-from graphferry.server.row_analysis.constants import FLOAT, INT32, INT64
 from graphferry.server.row_analysis.facts import (
     ONE,
-    ZERO,
     Fact,
     NotBatchable,
     Size,
@@ -20,67 +17,15 @@ from graphferry.server.row_analysis.node import Node, rule
 @rule(
     "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh Elu Erf Exp Floor Gelu "
     "HardSigmoid HardSwish IsInf IsNaN LeakyRelu Log Mish Neg Not Reciprocal Relu Round Selu Shrink Sigmoid "
-    "Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
+    "RegexFullMatch Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu"
 )
 def each_element(node: Node) -> Fact:
     return Fact(node.data().shape)
 
 
-@rule(
-    "And BitShift BitwiseAnd BitwiseOr BitwiseXor Greater GreaterOrEqual Less LessOrEqual "
-    "Mean Min Mod Or Pow PRelu StringConcat Sum Where Xor"
-)
+@rule("And BitShift BitwiseAnd BitwiseOr BitwiseXor Mean Mod Or Pow PRelu StringConcat Sum Xor")
 def element_by_element(node: Node) -> Fact:
     return Fact(broadcast(*(node.data(index).shape for index in node.given())))
-
-
-@rule("Equal")
-def equal(node: Node) -> Fact | list[Fact]:
-    """Every batch has rows, so whether a multiple of their number is 0 is the same for all."""
-    a, b = node.moved(0), node.moved(1)
-    if a.holds_row_count and b.elements == (ZERO,):
-        return Fact(broadcast(a.shape, b.shape))
-    return element_by_element(node)
-
-
-@rule("Max")
-def maximum(node: Node) -> Fact | list[Fact]:
-    """With one input it is a copy, which exports hold as a barrier to the optimizer."""
-    return node.moved() if len(node.given()) == 1 else element_by_element(node)
-
-
-@rule("Add Sub Mul Div")
-def arithmetic(node: Node) -> Fact | list[Fact]:
-    a, b = node.moved(0), node.moved(1)
-    if a.elements is None or b.elements is None:
-        return element_by_element(node)
-    shape = broadcast(a.shape, b.shape)
-    pairs = zip(itertools.cycle(a.elements), itertools.cycle(b.elements))
-    count = or_unknown(shape[0]).factor if shape else 1
-    return Fact(shape, tuple(_calculate(node.type, x, y) for x, y in itertools.islice(pairs, count)))
-
-
-def _calculate(op_type: str, a: Size | None, b: Size | None) -> Size | None:
-    result = None
-    if a and b:
-        if op_type == "Mul":
-            result = a * b
-        elif op_type == "Div":
-            result = a.divided_by(b)
-        elif a.number is not None and b.number is not None:
-            result = Size(a.number + b.number if op_type == "Add" else a.number - b.number)
-    if result and abs(result.factor) < 1 << 24:  # beyond that, some types round or wrap
-        return result
-    if any(size and size.counts_rows for size in (a, b)):
-        raise NotBatchable("computes with the number of rows")
-    return None
-
-
-@rule("Cast")
-def cast(node: Node) -> Fact:
-    x, to = node.moved(), node.integer("to", 0)
-    fits = all(abs(size.factor) < 1 << 24 for size in x.elements or () if size)
-    return x if to == INT64 or (to in (INT32, FLOAT) and fits) else Fact(node.data().shape)
 
 
 @rule("CastLike")
@@ -115,6 +60,14 @@ def matmul(node: Node) -> Fact:
     return Fact(broadcast(a.shape[:-2], b.shape[:-2]) + a.shape[-2:-1] + columns)
 
 
+@rule("MatMulInteger")
+def integer_matmul(node: Node) -> Fact | list[Fact]:
+    for matrix, zero_point in ((0, 2), (1, 3)):
+        if node.has(zero_point) and node.shared(zero_point).shape not in ((), (ONE,)):
+            node.shared(matrix)  # it has a zero point for each of its rows or columns
+    return matmul(node)
+
+
 @rule("Gemm")
 def gemm(node: Node) -> Fact:
     a, b = node.data(0), node.data(1)
@@ -141,8 +94,7 @@ def einsum(node: Node) -> Fact:
 
 
 @rule(
-    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-    "ReduceProd ReduceSum ReduceSumSquare"
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare"
 )
 def reduce(node: Node) -> Fact:
     x, axes = node.data(), node.constants("axes", 1)
@@ -176,6 +128,13 @@ def lp_normalization(node: Node) -> Fact:
 @rule("CumSum")
 def cumulative_sum(node: Node) -> Fact:
     return _along(node.data(), *node.constants("axes", 1))
+
+
+@rule("ReverseSequence")
+def reverse_sequence(node: Node) -> Fact:
+    x, lengths = node.data(0), node.data(1)
+    common([x.shape[node.integer("batch_axis", 1)], *lengths.shape])
+    return _along(x, node.integer("time_axis", 0))
 
 
 @rule("Trilu")

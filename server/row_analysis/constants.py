@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 from graphferry.protos import onnx_outline
 from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable, Size, vector
-from graphferry.server.row_analysis.node import Node, rule
+from graphferry.server.row_analysis.node import MAX_ELEMENTS, Node, rule
 
-FLOAT, INT32, INT64, BOOL = 1, 6, 7, 9
+FLOAT, INT32, INT64, BOOL, DOUBLE = 1, 6, 7, 9, 11
 _STORAGE = {
     FLOAT: ("f", "float_data"),
     INT32: ("i", "int32_data"),
@@ -16,7 +16,6 @@ _STORAGE = {
     BOOL: ("?", "int32_data"),
 }
 _ATTRIBUTE_TYPES = {"value_float": 1, "value_int": 2, "value": 4, "value_floats": 6, "value_ints": 7}
-_MAX_ELEMENTS = 64
 _MAX_EXACT_FLOAT = 1 << 12  # the product of two is still exact
 
 
@@ -24,7 +23,7 @@ def stored(tensor: onnx_outline.Tensor) -> Fact:
     shape = tuple(map(Size, tensor.dims))
     if len(shape) > 1 or tensor.data_type not in _STORAGE or tensor.external_data:
         return Fact(shape)
-    if (count := math.prod(tensor.dims)) > _MAX_ELEMENTS:
+    if (count := math.prod(tensor.dims)) > MAX_ELEMENTS:
         return Fact(shape)
     code, field = _STORAGE[tensor.data_type]
     values = struct.unpack(f"<{count}{code}", tensor.raw_data) if tensor.raw_data else getattr(tensor, field)
@@ -33,7 +32,12 @@ def stored(tensor: onnx_outline.Tensor) -> Fact:
 
 @rule("Constant")
 def constant(node: Node) -> Fact:
-    ((kind, value),) = node.attributes.items()
+    return of_node(node.proto)
+
+
+def of_node(constant: onnx_outline.Node) -> Fact:
+    (value,) = constant.attribute
+    kind = value.name
     if value.type != _ATTRIBUTE_TYPES.get(kind):  # onnxruntime goes by the type, whatever the name
         raise NotBatchable(f"holds a {kind} of a type that the analysis does not read")
     match kind:

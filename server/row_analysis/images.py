@@ -15,9 +15,9 @@ _PLAIN_COORDINATES = (
 )
 
 
-@rule("Conv")
+@rule("Conv QLinearConv")
 def convolution(node: Node) -> Fact:
-    x, weights = _images(node), node.shared(1)
+    x, weights = _images(node), node.shared(1 if node.type == "Conv" else 3)
     return Fact((x.shape[0], weights.shape[0], *_slide(node, x, [size.number for size in weights.shape[2:]])))
 
 

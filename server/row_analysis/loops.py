@@ -1,10 +1,11 @@
 """The rule for a loop over rows, whose step `i` sees row `i` and no other. It may do anything with that.
 
 n = Gather(Shape(x), 0)
-y = Loop(n, true)
-  body(i, go) -> (go, result):
+boxes, y, counts = Loop(n, true, no_boxes)
+  body(i, go, boxes) -> (go, more_boxes, result, count):
     row = Gather(x, i)
-    result = ...
+    result, found, count = ...
+    more_boxes = Concat(boxes, Gather(found, Range(0, count, 1)))
 """
 
 from collections.abc import Mapping
@@ -12,68 +13,138 @@ from collections.abc import Mapping
 from graphferry.protos import onnx_outline
 from graphferry.runtime.optimizer.skeleton import blocks
 from graphferry.server.row_analysis import constants
-from graphferry.server.row_analysis.facts import ONE, ROWS, Fact, NotBatchable, Shape, Size
-from graphferry.server.row_analysis.node import STANDARD_DOMAINS, Node, rule
+from graphferry.server.row_analysis.boxes import counts_of
+from graphferry.server.row_analysis.facts import ONE, ROWS, ZERO, Elements, Fact, NotBatchable, Shape, Size
+from graphferry.server.row_analysis.node import STANDARD_DOMAINS, Node
 
 _RANDOM = frozenset(
     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike".split()
 )
 
 
-@rule("Loop")
+class _Body:
+    """Says where the values of a loop's body come from."""
+
+    def __init__(self, graph: onnx_outline.Graph, outer: Mapping[str, Fact]) -> None:
+        self.graph = graph
+        self.outer = outer
+        self.inputs = [value.name for value in graph.input]
+        self._makers = {name: step for step in graph.node for name in step.output}
+        self._stored = {tensor.name: tensor for tensor in graph.initializer}
+
+    def made_by(self, name: str, op_type: str) -> onnx_outline.Node | None:
+        step = self._makers.get(name)
+        return step if step and _is_standard(step, op_type) else None
+
+    def copies(self, name: str) -> list[str]:
+        """Return a name, and those that its value was copied from. The last is the source."""
+        names = {name: None}
+        # Exports put a `Max` of one input where the optimizer must not see through a copy.
+        while (step := self.made_by(name, "Identity") or self.made_by(name, "Max")) and len(step.input) == 1:
+            if (name := step.input[0]) in names:
+                break
+            names[name] = None
+        return list(names)
+
+    def source(self, name: str) -> str:
+        return self.copies(name)[-1]
+
+    def elements(self, name: str) -> Elements | None:
+        name = self.source(name)
+        if constant := self.made_by(name, "Constant"):
+            return constants.of_node(constant).elements
+        if name in self.inputs or name in self._makers:
+            return None
+        return (constants.stored(self._stored[name]) if name in self._stored else self.outer[name]).elements
+
+    def uncast(self, name: str) -> str:
+        """Return the source of an integer, before any cast to another width."""
+        name = self.source(name)
+        cast = self.made_by(name, "Cast")
+        is_exact = cast and _integer(cast, "to") in (constants.INT32, constants.INT64)
+        return self.source(cast.input[0]) if cast and is_exact else name
+
+
 def loop_over_rows(node: Node) -> list[Fact]:
-    body = node.attributes["body"].g
-    if not node.has(0) or node.moved(0).elements != (ROWS,):
-        raise NotBatchable("does not take one step for each row")
-    if len(body.input) != 2:
-        raise NotBatchable("carries values from one step to the next")
-    if (node.has(1) and node.shared(1).elements != (ONE,)) or not _always_goes_on(body, node.visible):
+    body = _Body(node.attributes["body"].g, node.visible)
+    node.moved(0)
+    if (node.has(1) and node.shared(1).elements != (ONE,)) or not _always_goes_on(body):
         raise NotBatchable("may stop before the last row")
-    _check_reads(body, body.input[0].name, node.visible)
-    return [Fact((ROWS, *_shape_of_a_step(result))) for result in body.output[1:]]
+
+    lists: list[Fact] = []
+    list_names: set[str] = set()
+    boxes: dict[str, Size] = {}  # by the name of a step's count
+    for position, name in enumerate(body.inputs[2:], start=2):
+        start, names = node.shared(position), body.copies(body.graph.output[position - 1].name)
+        if start.shape[:1] != (ZERO,) or (count := _count_appended(body, name, names[-1])) is None:
+            raise NotBatchable("carries values from one step to the next")
+        found = boxes.setdefault(count, Size.of_boxes())
+        lists.append(Fact((found, *(Size.unknown() for _ in start.shape[1:]))))
+        list_names.update(names)
+    _check_reads(body, list_names)
+
+    def stacked(result: onnx_outline.Value) -> Fact:
+        shape, count = _shape_of_a_step(result), body.uncast(result.name)
+        return counts_of(boxes[count]) if count in boxes and not shape else Fact((ROWS, *shape))
+
+    return [*lists, *map(stacked, body.graph.output[1 + len(lists) :])]
 
 
-def _always_goes_on(body: onnx_outline.Graph, outer: Mapping[str, Fact]) -> bool:
-    name = body.output[0].name
-    for step in reversed(body.node):
-        if name in step.output:
-            if not _is_standard(step, "Identity"):
-                return False
-            name = step.input[0]
-    own = {tensor.name: constants.stored(tensor) for tensor in body.initializer}
-    if name in (value.name for value in body.input):
-        return name == body.input[1].name
-    return (own.get(name) or outer[name]).elements == (ONE,)
+def _always_goes_on(body: _Body) -> bool:
+    name = body.source(body.graph.output[0].name)
+    return name == body.inputs[1] or body.elements(name) == (ONE,)
 
 
-def _check_reads(body: onnx_outline.Graph, counter: str, outer: Mapping[str, Fact]) -> None:
-    """What depends on the batch, as the step's number does too, may only be used to pick the step's row."""
+def _count_appended(body: _Body, before: str, after: str) -> str | None:
+    """Return `count`, if `after` is `Concat(before, Gather(any, Range(0, count, 1)))`."""
+    concat = body.made_by(after, "Concat")
+    if not concat or concat.input[:-1] != [before] or _integer(concat, "axis"):
+        return None
+    gather = body.made_by(body.source(concat.input[1]), "Gather")
+    numbers = gather and not _integer(gather, "axis") and body.made_by(body.source(gather.input[1]), "Range")
+    if not numbers or [body.elements(name) for name in numbers.input[::2]] != [(ZERO,), (ONE,)]:
+        return None
+    return body.source(numbers.input[1])
+
+
+def _check_reads(body: _Body, list_names: set[str]) -> None:
+    """What depends on the batch, as the step's number does too, may only be used to pick the step's row.
+
+    The lists hold the earlier rows' boxes, so they may only be added to.
+    """
+    own = {body.inputs[0], *body.inputs[2:], *list_names}
 
     def depends_on_batch(name: str) -> bool:
-        fact = outer.get(name)
-        return name == counter or (fact is not None and (fact.row_axis is not None or fact.holds_row_count))
+        return name in own or (name in body.outer and not body.outer[name].is_shared)
 
-    for graph in blocks(body):
-        defined = [value.name for value in graph.input if graph is not body]
+    for graph in blocks(body.graph):
+        is_body = graph is body.graph
+        defined = [value.name for value in graph.input if not is_body]
         defined += [tensor.name for tensor in graph.initializer]
-        defined += [name for step in graph.node for name in step.output]
-        if any(map(depends_on_batch, defined)):
+        defined += [
+            name for step in graph.node for name in step.output if not (is_body and name in list_names)
+        ]
+        if any(map(depends_on_batch, defined)) or any(name in body.outer for name in own):
             raise NotBatchable("gives a value the name of another")
         reads = [value.name for value in graph.output]
+        if is_body:
+            del reads[1 : len(body.inputs) - 1]
         for step in graph.node:
             if step.op_type in _RANDOM or (step.op_type == "Dropout" and any(step.input[2:])):
                 raise NotBatchable("may draw random numbers")
-            if not _picks_own_row(step, counter, outer):
+            if list_names.intersection(step.output):
+                reads += step.input[1:]
+            elif not _picks_own_row(step, body):
                 reads += step.input
         if culprit := next(filter(depends_on_batch, reads), None):
             raise NotBatchable(f"uses {culprit!r} for more than picking a step's own row")
 
 
-def _picks_own_row(step: onnx_outline.Node, counter: str, outer: Mapping[str, Fact]) -> bool:
-    if not _is_standard(step, "Gather") or step.input[1] != counter or step.input[0] not in outer:
+def _picks_own_row(step: onnx_outline.Node, body: _Body) -> bool:
+    if not _is_standard(step, "Gather") or step.input[1] != body.inputs[0] or step.input[0] not in body.outer:
         return False
-    axis = next((attribute.i for attribute in step.attribute if attribute.name == "axis"), 0)
-    return outer[step.input[0]].shape[axis] == ROWS
+    batch = body.outer[step.input[0]]
+    return not batch.is_of_whole_batch and batch.shape[_integer(step, "axis")] == ROWS
 
 
 def _shape_of_a_step(result: onnx_outline.Value) -> Shape:
@@ -87,3 +158,7 @@ def _shape_of_a_step(result: onnx_outline.Value) -> Shape:
 
 def _is_standard(step: onnx_outline.Node, op_type: str) -> bool:
     return step.op_type == op_type and step.domain in STANDARD_DOMAINS
+
+
+def _integer(step: onnx_outline.Node, name: str) -> int:
+    return next((attribute.i for attribute in step.attribute if attribute.name == name), 0)

@@ -4,8 +4,10 @@ import itertools
 
 from graphferry.server.row_analysis.facts import (
     ONE,
+    ROWS,
     ZERO,
     Fact,
+    Mark,
     NotBatchable,
     Shape,
     Size,
@@ -15,7 +17,7 @@ from graphferry.server.row_analysis.facts import (
     product,
     vector,
 )
-from graphferry.server.row_analysis.node import Node, rule
+from graphferry.server.row_analysis.node import MAX_ELEMENTS, Node, rule
 
 _INFERRED = Size(-1)
 _TO_THE_END = 2**31 - 1
@@ -32,6 +34,11 @@ def shape_of(node: Node) -> Fact:
     return vector(x.shape[node.integer("start", 0) : node.integer("end", x.rank)])
 
 
+@rule("Size")
+def size_of(node: Node) -> Fact:
+    return Fact((), (product(node.moved().shape),))
+
+
 @rule("ConstantOfShape")
 def constant_of_shape(node: Node) -> Fact:
     return Fact(tuple(map(or_unknown, node.sizes(0))))
@@ -39,6 +46,11 @@ def constant_of_shape(node: Node) -> Fact:
 
 @rule("Range")
 def count_up(node: Node) -> Fact:
+    start, limit, step = (node.sizes(index) for index in range(3))
+    if (start, limit, step) == ((ZERO,), (ROWS,), (ONE,)):
+        return Fact((ROWS,), mark=Mark.ROW_NUMBERS)
+    for index in range(3):
+        node.shared(index)
     return Fact((Size.unknown(),))
 
 
@@ -121,7 +133,8 @@ def transpose(node: Node) -> Fact:
 @rule("Concat")
 def concat(node: Node) -> Fact:
     parts = [node.moved(index) for index in node.given()]
-    if any(part.holds_row_count for part in parts) or all(part.elements is not None for part in parts):
+    are_short = all(part.rank == 1 and part.shape[0].number in range(MAX_ELEMENTS + 1) for part in parts)
+    if are_short or any(part.holds_row_count for part in parts) or all(part.elements for part in parts):
         return vector(tuple(size for index in node.given() for size in node.sizes(index)))
     (axis,) = {part.axis(node.integer("axis", 0)) for part in parts}
     shape = [common(list(sizes)) for sizes in zip(*(part.shape for part in parts), strict=True)]
@@ -148,12 +161,16 @@ def split(node: Node) -> list[Fact]:
 @rule("Slice")
 def slice_(node: Node) -> Fact:
     x = node.moved()
-    starts, ends = node.numbers("starts", 1) or [], node.numbers("ends", 2) or []
+    starts = node.numbers("starts", 1) or []
+    ends = node.sizes(2) if node.has(2) else tuple(map(Size, node.integers("ends", ())))
     axes = node.constants("axes", 3) or range(len(starts))
     steps = node.numbers("steps", 4) or [1] * len(starts)
-    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
-        if start == 0 and step == 1 and end is not None and end >= _TO_THE_END:
+    for axis, start, limit, step in zip(axes, starts, ends, steps, strict=True):
+        end = limit.number if limit else None
+        if start == 0 and step == 1 and (limit == x.shape[axis] or (end or 0) >= _TO_THE_END):
             continue
+        if limit and limit.counts_rows:
+            raise NotBatchable("computes with the number of rows")
         axis = x.axis(axis)
         length = x.shape[axis].number
         if length is None or start is None or end is None or step is None or step < 1:
@@ -163,26 +180,6 @@ def slice_(node: Node) -> Fact:
             shape = x.resized({axis: Size(len(range(length)[start:end:step]))}).shape
             x = Fact(shape, x.elements and x.elements[start:end:step])
     return x
-
-
-@rule("Gather")
-def gather(node: Node) -> Fact:
-    x, indices = node.moved(), node.data(1)
-    axis = x.axis(node.integer("axis", 0))
-    if x.elements and indices.elements and all(i and not i.symbols for i in indices.elements):
-        return Fact(indices.shape, tuple(x.elements[index] for index in node.constants("indices", 1)))
-    node.data()
-    return Fact(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
-
-
-@rule("GatherElements")
-def gather_elements(node: Node) -> Fact:
-    x, indices = node.data(0), node.data(1)
-    axis = x.axis(node.integer("axis", 0))
-    for other, (size, wanted) in enumerate(zip(x.shape, indices.shape, strict=True)):
-        if other != axis and size != wanted and (size.counts_rows or wanted.counts_rows):
-            raise NotBatchable("lines rows up with an axis that is not the rows'")
-    return Fact(indices.shape)
 
 
 @rule("Pad")

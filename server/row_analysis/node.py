@@ -3,18 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis.facts import Elements, Fact, NotBatchable
+from graphferry.server.row_analysis.facts import Elements, Fact, Mark, NotBatchable
 
 STANDARD_DOMAINS = ("", "ai.onnx")
-_MAX_ELEMENTS = 64
+ML_DOMAIN = "ai.onnx.ml"
+MAX_ELEMENTS = 64  # of a vector that may hold sizes
 
 
 class Node:
     """Inputs are read through methods that say what the rule takes them for, and refuse anything else."""
 
     def __init__(
-        self, proto: onnx_outline.Node, inputs: Sequence[Fact | None], opset: int, visible: Mapping[str, Fact]
+        self, proto: onnx_outline.Node, inputs: list[Fact | None], opset: int, visible: Mapping[str, Fact]
     ) -> None:
+        self.proto = proto
         self.type = proto.op_type
         self.opset = opset
         self.visible = visible  # what its subgraphs can read, by name
@@ -29,12 +31,25 @@ class Node:
     def given(self) -> list[int]:
         return [index for index, fact in enumerate(self._inputs) if fact]
 
+    def mark(self, index: int) -> Mark | None:
+        fact = self._inputs[index] if self.has(index) else None
+        return fact.mark if fact else None
+
+    def unmark(self, index: int) -> Fact:
+        """Return an input with its mark, which the other methods then overlook. The caller answers for it."""
+        if (fact := self._inputs[index]) is None:
+            raise NotBatchable("lacks an input")
+        self._inputs[index] = Fact(fact.shape, fact.elements)
+        return fact
+
     def moved(self, index: int = 0) -> Fact:
         """Return an input of any kind. The rule must carry its `elements` along."""
         if (fact := self._inputs[index]) is None:
             raise NotBatchable("lacks an input")
+        if fact.mark and fact.is_of_whole_batch:
+            raise NotBatchable(f"computes with {fact.mark.value}")
         self.unread.discard(index)
-        return fact
+        return Fact(fact.shape, fact.elements) if fact.mark else fact
 
     def data(self, index: int = 0) -> Fact:
         """Return an input that the operator computes with."""
@@ -54,7 +69,7 @@ class Node:
         if fact.elements is not None:
             return fact.elements
         length = fact.shape[0].number if fact.rank == 1 else 1 if fact.rank == 0 else None
-        if length is None or length > _MAX_ELEMENTS:
+        if length is None or length > MAX_ELEMENTS:
             raise NotBatchable("takes sizes that are only known when it runs")
         return (None,) * length
 
@@ -82,6 +97,8 @@ class Node:
 
 
 Rule = Callable[[Node], Fact | list[Fact]]
+Follow = Callable[[onnx_outline.Graph, Mapping[str, Fact], Sequence[Fact]], list[Fact]]
+"""Applies the rules to a subgraph, given what it can see and its inputs, and returns its results."""
 RULES: dict[str, Rule] = {}
 
 

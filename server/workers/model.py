@@ -12,7 +12,7 @@ from graphferry.runtime import errors
 from graphferry.runtime.conversion import require_library
 from graphferry.runtime.optimizer.trial import checked
 from graphferry.runtime.runner import Instance, Interrupt, Runner
-from graphferry.server.core.batch import NotByRows, Shape
+from graphferry.server.core.batch import Counted, NotByRows, Shape
 from graphferry.server.core.contents import BadContents, Raw, as_raw, from_raw, to_raw
 from graphferry.server.core.datatypes import BF16, BYTES, Array, Datatype
 from graphferry.server.core.status import StatusError, invalid
@@ -36,6 +36,8 @@ class Model:
         other_threads = recipe.other_threads if runner.device == "cpu" else None
         self.recipe = replace(recipe, options=options, other_threads=other_threads)
         self.signature = signature_of(runner.interface, recipe.traits)
+        names = {value.name_in_file: value.name for value in runner.interface.outputs}
+        self._counted_by = {names[boxes]: names[counts] for boxes, counts in recipe.traits.counted_by}
 
         inputs = self.signature.inputs | self.signature.defaults
         takes_strings = any(spec.datatype is BYTES for spec in inputs.values())
@@ -77,17 +79,37 @@ class Model:
         interrupt: Interrupt,
     ) -> tuple[list[OutputParts], int, int]:
         """Run calls with so many `rows` each, and return the outputs and when the run began and ended."""
+        divides_boxes = self._counted_by and len(rows) > 1
+        names = self._with_counts(output_names) if divides_boxes else output_names
         fed_ns = monotonic_ns()
         try:
-            arrays = self.instance(has_all_cores).run(output_names, feeds, interrupt)
+            arrays = self.instance(has_all_cores).run(names, feeds, interrupt)
         except errors.RuntimeFailure as failure:
             raise failure_status(failure) from None
         ran_ns = monotonic_ns()
+        if divides_boxes:
+            by_name = dict(zip(names, arrays, strict=True))
+            return [self._divided(name, by_name, rows) for name in output_names], fed_ns, ran_ns
         outputs = [
             _output(array, self.signature.outputs[name].datatype, rows)
             for name, array in zip(output_names, arrays, strict=True)
         ]
         return outputs, fed_ns, ran_ns
+
+    def _with_counts(self, names: list[str]) -> list[str]:
+        """Callers may ask for boxes alone."""
+        return list(dict.fromkeys([*names, *filter(None, map(self._counted_by.get, names))]))
+
+    def _divided(self, name: str, arrays: dict[str, Array], rows: Sequence[int]) -> OutputParts:
+        array, datatype = arrays[name], self.signature.outputs[name].datatype
+        if name not in self._counted_by:
+            return _output(array, datatype, rows)
+        counts = arrays[self._counted_by[name]]
+        if counts.shape != (sum(rows),) or counts.min() < 0:
+            raise NotByRows("its outputs do not have a count of boxes for each input row")
+        boxes = [int(counts[start:end].sum()) for start, end in _bounds(rows)]
+        shares, shape, parts = _output(array, datatype, boxes)
+        return Counted(shares, boxes), shape, parts
 
 
 def _output(array: Array, datatype: Datatype, rows: Sequence[int]) -> OutputParts:
@@ -96,11 +118,14 @@ def _output(array: Array, datatype: Datatype, rows: Sequence[int]) -> OutputPart
     if array.shape[:1] != (sum(rows),):
         raise NotByRows("its outputs do not have a row for each input row")
     if datatype is BYTES:
-        bounds = itertools.pairwise(itertools.accumulate(rows, initial=0))
-        parts = [to_raw(array[start:end], BYTES) for start, end in bounds]
+        parts = [to_raw(array[start:end], BYTES) for start, end in _bounds(rows)]
         return list(map(len, parts)), array.shape, parts
-    row_bytes = array.nbytes // len(array)
+    row_bytes = array.nbytes // (len(array) or 1)
     return [count * row_bytes for count in rows], array.shape, [as_raw(array, datatype)]
+
+
+def _bounds(rows: Sequence[int]) -> Iterable[tuple[int, int]]:
+    return itertools.pairwise(itertools.accumulate(rows, initial=0))
 
 
 def failure_status(failure: errors.RuntimeFailure) -> StatusError:

@@ -31,6 +31,7 @@ class Pretend(LocalModel):
         self._model = Model.__new__(Model)
         self._model.signature = self.signature = signature
         self._model.instance = lambda has_all_cores: instance
+        self._model._counted_by = {}
         self._run_seconds = 0
 
 

@@ -1,5 +1,6 @@
 """The proof that rows are independent, against onnxruntime running the rows together and alone."""
 
+import os
 from collections import Counter
 
 import numpy as np
@@ -7,55 +8,88 @@ import onnx
 import pytest
 
 from graphferry.protos import onnx_outline
-from graphferry.server.row_analysis import branches, facts, loops, movement, why_not_independent
+from graphferry.server.row_analysis import (
+    boxes,
+    branches,
+    facts,
+    indexing,
+    loops,
+    marks,
+    movement,
+    recurrence,
+    sizes,
+    why_not_independent,
+)
 from graphferry.server.row_analysis.node import RULES, Node
 from support.row_graphs import OPSET, RandomGraph, attempt, mixes_rows, open_model, why_not_batchable
 
 
-def wrong_claims(seeds, seen):
+def wrong_claims(seeds, seen, favourite=None):
     for seed in seeds:
         graph = RandomGraph(seed)
-        for model in graph.claims(steps=16):
+        for model in graph.claims(16, favourite):
             seen.update({node.op_type for node in model.graph.node} | {"claims"})
+            seen["boxes"] += len(model.graph.output) > 1
             if mixes_rows(model, graph.x):
                 yield f"seed {seed}: {onnx.printer.to_text(model)}"
 
 
-SEEDS = range(300)
+SEEDS = range(int(os.environ.get("ROW_GRAPHS", "300")))
 
 
 def test_no_random_graph_is_wrongly_called_independent():
     seen = Counter()
     assert next(wrong_claims(SEEDS, seen), None) is None
     assert seen["claims"] > 1000
-    assert seen["If"] > 20
+    assert min(seen["If"], seen["Loop"], seen["boxes"], seen["LabelEncoder"]) > 20
     unreached = {rule.__name__ for rule in RULES.values()} - {
         RULES[op].__name__ for op in seen if op in RULES
     }
     assert unreached == {"move_pixels", "grid_sample"}  # these need particular shapes: see below
 
 
+def any_sizes(result):
+    return tuple(facts.Size.unknown() for _ in result.type.tensor_type.shape.dim)
+
+
+def keeps_faults(node, mark, keeps=marks._keeps):
+    return keeps(node, mark) or (node.type == "Mod" and mark is facts.Mark.FAULTS)
+
+
+def last_count(body, before, after):
+    return body.uncast(body.graph.output[-1].name)
+
+
+# Each with the kind of step that is quickest to show it.
 FAULTS = {
-    "any axis may be worked along": (facts.Fact, "axis", lambda self, axis: axis % self.rank),
-    "rows broadcast with anything": (facts, "common", lambda sizes: max(sizes, key=lambda s: s.counts_rows)),
-    "every reshape is safe": (movement, "_reshaped", movement._with_elements),
-    "the number of rows is a constant": (Node, "data", Node.moved),
-    "every other input is a weight": (Node, "shared", Node.data),
-    "a loop's step may read anything": (loops, "_check_reads", lambda *_: None),
-    "a branch goes the first way": (branches, "_either", lambda a, b: a),
-    "every loop runs to its end": (loops, "_always_goes_on", lambda *_: True),
-    "steps' results all have one shape": (
-        loops,
-        "_shape_of_a_step",
-        lambda result: tuple(facts.Size.unknown() for _ in result.type.tensor_type.shape.dim),
-    ),
+    "any axis may be worked along": (None, facts.Fact, "axis", lambda self, axis: axis % self.rank),
+    "rows broadcast with anything": (None, facts, "common", lambda s: max(s, key=lambda x: x.counts_rows)),
+    "every reshape is safe": ("reshape", movement, "_reshaped", movement._with_elements),
+    "the number of rows is a constant": ("pointwise", Node, "data", Node.moved),
+    "every other input is a weight": ("image", Node, "shared", Node.data),
+    "a loop's step may read anything": ("loop", loops, "_check_reads", lambda *_: None),
+    "a branch goes the first way": ("branch", branches, "either", lambda a, b: a),
+    "every loop runs to its end": ("loop", loops, "_always_goes_on", lambda *_: True),
+    "steps' results all have one shape": ("loop", loops, "_shape_of_a_step", any_sizes),
+    "a batch has one row": ("size", sizes, "_bounds", lambda size: (size.factor, size.factor)),
+    "indices always fit": ("index", indexing, "_require_same_rows", lambda *_: None),
+    "a mark means nothing": ("own_rows", facts.Fact, "is_of_whole_batch", False),
+    "a check may choose": ("check", marks, "_is_a_check", lambda node: node.mark(1) is facts.Mark.FAULTS),
+    "any remainder of a sum will do": ("check", marks, "_keeps", keeps_faults),
+    "a difference is a flag": ("check", marks, "_MAKE_FLAGS", {"Sub"}),
+    "any count is the boxes'": ("boxes", loops, "_count_appended", last_count),
+    "every call has a box": ("boxes", boxes, "check_takes", lambda *_: None),
+    "boxes line up with rows": ("boxes", facts.Size, "counts_boxes", False),
+    "a state stays as it starts": ("recurrence", recurrence, "_widened", lambda start, *_: start),
+    "every condition is shared": ("recurrence", facts.Fact, "is_shared", True),
 }
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_search_finds_a_planted_fault(monkeypatch, fault):
-    monkeypatch.setattr(*FAULTS[fault])
-    assert next(wrong_claims(SEEDS, Counter()), None)
+    favourite, *change = FAULTS[fault]
+    monkeypatch.setattr(*change)
+    assert next(wrong_claims(range(300), Counter(), favourite), None)
 
 
 def parse(body, opset=OPSET, shape="N, 4, 2, 2"):
@@ -82,6 +116,16 @@ INDEPENDENT = {
     "rows merged and parted": parse(
         f"{ints('a', -1, 2)} {ints('b', -1, 16)} t = Reshape(x, a) u = Softmax(t) y = Reshape(u, b)"
     ),
+    "a class token for each row": parse(
+        f"{ints('keep', -1, -1, -1)} {ints('one', 1)} {ints('none', -1)} rows = Shape<end = 1>(x)"
+        " wanted = Concat<axis = 0>(rows, keep) kept = Equal(wanted, none) sizes = Where(kept, one, wanted)"
+        " token = Constant<value = float[1, 1, 2, 2] {1, 2, 3, 4}>() tokens = Expand(token, sizes)"
+        " y = Concat<axis = 1>(tokens, x)"
+    ),
+    "pads that are computed for some axes": parse(
+        f"{ints('none', *[0] * 8)} {ints('places', 3, -1)} size = Shape<start = 2>(x) odd = Neg(size)"
+        " wanted = Abs(odd) pads = ScatterElements(none, places, wanted) y = Pad(x, pads)"
+    ),
     "pixel shuffle": parse("y = DepthToSpace<blocksize = 2>(x)"),
     "grid sample": parse("y = GridSample(x, x)"),
     "old attributes": parse(
@@ -106,6 +150,10 @@ DEPENDENT = {
         "t = Transpose<perm = [1, 0, 2, 3]>(x) u = Softmax<axis = 0>(t)"
         " y = Transpose<perm = [1, 0, 2, 3]>(u)",
         11,
+    ),
+    "Pad 'y' works along": parse(
+        f"{ints('none', *[0] * 8)} {ints('places', -8)} size = Shape<start = 3>(x)"
+        " pads = ScatterElements(none, places, size) y = Pad(x, pads)"
     ),
     "DynamicQuantizeLinear 'y' is not known": parse("y, s, z = DynamicQuantizeLinear(x)"),
     "Resize 'y' gives the next row a weight of 0": parse(
@@ -143,3 +191,21 @@ def test_an_input_that_callers_may_give_is_no_constant():
     outline = onnx_outline.Model.FromString(model.SerializeToString())
     assert why_not_independent(outline) is None
     assert "only known when it runs" in why_not_independent(outline, given={"axes"})
+
+
+@pytest.mark.parametrize(
+    ("body", "is_batched"), [("y = ai.onnx.ml.LabelEncoder(x)", True), ("y = Softmax<axis = 0>(x)", False)]
+)
+def test_a_table_that_is_stored_as_a_function_must_be_only_a_lookup(body, is_batched):
+    header = '<ir_version: 10, opset_import: ["": 21, "graphferry.tables": 1]>'
+    function = f'<domain: "graphferry.tables", opset_import: ["": 21]> LabelEncoder (x) => (y) {{ {body} }}'
+    graph = "g (float[N] x) => (y) { y = graphferry.tables.LabelEncoder(x) }"
+    assert (why_not_batchable(onnx.parser.parse_model(f"{header} {graph} {function}")) is None) == is_batched
+
+
+def test_loops_inside_loops_are_followed_only_so_deep():
+    body = "y9 = Relu(s8)"
+    for depth in range(8, -1, -1):
+        inputs, state = f"int64 i{depth}, bool go{depth}, s{depth}", f"s{depth - 1}" if depth else "x"
+        body = f"y{depth} = Loop(, , {state})<body = b ({inputs}) => (go{depth}, y{depth + 1}) {{ {body} }}>"
+    assert why_not_batchable(parse(f"{body} y = Relu(y0)")).endswith("is inside 3 other loops")
