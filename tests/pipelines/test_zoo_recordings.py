@@ -55,7 +55,9 @@ def test_a_batch_of_unlike_pictures_gets_the_predictors_answer_to_each(name, tmp
     exported = graphferry.export(pipelines.from_config(tmp_path), tmp_path / "out", check=False)
     outline = read_outline(exported.path.read_bytes())  # what the server makes of it
     assert outline.traits.pictures == {"image"}
-    assert "box" in exported.outputs or outline.why_not_batchable is None
+    assert outline.why_not_batchable is None
+    of_boxes = set(exported.outputs) - {"count"} if "box" in exported.outputs else ()
+    assert outline.traits.counted_by == {(name, "count") for name in of_boxes}
     session = graphferry.Session(tmp_path / "out")
     answers = list(
         answers_by_picture(dict(zip(exported.outputs, session.run({"image": pictures}), strict=True)))

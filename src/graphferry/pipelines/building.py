@@ -23,13 +23,26 @@ def build(body: Callable[[Variable], Mapping[str, Variable]]) -> ir.Program:
     return program.prune()
 
 
-def each_row(batches: Sequence[Variable], body: Callable[..., Any], *, joined: Sequence[int] = ()) -> Any:
-    """Call `body` on one row of each of `batches` at a time, and stack each of its results.
-
-    The results at the positions in `joined` may differ in length, and are concatenated instead.
-    """
+def each_row(batches: Sequence[Variable], body: Callable[..., Any]) -> Any:
+    """Call `body` on one row of each of `batches` at a time, and stack each of its results."""
     count = ir.ops.shape(batches[0])[0]
-    return map_steps(count, lambda i: body(*(batch[i] for batch in batches)), joined)
+    return map_steps(count, lambda i: body(*(batch[i] for batch in batches)))
+
+
+def found_in_each(
+    batch: Variable, find: Callable[[Variable], Sequence[Variable]], most_results: int
+) -> tuple[Variable, list[Variable]]:
+    """Call `find` on each row. Its results have one length: return the lengths, and each result joined."""
+
+    def step(i: Variable) -> list[Variable]:
+        results = find(batch[i])
+        count = ir.ops.shape(results[0])[0]
+        # Picking every row shows the server that the count is each result's, so that it can batch calls.
+        every_row = ir.ops.range(0, count, 1)
+        return [ir.ops.cast(count, to="int32"), *(result[every_row] for result in results)]
+
+    counts, *joined = map_steps(ir.ops.shape(batch)[0], step, range(1, 1 + most_results))
+    return counts, joined
 
 
 def require(holds: Variable, x: Variable, otherwise: str) -> Variable:

@@ -41,15 +41,14 @@ def detection(part: Part, config: Setting) -> ir.Program:
         found = heads.detections(run, config, threshold)
         if part.is_from_paddlex and config.get("arch", str) != "SOLOv2":
             found = _as_paddlex_leaves_them(found, picture.original_size, labels)
-        count = ir.ops.cast(ir.ops.shape(found.score)[0], to="int32")
         index = _among(labels, found.index)
         masks = [] if found.mask is None else [_as_pngs(found.mask, picture.original_size)]
-        return [count, ir.ops.reshape(found.box, [-1, 4]), index, found.score, *masks]
+        return [ir.ops.reshape(found.box, [-1, 4]), index, found.score, *masks]
 
     def body(image: Variable) -> dict[str, Variable]:
         threshold = building.threshold(config.get("draw_threshold", float, 0.5))
-        results = building.each_row([image], lambda data: detect(data, threshold), joined=range(1, 5))
-        count, box, index, score, *masks = results
+        count, results = building.found_in_each(image, lambda data: detect(data, threshold), most_results=4)
+        box, index, score, *masks = results
         outputs = {
             "box": box,
             "index": index,

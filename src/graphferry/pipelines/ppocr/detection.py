@@ -8,7 +8,7 @@ from typing import Literal
 from graphferry import ir
 from graphferry.errors import GraphferryError
 from graphferry.ir.variable import Variable
-from graphferry.pipelines.building import build, each_row, require, threshold
+from graphferry.pipelines.building import build, found_in_each, require, threshold
 from graphferry.pipelines.parts import Part
 from graphferry.pipelines.pictures import Picture, as_float32, as_float64
 from graphferry.pipelines.ppocr.configs import bound_head, bound_steps
@@ -145,18 +145,14 @@ class Detector:
         return ir.ops.squeeze(maps, [0, 1])
 
 
-def count_of(rows: Variable) -> Variable:
-    return ir.ops.cast(ir.ops.shape(rows)[0], to="int32")
-
-
 def text_detection(model: Part, _config: Setting) -> ir.Program:
     detector = Detector.of(model)
 
     def find(data: Variable) -> tuple[Variable, ...]:
-        boxes, scores = detector.find(Picture.decoded(data), "threshold")
-        return boxes, scores, count_of(scores)
+        return detector.find(Picture.decoded(data), "threshold")
 
     def outputs(image: Variable) -> dict[str, Variable]:
-        return dict(zip(["box", "score", "count"], each_row([image], find, joined=[0, 1]), strict=True))
+        count, (box, score) = found_in_each(image, find, most_results=2)
+        return {"box": box, "score": score, "count": count}
 
     return build(outputs)

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from graphferry import ir
 from graphferry.ir.variable import Variable
-from graphferry.pipelines.building import build, each_row, require, threshold
+from graphferry.pipelines.building import build, found_in_each, require, threshold
 from graphferry.pipelines.parts import Part, PathLike, Source
 from graphferry.pipelines.pictures import Picture
-from graphferry.pipelines.ppocr.detection import Detector, count_of
+from graphferry.pipelines.ppocr.detection import Detector
 from graphferry.pipelines.ppocr.lines import for_each
 from graphferry.pipelines.ppocr.orientation import Classifier
 from graphferry.pipelines.ppocr.recognition import Recogniser
@@ -45,11 +45,11 @@ def ocr(
             upside_down = for_each(boxes, False)
         texts, scores = reader.read_boxes(picture.pixels, boxes, upside_down)
         sure = ir.ops.non_zero(scores >= _share(0.5, "threshold"))[0]
-        return texts[sure], scores[sure], boxes[sure], count_of(sure)
+        return texts[sure], scores[sure], boxes[sure]
 
     def outputs(image: Variable) -> dict[str, Variable]:
-        results = each_row([image], read_page, joined=[0, 1, 2])
-        return dict(zip(["text", "score", "box", "count"], results, strict=True))
+        count, (text, score, box) = found_in_each(image, read_page, most_results=3)
+        return {"text": text, "score": score, "box": box, "count": count}
 
     return build(outputs)
 
