@@ -783,6 +783,43 @@ struct ReadFeatures {
   }
 };
 
+struct ReadFixedFeatures {
+  static constexpr const char *kDomain = "graphferry", *kName = "ReadFixedFeatures";
+  static constexpr InputType kInputs[] = {{kElementType<std::string>}, {kElementType<std::string>}};
+  static constexpr int kOutputs[] = {kElementType<int64_t>, kElementType<std::string>, kElementType<float>, kElementType<int64_t>};
+
+  std::vector<int64_t> kinds;
+  std::vector<int64_t> sizes;
+  int32_t count = Axis::kUndecided;
+  int32_t features = Axis::kUndecided;
+  Strings records;  // [count]
+  Strings keys;  // [features]
+  int64_t* lengths;  // [count, features]
+  StringOutput strings;  // [count, string_width]
+  float* floats;  // [count, float_width]
+  int64_t* integers;  // [count, integer_width]
+
+  void read_attributes([[maybe_unused]] const Attributes& node_) {
+    node_.read("kinds", kinds);
+    node_.read("sizes", sizes);
+  }
+  void read_inputs(const Call& call_) {
+    read_sizes(call_, "records [count], keys [features]", {
+        {"records", {&count}},
+        {"keys", {&features}},
+    });
+    records = call_.input_strings(0);
+    keys = call_.input_strings(1);
+  }
+  void prepare() {}
+  void allocate_outputs(Call& call_, int64_t string_width, int64_t float_width, int64_t integer_width) {
+    lengths = call_.output<int64_t>(0, "lengths", {count, features});
+    strings = call_.output_strings(1, "strings", {count, string_width});
+    floats = call_.output<float>(2, "floats", {count, float_width});
+    integers = call_.output<int64_t>(3, "integers", {count, integer_width});
+  }
+};
+
 struct RegionNms {
   static constexpr const char *kDomain = "graphferry", *kName = "RegionNms";
   static constexpr InputType kInputs[] = {{kElementType<float>}, {kElementType<float>}, {kElementType<int32_t>, abi::kHostMemory}};

@@ -126,6 +126,13 @@ REQUESTS = {
         [damaged(rng), strings(b"s", b"x", b"n")],
         {"kinds": (1, 2, rng.choice([3, 3, 3, 4])), "dense": 1, "sequences": int(rng.random() < 0.2)},
     ),
+    "ReadFixedFeatures": lambda rng: (
+        [damaged(rng), strings(b"s", b"x", b"n")],
+        {
+            "kinds": (1, 2, 3),
+            "sizes": tuple(rng.choice([0, 1, 1, 2, 2, 3, -1, 2**40], rng.choice([3, 3, 2]))),
+        },
+    ),
 }
 
 

@@ -16,10 +16,12 @@ from graphferry.runtime.errors import InputsRejected
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from graphferry.server import Client, Server, Settings
-from graphferry.server.row_analysis import why_not_independent
+from graphferry.server.row_analysis import analyse, why_not_independent
+from graphferry.server.row_analysis.custom import DETECTORS
 from support.native_build import need
 from support.op_suites import SUITES
 from support.op_suites.suite import Case
+from support.tf_examples import example
 from support.tiny_tokenizers import write_tokenizer
 
 DECLARED = [name for name, op in OPS.items() if op.row_axis]
@@ -37,6 +39,8 @@ def text_case(name, seed, tokenizer):
         return rng.choice(np.array(choices, object), 4)
 
     words, pattern = some("", "a", "aab", "éa a"), regex.compiled("a+")
+    features = [{}, {"s": ["a"], "n": [3]}, {"s": ["b", "c"], "n": [4]}, {"x": [0.0, 2.0]}]
+    records = [example(each).SerializeToString().decode() for each in features]
     return {
         "Detokenize": Case([rng.integers(0, 40, (4, 5))], {"tokenizer": tokenizer}),
         "FormatNumbers": Case([rng.normal(0, 99, 4)], {"precision": 2}),
@@ -44,6 +48,9 @@ def text_case(name, seed, tokenizer):
         "LimitPictures": Case([words], {"limit": 4}),
         "NormalizeStrings": Case([some("", "e\u0301", "\u0301", "\ufb01")], {}),
         "ParseNumbers": Case([some("1", "-2.5", "1e3"), np.array(0.0)], {}),
+        "ReadFixedFeatures": Case(
+            [some(*records), np.array(["s", "x", "n"], object)], {"kinds": (1, 2, 3), "sizes": (1, 2, 1)}
+        ),
         "ReplaceMatches": Case([words, *pattern[:2]], {"rewrite": "<\\0>"}),
         "SplitCsv": Case([some("a,b", '"c,d",', ",")], {"columns": 2}),
         "TokenizeToLength": Case([words[:, None]], {"tokenizer": tokenizer, "length": 6, "max_length": 6}),
@@ -100,6 +107,21 @@ def test_each_row_gets_what_it_would_get_alone(name, tmp_path):
     assert compare_with_lone_rows(OPS[name], (tmp_path / "tokenizer.json").read_text("utf-8")) >= 20
 
 
+@pytest.mark.parametrize("name", DETECTORS)
+def test_each_image_gets_the_boxes_that_it_would_get_alone(name):
+    counts_seen = []
+    for case in map(SUITES[name].drawn, range(40)):
+        run = kernel(OPS[name], case)
+        detections, _, counts = run(case.inputs)
+        for index, share in enumerate(np.split(detections, np.cumsum(counts))[:-1]):
+            alone, _, count = run([x[index : index + 1] for x in case.inputs])
+            np.testing.assert_array_equal(alone, share, strict=True)
+            assert count.tolist() == [len(share)]
+        counts_seen += counts.tolist() if len(counts) > 1 else []
+    assert 0 in counts_seen
+    assert np.count_nonzero(counts_seen) >= 20
+
+
 def test_the_comparison_finds_a_false_declaration():
     padded_to_the_longest_row = dataclasses.replace(OPS["ViterbiDecode"], row_axis="sequences")
     with pytest.raises(AssertionError, match="shapes"):
@@ -143,13 +165,45 @@ def verdict(model, **options):
         ("y = graphferry.TriangularSolve(w, x)", "lines rows up with an axis that is not the rows'"),
         ("t = Transpose<perm = [1, 0, 2]>(x) y = graphferry.Inverse(t)", "works along the axis of the rows"),
         ("t = Flatten(x) y = graphferry.Inverse(t)", "cannot follow"),
-        ("y = graphferry.MatrixNms(x, x)", "is not known to keep rows apart"),
+        ("y = graphferry.GenerateProposals(x, x)", "is not known to keep rows apart"),
         ("y = com.example.Inverse(x)", "is not known to keep rows apart"),
     ],
 )
 def test_rows_must_lie_along_the_declared_axis(body, reason):
     found = verdict(parse(body))
     assert found is None if reason is None else reason in found
+
+
+@pytest.mark.parametrize(
+    ("outputs", "body", "reason"),
+    [
+        ("d, n", "", None),
+        ("s, wide", "s = Gather<axis = 1>(d, one) wide = Cast<to = 7>(n)", None),
+        ("d", "", "no output says which rows the boxes of output 'd' belong to"),
+        ("d, m", "m = Neg(n)", "no output says"),
+        ("d, m", "e, j, m = graphferry.MatrixNms(x, x)", "no output says"),
+        ("d, i, n", "", "output 'i' holds values that depend on the other rows"),
+        ("g, n", "g = Gather(w, i)", "computes with values that depend on the other rows"),
+        ("s, n", "s = Slice(d, zero, one)", "works along the axis of the rows"),
+        ("s, n", "s = Concat<axis = 0>(d, w)", "works along the axis of the rows"),
+        ("s, n", "k = Size(d) c = Cast<to = 1>(k) s = Add(d, c)", "keep each row's boxes apart"),
+        ("s, n", "t = Flatten(x) s = Add(d, t)", "lines boxes up"),
+        ("s, n", "e, j, m = graphferry.MatrixNms(x, x) s = Add(d, e)", "lines boxes up"),
+        ("e, m", "e, j, m = graphferry.MatrixNms(w, x)", "does not take one image for each row"),
+    ],
+)
+def test_boxes_need_their_own_count_and_may_not_meet_other_rows(outputs, body, reason):
+    header = '<ir_version: 10, opset_import: ["": 21, "graphferry": 1]>'
+    stored = "<float[1, 2, 4] w = {0, 0, 1, 1, 0, 0, 2, 2}, int64[1] zero = {0}, int64[1] one = {1}>"
+    graph = (
+        f"g (float[N, 2, 4] x) => ({outputs}) {stored} {{ d, i, n = graphferry.MulticlassNms(x, x) {body} }}"
+    )
+    model = onnx.parser.parse_model(f"{header} {graph}")
+    found = analyse(onnx_outline.Model.FromString(model.SerializeToString()))
+    if reason:
+        assert reason in found.why_not
+    else:
+        assert found.counted_by == dict([outputs.split(", ")])
 
 
 def test_an_input_without_the_axis_must_be_shared(monkeypatch):

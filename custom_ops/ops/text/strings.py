@@ -90,3 +90,16 @@ READ_FEATURES = CustomOp(
     },
     attributes={"kinds": (), "dense": 0, "sequences": False},
 )
+
+READ_FIXED_FEATURES = CustomOp(
+    name="ReadFixedFeatures",
+    inputs={"records": "string[count]", "keys": "string[features]"},
+    outputs={
+        "lengths": "int64[count, features]",
+        "strings": "string[count, string_width]",
+        "floats": "float32[count, float_width]",
+        "integers": "int64[count, integer_width]",
+    },
+    attributes={"kinds": (), "sizes": ()},
+    row_axis="count",
+)

@@ -1,7 +1,10 @@
 // The wanted features of serialized tf.Example or tf.SequenceExample records.
 //
-// Values come out by feature, then by record. `steps` is -1 where a record lacks a feature. `lengths` has one
-// count of values for each feature and record or, with `sequences`, for each step.
+// ReadFeatures gives values by feature, then by record. `steps` is -1 where a record lacks a feature.
+// `lengths` has one count of values for each feature and record or, with `sequences`, for each step.
+//
+// ReadFixedFeatures gives each record a row, in which each feature has `sizes` columns. They are blank unless
+// the record has just so many values. `lengths` says how many it has, or is -1 where it lacks the feature.
 #include <cstring>
 #include <optional>
 #include <unordered_map>
@@ -15,9 +18,12 @@ namespace {
 // The field numbers of a Feature's lists.
 enum FeatureKind : int64_t { kBytesList = 1, kFloatList = 2, kInt64List = 3 };
 
-struct ReadFeatures : declared::ReadFeatures {
+template <class Declared>
+struct Reader : Declared {
+  using Declared::count, Declared::features, Declared::keys, Declared::kinds, Declared::records;
+
   std::unordered_map<Text, size_t> positions;  // of the keys
-  std::vector<int64_t> found_steps, found_lengths, found_integers;
+  std::vector<int64_t> found_lengths, found_integers;
   std::vector<float> found_floats;
   std::vector<Text> found_strings;
 
@@ -31,7 +37,7 @@ struct ReadFeatures : declared::ReadFeatures {
   }
 
   // The last entry for a key wins, but the first `dense` features pass over an entry without a list.
-  std::vector<std::optional<Text>> locate() const {
+  std::vector<std::optional<Text>> locate(int32_t dense, bool sequences) const {
     std::vector<std::optional<Text>> entries(static_cast<size_t>(features) * count);
     for (int32_t record = 0; record < count; ++record) {
       for_each_field(records[record], sequences ? 2 : 1, [&](Text map) {
@@ -87,9 +93,12 @@ struct ReadFeatures : declared::ReadFeatures {
       }
     }
   }
+};
 
+struct ReadFeatures : Reader<declared::ReadFeatures> {
   void run(CpuCall& call) {
-    const std::vector<std::optional<Text>> entries = locate();
+    const std::vector<std::optional<Text>> entries = locate(dense, sequences);
+    std::vector<int64_t> found_steps;
     for (size_t i = 0; i < entries.size(); ++i) {
       const size_t before = found_lengths.size();
       auto read = [&](Text feature) { read_feature(feature, i / count); };
@@ -107,7 +116,38 @@ struct ReadFeatures : declared::ReadFeatures {
   }
 };
 
+struct ReadFixedFeatures : Reader<declared::ReadFixedFeatures> {
+  void run(CpuCall& call) {
+    require(sizes.size() == kinds.size(), "there must be one size for each key");
+    std::vector<int64_t> first_columns;
+    int64_t widths[kInt64List + 1] = {};  // by kind
+    for (int32_t i = 0; i < features; ++i) {
+      require(0 <= sizes[i] && sizes[i] <= kMaxElements, "a size is negative or too large");
+      first_columns.push_back(widths[kinds[i]]);
+      widths[kinds[i]] += sizes[i];
+    }
+    const std::vector<std::optional<Text>> entries = locate(features, false);
+    allocate_outputs(call, widths[kBytesList], widths[kFloatList], widths[kInt64List]);
+    std::fill_n(floats, count * widths[kFloatList], 0.0f);
+    std::fill_n(integers, count * widths[kInt64List], 0);
+
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const int32_t position = i / count, record = i % count;
+      found_lengths.clear(), found_strings.clear(), found_floats.clear(), found_integers.clear();
+      read_feature(entries[i].value_or(Text()), position);
+      lengths[record * features + position] = entries[i] ? found_lengths.back() : -1;
+      if (found_lengths.back() != sizes[position]) continue;
+      // Only the feature's own kind has any values.
+      const int64_t start = record * widths[kinds[position]] + first_columns[position];
+      for (size_t k = 0; k < found_strings.size(); ++k) strings.set(start + k, found_strings[k]);
+      for (size_t k = 0; k < found_floats.size(); ++k) floats[start + k] = found_floats[k];
+      for (size_t k = 0; k < found_integers.size(); ++k) integers[start + k] = found_integers[k];
+    }
+  }
+};
+
 const Registration<ReadFeatures> read_features;
+const Registration<ReadFixedFeatures> read_fixed_features;
 
 }  // namespace
 }  // namespace gf::text

@@ -10,6 +10,7 @@ from __future__ import annotations
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.patterns.dilation import dilated_convolution
 from graphferry.exporter.tensorflow.patterns.dropout import mask_by_keep_prob, mask_by_rate
+from graphferry.exporter.tensorflow.patterns.features import bins_of_fixed_count, dense_cross
 from graphferry.exporter.tensorflow.patterns.gelu import gelu_by_erfc
 from graphferry.exporter.tensorflow.patterns.loops import count_loops
 from graphferry.exporter.tensorflow.patterns.matching import Matcher, Pattern
@@ -20,10 +21,12 @@ from graphferry.ir.program import Program
 PATTERNS: dict[str, Pattern] = {
     "BatchToSpace": dilated_convolution,
     "BatchToSpaceND": dilated_convolution,
+    "DenseBincount": bins_of_fixed_count,
     "Floor": mask_by_keep_prob,
     "GreaterEqual": mask_by_rate,
     "Mul": gelu_by_erfc,
     "ResizeBilinear": bilinear_before_rounding,
+    "SparseToDense": dense_cross,
 }
 
 

@@ -6,6 +6,20 @@ from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.ir.types import DType
 
 
+def _bin_of(op: Emitter, values: Value, size: Value) -> Value:
+    """One more bin in each row takes the values from `size` up. A negative one fails the run."""
+    return op.Where(values < 0, 2**62, op.Min(values, size))
+
+
+def _amounts(op: Emitter, values: Value, weights: Value, binary: bool) -> Value:
+    """Return what each value adds to its bin. No weights mean ones, at run time too."""
+    ones = op.Expand(op.constant(1, weights.dtype), op.Shape(values))
+    if binary or weights.type.element_count == 0:
+        return ones
+    given_or_ones = op.Concat(op.Reshape(weights, [-1]), op.Reshape(ones, [-1]), axis=0)
+    return op.reshape(op.Slice(given_or_ones, [0], op.ints(op.Size(values))), op.Shape(values))
+
+
 def _bins(
     op: Emitter,
     values: Value,
@@ -17,11 +31,8 @@ def _bins(
 ) -> Value:
     """Return a matrix of `count` histograms. `rows` says which one each value belongs to."""
     values, size = op.ints(values), op.scalar(size, "int64")
-    # One more bin in each row takes the values from `size` up.
-    positions = op.Where(values < 0, 2**62, op.Min(values, size) + (size + 1) * rows)
-    amounts = op.Expand(op.constant(1, weights.dtype), op.Shape(values))
-    if not binary and weights.type.element_count != 0:  # No weights mean ones, at run time too.
-        amounts = op.Slice(op.Concat(op.Reshape(weights, [-1]), amounts, axis=0), [0], op.Shape(values))
+    positions = _bin_of(op, values, size) + (size + 1) * rows
+    amounts = _amounts(op, values, weights, binary)
     flat = indexing.combine_at(op, amounts, 0, positions, (size + 1) * count, "none" if binary else "add")
     return op.Slice(op.reshape(flat, count, size + 1), [0], [-1], [1])
 
@@ -37,8 +48,15 @@ def bincount(
 def dense_bincount(op: Emitter, values: Value, size: Value, weights: Value, *, binary_output: bool) -> Value:
     if values.rank < 2:
         return bincount(op, values, size, weights, binary_output=binary_output)
-    rows = op.Range(0, op.Size(values), 1) / op.Max(op.size(values, 1), 1)
-    return _bins(op, values, size, weights, binary_output, rows, op.size(values, 0))
+    values, size = op.cast(values, "int64"), op.scalar(size, "int64")
+    bins = op.ScatterElements(
+        op.Expand(op.constant(0, weights.dtype), op.ints(op.size(values, 0), size + 1)),
+        _bin_of(op, values, size),
+        _amounts(op, values, weights, binary_output),
+        axis=1,
+        reduction="none" if binary_output else "add",
+    )
+    return op.Slice(bins, [0], [-1], [1])
 
 
 @tf.rule("SparseBincount")

@@ -1,22 +1,18 @@
 """Parsing serialized tf.Example and tf.SequenceExample records.
 
-One native op finds the features' values. Standard operators lay them out as dense, sparse or ragged tensors.
+Native ops find the features' values. Standard operators lay them out as dense, sparse or ragged tensors.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.indexing import zero
-from graphferry.exporter.composites.tensor.ragged import (
-    coordinates_of,
-    placed,
-    true_at,
-)
+from graphferry.exporter.composites.tensor.ragged import coordinates_of
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.composites.text.lookup import position_among_computed
 from graphferry.exporter.composites.text.strings import Text, flat, string_constant
@@ -62,9 +58,12 @@ def _read(
         own_steps = op.Gather(steps, position)
         row_count = Sequences.of_lengths(op, op.Max(own_steps, 0)).total if sequences else op.Size(records)
         rows = Sequences.of_lengths(op, take(lengths, row_count))
-        name = repr(keys.constant[position]) if keys.constant is not None else str(position)
-        features.append(_Feature(f"the feature {name}", take(buffers[kind - 1], rows.total), rows, own_steps))
+        features.append(_Feature(_name(keys, position), take(buffers[kind - 1], rows.total), rows, own_steps))
     return features
+
+
+def _name(keys: Value, position: int) -> str:
+    return f"the feature {position if keys.constant is None else keys.constant[position]!r}"
 
 
 def _sizes(shape: Shape | None) -> list[int]:
@@ -91,15 +90,29 @@ class _Records:
             coordinates = self.op.Slice(coordinates, [1], [3], [1])
         return coordinates, values, self.op.ints(self._batch, *sizes)
 
-    def _fixed(self, feature: _Feature, default: Value, sizes: list[int]) -> Value:
-        op, size, is_present = self.op, math.prod(sizes), feature.steps >= 0
-        fits = op.Equal(feature.rows.lengths, size) | ~is_present
-        places = checked(op, true_at(op, is_present), fits, f"{feature.name} must have {size} values")
-        places = checked(op, places, is_present | (op.Size(default) > 0), f"{feature.name} is required")
-        spare = op.Expand(zero(op, default.dtype), [size])
-        filler = op.Slice(op.Concat(flat(op, default), spare, axis=0), [0], [size])
-        values = op.reshape(feature.values, op.Shape(places), size)
-        return op.reshape(placed(op, values, places, op.Size(self.serialized), filler), self._batch, sizes)
+    def _fixed(self, keys: Value, defaults: list[Value], shapes: list[list[int]]) -> Iterator[Value]:
+        """Each record has a row of its own throughout, so that the server can batch calls."""
+        if not defaults:
+            return
+        op, kinds, sizes = self.op, [_KINDS[x.dtype] for x in defaults], list(map(math.prod, shapes))
+        records = flat(op, self.serialized)
+        lengths, *matrices = op.custom("ReadFixedFeatures", records, keys, kinds=kinds, sizes=sizes)
+        starts = dict.fromkeys(kinds, 0)
+        for position, (default, shape, kind, size) in enumerate(
+            zip(defaults, shapes, kinds, sizes, strict=True)
+        ):
+            name, length = _name(keys, position), op.Slice(lengths, [position], [position + 1], [1])
+            length = checked(
+                op, length, op.Equal(length, size) | (length < 0), f"{name} must have {size} values"
+            )
+            has_default = op.Size(default) > 0
+            if has_default.constant is None or not has_default.constant:
+                length = checked(op, length, (length >= 0) | has_default, f"{name} is required")
+            spare = op.Expand(zero(op, default.dtype), [size])
+            filler = op.Slice(op.Concat(flat(op, default), spare, axis=0), [0], [size])
+            values = op.Slice(matrices[kind - 1], [starts[kind]], [starts[kind] + size], [1])
+            starts[kind] += size
+            yield op.reshape(op.Where(length < 0, filler, values), self._batch, shape)
 
     def _padded(self, feature: _Feature, rows: Sequences, filler: Value, sizes: list[int]) -> Value:
         """`rows` has the values of each record, which must be whole elements of these sizes."""
@@ -120,15 +133,27 @@ class _Records:
         split_types: Sequence[DType] = (),
     ) -> _Lists:
         """`keys` are the dense ones, the sparse and the ragged. Return the outputs of ParseExampleV2."""
-        op, dtypes = self.op, [*(x.dtype for x in defaults), *sparse_types, *ragged_types]
-        dense_count = len(dtypes if self.is_one_example else defaults)
-        found = iter(_read(op, self.serialized, _all(op, keys), dtypes, dense=dense_count))
-        dense = [
-            self._padded(feature, feature.rows, default, _sizes(shape[1:]))
-            if shape and shape[0] is None
-            else self._fixed(feature, default, _sizes(shape))
-            for default, shape, feature in zip(defaults, shapes, found, strict=False)
-        ]
+        op, every_key = self.op, _all(self.op, keys)
+        dtypes = [*(x.dtype for x in defaults), *sparse_types, *ragged_types]
+        shapes_of_fixed = {
+            i: _sizes(shape) for i, shape in enumerate(shapes) if not shape or shape[0] is not None
+        }
+        others = [i for i in range(len(dtypes)) if i not in shapes_of_fixed]
+        fixed = self._fixed(
+            op.Gather(every_key, op.ints(list(shapes_of_fixed))),
+            [defaults[i] for i in shapes_of_fixed],
+            list(shapes_of_fixed.values()),
+        )
+        dense_count = len(others) if self.is_one_example else len(defaults) - len(shapes_of_fixed)
+        other_keys = op.Gather(every_key, op.ints(others))
+        found = iter(_read(op, self.serialized, other_keys, [dtypes[i] for i in others], dense=dense_count))
+        dense = []
+        for position, (default, shape) in enumerate(zip(defaults, shapes, strict=True)):
+            if shape and position not in shapes_of_fixed:
+                feature = next(found)
+                dense.append(self._padded(feature, feature.rows, default, _sizes(shape[1:])))
+            else:
+                dense.append(next(fixed))
         sparse = [
             self._sparse(coordinates_of(feature.rows), feature.values, feature.rows.longest)
             for _, feature in zip(sparse_types, found, strict=False)

@@ -111,6 +111,18 @@ def _cross(
     return crosses, _bucket(op, hashes, buckets)
 
 
+def crossed_by_rows(op: Emitter, columns: Sequence[Value], buckets: int, key: int) -> Value:
+    """Return a matrix of the hashed crosses of matrices. The last column varies fastest."""
+    rows, width = op.size(columns[0], 0), op.constant(1)
+    hashes = op.constant([[key % 2**64]], "uint64")
+    for x in columns:
+        prints = shaped_like(op, hashed(op, x), x) if x.dtype == STRING else op.cast(x, "uint64")
+        width *= op.size(x, 1)
+        hashes = op.reshape(_chained(op, op.Unsqueeze(hashes, [2]), op.Unsqueeze(prints, [1])), rows, width)
+    # With no rows, TensorFlow finds no longest one.
+    return op.reshape(_bucket(op, hashes, buckets), rows, op.Where(rows > 0, width, 0))
+
+
 def _as_sparse(op: Emitter, rows: Sequences, values: Value) -> _Sparse:
     return coordinates_of(rows), values, op.ints(rows.count, rows.longest)
 
