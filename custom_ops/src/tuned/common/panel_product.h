@@ -79,5 +79,6 @@ GF_INLINE void multiply_panel(const PanelProduct& product, Upcoming& upcoming) {
   for (; product.row_count - first > kRowsAtOnce / 2; first += kRowsAtOnce) {
     multiply_rows<kRowsAtOnce, kWidth>(product, first, upcoming);
   }
+  if (first + 1 == product.row_count) return multiply_rows<1, kWidth>(product, first, upcoming);
   if (first < product.row_count) multiply_rows<kRowsAtOnce / 2, kWidth>(product, first, upcoming);
 }

@@ -15,8 +15,9 @@ from graphferry.runtime.tuning.panels import as_panels
 _PRODUCTS = ("MatMul", "Gemm", FUSED + "FusedMatMul", FUSED + "FusedGemm")
 _GELUS_WITH_BIAS = {FUSED + "BiasGelu": "Gelu", FUSED + "FastGelu": "TanhGelu"}
 
-# onnxruntime is as fast with a matrix that stays in a cache, but its GELU is slow.
+# onnxruntime is as fast while all stays in a cache, which a picture's many rows do not, and its GELU is slow.
 _FEWEST_WEIGHTS = 1 << 17
+_FEWEST_WEIGHTS_FOR_PICTURES = 1 << 15
 _FEWEST_WEIGHTS_WITH_GELU = 1 << 12
 _FEWEST_BLOCKS = 4
 
@@ -63,8 +64,9 @@ def _use_of_weights(product: Node) -> tuple[bool, float]:
 
 
 def _pays(layer: _Layer, weights: int) -> bool:
-    has_gelu = layer.activation["activation"] in _GELUS_WITH_BIAS.values()
-    return weights >= (_FEWEST_WEIGHTS_WITH_GELU if has_gelu else _FEWEST_WEIGHTS)
+    if layer.activation["activation"] in _GELUS_WITH_BIAS.values():
+        return weights >= _FEWEST_WEIGHTS_WITH_GELU
+    return weights >= (_FEWEST_WEIGHTS_FOR_PICTURES if layer.x.rank == 4 else _FEWEST_WEIGHTS)
 
 
 def _layer_at(product: Node, columns: int) -> _Layer | None:
