@@ -135,14 +135,25 @@ def test_onnxruntime_gives_one_answer_on_any_number_of_threads(block):
 
 
 @pytest.mark.parametrize("block", tuned.usable_blocks())
-@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, 3e38])
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, 3e38, 1e20, -1e9])
 @pytest.mark.parametrize("size", [12, 24])
 def test_an_extreme_value_reaches_only_the_outputs_that_read_it(block, value, size):
     case = Convolution(
-        np.random.default_rng(0), block, (2, 9, size, size), 20, activation={"activation": "Relu"}
+        np.random.default_rng(0), block, (2, 20, size, size), 20, activation={"activation": "Relu"}
     )
     case.x[1, 3, 5, 6] = value
     case.check(*run_in_onnxruntime("Winograd", case.inputs(), case.attributes))
+
+
+@pytest.mark.parametrize("block", tuned.usable_blocks())
+def test_inputs_that_are_all_large_still_go_by_tiles(block):
+    """A power of two changes no digit of either method's results, but the two round differently."""
+    case = Convolution(np.random.default_rng(0), block, (1, 16, 16, 15), 30)
+    case.bias[:] = 0
+    (small,) = run_in_onnxruntime("Winograd", case.inputs(), case.attributes)
+    case.x *= 2**40
+    (large,) = run_in_onnxruntime("Winograd", case.inputs(), case.attributes)
+    np.testing.assert_array_equal(large, small * 2**40)
 
 
 @pytest.mark.parametrize(

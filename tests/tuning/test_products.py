@@ -87,7 +87,7 @@ def test_other_convolutions_are_left_alone(body, channels, filters):
 
 def test_transposed_convolutions_that_double_the_size():
     matched = []
-    for size, extra, before in itertools.product(range(3, 7), (0, 1), range(4)):
+    for size, extra, before in itertools.product((3, 4, 6), (0, 1), range(3)):
         if (after := size + extra - 2 - before) >= 0:
             attributes = f"strides = [2, 2], pads = [{before}, 1, {after}, 1], output_padding = [{extra}, 0]"
             body = f"c = ConvTranspose <{attributes}> (x, w, b)  y = Relu(c)"

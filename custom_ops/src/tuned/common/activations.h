@@ -1,9 +1,10 @@
 // Activations of vectors. Each keeps NaN, and is within 1e-6 of the true value, or of its size if that is
 // above 1.
 
+constexpr float kRounder = (3 << 22) + 127;  // A sum with this has a biased exponent in its last bits.
+
 // 2 to the power of x, from -127 (which gives 0) to 128 (which gives infinity).
 GF_INLINE Vector power_of_two(Vector x) {
-  constexpr float kRounder = (3 << 22) + 127;  // a sum with this has the biased exponent in its last bits
   const Vector rounded = x + kRounder, rest = x - (rounded - kRounder);
   Vector series = multiply_add(rest, 0.00132647425f, 0.009671518f);
   series = multiply_add(series, rest, 0.0555073376f);
@@ -12,8 +13,12 @@ GF_INLINE Vector power_of_two(Vector x) {
   return multiply_add(series, rest, 1.f) * Vector(Bits(rounded) << 23);
 }
 
-GF_INLINE Vector one_plus_exp_of_minus(Vector x) {
-  return 1.f + power_of_two(clamp(x * -1.44269504f, -64, 128));
+// 2^r is close to (even + r) / (even - r) for r within a half, and that division joins the sigmoid's own.
+GF_INLINE Vector sigmoid(Vector x) {
+  const Vector exponent = clamp(x * -1.44269504f, -64, 128);
+  const Vector rounded = exponent + kRounder, rest = exponent - (rounded - kRounder);
+  const Vector even = multiply_add(rest * rest, 0.115236035f, 2.88540813f), below = even - rest;
+  return below / multiply_add(even + rest, Vector(Bits(rounded) << 23), below);
 }
 
 // max(x, 0) - |x| P(-|x|) for the normal distribution P, whose logarithm is close to a polynomial.
@@ -45,13 +50,13 @@ struct Activate {
       case Activation::kHardSwish:
         return x * clamp(multiply_add(x, alpha, beta), 0, 1);
       case Activation::kSigmoid:
-        return 1.f / one_plus_exp_of_minus(x);
+        return sigmoid(x);
       case Activation::kSwish:
-        return x / one_plus_exp_of_minus(x);
+        return x * sigmoid(x);
       case Activation::kGelu:
         return gelu(x);
       case Activation::kTanhGelu:
-        return x / one_plus_exp_of_minus(x * multiply_add(x * x, 0.0713548163f, 1.59576912f));
+        return x * sigmoid(x * multiply_add(x * x, 0.0713548163f, 1.59576912f));
     }
     return x;
   }

@@ -62,7 +62,7 @@ void Linear::run(CpuCall& call) {
   multiply(call);
 }
 
-void Linear::multiply(CpuCall& call) const {
+void Linear::multiply([[maybe_unused]] CpuCall& call) const {
   if (rows > 0) GF_RUN_TUNED(block, gemm::run(*this, call));
 }
 

@@ -1,5 +1,5 @@
-// The convolution as it is defined, for pictures that are too small for tiles and for those that are not
-// finite.
+// The convolution as it is defined, for pictures that are too small for tiles, or whose values would spoil
+// them.
 namespace winograd {
 
 // The filters of some blocks of output channels, for some input channels.

@@ -198,16 +198,55 @@ __attribute__((noinline)) inline void activate_tile(const Winograd& op, const Pa
   }
 }
 
-// Returns whether all outputs were finite before the activation.
-inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, const float* sums) {
+// Transforms one tile's sums along one axis. transform_back makes a row of the tile from each row of
+// `halfway`.
+GF_INLINE void transform_halfway(const float* sums, int64_t stride, Vector (&halfway)[4][6]) {
+  Vector given[6], made[4];
+  GF_UNROLLED for (int j = 0; j < 6; ++j) {
+    GF_UNROLLED for (int i = 0; i < 6; ++i) given[i] = load(sums + (6 * j + i) * stride);
+    transform_back(given, made);
+    GF_UNROLLED for (int i = 0; i < 4; ++i) halfway[i][j] = made[i];
+  }
+}
+
+// All outputs of a tile share the rounding errors of its largest. So a huge input, such as a mark for missing
+// data, would spoil outputs that do not read it. Sizes under 1 count as 1.
+constexpr float kWidestRange = 1 << 14;
+
+__attribute__((noinline)) inline bool have_narrow_ranges(const Winograd& op, Tiles tiles, const Panel& panel,
+                                                         const float* sums) {
+  Place place(op, tiles.first);
+  for (int64_t tile = 0; tile < tiles.count; ++tile, place.advance(op)) {
+    Vector sizes[4][4] = {}, halfway[4][6], made[4];
+    for (int64_t block = 0; block < panel.width; ++block, sums += kLanes) {
+      transform_halfway(sums, sums_stride(tiles.count), halfway);
+      GF_UNROLL(1) for (int i = 0; i < 4; ++i) {
+        transform_back(halfway[i], made);
+        for (int j = 0; j < 4; ++j) sizes[i][j] += magnitude(made[j]);
+      }
+    }
+    float least = INFINITY, most = 0;
+    GF_UNROLL(1) for (int pixel = 0; pixel < 16; ++pixel) {
+      const float size = sum_of_lanes(sizes[pixel / 4][pixel % 4]) / (panel.width * kLanes);
+      most = std::max(most, size);
+      if (place.row + pixel / 4 < op.out_height && place.column + pixel % 4 < op.out_width)
+        least = std::min(least, size);
+    }
+    if (most > kWidestRange * std::max(least, 1.f)) return false;
+  }
+  return true;
+}
+
+// Returns whether the outputs can be trusted.
+inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, const float* const all_sums) {
   const int64_t stride = sums_stride(tiles.count), row_step = op.row_step(), column_step = op.column_step();
   float* const y = op.y;
-  const float* const sum = op.sum;
+  const float *const sum = op.sum, *sums = all_sums;
   // ReLU, the usual activation, is done on the way.
   const bool clips = op.activation.kind == Activation::kClip;
   const bool activates_later = !clips && op.activation.kind != Activation::kNone;
   const float low = clips ? op.activation.alpha : -INFINITY, high = clips ? op.activation.beta : INFINITY;
-  Vector zeros{};  // until a value is not finite
+  Vector excess{};  // of the rows' sizes over kWidestRange. It is not finite if an output is not.
   Place place(op, tiles.first);
   for (int64_t tile = 0; tile < tiles.count; ++tile, place.advance(op)) {
     const int64_t rows = std::min<int64_t>(4, op.out_height - place.row);
@@ -215,20 +254,17 @@ inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, con
     const int64_t corner = op.offset_of_pixel(place.image, place.row, place.column);
     for (int64_t block = panel.first_block; block < panel.first_block + panel.width;
          ++block, sums += kLanes) {
-      Vector halfway[4][6], given[6], made[4];
-      const float* from = sums;
-      GF_UNROLLED for (int j = 0; j < 6; ++j) {
-        GF_UNROLLED for (int i = 0; i < 6; ++i) given[i] = load(from + (6 * j + i) * stride);
-        transform_back(given, made);
-        GF_UNROLLED for (int i = 0; i < 4; ++i) halfway[i][j] = made[i];
-      }
+      Vector halfway[4][6], made[4];
+      transform_halfway(sums, stride, halfway);
       const Vector bias = load(op.bias + block * kLanes);
       int64_t at = corner + op.offset_of_block(block);
       GF_UNROLL(1) for (int i = 0; i < rows; ++i, at += row_step) {
         prefetch_vectors<4>(y + at, 8);
         if (sum) prefetch_vectors<4>(sum + at, 8);
         transform_back(halfway[i], made);
-        zeros = multiply_add((made[0] + made[1]) + (made[2] + made[3]), 0.f, zeros);
+        const Vector size =
+            (magnitude(made[0]) + magnitude(made[1])) + (magnitude(made[2]) + magnitude(made[3]));
+        excess += larger(Vector{}, size - kWidestRange);
         GF_UNROLLED for (int j = 0; j < 4; ++j) {
           if (j >= columns) break;
           const Vector result = sum ? made[j] + bias + load(sum + at + j * column_step) : made[j] + bias;
@@ -238,7 +274,8 @@ inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, con
     }
     if (activates_later) activate_tile(op, panel, corner, rows, columns);
   }
-  return sum_of_lanes(zeros) == 0;
+  const float total = sum_of_lanes(excess);
+  return total == 0 || (std::isfinite(total) && have_narrow_ranges(op, tiles, panel, all_sums));
 }
 
 // For many tiles and few channels. All filters are transformed first, and a task takes some tiles all the
@@ -256,7 +293,7 @@ inline bool run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count) 
   });
 
   const int64_t run = kTilesOfATask, input_floats = kPoints * point_stride(run * op.channels);
-  std::atomic<bool> finite = true;
+  std::atomic<bool> trusted = true;
   const auto task = [&](int64_t number, float* inputs) {
     const Tiles tiles{number * run, std::min(run, tile_count - number * run)};
     float* sums = inputs + input_floats;
@@ -264,12 +301,12 @@ inline bool run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count) 
     for (int64_t index = 0; index < panels.count; ++index) {
       const float* points = filters + index * panel_floats;
       multiply_points(op, tiles, inputs, panel_at(index), points, sums, points, 0);
-      if (!write_tiles(op, tiles, panel_at(index), sums)) finite = false;
+      if (!write_tiles(op, tiles, panel_at(index), sums)) trusted = false;
     }
   };
-  parallel_with_scratch(call, divide_up(tile_count, run), run * op.channels * op.out_channels,
+  parallel_with_scratch(call, divide_up(tile_count, run), kPoints * run * op.channels * panels.total,
                         input_floats + kPoints * sums_stride(run), task);
-  return finite;
+  return trusted;
 }
 
 // For few tiles or many channels. The inputs are transformed first, and a task takes one panel all the way,
@@ -280,7 +317,7 @@ inline bool run_by_panels(const Winograd& op, CpuCall& call, int64_t tile_count)
   const Parts depths(blocks, kDepthOfAPanel / kLanes);
   const int64_t filter_floats = kPoints * point_stride(depths.largest() * kLanes * kWidestPanel * kLanes);
   float* inputs = call.scratch<float>(kPoints * point_stride(runs.largest() * op.channels));
-  std::atomic<bool> finite = true;
+  std::atomic<bool> trusted = true;
   Scratch scratch(call, filter_floats + kPoints * sums_stride(runs.largest()));
   for (int64_t run = 0; run < runs.count; ++run) {
     const Tiles tiles{runs.first(run), runs.size(run)};
@@ -298,10 +335,10 @@ inline bool run_by_panels(const Winograd& op, CpuCall& call, int64_t tile_count)
             const int64_t floats = panel.depth * 9 * panel.width * kLanes;
             multiply_points(op, tiles, inputs, panel, filters, sums, filters_of(op, panel) + floats, floats);
           }
-          if (!write_tiles(op, tiles, panel, sums)) finite = false;
+          if (!write_tiles(op, tiles, panel, sums)) trusted = false;
         });
   }
-  return finite;
+  return trusted;
 }
 
 // Compares the cycles that the two methods take for one input channel and one block of output channels.
@@ -321,7 +358,7 @@ inline void run(const Winograd& op, CpuCall& call) {
   const int64_t filter_points = kPoints * op.channels * op.out_channels;
   const bool by_tiles = tile_count >= 2 * kTilesOfATask && filter_points <= kMostFilterPoints;
   if (tiles_pay(op, tile_count) && (by_tiles ? run_by_tiles : run_by_panels)(op, call, tile_count)) return;
-  // An infinity, a NaN or an overflow spoils its whole tile, so the work is then done again.
+  // An infinity, a NaN or an outlier spoils its whole tile, so the work is then done again.
   convolve_directly(op, call);
 }
 
