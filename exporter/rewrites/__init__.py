@@ -6,6 +6,7 @@ from graphferry.exporter.rewrites.editor import Pass, run_passes
 from graphferry.exporter.rewrites.fold.affine_after import fold_affine_after
 from graphferry.exporter.rewrites.fold.affine_before import fold_affine_before
 from graphferry.exporter.rewrites.fold.broadcasts import skip_expanding
+from graphferry.exporter.rewrites.fold.comparisons import compare_before_choosing
 from graphferry.exporter.rewrites.fold.equal_weights import merge_equal_weights
 from graphferry.exporter.rewrites.fold.gates import fold_residual_into_gate
 from graphferry.exporter.rewrites.fold.large_weights import fold_large_weights
@@ -65,6 +66,7 @@ SPEED_PASSES: tuple[Pass, ...] = (
     multiply_in_reverse,
     simplify_reshape,
     skip_expanding,
+    compare_before_choosing,
     let_gather_wrap,
     merge_joined_lookups,
     merge_summed_lookups,

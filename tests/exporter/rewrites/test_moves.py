@@ -127,3 +127,24 @@ def test_a_maximum_still_passes_on_a_nan():
     np.testing.assert_array_equal(
         run(model, feeds, optimized=True)[0], np.floor(feeds["x0"].max(1, keepdims=True))
     )
+
+
+def test_random_comparisons_of_choices_keep_their_answers():
+    def build(sketch):
+        x = sketch.input(2, 3, 4)
+        sketch.feeds["x0"][0, 0, :2] = np.nan, 0.5
+        for _ in range(sketch.pick(1, 2, 3)):
+            mask = sketch.input(*sketch.pick((2, 3, 1), (2, 1, 4), (2, 2, 3, 4))) > 0
+            x = ops.where(mask, sketch.pick(-1.0, 0.5, 2.0, np.nan), x)
+        return sketch.pick(ops.less, ops.less_or_equal, ops.greater, ops.greater_or_equal)(x, 0.5)
+
+    assert not any(rewritten(build, seed)["Where"] for seed in seeds(10))
+
+
+def test_a_choice_stays_if_it_has_other_readers_or_no_fixed_number():
+    def build(sketch):
+        x = sketch.input(2, 3)
+        shared = ops.where(x > 0, -1.0, x)
+        return [shared, shared < 0.5, ops.where(x > 1, -x, x) < 0.5, ops.where(x > 2, 0.0, x) < -x]
+
+    assert rewritten(build)["Where"] == 3
