@@ -148,7 +148,7 @@ def test_zeros_do_not_hide_a_wrong_kernel(file, monkeypatch):
     assert not is_tuned(file, session)
 
 
-@pytest.mark.parametrize(("factor", "words"), [(1, "runs with"), (2, "would change 'scores'")])
+@pytest.mark.parametrize(("factor", "words"), [(1.003, "runs with"), (1.03, "would change 'scores'")])
 def test_a_detector_that_finds_nothing_is_checked_before_its_threshold(
     tmp_path, monkeypatch, caplog, factor, words
 ):

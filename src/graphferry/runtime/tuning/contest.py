@@ -13,6 +13,7 @@ from graphferry.runtime.runner import Runner, interrupt_after
 # Of an output's largest magnitude. Winograd's rounding is about 1e-5 of that, and a wrong kernel's far more.
 TOLERANCE = 2e-4
 QUANTIZED_TOLERANCE = 5e-2  # Another last digit moves a value to the next of 256 steps, and so on from there.
+INNER_TOLERANCE = 1e-2  # No caller sees these values, and the root of a sigmoid near 0 has few right digits.
 _NOISE_FLOOR = 1e-6  # a result that should be 0 is all rounding
 
 MAX_RUN_SECONDS = 5

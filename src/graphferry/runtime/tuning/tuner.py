@@ -205,7 +205,7 @@ class _Trial:
             contest.answers(open_witnessed(folder, witnesses, self._plain.options), feeds)
             for folder in (scratch, self._folder)
         )
-        return contest.differing(before, after, self._tolerance)
+        return contest.differing(before, after, max(self._tolerance, contest.INNER_TOLERANCE))
 
     def _differing_outputs(
         self, tuned: Runner, feeds: Feeds, expected: Mapping[str, Any], draws: int
