@@ -160,6 +160,21 @@ def test_a_detector_that_finds_nothing_is_checked_before_its_threshold(
     assert words in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours", "is_taken"), [(4e-4, 6e-4, True), (1e-4, 6e-4, False), (0.1, 0.1, False)]
+)
+def test_a_model_that_magnifies_rounding_gets_some_room(file, monkeypatch, theirs, ours, is_taken):
+    def with_their_rounding(runner, feeds):
+        is_unoptimized = runner.model == file and "all" in runner.options.passes_off
+        return {name: x * (1 + theirs * is_unoptimized) for name, x in real(runner, feeds).items()}
+
+    real = contest.answers
+    monkeypatch.setattr(contest, "answers", with_their_rounding)
+    monkeypatch.setattr(tuner, "MATCHERS", [scaling(1 + ours)])
+    (actual,) = Session(file, threads=1).run(FEEDS)
+    assert np.array_equal(actual, answers(file, FEEDS)[0]) != is_taken
+
+
 def test_a_race_ends_early_only_with_a_clear_win(monkeypatch):
     monkeypatch.undo()
     times = {"plain": iter([9, 4, 9, 9] * 3), "tuned": iter([9, 5, 9, 3] * 3)}

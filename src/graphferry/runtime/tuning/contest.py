@@ -10,11 +10,8 @@ import numpy as np
 from graphferry.runtime.optimizer.trial import Feeds
 from graphferry.runtime.runner import Runner, interrupt_after
 
-# Of an output's largest magnitude. Winograd's rounding is about 1e-5 of that, and a wrong kernel's far more.
-TOLERANCE = 2e-4
-QUANTIZED_TOLERANCE = 5e-2  # Another last digit moves a value to the next of 256 steps, and so on from there.
-INNER_TOLERANCE = 1e-2  # No caller sees these values, and the root of a sigmoid near 0 has few right digits.
 _NOISE_FLOOR = 1e-6  # a result that should be 0 is all rounding
+_LAST_DIGITS = {"float16": 2**-9, "bfloat16": 2**-6}
 
 MAX_RUN_SECONDS = 5
 MAX_RATIO = 1.0  # of the times
@@ -35,8 +32,11 @@ def timed_answers(runner: Runner, feeds: Feeds) -> tuple[dict[str, Any], float]:
     return answers(runner, feeds), time.thread_time() - start
 
 
-def differing(expected: Mapping[str, Any], actual: Mapping[str, Any], tolerance: float) -> list[str]:
-    return [name for name in expected if not _agree(expected[name], actual[name], tolerance)]
+def errors(
+    expected: Mapping[str, Any], actual: Mapping[str, Any], floor: float = _NOISE_FLOOR
+) -> dict[str, float]:
+    """Return each value's largest error beyond `floor`, over its magnitude. Only floats may differ."""
+    return {name: _error(expected[name], actual[name], floor) for name in expected}
 
 
 def seconds_per_run(runner: Runner, feeds: Feeds) -> float:
@@ -63,17 +63,23 @@ def time_ratio(plain: Runner, tuned: Runner, feeds: Feeds) -> float:
     return ratio
 
 
-def _agree(expected: Any, actual: Any, tolerance: float) -> bool:
+def _error(expected: Any, actual: Any, floor: float) -> float:
     if isinstance(expected, dict):  # as ZipMap makes
-        return list(expected) == list(actual) and _agree([*expected.values()], [*actual.values()], tolerance)
+        return _error([*expected.values()], [actual.get(key, math.nan) for key in expected], floor)
     if isinstance(expected, list):
-        pairs = zip(expected, actual, strict=False)
-        return len(expected) == len(actual) and all(_agree(*pair, tolerance) for pair in pairs)
+        if len(expected) != len(actual):
+            return math.inf
+        return max((_error(*pair, floor) for pair in zip(expected, actual, strict=True)), default=0)
     expected, actual = np.asarray(expected), np.asarray(actual)
     if expected.shape != actual.shape or "float" not in expected.dtype.name:
-        return np.array_equal(expected, actual)
-    if expected.dtype.itemsize == 2:  # Its own last digit is worth more.
-        tolerance = max(tolerance, 2**-9 if expected.dtype == np.float16 else 2**-6)
-    expected, actual = expected.astype(np.float32), actual.astype(np.float32)
-    largest = np.abs(expected).max(initial=0, where=np.isfinite(expected))
-    return np.allclose(actual, expected, rtol=0, atol=tolerance * largest + _NOISE_FLOOR, equal_nan=True)
+        return 0 if np.array_equal(expected, actual) else math.inf
+    last_digits = _LAST_DIGITS.get(expected.dtype.name, 0)
+    expected, actual = expected.astype(np.float64), actual.astype(np.float64)
+    is_finite = np.isfinite(expected) & np.isfinite(actual)
+    if not np.array_equal(expected[~is_finite], actual[~is_finite], equal_nan=True):
+        return math.inf
+    largest = float(np.abs(expected[is_finite]).max(initial=0))
+    excess = (
+        float(np.abs(actual[is_finite] - expected[is_finite]).max(initial=0)) - floor - last_digits * largest
+    )
+    return max(excess, 0) / max(largest, floor)
