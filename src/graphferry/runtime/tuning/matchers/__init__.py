@@ -3,6 +3,7 @@
 from graphferry.runtime.tuning.matcher import Matcher
 from graphferry.runtime.tuning.matchers import direct_convolutions, endings, staying_blocked
 from graphferry.runtime.tuning.matchers.layer_norm import layer_norm
+from graphferry.runtime.tuning.matchers.integer_linear import integer_linear
 from graphferry.runtime.tuning.matchers.linear import linear
 from graphferry.runtime.tuning.matchers.winograd import transposed_winograd, winograd
 
@@ -24,5 +25,6 @@ MATCHERS: tuple[Matcher, ...] = (
     # Other convolutions, and matrix products.
     winograd,
     linear,
+    integer_linear,
     layer_norm,
 )
