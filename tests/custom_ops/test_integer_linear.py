@@ -31,7 +31,9 @@ class Product:
         peaks = np.maximum(peaks, np.finfo("float32").tiny)
         levels = np.rint(self.x * (1 / peaks) / np.float32(1 / above)).astype("int64")
         expected = activated(levels @ self.matrix * self.steps * peaks + self.bias, self.attributes)
-        np.testing.assert_allclose(np.float64(y), expected, 1e-5, 1e-5, err_msg=str(self.attributes), strict=True)
+        np.testing.assert_allclose(
+            np.float64(y), expected, 1e-5, 1e-5, err_msg=str(self.attributes), strict=True
+        )
 
 
 def drawn(seed, largest):
@@ -61,7 +63,9 @@ def test_threads_do_not_race(sanitized):
 
 def test_onnxruntime_gives_one_answer_on_any_number_of_threads():
     for case in (drawn(seed, 200) for seed in range(DRAWS)):
-        alone, together = (run_in_onnxruntime("IntegerLinear", case.inputs(), case.attributes, 1, n) for n in (1, 3))
+        alone, together = (
+            run_in_onnxruntime("IntegerLinear", case.inputs(), case.attributes, 1, n) for n in (1, 3)
+        )
         case.check(*alone)
         np.testing.assert_array_equal(alone, together)
 

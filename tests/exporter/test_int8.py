@@ -9,9 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import graphferry
 from graphferry import ir, pipelines
+from graphferry.custom_ops import tuned
 from graphferry.exporter.rewrites import constants
 from graphferry.ir import ops
 from graphferry.protos import onnx_outline
+from graphferry.runtime.tuning import machine
+from graphferry.runtime.tuning.forced import plain_and_tuned
+from graphferry.runtime.tuning.graph import TUNED
+from graphferry.runtime.tuning.matchers.integer_linear import integer_linear
 from graphferry.server.row_analysis import why_not_independent
 from support.programs import floats
 
@@ -224,6 +229,7 @@ def test_a_picture_that_is_not_finite_gives_nan_and_spoils_no_other(block):
     y = block(x)
     assert np.isnan(y[:2]).all()
     np.testing.assert_array_equal(y[2:], block(PICTURES[2:]))
+    assert block.why_not_batched() is None
     assert block(x[:0]).shape == (0, CHANNELS, 3, 2)
 
 
@@ -293,3 +299,24 @@ def test_the_layer_that_costs_the_most_accuracy_stays_in_float32(tmp_path):
     for max_error, count in ((0, 0), (100, 3)):
         model = Exported(tmp_path, build, (None, WIDTH), samples=samples, max_error=max_error)
         assert (len(model.accuracy.quantized), len(model.accuracy.kept_for_accuracy)) == (count, 3 - count)
+
+
+# With our own kernel
+
+
+@pytest.mark.skipif(machine.block_width() != 8 or not tuned.usable_blocks(), reason="the kernel is for AVX2")
+@pytest.mark.parametrize("opset", [13, 21])
+def test_products_become_one_kernel_each_as_the_model_loads(tmp_path, opset):
+    square = MATRIX[:, :WIDTH] / 16
+
+    def build(x):
+        hidden = ops.relu(x @ square + BIAS)
+        return [ops.tanh(hidden @ MATRIX / 16) + MATRIX[0], x @ square + x, hidden]
+
+    path = Exported(tmp_path, build, (None, None, WIDTH), opset=opset).result.path
+    pair = plain_and_tuned(path, [integer_linear])
+    assert pair.op_types[TUNED + "IntegerLinear"] == 3
+    assert not pair.op_types.keys() & {"Max", "QuantizeLinear", "Relu"}
+    feeds = {"x": floats(2, 7, WIDTH)}
+    for expected, actual in zip(pair.plain.run(None, feeds), pair.tuned.run(None, feeds), strict=True):
+        assert error(actual, expected) < 1e-4

@@ -1,6 +1,6 @@
-// A product of `--precision int8`, whole: it rounds each row of x to 8 bits by that row's own peak, multiplies
-// by int8 weights, and gives activation(sums * steps * peak + bias). It is for AVX2 alone: with AVX-512 comes
-// VNNI, and onnxruntime's kernel for that is the faster.
+// A product of `--precision int8`, whole: it rounds each row of x to 8 bits by that row's own peak,
+// multiplies by int8 weights, and gives activation(sums * steps * peak + bias). It is for AVX2 alone: with
+// AVX-512 comes VNNI, and onnxruntime's kernel for that is the faster.
 #include "tuned/common/panels.h"
 
 namespace gf::tuned {

@@ -71,7 +71,8 @@ GF_INLINE void add_group(__m256i& sums, __m256i levels, __m256i weights, __m256i
 // Writes results [kRows][kWidth], before their activation, and fetches `upcoming` at an even pace.
 template <int kRows>
 __attribute__((noinline)) void multiply_tile(const IntegerLinear& op, const Rows& rows, int64_t first_row,
-                                             int64_t panel, float* results, uintptr_t upcoming, int64_t pace) {
+                                             int64_t panel, float* results, uintptr_t upcoming,
+                                             int64_t pace) {
   const int64_t groups = divide_up(op.depth, kGroup), column = panel * kWidth, stride = rows.stride;
   const int8_t* weights = op.weights + panel * groups * kGroupBytes;
   const uint8_t* levels = rows.levels + first_row * stride;

@@ -2,8 +2,8 @@
 
 from graphferry.runtime.tuning.matcher import Matcher
 from graphferry.runtime.tuning.matchers import direct_convolutions, endings, staying_blocked
-from graphferry.runtime.tuning.matchers.layer_norm import layer_norm
 from graphferry.runtime.tuning.matchers.integer_linear import integer_linear
+from graphferry.runtime.tuning.matchers.layer_norm import layer_norm
 from graphferry.runtime.tuning.matchers.linear import linear
 from graphferry.runtime.tuning.matchers.winograd import transposed_winograd, winograd
 

@@ -31,7 +31,10 @@ def integer_linear(edit: Editor, product: Node) -> None:
     matrix = weights.array
     if edit.block != _BLOCK or matrix is None or matrix.dtype != np.int8 or matrix.ndim != 2:
         return
-    if not matrix.size or np.abs(matrix[:-1:2].astype(np.int16) + matrix[1::2]).max(initial=0) > _LARGEST_PAIR:
+    if (
+        not matrix.size
+        or np.abs(matrix[:-1:2].astype(np.int16) + matrix[1::2]).max(initial=0) > _LARGEST_PAIR
+    ):
         return
     # All products with these weights go at once, so that they share one copy.
     panels = functools.cache(lambda: edit.constant(as_panels(matrix), np.int8))
@@ -42,7 +45,9 @@ def integer_linear(edit: Editor, product: Node) -> None:
 
 def as_panels(matrix: NDArray[Any]) -> NDArray[Any]:
     padded = np.pad(matrix, [(0, -len(matrix) % _GROUP), (0, -matrix.shape[1] % _WIDTH)])
-    return np.ascontiguousarray(padded.reshape(len(padded) // _GROUP, _GROUP, -1, _WIDTH).transpose(2, 0, 3, 1))
+    return np.ascontiguousarray(
+        padded.reshape(len(padded) // _GROUP, _GROUP, -1, _WIDTH).transpose(2, 0, 3, 1)
+    )
 
 
 def _replace(edit: Editor, product: Node, matrix: NDArray[Any], panels: Callable[[], Value]) -> None:
@@ -50,7 +55,11 @@ def _replace(edit: Editor, product: Node, matrix: NDArray[Any], panels: Callable
     columns, factors = matrix.shape[1], steps.array
     if factors is None or factors.shape != (columns,) or step.scalar is None or own_bias.name:
         return
-    if zero.dtype != "uint8" or zero.scalar in (None, 0, 255) or (weights_zero.name and weights_zero.scalar != 0):
+    if (
+        zero.dtype != "uint8"
+        or zero.scalar in (None, 0, 255)
+        or (weights_zero.name and weights_zero.scalar != 0)
+    ):
         return
     found = _scaled_rows(levels, zero.scalar)
     scaling = product.output.read_only_by("Mul")
@@ -67,7 +76,11 @@ def _replace(edit: Editor, product: Node, matrix: NDArray[Any], panels: Callable
 def _scaled_rows(levels: Value, zero: int) -> _Rows | None:
     """Return x and its rows' peaks, if the levels are QuantizeLinear(x * Reciprocal(peaks))."""
     rounding = levels.made_by("QuantizeLinear")
-    if not rounding or not _is_scalar(rounding.input(1), 1 / (255 - zero)) or rounding.input(2).scalar != zero:
+    if (
+        not rounding
+        or not _is_scalar(rounding.input(1), 1 / (255 - zero))
+        or rounding.input(2).scalar != zero
+    ):
         return None
     division = rounding.input(0).made_by("Mul")
     inverse = division and division.input(1).made_by("Reciprocal")
