@@ -387,7 +387,9 @@ class RandomGraph:
         """A loop over the rows of `x`, or one that misses being so in one respect."""
         twist = self.pick(*[None] * 6, "count", "axis", "index", "whole", "number", "stop", "state", "shape")
         count = (
-            self.op("Squeeze", self.size()) if twist == "count" else self.op("Gather", self.op("Shape", x), 0)
+            self.op("Gather", self.size(), 0)
+            if twist == "count"
+            else self.op("Gather", self.op("Shape", x), 0)
         )
         other, go = self.other(), self.constant(True)
 
@@ -443,7 +445,7 @@ class RandomGraph:
     def step_recurrence(self, x):
         """A loop over time, whose length or whose later steps may depend on the other rows."""
         twist = self.pick(*[None] * 4, "count", "stop", "turn", "turn")
-        count = self.op("Squeeze", self.size()) if twist == "count" else self.pick(2, SIDE)
+        count = self.op("Gather", self.size(), 0) if twist == "count" else self.pick(2, SIDE)
         other, axis = self.other(), self.axis(x)
 
         def body(i, goes_on, state):
