@@ -5,6 +5,7 @@ from graphferry.runtime.tuning.matchers import direct_convolutions, endings, sta
 from graphferry.runtime.tuning.matchers.integer_linear import integer_linear
 from graphferry.runtime.tuning.matchers.layer_norm import layer_norm
 from graphferry.runtime.tuning.matchers.linear import linear
+from graphferry.runtime.tuning.matchers.recurrent import recurrent
 from graphferry.runtime.tuning.matchers.winograd import transposed_winograd, winograd
 
 MATCHERS: tuple[Matcher, ...] = (
@@ -27,4 +28,5 @@ MATCHERS: tuple[Matcher, ...] = (
     linear,
     integer_linear,
     layer_norm,
+    recurrent,
 )
