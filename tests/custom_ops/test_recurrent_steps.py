@@ -96,6 +96,7 @@ def test_onnxruntime_gives_one_answer_on_any_number_of_threads(block):
         np.testing.assert_array_equal(alone[0], together[0])
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("block", tuned.usable_blocks())
 def test_the_tangent_is_accurate_at_every_size(block):
     sizes = np.concatenate([np.linspace(0, 12, 500), np.geomspace(1e-30, 3e38, 200), [np.inf, np.nan]])

@@ -78,7 +78,8 @@ class Cell:
 
 def find_cell(h: Value, following: Mapping[Value, Sum]) -> Cell:
     """Return the cell whose output is the state `h`. `following` has the next value of each state."""
-    return _first_match(lambda match: match(h, following), [_lstm, _gru, _simple])
+    cell: Cell = _first_match(lambda match: match(h, following), [_lstm, _gru, _simple])
+    return cell
 
 
 def _simple(h: Value, following: Mapping[Value, Sum]) -> Cell:

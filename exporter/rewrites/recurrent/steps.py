@@ -86,8 +86,10 @@ class Steps:
         return op.Slice(table, [0], op.ints(self.count), [0])
 
     def _operand(self, value: onnx_ir.Value | None, rank: int) -> Value | None:
-        if value is None or self._is_fixed(value):
-            return value and self._outside(value)
+        if value is None:
+            return None
+        if self._is_fixed(value):
+            return self._outside(value)
         missing = list(range(1, 1 + rank - rank_of(value)))
         return self._op.Unsqueeze(self.stacked(value), missing) if missing else self.stacked(value)
 
@@ -97,7 +99,7 @@ class Steps:
             return self._op.value(value)
         if node is None:
             raise Mismatch
-        return self._op.variant(node, [x and self._outside(x) for x in node.inputs])[0]
+        return self._op.variant(node, [self._operand(x, 0) for x in node.inputs])[0]
 
     def _is_step_number(self, value: onnx_ir.Value) -> bool:
         while (cast := made_by(value, "Cast", "Identity")) and str(type_of(value).dtype) in (

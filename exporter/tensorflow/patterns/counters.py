@@ -79,7 +79,7 @@ class Counters:
     def _terms(self, name: str, op_type: str = "LogicalAnd") -> list[str]:
         """Return the operands of an operator, with those of any such operator among them."""
         outer = self._match.made_by(name, op_type)
-        terms = []
+        terms: list[str] = []
         for operand in outer.inputs if outer else [name]:
             inner = self._match.made_by(operand, op_type)
             terms += inner.inputs if inner else [operand]

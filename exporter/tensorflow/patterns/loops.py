@@ -49,7 +49,7 @@ def count_loops(program: Program) -> Program:
 class _Write(NamedTuple):
     """The one operator of a loop's body that touches a list."""
 
-    index: str | None  # None appends
+    position: str | None  # None appends
     item: str
     dtype: DType | None
 
@@ -171,14 +171,14 @@ class _CountedLoop:
         has_one_shape = bool(stacks) or (sizes is not None and -1 not in sizes)
         if not has_one_shape and not (origin and attribute(origin, "identical_element_shapes")):
             return False
-        if write.index is None:
+        if write.position is None:
             is_in_order = origin is not None and origin.type == "EmptyTensorList"
         else:
-            is_in_order = self._counters.is_step_number(write.index)
-        if not is_in_order and not (write.index and self._counters.never_repeats(write.index)):
+            is_in_order = self._counters.is_step_number(write.position)
+        if not is_in_order and not (write.position and self._counters.never_repeats(write.position)):
             return False
         rows = self._stacked(self._add(self._end, "list_item", write.item, sizes=sizes))
-        positions = "" if is_in_order or not write.index else self._stacked(write.index)
+        positions = "" if is_in_order or not write.position else self._stacked(write.position)
         count = self._count if self._limits else ""
         fills = is_in_order and self._has_room_for_each_step(origin)
         self._after.append(self._operator("write_steps", [first, rows, positions, count], last, fills=fills))
@@ -197,7 +197,7 @@ class _CountedLoop:
             dtype = numpy_dtype(attribute(operator, "element_dtype"))
             write = _Write(indices[0] if indices else None, item, dtype)
         items = self._match.source(items)
-        is_changed = items == parameter or self._only_grows(parameter, items, write.index or "")
+        is_changed = items == parameter or self._only_grows(parameter, items, write.position or "")
         return write if is_changed and uses[items] == [operator] else None
 
     def _only_grows(self, parameter: str, grown: str, index: str) -> bool:
@@ -242,9 +242,9 @@ class _CountedLoop:
 
     def _keeps_only_the_latest(self, origin: Operator | None, write: _Write) -> bool:
         """Keras does so for a layer that returns no sequence."""
-        if origin is None or origin.type != "TensorListReserve" or write.index is None:
+        if origin is None or origin.type != "TensorListReserve" or write.position is None:
             return False
-        return self._match.is_scalar(origin.inputs[1], 1) and self._match.is_scalar(write.index, 0)
+        return self._match.is_scalar(origin.inputs[1], 1) and self._match.is_scalar(write.position, 0)
 
     def _carry_item(self, write: _Write, sizes: Sizes, last: str) -> None:
         unset = self._add(self._before, "unset_item", sizes=sizes, dtype=str(write.dtype))

@@ -35,7 +35,7 @@ def recurrent(edit: Editor, layer: Node) -> None:
 
 def _has_plain_cells(layer: Node, directions: int) -> bool:
     # The outline of ONNX's schema has no field for lists of strings.
-    named = [UnknownFieldSet(each) for each in layer.proto.attribute if each.name == "activations"]
+    named: list[Any] = [UnknownFieldSet(each) for each in layer.proto.attribute if each.name == "activations"]
     defaults = _ACTIVATIONS[layer.op_type] * directions
     if any([field.data for field in names] != defaults for names in named) or "clip" in layer.attributes:
         return False
