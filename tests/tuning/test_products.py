@@ -32,7 +32,7 @@ def tuned_op_types(body, shape, **constants):
             model.graph.initializer.append(numpy_helper.from_array(array, name))
     pair = plain_and_tuned(model.SerializeToString(), [transposed_winograd, winograd, linear])
     (expected,), (actual,) = (runner.run(None, {"x": floats(*shape)}) for runner in (pair.plain, pair.tuned))
-    np.testing.assert_allclose(actual, expected, 0, 1e-5 * np.abs(expected).max(), strict=True)
+    np.testing.assert_allclose(actual, expected, 0, 1e-5 * np.abs(expected).max(initial=0), strict=True)
     return sorted(name.removeprefix(TUNED) for name in pair.op_types.elements() if "Reorder" not in name)
 
 
@@ -94,6 +94,12 @@ def test_transposed_convolutions_that_double_the_size():
             if tuned_op_types(body, (2, 20, 9, 7), w=(20, 18, size, 4), b=(18,)) == ["Winograd"]:
                 matched.append((size, before, after))
     assert {(3, 0, 1), (3, 1, 1), (4, 1, 1), (6, 2, 2)} <= set(matched)
+
+
+@pytest.mark.parametrize("shape", [(0, 32, 5, 5), (1, 32, 1, 1), (3, 32, 1, 9)])
+def test_the_smallest_inputs(shape):
+    body = f"c = Conv {SAME} (x, w)  y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (c, v)"
+    assert tuned_op_types(body, shape, w=(32, 32, 3, 3), v=(32, 16, 4, 4)) == ["Winograd"] * 2
 
 
 MATRICES = {
