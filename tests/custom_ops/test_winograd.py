@@ -47,6 +47,7 @@ class Convolution:
             "has_sum": int(has_sum),
             "doubles": int(doubles),
         }
+        self.attributes |= {"square_taps": [0o777] * 4}
         self.attributes |= activation or {"activation": "Identity"}
 
     def inputs(self):
@@ -169,6 +170,7 @@ def test_inputs_that_are_all_large_still_go_by_tiles(block):
         (3, (0,), {"pads": [1, 1, -1, 1]}, "pads must be four sizes"),
         (3, (0,), {"pads": [2**30] * 4}, "is too large"),
         (3, (0,), {"doubles": 1}, "must fill whole blocks"),
+        (3, (0,), {"doubles": 1, "square_taps": [1]}, "square_taps must be four numbers"),
         (3, (0,), {"block": 4}, "no kernel for blocks of 4"),
         (3, (0,), {"activation": "Tanh"}, "activation Tanh is unknown"),
         (3, (0,), {"activation": "Clip", "activation_params": [0.5]}, "Clip needs 2 in activation_params"),

@@ -22,7 +22,7 @@ pytestmark = [
 SAME = "<pads = [1, 1, 1, 1]>"
 
 
-def tuned_op_types(body, shape, **constants):
+def tuned_op_types(body, shape, x=None, **constants):
     """Compare the answers, and return the tuned model's ops but for changes of layout."""
     sizes = f"n, {shape[1]}, h, w" if len(shape) == 4 else ", ".join("abc"[: len(shape)])
     model = parsed(f"net (float[{sizes}] x) => (float[] y) {{ {body} }}")
@@ -31,8 +31,10 @@ def tuned_op_types(body, shape, **constants):
         if f"{name}," in body or f"{name})" in body:
             model.graph.initializer.append(numpy_helper.from_array(array, name))
     pair = plain_and_tuned(model.SerializeToString(), [transposed_winograd, winograd, linear])
-    (expected,), (actual,) = (runner.run(None, {"x": floats(*shape)}) for runner in (pair.plain, pair.tuned))
-    np.testing.assert_allclose(actual, expected, 0, 1e-5 * np.abs(expected).max(initial=0), strict=True)
+    feeds = {"x": floats(*shape) if x is None else x}
+    (expected,), (actual,) = (runner.run(None, feeds) for runner in (pair.plain, pair.tuned))
+    largest = np.abs(expected).max(initial=0, where=np.isfinite(expected))
+    np.testing.assert_allclose(actual, expected, 0, 1e-5 * largest, strict=True)
     return sorted(name.removeprefix(TUNED) for name in pair.op_types.elements() if "Reorder" not in name)
 
 
@@ -76,6 +78,7 @@ def test_a_residual_sum_comes_before_the_activation():
         ("y = Conv (x, w)", 32, (32, 32, 1, 9)),
         ("y = Conv (x, w)", 3, (32, 3, 3, 3)),
         ("c = Conv (x, w)  y = Tanh(c)", 32, (32, 32, 3, 3)),
+        ("y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (x, w)", 128, (128, 64, 4, 4)),
         ("y = ConvTranspose <strides = [2, 2]> (x, w)", 32, (32, 32, 4, 4)),
         ("y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (x, w)", 18, (18, 32, 4, 4)),
         ("y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1], group = 2> (x, w)", 32, (32, 16, 4, 4)),
@@ -87,13 +90,20 @@ def test_other_convolutions_are_left_alone(body, channels, filters):
 
 def test_transposed_convolutions_that_double_the_size():
     matched = []
-    for size, extra, before in itertools.product((3, 4, 6), (0, 1), range(3)):
+    for size, extra, before in itertools.product((4, 5, 6), (0, 1), range(3)):
         if (after := size + extra - 2 - before) >= 0:
             attributes = f"strides = [2, 2], pads = [{before}, 1, {after}, 1], output_padding = [{extra}, 0]"
             body = f"c = ConvTranspose <{attributes}> (x, w, b)  y = Relu(c)"
             if tuned_op_types(body, (2, 20, 9, 7), w=(20, 18, size, 4), b=(18,)) == ["Winograd"]:
                 matched.append((size, before, after))
-    assert {(3, 0, 1), (3, 1, 1), (4, 1, 1), (6, 2, 2)} <= set(matched)
+    assert {(4, 1, 1), (4, 2, 1), (5, 1, 2), (6, 2, 2)} <= set(matched)
+
+
+def test_an_infinity_spreads_no_further_through_a_transposed_convolution():
+    x = floats(1, 16, 12, 12)
+    x[0, 3, 5, 6] = np.inf
+    body = "y = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 2]> (x, w)"
+    assert tuned_op_types(body, x.shape, x, w=(16, 24, 4, 5)) == ["Winograd"]
 
 
 @pytest.mark.parametrize("shape", [(0, 32, 5, 5), (1, 32, 1, 1), (3, 32, 1, 9)])

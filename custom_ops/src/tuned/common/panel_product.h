@@ -55,9 +55,7 @@ GF_INLINE void multiply_rows(const PanelProduct& product, int64_t first, Upcomin
   GF_UNROLLED for (int i = 0; i < kRows; ++i) {
     rows[i] = row;
     if (first + i + 1 < product.row_count) row += product.row_stride;  // The last row fills its group.
-    GF_UNROLLED for (int j = 0; j < kWidth; ++j) {
-      sums[i][j] = product.adds ? load(out + i * kStep + j * kLanes) : Vector{};
-    }
+    GF_UNROLLED for (int j = 0; j < kWidth; ++j) sums[i][j] = Vector{};
   }
   const float* weights = product.panel;
   int64_t at = 0;
@@ -69,7 +67,10 @@ GF_INLINE void multiply_rows(const PanelProduct& product, int64_t first, Upcomin
   }
   GF_UNROLL(1) for (; at < product.depth; ++at, weights += kStep) add_products(sums, rows, at, weights);
   GF_UNROLLED for (int i = 0; i < kRows; ++i) {
-    GF_UNROLLED for (int j = 0; j < kWidth; ++j) store(out + i * kStep + j * kLanes, sums[i][j]);
+    GF_UNROLLED for (int j = 0; j < kWidth; ++j) {
+      float* to = out + i * kStep + j * kLanes;
+      store(to, product.adds ? load(to) + sums[i][j] : sums[i][j]);
+    }
   }
 }
 

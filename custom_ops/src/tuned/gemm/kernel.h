@@ -63,8 +63,7 @@ __attribute__((noinline)) void compute_strip(const Linear& op, const Strip& stri
   }
 }
 
-// A task multiplies a band of rows with a panel, or with several if they are small, and fetches the next
-// panel.
+// A task multiplies a band of rows with a panel, or a few small ones, and fetches the next panel.
 inline void run(const Linear& op, CpuCall& call) {
   const Parts panels(divide_up(op.columns, kLanes), kWidestPanel);
   const Parts bands(divide_up(op.rows, kRowsAtOnce), kMostRows / kRowsAtOnce);

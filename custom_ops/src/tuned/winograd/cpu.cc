@@ -14,6 +14,8 @@ struct Winograd : TunedOp {
   Activation activation;
   int64_t top, left, bottom, right;  // the padding
   bool has_sum, doubles;
+  std::vector<int64_t>
+      square_taps;  // for each pixel of a square, a bit for each of the nine taps that it has
 
   int64_t images, channels, height, width, out_channels, out_height, out_width;
   int64_t used_channels;  // The others only fill the last block, and do not count.
@@ -29,6 +31,8 @@ struct Winograd : TunedOp {
     activation.read(node);
     node.read("has_sum", has_sum);
     node.read("doubles", doubles);
+    if (doubles) node.read("square_taps", square_taps);
+    require(!doubles || square_taps.size() == 4, "square_taps must be four numbers");
     std::vector<int64_t> pads;
     node.read("pads", pads);
     const auto in_range = [](int64_t pad) { return 0 <= pad && pad <= kMaxElements; };

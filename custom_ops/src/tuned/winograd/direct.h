@@ -12,9 +12,16 @@ inline const float* filters_of(const Winograd& op, const Panel& panel) {
   return op.filters + (panel.first_block * op.used_channels + panel.first_channel * panel.width) * 9 * kLanes;
 }
 
-// Computes up to kPixels pixels from `first` on, counted through all images, in kWidth blocks of channels.
+// The blocks of a panel that are to be written, from `first` to before `end`, and a bit for each tap that
+// they have.
+struct Choice {
+  int first, end;
+  int64_t taps;
+};
+
+// Computes up to kPixels pixels from `first` on, counted through all images, in a panel of kWidth blocks.
 template <int kPixels, int kWidth>
-void convolve_pixels(const Winograd& op, int64_t first, int64_t count, int64_t first_block) {
+void convolve_pixels(const Winograd& op, int64_t first, int64_t count, int64_t first_block, Choice choice) {
   static constexpr float kPadding[kLanes] = {};
   const int64_t area = op.height * op.width, out_area = op.out_height * op.out_width;
   const int64_t blocks = op.channels / kLanes;
@@ -43,7 +50,7 @@ void convolve_pixels(const Winograd& op, int64_t first, int64_t count, int64_t f
       end->steps[i] = inside ? area * kLanes : 0;
       is_used |= inside;
     }
-    end += is_used;
+    end += is_used && (choice.taps >> number & 1);
   }
 
   Vector sums[kPixels][kWidth];
@@ -74,7 +81,7 @@ void convolve_pixels(const Winograd& op, int64_t first, int64_t count, int64_t f
   }
   int64_t places[kPixels];
   for (int i = 0; i < kPixels; ++i) places[i] = op.offset_of_pixel(images[i], rows[i], columns[i]);
-  GF_UNROLL(1) for (int j = 0; j < kWidth; ++j) {
+  GF_UNROLL(1) for (int j = choice.first; j < choice.end; ++j) {
     const int64_t offset = op.offset_of_block(first_block + j);
     const Vector bias = load(op.bias + (first_block + j) * kLanes);
     float* pixels = results + j * kPixels * kLanes;
@@ -95,11 +102,16 @@ inline void convolve_directly(const Winograd& op, CpuCall& call) {
   call.parallel_for(panels.count * runs, cost, [&](int64_t task) {
     const int64_t panel = task / runs, begin = task % runs * kPixelsOfATask;
     const int64_t end = std::min(pixels, begin + kPixelsOfATask);
+    const int64_t first_block = panels.first(panel);
     with_width(panels.size(panel), [&](auto width) {
       for (int64_t first = begin; first < end; first += 4) {
         const int64_t count = std::min<int64_t>(4, end - first);
         const auto convolve = count > 1 ? convolve_pixels<4, width> : convolve_pixels<1, width>;
-        convolve(op, first, count, panels.first(panel));
+        if (!op.doubles) convolve(op, first, count, first_block, {0, width, 0777});
+        // A tap that is missing is not one of 0, which would make NaN of an infinity.
+        for (int j = 0; op.doubles && j < width; ++j) {
+          convolve(op, first, count, first_block, {j, j + 1, op.square_taps[(first_block + j) % 4]});
+        }
       }
     });
   });

@@ -278,15 +278,14 @@ inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, con
   return total == 0 || (std::isfinite(total) && have_narrow_ranges(op, tiles, panel, all_sums));
 }
 
-// For many tiles and few channels. All filters are transformed first, and a task takes some tiles all the
-// way.
+// For many tiles and few channels. All filters are transformed first, and a task finishes some tiles.
 inline bool run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count) {
   const Parts panels(op.out_channels / kLanes, kWidestPanel);
   const auto panel_at = [&](int64_t index) {
     return Panel{panels.first(index), panels.size(index), 0, op.used_channels};
   };
-  const int64_t panel_floats =
-      kPoints * filters_stride(panel_at(panels.count - 1));  // The last is the widest.
+  const Panel widest = panel_at(panels.count - 1);
+  const int64_t panel_floats = kPoints * filters_stride(widest);
   float* filters = call.scratch<float>(panels.count * panel_floats);
   call.parallel_for(panels.count, panel_floats, [&](int64_t index) {
     transform_filters(op, panel_at(index), filters + index * panel_floats);
@@ -324,19 +323,19 @@ inline bool run_by_panels(const Winograd& op, CpuCall& call, int64_t tile_count)
     call.parallel_for(depths.count, kPoints * tiles.count * depths.largest() * kLanes, [&](int64_t part) {
       transform_patches(op, tiles, depths.first(part), depths.size(part), inputs);
     });
-    scratch.parallel_for(
-        panels.count, kPoints * tiles.count * op.channels, [&](int64_t index, float* filters) {
-          float* sums = filters + filter_floats;
-          Panel panel{panels.first(index), panels.size(index), 0, 0};
-          for (int64_t part = 0; part < depths.count; ++part) {
-            panel.first_channel = depths.first(part) * kLanes;
-            panel.depth = std::min(depths.size(part) * kLanes, op.used_channels - panel.first_channel);
-            transform_filters(op, panel, filters);
-            const int64_t floats = panel.depth * 9 * panel.width * kLanes;
-            multiply_points(op, tiles, inputs, panel, filters, sums, filters_of(op, panel) + floats, floats);
-          }
-          if (!write_tiles(op, tiles, panel, sums)) trusted = false;
-        });
+    const auto task = [&](int64_t index, float* filters) {
+      float* sums = filters + filter_floats;
+      Panel panel{panels.first(index), panels.size(index), 0, 0};
+      for (int64_t part = 0; part < depths.count; ++part) {
+        panel.first_channel = depths.first(part) * kLanes;
+        panel.depth = std::min(depths.size(part) * kLanes, op.used_channels - panel.first_channel);
+        transform_filters(op, panel, filters);
+        const int64_t floats = panel.depth * 9 * panel.width * kLanes;
+        multiply_points(op, tiles, inputs, panel, filters, sums, filters_of(op, panel) + floats, floats);
+      }
+      if (!write_tiles(op, tiles, panel, sums)) trusted = false;
+    };
+    scratch.parallel_for(panels.count, kPoints * tiles.count * op.channels, task);
   }
   return trusted;
 }

@@ -4,17 +4,22 @@ The kernel sees the sizes that arrive, and convolves directly where that is fast
 """
 
 import itertools
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphferry.runtime.tuning.activations import NO_ACTIVATION, activation_after, own_activation
 from graphferry.runtime.tuning.editor import Editor
-from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Node
+from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Node, Value
 from graphferry.runtime.tuning.matcher import matcher
 from graphferry.runtime.tuning.panels import as_panels
 
 Floats = NDArray[np.float32]
+
+# A transposed convolution gains only on a picture of some size. Narrow ones have that, or cost little anyway.
+_SMALLEST_AREA = 16 * 16
+_MOST_NARROW_WEIGHTS = 64 * 64
 
 
 @matcher(BLOCKED + "Conv")
@@ -56,6 +61,8 @@ def transposed_winograd(edit: Editor, conv: Node) -> None:
     # onnxruntime reorders only multiples of 4 channels. With few outputs, most of a block would be wasted.
     if channels % 4 or channels < block or 2 * out_channels < block:
         return
+    if channels * out_channels > _MOST_NARROW_WEIGHTS and _known_area(conv.input(0)) < _SMALLEST_AREA:
+        return
     rows, columns = _taps(conv, 0, height), _taps(conv, 1, width)
     if rows is None or columns is None:
         return
@@ -63,10 +70,12 @@ def transposed_winograd(edit: Editor, conv: Node) -> None:
     padding = -out_channels % block
     given = np.pad(given, [(0, 0), (0, padding), (0, 0), (0, 0)]).reshape(channels, -1, block, height, width)
     filters = np.zeros((channels, 3, 3, given.shape[1], 2, 2, block), np.float32)
+    square_taps = [0, 0, 0, 0]
     for (i, (row_phase, row)), (j, (column_phase, column)) in itertools.product(
         enumerate(rows), enumerate(columns)
     ):
         filters[:, row, column, :, row_phase, column_phase] = given[..., i, j]
+        square_taps[2 * row_phase + column_phase] |= 1 << (3 * row + column)
     biases = np.zeros(out_channels) if bias.array is None else bias.array
     biases = np.tile(np.pad(biases, (0, padding)).reshape(-1, block), 4).ravel()
 
@@ -78,7 +87,7 @@ def transposed_winograd(edit: Editor, conv: Node) -> None:
         edit.constant([]),
     ]
     attributes = {"block": block, "pads": [1, 1, 1, 1], "has_sum": False, "doubles": True}
-    y = edit.add(TUNED + "Winograd", inputs, **attributes, **activation)
+    y = edit.add(TUNED + "Winograd", inputs, square_taps=square_taps, **attributes, **activation)
     edit.replace(result, edit.add(BLOCKED + "ReorderOutput", [y], channels=out_channels, channels_last=0))
 
 
@@ -92,6 +101,11 @@ def _constant_filters(conv: Node) -> Floats | None:
     return (
         filters if np.isfinite(filters).all() else None
     )  # The kernel multiplies some padding, and skips some.
+
+
+def _known_area(picture: Value) -> int:
+    sizes = (picture.shape or (0,) * 4)[2:]
+    return math.prod(size if isinstance(size, int) else 0 for size in sizes)
 
 
 def _pads(conv: Node) -> list[int] | None:
@@ -110,7 +124,9 @@ def _taps(conv: Node, axis: int, size: int) -> list[tuple[int, int]] | None:
     if conv.attribute("auto_pad", "NOTSET") != "NOTSET" or conv.attribute("output_shape") is not None:
         return None
     before, after = conv.attribute("pads", [0, 0, 0, 0])[axis::2]
-    if size < 3 or size + conv.attribute("output_padding", [0, 0])[axis] - before - after != 2:
+    if size < 4:  # It has no more products than Winograd's method.
+        return None
+    if size + conv.attribute("output_padding", [0, 0])[axis] - before - after != 2:
         return None
     taps = [((weight - before) % 2, 1 - (weight - before) // 2) for weight in range(size)]
     return taps if all(0 <= tap < 3 for _, tap in taps) else None
