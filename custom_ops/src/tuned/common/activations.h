@@ -13,6 +13,10 @@ GF_INLINE Vector power_of_two(Vector x) {
   return multiply_add(series, rest, 1.f) * Vector(Bits(rounded) << 23);
 }
 
+GF_INLINE Vector one_plus_exp_of_minus(Vector x) {
+  return 1.f + power_of_two(clamp(x * -1.44269504f, -64, 128));
+}
+
 // 2^r is close to (even + r) / (even - r) for r within a half, and that division joins the sigmoid's own.
 GF_INLINE Vector sigmoid(Vector x) {
   const Vector exponent = clamp(x * -1.44269504f, -64, 128);
