@@ -95,7 +95,10 @@ def stem(random, block, scale):
     ending = ended(random, block, np.einsum("nchwij,kcij->nkhw", windows, filters, optimize=True))
     packed = filters.reshape(blocks, block, -1).transpose(0, 2, 1).reshape(filters.shape)
     is_last = int(random.integers(2))
-    inputs = [laid_out(x, block, is_last) if is_last else x, packed, *ending.inputs]
+    x_affine = np.float32(random.uniform(0.5, 2, (2, depth))) if random.integers(2) else UNUSED
+    if x_affine.size:
+        x = (x - x_affine[1, :, None, None]) / x_affine[0, :, None, None]
+    inputs = [laid_out(x, block, is_last) if is_last else x, packed, *ending.inputs, x_affine]
     return Case(inputs, window | {"x_channels_last": is_last} | ending.attributes, ending.outputs)
 
 
@@ -240,7 +243,7 @@ RESIZE = {"block": 8, "mode": "linear", "coordinate_transformation_mode": "half_
 GOOD = {
     "LayerNorm": (zeros((2, 5), 5, 5), {"block": 8, "epsilon": 0.5}),
     "Depthwise": (zeros(X, (8, 1, 3, 3), 8, 0), WINDOW),
-    "Stem": (zeros((1, 3, 4, 4), (8, 3, 3, 3), 8, 0), WINDOW),
+    "Stem": (zeros((1, 3, 4, 4), (8, 3, 3, 3), 8, 0, 0), WINDOW),
     "Pointwise": (zeros(X, (1, 8, 8), 8, 0, 0, 0), ENDING),
     "MultiplyAdd": (zeros(X, 0, 0), ENDING),
     "Resize": ([*zeros(X), np.int64([])], RESIZE),
@@ -267,6 +270,7 @@ BAD = {
         (0, (1, 2, 4, 4), "expected filters"),
         (0, (1, 0, 4, 4), "no channels"),
         (1, (4, 3, 3, 3), "whole"),
+        (4, (2, 4), "expected x_affine"),
     ],
     "Pointwise": [
         (0, (1, 16, 4, 4), "do not suit"),

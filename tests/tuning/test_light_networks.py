@@ -272,10 +272,12 @@ def test_channels_last_needs_whole_blocks(channels, copies):
 
 
 @pytest.mark.parametrize(("perm", "left"), [([0, 3, 1, 2], 0), ([0, 3, 2, 1], 1)])
-def test_the_stem_reads_channels_last(perm, left):
-    body = f"a = Transpose <perm = {perm}> (x)  y = Conv <strides = [2, 2]> (a, w)"
-    ops = tuned_ops(body, x="N, H, W, 3", shape=(2, 9, 14, 3), w=(16, 3, 3, 3))
-    assert (ops["Stem"], ops["Transpose"]) == (1, left)
+def test_the_stem_normalizes_and_reads_channels_last(perm, left):
+    body = f"""a = Transpose <perm = {perm}> (x)  b = BatchNormalization(a, k, k, k, variance)
+               y = Conv <strides = [2, 2], pads = [1, 1, 1, 1]> (b, w)"""
+    constants = {"w": (16, 3, 3, 3), "k": (3,), "variance": np.float32([1, 2, 3])}
+    ops = tuned_ops(body, x="N, H, W, 3", shape=(2, 9, 14, 3), **constants)
+    assert (ops["Stem"], ops["BatchNormalization"], ops["Transpose"]) == (1, 0, left)
 
 
 def test_an_old_opset():

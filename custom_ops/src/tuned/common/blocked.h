@@ -15,6 +15,15 @@ inline std::vector<int64_t> read_numbers(const Attributes& node, const char* nam
                 std::to_string(least) + " to 2^30");
 }
 
+// Hides where a pointer came from. Compilers otherwise keep each multiple of its step, and run out of registers.
+template <class T>
+GF_INLINE T* opaque(T* pointer) {
+#ifdef GF_TUNED
+  asm("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
 inline bool is_unused(const Shape& shape) { return shape == Shape{0}; }
 
 inline Shape shape_of_rank(const Call& call, size_t index, const char* name, size_t rank) {

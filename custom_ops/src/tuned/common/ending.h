@@ -9,6 +9,11 @@
 
 namespace gf::tuned {
 
+// Returns a scale for each channel and then a shift for each, or null.
+inline const float* optional_affine(const Call& call, size_t index, const char* name, int64_t channels) {
+  return is_unused(call.input_shape(index)) ? nullptr : input_of_shape(call, index, name, {2, channels});
+}
+
 struct Ending {
   Activation activation;
   bool with_mean;
@@ -23,8 +28,7 @@ struct Ending {
   void read_inputs(const Call& call, size_t index_of_bias, int64_t count) {
     channels = count;
     bias = input_of_shape(call, index_of_bias, "bias", {channels});
-    const bool has_affine = !is_unused(call.input_shape(index_of_bias + 1));
-    affine = has_affine ? input_of_shape(call, index_of_bias + 1, "affine", {2, channels}) : nullptr;
+    affine = optional_affine(call, index_of_bias + 1, "affine", channels);
   }
 };
 

@@ -1,5 +1,6 @@
 // A convolution that has one filter for each channel.
 #include "tuned/common/ending.h"
+#include "tuned/common/panels.h"
 #include "tuned/common/window.h"
 
 namespace gf::tuned {

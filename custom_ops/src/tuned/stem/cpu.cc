@@ -4,19 +4,19 @@
 
 namespace gf::tuned {
 
-// Inputs: x [N, depth, H, W], or [N, H, W, depth] with `x_channels_last`; filters [C, depth, height, width],
-// which lie as [C / block, depth, height, width, block]; bias; affine. The filters must be finite, as they
-// meet padding.
+// Inputs: x [N, depth, H, W], or [N, H, W, depth] with `x_channels_last`; filters [C, depth, height, width], which
+// lie as [C / block, depth, height, width, block]; bias; affine; x_affine [2, depth], which scales and shifts x
+// unless it is unused. The filters must be finite, as they meet padding.
 struct Stem : TunedOp {
   static constexpr const char* kName = "Stem";
-  static constexpr InputType kInputs[] = {kFloats, kFloats, kFloats, kFloats};
+  static constexpr InputType kInputs[] = {kFloats, kFloats, kFloats, kFloats, kFloats};
   static constexpr int kOutputs[] = {kElementType<float>, kElementType<float>};
 
   Window window;
   Ending ending;
   bool x_channels_last;
   int64_t images, depth, channels;
-  const float *x, *filters;
+  const float *x, *filters, *x_affine;
 
   void read_attributes(const Attributes& node) {
     read_block(node);
@@ -38,6 +38,7 @@ struct Stem : TunedOp {
     x = call.input<float>(0);
     filters = input_of_shape(call, 1, "filters", {channels, depth, taps[2], taps[3]});
     ending.read_inputs(call, 2, channels);
+    x_affine = optional_affine(call, 4, "x_affine", depth);
   }
 
   void run(CpuCall& call);

@@ -7,6 +7,7 @@ struct Patch {
   int64_t planes, pixel;      // how many planes x has, and the floats of a pixel in one
   int64_t row;                // the floats of a copied row
   std::vector<int64_t> taps;  // where each weight of a filter meets the copy, for the first result
+  std::vector<float> scales, shifts;  // for a row of each plane
 
   explicit Patch(const Stem& op) : planes(op.x_channels_last ? 1 : op.depth), pixel(op.depth / planes) {
     const Sweep &down = op.window.down, &across = op.window.across;
@@ -14,6 +15,14 @@ struct Patch {
     const int64_t columns = std::max(reach, across.before + across.inputs);
     require_at_most(kMaxElements, "a padded row", {op.depth, down.taps, columns});
     row = columns * pixel;
+    for (int64_t plane = 0; op.x_affine && plane < planes; ++plane) {
+      for (int64_t column = 0; column < across.inputs; ++column) {
+        for (int64_t channel = plane; channel < plane + pixel; ++channel) {
+          scales.push_back(op.x_affine[channel]);
+          shifts.push_back(op.x_affine[op.depth + channel]);
+        }
+      }
+    }
     taps.reserve(op.depth * down.taps * across.taps);
     for (int64_t channel = 0; channel < op.depth; ++channel) {
       for (int64_t r = 0; r < down.taps; ++r) {
@@ -28,14 +37,20 @@ struct Patch {
     const Sweep &down = op.window.down, &across = op.window.across;
     const int64_t floats = across.inputs * pixel;
     to += across.before * pixel;
-    for (int64_t plane = image * planes; plane < (image + 1) * planes; ++plane) {
+    for (int64_t plane = 0; plane < planes; ++plane) {
       for (int64_t r = 0; r < down.taps; ++r, to += row) {
         const int64_t source = down.start(result_row) + r * down.dilation;
         if (source < 0 || source >= down.inputs) {
           std::fill_n(to, floats, 0.f);
-        } else {
-          std::copy_n(op.x + (plane * down.inputs + source) * floats, floats, to);
+          continue;
         }
+        const float* from = op.x + ((image * planes + plane) * down.inputs + source) * floats;
+        if (!op.x_affine) {
+          std::copy_n(from, floats, to);
+          continue;
+        }
+        const float *scale = scales.data() + plane * floats, *shift = shifts.data() + plane * floats;
+        for (int64_t i = 0; i < floats; ++i) to[i] = from[i] * scale[i] + shift[i];
       }
     }
   }

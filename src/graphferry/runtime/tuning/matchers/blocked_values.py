@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphferry.runtime.tuning.editor import Editor
-from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Value
+from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Node, Value
 
 ENTER, LEAVE = BLOCKED + "ReorderInput", BLOCKED + "ReorderOutput"
 MULTIPLY_ADD = TUNED + "MultiplyAdd"
@@ -85,3 +85,17 @@ def multiply_add(
 def channel_constant(edit: Editor, numbers: NDArray[Any]) -> Value:
     """Return a blocked value of one pixel."""
     return edit.constant(padded(numbers.ravel(), edit.block).reshape(1, -1, 1, 1))
+
+
+def batch_norm_as_affine(norm: Node, channels: int) -> NDArray[np.float64] | None:
+    """Return a scale for each channel and a shift for each, if they are constant."""
+    if len(norm.outputs) > 1 or norm.attribute("training_mode", 0):
+        return None
+    if any(value.array is None or value.shape != (channels,) for value in norm.inputs[1:]):
+        return None
+    scale, shift, mean, variance = (np.asarray(value.array, np.float64) for value in norm.inputs[1:])
+    variance = variance + norm.attribute("epsilon", 1e-5)
+    if not np.all(variance > 0):
+        return None
+    scale = scale / np.sqrt(variance)
+    return np.stack([scale, shift - mean * scale])

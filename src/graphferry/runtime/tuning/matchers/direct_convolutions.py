@@ -10,6 +10,7 @@ from graphferry.runtime.tuning.editor import Editor
 from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Node, Value
 from graphferry.runtime.tuning.matcher import matcher
 from graphferry.runtime.tuning.matchers.blocked_values import (
+    batch_norm_as_affine,
     blocked_source,
     channel_constant,
     is_unused,
@@ -63,11 +64,14 @@ def stem(edit: Editor, conv: Node) -> None:
         return
     if filters.shape[1] >= edit.block or not np.isfinite(filters).all():
         return
+    x_affine, norm = unused(edit), x.made_by("BatchNormalization")
+    if norm and (affine := batch_norm_as_affine(norm, filters.shape[1])) is not None:
+        x, x_affine = norm.input(0), edit.constant(affine)
     transpose = x.made_by("Transpose")
     is_last = transpose is not None and transpose.attribute("perm") == [0, 3, 1, 2]
     if transpose and is_last:
         x = transpose.input(0)
-    inputs = [x, conv.input(1), edit.constant(_bias(conv)), unused(edit)]
+    inputs = [x, conv.input(1), edit.constant(_bias(conv)), unused(edit), x_affine]
     edit.replace(
         conv.output, _add(edit, STEM, inputs, x_channels_last=is_last, **window, **_activation(conv))
     )

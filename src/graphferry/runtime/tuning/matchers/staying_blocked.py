@@ -17,6 +17,7 @@ from graphferry.runtime.tuning.matchers import channel_picks
 from graphferry.runtime.tuning.matchers.blocked_values import (
     ENTER,
     as_blocked,
+    batch_norm_as_affine,
     blocked_depthwise_filters,
     blocked_filters,
     blocked_source,
@@ -121,18 +122,10 @@ def _for_each_channel(constant: Value, channels: int) -> NDArray[Any] | None:
 
 def _batch_norm(edit: Editor, norm: Node) -> Result:
     source = blocked_source(norm.input(0))
-    if source is None or len(norm.outputs) > 1 or norm.attribute("training_mode", 0):
+    if source is None or (affine := batch_norm_as_affine(norm, source[1])) is None:
         return None
-    x, channels = source
-    if any(value.array is None or value.shape != (channels,) for value in norm.inputs[1:]):
-        return None
-    scale, shift, mean, variance = (np.asarray(value.array, np.float64) for value in norm.inputs[1:])
-    variance = variance + norm.attribute("epsilon", 1e-5)
-    if not np.all(variance > 0):
-        return None
-    scale = scale / np.sqrt(variance)
-    factor, addend = channel_constant(edit, scale), channel_constant(edit, shift - mean * scale)
-    return multiply_add(edit, x, factor, addend), channels
+    scale, shift = (channel_constant(edit, numbers) for numbers in affine)
+    return multiply_add(edit, source[0], scale, shift), source[1]
 
 
 def _pool(edit: Editor, pool: Node) -> Result:
