@@ -131,14 +131,18 @@ def pointwise(random, block, scale):
 def multiply_add(random, block, scale):
     images, blocks, height, width = sizes(random, 1, 3, 3, 6 * scale**2, 9 * scale)
 
-    def operand():
-        n, h, w = (random.choice([1, size, size]) for size in (images, height, width))
+    scales = sizes(random, 1, 3, 3) if random.integers(2) else [1, 1]
+
+    def operand(rows=1, columns=1):
+        n, h, w = (random.choice([1, size, size]) for size in (images, height * rows, width * columns))
         return normal(random, n, blocks * block, h, w)
 
-    x, factor, addend = operand(), operand(), operand()
-    has_factor, has_addend = sizes(random, 0, 1, 1)
-    attributes = {"block": block, **drawn_activation(random)}
-    y = activated(np.float64(x) * (factor if has_factor else 1) + (addend if has_addend else 0), attributes)
+    x, factor = operand(*scales), operand(*scales)
+    addend = operand() if scales == [1, 1] else normal(random, images, blocks * block, height, width)
+    has_factor, has_addend = random.integers(2), scales != [1, 1] or random.integers(2)
+    attributes = {"block": block, "addend_scales": scales, **drawn_activation(random)}
+    repeated = addend.repeat(scales[0], 2).repeat(scales[1], 3) if has_addend else 0
+    y = activated(np.float64(x) * (factor if has_factor else 1) + repeated, attributes)
     inputs = [blocked(x, block), blocked(factor, block) if has_factor else UNUSED]
     return Case([*inputs, blocked(addend, block) if has_addend else UNUSED], attributes, [blocked(y, block)])
 
@@ -245,7 +249,7 @@ GOOD = {
     "Depthwise": (zeros(X, (8, 1, 3, 3), 8, 0), WINDOW),
     "Stem": (zeros((1, 3, 4, 4), (8, 3, 3, 3), 8, 0, 0), WINDOW),
     "Pointwise": (zeros(X, (1, 8, 8), 8, 0, 0, 0), ENDING),
-    "MultiplyAdd": (zeros(X, 0, 0), ENDING),
+    "MultiplyAdd": (zeros(X, 0, 0), ENDING | {"addend_scales": [1, 1]}),
     "Resize": ([*zeros(X), np.int64([])], RESIZE),
     "PickChannels": (zeros(X, 0, 0, 0), {"block": 8, "picks": [0] * 8}),
 }
@@ -279,7 +283,7 @@ BAD = {
         (4, (1, 8, 4, 1), "expected gate"),
         (5, (1, 8, 1, 1), "expected addend"),
     ],
-    "MultiplyAdd": [(1, (1, 16, 4, 4), "differ"), (2, (1, 8, 4, 3), "broadcast"), (0, (0,), "4 axes")],
+    "MultiplyAdd": [("addend_scales", [3, 1], "broadcast"), (1, (1, 16, 4, 4), "differ"), (2, (1, 8, 4, 3), "broadcast"), (0, (0,), "4 axes")],
     "Resize": [
         (1, np.int64([4, 4]), "4 numbers"),
         (1, np.int64([1, 8, -1, 4]), "cannot resize"),

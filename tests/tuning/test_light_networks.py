@@ -212,6 +212,16 @@ def test_resizing_of_channels_or_by_a_fraction_is_left_alone():
     assert not stays_blocked(between(f"b = {node} (a, , , s)", x="2, 32, H, W", s=[4, ODD, 6, 9]))
 
 
+@pytest.mark.parametrize(("mode", "left"), [("nearest", 0), ("linear", 1)])
+@pytest.mark.parametrize("total", ["Add(large, a)", "Add(a, large)"])
+def test_a_pyramid_adds_the_small_picture_itself(mode, left, total):
+    body = f"""small = MaxPool <kernel_shape = [2, 3], strides = [2, 3]> (a)
+               large = Resize <mode = "{mode}"> (small, , scales)  b = {total}"""
+    ops = between(body, scales=np.float32([1, 1, 2, 3]))
+    assert stays_blocked(ops)
+    assert ops["Resize"] + ops["Upsample"] == left
+
+
 def test_a_shape_counts_the_real_channels():
     body = "r = Relu(a)  s = Shape <start = -3> (r)  z = Cast <to = 1> (s)  b = Add(r, a)"
     assert stays_blocked(between(body, outputs="y z"))

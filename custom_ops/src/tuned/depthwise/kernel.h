@@ -71,6 +71,9 @@ template <int kTaps, int kStride>
 void convolve(const Plane& given, const Window& window, int64_t first_row, int64_t end_row) {
   const Plane plane = given;  // copies, which no store can change
   const Sweep down = window.down, across = window.across;
+  constexpr int kFloatsAhead = 384;
+  const bool is_streamed = kTaps == 3 && across.outputs >= 4 * kPixels && plane.x_step == kLanes;
+  const int64_t fresh_rows = std::min(down.stride, down.taps);
   for (int64_t r = first_row; r < end_row; ++r) {
     const Row row(plane, down, across, r);
     float* y = row.y;
@@ -78,6 +81,13 @@ void convolve(const Plane& given, const Window& window, int64_t first_row, int64
     for (int64_t left = across.outputs; left > 0; left -= kPixels, start += kPixels * across.stride) {
       Vector sums[kPixels];
       GF_UNROLLED for (Vector& sum : sums) sum = load(plane.bias);
+      if (is_streamed) {
+        GF_UNROLLED for (int i = 0; i < kPixels * kLanes; i += 16) __builtin_prefetch(y + kFloatsAhead + i);
+        for (int64_t back = 1; back <= fresh_rows; ++back) {
+          const float* x = row.x + (row.count - back) * row.step + start * kLanes + kFloatsAhead;
+          GF_UNROLLED for (int i = 0; i < kPixels * kStride * kLanes; i += 16) __builtin_prefetch(x + i);
+        }
+      }
       if constexpr (kTaps == 0) {
         add_any_strip(sums, row, start, across, plane.x_step);
       } else if (start >= 0 && start + (kPixels - 1) * kStride + kTaps <= across.inputs) {

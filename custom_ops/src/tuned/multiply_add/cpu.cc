@@ -5,6 +5,7 @@
 namespace gf::tuned {
 
 // `factor` and `addend` may be unused. All have the same channels, and broadcast along the other axes.
+// `addend_scales` first repeats each row and column of the addend, as a feature pyramid does.
 struct MultiplyAdd : TunedOp {
   static constexpr const char* kName = "MultiplyAdd";
   static constexpr InputType kInputs[] = {kFloats, kFloats, kFloats};
@@ -12,11 +13,15 @@ struct MultiplyAdd : TunedOp {
 
   Activation activation;
   Blocked x, factor, addend;
+  int64_t rows_per_addend, columns_per_addend;
   int64_t images, height, width;
 
   void read_attributes(const Attributes& node) {
     read_block(node);
     activation.read(node);
+    const auto scales = read_numbers(node, "addend_scales", 2, 1);
+    rows_per_addend = scales[0];
+    columns_per_addend = scales[1];
   }
 
   void read_inputs(const Call& call) {
@@ -29,8 +34,8 @@ struct MultiplyAdd : TunedOp {
                     " differ");
     }
     images = broadcast(broadcast(x.images, factor.images), addend.images);
-    height = broadcast(broadcast(x.height, factor.height), addend.height);
-    width = broadcast(broadcast(x.width, factor.width), addend.width);
+    height = broadcast(broadcast(x.height, factor.height), addend.height * rows_per_addend);
+    width = broadcast(broadcast(x.width, factor.width), addend.width * columns_per_addend);
   }
 
   void run(CpuCall& call);

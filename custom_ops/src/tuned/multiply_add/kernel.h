@@ -32,9 +32,16 @@ inline void run(const MultiplyAdd& op, CpuCall& call) {
     with_activation(op.activation, [&](auto activate) {
       for (int64_t r = first; r < end; ++r) {
         const float *a = x.data + r * x.row_step, *b = factor.data + r * factor.row_step;
-        const float* c = addend.data + r * addend.row_step;
-        for (int64_t i = 0; i < width; ++i, a += x.step, b += factor.step, c += addend.step, to += kLanes) {
+        const float* c = addend.data + r / op.rows_per_addend * addend.row_step;
+        const int64_t x_step = x.step, factor_step = factor.step, addend_step = addend.step;
+        const int64_t repeats = op.columns_per_addend;
+        for (int64_t left = width, until_step = repeats; left > 0; --left, to += kLanes) {
           store(to, activate(multiply_add(load(a), load(b), load(c))));
+          a += x_step;
+          b += factor_step;
+          if (--until_step > 0) continue;
+          until_step = repeats;
+          c += addend_step;
         }
       }
     });

@@ -67,7 +67,7 @@ __attribute__((noinline)) void convolve_row(const std::vector<int64_t>& taps, co
     Vector sums[kBlocks][kPixels];
     GF_UNROLLED for (int b = 0; b < kBlocks; ++b) {
       GF_UNROLLED for (Vector& sum : sums[b]) sum = load(bias + b * kLanes);
-      GF_UNROLLED for (int i = 0; i < kPixels * kLanes; i += 16) __builtin_prefetch(y + b * plane + 128 + i);
+      GF_UNROLLED for (int i = 0; i < kPixels * kLanes; i += 16) __builtin_prefetch(y + b * plane + 256 + i);
     }
     const float* filter = filters;
     for (const int64_t tap : taps) {

@@ -20,6 +20,7 @@ MATCHERS: tuple[Matcher, ...] = (
     direct_convolutions.stem,
     endings.fused_activation,
     endings.fused_scale,
+    endings.fused_upsampling,
     endings.fused_gate,
     endings.channels_last,
     endings.fused_mean,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from graphferry.runtime.tuning.activations import NO_ACTIVATION
 from graphferry.runtime.tuning.editor import Editor
 from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Node, Value
 
@@ -79,7 +80,7 @@ def multiply_add(
     edit: Editor, x: Value, factor: Value | None, addend: Value | None, **activation: Any
 ) -> Value:
     inputs = [x, factor or unused(edit), addend or unused(edit)]
-    return edit.add(MULTIPLY_ADD, inputs, block=edit.block, **({"activation": "Identity"} | activation))
+    return edit.add(MULTIPLY_ADD, inputs, block=edit.block, addend_scales=[1, 1], **NO_ACTIVATION | activation)
 
 
 def channel_constant(edit: Editor, numbers: NDArray[Any]) -> Value:

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphferry.runtime.tuning.activations import activation_after
 from graphferry.runtime.tuning.editor import Editor
-from graphferry.runtime.tuning.graph import BLOCKED, Node, Value
+from graphferry.runtime.tuning.graph import BLOCKED, TUNED, Node, Value
 from graphferry.runtime.tuning.matcher import matcher
 from graphferry.runtime.tuning.matchers.blocked_values import (
     ENTER,
@@ -56,6 +56,25 @@ def _as_one_multiply_add(edit: Editor, total: Node) -> Value | None:
         if product and term.only_reader and _is_linear(product) and is_unused(product.input(2)):
             return _rebuilt(edit, total, {0: product.input(0), 1: product.input(1), 2: other})[0]
     return None
+
+
+@matcher(MULTIPLY_ADD)
+def fused_upsampling(edit: Editor, total: Node) -> None:
+    """Add a small picture to a large one, without enlarging it first."""
+    x, factor, addend = total.inputs
+    if is_unused(factor) and not is_unused(addend) and _repeats(x):
+        x, addend = addend, x
+    if (scales := _repeats(addend)) and addend.producer:
+        inputs = {0: x, 2: addend.producer.input(0)}
+        edit.replace(total.output, _rebuilt(edit, total, inputs, addend_scales=scales)[0])
+
+
+def _repeats(value: Value) -> list[int] | None:
+    """Return how many times a value repeats the rows and the columns of another."""
+    resize = value.made_by(TUNED + "Resize", BLOCKED + "Upsample")
+    if resize is None or resize.attribute("mode", "nearest") != "nearest":
+        return None
+    return list(resize.attribute("scales")[-2:]) if all(map(is_unused, resize.inputs[1:])) else None
 
 
 @matcher(MULTIPLY_ADD)
