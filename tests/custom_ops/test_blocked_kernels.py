@@ -283,7 +283,12 @@ BAD = {
         (4, (1, 8, 4, 1), "expected gate"),
         (5, (1, 8, 1, 1), "expected addend"),
     ],
-    "MultiplyAdd": [("addend_scales", [3, 1], "broadcast"), (1, (1, 16, 4, 4), "differ"), (2, (1, 8, 4, 3), "broadcast"), (0, (0,), "4 axes")],
+    "MultiplyAdd": [
+        ("addend_scales", [3, 1], "broadcast"),
+        (1, (1, 16, 4, 4), "differ"),
+        (2, (1, 8, 4, 3), "broadcast"),
+        (0, (0,), "4 axes"),
+    ],
     "Resize": [
         (1, np.int64([4, 4]), "4 numbers"),
         (1, np.int64([1, 8, -1, 4]), "cannot resize"),

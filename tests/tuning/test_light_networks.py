@@ -290,6 +290,32 @@ def test_the_stem_normalizes_and_reads_channels_last(perm, left):
     assert (ops["Stem"], ops["BatchNormalization"], ops["Transpose"]) == (1, 0, left)
 
 
+CONVNEXT = """
+    first = Conv(x, w)  sum0 = Transpose <perm = [0, 2, 3, 1]> (first)
+    {}  {}  {}
+    y = Softmax(sum3)
+"""
+CONVNEXT_BLOCK = """
+    t{0} = Transpose <perm = [0, 3, 1, 2]> (sum{0})  c{0} = Conv <group = 32, pads = [3, 3, 3, 3]> (t{0}, d)
+    u{0} = Transpose <perm = [0, 2, 3, 1]> (c{0})  n{0} = LayerNormalization(u{0}, k)
+    sum{1} = Add(sum{0}, n{0})
+"""
+
+
+@pytest.mark.parametrize("outputs", ["y", "y t1", "y sum1 first"])
+def test_a_channels_last_sum_is_not_transposed(outputs):
+    body = CONVNEXT.format(*(CONVNEXT_BLOCK.format(step, step + 1) for step in range(3)))
+    ops = tuned_ops(body, outputs, w=(32, 32, 1, 1), d=(32, 1, 7, 7), k=(32,))
+    assert outputs != "y" or (ops["Transpose"], ops["ReorderInput"]) == (0, 1)
+
+
+@pytest.mark.parametrize(("axes", "keepdims", "left"), [([1, 2], 0, 0), ([-2, 1], 1, 0), ([2, 3], 0, 1)])
+def test_a_channels_last_mean(axes, keepdims, left):
+    body = f"""a = Conv(x, w)  t = Transpose <perm = [0, 2, 3, 1]> (a)  s = Sigmoid(t)  e = Mul(t, s)
+               y = ReduceMean <keepdims = {keepdims}> (e, axes)"""
+    assert tuned_ops(body, w=(ODD, 32, 1, 1), axes=axes)["ReduceMean"] == left
+
+
 def test_an_old_opset():
     body = "c = Clip <min = -0.5, max = 0.5> (a)  b = Slice <starts = [1], ends = [99], axes = [1]> (c)"
     assert stays_blocked(between(body, after=ODD - 1, opset=9))

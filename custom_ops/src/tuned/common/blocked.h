@@ -15,7 +15,8 @@ inline std::vector<int64_t> read_numbers(const Attributes& node, const char* nam
                 std::to_string(least) + " to 2^30");
 }
 
-// Hides where a pointer came from. Compilers otherwise keep each multiple of its step, and run out of registers.
+// Hides where a pointer came from. Compilers otherwise keep each multiple of its step, and run out of
+// registers.
 template <class T>
 GF_INLINE T* opaque(T* pointer) {
 #ifdef GF_TUNED

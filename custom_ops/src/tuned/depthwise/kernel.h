@@ -29,11 +29,13 @@ constexpr int kPixels = 8;  // in a strip
 
 // Each input is loaded once, and goes to all the results that need it. `start` is the strip's first input.
 template <int kTaps, int kStride, bool kAtEdge>
-GF_INLINE void add_strip(Vector (&sums)[kPixels], const Row& row, int64_t start, int64_t width, int64_t step) {
+GF_INLINE void add_strip(Vector (&sums)[kPixels], const Row& row, int64_t start, int64_t width,
+                         int64_t step) {
   constexpr int kInputs = (kPixels - 1) * kStride + kTaps;
   const int64_t begin = kAtEdge ? std::max<int64_t>(-start, 0) : 0, end = width - start;
   const float *inputs = row.x + (start + begin) * step, *filter = row.filter;
-  GF_UNROLL(1) for (int64_t left = row.count; left > 0; --left, inputs += row.step, filter += kTaps * kLanes) {
+  GF_UNROLL(1)
+  for (int64_t left = row.count; left > 0; --left, inputs += row.step, filter += kTaps * kLanes) {
     Vector weights[kTaps];
     GF_UNROLLED for (int tap = 0; tap < kTaps; ++tap) weights[tap] = load(filter + tap * kLanes);
     const float* x = inputs;
@@ -125,7 +127,8 @@ inline void run(const Depthwise& op, CpuCall& call) {
   const int64_t y_step = op.y_channels_last ? channels : kLanes;
   const auto method = method_for(across);
 
-  // A task is a band of one block. Where the blocks share cache lines, a band of all of them fits in the cache.
+  // A task is a band of one block. Where the blocks share cache lines, a band of all of them fits in the
+  // cache.
   const int64_t floats_in_row = width * std::max<int64_t>({x_step, y_step, kLanes});
   const int64_t band_rows = Parts(height, std::max<int64_t>(kFloatsInBand / floats_in_row, 8)).largest();
   const int64_t bands = divide_up(height, band_rows), blocks = channels / kLanes;

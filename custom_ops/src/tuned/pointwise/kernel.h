@@ -45,7 +45,7 @@ __attribute__((noinline)) void multiply_strips(Product& product, int64_t strips)
     }
     const float *x = product.x, *filters = product.filters;
     for (int64_t left = depth / kLanes; left > 0; --left, x += plane) {
-      GF_UNROLLED for (int i = 0; i < kFloats; i += kFloatsInLine) __builtin_prefetch(x + kFloats + i);
+      GF_UNROLLED for (int i = 0; i < kFloats; i += kFloatsInLine) __builtin_prefetch(x + 2 * kFloats + i);
       __builtin_prefetch(ahead, 0, 2);
       ahead += ahead < end_of_next ? kFloatsInLine : 0;
       GF_UNROLLED for (int lane = 0; lane < kLanes; ++lane, filters += kLanes) {

@@ -4,9 +4,9 @@
 
 namespace gf::tuned {
 
-// Inputs: x [N, depth, H, W], or [N, H, W, depth] with `x_channels_last`; filters [C, depth, height, width], which
-// lie as [C / block, depth, height, width, block]; bias; affine; x_affine [2, depth], which scales and shifts x
-// unless it is unused. The filters must be finite, as they meet padding.
+// Inputs: x [N, depth, H, W], or [N, H, W, depth] with `x_channels_last`; filters [C, depth, height, width],
+// which lie as [C / block, depth, height, width, block]; bias; affine; x_affine [2, depth], which scales and
+// shifts x unless it is unused. The filters must be finite, as they meet padding.
 struct Stem : TunedOp {
   static constexpr const char* kName = "Stem";
   static constexpr InputType kInputs[] = {kFloats, kFloats, kFloats, kFloats, kFloats};

@@ -4,9 +4,9 @@ constexpr int kPixels = 6;  // in a strip
 
 // The rows of x under one row of results, copied with their padding. It has room for a whole last strip.
 struct Patch {
-  int64_t planes, pixel;      // how many planes x has, and the floats of a pixel in one
-  int64_t row;                // the floats of a copied row
-  std::vector<int64_t> taps;  // where each weight of a filter meets the copy, for the first result
+  int64_t planes, pixel;              // how many planes x has, and the floats of a pixel in one
+  int64_t row;                        // the floats of a copied row
+  std::vector<int64_t> taps;          // where each weight of a filter meets the copy, for the first result
   std::vector<float> scales, shifts;  // for a row of each plane
 
   explicit Patch(const Stem& op) : planes(op.x_channels_last ? 1 : op.depth), pixel(op.depth / planes) {

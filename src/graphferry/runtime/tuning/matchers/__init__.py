@@ -1,7 +1,7 @@
 """The matchers, in the order in which they go over a graph. Each sees what the earlier ones have made."""
 
 from graphferry.runtime.tuning.matcher import Matcher
-from graphferry.runtime.tuning.matchers import direct_convolutions, endings, staying_blocked
+from graphferry.runtime.tuning.matchers import direct_convolutions, endings, staying_blocked, staying_channels_last
 from graphferry.runtime.tuning.matchers.integer_linear import integer_linear
 from graphferry.runtime.tuning.matchers.layer_norm import layer_norm
 from graphferry.runtime.tuning.matchers.linear import linear
@@ -13,6 +13,8 @@ MATCHERS: tuple[Matcher, ...] = (
     transposed_winograd,
     staying_blocked.blocked_layout,
     staying_blocked.blocked_shape,
+    staying_channels_last.channels_last_sum,
+    staying_channels_last.channels_last_mean,
     # Depthwise convolutions, and the gates of squeeze-and-excite blocks.
     direct_convolutions.lone_filter,
     direct_convolutions.depthwise,

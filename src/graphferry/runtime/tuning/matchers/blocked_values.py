@@ -80,7 +80,9 @@ def multiply_add(
     edit: Editor, x: Value, factor: Value | None, addend: Value | None, **activation: Any
 ) -> Value:
     inputs = [x, factor or unused(edit), addend or unused(edit)]
-    return edit.add(MULTIPLY_ADD, inputs, block=edit.block, addend_scales=[1, 1], **NO_ACTIVATION | activation)
+    return edit.add(
+        MULTIPLY_ADD, inputs, block=edit.block, addend_scales=[1, 1], **NO_ACTIVATION | activation
+    )
 
 
 def channel_constant(edit: Editor, numbers: NDArray[Any]) -> Value:
@@ -100,3 +102,10 @@ def batch_norm_as_affine(norm: Node, channels: int) -> NDArray[np.float64] | Non
         return None
     scale = scale / np.sqrt(variance)
     return np.stack([scale, shift - mean * scale])
+
+
+def reduced_axes(reduction: Node) -> list[int]:
+    """Return the axes of a picture that are named, in order. There are none if they are computed."""
+    given = reduction.input(1).array
+    axes = reduction.attribute("axes", []) if given is None else given.ravel().tolist()
+    return sorted(axis + 4 if axis < 0 else axis for axis in axes)

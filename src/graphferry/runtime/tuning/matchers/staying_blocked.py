@@ -16,6 +16,7 @@ from graphferry.runtime.tuning.matcher import matcher
 from graphferry.runtime.tuning.matchers import channel_picks
 from graphferry.runtime.tuning.matchers.blocked_values import (
     ENTER,
+    LEAVE,
     as_blocked,
     batch_norm_as_affine,
     blocked_depthwise_filters,
@@ -24,6 +25,7 @@ from graphferry.runtime.tuning.matchers.blocked_values import (
     channel_constant,
     multiply_add,
     padded,
+    reduced_axes,
     replace_with_blocked,
 )
 
@@ -253,17 +255,14 @@ def _skip_round_trip(edit: Editor, entry: Node) -> None:
 def _take_mean(edit: Editor, mean: Node) -> None:
     if (source := blocked_source(mean.input(0))) is None:
         return
-    if mean.op_type == "ReduceMean":
-        given = mean.input(1).array
-        axes = mean.attribute("axes", []) if given is None else given.ravel().tolist()
-        if sorted(axis % 4 for axis in axes) != [2, 3]:
-            return
+    if mean.op_type == "ReduceMean" and reduced_axes(mean) != [2, 3]:
+        return
     x, channels = source
     means = edit.add(BLOCKED + "GlobalAveragePool", [x])
     if mean.attribute("keepdims", 1):
         replace_with_blocked(edit, mean.output, means, channels)
     else:
-        plain = edit.add(BLOCKED + "ReorderOutput", [means], channels=channels)
+        plain = edit.add(LEAVE, [means], channels=channels)
         edit.replace(mean.output, edit.add("Flatten", [plain], axis=1))
 
 
