@@ -333,3 +333,51 @@ def test_an_old_opset():
 )
 def test_layer_norm_of_the_last_axis(node, shape, is_taken):
     assert tuned_ops(node, x="N, 20, 20", shape=(3, 20, 20), k=shape)["LayerNorm"] == is_taken
+
+
+# Each makes {y} of earlier values of the same size, {a} and {b}. Other names that end with {y} are its own.
+STEPS = [
+    "{y} = Conv({a}, w, bias)",
+    "{y} = Conv <pads = [1, 1, 1, 1]> ({a}, w3)",
+    "{y} = Conv <group = {channels}, pads = [1, 1, 1, 1]> ({a}, d, bias)",
+    "{y} = BatchNormalization({a}, bias, bias, bias, variance)",
+    *(f"{{y}} = {op}({{a}})" for op in ("Relu", "Sigmoid", "HardSwish", "Tanh", "Abs")),
+    *(f"{{y}} = {op}({{a}}, {x})" for op in ("Add", "Mul", "Sub") for x in ("{b}", "each", "half")),
+    "s{y} = Sigmoid({a})  {y} = Mul({a}, s{y})",
+    "m{y} = GlobalAveragePool({a})  c{y} = Conv(m{y}, w)  g{y} = Sigmoid(c{y})  {y} = Mul({b}, g{y})",
+    "m{y} = GlobalAveragePool({a})  {y} = Add(m{y}, {b})",
+    "j{y} = Concat <axis = 1> ({a}, {b})  {y} = Slice(j{y}, start, end, axis)",
+    "p{y} = MaxPool <kernel_shape = [2, 3], strides = [2, 3]> ({a})  {y} = Resize(p{y}, , scales)",
+    "t{y} = Transpose <perm = [0, 2, 3, 1]> ({a})  n{y} = Softmax(t{y})"
+    "  {y} = Transpose <perm = [0, 3, 1, 2]> (n{y})",
+]
+
+
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_any_mix_of_steps_keeps_its_answers(seed):
+    random = np.random.default_rng(seed)
+    channels = int(random.choice([6, 16, ODD, 20, 32]))
+    names, body = ["v0"], ["v0 = Conv(x, first)"]
+    for number in range(1, 14):
+        a, b = random.choice(names[-2:]), random.choice(names)
+        names.append(f"v{number}")
+        step = STEPS[random.integers(3 if random.random() < 0.3 else len(STEPS))]
+        body.append(step.format(y=names[-1], a=a, b=b, channels=channels))
+    square = (channels, channels)
+    ops = tuned_ops(
+        "  ".join([*body, f"y = Conv({names[-1]}, w)"]),
+        " ".join(["y", *random.choice(names, seed % 3, replace=False)]),
+        first=(channels, 32, 1, 1),
+        w=(*square, 1, 1),
+        w3=(*square, 3, 3),
+        d=(channels, 1, 3, 3),
+        bias=(channels,),
+        each=(channels, 1, 1),
+        half=0.5,
+        variance=np.ones(channels, np.float32),
+        scales=np.float32([1, 1, 2, 3]),
+        start=[3],
+        end=[3 + channels],
+        axis=[1],
+    )
+    assert ops["Pointwise"]

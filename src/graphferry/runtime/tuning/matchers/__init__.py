@@ -1,7 +1,12 @@
 """The matchers, in the order in which they go over a graph. Each sees what the earlier ones have made."""
 
 from graphferry.runtime.tuning.matcher import Matcher
-from graphferry.runtime.tuning.matchers import direct_convolutions, endings, staying_blocked, staying_channels_last
+from graphferry.runtime.tuning.matchers import (
+    direct_convolutions,
+    endings,
+    staying_blocked,
+    staying_channels_last,
+)
 from graphferry.runtime.tuning.matchers.integer_linear import integer_linear
 from graphferry.runtime.tuning.matchers.layer_norm import layer_norm
 from graphferry.runtime.tuning.matchers.linear import linear
