@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint generate clean
+.PHONY: demo test test-native lint generate clean
 
 demo: $(VENV)/.installed
 	$(BIN)/graphferry demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto -m 'not native'
+
+test-native: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto -m native tests/custom_ops
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
