@@ -48,22 +48,40 @@ def stays_blocked(ops):
 @pytest.mark.parametrize("seed", range(DRAWS))
 def test_any_window(seed):
     random = np.random.default_rng(seed)
-    taps = random.permutation(random.integers([1, 2], 6)).tolist()  # One of 1 x 1 is only a scale.
-    strides = random.integers(1, 4, 2).tolist()
-    window = f"pads = {random.integers(0, 4, 4).tolist()}, dilations = {random.integers(1, 3, 2).tolist()}"
+    size, height = int(random.choice([3, 5])), int(random.integers(3, 6))
+    strides, pads = random.integers(1, [4, 3]).tolist(), random.integers(0, [6, 3, 6, 3]).tolist()
+    window = f"pads = {pads}, dilations = [{random.integers(1, 3)}, 1]"
     if seed % 2:
-        strides = np.minimum(strides, taps).tolist()
         window = f'auto_pad = "{random.choice(["VALID", "SAME_UPPER", "SAME_LOWER"])}"'
     window += f", strides = {strides}"
     body = f"a = Conv <{window}> (x, w, bias) b = Conv <group = 32, {window}> (a, d) y = Relu(b)"
-    shape = (2, 3, *random.integers(34, 40, 2))
-    ops = tuned_ops(body, x="N, 3, H, W", shape=shape, w=(32, 3, *taps), bias=(32,), d=(32, 1, *taps))
+    weights = {"w": (32, 3, size, size), "bias": (32,), "d": (32, 1, height, size)}
+    ops = tuned_ops(body, x="N, 3, H, W", shape=(2, 3, *random.integers(34, 40, 2)), **weights)
     assert ops == {"Stem": 1, "Depthwise": 1, "ReorderOutput": 1}
 
 
+@pytest.mark.parametrize(
+    ("filters", "attributes"),
+    [
+        ((32, 1, 3, 3), "group = 32, dilations = [2, 2]"),
+        ((32, 1, 9, 1), "group = 32"),
+        ((32, 1, 7, 7), "group = 32, strides = [2, 2]"),
+        ((32, 3, 8, 8), "strides = [8, 8]"),
+        ((32, 3, 3, 16), "group = 1"),
+        ((32, 1, 3, 3), "group = 1"),
+    ],
+)
+def test_windows_that_would_be_slower_are_left_alone(filters, attributes):
+    depth = 32 if "32" in attributes else filters[1]
+    ops = tuned_ops(
+        f"y = Conv <{attributes}> (x, w)", x=f"N, {depth}, H, W", shape=(1, depth, 16, 16), w=filters
+    )
+    assert not ops
+
+
 def test_same_padding_that_would_crop_is_left_alone():
-    body = 'b = Conv <group = 32, auto_pad = "SAME_UPPER", strides = [5, 5]> (a, d)'
-    assert between(body, 32, d=(32, 1, 2, 2))["Depthwise"] == 0
+    body = 'b = Conv <group = 32, auto_pad = "SAME_UPPER", strides = [6, 1]> (a, d)'
+    assert between(body, 32, d=(32, 1, 2, 3))["Depthwise"] == 0
 
 
 def test_other_groups_and_activations_are_left_alone():

@@ -35,6 +35,8 @@ def depthwise(edit: Editor, conv: Node) -> None:
     if _is_one_by_one(conv):  # how onnxruntime writes a batch norm
         factor, addend = channel_constant(edit, filters), channel_constant(edit, _bias(conv))
         y = multiply_add(edit, conv.input(0), factor, addend, **_activation(conv))
+    elif not _suits_depthwise(filters, window):
+        return
     else:
         inputs = [conv.input(0), conv.input(1), edit.constant(_bias(conv)), unused(edit)]
         y = _add(edit, DEPTHWISE, inputs, x_channels_last=0, y_channels_last=0, **window, **_activation(conv))
@@ -64,8 +66,12 @@ def stem(edit: Editor, conv: Node) -> None:
         return
     if filters.shape[1] >= edit.block or not np.isfinite(filters).all():
         return
+    # The kernel goes along wide rows. Patches, spectrograms and grey pictures are quicker in onnxruntime.
+    _, depth, height, width = filters.shape
+    if depth < 3 or not 3 <= height == width <= 7 or max(window["strides"]) > 4:
+        return
     x_affine, norm = unused(edit), x.made_by("BatchNormalization")
-    if norm and (affine := batch_norm_as_affine(norm, filters.shape[1])) is not None:
+    if norm and (affine := batch_norm_as_affine(norm, depth)) is not None:
         x, x_affine = norm.input(0), edit.constant(affine)
     transpose = x.made_by("Transpose")
     is_last = transpose is not None and transpose.attribute("perm") == [0, 3, 1, 2]
@@ -84,7 +90,7 @@ def lone_filter(edit: Editor, conv: Node) -> None:
     if filters is None or window is None or conv.attribute("group", 1) != 1:
         return
     count, depth, height, width = filters.shape
-    if count != block or depth < block or height * width < 9:
+    if count != block or depth < block or height * width < 9 or not _suits_depthwise(filters, window):
         return
     by_filter = filters.reshape(-1, block)
     if by_filter[:, 1:].any():
@@ -98,6 +104,15 @@ def lone_filter(edit: Editor, conv: Node) -> None:
     ones[0, :, 0] = 1
     addend = conv.input(3) if conv.input(3).name else None
     edit.replace(conv.output, _pointwise(edit, terms, ones, _bias(conv), addend, _activation(conv)))
+
+
+def _suits_depthwise(filters: NDArray[Any], window: dict[str, Any]) -> bool:
+    """The kernel takes any window, but beats onnxruntime only where neighbours in a row share inputs."""
+    height, width = filters.shape[2:]
+    stride, dilation, padding = window["strides"][1], window["dilations"][1], max(window["pads"][1::2])
+    if dilation > 1 or padding >= width:
+        return False
+    return bool(stride <= 2 if width in (3, 5) else stride == 1 and (width == 7 or min(height, width) >= 13))
 
 
 def _pointwise(
