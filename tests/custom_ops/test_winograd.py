@@ -106,11 +106,13 @@ def test_equals_the_definition_under_the_address_sanitizer(block, sanitized):
     random = np.random.default_rng(0)
     cases = [
         *(drawn(seed, block, 14) for seed in range(DRAWS)),
-        Convolution(random, block, (2, block + 2, 18, 15), 4 * block, has_sum=True),  # tasks of tiles
+        Convolution(random, block, (1, block + 2, 22, 21), 4 * block, has_sum=True),  # tasks of tiles
         Convolution(random, block, (1, 70, 9, 10), 4 * block),  # panels, each in two parts
         Convolution(random, block, (0, block, 9, 9), block),
         Convolution(random, block, (1, block, 0, 5), block, pads=(9, 9, 9, 9)),
     ]
+    cases.append(Convolution(random, block, (2, block, 11, 12), 2 * block, has_sum=True))
+    cases[-1].x[1, 0, 5, 5] = np.nan
     for case, reply in zip(cases, under_asan(sanitized, cases), strict=True):
         assert reply.error == ""
         case.check(*reply.outputs)
@@ -155,6 +157,18 @@ def test_inputs_that_are_all_large_still_go_by_tiles(block):
     case.x *= 2**40
     (large,) = run_in_onnxruntime("Winograd", case.inputs(), case.attributes)
     np.testing.assert_array_equal(large, small * 2**40)
+
+
+@pytest.mark.parametrize("block", tuned.usable_blocks())
+@pytest.mark.parametrize("size", [3, 9, 23])
+def test_an_image_does_not_depend_on_the_others(block, size):
+    case = Convolution(np.random.default_rng(0), block, (5, 80, size, size), 32, has_sum=True)
+    case.x[2, 0, 0, 0] = np.nan
+    x, filters, bias, addend = case.inputs()
+    (together,) = run_in_onnxruntime("Winograd", case.inputs(), case.attributes)
+    case.check(together)
+    (alone,) = run_in_onnxruntime("Winograd", [x[3:4], filters, bias, addend[3:4]], case.attributes)
+    np.testing.assert_array_equal(alone, together[3:4])
 
 
 @pytest.mark.parametrize(

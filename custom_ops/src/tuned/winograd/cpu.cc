@@ -76,6 +76,15 @@ struct Winograd : TunedOp {
     return number / 4 * out_height * row_step() + number / 2 % 2 * row_step() / 2 + number % 2 * block;
   }
 
+  Winograd only(int64_t image) const {
+    Winograd one = *this;
+    one.images = 1;
+    one.x += image * channels * height * width;
+    one.y += offset_of_pixel(image, 0, 0);
+    if (sum) one.sum += offset_of_pixel(image, 0, 0);
+    return one;
+  }
+
   void run(CpuCall& call);
 };
 

@@ -213,8 +213,11 @@ GF_INLINE void transform_halfway(const float* sums, int64_t stride, Vector (&hal
 // data, would spoil outputs that do not read it. Sizes under 1 count as 1.
 constexpr float kWidestRange = 1 << 14;
 
-__attribute__((noinline)) inline bool have_narrow_ranges(const Winograd& op, Tiles tiles, const Panel& panel,
-                                                         const float* sums) {
+// For each image, whether such an input, an infinity or a NaN has spoiled one of its tiles.
+using Spoiled = std::vector<std::atomic<bool>>;
+
+__attribute__((noinline)) inline void find_spoiled(const Winograd& op, Tiles tiles, const Panel& panel,
+                                                   const float* sums, Spoiled& spoiled) {
   Place place(op, tiles.first);
   for (int64_t tile = 0; tile < tiles.count; ++tile, place.advance(op)) {
     Vector sizes[4][4] = {}, halfway[4][6], made[4];
@@ -225,20 +228,19 @@ __attribute__((noinline)) inline bool have_narrow_ranges(const Winograd& op, Til
         for (int j = 0; j < 4; ++j) sizes[i][j] += magnitude(made[j]);
       }
     }
+    const int pixels = 4 * std::min<int64_t>(4, op.out_height - place.row);
     float least = INFINITY, most = 0;
-    GF_UNROLL(1) for (int pixel = 0; pixel < 16; ++pixel) {
+    GF_UNROLL(1) for (int pixel = 0; pixel < pixels; ++pixel) {
       const float size = sum_of_lanes(sizes[pixel / 4][pixel % 4]) / (panel.width * kLanes);
-      most = std::max(most, size);
-      if (place.row + pixel / 4 < op.out_height && place.column + pixel % 4 < op.out_width)
-        least = std::min(least, size);
+      most = std::isnan(size) ? INFINITY : std::max(most, size);
+      if (place.column + pixel % 4 < op.out_width) least = std::min(least, size);
     }
-    if (most > kWidestRange * std::max(least, 1.f)) return false;
+    if (std::isinf(most) || most > kWidestRange * std::max(least, 1.f)) spoiled[place.image] = true;
   }
-  return true;
 }
 
-// Returns whether the outputs can be trusted.
-inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, const float* const all_sums) {
+inline void write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, const float* const all_sums,
+                        Spoiled& spoiled) {
   const int64_t stride = sums_stride(tiles.count), row_step = op.row_step(), column_step = op.column_step();
   float* const y = op.y;
   const float *const sum = op.sum, *sums = all_sums;
@@ -274,12 +276,11 @@ inline bool write_tiles(const Winograd& op, Tiles tiles, const Panel& panel, con
     }
     if (activates_later) activate_tile(op, panel, corner, rows, columns);
   }
-  const float total = sum_of_lanes(excess);
-  return total == 0 || (std::isfinite(total) && have_narrow_ranges(op, tiles, panel, all_sums));
+  if (sum_of_lanes(excess) != 0) find_spoiled(op, tiles, panel, all_sums, spoiled);
 }
 
 // For many tiles and few channels. All filters are transformed first, and a task finishes some tiles.
-inline bool run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count) {
+inline void run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count, Spoiled& spoiled) {
   const Parts panels(op.out_channels / kLanes, kWidestPanel);
   const auto panel_at = [&](int64_t index) {
     return Panel{panels.first(index), panels.size(index), 0, op.used_channels};
@@ -292,7 +293,6 @@ inline bool run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count) 
   });
 
   const int64_t run = kTilesOfATask, input_floats = kPoints * point_stride(run * op.channels);
-  std::atomic<bool> trusted = true;
   const auto task = [&](int64_t number, float* inputs) {
     const Tiles tiles{number * run, std::min(run, tile_count - number * run)};
     float* sums = inputs + input_floats;
@@ -300,23 +300,21 @@ inline bool run_by_tiles(const Winograd& op, CpuCall& call, int64_t tile_count) 
     for (int64_t index = 0; index < panels.count; ++index) {
       const float* points = filters + index * panel_floats;
       multiply_points(op, tiles, inputs, panel_at(index), points, sums, points, 0);
-      if (!write_tiles(op, tiles, panel_at(index), sums)) trusted = false;
+      write_tiles(op, tiles, panel_at(index), sums, spoiled);
     }
   };
   parallel_with_scratch(call, divide_up(tile_count, run), kPoints * run * op.channels * panels.total,
                         input_floats + kPoints * sums_stride(run), task);
-  return trusted;
 }
 
 // For few tiles or many channels. The inputs are transformed first, and a task takes one panel all the way,
 // so its transformed filters never leave the cache.
-inline bool run_by_panels(const Winograd& op, CpuCall& call, int64_t tile_count) {
+inline void run_by_panels(const Winograd& op, CpuCall& call, int64_t tile_count, Spoiled& spoiled) {
   const int64_t blocks = op.channels / kLanes;
   const Parts panels(op.out_channels / kLanes, kWidestPanel), runs(tile_count, kTilesOfAPanel);
   const Parts depths(blocks, kDepthOfAPanel / kLanes);
   const int64_t filter_floats = kPoints * point_stride(depths.largest() * kLanes * kWidestPanel * kLanes);
   float* inputs = call.scratch<float>(kPoints * point_stride(runs.largest() * op.channels));
-  std::atomic<bool> trusted = true;
   Scratch scratch(call, filter_floats + kPoints * sums_stride(runs.largest()));
   for (int64_t run = 0; run < runs.count; ++run) {
     const Tiles tiles{runs.first(run), runs.size(run)};
@@ -333,11 +331,10 @@ inline bool run_by_panels(const Winograd& op, CpuCall& call, int64_t tile_count)
         const int64_t floats = panel.depth * 9 * panel.width * kLanes;
         multiply_points(op, tiles, inputs, panel, filters, sums, filters_of(op, panel) + floats, floats);
       }
-      if (!write_tiles(op, tiles, panel, sums)) trusted = false;
+      write_tiles(op, tiles, panel, sums, spoiled);
     };
     scratch.parallel_for(panels.count, kPoints * tiles.count * op.channels, task);
   }
-  return trusted;
 }
 
 // Compares the cycles that the two methods take for one input channel and one block of output channels.
@@ -346,19 +343,24 @@ inline bool tiles_pay(const Winograd& op, int64_t tile_count) {
   // The direct method skips padding that lies beside a whole group of pixels.
   const int64_t row_taps = std::min(3 * op.height, 3 * op.out_height - op.top - op.bottom);
   const int64_t column_taps = op.width == 1 ? 1 : 3 * op.out_width;
-  const double direct = 0.6 * op.images * row_taps * column_taps;
+  const double direct = 0.6 * row_taps * column_taps;
   const double transforms = 150. / op.out_channels + 130. / op.used_channels;
   return 110 + 20 * round_up(tile_count, kRowsAtOnce / 2) + transforms * tile_count < direct;
 }
 
+// Each choice depends on one image alone, so an image has the same result in any batch.
 inline void run(const Winograd& op, CpuCall& call) {
   constexpr int64_t kMostFilterPoints = 1 << 20;
-  const int64_t tile_count = op.images * divide_up(op.out_height, 4) * divide_up(op.out_width, 4);
+  const int64_t tile_count = divide_up(op.out_height, 4) * divide_up(op.out_width, 4);
+  if (!tiles_pay(op, tile_count)) return convolve_directly(op, call);
+
   const int64_t filter_points = kPoints * op.channels * op.out_channels;
   const bool by_tiles = tile_count >= 2 * kTilesOfATask && filter_points <= kMostFilterPoints;
-  if (tiles_pay(op, tile_count) && (by_tiles ? run_by_tiles : run_by_panels)(op, call, tile_count)) return;
-  // An infinity, a NaN or an outlier spoils its whole tile, so the work is then done again.
-  convolve_directly(op, call);
+  Spoiled spoiled(op.images);
+  (by_tiles ? run_by_tiles : run_by_panels)(op, call, op.images * tile_count, spoiled);
+  for (int64_t image = 0; image < op.images; ++image) {
+    if (spoiled[image]) convolve_directly(op.only(image), call);
+  }
 }
 
 }  // namespace winograd
