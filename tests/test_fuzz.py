@@ -75,11 +75,12 @@ PLANTED = {
         "server.protocols.tf_serving.tensor_values._narrowed",
         changed(tensor_values._narrowed, lambda raw: raw[::-1]),
     ),
+    "models-config": ("server.repository.version_policy.choose", lambda _, versions: (versions, 1)),
     "tf-warm-up": ("server.protocols.tf_serving.warm_up._read_log", fail),
     "onnx-search": ("runtime.optimizer.ranks._rank", fail),
     "onnx-opening": ("runtime.optimizer.search._contents", fail),
     "grpc-control": ("server.protocols.open_inference.service._check_repository", fail),
-    "http-control": ("server.protocols.open_inference.http._parameter_names", fail),
+    "http-control": ("server.protocols.open_inference.http._control_parameters", fail),
 }
 
 
