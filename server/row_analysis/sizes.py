@@ -61,9 +61,7 @@ def extreme(node: Node) -> Fact | list[Fact]:
             return a
         return b if 1 not in signs else _unknown(a, b)
 
-    if len(node.given()) == 1:
-        return node.moved()
-    return _size_by_size(node, choose) if len(node.given()) == 2 else element_by_element(node)
+    return node.moved() if len(node.given()) == 1 else _size_by_size(node, choose)
 
 
 @rule("Where")
@@ -74,7 +72,7 @@ def where(node: Node) -> Fact | list[Fact]:
         return a if a == b else _unknown(a, b)
 
     node.data(0)
-    return _size_by_size(node, choose)
+    return _size_by_size(node, choose, arity=3)
 
 
 @rule("ReduceProd")
@@ -88,10 +86,10 @@ def multiply_sizes(node: Node) -> Fact | list[Fact]:
     return Fact((ONE,) if node.integer("keepdims", 1) else (), (product(sizes),))
 
 
-def _size_by_size(node: Node, calculate: Callable[..., Size | None]) -> Fact | list[Fact]:
+def _size_by_size(node: Node, calculate: Callable[..., Size | None], arity: int = 2) -> Fact | list[Fact]:
     operands = [node.moved(index) for index in node.given()]
     are_short = all(x.rank <= 1 and product(x.shape).number in range(MAX_ELEMENTS + 1) for x in operands)
-    if not are_short or all(x.elements is None for x in operands):
+    if len(operands) != arity or not are_short or all(x.elements is None for x in operands):
         return element_by_element(node)
     shape = broadcast(*(x.shape for x in operands))
     columns = zip(*(itertools.cycle(node.sizes(index)) for index in node.given()), strict=False)

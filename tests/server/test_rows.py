@@ -177,6 +177,7 @@ def test_graphs_that_mix_rows_and_why(reason):
         (parse("y = RandomNormalLike(x)"), "RandomNormalLike 'y' is not known"),
         (parse("y = Relu(x)", shape="1, 2"), "input 'x' has no first axis of variable size"),
         (parse("y = Relu(x)", opset=99), "the analysis knows only opsets"),
+        (parse("s = Shape(x) y = Add(s)"), "Add 'y' computes with the number of rows"),
         (parse("y = Transpose(x)"), "the first axis of output 'y'"),
         (parse("y = Softmax<axis = 9>(x)"), "Softmax 'y' has inputs or attributes"),
     ],
