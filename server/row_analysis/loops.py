@@ -5,7 +5,7 @@ boxes, y, counts = Loop(n, true, no_boxes)
   body(i, go, boxes) -> (go, more_boxes, result, count):
     row = Gather(x, i)
     result, found, count = ...
-    more_boxes = Concat(boxes, Gather(found, Range(0, count, 1)))
+    more_boxes = Concat(boxes, Gather(Concat(found, one_box), Range(0, count, 1)))
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from graphferry.protos import onnx_outline
 from graphferry.runtime.optimizer.skeleton import blocks
 from graphferry.server.row_analysis import constants
 from graphferry.server.row_analysis.boxes import counts_of
-from graphferry.server.row_analysis.facts import ONE, ROWS, ZERO, Elements, Fact, NotBatchable, Shape, Size
+from graphferry.server.row_analysis.facts import ONE, ROWS, ZERO, Fact, NotBatchable, Shape, Size
 from graphferry.server.row_analysis.node import STANDARD_DOMAINS, Node
 
 _RANDOM = frozenset(
@@ -49,13 +49,14 @@ class _Body:
     def source(self, name: str) -> str:
         return self.copies(name)[-1]
 
-    def elements(self, name: str) -> Elements | None:
+    def fixed(self, name: str) -> Fact:
+        """Return what is known of a value that no step computes. Of others, nothing that a rule looks for."""
         name = self.source(name)
         if constant := self.made_by(name, "Constant"):
-            return constants.of_node(constant).elements
+            return constants.of_node(constant)
         if name in self.inputs or name in self._makers:
-            return None
-        return (constants.stored(self._stored[name]) if name in self._stored else self.outer[name]).elements
+            return Fact(())
+        return constants.stored(self._stored[name]) if name in self._stored else self.outer[name]
 
     def uncast(self, name: str) -> str:
         """Return the source of an integer, before any cast to another width."""
@@ -76,10 +77,11 @@ def loop_over_rows(node: Node) -> list[Fact]:
     boxes: dict[str, Size] = {}  # by the name of a step's count
     for position, name in enumerate(body.inputs[2:], start=2):
         start, names = node.shared(position), body.copies(body.graph.output[position - 1].name)
-        if start.shape[:1] != (ZERO,) or (count := _count_appended(body, name, names[-1])) is None:
+        count = _count_appended(body, name, names[-1], start.shape[1:])
+        if start.shape[:1] != (ZERO,) or count is None:
             raise NotBatchable("carries values from one step to the next")
         found = boxes.setdefault(count, Size.of_boxes())
-        lists.append(Fact((found, *(Size.unknown() for _ in start.shape[1:]))))
+        lists.append(Fact((found, *start.shape[1:])))
         list_names.update(names)
     _check_reads(body, list_names)
 
@@ -92,17 +94,26 @@ def loop_over_rows(node: Node) -> list[Fact]:
 
 def _always_goes_on(body: _Body) -> bool:
     name = body.source(body.graph.output[0].name)
-    return name == body.inputs[1] or body.elements(name) == (ONE,)
+    return name == body.inputs[1] or body.fixed(name).elements == (ONE,)
 
 
-def _count_appended(body: _Body, before: str, after: str) -> str | None:
-    """Return `count`, if `after` is `Concat(before, Gather(any, Range(0, count, 1)))`."""
+def _count_appended(body: _Body, before: str, after: str, box_shape: Shape) -> str | None:
+    """Return `count`, if `after` is `Concat(before, Gather(Concat(any, one_box), Range(0, count, 1)))`.
+
+    onnxruntime joins an empty list to anything. So only `one_box` shows that boxes have the shape that a call
+    with none would be given.
+    """
     concat = body.made_by(after, "Concat")
     if not concat or concat.input[:-1] != [before] or _integer(concat, "axis"):
         return None
     gather = body.made_by(body.source(concat.input[1]), "Gather")
-    numbers = gather and not _integer(gather, "axis") and body.made_by(body.source(gather.input[1]), "Range")
-    if not numbers or [body.elements(name) for name in numbers.input[::2]] != [(ZERO,), (ONE,)]:
+    if not gather or _integer(gather, "axis"):
+        return None
+    padded = body.made_by(body.source(gather.input[0]), "Concat")
+    if not padded or _integer(padded, "axis") or body.fixed(padded.input[-1]).shape != (ONE, *box_shape):
+        return None
+    numbers = body.made_by(body.source(gather.input[1]), "Range")
+    if not numbers or [body.fixed(name).elements for name in numbers.input[::2]] != [(ZERO,), (ONE,)]:
         return None
     return body.source(numbers.input[1])
 

@@ -56,7 +56,7 @@ def keeps_faults(node, mark, keeps=marks._keeps):
     return keeps(node, mark) or (node.type == "Mod" and mark is facts.Mark.FAULTS)
 
 
-def last_count(body, before, after):
+def last_count(body, *_):
     return body.uncast(body.graph.output[-1].name)
 
 

@@ -416,7 +416,7 @@ class RandomGraph:
 
     def step_boxes(self, _):
         """A loop that lists each row's boxes and counts them, or one that misses that in one respect."""
-        twist = self.pick(*[None] * 6, "count", "start", "order", "seen", "none", "stride")
+        twist = self.pick(*[None] * 6, "count", "start", "order", "seen", "none", "stride", "width")
         table = self.op("Flatten", "x")
 
         def body(i, goes_on, so_far):
@@ -427,6 +427,9 @@ class RandomGraph:
             found = self.op("Tile", self.op("Unsqueeze", self.op("Slice", row, [0], [SIDE]), [0]), [SIDE, 1])
             if twist == "seen":
                 found = self.op("Add", found, self.op("ReduceSum", so_far, keepdims=0))
+            if twist == "width":
+                found = self.op("Slice", found, [0], [1], [1])
+            found = self.op("Concat", found, np.zeros((1, 1 if twist == "width" else SIDE)), axis=0)
             piece = self.op("Gather", found, self.op("Range", 0, count, 2 if twist == "stride" else 1))
             parts = [piece, so_far] if twist == "order" else [so_far, piece]
             yield self.op("Identity", goes_on), BOOL, []

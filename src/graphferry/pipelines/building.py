@@ -11,6 +11,7 @@ from graphferry import ir
 from graphferry.ir.building import scopes
 from graphferry.ir.building.control_flow import map_steps
 from graphferry.ir.program import Output
+from graphferry.ir.types import STRING, static
 from graphferry.ir.variable import Variable
 
 
@@ -37,12 +38,17 @@ def found_in_each(
     def step(i: Variable) -> list[Variable]:
         results = find(batch[i])
         count = ir.ops.shape(results[0])[0]
-        # Picking every row shows the server that the count is each result's, so that it can batch calls.
-        every_row = ir.ops.range(0, count, 1)
-        return [ir.ops.cast(count, to="int32"), *(result[every_row] for result in results)]
+        return [ir.ops.cast(count, to="int32"), *(_evidently(count, result) for result in results)]
 
     counts, *joined = map_steps(ir.ops.shape(batch)[0], step, range(1, 1 + most_results))
     return counts, joined
+
+
+def _evidently(count: Variable, rows: Variable) -> Variable:
+    """Return `count` rows unchanged, in a form from which the server can tell their shape and batch calls."""
+    row_shape = static((rows.shape or ())[1:]) or ()
+    blank = np.full((1, *row_shape), b"" if rows.dtype == STRING else 0, rows.dtype)
+    return ir.ops.concat(rows, ir.constant(blank), axis=0)[ir.ops.range(0, count, 1)]
 
 
 def require(holds: Variable, x: Variable, otherwise: str) -> Variable:
