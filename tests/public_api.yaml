@@ -5,14 +5,14 @@ python:
   graphferry.Client.close: {parameters: '', summary: Close the connection.}
   graphferry.Client.infer: {parameters: 'model, inputs, *, version='''', timeout=None, sequence_id=None, sequence_start=False, sequence_end=False', summary: 'Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds.'}
   graphferry.GraphferryError: {kind: class, caught_by: [GraphferryError, Exception], summary: 'A model, program or request was refused. The message names the cause.'}
-  graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=(), threads=None', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
+  graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=(), threads=None, device=''cpu'', tuning=None', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
   graphferry.Session.run: {parameters: 'feeds, fetch=None', summary: 'Return an array for each variable or name in `fetch`, which defaults to the outputs.'}
   graphferry.custom_ops: {kind: module, summary: 'The native library, and the declaration of [custom ops](custom-ops.md).'}
-  graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, all_signatures=False, stateful=False, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}
+  graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, all_signatures=False, stateful=False, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', samples=None, max_error=None, portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}
   graphferry.ir: {kind: module, summary: 'Programs: build or hold one, train it, and prune it for inference.'}
   graphferry.load: {parameters: 'path, *, signature=None, tag=None', summary: 'Read a model as a `Program`. `path` is any of its files, their common prefix, or a folder or archive that holds it.'}
   graphferry.pipelines: {kind: module, summary: 'Pipelines: programs that take encoded pictures, and give the answer.'}
-  graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report, optional_inputs=(), signatures=(), problems={}', summary: What `export` wrote.}
+  graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report, optional_inputs=(), signatures=(), problems={}, accuracy=None, accuracy_by_signature={}', summary: What `export` wrote.}
   graphferry.exporter.Export.path: {}
   graphferry.exporter.Export.inputs: {}
   graphferry.exporter.Export.outputs: {}
@@ -21,6 +21,8 @@ python:
   graphferry.exporter.Export.optional_inputs: {}
   graphferry.exporter.Export.signatures: {}
   graphferry.exporter.Export.problems: {}
+  graphferry.exporter.Export.accuracy: {}
+  graphferry.exporter.Export.accuracy_by_signature: {}
   graphferry.exporter.export: {same_as: graphferry.export}
   graphferry.exporter.load: {same_as: graphferry.load}
   graphferry.ir.Block: {kind: class, parameters: 'operators=(), parameters=(), results=(), local=frozenset()', summary: Operators in the order in which they run. `local` names the variables that live only here.}
@@ -348,6 +350,7 @@ python:
   graphferry.ir.ops.random_uniform_like: {parameters: 'input, *, dtype=None, high=None, low=None, seed=None'}
   graphferry.ir.ops.range: {parameters: 'start, limit, delta'}
   graphferry.ir.ops.read_features: {parameters: 'records, keys, *, kinds=(), dense=0, sequences=False'}
+  graphferry.ir.ops.read_fixed_features: {parameters: 'records, keys, *, kinds=(), sizes=()'}
   graphferry.ir.ops.reciprocal: {parameters: x}
   graphferry.ir.ops.reduce_l1: {parameters: 'data, axes=None, *, keepdims=None, noop_with_empty_axes=None'}
   graphferry.ir.ops.reduce_l2: {parameters: 'data, axes=None, *, keepdims=None, noop_with_empty_axes=None'}
@@ -511,7 +514,7 @@ python:
   graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}
   graphferry.server.Server.http_address: {}
-  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_config=False, config_poll_seconds=None, labels_before_loading=False, warm_up_requests=True, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_sequences=10000, max_state_bytes=268435456, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None, tf_serving=...', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
+  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_config=False, config_poll_seconds=None, labels_before_loading=False, warm_up_requests=True, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, tuning=True, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_sequences=10000, max_state_bytes=268435456, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None, tf_serving=...', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
   graphferry.server.Settings.path: {}
   graphferry.server.Settings.name: {}
   graphferry.server.Settings.poll_seconds: {}
@@ -526,6 +529,7 @@ python:
   graphferry.server.Settings.cache_bytes: {}
   graphferry.server.Settings.device: {}
   graphferry.server.Settings.threads: {}
+  graphferry.server.Settings.tuning: {}
   graphferry.server.Settings.workers: {}
   graphferry.server.Settings.in_process: {}
   graphferry.server.Settings.memory_bytes: {}
@@ -630,7 +634,9 @@ commands:
   graphferry export --stateful: {spellings: [--stateful]}
   graphferry export --rename: {takes: text, repeats: true, spellings: [--rename]}
   graphferry export --opset: {takes: integer, spellings: [--opset]}
-  graphferry export --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
+  graphferry export --precision: {choices: [fp32, fp16, int8], default: fp32, spellings: [--precision]}
+  graphferry export --samples: {takes: path, repeats: true, spellings: [--samples]}
+  graphferry export --max-error: {takes: float, spellings: [--max-error]}
   graphferry export --nchw: {takes: text, spellings: [--nchw]}
   graphferry export --check: {default: true, spellings: [--check, --no-check]}
   graphferry export --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
@@ -660,7 +666,9 @@ commands:
   graphferry pipeline --characters: {takes: path, spellings: [--characters]}
   graphferry pipeline --rename: {takes: text, repeats: true, spellings: [--rename]}
   graphferry pipeline --opset: {takes: integer, spellings: [--opset]}
-  graphferry pipeline --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
+  graphferry pipeline --precision: {choices: [fp32, fp16, int8], default: fp32, spellings: [--precision]}
+  graphferry pipeline --samples: {takes: path, repeats: true, spellings: [--samples]}
+  graphferry pipeline --max-error: {takes: float, spellings: [--max-error]}
   graphferry pipeline --check: {default: true, spellings: [--check, --no-check]}
   graphferry pipeline --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry pipeline --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
@@ -679,6 +687,7 @@ commands:
   graphferry serve --cache-bytes: {takes: integer, default: 10737418240, variable: GRAPHFERRY_CACHE_BYTES, spellings: [--cache-bytes]}
   graphferry serve --device: {choices: [auto, cpu, cuda], default: auto, variable: GRAPHFERRY_DEVICE, spellings: [--device]}
   graphferry serve --threads: {takes: integer, variable: GRAPHFERRY_THREADS, spellings: [--threads]}
+  graphferry serve --tuning: {default: true, variable: GRAPHFERRY_TUNING, spellings: [--tuning, --no-tuning]}
   graphferry serve --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
   graphferry serve --in-process: {variable: GRAPHFERRY_IN_PROCESS, spellings: [--in-process]}
   graphferry serve --memory-bytes: {takes: integer, variable: GRAPHFERRY_MEMORY_BYTES, spellings: [--memory-bytes]}
@@ -759,6 +768,7 @@ commands:
   graphferry tf-serving --cache-bytes: {takes: integer, default: 10737418240, variable: GRAPHFERRY_CACHE_BYTES, spellings: [--cache-bytes]}
   graphferry tf-serving --device: {choices: [auto, cpu, cuda], default: auto, variable: GRAPHFERRY_DEVICE, spellings: [--device]}
   graphferry tf-serving --threads: {takes: integer, variable: GRAPHFERRY_THREADS, spellings: [--threads]}
+  graphferry tf-serving --tuning: {default: true, variable: GRAPHFERRY_TUNING, spellings: [--tuning, --no-tuning]}
   graphferry tf-serving --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
   graphferry tf-serving --in-process: {variable: GRAPHFERRY_IN_PROCESS, spellings: [--in-process]}
   graphferry tf-serving --memory-bytes: {takes: integer, variable: GRAPHFERRY_MEMORY_BYTES, spellings: [--memory-bytes]}
@@ -798,7 +808,9 @@ commands:
   graphferry verify --portable: {spellings: [--portable]}
   graphferry verify --rename: {takes: text, repeats: true, spellings: [--rename]}
   graphferry verify --opset: {takes: integer, spellings: [--opset]}
-  graphferry verify --precision: {choices: [fp32, fp16], default: fp32, spellings: [--precision]}
+  graphferry verify --precision: {choices: [fp32, fp16, int8], default: fp32, spellings: [--precision]}
+  graphferry verify --samples: {takes: path, repeats: true, spellings: [--samples]}
+  graphferry verify --max-error: {takes: float, spellings: [--max-error]}
   graphferry verify --nchw: {takes: text, spellings: [--nchw]}
   graphferry verify --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry verify --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
@@ -875,6 +887,7 @@ chart:
   server.runSeconds: {default: 0}
   server.workers: {default: 0}
   server.inProcess: {default: false}
+  server.tuning: {default: true}
   server.maxSequences: {default: 0}
   server.maxStateSize: {default: ''}
   replicas: {default: 1}

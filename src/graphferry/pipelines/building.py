@@ -24,10 +24,13 @@ def build(body: Callable[[Variable], Mapping[str, Variable]]) -> ir.Program:
     return program.prune()
 
 
-def each_row(batches: Sequence[Variable], body: Callable[..., Any]) -> Any:
-    """Call `body` on one row of each of `batches` at a time, and stack each of its results."""
+def each_row(batches: Sequence[Variable], body: Callable[..., Any], *, joined: Sequence[int] = ()) -> Any:
+    """Call `body` on one row of each of `batches` at a time, and stack each of its results.
+
+    The results at the positions in `joined` may differ in length, and are concatenated instead.
+    """
     count = ir.ops.shape(batches[0])[0]
-    return map_steps(count, lambda i: body(*(batch[i] for batch in batches)))
+    return map_steps(count, lambda i: body(*(batch[i] for batch in batches)), joined)
 
 
 def found_in_each(
