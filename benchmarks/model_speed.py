@@ -151,9 +151,8 @@ def main() -> None:
             beside = f"{fastest} | {1000 * peers[fastest]:.2f} | {ratios[-1]:.2f}"
         print(f"| {Path(folder).name} | {1000 * ours:.2f} | {1000 * untuned:.2f} | {beside} |", flush=True)
     if ratios:
-        print(
-            f"\nThe geometric mean is {statistics.geometric_mean(ratios):.2f}, and the worst {max(ratios):.2f}."
-        )
+        mean = statistics.geometric_mean(ratios)
+        print(f"\nThe geometric mean is {mean:.2f}, and the worst {max(ratios):.2f}.")
 
 
 if __name__ == "__main__":

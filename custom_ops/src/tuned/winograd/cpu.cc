@@ -14,14 +14,13 @@ struct Winograd : TunedOp {
   Activation activation;
   int64_t top, left, bottom, right;  // the padding
   bool has_sum, doubles;
-  std::vector<int64_t>
-      square_taps;  // for each pixel of a square, a bit for each of the nine taps that it has
+  // For each pixel of a square, a bit for each of the nine taps that it has.
+  std::vector<int64_t> square_taps;
 
   int64_t images, channels, height, width, out_channels, out_height, out_width;
   int64_t used_channels;  // The others only fill the last block, and do not count.
   const float* x;
-  const float*
-      filters;  // [used_channels, 3, 3, out_channels], as the panels of a matrix of out_channels columns
+  const float* filters;  // [used_channels, 3, 3, out_channels], as the panels of a matrix
   const float* bias;
   const float* sum;
   float* y;

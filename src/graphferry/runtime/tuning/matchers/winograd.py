@@ -98,9 +98,8 @@ def _constant_filters(conv: Node) -> Floats | None:
         return None
     if conv.attribute("group", 1) != 1 or conv.attribute("dilations", [1, 1]) != [1, 1]:
         return None
-    return (
-        filters if np.isfinite(filters).all() else None
-    )  # The kernel multiplies some padding, and skips some.
+    # The kernel multiplies some padding, and skips some.
+    return filters if np.isfinite(filters).all() else None
 
 
 def _known_area(picture: Value) -> int:
