@@ -5,10 +5,7 @@ import ctypes
 from graphferry.custom_ops import has_library, library_file
 
 DOMAIN = "graphferry.tuned"
-INSTRUCTION_SETS = {
-    8: "AVX2",
-    16: "AVX-512",
-}  # by the floats in a vector, which is each op's attribute `block`
+INSTRUCTION_SETS = {8: "AVX2", 16: "AVX-512"}  # by the floats in a vector: each op's attribute `block`
 
 
 def usable_blocks() -> list[int]:

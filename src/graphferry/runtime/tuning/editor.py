@@ -93,10 +93,8 @@ class Editor:
         if old.is_output:
             self._exposed = {name: new if value is old else value for name, value in self._exposed.items()}
             old.is_output, new.is_output = False, True
-        if old.producer:
-            old.name = (
-                self._new_name()
-            )  # Its node may live on for another result, and `new` may need the name.
+        if old.producer:  # That may live on for another result, and `new` may need the name.
+            old.name = self._new_name()
             self._suspects.append(old.producer)
 
     def nodes(self) -> Iterator[Node]:

@@ -27,7 +27,8 @@ def _unlist_constants(model: pb.Model) -> None:
 def _make_names_unique(graph: pb.Graph, outer: ChainMap[str, str], taken: set[str]) -> None:
     """onnxruntime numbers its new values in each graph anew, and refuses a file in which they clash."""
     stored = [*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer)]
-    defined = [*(x.name for x in (*graph.input, *stored)), *(name for x in graph.node for name in x.output)]
+    defined = [x.name for x in graph.input] + [x.name for x in stored]
+    defined += [name for node in graph.node for name in node.output]
     names = outer.new_child()
     for name in filter(None, dict.fromkeys(defined)):
         unique = name
@@ -37,8 +38,10 @@ def _make_names_unique(graph: pb.Graph, outer: ChainMap[str, str], taken: set[st
         taken.add(unique)
 
     if len(outer.maps) > 1:  # The main graph comes first, and so keeps its names.
-        for named in (*graph.input, *graph.output, *graph.value_info, *stored):
-            named.name = names.get(named.name, named.name)
+        for value in (*graph.input, *graph.output, *graph.value_info):
+            value.name = names.get(value.name, value.name)
+        for tensor in stored:
+            tensor.name = names.get(tensor.name, tensor.name)
         for node in graph.node:
             node.input[:] = [names.get(name, name) for name in node.input]
             node.output[:] = [names.get(name, name) for name in node.output]
