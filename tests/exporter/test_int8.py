@@ -13,6 +13,7 @@ from graphferry.custom_ops import tuned
 from graphferry.exporter.rewrites import constants
 from graphferry.ir import ops
 from graphferry.protos import onnx_outline
+from graphferry.runtime.runner import Runner
 from graphferry.runtime.tuning import machine
 from graphferry.runtime.tuning.forced import plain_and_tuned
 from graphferry.runtime.tuning.graph import TUNED
@@ -99,6 +100,16 @@ def test_a_row_affects_no_other(dense):
 @pytest.mark.parametrize("shape", [(0, 3), (2, 0)])
 def test_a_product_may_be_empty(dense, shape):
     assert dense(np.zeros((*shape, WIDTH), "float32")).shape == (*shape, WIDTH + 2)
+
+
+def test_only_our_own_levels_are_marked_as_safe(dense, tmp_path):
+    assert not Runner(dense.result.path).options.unsigns_weights
+
+    def with_levels(x):
+        levels = ir.constant(np.full((WIDTH, WIDTH), 127, np.int8))
+        return x @ ops.dequantize_linear(levels, np.float32(1), np.int8(0))
+
+    assert Runner(Exported(tmp_path, with_levels, [None, WIDTH]).result.path).options.unsigns_weights
 
 
 def test_the_largest_levels_do_not_saturate(tmp_path):

@@ -26,9 +26,12 @@ def stored(g, shape, step=0.005, **attributes):
     return g.DequantizeLinear(g.weight(shape, "int8"), step, np.zeros(step.shape, "int8"), **attributes)
 
 
-def layer(g, bias, step=0.005):
+def layer(g, bias, step=0.005, largest=63):
+    """Larger levels saturate a stock runtime's kernels, on x86 without VNNI."""
     g.step = float(STEP)
-    weights = stored(g, [2100, 2], step)  # more than an export computes at once
+    # There are more than an export computes at once.
+    levels = np.random.default_rng(0).integers(-largest, largest + 1, [2100, 2], np.int8)
+    weights = g.DequantizeLinear(levels, np.asarray(step, "float32"), np.zeros(np.shape(step), "int8"))
     return rounded(g, g.Gemm(rounded(g, g.input([4, 2100]) * 0.1), weights, bias))
 
 
@@ -284,6 +287,10 @@ def test_a_fault_of_stock_onnxruntime_is_avoided(name):
 @pytest.mark.parametrize("name", FATAL)
 def test_a_crash_is_avoided(name):
     assert_right_both_ways(trial_of(FATAL[name]))
+
+
+def test_the_largest_weights_do_not_saturate():
+    assert trial_of(lambda g: layer(g, [1.0, -1.0], largest=127)).as_file() is None
 
 
 def test_a_branch_may_return_the_half_of_a_gelu():

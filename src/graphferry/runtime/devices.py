@@ -111,6 +111,8 @@ def _settings(options: Options, saving: _Saving | None) -> ort.SessionOptions:
     settings.enable_cpu_mem_arena = settings.enable_mem_pattern = options.has_arena
     # By default, floats that are multiplied by quantized weights are first rounded to 8 bits.
     settings.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+    if options.unsigns_weights:
+        settings.add_session_config_entry("session.x64quantprecision", "1")
     if options.shares_weights or saving:  # A session that only saves its model never runs.
         settings.add_session_config_entry("session.disable_prepacking", "1")
     if options.threads:

@@ -25,6 +25,7 @@ class Options:
     # Our exports have no repeated nodes, and onnxruntime's search for them is quadratic on deep graphs.
     merge_repeated_nodes: bool = False
     passes_off: Collection[str] = ()  # of onnxruntime's optimizer, by name
+    unsigns_weights: bool = False  # which `Runner` decides, as `optimizer/saturation.py` explains
     is_guarded: bool = False  # `passes_off` already has all that this model needs, so `Runner` looks for none
 
 

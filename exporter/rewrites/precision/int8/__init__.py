@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 import onnx_ir
@@ -11,8 +12,10 @@ from graphferry.exporter.rewrites.editor import editing
 from graphferry.exporter.rewrites.matching import operands
 from graphferry.exporter.rewrites.precision.int8 import convolutions, products, regions, tables
 from graphferry.exporter.rewrites.precision.int8.observing import Observations
+from graphferry.runtime.optimizer.saturation import SAFE_LEVELS_KEY
 
 _KINDS = {"Conv": convolutions, "Gather": tables, "Gemm": products, "MatMul": products}
+_QUANTIZED = re.compile("uantize|Integer|^Q")
 
 
 def candidates(model: onnx_ir.Model) -> list[Node]:
@@ -58,6 +61,10 @@ def quantize(model: onnx_ir.Model, layers: Collection[Node], seen: Observations)
     """The nodes and the observations may be those of a model of which this one is a clone."""
     grids = regions.grids([node for node in layers if node.op_type == "Conv"], seen)
     names = {node.name for node in layers}
+    if not any(
+        _QUANTIZED.search(node.op_type) for node in model.graph.all_nodes()
+    ):  # So all levels are ours.
+        model.metadata_props[SAFE_LEVELS_KEY] = "1"
     with editing(model, model.graph) as editor:
         chosen = [node for node in editor.nodes() if node.name in names]
         calibrated = [node for node in editor.nodes() if node.name in grids]

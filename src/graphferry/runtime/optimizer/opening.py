@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from graphferry.runtime.devices import open_session
 from graphferry.runtime.errors import RuntimeFailure, is_out_of_memory
 from graphferry.runtime.optimizer.blame import without_faulty_passes
+from graphferry.runtime.optimizer.saturation import should_unsign_weights
 from graphferry.runtime.optimizer.search import passes_to_turn_off
 from graphferry.runtime.optimizer.skeleton import read
 from graphferry.runtime.options import EVERY_PASS, Options
@@ -19,13 +20,17 @@ def open_guarded(model: bytes | Path, options: Options) -> tuple[ort.InferenceSe
     if options.is_guarded or EVERY_PASS in options.passes_off:
         return open_session(model, options), options
     try:
-        suspected = passes_to_turn_off(read(model), options.libraries)
+        outline = read(model)
+        unsigns_weights = should_unsign_weights(outline)
+        suspected = passes_to_turn_off(outline, options.libraries)
+        del outline  # which would last while the model opens
     except (DecodeError, OSError):  # onnxruntime says what is wrong with the file
         return open_session(model, options), options
     except Exception:
         open_session(model, options)  # It refuses a node that breaks its schema, which matchers rely on.
         raise
-    options = replace(options, passes_off=sorted({*options.passes_off, *suspected}), is_guarded=True)
+    passes_off = sorted({*options.passes_off, *suspected})
+    options = replace(options, passes_off=passes_off, unsigns_weights=unsigns_weights, is_guarded=True)
     try:
         return open_session(model, options), options
     except RuntimeFailure as failure:
