@@ -3,16 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-native lint generate clean
+.PHONY: demo test test-slow lint generate clean
 
 demo: $(VENV)/.installed
 	$(BIN)/graphferry demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto -m 'not native'
+	$(BIN)/pytest -q -n auto -m 'not slow'
 
-test-native: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto -m native tests/custom_ops
+test-slow: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto -m slow
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,4 +13,4 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     for item in items:
         if "sanitized" in item.fixturenames:
-            item.add_marker("native")
+            item.add_marker("slow")

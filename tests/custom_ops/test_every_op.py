@@ -28,6 +28,7 @@ def test_every_op_has_a_suite():
     assert set(SUITES) == {op.name for op in native if not op.has_strings}
 
 
+@pytest.mark.slow
 @every_suite
 def test_kernel_and_body_equal_the_reference_on_random_draws(suite):
     for seed in range(120):

@@ -12,7 +12,7 @@ from support.native_build import emulated_host, need, with_fault
 from support.native_host import CUDA, LIBRARY, ToolError, execute
 from support.paddle_files import LegacyModel
 
-pytestmark = pytest.mark.native
+pytestmark = pytest.mark.slow
 
 EXAMPLE = LIBRARY.parent / "examples" / "custom_op"
 X = np.random.default_rng(0).standard_normal((3, 300), np.float32)

@@ -34,7 +34,7 @@ def fake_sanitizer(folder, objecting_tool=""):
     return path
 
 
-@pytest.mark.native
+@pytest.mark.slow
 def test_nvcc_builds_every_kernel_cleanly_and_a_missing_gpu_is_reported(tmp_path):
     need(shutil.which("cmake"), "cmake")
     environment = {"CUDACXX": nvcc(), "CUDAARCHS": "80-real", "CUDAFLAGS": STRICT, "CUDA_VISIBLE_DEVICES": ""}

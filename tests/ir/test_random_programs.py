@@ -74,6 +74,7 @@ def build_one(env, kind, target, p, q, n, blocks):
         ir.assign(env[target], value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_whole_pruned_bound_and_reloaded_programs_agree(seed, tmp_path):
     draw = random.Random(seed)
