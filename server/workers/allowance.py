@@ -99,10 +99,6 @@ class Allowance:
         self._is_enforced = True
         self._is_closed = False
 
-    @property
-    def has_room(self) -> bool:
-        return self._room is not None and not self._is_closed
-
     def with_share(self, share: float) -> float:
         """Return about how much a run would have."""
         return (self._room or 0) + share * self._grants.budget.free

@@ -33,6 +33,7 @@ Purpose = Literal["errand", "trial"]  # an errand may import the exporter, which
 _MOST_APART = 4
 _MOST_ALONE = 4
 _PATIENCE_S = 10  # for one of those, which endless calls may hold
+_LONGEST_REST_S = 2  # that a run waits for an idle worker's memory
 _TICK_S = 0.1
 _FORK_SERVER_BYTES = 40 << 20
 
@@ -276,14 +277,25 @@ class Pool:
 
     def _reclaim(self) -> None:
         """A worker that is stuck must not hold the caller up, so each rests on a thread of its own."""
-        idle = [worker for worker in list(self._workers) if worker.should_rest(math.inf)]
-        for worker in idle:
-            self._rest(worker)
-        deadline = time.monotonic() + _TICK_S
-        while any(worker.allowance.has_room for worker in idle) and time.monotonic() < deadline:
-            time.sleep(_TICK_S / 50)
+        rests = [self._rest(worker) for worker in list(self._workers) if worker.should_rest(math.inf)]
+        deadline = time.monotonic() + _LONGEST_REST_S
+        for has_ended in rests:
+            has_ended.wait(deadline - time.monotonic())
 
-    def _rest(self, worker: Worker) -> None:
+    def _rest(self, worker: Worker) -> threading.Event:
         with self._lock:
             is_spare = self._idle.pop(worker, None) is not None
-        self.threads.start(worker.dismiss if is_spare else worker.rest)
+        has_ended = threading.Event()
+
+        def rest() -> None:
+            try:
+                if is_spare:
+                    worker.dismiss()
+                    worker.wait(_LONGEST_REST_S)
+                else:
+                    worker.rest()
+            finally:
+                has_ended.set()
+
+        self.threads.start(rest)
+        return has_ended
