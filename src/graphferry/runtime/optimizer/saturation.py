@@ -4,7 +4,7 @@ onnxruntime has a setting that makes such weights unsigned, for slower kernels t
 """
 
 from graphferry.protos import onnx_outline as pb
-from graphferry.runtime.optimizer.skeleton import blocks
+from graphferry.runtime.optimizer.skeleton import all_graphs
 
 SAFE_LEVELS_KEY = "graphferry.safe_levels"  # in the metadata of a model whose weights cannot saturate
 
@@ -12,8 +12,7 @@ SAFE_LEVELS_KEY = "graphferry.safe_levels"  # in the metadata of a model whose w
 def should_unsign_weights(model: pb.Model) -> bool:
     if any(entry.key == SAFE_LEVELS_KEY for entry in model.metadata_props):
         return False
-    bodies = [pb.Graph(node=function.node) for function in model.functions]
-    nodes = (node for root in (model.graph, *bodies) for graph in blocks(root) for node in graph.node)
+    nodes = (node for graph in all_graphs(model) for node in graph.node)
     # With the setting, a missing zero point becomes a scalar, which then fails beside a vector of steps.
     return not any(node.op_type == "DequantizeLinear" and _lacks_zero_point(node) for node in nodes)
 

@@ -14,7 +14,7 @@ from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.optimizer import faults
 from graphferry.runtime.optimizer.graph import DTYPES, nodes_of
 from graphferry.runtime.optimizer.ranks import fill_in_ranks
-from graphferry.runtime.optimizer.skeleton import Skeleton, blocks, strip
+from graphferry.runtime.optimizer.skeleton import Skeleton, all_graphs, blocks, strip
 from graphferry.runtime.optimizer.table import FAULTS, Edge, Fault
 from graphferry.runtime.options import EVERY_PASS
 
@@ -97,8 +97,7 @@ def tidied(model: pb.Model, passes_off: Collection[str], libraries: Sequence[Pat
 
 def _contents(model: pb.Model) -> Iterator[str]:
     """Yield the op types and the dtypes that a model names."""
-    bodies = [pb.Graph(node=function.node) for function in model.functions]
-    for graph in (block for root in (model.graph, *bodies) for block in blocks(root)):
+    for graph in all_graphs(model):
         numbers = {value.type.tensor_type.elem_type for value in graph.input}
         numbers.update(tensor.data_type for tensor in graph.initializer)
         for node in graph.node:

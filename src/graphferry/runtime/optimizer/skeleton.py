@@ -55,6 +55,12 @@ def strip(model: pb.Model, stripped: Iterable[str] = ()) -> Skeleton:
     return Skeleton(pb.Model.FromString(model.SerializeToString()), frozenset(weights))
 
 
+def all_graphs(model: pb.Model) -> Iterator[pb.Graph]:
+    """Yield the main graph, a copy of each function's body, and all that are nested in those."""
+    bodies = [pb.Graph(node=function.node) for function in model.functions]
+    return (graph for root in (model.graph, *bodies) for graph in blocks(root))
+
+
 def blocks(graph: pb.Graph) -> Iterator[pb.Graph]:
     """Yield a graph, and the branches and loop bodies in it at any depth."""
     yield graph

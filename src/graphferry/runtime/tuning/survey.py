@@ -10,7 +10,7 @@ import numpy as np
 
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime.optimizer.graph import DTYPES
-from graphferry.runtime.optimizer.skeleton import blocks, read
+from graphferry.runtime.optimizer.skeleton import all_graphs, read
 from graphferry.runtime.optimizer.trial import Feeds, made_up_input
 from graphferry.samples.generate import concrete_shape, generate_input
 from graphferry.samples.pictures import made_up_picture, picture_inputs
@@ -27,8 +27,7 @@ _COLOURS = 3
 class Survey:
     def __init__(self, file: Path) -> None:
         model = read(file)
-        bodies = [pb.Graph(node=function.node) for function in model.functions]
-        graphs = [graph for root in (model.graph, *bodies) for graph in blocks(root)]
+        graphs = list(all_graphs(model))
         nodes = [node for graph in graphs for node in graph.node]
         tensors = [tensor for graph in graphs for tensor in graph.initializer]
         tensors += [attribute.t for node in nodes for attribute in node.attribute]
