@@ -103,7 +103,13 @@ class Rule:
 
     def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
         """Return a value, or None, for each of the operator's first outputs."""
-        operands = iter(self.slots.operands(operator, inputs) if self.slots else inputs)
+        if self.slots is None:
+            return self.results(op, operator, inputs)
+        return self.slots.outputs(operator, self.results(op, operator, self.slots.operands(operator, inputs)))
+
+    def results(self, op: Emitter, operator: Operator, given_operands: Sequence[Any]) -> tuple[Any, ...]:
+        """Call the function with one operand for each of its positional parameters."""
+        operands = iter(given_operands)
         positional: list[Any] = []
         keywords = {}
         for parameter in self._parameters:
@@ -121,8 +127,7 @@ class Rule:
             raise Unsupported(
                 f"has operands or attributes that its rule cannot use ({error!r:.120})"
             ) from error
-        results = returned if isinstance(returned, tuple) else (returned,)
-        return self.slots.outputs(operator, results) if self.slots else results
+        return returned if isinstance(returned, tuple) else (returned,)
 
 
 def by_name(by_reason: Mapping[str, str]) -> dict[str, str]:

@@ -40,6 +40,10 @@ class _DefinedRule(Rule):
         return name in self.definition.implied or (name in defaults and repr(value) == repr(defaults[name]))
 
     def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
+        ranked = [_with_rank(x, rank) for x, rank in zip(inputs, _RANKS.get(operator.type, ()), strict=False)]
+        return super().apply(op, operator, [*ranked, *inputs[len(ranked) :]])
+
+    def results(self, op: Emitter, operator: Operator, given_operands: Sequence[Any]) -> tuple[Any, ...]:
         known = self.definition
         attributes: dict[str, Any] = {
             a.name: [] for a in known.inputs if a.number_attr or a.type_list_attr
@@ -47,8 +51,7 @@ class _DefinedRule(Rule):
             name: _typed(known.attribute_types.get(name), value)
             for name, value in {**known.defaults, **operator.attributes}.items()
         }
-        ranked = [_with_rank(x, rank) for x, rank in zip(inputs, _RANKS.get(operator.type, ()), strict=False)]
-        return super().apply(op, replace(operator, attributes=attributes), [*ranked, *inputs[len(ranked) :]])
+        return super().results(op, replace(operator, attributes=attributes), given_operands)
 
 
 def _with_rank(x: Any, rank: int) -> Any:

@@ -73,11 +73,11 @@ class TensorFlowFormat(Format):
         return None
 
     def dialect(self, name: str) -> Dialect | None:
-        return _dialect_with_rules() if name == "tf" else None
+        return dialect_with_rules() if name == "tf" else None
 
 
 @functools.cache
-def _dialect_with_rules() -> Dialect:
+def dialect_with_rules() -> Dialect:
     from graphferry.exporter.tensorflow import rules, tolerances  # noqa: F401  (Importing them registers them.)
     from graphferry.exporter.tensorflow.dialect import tf
 
