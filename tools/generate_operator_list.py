@@ -36,6 +36,11 @@ FRAMEWORKS = {
         "no rule of their own.",
         {"tf": "Operators"},
     ),
+    "TFLite": (
+        "`IF`, `WHILE`, `CALL_ONCE`, `STABLEHLO_COMPOSITE`, `DENSIFY`, variables and hash tables need no "
+        "rule of their own. A Flex operator takes TensorFlow's.",
+        {"tflite": "Operators"},
+    ),
 }
 
 

@@ -23,7 +23,6 @@ _WEIGHTS_ALONE = "If it holds weights alone, build the model and call its load_w
 _PYTORCH = "is a PyTorch file. Export it with torch.onnx.export, and use that"
 _FOREIGN = {  # the formats that have no reader
     rb"\x89HDF\r\n": f"is a Keras .h5 file, which holds no graph. {_FROM_KERAS}. {_WEIGHTS_ALONE}",
-    rb"(?s).{4}TFL3": "is a TensorFlow Lite file. Export a SavedModel of the model that it came from",
     rb"\x80\x02\x8a\x0al\xfc\x9cF": _PYTORCH,
     rb'(?s).{4}\0{4}\{"': "is a safetensors file, which holds no graph. Export the model from its framework",
 }
@@ -32,7 +31,7 @@ _FOREIGN_ZIPS = {  # by the name of a member
     "model.weights.h5": f"is a .keras file, which holds no graph. {_FROM_KERAS}",
     "data.pkl": _PYTORCH,
 }
-_FOREIGN_SUFFIXES = (".h5", ".keras", ".tflite", ".safetensors", "pytorch_model.bin")
+_FOREIGN_SUFFIXES = (".h5", ".keras", ".safetensors", "pytorch_model.bin")
 _FOREIGN_AND_ARCHIVE_SUFFIXES = (*_FOREIGN_SUFFIXES, ".zip", ".tar", ".tgz", ".gz")
 _MOST_FILES = 2000  # that are looked at in a folder
 

@@ -10,6 +10,7 @@ from graphferry.exporter.lowering.rules import Dialect
 from graphferry.exporter.onnx.format import OnnxFormat
 from graphferry.exporter.paddle.format import PaddleFormat
 from graphferry.exporter.tensorflow.format import TensorFlowFormat
+from graphferry.exporter.tflite.format import TFLiteFormat
 
 # A folder and those below it are searched once for each row, until a row finds a model. So a format in a
 # new, last row never changes which model an existing folder gives. Within a row the model nearest to the
@@ -17,6 +18,7 @@ from graphferry.exporter.tensorflow.format import TensorFlowFormat
 ROWS: list[Sequence[Format]] = [
     (PaddleFormat(), TensorFlowFormat(), SavedProgramFormat()),
     (OnnxFormat(),),
+    (TFLiteFormat(),),
 ]
 
 

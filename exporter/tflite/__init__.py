@@ -1,0 +1,1 @@
+"""TensorFlow Lite: its reader, its dialect and its rules."""

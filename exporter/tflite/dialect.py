@@ -1,0 +1,16 @@
+"""TFLite's dialect. An operator's type is its builtin name, such as CONV_2D, or else its custom code.
+
+Operands and results go by position, and attributes are the fields of the operator's options, with enums by
+name. The reader adds `output_dtypes`, a name for each result. It makes a fused activation an operator of its
+own, and puts DEQUANTIZE and QUANTIZE around a quantized operator, whose rule then sees floats.
+"""
+
+from __future__ import annotations
+
+from graphferry.exporter.lowering.rules import Dialect
+
+tflite = Dialect(
+    "tflite",
+    # The last two choose among the kernels for quantized tensors.
+    irrelevant={"output_dtypes", "pot_scale_int16", "quantized_bias_type"},
+)

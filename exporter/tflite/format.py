@@ -1,0 +1,45 @@
+"""TensorFlow Lite's files, as a format."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphferry.exporter.formats.format import Format, Model
+from graphferry.exporter.lowering.rules import Dialect
+from graphferry.ir.program import Program
+
+if TYPE_CHECKING:
+    from graphferry.exporter.tflite.reading.reader import Reader
+
+
+class TFLiteModel(Model):
+    @functools.cached_property
+    def _reader(self) -> Reader:
+        from graphferry.exporter.tflite.reading.reader import Reader
+
+        return Reader(self.main_file)
+
+    def read(self, *, signature: str | None, tag: str | None) -> Program:
+        return self._reader.read(signature)
+
+
+class TFLiteFormat(Format):
+    description = "a .tflite file"
+    file_names = r".*\.(tflite|lite)"
+
+    def from_file(self, file: Path) -> Model | None:
+        with file.open("rb") as stream:
+            return TFLiteModel(file) if stream.read(8)[4:] == b"TFL3" else None
+
+    def dialect(self, name: str) -> Dialect | None:
+        return _dialect_with_rules() if name == "tflite" else None
+
+
+@functools.cache
+def _dialect_with_rules() -> Dialect:
+    from graphferry.exporter.tflite import rules  # noqa: F401  (Importing them registers them.)
+    from graphferry.exporter.tflite.dialect import tflite
+
+    return tflite

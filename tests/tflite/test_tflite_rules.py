@@ -1,0 +1,30 @@
+"""Every rule, against the answers of the real TFLite interpreter."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import graphferry
+from graphferry.exporter.formats.table import find_dialect
+from support.exports import check_export
+from support.recordings import all_recordings
+
+IN_REPOSITORY = Path(__file__).parent / "recorded"
+FOLDER = Path(os.environ.get("TFLITE_RECORDINGS", IN_REPOSITORY))
+
+
+@pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
+def test_export_gives_tflites_answers(recording, tmp_path):
+    check_export(recording, tmp_path)
+
+
+def test_every_rule_has_a_recorded_case(tmp_path):
+    reached = set()
+    for recording in all_recordings(IN_REPOSITORY):
+        given = recording.arguments(tmp_path / str(recording))
+        kept = graphferry.load(given["source"], signature=given.get("signature")).prune().operators()
+        reached.update(operator.type for operator in kept if operator.dialect == "tflite")
+    rules = find_dialect("tflite").rules
+    ours = [name for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")]
+    assert " ".join(name for name in ours if name not in reached) == ""
