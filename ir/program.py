@@ -72,6 +72,7 @@ class Program:
         self.report: PruneReport | None = None
         self.meta = ProgramMeta()
         self.traces: dict[tuple[object, str], Trace] = {}  # of `ir.function`s, by function and argument types
+        self.claimed: list[str] = []  # the names that the open `scopes.sharing` blocks have handed out
         self.lock = threading.RLock()  # held for each change, and by passes while they read
         self._variables: dict[str, Variable] = {}
         self._operators: list[Operator] = []
@@ -184,6 +185,10 @@ class Program:
         with self.lock:
             return self._scope_names.unique(wanted)
 
+    def reserve_scope(self, path: str) -> None:
+        with self.lock:
+            self._scope_names.reserve(path)
+
     def add(self, variable: Variable) -> Variable:
         """Declare a variable. Declaring a name again, with the same type, returns the first."""
         with self.lock:
@@ -214,8 +219,10 @@ class Program:
         with self.lock:
             operators, traces = self._operators, dict(self.traces)
             operator_count, variable_count = len(operators), len(self._variables)
+            claim_count = len(self.claimed)
 
             def undo() -> None:
+                del self.claimed[claim_count:]
                 self._operators, self.traces = operators[:operator_count], traces
                 for name in list(self._variables)[variable_count:]:
                     del self._variables[name]

@@ -28,15 +28,21 @@ _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def data(
-    name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32", *, default: npt.ArrayLike | None = None
+    name: str,
+    shape: Sequence[Dim],
+    dtype: npt.DTypeLike = "float32",
+    *,
+    default: npt.ArrayLike | None = None,
+    need_check_feed: bool = True,
 ) -> Variable:
     """Declare an input. A name in `shape` is a size that must be the same wherever it appears.
 
-    Callers may leave out an input that has a `default`.
+    Callers may leave out an input that has a `default`. Without `need_check_feed`, a session takes
+    other sizes too.
     """
     program = scopes.default_program()
     value_type = Type(as_dtype(dtype), as_shape(shape))
-    wanted = Variable(program, _checked(name), value_type, is_data=True, need_check_feed=True)
+    wanted = Variable(program, _checked(name), value_type, is_data=True, need_check_feed=need_check_feed)
     if default is not None:
         array = as_array(default, value_type.dtype)
         if array.ndim == 0 and value_type.element_count == 1:
@@ -61,15 +67,35 @@ def parameter(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Var
     wanted = Variable(
         program, name, Type(value.dtype, value.shape), persistable=True, stop_gradient=is_fixed, weight=value
     )
+    scopes.claim(name)
+    sharing = scopes.current().sharing_of(name)
+    if sharing and sharing.has_weights:
+        return _shared_weight(wanted, sharing.path)
     variable = program.add(wanted)
     if variable is wanted or (variable.persistable and np.array_equal(variable.numpy(), value)):
         return variable
     raise GraphferryError(f"{name!r} is already declared, with another value")
 
 
+def _shared_weight(wanted: Variable, owner: str) -> Variable:
+    program, name = wanted.program, wanted.name
+    if name not in program or not program[name].persistable:
+        raise GraphferryError(
+            f"the calls of {owner!r} share their weights, but the first made no {name!r}: "
+            "each call must use the same layers, in the same order"
+        )
+    if program[name].type != wanted.type:
+        raise GraphferryError(
+            f"the calls of {owner!r} share their weights, but {name!r} is {program[name].type}, "
+            f"and this call needs {wanted.type}"
+        )
+    return program[name]
+
+
 def new_weight(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Variable:
     """Declare a weight under the first free name like `name`."""
-    unique = scopes.default_program().unique_name(scopes.current().qualify(name))
+    wanted = scopes.current().qualify(name)
+    unique = scopes.shared_name(wanted) or scopes.default_program().unique_name(wanted)
     with scopes.changed(path=""):
         return parameter(unique, array, trainable=trainable)
 

@@ -11,9 +11,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from graphferry.errors import GraphferryError
+from graphferry.ir.names import Names
 from graphferry.ir.operator import OperatorMeta, Role
 from graphferry.ir.program import Program
 from graphferry.ir.traces import OpenBlock
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """One entry into a name scope whose entries all have the same weights."""
+
+    path: str
+    first_claim: int  # where its names start in the program's `claimed`
+    has_weights: bool  # from an earlier entry
 
 
 @dataclass(frozen=True)
@@ -28,9 +38,13 @@ class Scope:
     meta: OperatorMeta = field(default_factory=OperatorMeta)
     attributes: Mapping[str, Any] = field(default_factory=dict)  # from `attribute_scope`
     gradients: Mapping[str, str] = field(default_factory=dict)  # from `gradient_override`
+    sharing: Sharing | None = None  # the innermost
 
     def qualify(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
+
+    def sharing_of(self, full_name: str) -> Sharing | None:
+        return self.sharing if self.sharing and full_name.startswith(f"{self.sharing.path}/") else None
 
 
 _NO_PROGRAM = Scope()
@@ -71,7 +85,43 @@ def name_scope(name: str) -> AbstractContextManager[None]:
     """Put `name/` before the names of new variables and of their ONNX nodes."""
     if not name:
         raise GraphferryError("a name scope needs a name")
-    return changed(path=default_program().unique_scope(current().qualify(name)))
+    return changed(path=new_path(name))
+
+
+def new_path(name: str) -> str:
+    """Return the path of a new name scope."""
+    wanted = current().qualify(name)
+    return shared_name(wanted) or default_program().unique_scope(wanted)
+
+
+@contextlib.contextmanager
+def sharing(path: str) -> Iterator[None]:
+    """Enter the name scope `path`, and number its scopes and weights afresh, so that they are found again."""
+    program = default_program()
+    with program.tentatively():
+        program.reserve_scope(path)
+        claim(path)
+        has_weights = any(v.persistable and v.name.startswith(f"{path}/") for v in program.variables())
+        entry = Sharing(path, len(program.claimed), has_weights)
+        with changed(path=path, sharing=entry):
+            yield
+        del program.claimed[entry.first_claim :]
+
+
+def shared_name(wanted: str) -> str | None:
+    """Inside `sharing`, return the first name like `wanted` that this entry has not handed out."""
+    entry = current().sharing_of(wanted)
+    if entry is None:
+        return None
+    name = Names(default_program().claimed[entry.first_claim :]).unique(wanted)
+    claim(name)
+    return name
+
+
+def claim(name: str) -> None:
+    """Keep this entry into `sharing`, if there is one, from handing out a name."""
+    if current().sharing_of(name):
+        default_program().claimed.append(name)
 
 
 def role_scope(role: Role) -> AbstractContextManager[None]:

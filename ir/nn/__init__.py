@@ -1,6 +1,7 @@
 """Layers and losses. Each makes its weights in a name scope of its own; `name=` names its output."""
 
 from graphferry.ir.nn.attention import attention, multi_head_attention
+from graphferry.ir.nn.layer import shared
 from graphferry.ir.nn.layers import (
     avg_pool2d,
     batch_norm,
@@ -33,4 +34,5 @@ __all__ = [
     "max_pool2d",
     "mse_loss",
     "multi_head_attention",
+    "shared",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from graphferry.ir.operator import CORE, Role
 from graphferry.ir.variable import Variable
 
 P = ParamSpec("P")
+Result = TypeVar("Result")
 
 
 def layer(function: Callable[P, Variable], role: Role | None = None) -> Callable[P, Variable]:
@@ -40,6 +41,23 @@ def layer(function: Callable[P, Variable], role: Role | None = None) -> Callable
 
 def loss(function: Callable[P, Variable]) -> Callable[P, Variable]:
     return layer(function, Role.LOSS)
+
+
+def shared(function: Callable[P, Result], name: str) -> Callable[P, Result]:
+    """Return `function`, a layer or any function of layers, with one set of weights for all its calls.
+
+    They lie in the name scope `name`, wherever it is called from. The calls may differ in shape.
+    """
+    if not isinstance(name, str) or not name or not callable(function):
+        raise GraphferryError("shared takes a function and a name, as in shared(linear, 'head')")
+    path = scopes.current().qualify(name)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> Result:
+        with builder.program_of([*args, *kwargs.values()]), scopes.sharing(path):
+            return function(*args, **kwargs)
+
+    return call
 
 
 def known_size(x: Variable, axis: int) -> int:
