@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
-from graphferry.ir.nn.layer import known_size, layer
+from graphferry.ir.nn.layer import known_size, layer, layer_like
 from graphferry.ir.nn.layers import linear
 from graphferry.ir.types import lowest
 from graphferry.ir.variable import Variable
@@ -50,15 +52,45 @@ def multi_head_attention(
 
     `mask` broadcasts to (batch, heads, queries, keys).
     """
+    width, memory = known_size(x, 2), x if context is None else context
+    projections = [linear(source, width) for source in (x, memory, memory)]
+    return _attend_by_heads(projections, heads, mask, causal)
+
+
+@layer_like(multi_head_attention)
+def cached_attention(
+    x: Variable,
+    heads: int,
+    cache: Variable | None = None,
+    *,
+    mask: Variable | None = None,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    """Causal `multi_head_attention` for steps that follow those in `cache`. Also return the longer cache.
+
+    A cache is (batch, steps so far, 2 * width): each step's key, and then its value.
+    """
     width = known_size(x, 2)
-    if width % heads:
+    query, key, value = (linear(x, width) for _ in range(3))
+    longer = ops.concat(key, value, axis=2)
+    if cache is not None:
+        if not cache.type.admits(((x.shape or ())[0], None, 2 * width)):
+            raise GraphferryError(f"a cache for {x.type} is [batch, steps, {2 * width}], not {cache.type}")
+        longer = ops.concat(cache, longer, axis=1)
+        key, value = longer[..., :width], longer[..., width:]
+    new, total = ops.shape(x)[1], ops.shape(longer)[1]
+    visible = ops.range(0, total, 1) <= ops.range(total - new, total, 1)[:, None]
+    return _attend_by_heads([query, key, value], heads, visible if mask is None else visible & mask), longer
+
+
+def _attend_by_heads(
+    projections: Sequence[Variable], heads: int, mask: Variable | None, causal: bool = False
+) -> Variable:
+    width = known_size(projections[0], 2)
+    if heads < 1 or width % heads:
         raise GraphferryError(f"{heads} heads do not divide a width of {width}")
-
-    def project(source: Variable) -> Variable:
-        return ops.transpose(
-            ops.reshape(linear(source, width), [0, 0, heads, width // heads]), perm=[0, 2, 1, 3]
-        )
-
-    memory = x if context is None else context
-    mixed = attention(project(x), project(memory), project(memory), mask=mask, causal=causal)
+    query, key, value = (
+        ops.transpose(ops.reshape(x, [0, 0, heads, width // heads]), perm=[0, 2, 1, 3]) for x in projections
+    )
+    mixed = attention(query, key, value, mask=mask, causal=causal)
     return linear(ops.reshape(ops.transpose(mixed, perm=[0, 2, 1, 3]), [0, 0, width]), width)

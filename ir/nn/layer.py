@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -12,31 +13,48 @@ import numpy as np
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import CORE, Role
+from graphferry.ir.types import Shape
 from graphferry.ir.variable import Variable
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
 
 
-def layer(function: Callable[P, Variable], role: Role | None = None) -> Callable[P, Variable]:
-    """Run a layer in a scope of its own, and give its output the `name` that it was called with."""
+def layer(
+    function: Callable[P, Result], role: Role | None = None, scope_name: str = ""
+) -> Callable[P, Result]:
+    """Run a layer in a scope of its own, and give its first output the `name` that it was called with."""
     signature = inspect.signature(function)
 
     @functools.wraps(function)
-    def build(*args: P.args, **kwargs: P.kwargs) -> Variable:
+    def build(*args: P.args, **kwargs: P.kwargs) -> Any:
         scope, given = scopes.current(), signature.bind_partial(*args, **kwargs).arguments
         defaults = {key: value for key, value in scope.attributes.items() if key in signature.parameters}
-        arguments: dict[str, Any] = {**defaults, **given}
-        with builder.program_of(list(given.values())) as program, scopes.role_scope(role or scope.role):
+        with builder.program_of(list(given.values())), scopes.role_scope(role or scope.role):
             # Default attributes are for the layer, not for the operators that it is made of.
-            with scopes.name_scope(function.__name__), scopes.changed(attributes={}):
-                arguments |= {k: builder.constant(v) for k, v in given.items() if isinstance(v, np.ndarray)}
-                output = function(**arguments)  # type: ignore[call-arg]
-            if arguments.get("name") is None:
-                return output
-            return builder.emit(program, CORE, "copy", [output], [output.type], name=arguments["name"])[0]
+            with scopes.name_scope(scope_name or function.__name__), scopes.changed(attributes={}):
+                arguments = defaults | {key: _with_constants(value) for key, value in given.items()}
+                result = function(**arguments)  # type: ignore[call-arg]
+            return result if arguments.get("name") is None else _named(result, arguments["name"])
 
     return build
+
+
+def _with_constants(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return tuple(map(_with_constants, argument))
+    return builder.constant(argument) if isinstance(argument, np.ndarray) else argument
+
+
+def _named(result: Any, name: str) -> Any:
+    if isinstance(result, tuple):
+        return (_named(result[0], name), *result[1:])
+    return builder.emit(result.program, CORE, "copy", [result], [result.type], name=name)[0]
+
+
+def layer_like(other: Callable[..., Any]) -> Callable[[Callable[P, Result]], Callable[P, Result]]:
+    """Make a layer whose weights have the names of another's, so that `shared` finds them for both."""
+    return lambda function: layer(function, scope_name=other.__name__)
 
 
 def loss(function: Callable[P, Variable]) -> Callable[P, Variable]:
@@ -68,3 +86,9 @@ def known_size(x: Variable, axis: int) -> int:
             f"this layer needs to know the size of axis {axis} of {x.name!r}, which is {x.type}"
         )
     return size
+
+
+def with_shape(x: Variable, shape: Shape) -> Variable:
+    """State the shape of a layer's new variable, where inference loses sizes that the next layer needs."""
+    x.type = replace(x.type, shape=shape)
+    return x

@@ -11,8 +11,10 @@ import numpy.typing as npt
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops, randomness
 from graphferry.ir.building import builder, scopes
-from graphferry.ir.nn.layer import known_size, layer
+from graphferry.ir.nn.layer import known_size, layer, with_shape
+from graphferry.ir.nn.lookups import sparse_matmul
 from graphferry.ir.operator import ONNX, Operator, Role
+from graphferry.ir.types import Kind
 from graphferry.ir.variable import Variable
 
 Pair = int | tuple[int, int]
@@ -31,9 +33,10 @@ def _glorot(shape: tuple[int, ...], fans: int, dtype: npt.DTypeLike) -> Variable
 
 @layer
 def linear(x: Variable, features: int, *, bias: bool = True, name: str | None = None) -> Variable:
-    """Map the last axis to `features` values."""
+    """Map the last axis to `features` values. `x` may be a sparse matrix."""
     width = known_size(x, -1)
-    y = x @ _glorot((width, features), width + features, x.dtype)
+    weight = _glorot((width, features), width + features, x.dtype)
+    y = sparse_matmul(x, weight) if x.kind is Kind.SPARSE else x @ weight
     return y + builder.new_weight("bias", np.zeros(features, x.dtype)) if bias else y
 
 
@@ -72,6 +75,42 @@ def conv2d(
         shift,
         strides=_pair(stride),
         pads=pads,
+        dilations=_pair(dilation),
+        group=groups,
+    )
+
+
+@layer
+def conv_transpose2d(
+    x: Variable,
+    channels: int,
+    kernel_size: Pair,
+    *,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    output_padding: Pair = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    bias: bool = True,
+    name: str | None = None,
+) -> Variable:
+    """Go back to the size that a `conv2d` with these arguments started from, plus `output_padding`."""
+    given, kernel = known_size(x, 1), _pair(kernel_size)
+    if given % groups or channels % groups:
+        raise GraphferryError(f"{groups} groups do not divide {given} input and {channels} output channels")
+    if isinstance(padding, str):
+        raise GraphferryError(f"padding is a number or a pair, not {padding!r}")
+    weight = _glorot(
+        (given, channels // groups, *kernel), (given + channels) // groups * math.prod(kernel), x.dtype
+    )
+    shift = builder.new_weight("bias", np.zeros(channels, x.dtype)) if bias else None
+    return ops.conv_transpose(
+        x,
+        weight,
+        shift,
+        strides=_pair(stride),
+        pads=_pair(padding) * 2,
+        output_padding=_pair(output_padding),
         dilations=_pair(dilation),
         group=groups,
     )
@@ -146,12 +185,15 @@ def layer_norm(x: Variable, *, epsilon: float = 1e-5, name: str | None = None) -
 
 
 @layer
-def embedding(
-    ids: Variable, count: int, features: int, *, dtype: npt.DTypeLike = "float32", name: str | None = None
-) -> Variable:
-    """Look each id up in a table of `count` rows."""
-    table = randomness.generator().normal(0, features**-0.5, (count, features))
-    return ops.gather(builder.new_weight("weight", table.astype(dtype)), ids)
+def group_norm(x: Variable, groups: int, *, epsilon: float = 1e-5, name: str | None = None) -> Variable:
+    """Normalize each of `groups` runs of channels, in each row on its own."""
+    channels = known_size(x, 1)
+    if groups < 1 or channels % groups:
+        raise GraphferryError(f"{groups} groups do not divide {channels} channels")
+    scale = builder.new_weight("scale", np.ones(channels, x.dtype))
+    bias = builder.new_weight("bias", np.zeros(channels, x.dtype))
+    y = ops.group_normalization(x, scale, bias, num_groups=groups, epsilon=epsilon)
+    return with_shape(y, x.shape or ())
 
 
 @layer

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.nn.layer import loss
@@ -21,17 +23,36 @@ def _mean(x: Variable) -> Variable:
 
 
 @loss
-def cross_entropy(logits: Variable, label: Variable, *, name: str | None = None) -> Variable:
-    """Classes lie along the last axis. `label` holds class numbers, or probabilities of the logits' shape."""
+def cross_entropy(
+    logits: Variable, label: Variable, *, ignore_index: int | None = None, name: str | None = None
+) -> Variable:
+    """Classes lie along the last axis. `label` holds class numbers, or probabilities of the logits' shape.
+
+    The mean leaves out the labels that equal `ignore_index`, and is 0 if all do.
+    """
     logs = ops.log_softmax(logits, axis=-1)
     if is_float(label.dtype):
+        if ignore_index is not None:
+            raise GraphferryError(f"ignore_index needs class numbers, but {label.name!r} is {label.type}")
         return -_mean(ops.reduce_sum(_require_shape(label, logits.shape) * logs, [-1]))
     column = (
         label if label.rank == logits.rank else _require_shape(label, (logits.shape or ())[:-1])[..., None]
     )
     column = ops.cast(_require_shape(column, (*(logits.shape or ())[:-1], 1)), to="int64")
-    # A negative label would count from the end. Out of range, it fails when the program runs.
-    return -_mean(ops.gather_elements(logs, ops.where(column < 0, 2**62, column), axis=-1))
+    if ignore_index is None:
+        return -_mean(_picked(logs, column))
+    is_ignored = column == ignore_index
+    picked = ops.where(is_ignored, 0, _picked(logs, ops.where(is_ignored, 0, column)))
+    count = ops.reduce_sum(ops.cast(~is_ignored, to="int64"), keepdims=0)
+    # In float32 at least: a float16 sum would overflow where the mean does not.
+    wide = np.promote_types(logs.dtype, "float32")
+    mean = ops.reduce_sum(ops.cast(-picked, to=wide), keepdims=0) / ops.cast(ops.max(count, 1), to=wide)
+    return ops.cast(mean, to=logs.dtype)
+
+
+def _picked(logs: Variable, column: Variable) -> Variable:
+    """A negative label would count from the end. Out of range, it fails when the program runs."""
+    return ops.gather_elements(logs, ops.where(column < 0, 2**62, column), axis=-1)
 
 
 @loss

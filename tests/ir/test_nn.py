@@ -38,6 +38,38 @@ def test_convolution_and_pooling():
     close(apply(nn.global_avg_pool2d, x)[0], x.mean((2, 3)))
 
 
+def test_transposed_convolution():
+    x, options = floats(2, 4, 3, 2), {"stride": 2, "padding": (1, 0), "output_padding": (1, 0), "groups": 2}
+    y, weights = apply(lambda v: nn.conv_transpose2d(v, 6, (3, 2), **options), x)
+    want = np.zeros((2, 6, 7, 4))
+    for channel, i, j in np.ndindex(4, 3, 2):
+        patch = x[:, channel, i, j, None, None, None] * weights["weight"][channel]
+        want[:, channel // 2 * 3 :, 2 * i :, 2 * j :][:, :3, :3, :2] += patch
+    close(y, want[:, :, 1:])
+
+
+def test_group_norm():
+    x = floats(2, 6, 3, 2) * 2 + 1
+    groups = x.reshape(2, 3, -1)
+    want = (groups - groups.mean(-1, keepdims=True)) / np.sqrt(groups.var(-1, keepdims=True) + 1e-5)
+    close(apply(lambda v: nn.group_norm(v, 3), x)[0], want.reshape(x.shape))
+
+
+def test_an_ignored_label_adds_nothing_to_the_loss_or_its_gradient():
+    with ir.Program() as program:
+        x, label = ir.data("x", (2, 2, 3)), ir.data("label", (2, 2), "int32")
+        loss = nn.cross_entropy(x, label, ignore_index=-100)
+        fetch = [loss, *ir.gradients(loss, [x])]
+    session, values = graphferry.Session(program), floats(2, 2, 3)
+    value, gradient = session.run({x: values, label: [[2, -100], [0, -100]]}, fetch)
+    close(value, -np.log(softmax(values))[[0, 1], 0, [2, 0]].mean())
+    close(gradient[:, 0], (softmax(values[:, 0]) - np.eye(3)[[2, 0]]) / 2)
+    assert not gradient[:, 1].any()
+    assert not any(result.any() for result in session.run({x: values, label: np.full((2, 2), -100)}, fetch))
+    with pytest.raises(GraphferryError, match="range"):
+        session.run({x: values, label: [[2, -1], [0, -100]]}, fetch)
+
+
 def test_normalization():
     x = floats(5, 3, 4) * 2 + 1
     y, weights = apply(nn.batch_norm, x)
