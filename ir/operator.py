@@ -50,6 +50,7 @@ class SavedBy(TypedDict, total=False):
     paddle_version: int  # of a legacy program: 2_006_000 is 2.6.0, and 0 a build between releases
     pir_version: int
     tensorflow_version: str
+    keras_version: str
     onnx_ir_version: int
 
 

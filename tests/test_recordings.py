@@ -11,9 +11,15 @@ from support.case_sources import Source
 
 PADDLE = Path(__file__).parent / "paddle"
 TENSORFLOW = Path(__file__).parent / "tensorflow"
+KERAS = Path(__file__).parent / "keras"
 TFLITE = Path(__file__).parent / "tflite"
 # For each suffix of an archive's name, the decorator of the cases that it leaves out.
-FORMATS = {PADDLE: {"-legacy": "pir_only", "-pir": "legacy_only"}, TENSORFLOW: {"": None}, TFLITE: {"": None}}
+FORMATS = {
+    PADDLE: {"-legacy": "pir_only", "-pir": "legacy_only"},
+    TENSORFLOW: {"": None},
+    TFLITE: {"": None},
+    KERAS: {"-2": "keras_3_only", "-3": "keras_2_only"},
+}
 SCRIPTS = {
     PADDLE / "recorded" / "paddle_1-legacy.npz": PADDLE / "record_paddle_1.py",
     PADDLE / "recorded" / "quantized-legacy.npz": PADDLE / "record_quantized.py",

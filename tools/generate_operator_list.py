@@ -36,6 +36,11 @@ FRAMEWORKS = {
         "no rule of their own.",
         {"tf": "Operators"},
     ),
+    "Keras": (
+        "Functional and Sequential models, `Pipeline` and `TimeDistributed` need no rule of their own. "
+        "`ops.` stands for `keras.ops`, and `tf.` for what Keras 2 saves as a `TFOpLambda`.",
+        {"keras": "Layers"},
+    ),
     "TFLite": (
         "`IF`, `WHILE`, `CALL_ONCE`, `STABLEHLO_COMPOSITE`, `DENSIFY`, variables and hash tables need no "
         "rule of their own. A Flex operator takes TensorFlow's.",

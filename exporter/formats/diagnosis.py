@@ -18,20 +18,16 @@ _NOT_FETCHED = {
     rb"(?i)\s*<(!doctype )?html": "is a web page, not the file itself. Download the raw file",
     rb"\Z": "is empty. Copy or download it again",
 }
-_FROM_KERAS = "Export a SavedModel: keras.models.load_model(PATH).export(FOLDER)"
-_WEIGHTS_ALONE = "If it holds weights alone, build the model and call its load_weights(PATH) instead"
 _PYTORCH = "is a PyTorch file. Export it with torch.onnx.export, and use that"
 _FOREIGN = {  # the formats that have no reader
-    rb"\x89HDF\r\n": f"is a Keras .h5 file, which holds no graph. {_FROM_KERAS}. {_WEIGHTS_ALONE}",
     rb"\x80\x02\x8a\x0al\xfc\x9cF": _PYTORCH,
     rb'(?s).{4}\0{4}\{"': "is a safetensors file, which holds no graph. Export the model from its framework",
 }
 
 _FOREIGN_ZIPS = {  # by the name of a member
-    "model.weights.h5": f"is a .keras file, which holds no graph. {_FROM_KERAS}",
     "data.pkl": _PYTORCH,
 }
-_FOREIGN_SUFFIXES = (".h5", ".keras", ".safetensors", "pytorch_model.bin")
+_FOREIGN_SUFFIXES = (".safetensors", "pytorch_model.bin")
 _FOREIGN_AND_ARCHIVE_SUFFIXES = (*_FOREIGN_SUFFIXES, ".zip", ".tar", ".tgz", ".gz")
 _MOST_FILES = 2000  # that are looked at in a folder
 

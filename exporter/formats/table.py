@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from graphferry.exporter.formats.format import Format
 from graphferry.exporter.formats.saved_program import SavedProgramFormat
+from graphferry.exporter.keras.format import KerasFormat
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.exporter.onnx.format import OnnxFormat
 from graphferry.exporter.paddle.format import PaddleFormat
@@ -18,7 +19,7 @@ from graphferry.exporter.tflite.format import TFLiteFormat
 ROWS: list[Sequence[Format]] = [
     (PaddleFormat(), TensorFlowFormat(), SavedProgramFormat()),
     (OnnxFormat(),),
-    (TFLiteFormat(),),
+    (KerasFormat(), TFLiteFormat()),
 ]
 
 

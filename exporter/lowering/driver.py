@@ -28,8 +28,6 @@ FindDialect = Callable[[str], Dialect | None]  # by its name
 
 TYPES_KEY = "graphferry.types"  # in a lowered model's `meta`: the type of each of the program's variables
 
-_WRITE_A_RULE = "Write your own rule, as docs/rules.md shows, and load it:  --plugin my_rules.py"
-
 
 class _Blocked(Exception):
     """An input comes from an operator that has been refused."""
@@ -147,11 +145,10 @@ class Driver:
             raise Unsupported(f"cannot run in inference: {refusal}")
         if operator.dialect in (CORE, ONNX, CUSTOM):
             return None
-        dialect = self._find_dialect(operator.dialect)
-        rule = dialect.rule_for(operator) if dialect else None
+        dialect = self._find_dialect(operator.dialect) or Dialect(operator.dialect)
+        rule = dialect.rule_for(operator)
         if rule is None:
-            reason = dialect.why_missing(operator.type) if dialect else None
-            raise Unsupported(f"has no rule: {reason}" if reason else "has no rule", _WRITE_A_RULE)
+            raise dialect.refusal(operator.type)
         rule.check(operator)
         return rule
 

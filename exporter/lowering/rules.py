@@ -7,11 +7,12 @@ attributes, with the framework's defaults. What it neither takes nor declares ir
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import re
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar
@@ -27,6 +28,8 @@ from graphferry.ir.program import Program
 from graphferry.plugin_loading import users_rules
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_WRITE_A_RULE = "Write your own rule, as docs/rules.md shows, and load it:  --plugin my_rules.py"
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Rule:
     ignores: Collection[str]
 
     @functools.cached_property
-    def _parameters(self) -> list[_Parameter]:
+    def parameters(self) -> list[_Parameter]:
         _, *parameters = inspect.signature(self.function, eval_str=True).parameters.values()
         return [
             _Parameter(
@@ -73,7 +76,7 @@ class Rule:
 
     @functools.cached_property
     def _known_attributes(self) -> set[str]:
-        taken = (self.spelling.get(p.name, p.name) for p in self._parameters if not p.is_operand)
+        taken = (self.spelling.get(p.name, p.name) for p in self.parameters if not p.is_operand)
         return {*taken, *self.ignores, *self.dialect.irrelevant, *(self.slots.sources if self.slots else ())}
 
     def is_neutral(self, name: str, value: Any) -> bool:
@@ -93,10 +96,10 @@ class Rule:
                 for s in operator.meta.get("input_slots", ())
                 if s not in {*self.slots.sources, *self.ignores}
             ]
-        elif any(parameter.takes_the_rest for parameter in self._parameters):
+        elif any(parameter.takes_the_rest for parameter in self.parameters):
             extra = []
         else:
-            taken = sum(parameter.is_operand for parameter in self._parameters)
+            taken = sum(parameter.is_operand for parameter in self.parameters)
             extra = [str(i) for i, name in enumerate(operator.inputs) if name and i >= taken]
         if extra:
             raise Unsupported(f"has the input {extra[0]}, which its rule does not handle")
@@ -112,7 +115,7 @@ class Rule:
         operands = iter(given_operands)
         positional: list[Any] = []
         keywords = {}
-        for parameter in self._parameters:
+        for parameter in self.parameters:
             attribute = self.spelling.get(parameter.name, parameter.name)
             if parameter.takes_the_rest:
                 positional += [parameter.argument(op, given) for given in operands]
@@ -120,14 +123,18 @@ class Rule:
                 positional.append(parameter.argument(op, next(operands, None)))
             else:
                 keywords[parameter.name] = parameter.argument(op, operator.attributes.get(attribute))
-        try:
+        with unusable_as_refusal():
             returned = self.function(op, *positional, **keywords)
-        except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError) as error:
-            # Such as one stride for two axes. The framework would refuse it too, unless the rule is at fault.
-            raise Unsupported(
-                f"has operands or attributes that its rule cannot use ({error!r:.120})"
-            ) from error
         return returned if isinstance(returned, tuple) else (returned,)
+
+
+@contextlib.contextmanager
+def unusable_as_refusal() -> Iterator[None]:
+    """Such as one stride for two axes. The framework would refuse it too, unless the rule is at fault."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError) as error:
+        raise Unsupported(f"has operands or attributes that its rule cannot use ({error!r:.120})") from error
 
 
 def by_name(by_reason: Mapping[str, str]) -> dict[str, str]:
@@ -135,7 +142,7 @@ def by_name(by_reason: Mapping[str, str]) -> dict[str, str]:
     return {name: reason for reason, names in by_reason.items() for name in names.split()}
 
 
-def _is_ours(function: Callable[..., Any]) -> bool:
+def is_ours(function: Callable[..., Any]) -> bool:
     return function.__module__.startswith("graphferry.")
 
 
@@ -167,15 +174,15 @@ class Dialect:
             for op_type in types.split():
                 # A plugin's rule outranks ours, so a plugin keeps working when a release adds the same rule.
                 earlier = self.rules.get(op_type)
-                if earlier and _is_ours(earlier.function) == _is_ours(function):
+                if earlier and is_ours(earlier.function) == is_ours(function):
                     raise GraphferryError(f"{self.name}.{op_type} already has a rule")
-                if earlier and _is_ours(function):
+                if earlier and is_ours(function):
                     continue
                 parsed = None if slots is None else Slots.parse(slots)
                 self.rules[op_type] = self.completed(
                     op_type, Rule(self, function, parsed, spelling, ignores.split())
                 )
-                if not _is_ours(function):
+                if not is_ours(function):
                     users_rules.append(f"{self.name}.{op_type}")
             return function
 
@@ -189,6 +196,11 @@ class Dialect:
         name = op_type.removesuffix("_")
         matches = (why for pattern, why in self.left_out.items() if fnmatchcase(name, pattern))
         return self.left_out.get(name) or next(matches, None)
+
+    def refusal(self, op_type: str) -> Unsupported:
+        """Return the error for an operator that has no rule."""
+        reason = self.why_missing(op_type)
+        return Unsupported(f"has no rule: {reason}" if reason else "has no rule", _WRITE_A_RULE)
 
     def rule_for(self, operator: Operator) -> Rule | None:
         return self.rules.get(operator.type)

@@ -1,5 +1,6 @@
 """What a plugin needs in order to add lowering rules. See docs/rules.md."""
 
+from graphferry.exporter.keras.dialect import keras
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, pir_custom
 from graphferry.exporter.tensorflow.dialect import tf
@@ -12,6 +13,7 @@ __all__ = [
     "Unsupported",
     "Value",
     "branch",
+    "keras",
     "legacy",
     "loop",
     "pir",

@@ -27,6 +27,16 @@ def pir_only(case):
     return case
 
 
+def keras_2_only(case):
+    case.left_out_of = "-3"
+    return case
+
+
+def keras_3_only(case):
+    case.left_out_of = "-2"
+    return case
+
+
 class Skip(Exception):
     """This draw is not one that the case wants."""
 

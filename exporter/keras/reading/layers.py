@@ -1,0 +1,79 @@
+"""The tree of a model's layers, as its config has them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.keras.dialect import DeclaredWeight, keras
+from graphferry.exporter.keras.serialized import Config, numbered, settings_of, type_of
+from graphferry.ir.weights import Weight
+
+MAX_NESTING = 32  # of models and wrappers
+FUNCTIONAL = ("Functional", "Model")  # It had the second name before Keras 2.4.
+SEQUENTIAL = ("Sequential", "Pipeline")
+
+
+@dataclass(eq=False)
+class SavedLayer:
+    """A layer, a function or a whole model. Its weights are filled in once the tree is known."""
+
+    type: str
+    serialized: Config
+    declared: list[DeclaredWeight] | None  # its own weights; None if nothing is known of it
+    children: Mapping[str, SavedLayer]  # by their paths from here in a .keras file
+    weights: dict[str, Weight] = field(default_factory=dict)
+    refusal: str = ""
+
+    @property
+    def config(self) -> Config:
+        config: Config = self.serialized["config"]
+        return config
+
+    @property
+    def name(self) -> str:
+        return str(self.serialized.get("name") or self.config.get("name") or self.serialized["class_name"])
+
+    @property
+    def is_trainable(self) -> bool:
+        return bool(self.config.get("trainable", True))
+
+    def walk(self, path: str = "") -> Iterator[tuple[str, SavedLayer]]:
+        """Yield itself and all below it, each with its path and a slash."""
+        yield path, self
+        for step, child in self.children.items():
+            yield from child.walk(f"{path}{step}/")
+
+
+def parse(serialized: Any, depth: int = 0) -> SavedLayer:
+    if depth > MAX_NESTING:
+        raise GraphferryError(f"its layers are nested more than {MAX_NESTING} deep, the limit")
+    if isinstance(serialized["config"], list):  # a Sequential, before Keras 2.2.3
+        serialized = {**serialized, "config": {"layers": serialized["config"]}}
+    op_type, config = type_of(serialized), serialized["config"]
+    declared: list[DeclaredWeight] | None = []
+    children: Mapping[str, Config] = {}
+    if op_type in FUNCTIONAL + SEQUENTIAL:
+        # Keras 3's ops are no layers, so they do not count among those of their name.
+        nodes = list(map(_with_ops_module, config["layers"]))
+        layers = [node for node in nodes if not type_of(node).startswith("ops.")]
+        ops = [node for node in nodes if type_of(node).startswith("ops.")]
+        children = numbered("layers", layers) | numbered("ops", ops)
+    elif op_type == "TimeDistributed":
+        children = {"layer": config["layer"]}
+    elif traits := keras.traits_of(op_type):
+        settings = settings_of(serialized)
+        declared, children = traits.declared(settings), traits.children(settings)
+    else:
+        declared = None
+    return SavedLayer(
+        op_type, serialized, declared, {path: parse(child, depth + 1) for path, child in children.items()}
+    )
+
+
+def _with_ops_module(node: Config) -> Config:
+    """An .h5 file has no modules. There an op, unlike the layer of its name, has no `trainable`."""
+    is_op = "trainable" not in node["config"] and f"ops.{node['class_name']}" in keras.rules
+    return {"module": "keras.src.ops.", **node} if is_op else node

@@ -1,0 +1,130 @@
+"""Give each layer its weights. Neither container goes by the weights' names."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from graphferry.errors import GraphferryError
+from graphferry.exporter.keras.dialect import TWO_WAYS_OUT, keras
+from graphferry.exporter.keras.reading.hdf5 import Contents
+from graphferry.exporter.keras.reading.layers import SavedLayer
+from graphferry.ir.weights import Weight
+
+_PLAIN_NAMES = ("bias", "gamma", "beta", "moving_mean", "moving_variance")  # the same in every release
+
+
+def match_by_path(model: SavedLayer, datasets: Mapping[str, Weight]) -> None:
+    """A .keras file has PATH/vars/0, 1 and so on, for each layer and each of its parts."""
+    stored: defaultdict[str, dict[str, Weight]] = defaultdict(dict)
+    for name, weight in datasets.items():
+        folder, _, key = plain_path(name).rpartition("vars/")
+        stored[folder][key] = weight
+    for path, layer in model.walk():
+        if layer.declared is None:
+            below = ((folder, found) for folder, found in stored.items() if folder.startswith(path))
+            layer.weights = {f"{f[len(path) :]}{key}": w for f, found in below for key, w in found.items()}
+            continue
+        wanted: dict[str, list[str]] = {"": []}
+        for declared in layer.declared:
+            part, slash, name = declared.path.rpartition("/")
+            wanted.setdefault(part + slash, []).append(name)
+        for part, names in wanted.items():
+            found = stored.get(path + part, {})
+            keys = [name if name in found else str(i) for i, name in enumerate(names)]
+            if set(keys) != set(found):
+                layer.refusal = _mismatch(len(found), [part + name for name in names])
+                break
+            layer.weights |= {part + name: found[key] for name, key in zip(names, keys, strict=True)}
+
+
+def plain_path(path: str) -> str:
+    """Releases differ in which attributes are private, and some wrote Windows' separator."""
+    path = path.replace("\\", "/").replace("_layer_checkpoint_dependencies", "layers")
+    return re.sub("(^|/)_+", r"\1", path)
+
+
+def _mismatch(count: int, names: Sequence[str]) -> str:
+    return (
+        f"the file has {count} weights where its config asks for {len(names)} ({', '.join(names) or 'none'})"
+    )
+
+
+class _Place(NamedTuple):
+    layer: SavedLayer
+    path: str
+
+
+def match_by_order(model: SavedLayer, contents: Contents, *, is_keras_2: bool) -> None:
+    """An .h5 file has one list for each of the model's own layers, with the weights of all below that."""
+    for layer in model.children.values():
+        group = f"model_weights/{layer.name}"
+        names = _weight_names(contents.attributes.get(group, {}))
+        if missing := [name for name in names if f"{group}/{name}" not in contents.datasets]:
+            raise GraphferryError(f"it lists the weight {missing[0]!r:.80}, but does not hold it")
+        if len(set(names)) < len(names):
+            raise GraphferryError(
+                f"two weights of {layer.name!r} have one name, so it holds only one of them"
+            )
+        found = [contents.datasets[f"{group}/{name}"] for name in names]
+        below = [inner for _, inner in layer.walk()]
+        unknown = [inner for inner in below if inner.declared is None]
+        trainable, others = _keras_2_order(layer) if is_keras_2 else _keras_3_order(layer)
+        places = trainable + others
+        if len(places) == len(names) and all(map(_may_be_named, places, names)):
+            for place, weight in zip(places, found, strict=True):
+                place.layer.weights[place.path] = weight
+        elif unknown:  # It is refused, and its weights cannot be told from its neighbours'.
+            unknown[0].weights = {str(i): weight for i, weight in enumerate(found)}
+            for inner in (inner for inner in below if inner.declared):
+                inner.refusal = _mingled_with(unknown[0])
+        else:
+            paths = [place.path for place in places]
+            reason = f"the file lists the weights {names!r:.200}, where its config asks for {paths!r:.200}"
+            for inner in below:
+                inner.refusal = reason if len(places) == len(names) else _mismatch(len(names), paths[:9])
+
+
+def _mingled_with(unknown: SavedLayer) -> str:
+    cause = f"{unknown.type} ({unknown.name}), which {keras.refusal(unknown.type)}"
+    return f"its weights lie in one list with those of {cause}.\n    {TWO_WAYS_OUT}"
+
+
+def _weight_names(attributes: Mapping[str, Sequence[str]]) -> list[str]:
+    """A list of more than 64 KiB is split over weight_names0, weight_names1 and so on."""
+    keys = sorted(
+        (key for key in attributes if key.startswith("weight_names")), key=lambda key: (len(key), key)
+    )
+    return [name for key in keys for name in attributes[key]]
+
+
+def _may_be_named(place: _Place, stored: str) -> bool:
+    """Guard against an order that we have got wrong, where the names can tell."""
+    theirs, ours = stored.rpartition("/")[2].partition(":")[0], place.path.rpartition("/")[2]
+    return theirs == ours or theirs not in _PLAIN_NAMES or ">" in place.layer.type
+
+
+def _own(layer: SavedLayer, *, trainable: bool) -> list[_Place]:
+    return [_Place(layer, weight.path) for weight in layer.declared or () if weight.is_trainable == trainable]
+
+
+def _keras_2_order(layer: SavedLayer) -> tuple[list[_Place], list[_Place]]:
+    """Return the trainable weights and the others. A frozen model puts the first before the second."""
+    trainable, others = _own(layer, trainable=True), _own(layer, trainable=False)
+    for child in layer.children.values():
+        more_trainable, more_others = _keras_2_order(child)
+        trainable, others = trainable + more_trainable, others + more_others
+    return (trainable, others) if layer.is_trainable else ([], trainable + others)
+
+
+def _keras_3_order(layer: SavedLayer) -> tuple[list[_Place], list[_Place]]:
+    """Each weight has a flag of its own, which only a frozen layer at the top outranks."""
+    trainable: list[_Place] = []
+    others: list[_Place] = []
+    for _, inner in layer.walk():
+        for weight in inner.declared or ():
+            learns = layer.is_trainable and inner.is_trainable and weight.is_trainable
+            (trainable if learns else others).append(_Place(inner, weight.path))
+    return trainable, others

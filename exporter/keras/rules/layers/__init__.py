@@ -1,0 +1,1 @@
+"""The layers that have weights or shapes to handle."""

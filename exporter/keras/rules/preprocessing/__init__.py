@@ -1,0 +1,1 @@
+"""The layers that prepare pictures, sound, text and features."""

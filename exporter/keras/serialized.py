@@ -1,0 +1,103 @@
+"""How Keras writes its objects in JSON: each as a `class_name` and a `config`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from graphferry.exporter.lowering import Emitter, Value
+
+Config = Mapping[str, Any]
+
+INPUT = "__input__"  # our own class name, for the operator's input whose position is the `config`
+_KERAS_MODULE = re.compile(r"(keras|keras_core|tf_keras|tensorflow(\.python)?\.keras)(\..*)?")
+_OP_LAMBDAS = ("TFOpLambda", "SlicingOpLambda")
+
+
+def type_of(serialized: Config) -> str:
+    """Return the operator type of a layer. That of a user's own layer has a ">", where the file tells."""
+    class_name, config = serialized["class_name"], serialized["config"]
+    module = serialized.get("module", "keras")  # an .h5 file has none
+    if not _KERAS_MODULE.fullmatch(module or ""):
+        registered = serialized.get("registered_name") or class_name
+        return registered if ">" in registered else f"Custom>{registered}"
+    if class_name == "Lambda":
+        return f"Lambda>{config['name']}"
+    if class_name in _OP_LAMBDAS:
+        return f"tf.{config['function']}"
+    if class_name == "InstanceMethod":
+        return f"tf.Tensor.{config['method_name']}"
+    if class_name == "InstanceProperty":
+        return f"tf.Tensor.{config['attr_name']}"
+    return f"ops.{class_name}" if ".ops." in module else str(class_name)
+
+
+def settings_of(serialized: Config) -> dict[str, Any]:
+    """Return a layer's config, with its dtype policy by name, and without any code."""
+    config, op_type = serialized["config"], type_of(serialized)
+    if op_type.startswith("tf."):
+        return {}
+    if op_type.startswith("Lambda>"):
+        return {**(config.get("arguments") or {}), "dtype": _policy_name(config.get("dtype"))}
+    if op_type.startswith("ops."):
+        return dict(config)
+    return {**config, "dtype": _policy_name(config.get("dtype"))}
+
+
+def _policy_name(policy: Any) -> str:
+    if not isinstance(policy, Mapping):
+        return str(policy or "float32")
+    config = policy["config"]
+    return str(config["name"] if "name" in config else f"{config['mode']}_from_{config['source_name']}")
+
+
+def snake_case(class_name: str) -> str:
+    """Return the name under which a .keras file keeps the weights of a layer of this class."""
+    return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", re.sub(r"\W", "", class_name)).lower()
+
+
+def numbered(folder: str, layers: Sequence[Config]) -> dict[str, Config]:
+    """Return a list's layers by their paths in a .keras file, which counts each class by itself."""
+    counts: dict[str, int] = {}
+    by_path = {}
+    for layer in layers:
+        name = snake_case(layer["class_name"])
+        count = counts[name] = counts.get(name, -1) + 1
+        by_path[f"{folder}/{name}_{count}" if count else f"{folder}/{name}"] = layer
+    return by_path
+
+
+def decoded(op: Emitter, value: Any, inputs: Sequence[Value] = ()) -> Any:
+    """Return an argument as Python had it. A constant tensor is a `Value`, and a layer stays as it is."""
+    match value:
+        case list() | tuple():
+            return [decoded(op, item, inputs) for item in value]
+        case {"class_name": "__input__", "config": position}:
+            return inputs[position]
+        case {"class_name": "__tuple__", "config": {"value": items}} | {
+            "class_name": "__tuple__" | "TensorShape",
+            "items": items,
+        }:
+            return items and tuple(decoded(op, item, inputs) for item in items)
+        case {"class_name": "__numpy__", "config": {"value": items, "dtype": str(dtype)}}:
+            return np.array(items, _numpy_name(dtype))
+        case {"class_name": "__tensor__", "config": {"value": items, "dtype": str(dtype)}}:
+            return op.constant(np.array(items, _numpy_name(dtype)))
+        case {"class_name": "__bytes__", "config": {"value": text}}:
+            return text
+        case {"class_name": "__ellipsis__"}:
+            return ...
+        case {"class_name": "__slice__", "config": bounds}:
+            return slice(*(decoded(op, bounds[key], inputs) for key in ("start", "stop", "step")))
+        case {"class_name": _}:
+            return value
+        case Mapping():
+            return {key: decoded(op, item, inputs) for key, item in value.items()}
+    return value
+
+
+def _numpy_name(dtype: str) -> str:
+    return "object" if dtype.startswith(("str", "bytes", "<U", "|S")) else dtype

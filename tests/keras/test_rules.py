@@ -1,0 +1,38 @@
+"""Every rule, against the answers of the real Keras 2 and 3."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import graphferry
+from graphferry.exporter.formats.table import find_dialect
+from support.exports import check_export
+from support.recordings import all_recordings
+
+IN_REPOSITORY = Path(__file__).parent / "recorded"
+FOLDER = Path(os.environ.get("KERAS_RECORDINGS", IN_REPOSITORY))
+
+pytestmark = pytest.mark.usefixtures("listed_here")
+
+
+@pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
+def test_export_gives_kerass_answers(recording, tmp_path):
+    check_export(recording, tmp_path)
+
+
+def layer_types(nest):
+    """Those of the layers that a config holds, such as a recurrent layer's cell."""
+    if isinstance(nest, dict):
+        return {nest.get("class_name")} | layer_types(list(nest.values()))
+    return {found for item in nest for found in layer_types(item)} if isinstance(nest, list) else set()
+
+
+def test_every_rule_has_a_recorded_case(tmp_path):
+    reached = set()
+    for recording in all_recordings(IN_REPOSITORY):
+        for operator in graphferry.load(recording.arguments(tmp_path / str(recording))["source"]).operators():
+            reached |= {operator.type, operator.for_inference().type, *layer_types(operator.attributes)}
+    keras = find_dialect("keras")
+    ours = [name for name, rule in keras.rules.items() if rule.function.__module__.startswith("graphferry.")]
+    assert " ".join(name for name in [*ours, *keras.inference_forms] if name not in reached) == ""
