@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from graphferry.ir.building.builder import assign, constant, data, parameter
 from graphferry.ir.building.control_flow import cond, function, while_loop
 from graphferry.ir.building.include import include
+from graphferry.ir.building.scan import scan
 from graphferry.ir.building.scopes import (
     attribute_scope,
     device_scope,
@@ -55,6 +56,7 @@ __all__ = [
     "ragged_data",
     "register_gradient",
     "role_scope",
+    "scan",
     "sparse_data",
     "to_dense",
     "while_loop",

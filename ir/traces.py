@@ -23,3 +23,4 @@ class Trace:
     block: Block
     types: tuple[Type, ...]  # of its results
     is_single: bool  # it returned one value, not a sequence
+    path: str = ""  # of an `ir.function`: the name scope that has its weights

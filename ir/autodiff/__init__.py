@@ -1,6 +1,6 @@
 """Reverse-mode differentiation. Gradients are ordinary operators, so they can be differentiated in turn."""
 
-from graphferry.ir.autodiff import elementwise, layers, movement, reductions, windows
+from graphferry.ir.autodiff import elementwise, layers, movement, recurrent, reductions, windows
 from graphferry.ir.autodiff.backward import gradients
 from graphferry.ir.autodiff.registry import RULES, Step, register_gradient
 
@@ -11,6 +11,7 @@ __all__ = [
     "gradients",
     "layers",
     "movement",
+    "recurrent",
     "reductions",
     "register_gradient",
     "windows",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphferry.errors import GraphferryError
@@ -22,6 +22,7 @@ class Step:
     gradients: Sequence[Variable | None]  # of the outputs
     attributes: Mapping[str, Any]
     wrt: int
+    shared: dict[str, Any] = field(default_factory=dict)  # by the calls for one operator's several inputs
 
     def input(self, position: int) -> Variable:
         given = self.optional(position)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
@@ -18,25 +20,34 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _LOOP_MISMATCH = "the loop's values and its body's differ"
 
 
+@contextlib.contextmanager
+def new_block(*, sees_outer_blocks: bool = True) -> Iterator[OpenBlock]:
+    """Collect the variables and operators that are added meanwhile."""
+    outer_blocks = scopes.current().blocks
+    if len(outer_blocks) >= MAX_NESTING:
+        raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
+    block = OpenBlock()
+    with scopes.changed(blocks=(*outer_blocks, block) if sees_outer_blocks else (block,)):
+        yield block
+
+
+def closed(block: OpenBlock, parameters: Sequence[Variable], results: Sequence[Variable]) -> Block:
+    return Block(tuple(block.operators), _names(parameters), _names(results), frozenset(block.local))
+
+
 def _trace(
     function: Callable[..., Any], parameters: Sequence[Type] = (), *, sees_outer_blocks: bool = True
 ) -> Trace:
     """Call `function` on new variables of these types, and record the operators that it adds."""
     program = scopes.default_program()
-    outer_blocks = scopes.current().blocks
-    if len(outer_blocks) >= MAX_NESTING:
-        raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
-    block = OpenBlock()
-    visible_blocks = (*outer_blocks, block) if sees_outer_blocks else (block,)
-    with scopes.changed(blocks=visible_blocks):
+    with new_block(sees_outer_blocks=sees_outer_blocks) as block:
         arguments = [builder.temporary(program, "argument", parameter) for parameter in parameters]
         returned = function(*arguments)
-        results = [] if returned is None else _variables(as_list(returned))
+        results = [] if returned is None else as_variables(as_list(returned))
         builder.program_of(results)  # refuses a result of another program or block
-    finished = Block(tuple(block.operators), _names(arguments), _names(results), frozenset(block.local))
     types = tuple(result.type.without_value() for result in results)
     is_single = returned is not None and not isinstance(returned, list | tuple)
-    return Trace(finished, types, is_single)
+    return Trace(closed(block, arguments, results), types, is_single)
 
 
 def as_list(returned: Any) -> list[Any]:
@@ -49,7 +60,7 @@ def _as_returned(trace: Trace, outputs: list[Variable]) -> Any:
     return outputs[0] if trace.is_single else tuple(outputs)
 
 
-def _variables(values: Sequence[Any]) -> list[Variable]:
+def as_variables(values: Sequence[Any]) -> list[Variable]:
     return [value if isinstance(value, Variable) else builder.constant(value) for value in values]
 
 
@@ -58,7 +69,7 @@ def _names(variables: Sequence[Variable]) -> tuple[str, ...]:
 
 
 def _condition(value: Any) -> Variable:
-    (condition,) = _variables([value])
+    (condition,) = as_variables([value])
     known_sizes = [size for size in condition.shape or () if isinstance(size, int)]
     if condition.dtype != "bool" or any(size != 1 for size in known_sizes):
         raise GraphferryError(f"a condition is one bool, not {condition.type}")
@@ -92,30 +103,62 @@ def while_loop(
     """While `cond_fn(*values)` holds, replace the values with `body_fn(*values)`. Return the last ones."""
 
     def step(*state: Variable) -> list[Variable]:
-        following = _variables(as_list(body_fn(*state)))
+        following = as_variables(as_list(body_fn(*state)))
         # Checked here, or `cond_fn` would meet the wrong values first, and fail less clearly.
-        _merged(_LOOP_MISMATCH, [v.type for v in state], [v.type for v in following])
+        check_next_state(state, following)
         return [_condition(cond_fn(*following)), *following]
 
     with builder.program_of(values):
-        state = _variables(values)
+        state = as_variables(values)
         return repeat(cond_fn(*state), state, step)
+
+
+def check_next_state(state: Sequence[Variable], following: Sequence[Variable]) -> None:
+    _merged(_LOOP_MISMATCH, [v.type for v in state], [v.type for v in following])
 
 
 def repeat(condition: Any, values: Sequence[Any], step: Callable[..., Sequence[Variable]]) -> list[Variable]:
     """Add a loop whose `step` maps the values to (condition, *values)."""
-    program = scopes.default_program()
     first = _condition(condition)
-    state = _variables(values)
+    state = as_variables(values)
+    body, types = _trace_loop(step, [], state)
+    return builder.emit(first.program, CORE, "while", [first, *state], types, blocks=[body.block])
+
+
+def _trace_loop(
+    step: Callable[..., Any], counters: Sequence[Type], state: Sequence[Variable]
+) -> tuple[Trace, list[Type]]:
+    """Trace a step from (*counters, *state) to (condition, *state, *rows). Return the state's types too."""
     types = [variable.type.without_value() for variable in state]
     while True:  # Assume that no shape changes; give up each size that does, and trace again.
-        with program.tentatively() as undo:
-            body = _trace(step, types)
-            widened = _merged(_LOOP_MISMATCH, types, body.types[1:])
+        with scopes.default_program().tentatively() as undo:
+            body = _trace(step, [*counters, *types])
+            widened = _merged(_LOOP_MISMATCH, types, body.types[1 : len(types) + 1])
             if widened == types:
-                return builder.emit(program, CORE, "while", [first, *state], types, blocks=[body.block])
+                return body, types
             types = widened
             undo()
+
+
+def for_steps(
+    count: Variable, values: Sequence[Any], step: Callable[..., Sequence[Any]]
+) -> tuple[list[Variable], list[Variable]]:
+    """For each `i` below the int64 scalar `count`, run `step(i, *values)`, which returns (*values, *rows).
+
+    Return the last values, and each kind of row, stacked.
+    """
+    state = as_variables(values)
+    always = builder.constant(True)
+    body, types = _trace_loop(lambda *given: [always, *step(*given)], [count.type.without_value()], state)
+    types += [stacked(row) for row in body.types[len(state) + 1 :]]
+    outputs = builder.emit(count.program, CORE, "for", [count, always, *state], types, blocks=[body.block])
+    return outputs[: len(state)], outputs[len(state) :]
+
+
+def stacked(row: Type) -> Type:
+    """After no step, the runtime knows only the sizes that are numbers."""
+    shape = row.without_symbols().shape
+    return Type(row.dtype, None if shape is None else (None, *shape))
 
 
 def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence[int] = ()) -> Any:
@@ -147,7 +190,7 @@ def function(python_function: Function) -> Function:
     @functools.wraps(python_function)
     def call(*arguments: Any) -> Any:
         with builder.program_of(arguments) as program:
-            inputs = _variables(arguments)
+            inputs = as_variables(arguments)
             trace = _trace_once(program, python_function, [x.type.without_value() for x in inputs])
             attributes = {"function": python_function.__name__}
             outputs = builder.emit(
@@ -159,19 +202,14 @@ def function(python_function: Function) -> Function:
 
 
 def _trace_once(program: Program, python_function: Callable[..., Any], types: Sequence[Type]) -> Trace:
-    signature = ", ".join(map(str, types))
-    key = (python_function, signature)
-    if key in program.traces:
-        return program.traces[key]
-    with program.tentatively(), scopes.name_scope(python_function.__name__):
-        weights_before = len(program.parameters())
-        # Calls from anywhere share the block, so it may not read the variables of this call's blocks.
-        trace = _trace(python_function, types, sees_outer_blocks=False)
-        earlier_signatures = [other for traced, other in program.traces if traced is python_function]
-        if earlier_signatures and len(program.parameters()) > weights_before:
-            raise GraphferryError(
-                f"{python_function.__name__} made its weights for ({earlier_signatures[0]}), "
-                f"so it cannot take ({signature})"
-            )
-    program.traces[key] = trace
-    return trace
+    """All of a function's traces are in one name scope, where they find the same weights."""
+    key = (python_function, ", ".join(map(str, types)))
+    paths = (trace.path for (traced, _), trace in program.traces.items() if traced is python_function)
+    path = next(paths, None) or scopes.new_path(python_function.__name__)
+    scopes.claim(path)
+    if key not in program.traces:
+        with scopes.sharing(path):
+            # Calls from anywhere share the block, so it may not read the variables of this call's blocks.
+            trace = _trace(python_function, types, sees_outer_blocks=False)
+        program.traces[key] = replace(trace, path=path)
+    return program.traces[key]

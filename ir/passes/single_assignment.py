@@ -260,17 +260,22 @@ class SingleAssignment:
         self._add(path, replace(loop, inputs=inputs, outputs=outputs, blocks=(new_block,)))
 
     def _visit_counted_loop(self, path: _Path, loop: Operator) -> None:
+        """As in `_visit_loop`. The state comes before the rows, among the outputs and the results."""
         (block,) = loop.blocks
         body = path.fork(loop)
-        if written := self._visible_writes(body, block):
+        written = self._visible_writes(body, block)
+        if written and loop.is_core("map"):
             raise GraphferryError(
                 f"the steps of {loop.label} cannot write {written[0]!r}, which is outside them"
             )
-        inputs = self._read(path, loop.inputs)
-        parameters = tuple(self._new_value(name) for name in block.parameters)
-        body.values.update(zip(block.parameters, parameters, strict=True))
+        inputs = self._read(path, [*loop.inputs, *written])
+        state = [*block.parameters, *written]
+        parameters = tuple(self._new_value(name) for name in state)
+        body.values.update(zip(state, parameters, strict=True))
         results = self._visit_block(body, block)
-        outputs = self._write(path, loop, loop.outputs)
+        carried = len(block.parameters) - 1
+        results = (*results[: carried + 1], *self._read(body, written), *results[carried + 1 :])
+        outputs = self._write(path, loop, [*loop.outputs[:carried], *written, *loop.outputs[carried:]])
         new_block = Block(tuple(body.operators), parameters, results)
         self._add(path, replace(loop, inputs=inputs, outputs=outputs, blocks=(new_block,)))
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from graphferry.ir.onnx.emit.value import Value
-from graphferry.ir.onnx.kernel_gaps import float64, integers, movement, windows
+from graphferry.ir.onnx.kernel_gaps import float64, integers, movement, recurrent, windows
 from graphferry.ir.onnx.kernel_gaps.widening import wider_dtype
 from graphferry.ir.onnx.schemas import Schema
 from graphferry.ir.types import Kind, dtype_name
@@ -25,6 +25,8 @@ def work_around(
     op: Emitter, schema: Schema, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
 ) -> list[Value] | None:
     """Return the operator's results, computed another way, or None if its own kernel will do."""
+    if schema.name in ("GRU", "LSTM", "RNN"):
+        return recurrent.another_way(op, schema.name, count, inputs, attributes)
     if schema.name == "TopK" and (nothing := movement.top_zero(op, *inputs, **attributes)):
         return nothing
     if schema.name == "Slice" and (nothing := movement.backward_slice(op, *inputs)):
