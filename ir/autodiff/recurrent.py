@@ -59,10 +59,7 @@ def _recurrent(s: Step) -> Variable:
             for number, direction in enumerate(directions(s.op_type, s.attributes))
         ]
     parts: list[Variable] = [gradients[s.wrt] for gradients in s.shared["passes"]]
-    if s.wrt == _X:
-        result = sum(parts[1:], parts[0])
-    else:
-        result = ops.concat(*(part[None] for part in parts), axis=0)
+    result = sum(parts[1:], parts[0]) if s.wrt == _X else ops.concat(*(part[None] for part in parts), axis=0)
     has_batch = s.wrt in (_X, _FIRST_H, _FIRST_C)
     return ops.transpose(result, perm=_SWAPPED) if has_batch and s.attributes.get("layout") else result
 

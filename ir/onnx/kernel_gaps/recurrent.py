@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from graphferry.ir.onnx.emit.control_flow import counted_loop
 from graphferry.ir.onnx.emit.value import Value
@@ -42,6 +44,17 @@ def _with_time_first(
     ]
     y, *last = op.several(op_type, count, *turned, **{**attributes, "layout": None})
     return [op.Transpose(y, perm=[2, 0, 1, 3]), *(op.Transpose(state, perm=[1, 0, 2]) for state in last)]
+
+
+def _unrolled(
+    op: Emitter, steps: Value, state: Sequence[Value], step: Callable[..., list[Value]]
+) -> list[Value]:
+    """A direct call has no graph that could hold a loop."""
+    rows = []
+    for number in np.arange(steps.constant):
+        *state, row = step(op.constant(number), state)
+        rows.append(row)
+    return [*state, _stacked(op, rows, 0) if rows else op.constant([], "float64")]
 
 
 def _stacked(op: Emitter, parts: Sequence[Value], axis: int) -> Value:
@@ -95,16 +108,20 @@ class _Pass:
         op = self.op
         cell = {"LSTM": self._lstm, "GRU": self._gru, "RNN": self._rnn}[op_type]
         first = self.first if op_type == "LSTM" else self.first[:1]
-        steps, always = op.size(self.projected, 0), op.constant(True)
+        steps = op.size(self.projected, 0)
 
         def step(number: Value, state: Sequence[Value]) -> list[Value]:
             time = steps - 1 - number if self.direction.is_reversed else number
             is_within = time < self.lengths
             following = cell(self.projected[time], *state)
             kept = [op.Where(is_within, new, old) for new, old in zip(following, state, strict=True)]
-            return [always, *kept, op.Where(is_within, following[0], 0)]
+            return [*kept, op.Where(is_within, following[0], 0)]
 
-        *last, y = counted_loop(op, steps, always, first, step)
+        if all(x.constant is not None for x in (self.projected, self.recurrence, *first)):
+            *last, y = _unrolled(op, steps, first, step)
+        else:
+            always = op.constant(True)
+            *last, y = counted_loop(op, steps, always, first, lambda i, state: [always, *step(i, state)])
         y = op.reshape(y, steps, op.Shape(first[0]))
         if self.direction.is_reversed:
             y = y[op.Range(steps - 1, -1, -1)]
