@@ -53,6 +53,7 @@ class TfServing:
     allows_any_origin: bool = False
     metrics_path: str | None = None  # beside /metrics
     tags: str | None = None  # of each SavedModel's graph, with commas between them
+    prefers_tflite: bool = False  # to a saved_model.pb beside it
     max_batch_rows: int | None = None  # for a model whose config.pbtxt does not say
     answers_in_tensor_content: bool = False
     checks_method_names: bool = False  # of the signatures that calls name

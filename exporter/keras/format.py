@@ -8,6 +8,7 @@ import mmap
 import zipfile
 from pathlib import Path
 
+from graphferry.errors import GraphferryError
 from graphferry.exporter.formats.format import Format, Model, ReferenceJob
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.ir.program import Program
@@ -23,6 +24,10 @@ class KerasModel(Model):
         return read(self.main_file)
 
     def reference_job(self, program: Program) -> ReferenceJob:
+        if any(operator.type.startswith("Lambda>") for operator in program.operators()):
+            raise GraphferryError(
+                f"{self.main_file} has a Lambda, whose code Keras would run to load it. Verify its SavedModel"
+            )
         is_keras_2 = program.meta["keras_version"].startswith("2.")
         package = "tf_keras" if is_keras_2 else "keras"
         return ReferenceJob(
@@ -31,6 +36,7 @@ class KerasModel(Model):
             arguments={
                 "package": package,
                 "model": self.main_file.parent if self.main_file.name == CONFIG else self.main_file,
+                "inputs": program.inputs,
                 "outputs": [output.variable for output in program.outputs],
             },
             environment={"TF_CPP_MIN_LOG_LEVEL": "2"},

@@ -16,9 +16,9 @@ from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
 from graphferry.server.core.status import StatusError, quote
 from graphferry.server.repository import model_list, text_format
-from graphferry.server.repository.layout import Layout
+from graphferry.server.repository.layout import TFLITE_FILE, Layout
 from graphferry.server.repository.model_list import Listed, ModelList, is_url
-from graphferry.server.repository.storage import StoredModel
+from graphferry.server.repository.storage import StoredModel, StoredVersion
 from graphferry.server.settings import Settings
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Entry:
 
     found: StoredModel | str  # or why it was not
     listed: Listed = field(default_factory=Listed)
+    preferred_file: str | None = None  # in each version's folder that has it, unless the config names another
 
     @property
     def stored(self) -> StoredModel:
@@ -42,10 +43,13 @@ class Entry:
             raise GraphferryError(self.found)
         return self.found
 
+    def versions(self, file_name: str | None) -> Mapping[int, StoredVersion]:
+        return self.stored.versions(file_name or self.preferred_file)
+
     def size(self) -> int | None:
         """Return the bytes of the version that will most likely be loaded, or None if that cannot be read."""
         try:
-            versions = self.stored.versions(None)
+            versions = self.versions(None)
             return versions[max(versions)].size()
         except (GraphferryError, OSError):  # the load will say what is wrong
             return None
@@ -59,6 +63,7 @@ class Catalog:
         self._settings = settings
         self._stopped = stopped
         self._watches_yaml = watches_yaml
+        self._preferred_file = TFLITE_FILE if settings.tf_serving.prefers_tflite else None
         self._places: dict[tuple[str, str | None], tuple[Scan, ExitStack]] = {}  # by path and model's name
         self._own_place = (str(settings.path), settings.name)
         self._file_text: str | None = None  # that the list was last read from
@@ -84,10 +89,13 @@ class Catalog:
         if self._list is not None:
             return self.find(self._list)
         scan = self._place(*self._own_place)
-        return {name: Entry(stored) for name, stored in scan().items()}
+        return {name: Entry(stored, Listed(), self._preferred_file) for name, stored in scan().items()}
 
     def find(self, models: ModelList) -> dict[str, Entry]:
-        return {name: Entry(self._find(name, listed.base_path), listed) for name, listed in models.items()}
+        return {
+            name: Entry(self._find(name, listed.base_path), listed, self._preferred_file)
+            for name, listed in models.items()
+        }
 
     def use(self, models: ModelList) -> None:
         self._list = models

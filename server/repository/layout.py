@@ -20,6 +20,7 @@ ONNX_FILE = "model.onnx"
 SAVED_MODEL_FOLDER = "model.savedmodel"  # this and the next two are Triton's names
 GRAPH_FILE = "model.graphdef"
 PADDLE_FILE = "model.pdmodel"
+TFLITE_FILE = "model.tflite"  # TensorFlow Serving's
 CONFIG_FILE = "config.pbtxt"
 VERSION = re.compile("[0-9]{1,18}")
 
@@ -38,7 +39,7 @@ class Source:
     @classmethod
     def in_folder(cls, folder: Path, roots: tuple[Path, ...], file_name: str | None) -> Self:
         """A platform's usual name only decides among several models. Any other `file_name` must be there."""
-        is_usual = file_name in (SAVED_MODEL_FOLDER, GRAPH_FILE, PADDLE_FILE)
+        is_usual = file_name in (SAVED_MODEL_FOLDER, GRAPH_FILE, PADDLE_FILE, TFLITE_FILE)
         if file_name is None or (is_usual and not os.path.lexists(folder / file_name)):
             return cls(_model_in(folder), roots, folder / samples.FILE_NAME)
         return cls(folder / file_name, roots, folder / samples.FILE_NAME)

@@ -160,7 +160,7 @@ class Versions:
         """Give up a load whose files have changed or gone. It might never end, and its result is useless."""
         if loading := self._loading:
             with suppress(GraphferryError, OSError):  # the next poll looks again
-                version = entry.stored.versions(loading.file_name).get(loading.version)
+                version = entry.versions(loading.file_name).get(loading.version)
                 if version is None or version.fingerprint() != loading.own_files:
                     loading.is_outdated = True
                     self._builder.preparer.interrupt(loading.thread)
@@ -183,7 +183,7 @@ class Versions:
             model = entry.stored
             listing.config = self._config_reader.of(model)
             listing.config_fingerprint = listing.config.fingerprint
-            listing.stored = model.versions(listing.config.file_name)
+            listing.stored = entry.versions(listing.config.file_name)
             for version, stored in listing.stored.items():
                 attempt = self._attempts.get(version)
                 weight_files = attempt.weight_files if attempt else []
@@ -339,7 +339,7 @@ def versions_to_serve(entry: Entry) -> list[int]:
     """Return those that the files and the policy ask for now, if all goes well."""
     try:
         config = ConfigReader().of(entry.stored)
-        stored = entry.stored.versions(config.file_name)
+        stored = entry.versions(config.file_name)
     except (GraphferryError, OSError):
         return []
     candidates, count = version_policy.choose(_policy(entry.listed, config)[0], stored)

@@ -211,17 +211,7 @@ def zipped(**members):
             pickle.dumps({"w": np.zeros(2)}, 4),
             "no graph. Build the model in Paddle, load them, and save it with paddle.jit.save",
         ),
-        (
-            "model.h5",
-            b"\x89HDF\r\n\x1a\n" + bytes(99),
-            "Keras .h5 file, which holds no graph. Export a SavedModel",
-        ),
-        (
-            "model.keras",
-            zipped(**{"config.json": "{}", "model.weights.h5": ""}),
-            ".keras file, which holds no graph. Export a SavedModel",
-        ),
-        ("model.tflite", b"\x1c\0\0\0TFL3" + bytes(99), "TensorFlow Lite file. Export a SavedModel"),
+        ("model.weights.h5", b"\x89HDF\r\n\x1a\n" + bytes(99), "holds weights alone"),
         ("model.pdmodel", b"", "is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 14 else "",

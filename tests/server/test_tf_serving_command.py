@@ -40,7 +40,7 @@ WITHOUT_EFFECT = """
 """.split()
 REFUSED = """
     --enable_per_model_batching_parameters --mixed_precision=bfloat16
-    --platform_config_file=f --prefer_tflite_model=true --use_alts_credentials=1
+    --platform_config_file=f --use_alts_credentials=1
 """.split()
 
 

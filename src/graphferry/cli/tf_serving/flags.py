@@ -47,6 +47,7 @@ ACTING = {
         SWITCH, "A new label may name a version yet to load."
     ),
     "saved_model_tags": Flag(str, "Those of the graph to serve, with commas between them."),
+    "prefer_tflite_model": Flag(SWITCH, "Serve a version's model.tflite even if it has a saved_model.pb."),
     "enable_model_warmup": Flag(SWITCH, "Replay each version's warm-up requests. By default true."),
     "enable_signature_method_name_check": Flag(SWITCH, "Refuse a call to a signature of another method."),
     "enable_serialization_as_tensor_content": Flag(
@@ -61,7 +62,7 @@ ACTING = {
 _OWN_THREADS = "the server sizes its own pools of threads"
 _OWN_RETRIES = "a load is tried again when its files change, or if its failure may pass"
 _NO_TENSORFLOW = "models run in onnxruntime"
-_NO_TFLITE = "no TFLite interpreter runs"
+_NO_TFLITE = "a .tflite file runs in onnxruntime, and needs no pool of interpreters"
 
 WITHOUT_EFFECT = {
     "enable_batching": Flag(SWITCH, "calls are batched whenever a model's graph keeps rows independent"),
@@ -97,9 +98,6 @@ REFUSED = {
     "mixed_precision": Flag(str, HALF_PRECISION),
     "platform_config_file": Flag(
         str, "it may choose tags, padding or fixed inputs, and is not read. Say what you need with flags"
-    ),
-    "prefer_tflite_model": Flag(
-        SWITCH, "model.tflite is not read. Leave the flag out to serve saved_model.pb"
     ),
     "use_alts_credentials": Flag(SWITCH, "there is no ALTS. Use --ssl_config_file, or --tls-cert"),
 }

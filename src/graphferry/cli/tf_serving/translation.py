@@ -73,6 +73,7 @@ class Translation:
             answers_in_tensor_content=theirs.get("enable_serialization_as_tensor_content", False),
             checks_method_names=theirs.get("enable_signature_method_name_check", False),
             tags=None if tags == "serve" else tags,
+            prefers_tflite=theirs.get("prefer_tflite_model", False),
             max_batch_rows=files.max_batch_rows(theirs.get("batching_parameters_file")),
         )
         if not self._is_chosen("host"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import Any
 
 import exchange
@@ -18,11 +19,14 @@ def leaves(nest: Any) -> list[Any]:
 def filled(nest: Any, values: list[Any]) -> Any:
     if isinstance(nest, dict):
         return {key: filled(nest[key], values) for key in sorted(nest)}
-    return (
-        type(nest)(filled(item, values) for item in nest)
-        if isinstance(nest, (list, tuple))
-        else values.pop(0)
-    )
+    if isinstance(nest, (list, tuple)):
+        return type(nest)(filled(item, values) for item in nest)
+    return values.pop(0)
+
+
+def as_tensor(array: Any) -> Any:
+    """Only TensorFlow has strings, so a model that takes them has it for its backend."""
+    return sys.modules["tensorflow"].constant(array) if array.dtype == object else array
 
 
 def main() -> None:
@@ -30,16 +34,25 @@ def main() -> None:
     keras = importlib.import_module(job["package"])
     model = keras.models.load_model(job["model"], compile=False)
     structure = getattr(model, "_inputs_struct", getattr(model, "_nested_inputs", None))
+    called_once = {
+        layer.name: layer
+        for layer in model.layers
+        if len(layer._inbound_nodes) == 1 and len(leaves(layer.output)) == 1
+    }
+    to_numpy = keras.ops.convert_to_numpy if job["package"] == "keras" else lambda y: y.numpy()
 
     def run(feeds: dict[str, Any]) -> dict[str, Any]:
-        inputs = [
-            keras.backend.constant(feeds[n], "string")
-            if feeds[n].dtype == object and job["package"] == "tf_keras"
-            else feeds[n]
-            for n in job["inputs"]
-        ]
-        answers = leaves(model(filled(structure, inputs), training=False))
-        return {name: y for name, y in zip(job["outputs"], answers) if name in job["fetch"]}  # noqa: B905
+        if set(feeds) != set(job["inputs"]):
+            raise ValueError("it needs all of the model's own inputs, and no others")
+        inputs = filled(structure, [as_tensor(feeds[name]) for name in job["inputs"]])
+        answers = dict(zip(job["outputs"], leaves(model(inputs, training=False))))  # noqa: B905
+        if others := [name for name in job["fetch"] if name not in answers and name in called_once]:
+            inner = keras.Model(model.inputs, [called_once[name].output for name in others])
+            tensors = [as_tensor(feeds[name]) for name in job["inputs"]]
+            answers.update(zip(others, leaves(inner(tensors, training=False))))  # noqa: B905
+        if not job["is_search"] and (missing := set(job["fetch"]) - set(answers)):
+            raise ValueError(f"it cannot show {sorted(missing)}")
+        return {name: to_numpy(answers[name]) for name in job["fetch"] if name in answers}
 
     exchange.work(job, f"Keras {keras.__version__}", run)
 
