@@ -7,7 +7,7 @@ from typing import Any
 
 from graphferry.exporter.composites.nn.padding import Window, pad_spatial
 from graphferry.exporter.composites.nn.patches import extract
-from graphferry.exporter.composites.tensor.layout import swap_last_axes
+from graphferry.exporter.composites.tensor.layout import swap_last_axes, with_trailing_axes
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.types import static
 
@@ -30,16 +30,18 @@ def _attributes(window: Window, groups: int) -> dict[str, Any]:
     }
 
 
-def convolve(op: Emitter, x: Value, weight: Value, window: Window, groups: int) -> Value:
+def convolve(
+    op: Emitter, x: Value, weight: Value, window: Window, groups: int, bias: Value | None = None
+) -> Value:
     """`weight` is (out, in / groups, *kernel)."""
     common = _attributes(window, groups)
     pads = window.known_pads(x.shape[2:])
     if pads is not None and min(pads) >= 0:
-        return op.Conv(x, weight, pads=pads, **common)
+        return op.Conv(x, weight, bias, pads=pads, **common)
     # onnxruntime's own SAME takes no dilation, and crops where a stride is longer than the kernel.
     if pads is None and max(window.dilations) == 1 and all(map(int.__ge__, window.kernel, window.strides)):
-        return op.Conv(x, weight, auto_pad="SAME_UPPER", **common)
-    return op.Conv(pad_spatial(op, x, window.computed_pads(op, x)), weight, **common)
+        return op.Conv(x, weight, bias, auto_pad="SAME_UPPER", **common)
+    return op.Conv(pad_spatial(op, x, window.computed_pads(op, x)), weight, bias, **common)
 
 
 def uncut_sizes(op: Emitter, x: Value, window: Window) -> Value:
@@ -48,7 +50,7 @@ def uncut_sizes(op: Emitter, x: Value, window: Window) -> Value:
 
 
 def convolve_transposed(
-    op: Emitter, x: Value, weight: Value, window: Window, groups: int, cuts: Value
+    op: Emitter, x: Value, weight: Value, window: Window, groups: int, cuts: Value, bias: Value | None = None
 ) -> Value:
     """`weight` is (in, out / groups, *kernel). The result loses `cuts`, which may be negative."""
     common = _attributes(window, groups)
@@ -56,8 +58,9 @@ def convolve_transposed(
         starts, ends = cuts.constant.reshape(2, -1)
         if starts.min() >= 0 and (-ends < window.strides).all():
             pads, grown = [*starts.tolist(), *ends.clip(0).tolist()], (-ends).clip(0).tolist()
-            return op.ConvTranspose(x, weight, pads=pads, output_padding=grown, **common)
-    return pad_spatial(op, op.ConvTranspose(x, weight, **common), -cuts)
+            return op.ConvTranspose(x, weight, bias, pads=pads, output_padding=grown, **common)
+    y = pad_spatial(op, op.ConvTranspose(x, weight, **common), -cuts)
+    return y if bias is None else y + with_trailing_axes(op, bias, x.rank - 2)
 
 
 def filter_gradient(op: Emitter, x: Value, gradient: Value, window: Window, groups: int) -> Value:
