@@ -13,13 +13,17 @@ from graphferry.ir import ops
 from graphferry.ir.autodiff.backward import backward
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Operator, Role
+from graphferry.ir.passes.inline import inline_calls
 from graphferry.ir.program import Reference
+from graphferry.ir.sparse_updates import Part, lookups_of, rows_read, with_earlier_rows
 from graphferry.ir.variable import Variable
 
-__all__ = ["SGD", "Adam", "AdamW", "Schedule", "cosine_decay", "exponential_decay"]
+__all__ = ["LAMB", "SGD", "Adam", "AdamW", "Schedule", "cosine_decay", "exponential_decay"]
 
 Schedule = Callable[[Variable], Variable]
 """Maps the number of steps taken so far, a float64 scalar, to the learning rate."""
+
+_LARGE_TABLE = 2**16  # elements; with fewer, finding the rows costs as much as a dense update
 
 
 def cosine_decay(peak: float, steps: int, *, warmup: int = 0, floor: float = 0.0) -> Schedule:
@@ -38,6 +42,12 @@ def cosine_decay(peak: float, steps: int, *, warmup: int = 0, floor: float = 0.0
 def exponential_decay(first: float, factor: float, *, every: int = 1) -> Schedule:
     """Multiply the rate by `factor` after each `every` steps."""
     return lambda step: first * ops.pow(np.float64(factor), ops.floor(step / every))
+
+
+def _norm(*tensors: Variable) -> Variable:
+    """Return the L2 norm of all their elements, in float64."""
+    squares = [ops.reduce_sum_square(ops.cast(x, to="float64"), keepdims=0) for x in tensors]
+    return ops.sqrt(sum(squares[1:], squares[0]))
 
 
 def _as_loss(operator: Operator, loss: Variable) -> Operator:
@@ -69,16 +79,39 @@ class _Optimizer:
             for weight in weights:
                 if not weight.persistable:
                     raise GraphferryError(f"{weight.name!r} is not a weight, so it cannot be trained")
-            found = zip(weights, backward(loss, weights, also_for_inference=False), strict=True)
-            pairs = [(weight, gradient) for weight, gradient in found if gradient is not None]
-            if not pairs:
+            parts = self._parts(loss, weights)
+            if not parts:
                 raise GraphferryError(f"the loss {loss.name!r} depends on no trainable weight")
+            with scopes.role_scope(Role.BACKWARD):
+                pairs = [(part.weight, part.whole_gradient()) for part in parts]
             program.rewrite(_as_loss(op, loss) for op in program.main.operators)
             with scopes.name_scope(type(self).__name__.lower()):
-                self._append_step(pairs)
+                self._append_step(parts, pairs)
             return pairs
 
-    def _append_step(self, pairs: Sequence[tuple[Variable, Variable]]) -> None:
+    def _parts(self, loss: Variable, weights: Sequence[Variable]) -> list[Part]:
+        """Differentiate the loss: for each weight, or else for its lookups."""
+        program = loss.program
+        inline_calls(program)
+        lookups = {w: lookups_of(w, loss) if self._may_go_by_rows(w) else [] for w in weights}
+        wanted = [x for w in weights for x in [program[op.outputs[0]] for op in lookups[w]] or [w]]
+        found = zip(wanted, backward(loss, wanted, also_for_inference=False), strict=True)
+        gradients = {x.name: gradient for x, gradient in found if gradient is not None}
+        parts = []
+        for weight in weights:
+            if weight.name in gradients:
+                parts.append(Part(weight, gradients[weight.name]))
+            elif reached := [op for op in lookups[weight] if op.outputs[0] in gradients]:
+                with scopes.role_scope(Role.BACKWARD):
+                    parts.append(rows_read(weight, [(op, gradients[op.outputs[0]]) for op in reached]))
+        return parts
+
+    def _may_go_by_rows(self, weight: Variable) -> bool:
+        """Unasked, only where the result is that of the dense update."""
+        is_large = (weight.type.element_count or 0) >= _LARGE_TABLE
+        return weight.meta.get("sparse", is_large and not self._needs_every_row)
+
+    def _append_step(self, parts: Sequence[Part], pairs: Sequence[tuple[Variable, Variable]]) -> None:
         with scopes.role_scope(Role.SCHEDULE):
             counter = self._state("step", np.int64(0))
             taken = ops.cast(counter, to="float64")
@@ -86,34 +119,49 @@ class _Optimizer:
             schedule = self.learning_rate
             rate = schedule(taken) if callable(schedule) else builder.constant(schedule, "float64")
         with scopes.role_scope(Role.OPTIMIZE):
-            for (weight, gradient), clipped in zip(pairs, self._clipped(pairs), strict=True):
+            for (weight, gradient), part in zip(pairs, self._clipped(parts), strict=True):
                 with scopes.changed(meta=scopes.current().meta | {"serves": (weight.name, gradient.name)}):
-                    direction = self._direction(weight, clipped, taken + 1)
-                    builder.assign(weight, weight - ops.cast(rate, to=weight.dtype) * direction)
+                    if part.rows is not None and self._has_momentum and not weight.meta.get("sparse"):
+                        part = with_earlier_rows(part, self._state)
+                    value = part.read(weight)
+                    direction = self._direction(part, value, taken + 1)
+                    part.write(weight, value - ops.cast(rate, to=weight.dtype) * direction)
 
-    def _clipped(self, pairs: Sequence[tuple[Variable, Variable]]) -> list[Variable]:
+    def _clipped(self, parts: Sequence[Part]) -> list[Part]:
+        limits = [part.weight.meta.get("clip") for part in parts]
         gradients = [
-            ops.clip(g, -w.meta["clip"], w.meta["clip"]) if "clip" in w.meta else g for w, g in pairs
+            part.gradient if limit is None else ops.clip(part.gradient, -limit, limit)
+            for part, limit in zip(parts, limits, strict=True)
         ]
-        if self.clip_norm is None:
-            return gradients
-        squares = [ops.reduce_sum_square(ops.cast(g, to="float64"), keepdims=0) for g in gradients]
-        factor = self.clip_norm / ops.max(ops.sqrt(sum(squares[1:], squares[0])), self.clip_norm)
-        return [g * ops.cast(factor, to=g.dtype) for g in gradients]
+        if self.clip_norm is not None:
+            factor = self.clip_norm / ops.max(_norm(*gradients), self.clip_norm)
+            gradients = [g * ops.cast(factor, to=g.dtype) for g in gradients]
+        return [replace(part, gradient=g) for part, g in zip(parts, gradients, strict=True)]
 
     def _state(self, name: str, first: np.generic | np.ndarray) -> Variable:
         variable = builder.new_weight(name, first, trainable=False)
         variable.meta["optimizer"] = scopes.current().path
         return variable
 
-    def _moving(self, name: str, weight: Variable, decay: float, addend: Variable) -> Variable:
-        """Return a state like `weight`, after it has decayed and received `addend`."""
-        state = self._state(f"{weight.name}.{name}", np.zeros_like(weight.numpy()))
-        builder.assign(state, state * decay + addend)
-        return state
+    def _moving(self, name: str, part: Part, decay: float, addend: Variable) -> Variable:
+        """Return this part of a state like the weight, after it has decayed and received `addend`."""
+        state = self._state(f"{part.weight.name}.{name}", np.zeros_like(part.weight.numpy()))
+        moved = part.read(state) * decay + addend
+        part.write(state, moved)
+        return moved
 
-    def _direction(self, weight: Variable, gradient: Variable, step: Variable) -> Variable:
-        """Return what to take off the weight, for a learning rate of 1. `step` counts from 1."""
+    @property
+    def _has_momentum(self) -> bool:
+        """Whether a row goes on moving after the steps that read it."""
+        return True
+
+    @property
+    def _needs_every_row(self) -> bool:
+        """Whether the rows that no step has read move too, or affect the others."""
+        return False
+
+    def _direction(self, part: Part, value: Variable, step: Variable) -> Variable:
+        """Return what to take off the part's `value`, for a learning rate of 1. `step` counts from 1."""
         raise NotImplementedError
 
 
@@ -126,12 +174,19 @@ class SGD(_Optimizer):
     nesterov: bool = False
     weight_decay: float = 0.0
 
-    def _direction(self, weight: Variable, gradient: Variable, step: Variable) -> Variable:
-        if self.weight_decay:
-            gradient = gradient + self.weight_decay * weight
+    @property
+    def _has_momentum(self) -> bool:
+        return bool(self.momentum)
+
+    @property
+    def _needs_every_row(self) -> bool:
+        return bool(self.weight_decay)
+
+    def _direction(self, part: Part, value: Variable, step: Variable) -> Variable:
+        gradient = part.gradient + self.weight_decay * value if self.weight_decay else part.gradient
         if not self.momentum:
             return gradient
-        velocity = self._moving("velocity", weight, self.momentum, gradient)
+        velocity = self._moving("velocity", part, self.momentum, gradient)
         return gradient + self.momentum * velocity if self.nesterov else velocity
 
 
@@ -143,13 +198,13 @@ class Adam(_Optimizer):
     beta2: float = 0.999
     epsilon: float = 1e-8
 
-    def _direction(self, weight: Variable, gradient: Variable, step: Variable) -> Variable:
+    def _direction(self, part: Part, value: Variable, step: Variable) -> Variable:
         def unbiased(name: str, beta: float, sample: Variable) -> Variable:
-            moment = self._moving(name, weight, beta, (1 - beta) * sample)
-            return moment / ops.cast(1 - ops.pow(np.float64(beta), step), to=weight.dtype)
+            moment = self._moving(name, part, beta, (1 - beta) * sample)
+            return moment / ops.cast(1 - ops.pow(np.float64(beta), step), to=value.dtype)
 
-        spread = ops.sqrt(unbiased("moment2", self.beta2, gradient * gradient))
-        return unbiased("moment1", self.beta1, gradient) / (spread + self.epsilon)
+        spread = ops.sqrt(unbiased("moment2", self.beta2, part.gradient * part.gradient))
+        return unbiased("moment1", self.beta1, part.gradient) / (spread + self.epsilon)
 
 
 @dataclass(frozen=True)
@@ -159,5 +214,27 @@ class AdamW(Adam):
     _: KW_ONLY
     weight_decay: float = 0.01
 
-    def _direction(self, weight: Variable, gradient: Variable, step: Variable) -> Variable:
-        return super()._direction(weight, gradient, step) + self.weight_decay * weight
+    @property
+    def _needs_every_row(self) -> bool:
+        return bool(self.weight_decay)
+
+    def _direction(self, part: Part, value: Variable, step: Variable) -> Variable:
+        return super()._direction(part, value, step) + self.weight_decay * value
+
+
+@dataclass(frozen=True)
+class LAMB(AdamW):
+    """AdamW, with each weight's step scaled to the norm of that weight, unless either norm is 0."""
+
+    _: KW_ONLY
+    epsilon: float = 1e-6
+
+    @property
+    def _needs_every_row(self) -> bool:
+        return True
+
+    def _direction(self, part: Part, value: Variable, step: Variable) -> Variable:
+        direction = super()._direction(part, value, step)
+        size, length = _norm(value), _norm(direction)
+        trust = ops.where((size > 0) & (length > 0), size / length, 1)
+        return direction * ops.cast(trust, to=value.dtype)

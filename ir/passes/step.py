@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from graphferry.errors import GraphferryError
+from graphferry.ir.in_place import write_rows
+from graphferry.ir.operator import ONNX
 from graphferry.ir.passes.demand import idle_writes
 from graphferry.ir.passes.extract import extract
 from graphferry.ir.passes.liveness import Liveness
@@ -20,7 +23,19 @@ class Step:
     fed: tuple[str, ...]
     for_training_only: tuple[str, ...]  # those of `fed` that no fetched value needs
     state: tuple[str, ...]
+    by_rows: frozenset[str]  # those of `state` that have two results: the rows that change, and their values
     fetch_count: int
+
+    def store(self, program: Program, results: Sequence[Any]) -> None:
+        """Give the weights of the whole program what a run has computed for them."""
+        remaining = iter(results[self.fetch_count :])
+        for name in self.state:
+            if name in self.by_rows:
+                write_rows(program[name], next(remaining)[:, 0], next(remaining))
+            else:
+                value = next(remaining)
+                value.flags.writeable = False
+                program[name].weight = value
 
 
 def plan_step(program: Program, fetch: Sequence[str] | None) -> Step:
@@ -42,7 +57,8 @@ def plan_step(program: Program, fetch: Sequence[str] | None) -> Step:
     fetched = [form.last_value.get(name) or form.resolve(name) for name in variables]
     # A weight with no stored value, such as a table that an initializer fills, is set again on each run.
     state = sorted(name for name in form.changed_weights if program[name].weight is not None)
-    results = fetched + [form.last_value[name] for name in state]
+    row_writes = _row_writes(form, state)
+    results = fetched + [value for name in state for value in row_writes.get(name, [form.last_value[name]])]
     live = Liveness(form.block, results)
     live_for_fetch = Liveness(form.block, fetched)
     fed = [variable.name for variable in program.variables() if variable.is_data and variable.name in live]
@@ -55,5 +71,20 @@ def plan_step(program: Program, fetch: Sequence[str] | None) -> Step:
         fed=tuple(fed),
         for_training_only=tuple(name for name in fed if name not in live_for_fetch),
         state=tuple(state),
+        by_rows=frozenset(row_writes),
         fetch_count=len(fetched),
     )
+
+
+def _row_writes(form: SingleAssignment, state: Sequence[str]) -> dict[str, Sequence[str]]:
+    """Return the indices and the updates for each weight whose only change is an optimizer's ScatterND."""
+    writers = {value: operator for operator in form.block.operators for value in operator.outputs}
+    found: dict[str, Sequence[str]] = {}
+    for name in state:
+        assignment = writers.get(form.last_value[name])
+        scatter = writers.get(assignment.inputs[0]) if assignment and assignment.is_core("copy") else None
+        if scatter is None or scatter.full_type != f"{ONNX}.ScatterND" or "serves" not in scatter.meta:
+            continue
+        if scatter.inputs[0] == name and form.variable_of[name].dtype.kind in "fi":  # not bfloat16
+            found[name] = scatter.inputs[1:]
+    return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,15 +18,18 @@ from graphferry.exporter.barriers import listed_passes
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.onnx.reading.signatures import refuse_later_format
 from graphferry.exporter.pipeline import to_onnx
+from graphferry.exporter.run_failures import NodeSources
 from graphferry.exporter.writing import folder
-from graphferry.ir.feeds import checked_feeds
+from graphferry.ir.checkpoints import Checkpoints
+from graphferry.ir.feeds import checked_array, checked_feeds
 from graphferry.ir.onnx.runtime import input_types
+from graphferry.ir.operator import Operator
 from graphferry.ir.passes.step import Step, plan_step
 from graphferry.ir.program import Program, Reference, name_of, names_of
-from graphferry.ir.types import Array, Type
-from graphferry.runtime.errors import RuntimeFailure
+from graphferry.ir.types import Array, Kind, Type
+from graphferry.runtime.errors import InputsRejected, RuntimeFailure
 from graphferry.runtime.optimizer.trial import checked
-from graphferry.runtime.options import Device, Options
+from graphferry.runtime.options import EVERY_PASS, Device, Options
 from graphferry.runtime.runner import Runner
 from graphferry.runtime.shelf import DEFAULT_BYTES, Shelf
 from graphferry.runtime.tuning.tuner import tuned
@@ -48,6 +51,9 @@ class Session:
     On a CPU, the first run puts graphferry's own kernels into a model that does not train, as the server
     does, if they give the same answers sooner. `tuning=False` prevents that, and so by default does
     GRAPHFERRY_TUNING=0.
+
+    With `checkpoints`, a folder, training resumes from the newest one there. The program is saved after every
+    `checkpoint_every` steps, and the `keep_checkpoints` newest files stay.
     """
 
     def __init__(
@@ -58,6 +64,9 @@ class Session:
         threads: int | None = None,
         device: Device = "cpu",
         tuning: bool | None = None,
+        checkpoints: str | os.PathLike[str] | None = None,
+        checkpoint_every: int = 1000,
+        keep_checkpoints: int = 3,
     ) -> None:
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MAX_THREADS):
             raise GraphferryError(f"`threads` must be from 1 to {_MAX_THREADS}, not {threads!r}")
@@ -68,9 +77,28 @@ class Session:
         tune = partial(tuned, shelf=_shelf()) if may_tune else _as_it_is
         self._source: _ProgramRuns | _ExportedRuns
         if isinstance(source, Program):
-            self._source = _ProgramRuns(source, options, tune)
+            saver = (
+                None
+                if checkpoints is None
+                else Checkpoints(source, Path(checkpoints), checkpoint_every, keep_checkpoints)
+            )
+            self._source = _ProgramRuns(source, options, tune, saver)
+        elif checkpoints is not None:
+            raise GraphferryError("checkpoints are for a program that trains, not for an exported model")
         else:
             self._source = _ExportedRuns(Path(source), options, tune)
+
+    @property
+    def steps(self) -> int:
+        """The number of runs that changed weights, with those before the checkpoint that it resumed from."""
+        return self._source.steps if isinstance(self._source, _ProgramRuns) else 0
+
+    def save_checkpoint(self) -> Path:
+        """Save a checkpoint now, as after the last step, and return its file."""
+        path = self._source.save_checkpoint() if isinstance(self._source, _ProgramRuns) else None
+        if path is None:
+            raise GraphferryError("this session has no folder for checkpoints: pass `checkpoints=`")
+        return path
 
     def run(self, feeds: Mapping[Any, Any], fetch: Sequence[Reference] | None = None) -> list[Any]:
         """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
@@ -161,27 +189,59 @@ def _last_written(file: Path) -> int | None:
 class _Compiled:
     step: Step
     inputs: Mapping[str, Type]  # all that may be fed
+    options: Options
     runner: Runner | None = None  # until the first run, and where there is nothing to compute
+    sources: NodeSources | None = None
 
     def feeds(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
         return {name: arrays[name] for name in self.step.program.inputs if name in arrays}
 
     def run(self, arrays: Mapping[str, Array]) -> list[Any]:
-        return self.runner.run(None, self.feeds(arrays)) if self.runner else []
+        try:
+            return self.runner.run(None, self.feeds(arrays)) if self.runner else []
+        except RuntimeFailure as failure:
+            operator = self._culprit(failure, self.feeds(arrays))
+            if operator is None:
+                raise
+            raise type(failure)(
+                f"{failure}\n  in {operator.type}, which was built at {operator.meta['location']}"
+            ) from None
+
+    def _culprit(self, failure: RuntimeFailure, feeds: Mapping[str, Array]) -> Operator | None:
+        """Return the innermost operator that failed and that knows where it was built."""
+        failed = self.sources.failed(failure) if self.sources else []
+        is_built = any("location" in operator.meta for operator in self.step.program.main.walk())
+        if is_built and failed and failed[-1] is None and isinstance(failure, InputsRejected):
+            failed = self._failed_without_optimizer(feeds) or failed
+        return next((op for op in reversed(failed) if op and "location" in op.meta), None)
+
+    def _failed_without_optimizer(self, feeds: Mapping[str, Array]) -> list[Operator | None]:
+        """The node that failed was fused from others. Run again, with each on its own."""
+        options = replace(self.options, passes_off=[EVERY_PASS])
+        runner, sources = _load(self.step.program, options, _as_it_is, feeds)
+        try:
+            runner.run(None, feeds)
+        except RuntimeFailure as failure:
+            return sources.failed(failure)
+        return []
 
 
 class _ProgramRuns:
-    def __init__(self, program: Program, options: Options, tune: _Tune) -> None:
+    def __init__(
+        self, program: Program, options: Options, tune: _Tune, checkpoints: Checkpoints | None
+    ) -> None:
         self._program = program
         self._options = options
         self._tune = tune
         self._version = -1
-        self._compiled: dict[tuple[str, ...] | None, _Compiled] = {}
+        self._compiled: dict[Hashable, _Compiled] = {}
+        self._checkpoints = checkpoints
+        self.steps = checkpoints.resume() if checkpoints else 0
 
     def run(self, feeds: Mapping[str, Any], fetch: Sequence[str] | None) -> list[Any]:
         program = self._program
         with program.lock:
-            compiled = self._compile(fetch)
+            compiled = self._compile(fetch, _unchecked_types(program, feeds))
             step = compiled.step
             required = [name for name in step.fed if "default" not in program[name].meta]
             missing = [name for name in step.for_training_only if name in required and name not in feeds]
@@ -193,34 +253,56 @@ class _ProgramRuns:
             arrays = checked_feeds(feeds, compiled.inputs, required=required)
             if compiled.runner is None and step.program.outputs:
                 tune = _as_it_is if step.state else self._tune
-                compiled.runner = _load(step.program, self._options, tune, compiled.feeds(arrays))
+                compiled.runner, compiled.sources = _load(
+                    step.program, self._options, tune, compiled.feeds(arrays)
+                )
             if step.state:  # Steps take turns, or one's update would be lost.
-                arrays |= {name: program[name].numpy() for name in step.state}
-                results = compiled.run(arrays)
-                for name, value in zip(step.state, results[step.fetch_count :], strict=True):
-                    value.flags.writeable = False
-                    program[name].weight = value
+                results = compiled.run(arrays | {name: program[name].numpy() for name in step.state})
+                step.store(program, results)
+                self.steps += 1
+                if self._checkpoints and self.steps % self._checkpoints.every == 0:
+                    self._checkpoints.save(self.steps)
                 return results[: step.fetch_count]
         return compiled.run(arrays)
 
-    def _compile(self, fetch: Sequence[str] | None) -> _Compiled:
-        program, key = self._program, None if fetch is None else tuple(fetch)
+    def save_checkpoint(self) -> Path | None:
+        with self._program.lock:
+            return self._checkpoints.save(self.steps) if self._checkpoints else None
+
+    def _compile(self, fetch: Sequence[str] | None, retyped: Mapping[str, Type]) -> _Compiled:
+        program, key = self._program, (None if fetch is None else tuple(fetch), *retyped.items())
         if self._version != program.version:
             if self._compiled:  # A program that keeps changing would spend its time on being tuned.
                 self._tune = _as_it_is
             self._version, self._compiled = program.version, {}
         if key not in self._compiled:
             step = plan_step(program, fetch)
-            inputs = {v.name: v.type for v in program.variables() if v.is_data}
-            self._compiled[key] = _Compiled(step, inputs)
+            for name in retyped.keys() & step.fed:
+                step.program[name].type = retyped[name]
+            inputs = {v.name: retyped.get(v.name, v.type) for v in program.variables() if v.is_data}
+            self._compiled[key] = _Compiled(step, inputs, self._options)
         return self._compiled[key]
 
 
-def _load(program: Program, options: Options, tune: _Tune, feeds: Mapping[str, Array]) -> Runner:
+def _unchecked_types(program: Program, feeds: Mapping[str, Any]) -> dict[str, Type]:
+    """Return a type for each input without `need_check_feed`, with only the sizes that its feed keeps to."""
+    types = {}
+    for x in (program[name] for name in feeds if name in program):
+        is_tensor = x.kind in (Kind.DENSE, Kind.STRING) and x.type.dtype is not None
+        if x.is_data and not x.need_check_feed and is_tensor and x.shape:
+            fed = checked_array(x.name, feeds[x.name], replace(x.type, shape=(None,) * x.rank))
+            kept = (dim if dim == size else None for dim, size in zip(x.shape, fed.shape, strict=True))
+            types[x.name] = replace(x.type, shape=tuple(kept))
+    return types
+
+
+def _load(
+    program: Program, options: Options, tune: _Tune, feeds: Mapping[str, Array]
+) -> tuple[Runner, NodeSources]:
     try:
         model = to_onnx(Signature(program), portable=False, libraries=options.libraries)
-        options = replace(options, passes_off=listed_passes(model), is_guarded=True)
+        options = replace(options, passes_off=[*options.passes_off, *listed_passes(model)], is_guarded=True)
         with scratch_folder() as directory:
-            return tune(Runner(folder.save(model, directory), options), feeds)
+            return tune(Runner(folder.save(model, directory), options), feeds), NodeSources(model)
     except GraphferryError as error:
         raise GraphferryError(f"cannot run the program: {error}") from None

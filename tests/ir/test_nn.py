@@ -140,6 +140,16 @@ def adam(rate, decay=0.0):
     return step
 
 
+def lamb(rate, decay):
+    def step(w, g, state, t):
+        state["m"], state["v"] = 0.9 * state.get("m", 0) + 0.1 * g, 0.999 * state.get("v", 0) + 0.001 * g * g
+        m, v = state["m"] / (1 - 0.9 ** (t + 1)), state["v"] / (1 - 0.999 ** (t + 1))
+        pairs = zip(np.split(w, [2]), np.split(m / (np.sqrt(v) + 1e-6) + decay * w, [2]), strict=True)
+        return np.concatenate([x - rate * np.linalg.norm(x) / np.linalg.norm(r) * r for x, r in pairs])
+
+    return step
+
+
 def cosine(t):
     return 0.1 * (t + 1) / 2 if t < 2 else 0.01 + 0.09 * (1 + np.cos(np.pi * min(t - 2, 3) / 3)) / 2
 
@@ -154,6 +164,7 @@ def cosine(t):
         (optim.SGD(optim.exponential_decay(0.1, 0.5, every=2)), sgd(lambda t: 0.1 * 0.5 ** (t // 2))),
         (optim.Adam(0.1), adam(0.1)),
         (optim.AdamW(0.1, weight_decay=0.2), adam(0.1, 0.2)),
+        (optim.LAMB(0.1, weight_decay=0.2), lamb(0.1, 0.2)),
     ],
 )
 def test_optimizers(optimizer, reference):
@@ -169,6 +180,13 @@ def test_optimizers(optimizer, reference):
         w = reference(w, g * min(1, (optimizer.clip_norm or np.inf) / np.linalg.norm(g)), state, t)
         np.testing.assert_allclose(np.concatenate(session.run({}, [free, clipped])), w, atol=1e-9)
     assert frozen.numpy() == 1
+
+
+def test_lamb_moves_a_weight_of_zeros_and_leaves_one_with_no_gradient():
+    with ir.Program() as program:
+        zero, idle = ir.parameter("zero", np.float32(0)), ir.parameter("idle", np.float32(3))
+        optim.LAMB(0.1, weight_decay=0).minimize(zero + 0 * idle)
+    close(run(program, {}, [zero, idle]), [-0.1, 3])
 
 
 def test_a_second_optimizer_differentiates_at_the_weights_that_its_loss_read():

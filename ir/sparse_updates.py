@@ -1,0 +1,106 @@
+"""Training a table by rows, so that a step's cost does not grow with the table.
+
+The gradient is taken at the table's lookups, and never spread out to its shape. The optimizer gathers the
+rows that it needs and scatters their new values, which `Session` does in place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from graphferry.errors import GraphferryError
+from graphferry.ir import ops
+from graphferry.ir.autodiff.registry import filled_like
+from graphferry.ir.building import builder, scopes
+from graphferry.ir.building.segments import segment_sum
+from graphferry.ir.operator import ONNX, Operator
+from graphferry.ir.passes.upstream import upstream
+from graphferry.ir.types import Array
+from graphferry.ir.variable import Variable
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a step changes of a weight, and of the optimizer's state for it."""
+
+    weight: Variable
+    gradient: Variable  # of this part
+    rows: Variable | None = None  # each once; None is the whole weight
+
+    def read(self, whole: Variable) -> Variable:
+        return whole if self.rows is None else ops.gather(whole, self.rows)
+
+    def write(self, whole: Variable, value: Variable) -> None:
+        builder.assign(whole, value if self.rows is None else _with_rows(whole, self.rows, value))
+
+    def whole_gradient(self) -> Variable:
+        """Return the gradient in the weight's shape. It is computed only for a run that asks for it."""
+        if self.rows is None:
+            return self.gradient
+        spread = _with_rows(filled_like(self.weight, 0), self.rows, self.gradient)
+        with scopes.changed(path=""):
+            whole = builder.temporary(spread.program, f"{self.weight.name}@GRAD", self.weight.type)
+        with scopes.changed(meta=scopes.current().meta | {"serves": (self.weight.name, whole.name)}):
+            builder.assign(whole, spread)
+        return whole
+
+
+def _with_rows(whole: Variable, rows: Variable, values: Variable) -> Variable:
+    return ops.scatter_nd(whole, rows[:, None], values)
+
+
+def lookups_of(table: Variable, loss: Variable) -> list[Operator]:
+    """Return the Gathers through which the loss reads a table; none if it also uses it in another way."""
+    program = table.program
+    users = [
+        operator
+        for operator in upstream(program, [loss.name])
+        if table.name in (*operator.reads(), *operator.writes()) and operator.full_type != f"{ONNX}.Shape"
+    ]
+    other = next((operator for operator in users if not _is_lookup(operator, table)), None)
+    if other and table.meta.get("sparse"):
+        raise GraphferryError(
+            f"{table.name!r} is sparse, so the loss may only look rows up in it, outside branches and loops. "
+            f"But {other.type} ({other.label}) uses it too: leave out sparse=True"
+        )
+    return [] if other else [op for op in users if not program[op.outputs[0]].stop_gradient]
+
+
+def _is_lookup(operator: Operator, table: Variable) -> bool:
+    if operator.full_type != f"{ONNX}.Gather" or "gradient" in operator.meta:
+        return False
+    operators = table.program.main.operators
+    rewritten = {name for later in operators[operators.index(operator) + 1 :] for name in later.writes()}
+    takes_rows = operator.attributes.get("axis", 0) % table.rank == 0
+    return takes_rows and rewritten.isdisjoint([operator.inputs[1], *operator.outputs])
+
+
+def rows_read(table: Variable, lookups: Sequence[tuple[Operator, Variable]]) -> Part:
+    """Return the rows that these lookups read, given the gradient of each one's result."""
+    count, *row_shape = table.shape or ()
+    ids = [ops.reshape(ops.cast(table.program[op.inputs[1]], to="int64"), [-1]) for op, _ in lookups]
+    gradients = [ops.reshape(gradient, [-1, *row_shape]) for _, gradient in lookups]
+    # A negative id counts from the end.
+    rows, _, places = ops.unique(ops.mod(ops.concat(*ids, axis=0), count), outputs=3)
+    return Part(table, segment_sum(ops.concat(*gradients, axis=0), places, ops.shape(rows)), rows)
+
+
+def with_earlier_rows(part: Part, new_state: Callable[[str, Array], Variable]) -> Part:
+    """Add the rows that earlier steps read, which momentum still moves. Their gradient is zero."""
+    assert part.rows is not None
+    name = part.weight.name
+    seen = new_state(f"{name}.seen_rows", np.zeros(0, "int64"))
+    seen.type = replace(seen.type, shape=(None,))
+    place_in_seen = new_state(f"{name}.row_places", np.full(len(part.weight.numpy()), -1, "int64"))
+
+    known = part.read(place_in_seen)
+    is_new = known < 0
+    appended = ops.shape(seen) + ops.cumsum(ops.cast(is_new, to="int64"), 0, exclusive=1)
+    places = ops.where(is_new, appended, known)
+    part.write(place_in_seen, places)
+    rows = ops.concat(seen, ops.compress(part.rows, is_new, axis=0), axis=0)
+    builder.assign(seen, rows)
+    return Part(part.weight, segment_sum(part.gradient, places, ops.shape(rows)), rows)
