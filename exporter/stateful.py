@@ -46,7 +46,7 @@ class StatefulSelection(Selection):
     """Its pruned program has more inputs and outputs, which a `StateMark` in its metadata lists."""
 
     def pruned(self) -> Program:
-        source = self.source
+        source = _with_state_read(self.source)
         outputs, inputs = self._users_own(self.outputs), self._users_own(self.inputs)
         with source.lock:
             state = find_state(source, outputs, inputs, self.bind)
@@ -74,6 +74,16 @@ class StatefulSelection(Selection):
         if names is None:
             return None
         return [name for name in names if name in self.source or not ADDED_NAME.fullmatch(name)]
+
+
+def _with_state_read(program: Program) -> Program:
+    """Some operators start anew in each call, unless there is a server to keep their state."""
+    result = program.clone()
+    result.rewrite(
+        replace(operator, meta={}) if operator.meta.get("reads_state") else operator
+        for operator in result.main.operators
+    )
+    return result
 
 
 def refuse_changes_to_state(asked: Signature) -> None:

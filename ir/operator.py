@@ -65,6 +65,7 @@ class OperatorMeta(TypedDict, total=False):
     input_slots: tuple[str, ...]  # for each input, the name of its slot, where a framework names them
     output_slots: tuple[str, ...]
     inference: Operator  # what takes its place in inference mode
+    reads_state: bool  # it reads what an earlier call left, so a stateful export passes over its `inference`
     after: tuple[str, ...]  # in a program that runs on demand: variables that are computed before it runs
     note: str  # reported if it survives pruning
     refusal: str  # why it must not survive pruning

@@ -42,6 +42,11 @@ def dtype_name(number: int) -> str:
     return _DTYPE_NAMES.get(number % _REFERENCE, f"DataType {number}")
 
 
+def dtype_number(name: str) -> int:
+    """Return 0, which is no dtype, for one that TensorFlow lacks."""
+    return next((number for number, known in _DTYPE_NAMES.items() if known == name), 0)
+
+
 def numpy_dtype(name: str | None) -> DType | None:
     """Return None for what is no tensor of numbers or strings."""
     is_plain = name in _DTYPE_NAMES.values() and name not in (RESOURCE, VARIANT)

@@ -2,7 +2,7 @@
 
 Operands and results go by position, and attributes are the fields of the operator's options, with enums by
 name. The reader adds `output_dtypes`, a name for each result. It makes a fused activation an operator of its
-own, and puts DEQUANTIZE and QUANTIZE around a quantized operator, whose rule then sees floats.
+own. The rule of a quantized operator sees real numbers, and ROUND_TO_LEVELS then rounds its result.
 """
 
 from __future__ import annotations
@@ -12,5 +12,5 @@ from graphferry.exporter.lowering.rules import Dialect
 tflite = Dialect(
     "tflite",
     # The last two choose among the kernels for quantized tensors.
-    irrelevant={"output_dtypes", "pot_scale_int16", "quantized_bias_type"},
+    irrelevant={"output_dtypes", "output_shapes", "pot_scale_int16", "quantized_bias_type"},
 )

@@ -6,9 +6,10 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from graphferry.exporter.formats.format import Format, Model
+from graphferry.exporter.formats.format import Call, Format, Model, ReferenceJob
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.ir.program import Program
+from graphferry.runtime.signature_index import SignatureIndex
 
 if TYPE_CHECKING:
     from graphferry.exporter.tflite.reading.reader import Reader
@@ -22,7 +23,31 @@ class TFLiteModel(Model):
         return Reader(self.main_file)
 
     def read(self, *, signature: str | None, tag: str | None) -> Program:
-        return self._reader.read(signature)
+        return self._reader.read(signature).call.program
+
+    def signatures(self, tag: str | None) -> SignatureIndex | None:
+        return self._reader.signatures()
+
+    def read_call(self, signature: str, tag: str | None) -> Call:
+        return self._reader.read(signature).call
+
+    def reference_job(self, program: Program) -> ReferenceJob:
+        signature, aliases = program.meta.get("signature"), program.meta["aliases"]
+        reading = self._reader.read(signature)
+        return ReferenceJob(
+            package="tensorflow",
+            runner="in_tflite.py",
+            arguments={
+                "file": self.main_file,
+                "signature": signature,
+                "subgraph": reading.subgraph,
+                "tensors": {
+                    **reading.tensors,
+                    **{own: reading.tensors[ours] for own, ours in aliases.items()},
+                },
+            },
+            environment={"TF_CPP_MIN_LOG_LEVEL": "2"},
+        )
 
 
 class TFLiteFormat(Format):

@@ -25,16 +25,20 @@ _PYTHON = re.compile(r"(Eager)?PyFunc")
 _MOVING_MEAN = 3  # among the inputs of FusedBatchNorm
 
 
-def facts(node: Node, writer: Writer) -> OperatorMeta:
-    if _RANDOM.match(node.op):
+def facts_by_type(op_type: str) -> OperatorMeta:
+    if _RANDOM.match(op_type):
         return {"note": "is random, so answers differ from call to call"}
-    if _BETWEEN_PROCESSES.match(node.op):
+    if _BETWEEN_PROCESSES.match(op_type):
         return {"refusal": "it talks to other processes, so this file is one replica. Save the whole model"}
-    if _PYTHON.match(node.op):
+    if _PYTHON.match(op_type):
         return {"refusal": "it calls Python code, which is not in the file"}
+    return {}
+
+
+def facts(node: Node, writer: Writer) -> OperatorMeta:
     is_batch_norm = re.fullmatch(r"FusedBatchNorm(V\d)?", node.op)
     if is_batch_norm and node.attributes.get("is_training", True):
         mean = writer.constants.get(writer.source(writer.name(node.inputs[_MOVING_MEAN])))
         if mean is None or mean.size:
             return {"note": "keeps batch statistics, so each answer depends on the rest of its batch"}
-    return {}
+    return facts_by_type(node.op)

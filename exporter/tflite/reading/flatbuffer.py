@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from graphferry.errors import GraphferryError
 
+NEWER = "Upgrade graphferry, or convert the model with TensorFlow 2.22 or earlier"
 _CODES = dict(
     zip("bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float32".split(), "?bBhHiIqQf", strict=True)
 )
@@ -29,9 +30,15 @@ class Span(NamedTuple):
 class Damaged(GraphferryError):
     """The file contradicts itself."""
 
+    def __init__(self, how: str) -> None:
+        super().__init__(f"{how}, so it is damaged or cut short. Copy or convert it again")
+
 
 class TooNew(GraphferryError):
     """The file uses something that our schema lacks, and that may change its answers."""
+
+    def __init__(self, what: str, way_out: str = NEWER) -> None:
+        super().__init__(f"it {what}. {way_out}")
 
 
 @functools.cache

@@ -1,52 +1,118 @@
-"""Read a .tflite file as a program."""
+"""Read a .tflite file, or one of its signatures, as a program."""
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from graphferry.exporter.tflite.reading.flatbuffer import Decoder
-from graphferry.ir.operator import ABSENT, Operator
-from graphferry.ir.program import Output, Program
-from graphferry.ir.types import Type, as_dtype
-from graphferry.ir.variable import Variable
-from graphferry.ir.weights import StoredArray, WeightFile
+from graphferry.errors import GraphferryError, suggest
+from graphferry.exporter.formats.format import Call
+from graphferry.exporter.tensorflow.tensors import dtype_number
+from graphferry.exporter.tflite.reading.model_file import ModelFile, Signature, Tensor
+from graphferry.exporter.tflite.reading.scope import Scope
+from graphferry.exporter.tflite.reading.translation import Translation
+from graphferry.exporter.tflite.reading.writer import Writer
+from graphferry.ir.names import Names
+from graphferry.ir.program import Output
+from graphferry.protos import tensorflow as messages
+from graphferry.runtime.signature_index import Entry, SignatureIndex
+
+
+@dataclass(frozen=True)
+class Reading:
+    call: Call
+    subgraph: int
+    # For each variable that is a tensor of that subgraph: the tensor's index, and whether the variable holds
+    # the real numbers that its levels mean.
+    tensors: Mapping[str, tuple[int, bool]]
 
 
 class Reader:
-    def __init__(self, path: Path) -> None:
-        self._file = WeightFile(path)
-        self._model = Decoder(path.read_bytes()).root("Model")
+    """A file, parsed once."""
 
-    def read(self, signature: str | None) -> Program:
-        program, graph, names = Program(), self._model["subgraphs"][0], []
-        for index, tensor in enumerate(graph["tensors"]):
-            dtype, shape = as_dtype(tensor["type"].lower()), tuple(tensor["shape"] or ())
-            data = self._model["buffers"][tensor["buffer"]]["data"]
-            is_fed = index in graph["inputs"]
-            is_stored = not is_fed and bool((data and data.size) or 0 in shape)
-            weight = StoredArray(self._file, data.offset if data else 0, dtype, shape) if is_stored else None
-            sizes = tuple(None if size < 0 else size for size in tensor["shape_signature"] or shape)
-            has_rank = sizes or is_fed or is_stored or tensor["has_rank"]
-            names.append(program.unique_name(tensor["name"] or f"tensor_{index}"))
-            value_type = Type(dtype, sizes if has_rank else None)
-            program.add(
-                Variable(program, names[-1], value_type, is_fed, is_fed, is_stored, is_stored, weight)
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._named_in_errors():
+            self._model = ModelFile(path)
+
+    def signatures(self) -> SignatureIndex | None:
+        entries = {key: Entry(_definition(each)) for key, each in sorted(self._model.signatures.items())}
+        return SignatureIndex(self._chosen(None), entries) if entries else None
+
+    def read(self, key: str | None) -> Reading:
+        with self._named_in_errors():
+            return self._read(self._chosen(key))
+
+    def _chosen(self, key: str | None) -> str | None:
+        """The interpreter runs the first subgraph unless it is told otherwise."""
+        known = self._model.signatures
+        if key is None:
+            return min(
+                known, key=lambda name: (name != "serving_default", known[name].subgraph), default=None
             )
-        for step in graph["operators"] or ():
-            code = self._model["operator_codes"][step["opcode_index"]]
-            is_old = code["builtin_code"] == "ADD"
-            op_type = code["deprecated_builtin_code" if is_old else "builtin_code"]
-            options = step["builtin_options"] or step["builtin_options2"] or {}
-            attributes = {name: value for name, value in options.items() if value is not None}
-            inputs = tuple(names[i] if i >= 0 else ABSENT for i in step["inputs"] or ())
-            outputs = tuple(names[i] for i in step["outputs"])
-            dtypes = [graph["tensors"][i]["type"].lower() for i in step["outputs"]]
-            activation = attributes.pop("fused_activation_function", "NONE")
-            program.append(
-                Operator("tflite", op_type, inputs, outputs, attributes | {"output_dtypes": dtypes})
+        if key not in known:
+            raise GraphferryError(
+                f"it has no signature {key!r}.{suggest(key, known)} It has: {', '.join(sorted(known))}"
             )
-            if activation != "NONE":
-                program.append(Operator("tflite", activation, outputs, outputs, {"output_dtypes": dtypes}))
-        program.inputs = tuple(names[i] for i in graph["inputs"])
-        program.outputs = tuple(Output(names[i], names[i]) for i in graph["outputs"])
-        return program
+        return key
+
+    def _read(self, key: str | None) -> Reading:
+        signature = Signature(0, {}, {}) if key is None else self._model.signatures[key]
+        graph, writer = self._model.subgraph(signature.subgraph), Writer()
+        scope, translation = Scope(writer), Translation(self._model, writer)
+        public = {x: name for name, x in signature.inputs.items()}
+        fed = {
+            x: writer.input(public.get(x, x.name), x.type) for x in dict.fromkeys([*public, *graph.inputs])
+        }
+        for x, name in fed.items():
+            scope.take(x, name)
+        translation.run(graph, scope)
+        translation.resources.refuse_lost_changes()
+        results = signature.outputs or _by_name(graph.outputs)
+        outputs = tuple(Output(name, scope.stored(y)) for name, y in results.items())
+
+        program = writer.finish()
+        program.inputs, program.outputs = tuple(fed.values()), outputs
+        program.meta["aliases"] = {x.name: name for x, name in fed.items() if x.name not in program}
+        if key is not None:
+            program.meta |= {"signatures": sorted(self._model.signatures), "signature": key}
+
+        index = {tensor: number for number, tensor in enumerate(graph.tensors)}
+        tensors = {name: (index[x], x.is_quantized) for x, name in scope.real_as.items()}
+        tensors |= {
+            output.variable: (index[y], False) for output, y in zip(outputs, results.values(), strict=True)
+        }
+        tensors |= {name: (index[x], False) for x, name in fed.items()}
+        call = Call(program, translation.resources.used, translation.resources.changed)
+        return Reading(call, signature.subgraph, tensors)
+
+    @contextlib.contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except GraphferryError as error:
+            raise GraphferryError(f"cannot read {self._path}: {error}") from None
+
+
+def _by_name(tensors: Sequence[Tensor]) -> dict[str, Tensor]:
+    """Nothing keeps a file from giving two outputs one name."""
+    names = Names()
+    return {names.unique(tensor.name): tensor for tensor in tensors}
+
+
+def _definition(signature: Signature) -> bytes:
+    """Describe a signature as TensorFlow Serving's clients expect it."""
+    definition = messages.SignatureDef(method_name="tensorflow/serving/predict")
+    for tensors, described in (
+        (signature.inputs, definition.inputs),
+        (signature.outputs, definition.outputs),
+    ):
+        for key, tensor in tensors.items():
+            info, shape = described[key], tensor.type.shape
+            info.name, info.dtype = tensor.name, dtype_number(tensor.element)
+            info.tensor_shape.unknown_rank = shape is None
+            for size in shape or ():
+                info.tensor_shape.dim.add(size=size if isinstance(size, int) else -1)
+    return definition.SerializeToString(deterministic=True)

@@ -1,0 +1,1 @@
+"""The custom operators that published models commonly hold."""

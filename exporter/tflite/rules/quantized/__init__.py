@@ -1,0 +1,1 @@
+"""Between the levels of a quantized tensor and real numbers."""

@@ -1,0 +1,1 @@
+"""The fused operators that carry a state from step to step."""

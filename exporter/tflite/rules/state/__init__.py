@@ -1,0 +1,1 @@
+"""What reads the resources that a model sets up once."""

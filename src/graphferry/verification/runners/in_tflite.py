@@ -1,0 +1,63 @@
+"""Run a job in TFLite's interpreter, with its own kernels and no delegate."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import exchange
+import tensorflow as tf
+
+
+def opened(job: dict[str, Any]) -> Any:
+    """Each run gets a new interpreter, and so starts from the first state."""
+    return tf.lite.Interpreter(
+        job["file"],
+        experimental_op_resolver_type=tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=True,
+    )
+
+
+def invoke(interpreter: Any, signature: str | None, feeds: dict[int, Any]) -> None:
+    """`feeds` are by the tensor's index."""
+    runner = interpreter.get_signature_runner(signature) if signature else None
+    details = runner.get_input_details() if runner else dict(enumerate(interpreter.get_input_details()))
+    keys = {detail["index"]: key for key, detail in details.items()}
+    if set(feeds) - set(keys):
+        raise ValueError("it can be fed only the model's own inputs, so leave out --inputs")
+    if runner:
+        runner(**{keys[index]: array for index, array in feeds.items()})
+        return
+    for index, array in feeds.items():
+        interpreter.resize_tensor_input(index, array.shape)
+    interpreter.allocate_tensors()
+    for index, array in feeds.items():
+        interpreter.set_tensor(index, array)
+    interpreter.invoke()
+
+
+def main() -> None:
+    job = exchange.job()
+    tensors = job["tensors"]
+    details = {detail["index"]: detail for detail in opened(job).get_tensor_details(job["subgraph"])}
+
+    def run(feeds: dict[str, Any]) -> dict[str, Any]:
+        interpreter = opened(job)
+        invoke(interpreter, job["signature"], {tensors.get(name, [-1])[0]: x for name, x in feeds.items()})
+        answers = {}
+        for name in job["fetch"]:
+            if name not in tensors and job["is_search"]:
+                continue
+            if name not in tensors:
+                raise ValueError(f"{name!r} is no tensor of the file")
+            index, is_real = tensors[name]
+            answers[name] = interpreter.get_tensor(index, job["subgraph"])
+            if is_real:
+                scale, zero_point = details[index]["quantization"]
+                answers[name] = (answers[name].astype("float32") - zero_point) * scale
+        return answers
+
+    exchange.work(job, f"TensorFlow Lite {tf.__version__}", run)
+
+
+if __name__ == "__main__":
+    main()
