@@ -7,10 +7,23 @@ own. The rule of a quantized operator sees real numbers, and ROUND_TO_LEVELS the
 
 from __future__ import annotations
 
-from graphferry.exporter.lowering.rules import Dialect
+from graphferry.exporter.lowering.rules import Dialect, by_name
+
+_LEFT_OUT = {
+    "TFLite's own interpreter has no kernel for it, so convert the model again with a later converter": (
+        "CALL CONCAT_EMBEDDINGS DELEGATE PLACEHOLDER_FOR_GREATER_OP_CODES STABLEHLO_*"
+    ),
+    "no converter writes it: it belongs to models that were put together by hand": (
+        "EMBEDDING_LOOKUP_SPARSE HASHTABLE_LOOKUP LSH_PROJECTION SKIP_GRAM"
+    ),
+    "it holds a program for an accelerator, so use the file that was compiled into this one": (
+        "DISPATCH_OP edgetpu-custom-op ethos-u"
+    ),
+}
 
 tflite = Dialect(
     "tflite",
+    left_out=by_name(_LEFT_OUT),
     # The last two choose among the kernels for quantized tensors.
     irrelevant={"output_dtypes", "output_shapes", "pot_scale_int16", "quantized_bias_type"},
 )

@@ -43,7 +43,31 @@ def _options(table, fields):
 class File:
     def __init__(self):
         self.tensors, self.operators, self.codes, self.buffers = [], [], [], [schema.BufferT()]
+        self.subgraphs = []  # those after the first
         self._inputs = {}
+
+    def subgraph(self, dtypes, build):
+        """Add a subgraph whose results are `build(*inputs)`, and return its index."""
+        outer, self.tensors, self.operators = (self.tensors, self.operators), [], []
+        inputs = [self.declare(dtype) for dtype in dtypes]
+        outputs = [self.tensor(y).index for y in build(*inputs)]
+        self.subgraphs.append(
+            schema.SubGraphT(self.tensors, [x.index for x in inputs], outputs, self.operators)
+        )
+        self.tensors, self.operators = outer
+        return len(self.subgraphs)
+
+    def quantize(self, tensor, scale, zero_point=0, axis=0):
+        scales = np.ravel(scale)
+        self.tensors[tensor.index].quantization = schema.QuantizationParametersT(
+            scale=scales, zeroPoint=[zero_point] * len(scales), quantizedDimension=axis
+        )
+        return tensor
+
+    def state(self, *shape, dtype="float32"):
+        tensor = self.declare(dtype, shape)
+        self.tensors[tensor.index].isVariable = True
+        return tensor
 
     def declare(self, dtype, shape=(), name=None, data=None):
         """Add a tensor. `self.tensors[tensor.index]` has its other fields."""
@@ -103,5 +127,6 @@ class File:
             self.tensors[index].shape = list(array.shape)
         graph = schema.SubGraphT(self.tensors, inputs, [y.index for y in results], self.operators)
         builder = flatbuffers.Builder()
-        builder.Finish(schema.ModelT(3, self.codes, [graph], None, self.buffers).Pack(builder), b"TFL3")
+        model = schema.ModelT(3, self.codes, [graph, *self.subgraphs], None, self.buffers)
+        builder.Finish(model.Pack(builder), b"TFL3")
         return bytes(builder.Output())

@@ -3,8 +3,9 @@
     python tests/tflite/record.py [FAMILY ...] [--only CASE ...] [--draws N] [--seed N] [--out FOLDER]
 
 A case builds a TensorFlow graph, which the converter turns into a file. Or it writes the file's operators
-itself, with `d.builtin`, for options that the converter seldom emits. The interpreter then runs the file
-without a delegate, anew for each run. A complex result of a graph is recorded as its two parts.
+itself, with `d.builtin`, for options that the converter seldom emits. Or it returns a function that gives
+the file, which is called outside the graph. The interpreter then runs the file without a delegate, anew for
+each run. A complex result of a graph is recorded as its two parts.
 """
 
 import contextlib
@@ -36,6 +37,23 @@ class Draw(draws.Draw):
         self.converter = {}  # attributes to set on the converter, such as "target_spec.supported_ops"
         self.kernels = Kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES
         self.file = by_hand.File()
+        self.options = {}  # of the export
+        self.edit = bytes  # changes the finished file
+        self.reference = None  # maps inputs to (feeds by name, outputs), in the interpreter's place
+        self.has_state = False  # whether to record the answers to a second call too
+
+    def convert(self, converter):
+        for path, value in self.converter.items():
+            owner, _, name = path.rpartition(".")
+            setattr(getattr(converter, owner) if owner else converter, name, value)
+        return converter.convert()
+
+    def saved(self, root, **functions):
+        """Convert a SavedModel whose signatures are these functions of the inputs, and return the file."""
+        specs = [tf.TensorSpec(x.shape, x.dtype, x.op.name) for x in self.inputs]
+        signatures = {key: tf.function(each).get_concrete_function(*specs) for key, each in functions.items()}
+        tf.saved_model.save(root, "saved", signatures)
+        return self.convert(tf.lite.TFLiteConverter.from_saved_model("saved"))
 
     def declare(self, name, shape, dtype):
         return v1.placeholder(tf.string if dtype is object else dtype, shape, name)
@@ -63,15 +81,25 @@ def converted(draw, results):
     with v1.Session() as session:
         session.run(v1.global_variables_initializer())
         converter = v1.lite.TFLiteConverter.from_session(session, draw.inputs, outputs)
-    for path, value in draw.converter.items():
-        owner, _, name = path.rpartition(".")
-        setattr(getattr(converter, owner) if owner else converter, name, value)
-    return converter.convert()
+    return draw.convert(converter)
 
 
-def answers(content, kernels, arrays):
+def opened(draw, content):
+    interpreter = tf.lite.Interpreter(model_content=content, experimental_op_resolver_type=draw.kernels)
+    signatures = interpreter.get_signature_list()
+    if not signatures:
+        return lambda arrays: call_first_subgraph(interpreter, arrays)
+    runner = interpreter.get_signature_runner(draw.options.get("signature", "serving_default"))
+
+    def call(arrays):
+        feeds = {f"x{i}": array for i, array in enumerate(arrays)}
+        return feeds, [y for _, y in sorted(runner(**feeds).items())]
+
+    return call
+
+
+def call_first_subgraph(interpreter, arrays):
     """Return the feeds by name, and the outputs in the file's order."""
-    interpreter = tf.lite.Interpreter(model_content=content, experimental_op_resolver_type=kernels)
     inputs = list(zip(interpreter.get_input_details(), arrays, strict=True))
     for detail, array in inputs:
         interpreter.resize_tensor_input(detail["index"], array.shape)
@@ -79,23 +107,40 @@ def answers(content, kernels, arrays):
     for detail, array in inputs:
         interpreter.set_tensor(detail["index"], array)
     interpreter.invoke()
-    outputs = [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+    outputs = [
+        np.zeros(y["shape"], y["dtype"]) if 0 in y["shape"] else interpreter.get_tensor(y["index"])
+        for y in interpreter.get_output_details()
+    ]
     return {detail["name"]: array for detail, array in inputs}, outputs
+
+
+def as_stored(array):
+    return storable(array.astype(object) if array.dtype.kind == "S" else array)
 
 
 def record(case, seed, number):
     draw = Draw(seed, number)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), tf.Graph().as_default():
-        results = tf.nest.flatten(case(draw))
-        content = draw.file.content(draw, results) if draw.file.operators else converted(draw, results)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        with tf.Graph().as_default():
+            results = case(draw)
+            if draw.file.operators:
+                content = draw.file.content(draw, tf.nest.flatten(results))
+            elif not callable(results):
+                content = converted(draw, tf.nest.flatten(results))
+        if callable(results):
+            content = results()
+    content = draw.edit(content)
     entries = {
-        "options": np.array(json.dumps({"source": "model.tflite"})),
+        "options": np.array(json.dumps({"source": "model.tflite", **draw.options})),
         "file:model.tflite": np.frombuffer(content, np.uint8),
     }
     for run, arrays in enumerate(draw.runs):
-        feeds, outputs = answers(content, draw.kernels, arrays)
+        call = draw.reference or opened(draw, content)
+        feeds, outputs = call(arrays)
         entries |= {f"in{run}:{name}": storable(array) for name, array in feeds.items()}
-        entries |= {f"out{run}:{i}": storable(output) for i, output in enumerate(outputs)}
+        entries |= {f"out{run}:{i}": as_stored(output) for i, output in enumerate(outputs)}
+        if draw.has_state:
+            entries |= {f"again{run}:{i}": as_stored(output) for i, output in enumerate(call(arrays)[1])}
     return draw, entries
 
 

@@ -243,5 +243,6 @@ def _check_same_resources(step: Step, first: Sequence[Argument], second: Sequenc
         a != b for a, b in zip(first, second, strict=True) if not (isinstance(a, str) and isinstance(b, str))
     ):
         raise GraphferryError(
-            f"its {step.type} chooses between variables or tables while it runs. Choose between their values instead"
+            f"its {step.type} chooses between variables or tables while it runs. "
+            "Choose between their values instead"
         )
