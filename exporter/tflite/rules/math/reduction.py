@@ -1,9 +1,13 @@
 """Reductions along axes and over segments, and running sums."""
 
-from graphferry.exporter.lowering import Emitter, Value
+from collections.abc import Callable
+
+from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.lowering import Emitter, Ints, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
 from graphferry.exporter.tflite.borrowing import as_in_tensorflow
 from graphferry.exporter.tflite.dialect import tflite
+from graphferry.ir.types import is_float, lowest
 
 as_in_tensorflow(
     SEGMENT_SUM="SegmentSum",
@@ -23,10 +27,21 @@ def _reduction(builtin: str, op_type: str) -> None:
 _reduction("MEAN", "Mean")
 _reduction("REDUCE_ALL", "All")
 _reduction("REDUCE_ANY", "Any")
-_reduction("REDUCE_MAX", "Max")
-_reduction("REDUCE_MIN", "Min")
 _reduction("REDUCE_PROD", "Prod")
 _reduction("SUM", "Sum")
+
+
+def _extremum(builtin: str, reduce: Callable[[Over, Value], Value], sign: int) -> None:
+    @tflite.rule(builtin)
+    def rule(op: Emitter, x: Value, axes: Ints, *, keep_dims: bool = False) -> Value:
+        """That of no floats is finite, unlike in TensorFlow."""
+        over = Over(op, axes, keep_dims)
+        y, count = reduce(over, x), over.count(x)
+        return y if count.constant or not is_float(x.dtype) else op.Where(count > 0, y, sign * lowest(x.dtype))
+
+
+_extremum("REDUCE_MAX", Over.max, 1)
+_extremum("REDUCE_MIN", Over.min, -1)
 
 
 def _position_of(builtin: str, op_type: str) -> None:

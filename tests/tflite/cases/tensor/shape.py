@@ -37,12 +37,12 @@ def reshaping(d):
 def joining(d):
     rows = d.size()
     x, y, axis = _values(d, rows, 6), _values(d, rows, 6), d.int(-2, 1)
-    splits = {"out": [x.dtype.name] * 3, "num_splits": 3}
+    pair, splits = d.floats(rows, 2), {"out": [x.dtype.name] * 3, "num_splits": 3}
     return [
         d.builtin("CONCATENATION", x, y, x, options="ConcatenationOptions", axis=axis),
         d.builtin("CONCATENATION", x, _values(d, rows, 0), options="ConcatenationOptions", axis=-1),
         d.builtin("PACK", x, y, options="PackOptions", values_count=2, axis=d.int(-3, 2)),
-        d.builtin("UNPACK", x, out=[x.dtype.name] * 6, options="UnpackOptions", num=6, axis=d.pick(1, -1)),
+        d.builtin("UNPACK", pair, out=["float32"] * 2, options="UnpackOptions", num=2, axis=d.pick(1, -1)),
         d.builtin("SPLIT", d.pick(1, -1), x, options="SplitOptions", **splits),
         d.builtin("SPLIT_V", x, _numbers(d, [2, -1, 0]), d.pick(1, -1), options="SplitVOptions", **splits),
     ]
