@@ -1,4 +1,4 @@
-"""The shapes of inputs that are cut in the middle of a graph, where its file records none."""
+"""The types of inputs that are cut in the middle of a graph, where its file records none."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering.driver import lower
 from graphferry.exporter.lowering.signature import Signature, exported_types
 from graphferry.ir.program import Program
-from graphferry.ir.types import Shape
+from graphferry.ir.types import Type
 
 
-def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | None) -> dict[str, Shape]:
+def types_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | None) -> dict[str, Type]:
     """Infer each one from the part that was cut off. Where that part cannot be exported, it stays unknown."""
-    shapes: dict[str, Shape] = {}
+    types: dict[str, Type] = {}
     for name in pruned.inputs:
         if pruned[name].shape is None and not source[source.canonical_name(name)].is_data:
             with contextlib.suppress(GraphferryError):
@@ -28,9 +28,8 @@ def shapes_at_cuts(source: Program, pruned: Program, bind: Mapping[Any, Any] | N
                 if _has_python_kernel(before):
                     continue
                 _, outputs = exported_types(before)
-                if (shape := outputs[name].without_symbols().shape) is not None:
-                    shapes[name] = shape
-    return shapes
+                types[name] = outputs[name].without_symbols()
+    return types
 
 
 def _has_python_kernel(model: onnx_ir.Model) -> bool:

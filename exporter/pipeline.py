@@ -18,7 +18,7 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.advice import advice_on_refusal
 from graphferry.exporter.barriers import notes_on_passes
-from graphferry.exporter.cuts import shapes_at_cuts
+from graphferry.exporter.cuts import types_at_cuts
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.garbage import full_collections_postponed
 from graphferry.exporter.loading import find_model, read, signatures_of
@@ -159,7 +159,7 @@ def export(
         selection = (StatefulSelection if stateful else Selection).of(program, outputs, inputs, bind)
         pruned = selection.pruned()
         progress("Converting", None)
-        asked = Signature.asked(pruned, shapes, rename, nchw, found=shapes_at_cuts(program, pruned, bind))
+        asked = Signature.asked(pruned, shapes, rename, nchw, found=types_at_cuts(program, pruned, bind))
         refuse_changes_to_state(asked)
         libraries = with_our_library(op_libraries)
         with advice_on_refusal(selection, asked, portable=portable):

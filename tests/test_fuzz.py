@@ -9,7 +9,7 @@ from graphferry.server.transport.json_bodies import elements
 from support.fuzzing import GROUPS, TARGETS, configs, models, try_one
 from support.fuzzing.bodies import echo
 
-SLOW = [*configs.TARGETS, "tensorflow-text"]  # each case is an export and a run
+SLOW = [*configs.TARGETS, "tensorflow-text", "keras-hdf5"]  # each case is an export and a run
 TOO_SLOW = ["onnx-operators"]  # the onnx package takes seconds to make its models
 
 

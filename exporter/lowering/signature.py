@@ -35,7 +35,7 @@ class Signature:
     shapes: Mapping[str, Any] = field(default_factory=dict)
     rename: Mapping[str, str] = field(default_factory=dict)
     nchw: Collection[str] = ()
-    found: Mapping[str, Shape] = field(default_factory=dict)  # shapes of inputs that the program lacks
+    found: Mapping[str, Type] = field(default_factory=dict)  # types of inputs that the program lacks
     driver: Callable[..., Driver] | None = None  # lowers it, in place of the usual one
 
     @classmethod
@@ -45,7 +45,7 @@ class Signature:
         shapes: Mapping[Any, Any] | None = None,
         rename: Mapping[Any, str] | None = None,
         nchw: Sequence[Reference] | None = None,
-        found: Mapping[str, Shape] | None = None,
+        found: Mapping[str, Type] | None = None,
     ) -> Signature:
         """Check the user's options. They may call an input or an output by its old name or its new one."""
         own = cls(program)._keys_by_name()
@@ -136,12 +136,14 @@ class Signature:
         return self.rename.get(name, name)
 
     def input_type(self, name: str) -> Type:
-        declared = self.program[name].type
+        declared, found = self.program[name].type, self.found.get(name, Type())
+        if declared.dtype is None:
+            declared = replace(declared, dtype=found.dtype)
         if declared.dtype is None:
             raise GraphferryError(f"the input {name!r} has no known dtype: start at another variable")
         given = as_shape(self.shapes[name]) if name in self.shapes else None
         if declared.shape is None and given is None:
-            declared = replace(declared, shape=self.found.get(name))
+            declared = replace(declared, shape=found.shape)
         if declared.shape is None:
             if given is None and name not in self.nchw:
                 return declared

@@ -14,7 +14,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.advice import advice_on_refusal
-from graphferry.exporter.cuts import shapes_at_cuts
+from graphferry.exporter.cuts import types_at_cuts
 from graphferry.exporter.formats.finding import Found
 from graphferry.exporter.formats.format import Call
 from graphferry.exporter.loading import reading
@@ -126,7 +126,7 @@ class _Export:
     def _write_signature(self, name: str, graphs: Graphs) -> None:
         job, source, pruned = self._job, self._calls[name].program, self._pruned[name]
         job.progress("Converting", None)
-        asked = Signature.asked(pruned, found=shapes_at_cuts(source, pruned, None))
+        asked = Signature.asked(pruned, found=types_at_cuts(source, pruned, None))
         with contextlib.ExitStack() as advice:
             if name == self._index.default:  # Advice takes many more conversions.
                 selection = Selection.of(source, None, None, None)

@@ -10,7 +10,7 @@ from typing import Any
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
-from graphferry.exporter.cuts import shapes_at_cuts
+from graphferry.exporter.cuts import types_at_cuts
 from graphferry.exporter.loading import find_and_load
 from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature
@@ -102,7 +102,7 @@ def examine(
         findings.obstacle = str(error)
         return findings
 
-    asked = Signature.asked(pruned, shapes, found=shapes_at_cuts(source, pruned, bind))
+    asked = Signature.asked(pruned, shapes, found=types_at_cuts(source, pruned, bind))
     result = dry_run(selection, asked, with_our_library(op_libraries), portable=portable, check=check)
     findings.inputs = result.inputs
     findings.outputs = result.outputs

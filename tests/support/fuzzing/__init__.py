@@ -9,6 +9,7 @@ from graphferry import GraphferryError
 from support.fuzzing import (
     bodies,
     configs,
+    keras_files,
     media,
     model_lists,
     models,
@@ -26,10 +27,11 @@ from support.fuzzing.bodies import rest_bodies
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
 _FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS | bodies.TARGETS
 _FOR_TF_SERVING = predict_requests.TARGETS | rest_bodies.TARGETS | tf_examples.TARGETS | model_lists.TARGETS
-TARGETS = models.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER | _FOR_TF_SERVING
+TARGETS = models.TARGETS | keras_files.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER | _FOR_TF_SERVING
 GROUPS = {
     "all": list(TARGETS),
     "pipelines": list(_FOR_PIPELINES),
+    "keras": list(keras_files.TARGETS),
     "outlines": list(outlines.TARGETS),
     "requests": list(bodies.TARGETS),
     "server": list(_FOR_THE_SERVER),
