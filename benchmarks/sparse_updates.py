@@ -3,7 +3,7 @@
     python benchmarks/sparse_updates.py [--steps 30]
 
 Each step looks up 256 ids, drawn evenly, in a table of 32 columns. The time is CPU time on one thread, and
-the median of the last 20 steps. Without `sparse=True`, Adam's step grows with the rows that have been read.
+the median of the last 20 steps. By default, Adam's step grows with the rows that have been read.
 """
 
 import argparse
@@ -15,16 +15,17 @@ import graphferry
 from graphferry import ir
 
 ROWS, WIDTH, BATCH, TIMED = (10_000, 1_000_000), 32, 256, 20
-CASES: dict[str, tuple[ir.optim.SGD | ir.optim.Adam, bool]] = {
-    "SGD": (ir.optim.SGD(0.1), False),
+CASES: dict[str, tuple[ir.optim.SGD | ir.optim.Adam, bool | None]] = {
+    "SGD": (ir.optim.SGD(0.1), None),
     "Adam, sparse=True": (ir.optim.Adam(), True),
-    "Adam": (ir.optim.Adam(), False),
-    "AdamW, sparse=True": (ir.optim.AdamW(), True),
-    "AdamW (dense)": (ir.optim.AdamW(), False),
+    "Adam": (ir.optim.Adam(), None),
+    "Adam, sparse=False": (ir.optim.Adam(), False),
 }
 
 
-def step_seconds(optimizer: ir.optim.SGD | ir.optim.Adam, sparse: bool, rows: int, steps: int) -> float:
+def step_seconds(
+    optimizer: ir.optim.SGD | ir.optim.Adam, sparse: bool | None, rows: int, steps: int
+) -> float:
     with ir.Program(seed=0) as program:
         ids, target = ir.data("ids", (BATCH,), "int64"), ir.data("target", (BATCH, 1))
         loss = ir.nn.mse_loss(ir.nn.linear(ir.nn.embedding(ids, rows, WIDTH, sparse=sparse), 1), target)
@@ -46,7 +47,7 @@ def main() -> None:
         f"| Optimizer | {ROWS[0]:,} rows, ms | {ROWS[1]:,} rows, ms | Ratio |\n| --- | ---: | ---: | ---: |"
     )
     for name, (optimizer, sparse) in CASES.items():
-        count = min(steps, 5) if "dense" in name else steps  # Its steps are slow, and all alike.
+        count = min(steps, 5) if sparse is False else steps  # Its steps are slow, and all alike.
         small, large = (step_seconds(optimizer, sparse, rows, count) for rows in ROWS)
         print(f"| {name} | {small * 1e3:.2f} | {large * 1e3:.2f} | {large / small:.1f} |", flush=True)
 

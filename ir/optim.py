@@ -145,10 +145,7 @@ class _Optimizer:
 
     def _moving(self, name: str, part: Part, decay: float, addend: Variable) -> Variable:
         """Return this part of a state like the weight, after it has decayed and received `addend`."""
-        state = self._state(f"{part.weight.name}.{name}", np.zeros_like(part.weight.numpy()))
-        moved = part.read(state) * decay + addend
-        part.write(state, moved)
-        return moved
+        return part.update_state(self._state, name, lambda state: state * decay + addend)
 
     @property
     def _has_momentum(self) -> bool:

@@ -21,6 +21,9 @@ from graphferry.ir.passes.upstream import upstream
 from graphferry.ir.types import Array
 from graphferry.ir.variable import Variable
 
+NewState = Callable[[str, Array], Variable]  # makes an optimizer's state from its name and first value
+Update = Callable[[Variable], Variable]
+
 
 @dataclass(frozen=True)
 class Part:
@@ -36,6 +39,13 @@ class Part:
     def write(self, whole: Variable, value: Variable) -> None:
         builder.assign(whole, value if self.rows is None else _with_rows(whole, self.rows, value))
 
+    def update_state(self, new_state: NewState, name: str, update: Update) -> Variable:
+        """Make a state like the weight, which starts as zeros. Update this part of it, and return that."""
+        state = new_state(f"{self.weight.name}.{name}", np.zeros_like(self.weight.numpy()))
+        value = update(self.read(state))
+        self.write(state, value)
+        return value
+
     def whole_gradient(self) -> Variable:
         """Return the gradient in the weight's shape. It is computed only for a run that asks for it."""
         if self.rows is None:
@@ -46,6 +56,23 @@ class Part:
         with scopes.changed(meta=scopes.current().meta | {"serves": (self.weight.name, whole.name)}):
             builder.assign(whole, spread)
         return whole
+
+
+class _SeenRows(Part):
+    """All rows read so far, in the order of their first reading. A state has just these, in that order."""
+
+    def update_state(self, new_state: NewState, name: str, update: Update) -> Variable:
+        state = _growing(new_state, f"{self.weight.name}.{name}", self.weight.numpy()[:0])
+        new_rows = self.gradient[ops.shape(state)[0] :]
+        value = update(ops.concat(state, filled_like(new_rows, 0), axis=0))
+        builder.assign(state, value)
+        return value
+
+
+def _growing(new_state: NewState, name: str, empty: Array) -> Variable:
+    state = new_state(name, empty)
+    state.type = replace(state.type, shape=(None, *empty.shape[1:]))
+    return state
 
 
 def _with_rows(whole: Variable, rows: Variable, values: Variable) -> Variable:
@@ -80,7 +107,7 @@ def _is_lookup(operator: Operator, table: Variable) -> bool:
 
 def rows_read(table: Variable, lookups: Sequence[tuple[Operator, Variable]]) -> Part:
     """Return the rows that these lookups read, given the gradient of each one's result."""
-    count, *row_shape = table.shape or ()
+    count, *row_shape = table.numpy().shape
     ids = [ops.reshape(ops.cast(table.program[op.inputs[1]], to="int64"), [-1]) for op, _ in lookups]
     gradients = [ops.reshape(gradient, [-1, *row_shape]) for _, gradient in lookups]
     # A negative id counts from the end.
@@ -88,12 +115,11 @@ def rows_read(table: Variable, lookups: Sequence[tuple[Operator, Variable]]) -> 
     return Part(table, segment_sum(ops.concat(*gradients, axis=0), places, ops.shape(rows)), rows)
 
 
-def with_earlier_rows(part: Part, new_state: Callable[[str, Array], Variable]) -> Part:
+def with_earlier_rows(part: Part, new_state: NewState) -> Part:
     """Add the rows that earlier steps read, which momentum still moves. Their gradient is zero."""
     assert part.rows is not None
     name = part.weight.name
-    seen = new_state(f"{name}.seen_rows", np.zeros(0, "int64"))
-    seen.type = replace(seen.type, shape=(None,))
+    seen = _growing(new_state, f"{name}.seen_rows", np.zeros(0, "int64"))
     place_in_seen = new_state(f"{name}.row_places", np.full(len(part.weight.numpy()), -1, "int64"))
 
     known = part.read(place_in_seen)
@@ -103,4 +129,4 @@ def with_earlier_rows(part: Part, new_state: Callable[[str, Array], Variable]) -
     part.write(place_in_seen, places)
     rows = ops.concat(seen, ops.compress(part.rows, is_new, axis=0), axis=0)
     builder.assign(seen, rows)
-    return Part(part.weight, segment_sum(part.gradient, places, ops.shape(rows)), rows)
+    return _SeenRows(part.weight, segment_sum(part.gradient, places, ops.shape(rows)), rows)

@@ -20,7 +20,7 @@ class VariableMeta(TypedDict, total=False):
 
     optimizer: str  # the one that owns this state
     clip: float  # the largest magnitude that an optimizer lets each element of its gradient have
-    sparse: bool  # of a table: a step trains only the rows that it read
+    sparse: bool  # of a table: whether a step trains only the rows that it read, or computes all
     components: tuple[str, ...]  # the dense inputs that stand for a sparse or ragged one
     default: Array  # of an input that callers may leave out
     free_axes: tuple[int, ...]  # of a weight: those whose size an assignment may change

@@ -16,13 +16,13 @@ from graphferry.ir.types import Kind
 from graphferry.ir.variable import Variable
 
 
-def _table(count: int, features: int, dtype: npt.DTypeLike, sparse: bool) -> Variable:
+def _table(count: int, features: int, dtype: npt.DTypeLike, sparse: bool | None) -> Variable:
     if min(count, features) < 1:
         raise GraphferryError(f"a layer cannot have a weight of shape {(count, features)}")
     values = randomness.generator().normal(0, features**-0.5, (count, features))
     table = builder.new_weight("weight", values.astype(dtype))
-    if sparse:
-        table.meta["sparse"] = True
+    if sparse is not None:
+        table.meta["sparse"] = sparse
     return table
 
 
@@ -33,10 +33,14 @@ def embedding(
     features: int,
     *,
     dtype: npt.DTypeLike = "float32",
-    sparse: bool = False,
+    sparse: bool | None = None,
     name: str | None = None,
 ) -> Variable:
-    """Look each id up in a table of `count` rows. With `sparse`, a step trains only the rows that it read."""
+    """Look each id up in a table of `count` rows.
+
+    With `sparse=True`, a step trains only the rows that it read. By default the result is that of the dense
+    update, and rows that it would not change are skipped. `sparse=False` skips none.
+    """
     return ops.gather(_table(count, features, dtype, sparse), ids)
 
 
@@ -50,7 +54,7 @@ def embedding_bag(
     weights: Variable | None = None,
     padding_id: int | None = None,
     dtype: npt.DTypeLike = "float32",
-    sparse: bool = False,
+    sparse: bool | None = None,
     name: str | None = None,
 ) -> Variable:
     """Pool the embeddings of each bag: a row of a ragged input, or the last axis of a dense one.
