@@ -13,6 +13,12 @@ def test_the_digit_classifier_is_right_on_unseen_images():
     assert runpy.run_path(str(ROOT / "examples" / "digits.py"))["accuracy"] >= 0.95
 
 
+@pytest.mark.slow
+def test_the_language_model_goes_on_with_the_text_that_it_learned():
+    lines = runpy.run_path(str(ROOT / "examples" / "language_model.py"))["lines"]
+    assert lines == ["The ferry leaves the island at noon. Gul", "Gulls follow it past the lighthouse, and"]
+
+
 @pytest.mark.parametrize("page", ["docs/programs.md"])
 def test_a_pages_programs_run_one_after_another(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

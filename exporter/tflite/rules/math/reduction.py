@@ -37,7 +37,9 @@ def _extremum(builtin: str, reduce: Callable[[Over, Value], Value], sign: int) -
         """That of no floats is finite, unlike in TensorFlow."""
         over = Over(op, axes, keep_dims)
         y, count = reduce(over, x), over.count(x)
-        return y if count.constant or not is_float(x.dtype) else op.Where(count > 0, y, sign * lowest(x.dtype))
+        return (
+            y if count.constant or not is_float(x.dtype) else op.Where(count > 0, y, sign * lowest(x.dtype))
+        )
 
 
 _extremum("REDUCE_MAX", Over.max, 1)
