@@ -71,10 +71,10 @@ class Variable(Arithmetic):
     def copy_to(self, program: Program, name: str | None = None) -> Variable:
         return program.add(replace(self, program=program, name=name or self.name, meta=self.meta.copy()))
 
-    def _apply(self, op_type: str, *operands: Any) -> Variable:
+    def _apply(self, op_type: str, *operands: Any, **attributes: Any) -> Variable:
         from graphferry.ir.building.builder import single
 
-        return single(op_type, *operands)
+        return single(op_type, *operands, **attributes)
 
     def __eq__(self, other: object) -> Variable:  # type: ignore[override]
         return NotImplemented if other is None else self._apply("Equal", self, other)
@@ -83,9 +83,6 @@ class Variable(Arithmetic):
         return NotImplemented if other is None else ~(self == other)
 
     __hash__ = object.__hash__
-
-    def __pow__(self, exponent: Any) -> Variable:
-        return self._apply("Pow", self, exponent)
 
     def __getitem__(self, key: Any) -> Variable:
         from graphferry.ir.building.indexing import index

@@ -11,6 +11,8 @@ from graphferry import ir
 from graphferry.custom_ops import CustomOp
 from graphferry.custom_ops.catalog import OPS
 from graphferry.ir.building.builder import apply_custom
+from graphferry.ir.onnx.emit.emitter import Emitter
+from graphferry.ir.onnx.emit.graph import GraphWriter
 from support.native_models import runner
 
 
@@ -118,3 +120,38 @@ def test_attributes_may_be_onnxs_own_messages(run_body):
 def test_a_body_that_returns_another_dtype_is_refused(run_body):
     with pytest.raises(graphferry.GraphferryError, match=r"Own's body returns bool\[.*declares float32"):
         run_body(lambda op, x: x > 0, np.zeros(2, "float32"))
+
+
+ARITHMETIC = "x ** 2, 2 ** abs(x), x // 2, x // -2, 7 // x, x % 3, x % -3, 7 % x, 1 - x, 1 + x * -2"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64"])
+def test_pythons_arithmetic_means_what_it_does_in_numpy(run_body, dtype):
+    expressions = ARITHMETIC + (", abs(x) ** 0.1, x // 0.1, x % 0.75, 3 / x" if "float" in dtype else "")
+    x = np.array([-7, -6, -1, 1, 2, 5], dtype)
+    y = run_body(lambda op, x: op.Concat(*eval(expressions, {"x": x}), axis=0), x)
+    expected = np.concatenate(eval(expressions, {"x": x}))
+    np.testing.assert_allclose(y, expected, rtol=1e-6 if dtype == "float32" else 1e-14, strict=True)
+
+
+def test_a_body_has_the_short_forms_of_a_rule(run_body):
+    def body(op, x):
+        first, second = op.several("Split", 2, x, num_outputs=2)
+        kept = op.Where((x > 1) ^ (x > 2), x, op.scalar(first) + second * op.constant(10, x.dtype))
+        return op.Reshape(kept, op.ints(-1))
+
+    assert run_body(body, np.array([1.0, 2.0])).tolist() == [21, 2]
+
+
+def test_a_body_may_return_a_literal(run_body):
+    np.testing.assert_array_equal(run_body(lambda op, x: np.arange(2), np.zeros(1)), [0.0, 1.0], strict=True)
+
+
+def test_a_body_that_returns_nothing_is_refused(run_body):
+    with pytest.raises(graphferry.GraphferryError, match="Own's body must return y"):
+        run_body(lambda op, x: None, np.zeros(2))
+
+
+def test_a_rule_may_give_a_custom_op_a_literal():
+    (inverse,) = Emitter(GraphWriter()).custom("Inverse", [[[0, 2], [4, 0]]])
+    assert (inverse.dtype, inverse.shape) == ("float32", (1, 2, 2))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import numpy.typing as npt
 import onnx
 import onnx_ir
 
@@ -35,14 +36,24 @@ def emit_body(
     returned = declaration.body(BodyEmitter(op, declaration, inputs), *inputs, **attributes)
     if isinstance(returned, str):
         return returned
-    outputs = [returned] if isinstance(returned, Value) else list(returned)
     declared = custom.infer(declaration, [x.type for x in inputs], attributes)
+    outputs = _outputs(op, declaration, returned, declared)
     if [y.dtype for y in outputs] != [wanted.dtype for wanted in declared]:
         got = ", ".join(str(y.type) for y in outputs)
         raise GraphferryError(
             f"{declaration.name}'s body returns {got}, but it declares {', '.join(map(str, declared))}"
         )
     return outputs
+
+
+def _outputs(op: Emitter, declaration: CustomOp, returned: Any, declared: Sequence[Type]) -> list[Value]:
+    """Return what a body returned as a value for each output. A literal takes the declared dtype."""
+    is_single = isinstance(returned, Value | np.ndarray) or not isinstance(returned, Iterable)
+    results = [returned] if is_single else list(returned)
+    if len(results) != len(declared) or any(y is None for y in results):
+        raise GraphferryError(f"{declaration.name}'s body must return {', '.join(declaration.outputs)}")
+    pairs = zip(results, declared, strict=True)
+    return [y if isinstance(y, Value) else op.constant(y, wanted.dtype) for y, wanted in pairs]
 
 
 class BodyEmitter:
@@ -69,6 +80,9 @@ class BodyEmitter:
     # Operators
 
     def __getattr__(self, op_type: str) -> Callable[..., Value]:
+        if op_type in ("several", "ints", "scalar"):  # so that a rule's lines work here too
+            short_form: Callable[..., Value] = getattr(self._op, op_type)
+            return short_form
         if not onnx.defs.has(op_type):
             raise AttributeError(f"ONNX has no op {op_type}")
         return functools.partial(self._single, op_type)
@@ -96,6 +110,9 @@ class BodyEmitter:
         protos = [onnx.helper.make_attribute(key, value) for key, value in attributes.items()]
         typed = [onnx_ir.serde.deserialize_attribute(proto) for proto in protos]
         return self._op.with_types(op_type, [self._value(x) for x in inputs], typed, types)
+
+    def constant(self, value: Any, dtype: npt.DTypeLike | None = None) -> Value:
+        return self._op.constant(value, dtype)
 
     def _value(self, operand: Any) -> Value:
         return operand if isinstance(operand, Value) else self._op.constant(operand)

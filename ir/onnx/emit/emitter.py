@@ -13,6 +13,7 @@ import onnx_ir
 
 from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import CustomOp
+from graphferry.errors import GraphferryError, suggest
 from graphferry.ir import weights
 from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.emit.body import emit_body
@@ -91,9 +92,15 @@ class Emitter:
 
     # Custom ops
 
-    def custom(self, name: str, /, *inputs: Value, standard: bool = False, **attributes: Any) -> list[Value]:
+    def custom(self, name: str, /, *operands: Any, standard: bool = False, **attributes: Any) -> list[Value]:
         """Emit a custom op, with its standard body where it has one. With `standard`, only the body."""
+        if name not in OPS:
+            raise GraphferryError(f"no custom op named {name!r} is registered.{suggest(name, OPS)}")
         declaration = OPS[name]
+        inputs = [
+            x if isinstance(x, Value) else self.constant(custom.as_input(declaration, position, x))
+            for position, x in enumerate(operands)
+        ]
         attributes = custom.typed_attributes(declaration, attributes)
         input_types = [x.type for x in inputs]
         types = custom.infer(declaration, input_types, attributes)

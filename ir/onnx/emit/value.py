@@ -11,7 +11,7 @@ import onnx_ir
 
 from graphferry.ir.arithmetic import Arithmetic
 from graphferry.ir.onnx.emit.errors import Unsupported
-from graphferry.ir.types import Array, DType, Shape, Type, is_float
+from graphferry.ir.types import Array, DType, Shape, Type
 from graphferry.ir.weights import Weight
 
 if TYPE_CHECKING:
@@ -93,11 +93,6 @@ class Value(Arithmetic):
             raise Unsupported(f"names axis {axis} of a tensor of rank {self.rank}")
         return axis % self.rank
 
-    def __mod__(self, divisor: Any) -> Value:
-        if is_float(self.dtype):
-            raise TypeError("% takes integers: for floats, use Mod with fmod=1")
-        return self._apply("Mod", self, divisor)
-
     def __getitem__(self, indices: Any) -> Value:
         return self._apply("Gather", self, indices)
 
@@ -106,8 +101,8 @@ class Value(Arithmetic):
     def __bool__(self) -> bool:
         raise TypeError("a value is not known until the model runs: use Body.branch, or `branch` in a rule")
 
-    def _apply(self, op_type: str, *operands: Any) -> Value:
-        return self.emitter.apply(op_type, *operands)
+    def _apply(self, op_type: str, *operands: Any, **attributes: Any) -> Value:
+        return self.emitter.apply(op_type, *operands, **attributes)
 
 
 class Composite(abc.ABC):
