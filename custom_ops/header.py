@@ -28,7 +28,7 @@ def _struct(op: CustomOp) -> Iterator[str]:
     if op.dtype_choices:
         yield f"template <class T>  // {' or '.join(CPP_TYPES[dtype] for dtype in op.dtype_choices)}"
     yield f"struct {op.name} {{"
-    for line in (*_description(op), "", *_fields(op), "", *_methods(op)):
+    for line in (*_description(op), "", *_fields(op), "", *_methods(op), *_allocation(op)):
         yield f"  {line}".rstrip()
     yield "};"
 
@@ -71,10 +71,24 @@ def _methods(op: CustomOp) -> Iterator[str]:
 
     yield "void prepare() {}"
 
-    yield f"void allocate_outputs(Call& call_{''.join(f', int64_t {name}' for name in op.found_sizes)}) {{"
+
+def _allocation(op: CustomOp) -> Iterator[str]:
+    """A kernel that forgets its outputs gets them anyway, or, if it has sizes to find, is not run."""
+    if op.found_sizes:
+        wanted = f"allocate_outputs(call, {', '.join(op.found_sizes)})"
+        yield "template <class Call_>"
+        yield f'void before_run(Call_&) {{ gf::require_allocation<{op.name}, Call_>("{wanted}"); }}'
+        yield "template <class Call_>"
+        yield f"void allocate_outputs(Call_& call_, {', '.join(f'int64_t {n}' for n in op.found_sizes)}) {{"
+        yield f"  gf::Use<{op.name}, Call_>::note();"
+    else:
+        yield "void before_run(Call& call_) { allocate_outputs(call_); }"
+        yield "void allocate_outputs(Call& call_) {"
     for index, tensor in enumerate(op.output_tensors):
         shape = ", ".join(NAME.sub(r"int64_t{\g<0>}", axis) if " " in axis else axis for axis in tensor.axes)
-        yield f'  {tensor.name} = call_.output{_accessor(tensor)}({index}, "{tensor.name}", {{{shape}}});'
+        is_dependent = op.found_sizes and tensor.dtypes != _STRING
+        allocate = f"{'template ' if is_dependent else ''}declared_output{_accessor(tensor)}"
+        yield f'  {tensor.name} = call_.{allocate}({index}, "{tensor.name}", {{{shape}}});'
     yield "}"
 
 

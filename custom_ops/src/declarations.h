@@ -28,8 +28,9 @@ struct Cholesky {
     x = call_.input<T>(0);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    factor = call_.output<T>(0, "factor", {matrices, order, order});
+    factor = call_.declared_output<T>(0, "factor", {matrices, order, order});
   }
 };
 
@@ -72,11 +73,15 @@ struct CombinedNms {
     score_threshold = call_.input<float>(5);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t padded) {
-    kept_boxes = call_.output<float>(0, "kept_boxes", {images, padded, 4});
-    kept_scores = call_.output<float>(1, "kept_scores", {images, padded});
-    labels = call_.output<float>(2, "labels", {images, padded});
-    counts = call_.output<int32_t>(3, "counts", {images});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<CombinedNms, Call_>("allocate_outputs(call, padded)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t padded) {
+    gf::Use<CombinedNms, Call_>::note();
+    kept_boxes = call_.template declared_output<float>(0, "kept_boxes", {images, padded, 4});
+    kept_scores = call_.template declared_output<float>(1, "kept_scores", {images, padded});
+    labels = call_.template declared_output<float>(2, "labels", {images, padded});
+    counts = call_.template declared_output<int32_t>(3, "counts", {images});
   }
 };
 
@@ -116,8 +121,12 @@ struct CropAndResize {
     fill_value = call_.input<float>(4);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
-    y = call_.output<float>(0, "y", {box_count, rows, columns, channels});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<CropAndResize, Call_>("allocate_outputs(call, rows, columns)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t rows, int64_t columns) {
+    gf::Use<CropAndResize, Call_>::note();
+    y = call_.template declared_output<float>(0, "y", {box_count, rows, columns, channels});
   }
 };
 
@@ -160,8 +169,12 @@ struct CropLines {
     shift = call_.input<float>(5);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
-    lines = call_.output<float>(0, "lines", {line_count, 3, rows, columns});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<CropLines, Call_>("allocate_outputs(call, rows, columns)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t rows, int64_t columns) {
+    gf::Use<CropLines, Call_>::note();
+    lines = call_.template declared_output<float>(0, "lines", {line_count, 3, rows, columns});
   }
 };
 
@@ -193,9 +206,10 @@ struct CtcBeamSearch {
     lengths = call_.input<int32_t>(1);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    paths = call_.output<int64_t>(0, "paths", {top_paths, sequences, steps});
-    log_probabilities = call_.output<float>(1, "log_probabilities", {sequences, top_paths});
+    paths = call_.declared_output<int64_t>(0, "paths", {top_paths, sequences, steps});
+    log_probabilities = call_.declared_output<float>(1, "log_probabilities", {sequences, top_paths});
   }
 };
 
@@ -219,10 +233,14 @@ struct DecodeUtf8 {
     strings = call_.input_strings(0);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t total) {
-    codes = call_.output<int32_t>(0, "codes", {total});
-    offsets = call_.output<int64_t>(1, "offsets", {total});
-    lengths = call_.output<int64_t>(2, "lengths", {count});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<DecodeUtf8, Call_>("allocate_outputs(call, total)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t total) {
+    gf::Use<DecodeUtf8, Call_>::note();
+    codes = call_.template declared_output<int32_t>(0, "codes", {total});
+    offsets = call_.template declared_output<int64_t>(1, "offsets", {total});
+    lengths = call_.template declared_output<int64_t>(2, "lengths", {count});
   }
 };
 
@@ -259,8 +277,9 @@ struct DeformableAttention {
     weights = call_.input<float>(3);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    attended = call_.output<float>(0, "attended", {images, queries, int64_t{heads} * int64_t{channels}});
+    attended = call_.declared_output<float>(0, "attended", {images, queries, int64_t{heads} * int64_t{channels}});
   }
 };
 
@@ -298,10 +317,14 @@ struct DistributeFpnProposals {
     region_counts = call_.input<int32_t>(1);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t counted) {
-    sorted_boxes = call_.output<float>(0, "sorted_boxes", {counted, 4});
-    positions = call_.output<int32_t>(1, "positions", {counted, 1});
-    counts = call_.output<int32_t>(2, "counts", {int64_t{max_level} - int64_t{min_level} + 1, images});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<DistributeFpnProposals, Call_>("allocate_outputs(call, counted)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t counted) {
+    gf::Use<DistributeFpnProposals, Call_>::note();
+    sorted_boxes = call_.template declared_output<float>(0, "sorted_boxes", {counted, 4});
+    positions = call_.template declared_output<int32_t>(1, "positions", {counted, 1});
+    counts = call_.template declared_output<int32_t>(2, "counts", {int64_t{max_level} - int64_t{min_level} + 1, images});
   }
 };
 
@@ -343,9 +366,13 @@ struct FindTextBoxes {
     unclip_ratio = call_.input<float>(4);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t found) {
-    boxes = call_.output<float>(0, "boxes", {found, 4, 2});
-    scores = call_.output<float>(1, "scores", {found});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<FindTextBoxes, Call_>("allocate_outputs(call, found)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t found) {
+    gf::Use<FindTextBoxes, Call_>::note();
+    boxes = call_.template declared_output<float>(0, "boxes", {found, 4, 2});
+    scores = call_.template declared_output<float>(1, "scores", {found});
   }
 };
 
@@ -376,8 +403,9 @@ struct FormatNumbers {
     numbers = call_.input<T>(0);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    strings = call_.output_strings(0, "strings", {count});
+    strings = call_.declared_output_strings(0, "strings", {count});
   }
 };
 
@@ -433,10 +461,14 @@ struct GenerateProposals {
     variances = call_.input<float>(5);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t found) {
-    proposals = call_.output<float>(0, "proposals", {found, 4});
-    proposal_scores = call_.output<float>(1, "proposal_scores", {found, 1});
-    counts = call_.output<int32_t>(2, "counts", {images});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<GenerateProposals, Call_>("allocate_outputs(call, found)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t found) {
+    gf::Use<GenerateProposals, Call_>::note();
+    proposals = call_.template declared_output<float>(0, "proposals", {found, 4});
+    proposal_scores = call_.template declared_output<float>(1, "proposal_scores", {found, 1});
+    counts = call_.template declared_output<int32_t>(2, "counts", {images});
   }
 };
 
@@ -463,8 +495,9 @@ struct HashStrings {
     key = call_.input<int64_t>(1);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    hashes = call_.output<uint64_t>(0, "hashes", {count});
+    hashes = call_.declared_output<uint64_t>(0, "hashes", {count});
   }
 };
 
@@ -488,8 +521,9 @@ struct Inverse {
     x = call_.input<T>(0);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    inverse = call_.output<T>(0, "inverse", {matrices, order, order});
+    inverse = call_.declared_output<T>(0, "inverse", {matrices, order, order});
   }
 };
 
@@ -515,10 +549,11 @@ struct Lu {
     x = call_.input<double>(0);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    factors = call_.output<double>(0, "factors", {matrices, rows, columns});
-    swaps = call_.output<int32_t>(1, "swaps", {matrices, rows});
-    permutation = call_.output<int32_t>(2, "permutation", {matrices, rows});
+    factors = call_.declared_output<double>(0, "factors", {matrices, rows, columns});
+    swaps = call_.declared_output<int32_t>(1, "swaps", {matrices, rows});
+    permutation = call_.declared_output<int32_t>(2, "permutation", {matrices, rows});
   }
 };
 
@@ -563,10 +598,14 @@ struct MatrixNms {
     scores = call_.input<float>(1);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t found) {
-    detections = call_.output<float>(0, "detections", {found, 6});
-    indices = call_.output<int32_t>(1, "indices", {found, 1});
-    counts = call_.output<int32_t>(2, "counts", {images});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<MatrixNms, Call_>("allocate_outputs(call, found)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t found) {
+    gf::Use<MatrixNms, Call_>::note();
+    detections = call_.template declared_output<float>(0, "detections", {found, 6});
+    indices = call_.template declared_output<int32_t>(1, "indices", {found, 1});
+    counts = call_.template declared_output<int32_t>(2, "counts", {images});
   }
 };
 
@@ -610,10 +649,14 @@ struct MulticlassNms {
     scores = call_.input<float>(1);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t found) {
-    detections = call_.output<float>(0, "detections", {found, 2 + int64_t{coordinates}});
-    indices = call_.output<int32_t>(1, "indices", {found, 1});
-    counts = call_.output<int32_t>(2, "counts", {images});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<MulticlassNms, Call_>("allocate_outputs(call, found)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t found) {
+    gf::Use<MulticlassNms, Call_>::note();
+    detections = call_.template declared_output<float>(0, "detections", {found, 2 + int64_t{coordinates}});
+    indices = call_.template declared_output<int32_t>(1, "indices", {found, 1});
+    counts = call_.template declared_output<int32_t>(2, "counts", {images});
   }
 };
 
@@ -642,8 +685,9 @@ struct PackStrings {
     lengths = call_.input<int64_t>(2);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    strings = call_.output_strings(0, "strings", {count});
+    strings = call_.declared_output_strings(0, "strings", {count});
   }
 };
 
@@ -669,8 +713,9 @@ struct ParseNumbers {
     like = call_.input<T>(1);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    numbers = call_.output<T>(0, "numbers", {count});
+    numbers = call_.declared_output<T>(0, "numbers", {count});
   }
 };
 
@@ -708,8 +753,12 @@ struct ProjectiveTransform {
     fill_value = call_.input<float>(3);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
-    y = call_.output<float>(0, "y", {images, rows, columns, channels});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<ProjectiveTransform, Call_>("allocate_outputs(call, rows, columns)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t rows, int64_t columns) {
+    gf::Use<ProjectiveTransform, Call_>::note();
+    y = call_.template declared_output<float>(0, "y", {images, rows, columns, channels});
   }
 };
 
@@ -736,9 +785,13 @@ struct Qr {
     x = call_.input<double>(0);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t inner) {
-    q = call_.output<double>(0, "q", {matrices, rows, inner});
-    r = call_.output<double>(1, "r", {matrices, inner, columns});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<Qr, Call_>("allocate_outputs(call, inner)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t inner) {
+    gf::Use<Qr, Call_>::note();
+    q = call_.template declared_output<double>(0, "q", {matrices, rows, inner});
+    r = call_.template declared_output<double>(1, "r", {matrices, inner, columns});
   }
 };
 
@@ -774,12 +827,16 @@ struct ReadFeatures {
     keys = call_.input_strings(1);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t length_count, int64_t string_count, int64_t float_count, int64_t integer_count) {
-    steps = call_.output<int64_t>(0, "steps", {features, count});
-    lengths = call_.output<int64_t>(1, "lengths", {length_count});
-    strings = call_.output_strings(2, "strings", {string_count});
-    floats = call_.output<float>(3, "floats", {float_count});
-    integers = call_.output<int64_t>(4, "integers", {integer_count});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<ReadFeatures, Call_>("allocate_outputs(call, length_count, string_count, float_count, integer_count)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t length_count, int64_t string_count, int64_t float_count, int64_t integer_count) {
+    gf::Use<ReadFeatures, Call_>::note();
+    steps = call_.template declared_output<int64_t>(0, "steps", {features, count});
+    lengths = call_.template declared_output<int64_t>(1, "lengths", {length_count});
+    strings = call_.declared_output_strings(2, "strings", {string_count});
+    floats = call_.template declared_output<float>(3, "floats", {float_count});
+    integers = call_.template declared_output<int64_t>(4, "integers", {integer_count});
   }
 };
 
@@ -812,11 +869,15 @@ struct ReadFixedFeatures {
     keys = call_.input_strings(1);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t string_width, int64_t float_width, int64_t integer_width) {
-    lengths = call_.output<int64_t>(0, "lengths", {count, features});
-    strings = call_.output_strings(1, "strings", {count, string_width});
-    floats = call_.output<float>(2, "floats", {count, float_width});
-    integers = call_.output<int64_t>(3, "integers", {count, integer_width});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<ReadFixedFeatures, Call_>("allocate_outputs(call, string_width, float_width, integer_width)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t string_width, int64_t float_width, int64_t integer_width) {
+    gf::Use<ReadFixedFeatures, Call_>::note();
+    lengths = call_.template declared_output<int64_t>(0, "lengths", {count, features});
+    strings = call_.declared_output_strings(1, "strings", {count, string_width});
+    floats = call_.template declared_output<float>(2, "floats", {count, float_width});
+    integers = call_.template declared_output<int64_t>(3, "integers", {count, integer_width});
   }
 };
 
@@ -862,10 +923,14 @@ struct RegionNms {
     region_counts = call_.input<int32_t>(2);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t found) {
-    detections = call_.output<float>(0, "detections", {found, 6});
-    indices = call_.output<int32_t>(1, "indices", {found, 1});
-    counts = call_.output<int32_t>(2, "counts", {images});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<RegionNms, Call_>("allocate_outputs(call, found)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t found) {
+    gf::Use<RegionNms, Call_>::note();
+    detections = call_.template declared_output<float>(0, "detections", {found, 6});
+    indices = call_.template declared_output<int32_t>(1, "indices", {found, 1});
+    counts = call_.template declared_output<int32_t>(2, "counts", {images});
   }
 };
 
@@ -899,8 +964,9 @@ struct ReplaceMatches {
     ranges = call_.input<int32_t>(2);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    replaced = call_.output_strings(0, "replaced", {count});
+    replaced = call_.declared_output_strings(0, "replaced", {count});
   }
 };
 
@@ -933,8 +999,12 @@ struct ResizePicture {
     scale = call_.input<double>(2);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
-    resized = call_.output<T>(0, "resized", {rows, columns, channels});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<ResizePicture, Call_>("allocate_outputs(call, rows, columns)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t rows, int64_t columns) {
+    gf::Use<ResizePicture, Call_>::note();
+    resized = call_.template declared_output<T>(0, "resized", {rows, columns, channels});
   }
 };
 
@@ -973,10 +1043,14 @@ struct SoftNms {
     sigma = call_.input<float>(5);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t padded) {
-    indices = call_.output<int32_t>(0, "indices", {padded});
-    kept_scores = call_.output<float>(1, "kept_scores", {padded});
-    count = call_.output<int32_t>(2, "count", {1});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<SoftNms, Call_>("allocate_outputs(call, padded)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t padded) {
+    gf::Use<SoftNms, Call_>::note();
+    indices = call_.template declared_output<int32_t>(0, "indices", {padded});
+    kept_scores = call_.template declared_output<float>(1, "kept_scores", {padded});
+    count = call_.template declared_output<int32_t>(2, "count", {1});
   }
 };
 
@@ -1010,12 +1084,16 @@ struct SplitAtMatches {
     ranges = call_.input<int32_t>(2);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t total) {
-    parts = call_.output_strings(0, "parts", {total});
-    is_match = call_.output<bool>(1, "is_match", {total});
-    starts = call_.output<int64_t>(2, "starts", {total});
-    ends = call_.output<int64_t>(3, "ends", {total});
-    part_counts = call_.output<int64_t>(4, "part_counts", {count});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<SplitAtMatches, Call_>("allocate_outputs(call, total)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t total) {
+    gf::Use<SplitAtMatches, Call_>::note();
+    parts = call_.declared_output_strings(0, "parts", {total});
+    is_match = call_.template declared_output<bool>(1, "is_match", {total});
+    starts = call_.template declared_output<int64_t>(2, "starts", {total});
+    ends = call_.template declared_output<int64_t>(3, "ends", {total});
+    part_counts = call_.template declared_output<int64_t>(4, "part_counts", {count});
   }
 };
 
@@ -1045,8 +1123,9 @@ struct SplitCsv {
     records = call_.input_strings(0);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    fields = call_.output_strings(0, "fields", {count, columns});
+    fields = call_.declared_output_strings(0, "fields", {count, columns});
   }
 };
 
@@ -1078,9 +1157,13 @@ struct SplitStrings {
     separator = call_.input_strings(1);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t total) {
-    tokens = call_.output_strings(0, "tokens", {total});
-    token_counts = call_.output<int64_t>(1, "token_counts", {count});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<SplitStrings, Call_>("allocate_outputs(call, total)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t total) {
+    gf::Use<SplitStrings, Call_>::note();
+    tokens = call_.declared_output_strings(0, "tokens", {total});
+    token_counts = call_.template declared_output<int64_t>(1, "token_counts", {count});
   }
 };
 
@@ -1129,9 +1212,13 @@ struct SplitUnigrams {
     replacements = call_.input<uint8_t>(4);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t total) {
-    ids = call_.output<int32_t>(0, "ids", {total});
-    piece_counts = call_.output<int64_t>(1, "piece_counts", {count});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<SplitUnigrams, Call_>("allocate_outputs(call, total)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t total) {
+    gf::Use<SplitUnigrams, Call_>::note();
+    ids = call_.template declared_output<int32_t>(0, "ids", {total});
+    piece_counts = call_.template declared_output<int64_t>(1, "piece_counts", {count});
   }
 };
 
@@ -1156,9 +1243,10 @@ struct Svd {
     x = call_.input<double>(0);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    values = call_.output<double>(0, "values", {matrices, rows});
-    vectors = call_.output<double>(1, "vectors", {matrices, rows, rows});
+    values = call_.declared_output<double>(0, "values", {matrices, rows});
+    vectors = call_.declared_output<double>(1, "vectors", {matrices, rows, rows});
   }
 };
 
@@ -1190,8 +1278,9 @@ struct TriangularSolve {
     b = call_.input<T>(1);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    solution = call_.output<T>(0, "solution", {matrices, order, columns});
+    solution = call_.declared_output<T>(0, "solution", {matrices, order, columns});
   }
 };
 
@@ -1214,9 +1303,13 @@ struct UnpackStrings {
     strings = call_.input_strings(0);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t total) {
-    bytes = call_.output<uint8_t>(0, "bytes", {total});
-    lengths = call_.output<int64_t>(1, "lengths", {count});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<UnpackStrings, Call_>("allocate_outputs(call, total)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t total) {
+    gf::Use<UnpackStrings, Call_>::note();
+    bytes = call_.template declared_output<uint8_t>(0, "bytes", {total});
+    lengths = call_.template declared_output<int64_t>(1, "lengths", {count});
   }
 };
 
@@ -1249,9 +1342,13 @@ struct ViterbiDecode {
     lengths = call_.input<int64_t>(2);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t longest_length) {
-    scores = call_.output<float>(0, "scores", {sequences});
-    paths = call_.output<int64_t>(1, "paths", {sequences, longest_length});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<ViterbiDecode, Call_>("allocate_outputs(call, longest_length)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t longest_length) {
+    gf::Use<ViterbiDecode, Call_>::note();
+    scores = call_.template declared_output<float>(0, "scores", {sequences});
+    paths = call_.template declared_output<int64_t>(1, "paths", {sequences, longest_length});
   }
 };
 
@@ -1282,8 +1379,12 @@ struct WarpPicture {
     size = call_.input<int64_t>(2);
   }
   void prepare() {}
-  void allocate_outputs(Call& call_, int64_t rows, int64_t columns) {
-    warped = call_.output<T>(0, "warped", {rows, columns, channels});
+  template <class Call_>
+  void before_run(Call_&) { gf::require_allocation<WarpPicture, Call_>("allocate_outputs(call, rows, columns)"); }
+  template <class Call_>
+  void allocate_outputs(Call_& call_, int64_t rows, int64_t columns) {
+    gf::Use<WarpPicture, Call_>::note();
+    warped = call_.template declared_output<T>(0, "warped", {rows, columns, channels});
   }
 };
 
@@ -1330,9 +1431,10 @@ struct YoloBox {
     anchors = call_.input<float>(2);
   }
   void prepare() {}
+  void before_run(Call& call_) { allocate_outputs(call_); }
   void allocate_outputs(Call& call_) {
-    boxes = call_.output<float>(0, "boxes", {images, int64_t{anchor_count} * int64_t{height} * int64_t{width}, 4});
-    scores = call_.output<float>(1, "scores", {images, int64_t{anchor_count} * int64_t{height} * int64_t{width}, class_num});
+    boxes = call_.declared_output<float>(0, "boxes", {images, int64_t{anchor_count} * int64_t{height} * int64_t{width}, 4});
+    scores = call_.declared_output<float>(1, "scores", {images, int64_t{anchor_count} * int64_t{height} * int64_t{width}, class_num});
   }
 };
 

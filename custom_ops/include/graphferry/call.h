@@ -7,6 +7,7 @@
 #include <exception>
 #include <vector>
 
+#include "graphferry/allocation.h"
 #include "graphferry/runtime.h"
 #include "graphferry/strings.h"
 
@@ -71,12 +72,27 @@ class Call {
 
   template <class T>
   T* output(size_t index, const char* name, const Shape& shape) {
+    Use<OutputByPosition>::note();
+    return declared_output<T>(index, name, shape);
+  }
+
+  template <class Key = OutputByPosition>
+  StringOutput output_strings(size_t index, const char* name, const Shape& shape) {
+    Use<Key>::note();
+    return declared_output_strings(index, name, shape);
+  }
+
+  // The same two, for `allocate_outputs`. Asking again for an output gives the same memory.
+  template <class T>
+  T* declared_output(size_t index, const char* name, const Shape& shape) {
     return static_cast<T*>(data_of(output_value(index, name, shape)));
   }
 
-  StringOutput output_strings(size_t index, const char* name, const Shape& shape) {
+  StringOutput declared_output_strings(size_t index, const char* name, const Shape& shape) {
     return StringOutput(output_value(index, name, shape));
   }
+
+  bool has_outputs() const { return has_outputs_; }
 
   // Uninitialised memory, which lasts until the call and the work that it queued are over.
   template <class T>
@@ -102,7 +118,10 @@ class Call {
   }
 
   abi::Value* output_value(size_t index, const char* name, const Shape& shape) {
+    if (std::any_of(shape.begin(), shape.end(), [](int64_t size) { return size < 0; }))
+      throw Refusal(std::string(name) + " " + to_string(shape) + " has a negative size");
     require_at_most(kMaxElements, name, shape);
+    has_outputs_ = true;
     abi::Value* value;
     check(ort.KernelContext_GetOutput(context_, index, shape.data(), shape.size(), &value));
     if (!value) throw Refusal(std::string("the node lacks its output ") + name);
@@ -129,6 +148,7 @@ class Call {
     return buffer;
   }
 
+  bool has_outputs_ = false;
   abi::Allocator* allocator_ = nullptr;
   std::vector<void*> scratch_;
 };

@@ -136,4 +136,11 @@ inline void read_sizes(const Call& call, const char* expected, std::initializer_
   throw Refusal(std::string("expected ") + expected + got);
 }
 
+// Only its kernel can allocate the outputs of an op that finds sizes. `wanted` spells out how.
+template <class Op, class DeviceCall>
+void require_allocation(const char* wanted) {
+  if (Use<Op, DeviceCall>::exists || Use<Op, Call>::exists || Use<OutputByPosition>::exists) return;
+  throw std::logic_error(std::string("the kernel must call ") + wanted + " before it writes an output");
+}
+
 }  // namespace gf

@@ -7,7 +7,8 @@
 //   };
 //   const gf::Registration<Op> registration;
 //
-// Each call gets a copy of its own, which holds the attributes, the inputs and their sizes.
+// Each call gets a copy of its own, which holds the attributes, the inputs and their sizes. The outputs
+// are ready too, unless the kernel must find a size of theirs: it passes that to `allocate_outputs`.
 #pragma once
 
 #include <climits>
@@ -63,6 +64,12 @@ template <class Op>
 constexpr bool kHasCudaKernel<Op, std::void_t<decltype(std::declval<Op>().run(std::declval<CudaCall&>()))>> =
     true;
 
+// Declarations that an earlier release wrote lack it.
+template <class Op, class = void>
+constexpr bool kHasBeforeRun = false;
+template <class Op>
+constexpr bool kHasBeforeRun<Op, decltype(std::declval<Op>().before_run(std::declval<Call&>()))> = true;
+
 template <class Op>
 class Registration {
  public:
@@ -98,7 +105,10 @@ class Registration {
         Op copy = *static_cast<const Op*>(kernel);
         copy.read_inputs(call);
         copy.prepare();
+        if constexpr (kHasBeforeRun<Op>) copy.before_run(call);
         copy.run(call);
+        if (!call.has_outputs())
+          throw std::logic_error("the kernel returned without calling allocate_outputs");
       });
     };
     op.KernelDestroy = [](void* kernel) { delete static_cast<Op*>(kernel); };

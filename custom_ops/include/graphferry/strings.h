@@ -46,6 +46,7 @@ class StringOutput {
   explicit StringOutput(abi::Value* value) : value_(value) {}
 
   void set(size_t index, std::string_view text) {
+    if (!value_) throw std::logic_error("the kernel must call allocate_outputs before it writes an output");
     require_few_bytes(written_ += text.size());
     char* buffer;
     check(ort.GetResizedStringTensorElementBuffer(value_, index, text.size(), &buffer));
