@@ -16,6 +16,10 @@ _VAGUE_WORDS = ("can't start new thread", "pthread_create failed", "failed to ma
 _DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
 _UNKNOWN_OP = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered function/op")
+_UNLOADED_LIBRARY = re.compile(
+    r"(?:Failed to load library|Failed to get symbol RegisterCustomOps).*? with error: (.*)", re.S
+)
+_LIBRARY_FLAG = "--op-library PATH (in Python, op_libraries=[PATH])"
 # ONNX has no assertion. Ours gathers out of range, in a node that is named by what is wrong.
 _FAILED_CHECK = re.compile(
     r"Gather node\. Name:'([^\n]* [^\n]*)/Gather\w*' Status Message: indices element out .* range \[-1,0\]"
@@ -80,12 +84,14 @@ def may_hide_lack_of_memory(error: BaseException | None) -> bool:
 
 def explain_load(error: Exception) -> str:
     """Return why a model did not load, and where to get a kernel that it lacks."""
+    if unloaded := _UNLOADED_LIBRARY.search(str(error)):
+        return f"cannot load a library of kernels ({unloaded[1].strip()}). Check {_LIBRARY_FLAG}"
     unknown = _UNKNOWN_OP.search(str(error))
     if not unknown:
         return explain(error)
     domain, name = unknown.groups()
     if domain != DOMAIN:
-        way_out = "Name its Python kernel with --plugin FILE, or its native one with --op-library PATH"
+        way_out = f"Name its Python kernel with --plugin FILE, or its native one with {_LIBRARY_FLAG}"
     elif has_library():
         way_out = "A newer graphferry may have written the model: upgrade this one"
     else:
