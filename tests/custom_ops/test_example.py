@@ -37,10 +37,12 @@ def export(folder, epsilon, *flags, plugin=EXAMPLE / "plugin.py"):
 
 
 def test_library_builds_and_runs_beside_ours(tmp_path):
-    cmake = need(shutil.which("cmake"), "cmake")
-    execute(cmake, "-S", EXAMPLE, "-B", tmp_path, f"-DPython_EXECUTABLE={sys.executable}")
-    execute(cmake, "--build", tmp_path)
-    library = tmp_path / "libexample_ops.so"
+    need(shutil.which("g++"), "g++")
+    folder = shutil.copytree(EXAMPLE, tmp_path / "op")
+    assert b"test_kernel_and_body ... passed" in execute(
+        sys.executable, "-m", "graphferry", "op", "build", folder
+    )
+    library = folder / "build" / "libops.so"
     assert (b"normalise_rows" in library.read_bytes()) == bool(shutil.which("nvcc"))
 
     exported = export(tmp_path / "sound", 0.25, "--op-library", library)

@@ -8,6 +8,7 @@ from graphferry.cli.bench import bench
 from graphferry.cli.demo import demo
 from graphferry.cli.export import export
 from graphferry.cli.inspect import inspect
+from graphferry.cli.op.command import op
 from graphferry.cli.pipeline import pipeline
 from graphferry.cli.serve import serve
 from graphferry.cli.terminal import printable_lines
@@ -37,7 +38,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 @click.group(
     cls=_Commands,
-    commands=[bench, demo, export, inspect, pipeline, serve, tf_serving, verify],
+    commands=[bench, demo, export, inspect, op, pipeline, serve, tf_serving, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option(

@@ -1,0 +1,1 @@
+"""`graphferry op`: start, build and test an op of one's own."""
