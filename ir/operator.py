@@ -70,6 +70,7 @@ class OperatorMeta(TypedDict, total=False):
     note: str  # reported if it survives pruning
     refusal: str  # why it must not survive pruning
     serves: tuple[str, str]  # the parameter and the gradient that it updates or computes
+    forward: tuple[str, str]  # of a gradient's operator: the type and first output of the one that it is for
     device: str
     precision: str  # "fp32" keeps it out of a conversion to fp16
     kernel: str  # "standard" exports a custom op as its standard body

@@ -48,7 +48,8 @@ class ProgramMeta(SavedBy, total=False):
     """Optional facts. The keys are part of the saved format."""
 
     collections: dict[str, list[str]]  # named lists of variables
-    random_counter: str  # the weight that counts the random numbers that have been drawn
+    random_counter: str  # the weight that counts the draws of random numbers
+    seeded_counters: list[str]  # those of the operators that have seeds of their own
     aliases: dict[str, str]  # a framework's name for a variable -> the name that it has here
     default_port: str  # what a name may leave out: with ":0", `a` means `a:0`
     on_demand: list[str]  # see passes/demand.py

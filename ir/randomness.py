@@ -1,4 +1,8 @@
-"""Random numbers that depend only on the program's seed and on how many were drawn before."""
+"""Random numbers that depend only on a seed and on how many draws came before.
+
+onnxruntime's generators keep their state to themselves. These numbers are a hash (SplitMix64) of a counter
+that is a weight, so a saved program draws the same ones as if it had never stopped.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +10,14 @@ import zlib
 
 import numpy as np
 
-from graphferry.ir import ops
 from graphferry.ir.building import builder, scopes
-from graphferry.ir.operator import Role
+from graphferry.ir.building.builder import single
+from graphferry.ir.operator import Block, Role
+from graphferry.ir.types import DType, as_dtype
 from graphferry.ir.variable import Variable
 
-_BITS = 24  # as many as a float32 holds
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_FLOAT32 = as_dtype("float32")
 
 
 def generator() -> np.random.Generator:
@@ -20,23 +26,65 @@ def generator() -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(scopes.current().path.encode())])
 
 
-def uniform_like(x: Variable) -> Variable:
-    """Return new float32 numbers in [0, 1) on each run.
-
-    onnxruntime's generators keep their state to themselves. These numbers are a hash (SplitMix64) of
-    a counter that is a weight, so a saved program draws the same ones as if it had never stopped.
-    """
-    program = x.program
+def counter(seed: float | None = None) -> Variable:
+    """Return the program's counter of draws, or a new one for an operator with a seed of its own."""
+    program = scopes.default_program()
+    if seed is not None:
+        own = _new_counter(zlib.crc32(str(float(seed)).encode()))
+        program.meta.setdefault("seeded_counters", []).append(own.name)
+        return own
     if program.meta.get("random_counter", "") not in program:
-        with scopes.changed(path=""):
-            program.meta["random_counter"] = builder.new_weight("random_counter", np.int64(0)).name
-    counter = program[program.meta["random_counter"]]
-    end = counter + ops.size(x)
-    bits = ops.cast(ops.range(counter, end, 1), to="uint64") * np.uint64(0x9E3779B97F4A7C15)
-    bits = bits + np.random.default_rng(program.seed % 2**64).integers(2**63, dtype=np.uint64)
+        program.meta["random_counter"] = _new_counter(program.seed % 2**64).name
+    return program[program.meta["random_counter"]]
+
+
+def _new_counter(seed: int) -> Variable:
+    with scopes.changed(path=""):
+        return builder.new_weight("random_counter", np.random.default_rng(seed).integers(2**62))
+
+
+def uniform_like(x: Variable) -> Variable:
+    """Return new float32 numbers in [0, 1) each time that it runs."""
+    with x.program:
+        return uniform(counter(), single("Shape", x))
+
+
+def uniform(draws: Variable, shape: Variable, dtype: DType = _FLOAT32) -> Variable:
+    """Return numbers in [0, 1), in float32 or float64, and count one more draw."""
+    start = _hashed(draws)
+    advance(draws, 1)
+    positions = single("Range", 0, single("ReduceProd", shape, keepdims=0), 1)
+    bits = _mixed(start + single("Cast", positions, to="uint64") * _STRIDE)
+    precision = np.finfo(dtype).nmant + 1
+    fractions = single("Cast", _shifted(bits, 64 - precision), to=dtype) * 2.0**-precision
+    return single("Reshape", fractions, shape, allowzero=1)
+
+
+def counters_written_by(block: Block) -> list[Variable]:
+    program = scopes.default_program()
+    counters = {program.meta.get("random_counter"), *program.meta.get("seeded_counters", ())}
+    return [program[name] for name in block.outer_writes() if name in counters]
+
+
+def of_step(draws: Variable, number: Variable) -> Variable:
+    """Return a counter for one of a loop's independent steps, far from those of the others."""
+    return single("Cast", _shifted(_hashed(draws + number), 2), to="int64")
+
+
+def advance(draws: Variable, count: Variable | int) -> None:
     with scopes.role_scope(Role.SCHEDULE):
-        builder.assign(counter, end)
+        builder.assign(draws, draws + count)
+
+
+def _hashed(number: Variable) -> Variable:
+    return _mixed(single("Cast", number, to="uint64") * _STRIDE)
+
+
+def _mixed(bits: Variable) -> Variable:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = ops.bitwise_xor(bits, ops.bit_shift(bits, shift, direction="RIGHT")) * np.uint64(factor)
-    fractions = ops.cast(ops.bit_shift(bits, 64 - _BITS, direction="RIGHT"), to="float32") * 2.0**-_BITS
-    return ops.reshape(fractions, ops.shape(x), allowzero=1)
+        bits = single("BitwiseXor", bits, _shifted(bits, shift)) * np.uint64(factor)
+    return bits
+
+
+def _shifted(bits: Variable, count: int) -> Variable:
+    return single("BitShift", bits, count, direction="RIGHT")

@@ -1,6 +1,14 @@
 """Reverse-mode differentiation. Gradients are ordinary operators, so they can be differentiated in turn."""
 
-from graphferry.ir.autodiff import elementwise, layers, movement, recurrent, reductions, windows
+from graphferry.ir.autodiff import (
+    elementwise,
+    layers,
+    movement,
+    recurrent,
+    reductions,
+    tensor_arrays,
+    windows,
+)
 from graphferry.ir.autodiff.backward import gradients
 from graphferry.ir.autodiff.registry import RULES, Step, register_gradient
 
@@ -14,5 +22,6 @@ __all__ = [
     "recurrent",
     "reductions",
     "register_gradient",
+    "tensor_arrays",
     "windows",
 ]

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
+from graphferry.ir import randomness
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import CORE, MAX_NESTING, Block
 from graphferry.ir.program import Program
@@ -180,8 +181,23 @@ def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence
                 )
             types.append(Type(result.dtype, None if shape is None else (None, *shape[row_axes])))
         attributes = {"joined": [position for position in joined if position < len(types)]}
-        outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[body.block])
+        counters = randomness.counters_written_by(body.block)
+        block = _with_own_counters(body.block, counters)
+        outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[block])
+        for counter in counters:
+            randomness.advance(counter, count)
         return _as_returned(body, outputs)
+
+
+def _with_own_counters(body: Block, counters: Sequence[Variable]) -> Block:
+    """A step of `map` may write nothing outside itself, so it counts its random draws apart."""
+    program = scopes.default_program()
+    number = program[body.parameters[0]]
+    with new_block() as start:
+        number.block = start
+        own = {counter.name: randomness.of_step(counter, number).name for counter in counters}
+    body = body.renamed(own)
+    return replace(body, operators=(*start.operators, *body.operators), local=body.local | start.local)
 
 
 def function(python_function: Function) -> Function:

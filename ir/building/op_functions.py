@@ -17,13 +17,14 @@ from onnx.defs import OpSchema
 from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import OPSET, CustomOp
 from graphferry.errors import GraphferryError
-from graphferry.ir.building import builder, graph_ops, scopes
+from graphferry.ir.building import builder, graph_ops, random_ops, scopes
 from graphferry.ir.onnx import custom, runtime
 from graphferry.ir.onnx.emit import eager
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import Schema, schema_of
+from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.types import Type
 from graphferry.ir.variable import Variable
 
@@ -103,7 +104,8 @@ def _onnx_function(schema: Schema) -> Function:
         if _is_eager(operands):
             results = _run_onnx(schema, operands, schema.typed_attributes(attributes), count)
         else:
-            results = builder.apply(schema.name, operands, attributes, count=count, name=name)
+            apply = random_ops.apply if schema.name in RANDOM else builder.apply
+            results = apply(schema.name, operands, attributes, count=count, name=name)
         return results[0] if usual == 1 and outputs is None else tuple(results)
 
     return _named(function, schema.name, signature, f"ONNX's {schema.name}, at opset {OPSET}.")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from graphferry.ir.operator import Block, Operator
+from graphferry.ir.onnx.traits import RANDOM
+from graphferry.ir.operator import ONNX, Operator
 from graphferry.ir.program import Program
 
 
@@ -16,29 +18,46 @@ def inline_calls(program: Program) -> None:
       block(a) -> (b):  ->  b_1 = Relu(a_1)
         b = Relu(a)         y = copy(b_1)
     """
+
+    def in_main_block(name: str) -> str:
+        variable = program[name].copy_to(program, program.unique_name(name))
+        variable.block = None
+        return variable.name
+
     operators = program.main.operators
     if any(operator.is_core("call") for operator in operators):
-        program.rewrite(list(_inlined(program, operators)))
+        program.rewrite(list(inlined(operators, in_main_block)))
 
 
-def _inlined(program: Program, operators: Sequence[Operator]) -> Iterator[Operator]:
+def inlined(operators: Sequence[Operator], copy_variable: Callable[[str], str]) -> Iterator[Operator]:
+    """Other calls share a body, so each gets copies of its variables, and seeds of its own."""
     for operator in operators:
         if not operator.is_core("call"):
             yield operator
             continue
-        body = _with_new_locals(program, operator.blocks[0])
+        (shared,) = operator.blocks
+        names = {name: copy_variable(name) for name in sorted(shared.local)}
+        body, salt = shared.renamed(names), " ".join(names.values())
+        own = [_as_part_of(operator, reseeded(inner, salt)) for inner in body.operators]
         yield from _copies(operator, operator.inputs, body.parameters)
-        yield from _inlined(program, [_as_part_of(operator, inner) for inner in body.operators])
+        yield from inlined(own, copy_variable)
         yield from _copies(operator, body.results, operator.outputs)
 
 
-def _with_new_locals(program: Program, body: Block) -> Block:
-    """Other calls share the body, so this one gets copies of its variables, in the main block."""
-    new_names = {name: program.unique_name(name) for name in sorted(body.local)}
-    for name, new_name in new_names.items():
-        variable = program[name].copy_to(program, new_name)
-        variable.block = None
-    return body.renamed(new_names)
+def reseeded(operator: Operator, salt: str) -> Operator:
+    """Give its random operators other seeds. In onnxruntime, two with one seed draw the same numbers."""
+    if operator.dialect == ONNX and operator.type in RANDOM and "seed" in operator.attributes:
+        seed = operator.attributes["seed"]
+        other = zlib.crc32(f"{seed} {salt}".encode()) >> 8  # a float32 holds 24 bits
+        return replace(operator, attributes={**operator.attributes, "seed": type(seed)(other)})
+    meta = operator.meta.copy()
+    if "inference" in meta:
+        meta["inference"] = reseeded(meta["inference"], salt)
+    blocks = tuple(
+        replace(block, operators=tuple(reseeded(inner, salt) for inner in block.operators))
+        for block in operator.blocks
+    )
+    return replace(operator, blocks=blocks, meta=meta)
 
 
 def _as_part_of(call: Operator, operator: Operator) -> Operator:

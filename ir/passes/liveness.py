@@ -91,7 +91,8 @@ class Liveness:
         elif operator.is_core("map"):
             operator = self._swept_map(operator)
         meta = operator.meta.copy()
-        meta.pop("serves", None)  # both are facts about training
+        meta.pop("serves", None)  # these three are facts about training
+        meta.pop("forward", None)
         meta.pop("gradient", None)
         meta.pop("after", None)  # with each value written once, order follows from the inputs
         outputs = tuple(ABSENT if output in self._given else output for output in operator.outputs)

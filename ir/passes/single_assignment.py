@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.names import Names
 from graphferry.ir.onnx.inference import fold
+from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import ABSENT, CORE, ONNX, Block, Operator, Role, SavedBy
+from graphferry.ir.passes.inline import reseeded
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array
 from graphferry.ir.variable import Variable
@@ -76,6 +78,7 @@ class SingleAssignment:
         self._idle = idle
         self._names = Names(program)
         self._constants: dict[str, Array] = {}
+        self._visits: Counter[Operator] = Counter()  # of random operators, which a function's calls share
         # A bound input may be rewritten like any other. A bound intermediate stands for what was computed.
         self._pinned = {name for name in bound if not (program[name].is_data or program[name].persistable)}
 
@@ -187,6 +190,10 @@ class SingleAssignment:
 
     def _visit(self, path: _Path, original: Operator) -> None:
         operator = self._in_this_mode(original)
+        if operator.type in RANDOM:
+            if earlier_calls := self._visits[original]:
+                operator = reseeded(operator, str(earlier_calls))
+            self._visits[original] += 1
         meta = operator.meta.copy()
         meta["source"] = self.position[original]
         if path.saved_by is not None:
