@@ -9,6 +9,8 @@ from typing import Any, TypedDict, cast
 
 ABSENT = ""  # in place of a variable's name: an optional input or output that is left out
 MAX_NESTING = 64  # of blocks
+# Of the branches and loops that are built. protobuf reads 31 subgraphs, and an operator may need one.
+MAX_GRAPH_NESTING = 30
 
 ONNX = "onnx"
 CUSTOM = "graphferry"
@@ -152,6 +154,15 @@ class Block:
             yield operator
             for block in operator.blocks:
                 yield from block.walk()
+
+    def depth(self, *, with_calls: bool = True) -> int:
+        """Return how deep the blocks in it are nested. ONNX has a call's body in its place."""
+        depths = (
+            block.depth(with_calls=with_calls) + (with_calls or not operator.is_core("call"))
+            for operator in self.operators
+            for block in operator.blocks
+        )
+        return max(depths, default=0)
 
     def outer_writes(self) -> list[str]:
         names = (name for operator in self.operators for name in operator.writes())

@@ -7,6 +7,7 @@ that is a weight, so a saved program draws the same ones as if it had never stop
 from __future__ import annotations
 
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def uniform_like(x: Variable) -> Variable:
 def uniform(draws: Variable, shape: Variable, dtype: DType = _FLOAT32) -> Variable:
     """Return numbers in [0, 1), in float32 or float64, and count one more draw."""
     start = _hashed(draws)
-    advance(draws, 1)
+    _advance(draws)
     positions = single("Range", 0, single("ReduceProd", shape, keepdims=0), 1)
     bits = _mixed(start + single("Cast", positions, to="uint64") * _STRIDE)
     precision = np.finfo(dtype).nmant + 1
@@ -60,20 +61,27 @@ def uniform(draws: Variable, shape: Variable, dtype: DType = _FLOAT32) -> Variab
     return single("Reshape", fractions, shape, allowzero=1)
 
 
-def counters_written_by(block: Block) -> list[Variable]:
+def counters_written_by(blocks: Sequence[Block]) -> list[Variable]:
     program = scopes.default_program()
     counters = {program.meta.get("random_counter"), *program.meta.get("seeded_counters", ())}
-    return [program[name] for name in block.outer_writes() if name in counters]
+    written = dict.fromkeys(name for block in blocks for name in block.outer_writes())
+    return [program[name] for name in written if name in counters]
 
 
-def of_step(draws: Variable, number: Variable) -> Variable:
-    """Return a counter for one of a loop's independent steps, far from those of the others."""
-    return single("Cast", _shifted(_hashed(draws + number), 2), to="int64")
+def branch_off(draws: Variable) -> Variable:
+    """Count one draw, and return a counter for all the draws of a branch or a loop."""
+    own = far_from(draws)
+    _advance(draws)
+    return own
 
 
-def advance(draws: Variable, count: Variable | int) -> None:
+def far_from(draws: Variable) -> Variable:
+    return single("Cast", _shifted(_hashed(draws), 2), to="int64")
+
+
+def _advance(draws: Variable) -> None:
     with scopes.role_scope(Role.SCHEDULE):
-        builder.assign(draws, draws + count)
+        builder.assign(draws, draws + 1)
 
 
 def _hashed(number: Variable) -> Variable:

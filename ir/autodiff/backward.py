@@ -211,6 +211,11 @@ class _Backward:
         rule_name = operator.meta.get("gradient") or (
             "Identity" if operator.is_core("copy") else operator.type if is_ours else ""
         )
+        if not rule_name and operator.dialect != CORE:
+            raise GraphferryError(
+                f"there is no gradient for {operator.full_type}. Load the model with "
+                "graphferry.load(path, trainable=True), or give `minimize` only your own parameters"
+            )
         if rule_name not in RULES:
             raise GraphferryError(
                 f"there is no gradient for {rule_name or operator.full_type}. "

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import randomness
 from graphferry.ir.building import builder, scopes
-from graphferry.ir.operator import CORE, MAX_NESTING, Block
+from graphferry.ir.operator import CORE, MAX_GRAPH_NESTING, MAX_NESTING, Block, Operator
 from graphferry.ir.program import Program
 from graphferry.ir.traces import OpenBlock, Trace
 from graphferry.ir.types import Type
@@ -19,6 +19,10 @@ from graphferry.ir.variable import Variable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _LOOP_MISMATCH = "the loop's values and its body's differ"
+_TOO_DEEP = (
+    f"branches and loops cannot be nested more than {MAX_GRAPH_NESTING} deep, "
+    f"nor blocks more than {MAX_NESTING} deep with functions"
+)
 
 
 @contextlib.contextmanager
@@ -26,7 +30,7 @@ def new_block(*, sees_outer_blocks: bool = True) -> Iterator[OpenBlock]:
     """Collect the variables and operators that are added meanwhile."""
     outer_blocks = scopes.current().blocks
     if len(outer_blocks) >= MAX_NESTING:
-        raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
+        raise GraphferryError(_TOO_DEEP)
     block = OpenBlock()
     with scopes.changed(blocks=(*outer_blocks, block) if sees_outer_blocks else (block,)):
         yield block
@@ -34,6 +38,35 @@ def new_block(*, sees_outer_blocks: bool = True) -> Iterator[OpenBlock]:
 
 def closed(block: OpenBlock, parameters: Sequence[Variable], results: Sequence[Variable]) -> Block:
     return Block(tuple(block.operators), _names(parameters), _names(results), frozenset(block.local))
+
+
+def _emit(
+    op_type: str,
+    inputs: Sequence[Variable],
+    types: Sequence[Type],
+    blocks: Sequence[Block],
+    attributes: Mapping[str, Any] | None = None,
+) -> list[Variable]:
+    around = Block((Operator(CORE, op_type, blocks=tuple(blocks)),))
+    if around.depth() > MAX_NESTING or around.depth(with_calls=False) > MAX_GRAPH_NESTING:
+        raise GraphferryError(_TOO_DEEP)
+    if op_type != "call" and (counters := randomness.counters_written_by(blocks)):
+        # With counters of its own, it need not run unless something reads its results.
+        own = {counter.name: randomness.branch_off(counter) for counter in counters}
+        if op_type == "map":
+            blocks = [_counting_by_step(blocks[0], own)]
+        else:
+            blocks = [block.renamed({name: x.name for name, x in own.items()}) for block in blocks]
+    return builder.emit(scopes.default_program(), CORE, op_type, inputs, types, attributes, blocks=blocks)
+
+
+def _counting_by_step(body: Block, counters: Mapping[str, Variable]) -> Block:
+    """A step of `map` may write nothing outside itself, so each counts its random draws apart."""
+    number = scopes.default_program()[body.parameters[0]]
+    with new_block() as start:
+        number.block = start
+        body = body.renamed({name: randomness.far_from(x + number).name for name, x in counters.items()})
+    return replace(body, operators=(*start.operators, *body.operators), local=body.local | start.local)
 
 
 def _trace(
@@ -89,12 +122,12 @@ def _merged(what: str, first: Sequence[Type], second: Sequence[Type]) -> list[Ty
 
 def cond(pred: Variable | bool, then_fn: Callable[[], Any], else_fn: Callable[[], Any] | None = None) -> Any:
     """Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables."""
-    with builder.program_of([pred]) as program:
+    with builder.program_of([pred]):
         condition = _condition(pred)
         then = _trace(then_fn)
         otherwise = _trace(else_fn or (lambda: None))
         types = _merged("the branches differ", then.types, otherwise.types)
-        outputs = builder.emit(program, CORE, "if", [condition], types, blocks=[then.block, otherwise.block])
+        outputs = _emit("if", [condition], types, [then.block, otherwise.block])
         return _as_returned(then, outputs)
 
 
@@ -123,7 +156,7 @@ def repeat(condition: Any, values: Sequence[Any], step: Callable[..., Sequence[V
     first = _condition(condition)
     state = as_variables(values)
     body, types = _trace_loop(step, [], state)
-    return builder.emit(first.program, CORE, "while", [first, *state], types, blocks=[body.block])
+    return _emit("while", [first, *state], types, [body.block])
 
 
 def _trace_loop(
@@ -152,7 +185,7 @@ def for_steps(
     always = builder.constant(True)
     body, types = _trace_loop(lambda *given: [always, *step(*given)], [count.type.without_value()], state)
     types += [stacked(row) for row in body.types[len(state) + 1 :]]
-    outputs = builder.emit(count.program, CORE, "for", [count, always, *state], types, blocks=[body.block])
+    outputs = _emit("for", [count, always, *state], types, [body.block])
     return outputs[: len(state)], outputs[len(state) :]
 
 
@@ -167,7 +200,7 @@ def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence
 
     The results at the positions in `joined` may differ in length from step to step, and are concatenated.
     """
-    with builder.program_of([count]) as program:
+    with builder.program_of([count]):
         body = _trace(step, [count.type.without_value()])
         types = []
         for position, result in enumerate(body.types):
@@ -181,23 +214,7 @@ def map_steps(count: Variable, step: Callable[[Variable], Any], joined: Sequence
                 )
             types.append(Type(result.dtype, None if shape is None else (None, *shape[row_axes])))
         attributes = {"joined": [position for position in joined if position < len(types)]}
-        counters = randomness.counters_written_by(body.block)
-        block = _with_own_counters(body.block, counters)
-        outputs = builder.emit(program, CORE, "map", [count], types, attributes, blocks=[block])
-        for counter in counters:
-            randomness.advance(counter, count)
-        return _as_returned(body, outputs)
-
-
-def _with_own_counters(body: Block, counters: Sequence[Variable]) -> Block:
-    """A step of `map` may write nothing outside itself, so it counts its random draws apart."""
-    program = scopes.default_program()
-    number = program[body.parameters[0]]
-    with new_block() as start:
-        number.block = start
-        own = {counter.name: randomness.of_step(counter, number).name for counter in counters}
-    body = body.renamed(own)
-    return replace(body, operators=(*start.operators, *body.operators), local=body.local | start.local)
+        return _as_returned(body, _emit("map", [count], types, [body.block], attributes))
 
 
 def function(python_function: Function) -> Function:
@@ -209,9 +226,7 @@ def function(python_function: Function) -> Function:
             inputs = as_variables(arguments)
             trace = _trace_once(program, python_function, [x.type.without_value() for x in inputs])
             attributes = {"function": python_function.__name__}
-            outputs = builder.emit(
-                program, CORE, "call", inputs, trace.types, attributes, blocks=[trace.block]
-            )
+            outputs = _emit("call", inputs, trace.types, [trace.block], attributes)
             return _as_returned(trace, outputs)
 
     return call  # type: ignore[return-value]

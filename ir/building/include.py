@@ -13,7 +13,7 @@ from graphferry.ir.building import builder, include_types, scopes
 from graphferry.ir.building.include_feeds import checked_feeds, narrowed
 from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.onnx.traits import RANDOM
-from graphferry.ir.operator import CORE, CUSTOM, MAX_NESTING, ONNX, Block, Operator, SavedBy
+from graphferry.ir.operator import CORE, CUSTOM, ONNX, Block, Operator, SavedBy
 from graphferry.ir.program import Program, Reference
 from graphferry.ir.types import Array, Dim, Type
 from graphferry.ir.variable import Variable, VariableMeta
@@ -59,8 +59,6 @@ def _all_or_nothing(host: Program) -> Iterator[None]:
 
 
 def _include(part: Program, feeds: Mapping[str, Variable], host: Program) -> dict[str, Variable]:
-    if len(scopes.current().blocks) + _depth(part.main) > MAX_NESTING:
-        raise GraphferryError(f"blocks cannot be nested more than {MAX_NESTING} deep")
     feeds = {name: narrowed(feed, part[name].type) for name, feed in feeds.items()}
     defaults = {name: part[name].meta["default"] for name in part.inputs if name not in feeds}
     feed_types = {name: feed.type for name, feed in feeds.items()}
@@ -76,10 +74,6 @@ def _include(part: Program, feeds: Mapping[str, Variable], host: Program) -> dic
     for name, variable in dict(part.outputs).items():
         builder.append(host, Operator(CORE, "copy", (copy.names[variable],), (results[name].name,)))
     return results
-
-
-def _depth(block: Block) -> int:
-    return max((1 + _depth(inner) for operator in block.operators for inner in operator.blocks), default=0)
 
 
 class _Copy:

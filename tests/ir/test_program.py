@@ -244,7 +244,7 @@ def test_a_function_shares_its_weights_between_calls(x):
     np.testing.assert_allclose(
         run(x.program, {"x": np.eye(3)}, [y])[0], weight.numpy() @ weight.numpy(), atol=1e-6
     )
-    with pytest.raises(GraphferryError, match=r"made its weights for \(float32\[n, 3\]\)"):
+    with pytest.raises(GraphferryError, match=r"is float32\[3, 3\], and this call needs"):
         dense(x[:, :2])
 
 

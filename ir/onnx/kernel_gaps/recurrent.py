@@ -1,4 +1,4 @@
-"""LSTM, GRU and RNN with the batch first, and in float64: onnxruntime has neither."""
+"""LSTM, GRU and RNN with the batch first, in float64, or with no `hidden_size`: onnxruntime has none of these."""
 
 from __future__ import annotations
 
@@ -22,6 +22,9 @@ _FIRST_STATES = (5, 6)  # their positions among the inputs
 def another_way(
     op: Emitter, op_type: str, count: int, inputs: Sequence[Value | None], attributes: Mapping[str, Any]
 ) -> list[Value] | None:
+    units = None if inputs[2] is None or not inputs[2].type.shape else inputs[2].shape[-1]
+    if "hidden_size" not in attributes and isinstance(units, int):
+        return op.several(op_type, count, *inputs, **attributes, hidden_size=units)
     if attributes.get("layout"):
         return _with_time_first(op, op_type, count, inputs, attributes)
     if inputs[0] is not None and inputs[0].dtype == "float64":
