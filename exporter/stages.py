@@ -10,6 +10,7 @@ from onnx_ir.passes import common
 
 from graphferry.custom_ops.declaration import OPSET
 from graphferry.exporter.barriers import break_faulty_patterns
+from graphferry.exporter.nesting import refuse_deep_subgraphs
 from graphferry.exporter.rewrites import keep_precision, speed_up, use_custom_ops
 from graphferry.exporter.rewrites.crashes import guard_against_crashes
 from graphferry.exporter.rewrites.guards import guard_against_optimizer
@@ -55,6 +56,7 @@ def last_stages(*, portable: bool, for_speed: bool, opset: int) -> list[Stage]:
         (True, guard_against_optimizer),
         (opset != OPSET, functools.partial(change_opset, opset=opset)),  # The others emit the rules' opset.
         (True, declare_resize_sizes),
+        (True, refuse_deep_subgraphs),  # The guards add branches, and the next stage serializes the model.
         (True, break_faulty_patterns),
         (for_speed, localize_weights),
         (for_speed and not portable, share_tables),

@@ -1,4 +1,4 @@
-"""LSTM, GRU and RNN with the batch first, in float64, or with no `hidden_size`: onnxruntime has none of these."""
+"""What onnxruntime's LSTM, GRU and RNN lack: the batch first, float64, and doing without `hidden_size`."""
 
 from __future__ import annotations
 
