@@ -1,11 +1,19 @@
 """Reverse-mode differentiation. Gradients are ordinary operators, so they can be differentiated in turn."""
 
 from graphferry.ir.autodiff import (
+    einsum,
     elementwise,
+    fourier,
     layers,
+    losses,
+    matrices,
     movement,
+    normalization,
     recurrent,
     reductions,
+    resizing,
+    sampling,
+    scatters,
     tensor_arrays,
     windows,
 )
@@ -15,13 +23,21 @@ from graphferry.ir.autodiff.registry import RULES, Step, register_gradient
 __all__ = [
     "RULES",
     "Step",
+    "einsum",
     "elementwise",
+    "fourier",
     "gradients",
     "layers",
+    "losses",
+    "matrices",
     "movement",
+    "normalization",
     "recurrent",
     "reductions",
     "register_gradient",
+    "resizing",
+    "sampling",
+    "scatters",
     "tensor_arrays",
     "windows",
 ]

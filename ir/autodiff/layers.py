@@ -1,10 +1,7 @@
-"""Gradients of matrix products, softmax and normalization."""
+"""Gradients of matrix products and softmax."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.autodiff.registry import Step, register_gradient, shaped_like, unbroadcast
 from graphferry.ir.variable import Variable
@@ -46,34 +43,3 @@ def _softmax(s: Step) -> Variable:
 @register_gradient("LogSoftmax")
 def _log_softmax(s: Step) -> Variable:
     return s.g - ops.exp(s.y) * ops.reduce_sum(s.g, [s.attributes.get("axis", -1)])
-
-
-@register_gradient("LayerNormalization")
-def _layer_normalization(s: Step) -> Variable:
-    if s.wrt == 2:
-        return unbroadcast(s.g, s.input(2))
-    axes = list(range(s.attributes.get("axis", -1) % s.x.rank, s.x.rank))
-    centred = s.x - ops.reduce_mean(s.x, axes)
-    deviation = ops.sqrt(ops.reduce_mean(centred * centred, axes) + s.attributes.get("epsilon", 1e-5))
-    normalized = centred / deviation
-    if s.wrt == 1:
-        return unbroadcast(s.g * normalized, s.input(1))
-    g = s.g * s.input(1)
-    return (g - ops.reduce_mean(g, axes) - normalized * ops.reduce_mean(g * normalized, axes)) / deviation
-
-
-@register_gradient("BatchNormalization")
-def _batch_normalization(s: Step) -> Variable:
-    if s.attributes.get("training_mode"):
-        raise GraphferryError("training_mode=1 has no gradient. Use ir.nn.batch_norm")
-    scale, _, mean, variance = (ops.reshape(s.input(i), [-1] + [1] * (s.x.rank - 2)) for i in range(1, 5))
-    inverse = 1 / ops.sqrt(variance + s.attributes.get("epsilon", 1e-5))
-    if s.wrt == 0:
-        return s.g * (scale * inverse)
-    slopes: dict[int, Callable[[], Variable | int]] = {
-        1: lambda: (s.x - mean) * inverse,
-        2: lambda: 1,
-        3: lambda: -scale * inverse,
-        4: lambda: (s.x - mean) * (-0.5 * scale * inverse * inverse * inverse),
-    }
-    return ops.reduce_sum(s.g * slopes[s.wrt](), [0, *range(2, s.x.rank)], keepdims=0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.autodiff.registry import Step, filled_like, register_gradient, shaped_like, unbroadcast
 from graphferry.ir.variable import Variable
@@ -20,35 +19,57 @@ def summed_into(x: Variable, positions: Variable, g: Variable) -> Variable:
     )
 
 
-def _positions(x: Variable) -> Variable:
+def positions_in(x: Variable) -> Variable:
     return shaped_like(ops.range(0, ops.size(x), 1), x)
 
 
 @register_gradient(
-    "Compress", "DepthToSpace", "Gather", "GatherElements", "GatherND", "Slice", "SpaceToDepth", "Tile"
+    "Compress",
+    "DepthToSpace",
+    "Gather",
+    "GatherElements",
+    "GatherND",
+    "ReverseSequence",
+    "Slice",
+    "SpaceToDepth",
+    "Tile",
 )
 def _picking(s: Step) -> Variable:
     """Run the operator on the elements' positions, to learn where each result came from."""
     if s.op_type in ("DepthToSpace", "SpaceToDepth"):  # onnxruntime has these for floats only
-        return summed_into(s.x, ops.cast(s.again(ops.cast(_positions(s.x), to="float64")), to="int64"), s.g)
-    return summed_into(s.x, s.again(_positions(s.x)), s.g)
-
-
-@register_gradient("Resize")
-def _resize(s: Step) -> Variable:
-    s.only_for_first_input()
-    mode = s.attributes.get("mode", "nearest")
-    if mode != "nearest" or s.attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize":
-        raise GraphferryError("only plain resizing with mode='nearest' has a gradient")
-    return summed_into(s.x, s.again(ops.cast(_positions(s.x), to="int32")), s.g)
+        return summed_into(s.x, ops.cast(s.again(ops.cast(positions_in(s.x), to="float64")), to="int64"), s.g)
+    return summed_into(s.x, s.again(positions_in(s.x)), s.g)
 
 
 @register_gradient("Pad")
 def _pad(s: Step) -> Variable:
-    s.only_for_first_input()
-    if s.attributes.get("mode", "constant") == "constant":
-        return ops.pad(s.g, -s.input(1), None, s.optional(3))
-    return summed_into(s.x, ops.pad(_positions(s.x), s.input(1), None, s.optional(3), **s.attributes), s.g)
+    if s.attributes.get("mode", "constant") != "constant":
+        sources = ops.pad(positions_in(s.x), s.input(1), None, s.optional(3), **s.attributes)
+        return filled_like(s.input(2), 0) if s.wrt else summed_into(s.x, sources, s.g)
+    if s.wrt:
+        is_padding = ops.pad(filled_like(s.x, 0), s.input(1), 1, s.optional(3))
+        return shaped_like(ops.reduce_sum(s.g * is_padding), s.input(2))
+    return ops.pad(s.g, -s.input(1), None, s.optional(3))
+
+
+@register_gradient("CenterCropPad")
+def _center_crop_pad(s: Step) -> Variable:
+    axes = s.attributes.get("axes")
+    return ops.center_crop_pad(s.g, ops.gather(ops.shape(s.x), axes or list(range(s.x.rank))), axes=axes)
+
+
+@register_gradient("OneHot")
+def _one_hot(s: Step) -> Variable:
+    if s.wrt < 2:
+        return filled_like(s.input(s.wrt), 0)
+    is_on = ops.cast(ops.one_hot(s.x, s.input(1), [0, 1], **s.attributes), to=s.g.dtype)
+    return ops.concat(*(ops.reduce_sum(s.g * part, keepdims=0)[None] for part in (1 - is_on, is_on)), axis=0)
+
+
+@register_gradient("Range")
+def _range(s: Step) -> Variable:
+    steps = ops.cast(positions_in(s.y), to=s.g.dtype)
+    return shaped_like(ops.reduce_sum(s.g * (1, 0, steps)[s.wrt]), s.input(s.wrt))
 
 
 @register_gradient("Transpose")
@@ -74,10 +95,3 @@ def _split(s: Step) -> Variable:
 @register_gradient("TopK")
 def _top_k(s: Step) -> Variable:
     return ops.scatter_elements(filled_like(s.x, 0), s.outputs[1], s.g, axis=s.attributes.get("axis", -1))
-
-
-@register_gradient("ScatterElements")
-def _scatter_elements(s: Step) -> Variable:
-    if s.attributes.get("reduction") != "add":
-        raise GraphferryError("only reduction='add' has a gradient")
-    return s.g if s.wrt == 0 else ops.gather_elements(s.g, s.input(1), axis=s.attributes.get("axis", 0))

@@ -22,20 +22,25 @@ class _Window:
     def __init__(self, s: Step, kernel: Sequence[int] | None) -> None:
         if kernel is None:
             raise GraphferryError("the size of its kernel is not known")
-        if s.attributes.get("auto_pad", "NOTSET").startswith("SAME") or "output_shape" in s.attributes:
-            raise GraphferryError("its padding must be given as `pads`")
         self.kernel, self.rank = list(kernel), len(kernel)
         self.strides = list(s.attributes.get("strides", [1] * self.rank))
         self.dilations = list(s.attributes.get("dilations", [1] * self.rank))
         self.pads = list(s.attributes.get("pads", [0] * 2 * self.rank))
         self.groups = s.attributes.get("group", 1)
+        self.output_padding = list(s.attributes.get("output_padding", [0] * self.rank))
+        self.auto_pad = s.attributes.get("auto_pad", "NOTSET")
+        self.pads_itself = self.auto_pad.startswith("SAME") or "output_shape" in s.attributes
 
     def _covered(self, large: Variable, small: Variable) -> Variable:
         """Return the pads that make `large` exactly the area that the kernel visits."""
         spans = (np.array(self.kernel) - 1) * self.dilations + 1
         area = (ops.shape(small, start=2) - 1) * self.strides + spans
-        starts = self.pads[: self.rank]
-        return ops.concat([0, 0, *starts, 0, 0], area - starts - ops.shape(large, start=2), axis=0)
+        missing = area - ops.shape(large, start=2)
+        starts: Variable | list[int] = self.pads[: self.rank]
+        if self.pads_itself:
+            total = ops.max(missing + self.output_padding, 0)
+            starts = total / 2 if self.auto_pad == "SAME_UPPER" else total - total / 2
+        return ops.concat([0, 0], starts, [0, 0], missing - starts, axis=0)
 
     def to_small(self, large: Variable, weight: Variable, like: Variable) -> Variable:
         padded = ops.pad(large, self._covered(large, like))
@@ -70,16 +75,44 @@ def _convolution(s: Step) -> Variable:
     return window.to_weight(s.g, s.x) if s.wrt else window.to_small(s.g, weight, s.x)
 
 
+def _planes(x: Variable) -> Variable:
+    """Make each channel a picture of its own."""
+    return ops.reshape(x, ops.concat([-1, 1], ops.shape(x, start=2), axis=0))
+
+
+def _ones(window: _Window, like: Variable) -> Variable:
+    return builder.constant(np.ones((1, 1, *window.kernel)), like.dtype)
+
+
 @register_gradient("AveragePool")
 def _average_pool(s: Step) -> Variable:
-    if s.attributes.get("ceil_mode"):
-        raise GraphferryError("ceil_mode=1 has no gradient")
     window = _Window(s, s.attributes["kernel_shape"])
-    ones = builder.constant(np.ones((1, 1, *window.kernel)), s.x.dtype)
-    x, g = (ops.reshape(v, ops.concat([-1, 1], ops.shape(v, start=2), axis=0)) for v in (s.x, s.g))
-    counts_padding = s.attributes.get("count_include_pad") or not any(window.pads)
-    counts = math.prod(window.kernel) if counts_padding else window.to_small(filled_like(x[:1], 1), ones, g)
-    return shaped_like(window.to_large(g / counts, ones, x), s.x)
+    x, g, ones = _planes(s.x), _planes(s.g), _ones(window, s.x)
+    if window.pads_itself or any(window.pads) or s.attributes.get("ceil_mode"):
+        blank = filled_like(x[:1], 1)  # Its mean over its sum is what each window multiplies by.
+        g = g * (s.again(blank) / ops.max(window.to_small(blank, ones, g), 1))
+    else:
+        g = g / math.prod(window.kernel)
+    return shaped_like(window.to_large(g, ones, x), s.x)
+
+
+@register_gradient("GlobalLpPool", "LpPool")
+def _lp_pool(s: Step) -> Variable:
+    p = s.attributes.get("p", 2)
+    g = s.g / ops.where(s.y == 0, 1, s.y) ** (p - 1)
+    if s.op_type == "LpPool":
+        window = _Window(s, s.attributes["kernel_shape"])
+        g = shaped_like(window.to_large(_planes(g), _ones(window, s.x), _planes(s.x)), s.x)
+    return g * ops.sign(s.x) * ops.abs(s.x) ** (p - 1)
+
+
+@register_gradient("Col2Im")
+def _columns_to_image(s: Step) -> Variable:
+    block = s.input(2).type.constant
+    window = _Window(s, None if block is None else block.tolist())
+    taps = math.prod(window.kernel)
+    picks = np.eye(taps, dtype=s.x.dtype).reshape(taps, 1, *window.kernel)
+    return shaped_like(ops.conv(_planes(s.g), picks, **s.attributes), s.x)
 
 
 @register_gradient("MaxPool")

@@ -9,13 +9,23 @@ from graphferry.ir import ops
 from graphferry.ir.autodiff import RULES
 from support.programs import floats, run
 
-CASES = {}
+CASES, WIDE = {}, set()
 ANY, POSITIVE = (-2, 2), (0.5, 2)
 
 
 def case(name, function, *shapes, span=ANY, dtype="float64", smooth=True):
     """float32 is for operators that onnxruntime has no float64 kernel for."""
     CASES[name] = function, shapes, span, dtype, smooth
+
+
+def wide_case(name, function, *shapes, smooth=True, **options):
+    """One of many settings of a rule, or a costly one. Only with `slow` is it tried in all three ways."""
+    case(name, function, *shapes, smooth=smooth, **options)
+    WIDE.add(name)
+
+
+def joined(*variables):
+    return ops.concat(*(ops.reshape(variable, [-1]) for variable in variables), axis=0)
 
 
 for op in (
@@ -165,6 +175,249 @@ case(
     (2, 3),
     (1, 2),
 )
+wide_case(
+    "trigonometry",
+    lambda x: joined(
+        *(f(x) for f in (ops.acos, ops.asin, ops.asinh, ops.atan, ops.atanh, ops.cosh, ops.sinh, ops.tan)),
+        ops.acosh(x + 2),
+    ),
+    (3,),
+    span=(-0.7, 0.7),
+    dtype="float32",
+)
+wide_case(
+    "more activations",
+    lambda x: joined(
+        *(f(x) for f in (ops.celu, ops.selu, ops.mish, ops.softsign, ops.thresholded_relu, ops.hardmax)),
+        ops.celu(x, alpha=2.0),
+        ops.selu(x, alpha=0.5, gamma=2.0),
+        ops.shrink(x, lambd=1.0, bias=0.3),
+        ops.eye_like(x),
+    ),
+    (2, 3),
+    dtype="float32",
+    smooth=False,
+)
+wide_case("mod", lambda a, b: ops.mod(a * 3, b, fmod=1), (2, 3), (3,), smooth=False)
+wide_case(
+    "reduce_prod",
+    lambda x: joined(
+        ops.reduce_prod(x, [0], keepdims=0), ops.reduce_prod(x), ops.reduce_log_sum(x * x, [1], keepdims=0)
+    ),
+    (2, 3),
+)
+wide_case("det", ops.det, (2, 3, 3), dtype="float32")
+wide_case(
+    "linear algebra",
+    lambda a, b: joined(
+        ops.inverse(a := a + 5 * np.eye(2)),
+        *(ops.cholesky(a, upper=upper) for upper in (False, True)),
+        *(ops.triangular_solve(a, b, upper=flag, unitriangular=not flag) for flag in (False, True)),
+    ),
+    (2, 2, 2),
+    (2, 2, 1),
+)
+wide_case("range", lambda start, step: ops.range(start, start + 3.5 * step, step), (), (), span=POSITIVE)
+wide_case("one_hot", lambda values: ops.one_hot([[2, 0]], 3, values, axis=1), (2,), dtype="float32")
+wide_case("reverse_sequence", lambda x: ops.reverse_sequence(x, [3, 2]), (3, 2))
+wide_case("center_crop_pad", lambda x: ops.center_crop_pad(x, [2, 5], axes=[0, -1]), (5, 1, 2))
+wide_case(
+    "gather_nd of a batch", lambda x: ops.gather_nd(x, [[[1], [-1]], [[0], [2]]], batch_dims=1), (2, 3, 2)
+)
+wide_case(
+    "pad modes",
+    lambda x, value: joined(
+        *(ops.pad(x, [1, 2, 0, 1], value, mode=mode) for mode in ("constant", "edge", "reflect", "wrap"))
+    ),
+    (2, 3),
+    (),
+)
+for equation, shapes in {
+    "bij,bjk->bik": [(2, 2, 3), (2, 3, 2)],
+    "abc->ac": [(2, 3, 2)],
+    "...ij,...j": [(2, 1, 2, 3), (1, 2, 3)],
+    "ii,ij,k -> j": [(2, 2), (2, 3), (2,)],
+    "i,i": [(3,), (3,)],
+    "ji": [(2, 3)],
+    "ij->": [(2, 3)],
+    "ij,ij->i": [(2, 1), (2, 3)],
+}.items():
+    wide_case(f"einsum {equation}", lambda *xs, e=equation: ops.einsum(*xs, equation=e), *shapes)
+for reduction in ("none", "add", "mul", "max", "min"):
+    wide_case(
+        f"scatters {reduction}",
+        lambda x, y, r=reduction: joined(
+            ops.scatter_elements(x, [[0, -3], [2, 1]], y, axis=1, reduction=r),
+            ops.scatter_nd(ops.transpose(x), [[-1], [2]], y, reduction=r),
+        ),
+        (2, 3),
+        (2, 2),
+        smooth=reduction not in ("max", "min"),
+    )
+wide_case(
+    "norms by channel",
+    lambda x, scale, bias: joined(
+        ops.instance_normalization(x, scale, bias, epsilon=0.1),
+        ops.group_normalization(x, scale, bias, num_groups=2, epsilon=0.2),
+        ops.batch_normalization(x, scale, bias, [0] * 4, [1] * 4, training_mode=1, outputs=3)[0],
+    ),
+    (2, 4, 3),
+    (4,),
+    (4,),
+    dtype="float32",
+)
+wide_case(
+    "other norms",
+    lambda x: joined(
+        ops.lrn(x, size=3, alpha=0.8, beta=0.6, bias=1.5),
+        ops.mean_variance_normalization(x),
+        *(ops.lp_normalization(x, axis=1, p=p) for p in (1, 2)),
+    ),
+    (2, 4, 1, 2),
+    dtype="float32",
+    smooth=False,
+)
+TRANSFORMS = ("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric")
+for mode in ("nearest", "linear", "cubic"):
+    wide_case(
+        f"resize {mode}",
+        lambda x, m=mode: joined(
+            *(
+                ops.resize(x, None, [1, 1, 1.2, 0.7], mode=m, coordinate_transformation_mode=transform)
+                for transform in TRANSFORMS
+            ),
+            ops.resize(x, None, [1, 1, 1.2, 1.1], mode=m),
+            ops.resize(
+                x,
+                [0, 0, 0.2, -0.3, 1, 1, 0.9, 0.8],
+                sizes=[1, 1, 4, 4],
+                mode=m,
+                coordinate_transformation_mode="tf_crop_and_resize",
+                extrapolation_value=2.0,
+            ),
+        ),
+        (1, 1, 3, 5),
+        dtype="float32",
+    )
+wide_case(
+    "resize options",
+    lambda x: joined(
+        ops.resize(x, sizes=[1, 2, 2, 3], mode="linear", antialias=1),
+        ops.resize(x, sizes=[5, 2], axes=[2, 3], mode="cubic", exclude_outside=1, cubic_coeff_a=-0.5),
+        ops.resize(x, sizes=[1, 3, 6, 4], mode="linear"),
+        ops.resize(x[0], None, [1, 1, 1.5], mode="linear"),
+        ops.resize(x[None], None, [1, 1, 2, 0.7, 1.5], mode="linear"),
+        *(
+            ops.resize(x, sizes=[5, 5], axes=[2, 3], mode="linear", keep_aspect_ratio_policy=policy)
+            for policy in ("not_larger", "not_smaller")
+        ),
+    ),
+    (1, 2, 3, 4),
+    dtype="float32",
+)
+for mode in ("nearest", "linear", "cubic"):
+    for padding, aligned in [("zeros", 0), ("border", 1), ("reflection", 0), ("reflection", 1)]:
+        settings = {"mode": mode, "padding_mode": padding, "align_corners": aligned}
+        wide_case(
+            f"grid_sample {mode} {padding} {aligned}",
+            lambda *xs, s=settings: ops.grid_sample(*xs, **s),
+            (2, 2, 2, 3),
+            (2, 1, 3, 2),
+            smooth=False,
+        )
+wide_case("grid_sample 3d", ops.grid_sample, (1, 1, 2, 3, 2), (1, 1, 1, 3, 3), span=(-1, 1), smooth=False)
+wide_case(
+    "affine_grid",
+    lambda theta: ops.affine_grid(theta, [2, 1, 2, 3], align_corners=1),
+    (2, 2, 3),
+    dtype="float32",
+)
+BOXES = np.array([[0.6, 1, 5, 4.4], [-3, 2, 9, 3], [2, 2, 2.5, 7]], "float32")
+wide_case(
+    "roi_align",
+    lambda x: joined(
+        ops.roi_align(x, BOXES, [1, 0, 1], output_height=2, output_width=3, spatial_scale=0.5),
+        ops.roi_align(
+            x, BOXES, [0, 0, 1], sampling_ratio=2, coordinate_transformation_mode="output_half_pixel"
+        ),
+    ),
+    (2, 2, 3, 4),
+    dtype="float32",
+)
+wide_case(
+    "conv deformed",
+    lambda x, w, offsets, b, mask: ops.deform_conv(
+        x, w, offsets, b, mask, group=2, offset_group=2, strides=[2, 1], pads=[1, 0, 0, 0], dilations=[1, 2]
+    ),
+    (2, 4, 2, 4),
+    (2, 2, 1, 2),
+    (2, 8, 2, 2),
+    (2,),
+    (2, 4, 2, 2),
+    smooth=False,
+)
+wide_case(
+    "conv that pads itself",
+    lambda x, w: joined(
+        *(
+            f(x, w, auto_pad=side, strides=[2, 1])
+            for f in (ops.conv, ops.conv_transpose)
+            for side in ("SAME_UPPER", "SAME_LOWER", "VALID")
+        ),
+        ops.conv_transpose(x, w, strides=[2, 2], output_shape=[8, 5]),
+        ops.conv_transpose(x, w, strides=[2, 2], output_shape=[10, 7], output_padding=[1, 1]),
+    ),
+    (1, 2, 4, 3),
+    (2, 2, 3, 2),
+    dtype="float32",
+)
+wide_case(
+    "more average pools",
+    lambda x: joined(
+        *(
+            ops.average_pool(x, kernel_shape=[3, 2], strides=[2, 2], count_include_pad=counted, **window)
+            for counted in (0, 1)
+            for window in ({"ceil_mode": 1, "pads": [1, 0, 1, 0]}, {"auto_pad": "SAME_LOWER"})
+        ),
+        ops.average_pool(x, kernel_shape=[2, 2], dilations=[2, 1]),
+        ops.lp_pool(x, kernel_shape=[2, 2], p=3, pads=[1, 0, 0, 0]),
+        ops.global_lp_pool(x),
+    ),
+    (1, 2, 4, 3),
+    dtype="float32",
+    smooth=False,
+)
+wide_case("global_max_pool", ops.global_max_pool, (2, 2, 3), smooth=False)
+wide_case(
+    "max_unpool",
+    lambda x: ops.max_unpool(x, [[[1, 2], [4, 7]]], kernel_shape=[2], strides=[2]),
+    (1, 2, 2),
+    dtype="float32",
+)
+wide_case(
+    "col2im",
+    lambda x: ops.col2im(x, [3, 3], [2, 2], strides=[2, 1], pads=[1, 0, 0, 0]),
+    (1, 8, 4),
+    dtype="float32",
+)
+wide_case(
+    "dft",
+    lambda x: joined(
+        ops.dft(x), ops.dft(x, 2, 1, inverse=1), ops.dft(x[..., :1], 5, 1, onesided=1), ops.dft(x, None, 0)
+    ),
+    (2, 3, 2),
+)
+wide_case("stft", lambda x, window: ops.stft(x, 2, window), (2, 7, 1), (4,))
+for loss in (ops.negative_log_likelihood_loss, ops.softmax_cross_entropy_loss):
+    wide_case(
+        loss.__name__,
+        lambda x, f=loss: joined(
+            f(x, [[0, 2], [-1, 1]], [0.5, 2, 1], ignore_index=-1),
+            *(f(x, [[0, 2], [1, 1]], reduction=reduction) for reduction in ("none", "sum", "mean")),
+        ),
+        (2, 3, 2),
+        dtype="float32",
+    )
 case("nn.batch_norm", ir.nn.batch_norm, (5, 2, 3))
 case(
     "nn.multi_head_attention",
@@ -225,13 +478,21 @@ def check(name, order, sizes_known):
         np.testing.assert_allclose(got, want, atol=tolerance * max(abs(want).max(), 1), strict=True)
 
 
-@pytest.mark.parametrize("sizes_known", [True, False], ids=["known", "unknown"])
+def ways(names, slow=()):
+    return [pytest.param(name, marks=pytest.mark.slow) if name in slow else name for name in names]
+
+
+@pytest.mark.parametrize("name", ways(CASES, slow=WIDE))
+def test_gradient(name):
+    check(name, 1, sizes_known=True)
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_gradient(name, sizes_known):
-    check(name, 1, sizes_known)
+def test_gradient_with_unknown_sizes(name):
+    check(name, 1, sizes_known=False)
 
 
-@pytest.mark.parametrize("name", [name for name, (*_, smooth) in CASES.items() if smooth])
+@pytest.mark.parametrize("name", ways([name for name, (*_, smooth) in CASES.items() if smooth], slow=WIDE))
 def test_gradient_of_a_gradient(name):
     check(name, 2, sizes_known=True)
 
@@ -242,7 +503,7 @@ def test_every_rule_has_a_case(monkeypatch):
         monkeypatch.setitem(RULES, name, lambda step, name=name, rule=rule: used.add(name) or rule(step))
     for name in CASES:
         build(name, 1, sizes_known=True)
-    assert ours - used == set()
+    assert ours - used <= {"GRU", "LSTM", "RNN"}  # which test_recurrent_gradients.py has
 
 
 X = floats(2, 3)
@@ -308,14 +569,9 @@ def test_an_override_changes_the_gradient_alone_and_ends_with_its_scope(x):
     ("build_loss", "message"),
     [
         (
-            lambda x: ops.reduce_sum(ops.atan(x)),
-            r"cannot differentiate Atan \(atan at .*test_gradients.py:\d+\)",
+            lambda x: ops.reduce_sum(ops.unique(x)[0]),
+            r"cannot differentiate Unique \(unique at .*test_gradients.py:\d+\)",
         ),
-        (
-            lambda x: ir.cond(x[0, 0] > 0, lambda: x[0, 1], lambda: x[1, 1]),
-            "branches and loops have no gradients",
-        ),
-        (lambda x: ir.while_loop(lambda v: v < 9, lambda v: v * x[0, 0], [1.0])[0], "branches and loops"),
         (lambda x: x, r"a loss has one element, but 'x' is float32\[2, 3\]"),
         (lambda x: ops.size(x), "only floats have gradients"),
     ],
