@@ -13,7 +13,10 @@ from graphferry.exporter.formats import archives, diagnosis
 from graphferry.exporter.formats.finding import Found, find
 from graphferry.exporter.formats.format import Model
 from graphferry.exporter.formats.table import find_dialect
+from graphferry.exporter.garbage import full_collections_postponed
+from graphferry.exporter.loaded_types import complete_types
 from graphferry.exporter.lowering.result_types import result_types
+from graphferry.exporter.trainable import as_trainable
 from graphferry.ir.building import include_types
 from graphferry.ir.program import Program
 from graphferry.runtime.signature_index import SignatureIndex
@@ -21,13 +24,29 @@ from graphferry.runtime.signature_index import SignatureIndex
 include_types.infer_by_rules = functools.partial(result_types, find_dialect=find_dialect)
 
 
-def load(path: str | os.PathLike[str], *, signature: str | None = None, tag: str | None = None) -> Program:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    signature: str | None = None,
+    tag: str | None = None,
+    trainable: bool = False,
+) -> Program:
     """Read a model, given any of its files, a folder or an archive that holds it, or its files' prefix.
 
     Nothing is dropped. `tag` and `signature` choose a SavedModel's graph, and its inputs and outputs.
+
+    With `trainable`, the result is the model's inference graph in the operators of `ir.ops`, and its float
+    weights are parameters, but for statistics, literals and quantization scales.
     """
     _, program = find_and_load(Path(path), signature, tag)
-    return program
+    if not trainable:
+        program.before_building = complete_types
+        return program
+    try:
+        with full_collections_postponed():
+            return as_trainable(program)
+    except GraphferryError as error:
+        raise GraphferryError(f"cannot make {path} trainable: {error}") from None
 
 
 def find_and_load(path: Path, signature: str | None, tag: str | None) -> tuple[Found, Program]:

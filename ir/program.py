@@ -74,6 +74,7 @@ class Program:
         self.meta = ProgramMeta()
         self.traces: dict[tuple[object, str], Trace] = {}  # of `ir.function`s, by function and argument types
         self.claimed: list[str] = []  # the names that the open `scopes.sharing` blocks have handed out
+        self.before_building: Callable[[Program], None] | None = None  # costly work that `load` has put off
         self.lock = threading.RLock()  # held for each change, and by passes while they read
         self._variables: dict[str, Variable] = {}
         self._operators: list[Operator] = []
@@ -85,6 +86,7 @@ class Program:
     def __enter__(self) -> Self:
         from graphferry.ir.building.scopes import enter_program
 
+        self._prepare_for_building()
         enter_program(self)
         return self
 
@@ -92,6 +94,12 @@ class Program:
         from graphferry.ir.building.scopes import leave_program
 
         leave_program()
+
+    def _prepare_for_building(self) -> None:
+        with self.lock:
+            prepare, self.before_building = self.before_building, None
+            if prepare:
+                prepare(self)
 
     # Reading
 
@@ -161,10 +169,16 @@ class Program:
         return name in self._variables
 
     def __getitem__(self, reference: Reference) -> Variable:
+        """Return a variable by its own name, else by an output's or by any spelling of its framework's."""
         name = name_of(reference)
-        if name not in self._variables:
-            raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, self)}")
-        return self._variables[name]
+        if name in self._variables:
+            return self._variables[name]
+        outputs = dict(self.outputs)
+        meant = outputs.get(name) or self.canonical_name(name)
+        if meant not in self._variables:
+            raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*outputs, *self])}")
+        self._prepare_for_building()
+        return self._variables[meant]
 
     def __str__(self) -> str:
         from graphferry.ir.text import to_text
@@ -265,6 +279,7 @@ class Program:
             result = Program(self.seed)
             result.passes = (*self.passes, applied) if applied else self.passes
             result.meta = copy.deepcopy(self.meta)
+            result.before_building = self.before_building
             result._names, result._scope_names = Names(self._names), Names(self._scope_names)
             return result
 

@@ -15,6 +15,7 @@ from graphferry.exporter.rewrites.recurrent.formulas import (
     ONE,
     Activated,
     Activation,
+    Bias,
     Mismatch,
     Projected,
     Sum,
@@ -25,6 +26,8 @@ from graphferry.exporter.rewrites.recurrent.formulas import (
     scaled,
     width_of,
 )
+from graphferry.exporter.rewrites.recurrent.learnt import Matrix, stacked
+from graphferry.ir.onnx.emit.value import Value as Emitted
 from graphferry.ir.types import Array
 
 T = TypeVar("T")
@@ -33,9 +36,9 @@ T = TypeVar("T")
 class Gate(NamedTuple):
     """`x @ matrices[x] + h @ matrices[h] + bias`, where a matrix or the bias may be missing."""
 
-    matrices: Mapping[Value, Array]
-    bias: Array | None
-    state_bias: Array | None = None  # which a GRU adds before it resets
+    matrices: Mapping[Value, Matrix]
+    bias: Matrix | None
+    state_bias: Matrix | None = None  # which a GRU adds before it resets
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Cell:
             raise Mismatch
         return sources.pop()
 
-    def weights(self) -> list[Array]:
+    def weights(self) -> list[Emitted | Array]:
         """Return the operator's W, R and B."""
         x, h = self.x, self.states[0]
         size = width_of(h)
@@ -64,7 +67,7 @@ class Cell:
         of_h = [gate.matrices.get(h, np.zeros((size, size), "float32")).T for gate in self.gates]
         biases = [gate.bias for gate in self.gates] + [gate.state_bias for gate in self.gates]
         biases_in_full = [np.zeros(size) if bias is None else bias for bias in biases]
-        return [np.concatenate(parts, dtype="float32")[None] for parts in (of_x, of_h, biases_in_full)]
+        return [stacked(parts) for parts in (of_x, of_h, biases_in_full)]
 
     def attributes(self) -> dict[str, Any]:
         lists: dict[str, list[Any]] = {
@@ -171,11 +174,16 @@ def _with_reset(argument: Sum, h: Value) -> tuple[Activated, Gate, bool]:
 
 
 def _gate(argument: Sum) -> Gate:
-    matrices: dict[Value, Array] = {}
+    matrices: dict[Value, Matrix] = {}
+    bias: Matrix | None = argument.get(ONE)
     for term, coefficient in argument.items():
         if term == ONE:
             continue
         match list(term):
+            case [Bias(row=row)]:
+                learnt = (row if (coefficient == 1).all() else row * coefficient).reshape(-1)
+                bias = learnt if bias is None else learnt + bias
+                continue
             case [Projected(term=projected, matrix=matrix)] if len(projected) == 1:
                 (source,) = projected
             case _:
@@ -184,7 +192,7 @@ def _gate(argument: Sum) -> Gate:
             raise Mismatch
         matrix = matrix if (coefficient == 1).all() else matrix * coefficient
         matrices[source] = matrices[source] + matrix if source in matrices else matrix
-    return Gate(matrices, argument.get(ONE))
+    return Gate(matrices, bias)
 
 
 def _activation(formula: Sum) -> tuple[Activation, Sum]:

@@ -7,6 +7,7 @@ grouping of sums, and whether the gates share one matrix make no difference.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,7 @@ import numpy as np
 from onnx_ir import Node, Value
 
 from graphferry.exporter.rewrites.constants import can_derive_from
+from graphferry.exporter.rewrites.editor import Editor
 from graphferry.exporter.rewrites.matching import (
     array_of,
     attribute,
@@ -25,10 +27,12 @@ from graphferry.exporter.rewrites.matching import (
     operands,
     shape_of,
 )
+from graphferry.exporter.rewrites.recurrent.learnt import Learnt, Matrix, is_learnt
 from graphferry.ir.onnx.emit import eager
-from graphferry.ir.onnx.emit.value import weight_of
+from graphferry.ir.onnx.emit.value import Value as Emitted
+from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.onnx.traits import ELEMENTWISE, RESHAPES
-from graphferry.ir.types import Array
+from graphferry.ir.types import Array, static
 
 _MOST_TERMS = 32
 _MOST_DEPTH = 64  # of nodes
@@ -58,7 +62,14 @@ class Projected:
     """`term @ matrix`"""
 
     term: Term
-    matrix: Array
+    matrix: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Bias:
+    """A learnt row. A constant one is the coefficient of `ONE`."""
+
+    row: Learnt
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +78,7 @@ class Activated:
     argument: Sum
 
 
-Factor = Value | Projected | Activated
+Factor = Value | Projected | Bias | Activated
 Term = frozenset[Factor]  # their product, element by element
 Sum = dict[Term, Array]  # each term, with its coefficient in each column
 
@@ -112,10 +123,12 @@ def _multiplied(first: Sum, second: Sum) -> Sum:
     return product
 
 
-def _projected(formula: Sum, matrix: Array) -> Sum:
+def _projected(formula: Sum, matrix: Matrix) -> Sum:
     result: Sum = {}
     for term, coefficient in formula.items():
         if term == ONE:
+            if isinstance(matrix, Learnt):
+                raise Mismatch
             result[ONE] = coefficient @ matrix
         else:
             weights = matrix if (coefficient == 1).all() else coefficient[:, None] * matrix
@@ -134,8 +147,32 @@ def width_of(value: Value) -> int:
 class Weights:
     """Finds the values that depend on weights alone. Lowering folds only the small ones."""
 
-    def __init__(self) -> None:
+    def __init__(self, op: Editor) -> None:
+        self._op = op
+        self._has_learnt = any(map(is_learnt, op.root.inputs))
         self._arrays: dict[Value, Array | None] = {}
+        self._hoisted: dict[Value, Emitted | None] = {}
+
+    def matrix(self, value: Value) -> Matrix | None:
+        """Return a constant's elements, or else a value that is made of learnt weights."""
+        if (array := self.array(value)) is not None:
+            return array
+        may_be_learnt = self._has_learnt and is_float32(value) and static(type_of(value).shape) is not None
+        hoisted = self._hoist(value) if may_be_learnt else None
+        return None if hoisted is None else Learnt(hoisted)
+
+    def _hoist(self, value: Value, depth: int = _MOST_DEPTH) -> Emitted | None:
+        """Compute a value again in front of the loop, if it needs only constants and learnt weights."""
+        if value not in self._hoisted:
+            self._hoisted[value] = None
+            node = made_by(value, *_ON_WEIGHTS)
+            if is_learnt(value) or weight_of(value) is not None:
+                self._hoisted[value] = self._op.value(value)
+            elif node is not None and depth and None not in node.inputs:
+                inputs = [self._hoist(x, depth - 1) for x in operands(node)]
+                if all(x is not None for x in inputs):
+                    self._hoisted.update(zip(node.outputs, self._op.variant(node, inputs), strict=True))
+        return self._hoisted[value]
 
     def array(self, value: Value, depth: int = _MOST_DEPTH) -> Array | None:
         if value not in self._arrays:
@@ -230,11 +267,15 @@ class Formulas:
 
     def _operand(self, value: Value, result: Value, columns: range) -> Sum:
         """Only a constant may be broadcast along the columns, and it must be the same in every row."""
-        array, width = self._weights.array(value), width_of(result)
+        array, width = self._weights.matrix(value), width_of(result)
         if array is None:
             if width_of(value) != width:
                 raise Mismatch
             return self._read(value, columns)
+        if isinstance(array, Learnt):
+            if array.shape not in ((width,), (1, width)):
+                raise Mismatch
+            return alone(Bias(array.reshape(1, width)[:, columns.start : columns.stop]), len(columns))
         if array.shape[:-1] not in ((), (1,)) or not np.isfinite(array).all():
             raise Mismatch
         row = np.broadcast_to(array.ravel(), width).astype(np.float64)
@@ -242,7 +283,7 @@ class Formulas:
 
     def _product(self, node: Node, columns: range) -> Sum:
         x, weight, *bias = operands(node)
-        matrix = self._weights.array(weight)
+        matrix = self._weights.matrix(weight)
         if matrix is None or matrix.ndim != 2 or attribute(node, "transA"):
             raise Mismatch
         matrix = (matrix.T if attribute(node, "transB") else matrix)[:, columns.start : columns.stop]
@@ -252,14 +293,15 @@ class Formulas:
             total = added(total, scaled(shift, attribute(node, "beta", 1)))
         return total
 
-    def _times(self, x: Value, matrix: Array) -> Sum:
+    def _times(self, x: Value, matrix: Matrix) -> Sum:
         if self._is_given(x) and len(shape_of(x)) == 2:  # The matrix says how wide it is.
             return _projected(alone(x, len(matrix)), matrix)
         joined = made_by(x, "Concat")
         if joined is None or attribute(joined, "axis") not in (1, -1):
             return _projected(self._read(x, range(width_of(x))), matrix)
         parts = operands(joined)
-        matrices = np.split(matrix, np.cumsum([width_of(part) for part in parts[:-1]]))
+        bounds = [0, *itertools.accumulate(map(width_of, parts[:-1])), len(matrix)]
+        matrices = [matrix[start:stop, :] for start, stop in itertools.pairwise(bounds)]
         return functools.reduce(added, map(self._times, parts, matrices))
 
     def _first_column(self, node: Node, part: Value) -> int:

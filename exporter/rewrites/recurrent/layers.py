@@ -32,7 +32,7 @@ def use_native_layers(op: Editor, node: Node) -> Replacement:
     """
     Before:  a Loop whose step is one or more cells, and may skip the rows that a mask names
     After:   an LSTM, a GRU or an RNN for each cell
-    Needs:   float32, constant weights, a fixed number of steps, and a body that gives nothing else
+    Needs:   float32, constant or learnt weights, a fixed number of steps, and a body that gives nothing else
     """
     try:
         return _Layers(op, _Recurrence(op, node)).results()
@@ -70,7 +70,7 @@ class _Recurrence:
             raise Mismatch
         (self.mask,) = masks
         self.cells: list[Cell] = []  # each reads a series, or the output of an earlier one
-        self._weights = Weights()
+        self._weights = Weights(op)
         while cell := self._next_cell():
             self.cells.append(cell)
         if not self.cells:
@@ -169,7 +169,7 @@ class _Layers:
         firsts = [self._first(state) for state in cell.states]
         inputs = [
             self._sequences[cell.x],
-            *map(op.constant, cell.weights()),
+            *cell.weights(),
             self._packing.lengths if self._packing else None,
             *(None if first is None else op.Unsqueeze(first, [0]) for first in firsts),
             *([] if cell.peepholes is None else [op.constant(cell.peepholes)]),
