@@ -503,7 +503,12 @@ def test_every_rule_has_a_case(monkeypatch):
         monkeypatch.setitem(RULES, name, lambda step, name=name, rule=rule: used.add(name) or rule(step))
     for name in CASES:
         build(name, 1, sizes_known=True)
-    assert ours - used <= {"GRU", "LSTM", "RNN"}  # which test_recurrent_gradients.py has
+    # test_recurrent_gradients.py and test_block_gradients.py have these.
+    assert {name for name in ours - used if "Sequence" not in name or name == "ReverseSequence"} <= {
+        "GRU",
+        "LSTM",
+        "RNN",
+    }
 
 
 X = floats(2, 3)
