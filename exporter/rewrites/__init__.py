@@ -22,6 +22,7 @@ from graphferry.exporter.rewrites.fold.matrix_products import (
 )
 from graphferry.exporter.rewrites.fold.padding import fold_padding
 from graphferry.exporter.rewrites.fold.pooling_bounds import remove_infinity_mask, remove_lower_bound
+from graphferry.exporter.rewrites.fold.quantized_weights import transpose_levels
 from graphferry.exporter.rewrites.fold.reshapes import simplify_reshape, skip_round_trip
 from graphferry.exporter.rewrites.fold.resizing import project_before_resizing
 from graphferry.exporter.rewrites.fold.strides import move_strides_back
@@ -61,6 +62,7 @@ SPEED_PASSES: tuple[Pass, ...] = (
     remove_infinity_mask,
     remove_lower_bound,
     fold_large_weights,
+    transpose_levels,
     fuse_row_batch_norm,
     multiply_unflattened,
     multiply_in_reverse,

@@ -58,7 +58,7 @@ class File:
         return len(self.subgraphs)
 
     def quantize(self, tensor, scale, zero_point=0, axis=0):
-        scales = np.ravel(scale)
+        scales = np.ravel(scale).astype("float32")
         self.tensors[tensor.index].quantization = schema.QuantizationParametersT(
             scale=scales, zeroPoint=[zero_point] * len(scales), quantizedDimension=axis
         )

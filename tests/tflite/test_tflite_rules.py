@@ -1,5 +1,6 @@
 """Every rule, against the answers of the real TFLite interpreter."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -23,8 +24,9 @@ def test_every_rule_has_a_recorded_case(tmp_path):
     reached = set()
     for recording in all_recordings(IN_REPOSITORY):
         given = recording.arguments(tmp_path / str(recording))
-        kept = graphferry.load(given["source"], signature=given.get("signature")).prune().operators()
-        reached.update(operator.type for operator in kept if operator.dialect == "tflite")
+        program = graphferry.load(given["source"], signature=given.get("signature"))
+        with contextlib.suppress(graphferry.GraphferryError):  # The test above judges refusals.
+            reached.update(each.type for each in program.prune().operators() if each.dialect == "tflite")
     rules = find_dialect("tflite").rules
     ours = [name for name, rule in rules.items() if rule.function.__module__.startswith("graphferry.")]
     assert " ".join(name for name in ours if name not in reached) == ""

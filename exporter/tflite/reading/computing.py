@@ -12,7 +12,7 @@ from graphferry.exporter.tflite.reading.custom_options import custom_attributes
 from graphferry.exporter.tflite.reading.flatbuffer import Damaged
 from graphferry.exporter.tflite.reading.model_file import Step, Tensor
 from graphferry.exporter.tflite.reading.operands import Operands
-from graphferry.exporter.tflite.reading.scope import Scope, attributes_of, real_type
+from graphferry.exporter.tflite.reading.scope import ROUNDING, Scope, attributes_of, real_type
 from graphferry.ir.operator import ABSENT, CORE, OperatorMeta
 from graphferry.ir.types import Type
 
@@ -98,18 +98,18 @@ def _state(step: Step) -> list[Tensor | None]:
 
 
 def _stages(y: Tensor, activation: str) -> list[str]:
-    """Return the operators between a rule's result and the tensor."""
-    stages = [activation] if activation in _ACTIVATIONS else []
+    """Return the operators between a rule's result and the tensor.
+
+    A quantized result is rounded first, since an integer kernel has no activation.
+    """
     if not (y.grid and y.is_quantized):
-        return stages
-    if stages:  # The range of the levels usually does the activation's work.
-        low, high = (
-            np.rint(end / np.maximum(y.grid.scale, 1e-30)) + y.grid.zero_point
-            for end in _ACTIVATIONS[activation]
-        )
-        limits = np.iinfo(y.element)
-        stages = [] if np.all(low <= limits.min) and np.all(high >= limits.max) else stages
-    return [*stages, "ROUND_TO_LEVELS"]
+        return [activation] if activation in _ACTIVATIONS else []
+    if activation in _ACTIVATIONS:
+        step, limits = np.maximum(y.grid.scale, 1e-30), np.iinfo(y.element)
+        low, high = (np.rint(end / step) + y.grid.zero_point for end in _ACTIVATIONS[activation])
+        if np.any(low > limits.min) or np.any(high < limits.max):  # Most ranges do the activation's work.
+            return [ROUNDING, activation, ROUNDING]
+    return [ROUNDING]
 
 
 def _next_variable(scope: Scope, y: Tensor, later: Sequence[str]) -> str:
@@ -120,13 +120,12 @@ def _next_variable(scope: Scope, y: Tensor, later: Sequence[str]) -> str:
 
 def _finish(scope: Scope, y: Tensor, name: str, stages: Sequence[str]) -> None:
     for number, stage in enumerate(stages, 1):
-        if stage not in _ACTIVATIONS:
-            return scope.round(name, y)
+        if y.grid and stage == ROUNDING:
+            attributes = attributes_of(y.grid, y.element)
+        else:
+            attributes = {"output_dtypes": [_dtype_name(real_type(y))]}
         earlier, name = name, _next_variable(scope, y, stages[number:])
-        scope.writer.add(
-            tflite.name, stage, [earlier], [name], {"output_dtypes": [_dtype_name(real_type(y))]}
-        )
-    return None
+        scope.writer.add(tflite.name, stage, [earlier], [name], attributes)
 
 
 def _refusal(step: Step, activation: str) -> str | None:
@@ -150,7 +149,7 @@ def _add(
 ) -> None:
     types = [scope.writer.program[name].type for name in outputs]
     declared: dict[str, Any] = {"output_dtypes": [_dtype_name(each) for each in types]}
-    if step.type.startswith("STABLEHLO_"):
+    if step.type.startswith("STABLEHLO_") or step.custom_options is not None:
         declared["output_shapes"] = [[-1 if n is None else n for n in each.shape or ()] for each in types]
     meta = OperatorMeta(refusal=refusal) if refusal else OperatorMeta()
     if step.type in _RANDOM:

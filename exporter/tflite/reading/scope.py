@@ -19,6 +19,7 @@ from graphferry.exporter.tflite.reading.writer import Writer
 from graphferry.ir.operator import CORE
 from graphferry.ir.types import Type
 
+ROUNDING = "ROUND_TO_LEVELS"  # our own operator, from real numbers to those that have a level
 FLOAT32 = np.dtype("float32")
 
 
@@ -109,7 +110,7 @@ class Scope:
         """Give a quantized tensor the nearest values that it can hold."""
         assert tensor.grid
         attributes = attributes_of(tensor.grid, tensor.element)
-        self.writer.add(tflite.name, "ROUND_TO_LEVELS", [exact], [self.new_real(tensor)], attributes)
+        self.writer.add(tflite.name, ROUNDING, [exact], [self.new_real(tensor)], attributes)
 
     # Between levels and real numbers
 

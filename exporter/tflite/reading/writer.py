@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
@@ -17,7 +17,7 @@ from graphferry.ir.types import Array, Type, is_float
 from graphferry.ir.variable import Variable
 
 MAX_OPERATORS = 200_000  # A subgraph is written out wherever it is called.
-_FROM_ZERO = "starts from zero in each call; to keep this state between calls, use --stateful"
+_FROM_ZERO = "starts the recurrent state from zero in each call; to keep it between calls, use --stateful"
 
 
 @dataclass
@@ -29,17 +29,24 @@ class OpenBlock:
         return Block(tuple(self.operators), tuple(parameters), tuple(results), frozenset(self.declared))
 
 
+class _State(NamedTuple):
+    name: str
+    zeros: str
+    kept: str
+
+
 class Writer:
     def __init__(self) -> None:
         self.program = Program(seed=0)
         self.constants: dict[str, weights.Weight] = {}  # by variable
         self._main = self._block = OpenBlock()
         self._first: list[Operator] = []
-        self._last: list[Operator] = []
+        self._states: list[_State] = []
         self._work = 0
 
     def finish(self) -> Program:
-        self.program.append(*self._first, *self._main.operators, *self._last)
+        self.program.append(*self._first, *self._start_of_state(), *self._main.operators)
+        self.program.append(*(Operator(CORE, "copy", (state.name,), (state.kept,)) for state in self._states))
         return self.program
 
     def count(self, operators: int) -> None:
@@ -82,12 +89,21 @@ class Writer:
     def state(self, wanted: str, value_type: Type, zeros: Array) -> str:
         """Return a variable that a weight keeps between calls, but that inference starts from zero."""
         name = self._declare(wanted, value_type)
-        kept = self.weight(f"{wanted}/kept", Type(zeros.dtype, zeros.shape), zeros)
-        from_zero = Operator(CORE, "constant", (), (name,), {"value": zeros}, meta={"note": _FROM_ZERO})
-        meta = OperatorMeta(inference=from_zero, reads_state=True)
-        self._first.append(Operator(CORE, "copy", (kept,), (name,), meta=meta))
-        self._last.append(Operator(CORE, "copy", (name,), (kept,)))
+        first, kept = (
+            self.weight(f"{wanted}/{part}", Type(zeros.dtype, zeros.shape), zeros)
+            for part in ("zeros", "kept")
+        )
+        self._states.append(_State(name, first, kept))
         return name
+
+    def _start_of_state(self) -> Iterator[Operator]:
+        """One operator zeroes all of it, so that there is one note."""
+        if self._states:
+            names, zeros, _ = zip(*self._states, strict=True)
+            yield Operator(CORE, "copy", zeros, names, meta={"note": _FROM_ZERO})
+        for name, _, kept in self._states:
+            unchanged = Operator(CORE, "copy", (name,), (name,))
+            yield Operator(CORE, "copy", (kept,), (name,), meta={"inference": unchanged, "reads_state": True})
 
     # Operators
 

@@ -20,6 +20,7 @@ from support.fuzzing import (
     samples_files,
     text,
     tf_examples,
+    tflite,
     triton_config,
 )
 from support.fuzzing.bodies import rest_bodies
@@ -27,7 +28,9 @@ from support.fuzzing.bodies import rest_bodies
 _FOR_PIPELINES = onnx_files.TARGETS | configs.TARGETS | media.TARGETS | text.TARGETS | native_ops.TARGETS
 _FOR_THE_SERVER = triton_config.TARGETS | outlines.TARGETS | samples_files.TARGETS | bodies.TARGETS
 _FOR_TF_SERVING = predict_requests.TARGETS | rest_bodies.TARGETS | tf_examples.TARGETS | model_lists.TARGETS
-TARGETS = models.TARGETS | keras_files.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER | _FOR_TF_SERVING
+TARGETS = (
+    models.TARGETS | tflite.TARGETS | keras_files.TARGETS | _FOR_PIPELINES | _FOR_THE_SERVER | _FOR_TF_SERVING
+)
 GROUPS = {
     "all": list(TARGETS),
     "pipelines": list(_FOR_PIPELINES),

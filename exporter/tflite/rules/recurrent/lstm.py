@@ -54,6 +54,8 @@ class _Layer:
         cls, weights: Operands, gains: Operands, activation: str, cell_clip: float, projection_clip: float
     ) -> _Layer:
         """TFLite lists the gates as input, forget, cell and output. The cell gate has no peephole."""
+        if activation == "NONE":
+            raise Unsupported("has no activation, and TFLite's kernel then reads memory that it never set")
         peepholes = [weights[8], weights[9], None, weights[10]]
         gates = {}
         for letter in "iofc" if weights[0] is not None else "ofc":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphferry.exporter.lowering import Emitter, Value
+from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.exporter.tflite.recurrence import (
     NATIVE_ACTIVATIONS,
@@ -78,6 +78,8 @@ def bidirectional_rnn(
     """After the input come four operands for each direction, an auxiliary input, and its weights for each."""
     x, *layers = required(operands[:9])
     auxiliary, *more_weights = operands[9:]
+    if auxiliary is not None and more_weights[0] is None and not time_major:
+        raise Unsupported("has a second input without weights, which TFLite follows only with time_major")
     inputs = inputs_of_both_ways(op, x, auxiliary, more_weights[0] is not None, time_major)
     results = []
     for sequence, layer, more in zip(inputs, (layers[:4], layers[4:]), more_weights, strict=True):
