@@ -72,7 +72,8 @@ def match_by_order(model: SavedLayer, contents: Contents, *, is_keras_2: bool) -
         below = [inner for _, inner in layer.walk()]
         unknown = [inner for inner in below if inner.declared is None]
         trainable, others = _keras_2_order(layer) if is_keras_2 else _keras_3_order(layer)
-        places = trainable + others
+        repeated = _repeated_kernels(below)
+        places = [place for place in trainable + others if place not in repeated]
         if len(places) == len(names) and all(map(_may_be_named, places, names)):
             for place, weight in zip(places, found, strict=True):
                 place.layer.weights[place.path] = weight
@@ -85,6 +86,12 @@ def match_by_order(model: SavedLayer, contents: Contents, *, is_keras_2: bool) -
             reason = f"the file lists the weights {names!r:.200}, where its config asks for {paths!r:.200}"
             for inner in below:
                 inner.refusal = reason if len(places) == len(names) else _mismatch(len(names), paths[:9])
+
+
+def _repeated_kernels(layers: Sequence[SavedLayer]) -> list[_Place]:
+    """SpectralNormalization has its layer's kernel as a weight of its own, and a list names it only once."""
+    wrapped = [layer.children["layer"] for layer in layers if layer.type == "SpectralNormalization"]
+    return [place for layer in wrapped for place in _own(layer, trainable=True)[:1]]
 
 
 def _mingled_with(unknown: SavedLayer) -> str:
