@@ -41,7 +41,7 @@ def layer(
 
 
 def _with_constants(argument: Any) -> Any:
-    if isinstance(argument, tuple):
+    if isinstance(argument, list | tuple):
         return tuple(map(_with_constants, argument))
     return builder.constant(argument) if isinstance(argument, np.ndarray) else argument
 

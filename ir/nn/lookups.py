@@ -41,6 +41,10 @@ def embedding(
     With `sparse=True`, a step trains only the rows that it read. By default the result is that of the dense
     update, and rows that it would not change are skipped. `sparse=False` skips none.
     """
+    if ids.kind is Kind.RAGGED:
+        raise GraphferryError(
+            f"{ids.name!r} is ragged: pad it with ir.to_dense, or pool it with embedding_bag"
+        )
     return ops.gather(_table(count, features, dtype, sparse), ids)
 
 
@@ -74,7 +78,8 @@ def embedding_bag(
     if weights is not None:
         if weights.rank != ids.rank or not weights.type.admits(ids.shape or ()):
             raise GraphferryError(f"the ids are {ids.type}, so their weights cannot be {weights.type}")
-        factors = components(weights)[0] if weights.kind is Kind.RAGGED else weights
+        given = components(weights)[0] if weights.kind is Kind.RAGGED else weights
+        factors = ops.reshape(given, ops.shape(ids), allowzero=1)  # which fails where too few would broadcast
     if padding_id is not None:
         is_padding = ids == padding_id
         factors = ops.where(is_padding, 0, factors)

@@ -64,6 +64,8 @@ def _recurrent(
         raise GraphferryError(f"expected (batch, time, features) and some units, not {x.type} and {units}")
     (batch, time, _), directions = x.shape or (), _DIRECTIONS[direction]
     width = directions * units
+    if lengths is not None and not isinstance(lengths, Variable):
+        lengths = builder.constant(lengths)
     if lengths is not None and not (lengths.dtype.kind in "iu" and lengths.type.admits((batch,))):
         raise GraphferryError(f"the lengths are one integer for each row of {x.type}, not {lengths.type}")
     for part in state:

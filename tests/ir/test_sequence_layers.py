@@ -57,7 +57,7 @@ def test_recurrent_layers(is_lstm, direction):
     with ir.Program() as program:
         x, lengths = ir.data("x", ("batch", "time", 5)), ir.data("lengths", ("batch",), "int64")
         cell = nn.shared(nn.lstm if is_lstm else nn.gru, "cell")
-        first = tuple(state) if is_lstm else state[0]
+        first = list(state) if is_lstm else state[0]
         calls = [
             cell(x, 2, direction=direction, name="y"),
             cell(x, 2, direction=direction, lengths=lengths, state=first),
@@ -81,6 +81,8 @@ def test_recurrent_layers(is_lstm, direction):
         (lambda x: nn.lstm(x, 2, state=x[:, 0, :2]), "a pair"),
         (lambda x: nn.gru(x, 2, state=x[:, 0]), r"not \[3, 2\]"),
         (lambda x: nn.gru(x, 2, lengths=x[:, 0, 0]), "one integer for each row"),
+        (lambda x: nn.gru(x, 2, lengths=[1, 2]), "one integer for each row"),
+        (lambda x: nn.embedding(ir.ragged_data("r", (None,), "int64"), 5, 2), "to_dense"),
         (lambda x: nn.gru(x, 2, direction="both"), "forward, reverse, bidirectional"),
         (lambda x: nn.cached_attention(x, 2, x), r"\[batch, steps, 12\]"),
         (lambda x: nn.embedding_bag(x, 5, 2, mode="max"), "'mean' or 'sum'"),
