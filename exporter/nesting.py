@@ -17,8 +17,8 @@ def refuse_deep_subgraphs(model: onnx_ir.Model) -> None:
     has_containers = any(isinstance(t, onnx_ir.SequenceType | onnx_ir.OptionalType) for t in types)
     if has_containers or any(map(_subgraphs, graphs)):
         raise GraphferryError(
-            f"its branches and loops, with those that its operators need, nest over {MAX_GRAPH_NESTING} deep, "
-            "which is the limit of an ONNX file"
+            f"its branches and loops, with those that its operators need, nest over {MAX_GRAPH_NESTING} "
+            "deep, which is the limit of an ONNX file"
         )
 
 

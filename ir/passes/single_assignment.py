@@ -78,7 +78,7 @@ class SingleAssignment:
         self._idle = idle
         self._names = Names(program)
         self._constants: dict[str, Array] = {}
-        self._visits: Counter[Operator] = Counter()  # of random operators, which a function's calls share
+        self._visits: Counter[tuple[str, ...]] = Counter()  # of random operators, which calls share
         # A bound input may be rewritten like any other. A bound intermediate stands for what was computed.
         self._pinned = {name for name in bound if not (program[name].is_data or program[name].persistable)}
 
@@ -191,9 +191,9 @@ class SingleAssignment:
     def _visit(self, path: _Path, original: Operator) -> None:
         operator = self._in_this_mode(original)
         if operator.type in RANDOM:
-            if earlier_calls := self._visits[original]:
+            if earlier_calls := self._visits[operator.outputs]:
                 operator = reseeded(operator, str(earlier_calls))
-            self._visits[original] += 1
+            self._visits[operator.outputs] += 1
         meta = operator.meta.copy()
         meta["source"] = self.position[original]
         if path.saved_by is not None:

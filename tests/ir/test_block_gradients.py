@@ -1,5 +1,8 @@
 """Gradients through branches and loops, against finite differences."""
 
+import os
+import random
+
 import numpy as np
 import pytest
 
@@ -266,3 +269,41 @@ def test_a_gradient_operator_knows_its_forward_operator(tmp_path):
     origins = {op.type: op.meta.get("forward") for op in operators if op.role is ir.Role.BACKWARD}
     assert (origins["Cos"], origins["Div"]) == (("Sin", "inner"), ("Log", "outer"))
     assert origins["for"][0] == "while"
+
+
+def random_statements(draw, pool, n, depth):
+    """Add to `pool`, and assign to its members. Each is [2, 2]."""
+    for _ in range(draw.randint(1, 3)):
+        a, b, c = draw.choices(pool, k=3)
+        kind = draw.choice(["new", "assign", "noise"] + ["if", "while", "scan", "call"] * (depth < 3))
+
+        def block(*arguments, seed=draw.random(), outer=pool[:2] if kind == "call" else pool):  # noqa: B008
+            own, inner = random.Random(seed), [*outer, *arguments]
+            random_statements(own, inner, n, depth + 1)
+            return own.choice(inner), inner[-1]
+
+        if kind == "new":
+            pool.append(ops.sin(a @ b + c[1]))
+        elif kind == "assign":
+            ir.assign(a, ops.sin(b * c))
+        elif kind == "noise":
+            pool.append(nn.dropout(a, 0.3))
+        elif kind == "if":
+            pool += ir.cond(a[0, 0] > 0.1, block, lambda b=b, c=c: (b, c * c))
+        elif kind == "while":
+            pool += repeated(n, lambda i, *state: block(*state), a, b)
+        elif kind == "scan":
+            last, rows = ir.scan(lambda state, row: block(state, state * row), a, b)
+            pool += [last, rows[0] * rows[1]]
+        else:
+            pool += ir.function(block)(a)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GRADIENT_DRAWS", 8))))
+def test_gradients_of_a_random_program(seed):
+    with ir.Program(seed=seed):
+        x, w, n = inputs((4, 3, 2))
+        pool = [x[0, :2], w * 1]
+        random_statements(random.Random(seed), pool, n, 0)
+        check_gradients(weighed(pool), [x, w], *feeds())

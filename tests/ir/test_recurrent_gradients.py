@@ -1,11 +1,14 @@
 """LSTM, GRU and RNN: the forms that onnxruntime lacks against the one that it has, and their gradients."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import graphferry
 from graphferry import GraphferryError, ir
 from graphferry.ir import ops
+from support import case_sources
 from support.differences import check_gradients, weighed
 from support.programs import floats, run
 
@@ -121,3 +124,44 @@ def test_a_default_that_runtimes_differ_on_is_refused():
         x = ir.data("x", (2, 1, 1))
         y, _ = ops.rnn(x, [[[1.0]]], [[[1.0]]], hidden_size=1, activations=["LeakyRelu"])
         ir.gradients(weighed(y), [x])
+
+
+def test_the_hidden_size_may_be_left_out():
+    x, w, r = arrays_for("lstm", "float32").values()
+    np.testing.assert_array_equal(ops.lstm(x, w, r)[0], ops.lstm(x, w, r, hidden_size=UNITS)[0])
+
+
+def test_a_direct_call_takes_float64():
+    narrow, wide = (ops.lstm(*arrays_for("lstm", dtype).values())[0] for dtype in ("float32", "float64"))
+    np.testing.assert_allclose(narrow, wide, atol=1e-5)
+
+
+RECORDED = {
+    "lstm": (ops.lstm, {"direction": "bidirectional"}),
+    "peepholes": (ops.lstm, {}),
+    "gru": (ops.gru, {"direction": "bidirectional"}),
+    "reset_after": (ops.gru, {"direction": "bidirectional", "linear_before_reset": 1}),
+    "rnn": (ops.rnn, {"direction": "bidirectional"}),
+}
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_gradients_agree_with_tensorflow(name):
+    folder = Path(__file__).parent
+    with np.load(folder / "recorded" / "recurrent_gradients.npz") as archive:
+        script = case_sources.Source(folder / "record_recurrent_gradients.py", folder)
+        assert case_sources.stored_hashes(archive) == {"all": script.whole_hash()}, "record them again"
+        given, answers, arriving, expected = (
+            [archive[key] for key in archive if key.startswith(f"{name}/{group}")]
+            for group in ("input", "output", "arriving", "gradient")
+        )
+        lengths = None if name == "peepholes" else archive["lengths"]
+    function, attributes = RECORDED[name]
+    with ir.Program() as program:
+        inputs = [ir.data(f"x{i}", x.shape) for i, x in enumerate(given)]
+        outputs = function(*inputs[:4], lengths, *inputs[4:], hidden_size=UNITS, **attributes)
+        loss = sum(ops.reduce_sum(y * g, keepdims=0) for y, g in zip(outputs, arriving, strict=True))
+        results = [*outputs, *ir.gradients(loss, inputs)]
+    ours = run(program, dict(zip(inputs, given, strict=True)), results)
+    for got, want in zip(ours, answers + expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5, strict=True)
