@@ -113,10 +113,13 @@ def _as_mean_square(variance: Value, root: Node) -> _Mean | None:
     """Match ReduceMean(c^2), and return c with the sizes.
 
     Keras 3 writes Max(ReduceMean(c^2) - ReduceMean(c)^2, 0). For a centred c that differs only by rounding.
+    TFLite's converter makes a Relu of that Max.
     """
     clip = producer(variance, root, "Max")
     if clip is not None and len(clip.inputs) == 2 and scalar_of(clip.inputs[1]) == 0:
         variance = operands(clip)[0]
+    elif relu := producer(variance, root, "Relu"):
+        variance = operands(relu)[0]
     difference = producer(variance, root, "Sub")
     mean = _as_mean(variance if difference is None else difference.inputs[0], root)
     if mean is None:

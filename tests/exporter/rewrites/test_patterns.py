@@ -56,7 +56,8 @@ def layer_norm(s, mean_axes=None, power=2, mean_sign=1, uncentred=False):
     square = s.pick(ops.pow(centred, float(power)), multiplied(s, *[centred] * power))
     variance, residue = ops.reduce_mean(square, axes), ops.reduce_mean(x if uncentred else centred, axes)
     if uncentred or s.pick(True, False):
-        variance = ops.max(variance - residue * residue, 0)
+        difference = variance - residue * residue
+        variance = s.pick(ops.max(difference, 0), ops.relu(difference))
     deviation = ops.sqrt(variance + 1e-3)
     gain, bias = s.normal(5), s.normal(*[5] * len(axes))
     inverse = ops.reciprocal(deviation) * gain
