@@ -1,17 +1,9 @@
 import numpy as np
-from tensorflow.lite.python import schema_py_generated as schema
 
 
 def _body(d, name, dtype):
     """Return the index of a new subgraph, which combines two scalars by this operator or gives the second."""
-    tensors = [schema.TensorT([], getattr(schema.TensorType, dtype.upper())) for _ in range(3)]
-    operators = []
-    if name:
-        code = getattr(schema.BuiltinOperator, name)
-        d.file.codes.append(schema.OperatorCodeT(min(code, 127), None, 1, code))
-        operators.append(schema.OperatorT(len(d.file.codes) - 1, [0, 1], [2]))
-    d.file.subgraphs.append(schema.SubGraphT(tensors, [0, 1], [2 if name else 1], operators))
-    return len(d.file.subgraphs)
+    return d.file.subgraph([dtype, dtype], lambda x, y: [d.builtin(name, x, y) if name else y])
 
 
 def _pair(d, low, high):
