@@ -10,7 +10,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
-from graphferry.ir.autodiff.backward import backward
+from graphferry.ir.autodiff.backward import backward, clip_bounds
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Operator, Role
 from graphferry.ir.passes.inline import inline_calls
@@ -102,14 +102,17 @@ class _Optimizer:
             if weight.name in gradients:
                 parts.append(Part(weight, gradients[weight.name]))
             elif reached := [op for op in lookups[weight] if op.outputs[0] in gradients]:
-                with scopes.role_scope(Role.BACKWARD):
+                meta = scopes.current().meta | {"forward": (reached[0].type, reached[0].outputs[0])}
+                with scopes.changed(role=Role.BACKWARD, meta=meta):
                     parts.append(rows_read(weight, [(op, gradients[op.outputs[0]]) for op in reached]))
         return parts
 
     def _may_go_by_rows(self, weight: Variable) -> bool:
         """Unasked, only where the result is that of the dense update."""
         is_large = (weight.type.element_count or 0) >= _LARGE_TABLE
-        return weight.meta.get("sparse", is_large and not self._needs_every_row)
+        low, high = clip_bounds(weight) if "clip" in weight.meta else (0, 0)
+        zeros_stay = low <= 0 <= high and not self._needs_every_row
+        return weight.meta.get("sparse", is_large and zeros_stay)
 
     def _append_step(self, parts: Sequence[Part], pairs: Sequence[tuple[Variable, Variable]]) -> None:
         with scopes.role_scope(Role.SCHEDULE):
@@ -128,10 +131,11 @@ class _Optimizer:
                     part.write(weight, value - ops.cast(rate, to=weight.dtype) * direction)
 
     def _clipped(self, parts: Sequence[Part]) -> list[Part]:
-        limits = [part.weight.meta.get("clip") for part in parts]
         gradients = [
-            part.gradient if limit is None else ops.clip(part.gradient, -limit, limit)
-            for part, limit in zip(parts, limits, strict=True)
+            ops.clip(part.gradient, *clip_bounds(part.weight))
+            if "clip" in part.weight.meta
+            else part.gradient
+            for part in parts
         ]
         if self.clip_norm is not None:
             factor = self.clip_norm / ops.max(_norm(*gradients), self.clip_norm)

@@ -152,7 +152,7 @@ class _Backward:
         parts, variable = self._parts[value], self._program[value.name]
         if parts and "clip" in variable.meta and not variable.persistable and value not in self._clipped:
             self._clipped.add(value)
-            parts[:] = [ops.clip(self._sum(value), *_clip_bounds(variable))]
+            parts[:] = [ops.clip(self._sum(value), *clip_bounds(variable))]
         return parts
 
     def total(self, value: _Value) -> Variable | None:
@@ -294,7 +294,7 @@ def _typed_as(x: Variable, g: Variable) -> Variable:
     return g
 
 
-def _clip_bounds(variable: Variable) -> tuple[float, float]:
+def clip_bounds(variable: Variable) -> tuple[float, float]:
     clip: Any = variable.meta["clip"]
     bounds = (-clip, clip) if isinstance(clip, Real) else clip
     is_pair = (

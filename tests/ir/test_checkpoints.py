@@ -33,8 +33,8 @@ def weights(program):
 
 
 def test_a_run_that_is_cut_short_and_started_again_ends_as_if_it_had_not_been(tmp_path):
-    def train(until, **options):
-        model = classifier()
+    def train(until, seed=7, **options):
+        model = classifier(seed=seed)
         session = graphferry.Session(model.program.finalize(), **options)
         first = session.steps
         while session.steps < until:
@@ -44,7 +44,7 @@ def test_a_run_that_is_cut_short_and_started_again_ends_as_if_it_had_not_been(tm
     options = {"checkpoints": tmp_path, "checkpoint_every": 2, "keep_checkpoints": 2}
     (tmp_path / "notes.gfp").touch()
     assert train(7, **options)[0] == 0
-    np.testing.assert_equal(train(11, **options), (6, train(11)[1]))
+    np.testing.assert_equal(train(11, seed=None, **options), (6, train(11)[1]))
     assert files(tmp_path) == ["notes.gfp", "step-000000008.gfp", "step-000000010.gfp"]
 
 

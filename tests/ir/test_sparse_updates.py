@@ -44,8 +44,9 @@ def with_ids_overwritten(table, ids):
 
 
 def with_clipping(table, ids):
-    table.meta["clip"] = 1.5
-    return table[ids]
+    rows = table[ids]
+    table.meta["clip"], rows.meta["clip"] = (-0.5, 1.5), 1
+    return rows
 
 
 @pytest.mark.parametrize(
