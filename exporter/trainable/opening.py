@@ -26,12 +26,14 @@ from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.operator import Operator
 from graphferry.ir.passes.likely_outputs import ask_for_outputs, likely_outputs
+from graphferry.ir.passes.loose_ends import loose_ends
 from graphferry.ir.passes.prune import prune
 from graphferry.ir.program import Program
 from graphferry.ir.types import Type, is_float
 
 # The names of TensorFlow's large constants, and of the tensors that a Paddle model made in Python.
 _STORED_CONSTANT = re.compile(r".*/value(_\d+)?|(eager_tmp|generated_tensor)_\d+")
+_MOST_GUESSES = 32
 
 
 def as_trainable(source: Program) -> Program:
@@ -44,15 +46,24 @@ def as_trainable(source: Program) -> Program:
 
 
 def _guessed_outputs(source: Program) -> list[str]:
-    """A program that was saved in training names none. Take each of its predictions that can be exported."""
-    outputs = []
-    for name in () if source.meta.get("signatures") else likely_outputs(source):
-        with contextlib.suppress(GraphferryError):
-            if not _Lowering(_pruned(source, [name]), {}).problems.listed():
-                outputs.append(name)
+    """A program that was saved in training names none. Keep each of its results that can be exported."""
+    guesses = [] if source.meta.get("signatures") else [*likely_outputs(source), *loose_ends(source)]
+    outputs = [name for name in list(dict.fromkeys(guesses))[:_MOST_GUESSES] if _can_prune(source, name)]
+    if outputs:
+        program = _pruned(source, outputs)
+        values = _Lowering(program, {}).values
+        outputs = [name for name, variable in program.outputs if isinstance(values.get(variable), Value)]
     if not outputs:
         raise GraphferryError(ask_for_outputs(source))
     return outputs
+
+
+def _can_prune(source: Program, output: str) -> bool:
+    try:
+        source.prune([output])
+    except GraphferryError:
+        return False
+    return True
 
 
 def _pruned(source: Program, outputs: Sequence[str] | None) -> Program:

@@ -73,7 +73,8 @@ class _Raiser:
             self._own_names.setdefault(value, name)
         for (name, _), value in zip(source.outputs, graph.outputs, strict=True):
             if name not in source:
-                self._own_names[value] = self.program.unique_name(name)
+                self.program.unique_name(name)  # which no other variable may now take
+                self._own_names[value] = name
 
     # Variables
 

@@ -51,8 +51,11 @@ _COMBINING = ("Add", "Concat", "Mul", "Sum")
 
 
 class Role(enum.Enum):
+    """Of a weight's several uses, the one that comes first here decides."""
+
+    FIXED = enum.auto()  # It stays a weight under its name, as a moving variance does.
     PARAMETER = enum.auto()
-    FIXED = enum.auto()  # stays a weight under its name, as a moving mean does
+    MEAN = enum.auto()  # So does this. A batch norm's scale has such a use too, but is a parameter.
     LITERAL = enum.auto()
 
 
@@ -122,9 +125,7 @@ class Roles:
         if candidate.role:
             return candidate.role
         roles = set(self._by_use(candidate, value))
-        if Role.FIXED in roles:
-            return Role.FIXED
-        return Role.PARAMETER if Role.PARAMETER in roles else Role.LITERAL
+        return next((role for role in Role if role in roles), Role.LITERAL)
 
     def _by_use(self, candidate: Candidate, value: Value) -> Iterator[Role]:
         """Follow the weight to each place where it meets the data, and yield its role there."""
@@ -154,7 +155,7 @@ class Roles:
         if position in _WEIGHT_POSITIONS.get(node.op_type, ()):
             return Role.PARAMETER
         if path.is_rescaled:  # A batch norm in pieces: x * (scale / deviation) - mean * (scale / deviation)
-            return Role.PARAMETER if is_one_of(node, "Mul") else Role.LITERAL
+            return Role.PARAMETER if is_one_of(node, "Mul") else Role.MEAN
         if is_one_of(node, "Sub") and self._is_then_rescaled(node):  # or (x - mean) / deviation
             return Role.FIXED
         if not any(map(_is_float, node.outputs)) or self._prepares_colours(node, candidate):
