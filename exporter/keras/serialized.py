@@ -15,6 +15,26 @@ Config = Mapping[str, Any]
 INPUT = "__input__"  # our own class name, for the operator's input whose position is the `config`
 _KERAS_MODULE = re.compile(r"(keras|keras_core|tf_keras|tensorflow(\.python)?\.keras)(\..*)?")
 _OP_LAMBDAS = ("TFOpLambda", "SlicingOpLambda")
+# A file has the name of the innermost function that took the call, which differs between releases.
+_SAME_IN_V1 = """boolean_mask convert_to_tensor expand_dims gather gather_nd math.argmax math.argmin
+math.count_nonzero math.reduce_all math.reduce_any math.reduce_logsumexp math.reduce_max math.reduce_mean
+math.reduce_min math.reduce_prod math.reduce_sum nn.avg_pool nn.conv1d nn.conv2d nn.conv2d_transpose nn.conv3d
+nn.convolution nn.depth_to_space nn.depthwise_conv2d nn.embedding_lookup nn.log_softmax nn.max_pool nn.moments
+nn.softmax nn.space_to_depth norm ones_like pad shape size squeeze transpose zeros_like"""
+_TF_SYNONYMS = {f"compat.v1.{name}": name for name in _SAME_IN_V1.split()} | {
+    "__operators__.add": "math.add",
+    "compat.v1.floor_div": "math.floordiv",
+    "compat.v1.math.log_softmax": "nn.log_softmax",
+    "compat.v1.math.softmax": "nn.softmax",
+    "linalg.l2_normalize": "math.l2_normalize",
+    "math.divide": "math.truediv",
+    "math.log_softmax": "nn.log_softmax",
+    "math.mod": "math.floormod",
+    "math.softmax": "nn.softmax",
+    "math.softsign": "nn.softsign",
+    "nn.softplus": "math.softplus",
+    "nn.swish": "nn.silu",
+}
 
 
 def type_of(serialized: Config) -> str:
@@ -27,10 +47,10 @@ def type_of(serialized: Config) -> str:
     if class_name == "Lambda":
         return f"Lambda>{config['name']}"
     if class_name in _OP_LAMBDAS:
-        return f"tf.{config['function']}"
-    if class_name == "InstanceMethod":
-        return f"tf.Tensor.{config['method_name']}"
-    if class_name == "InstanceProperty":
+        return f"tf.{_TF_SYNONYMS.get(config['function'], config['function'])}"
+    if class_name == "ClassMethod":
+        return f"tf.{config['cls_symbol']}.{config['method_name']}"
+    if class_name in ("InstanceMethod", "InstanceProperty"):
         return f"tf.Tensor.{config['attr_name']}"
     return f"ops.{class_name}" if ".ops." in module else str(class_name)
 
@@ -86,7 +106,10 @@ def decoded(op: Emitter, value: Any, inputs: Sequence[Value] = ()) -> Any:
             return np.array(items, _numpy_name(dtype))
         case {"class_name": "__tensor__", "config": {"value": items, "dtype": str(dtype)}}:
             return op.constant(np.array(items, _numpy_name(dtype)))
-        case {"class_name": "__bytes__", "config": {"value": text}}:
+        case {"class_name": "__bytes__", "config": {"value": text}} | {
+            "class_name": "__bytes__",
+            "value": text,
+        }:
             return text
         case {"class_name": "__ellipsis__"}:
             return ...
