@@ -277,6 +277,8 @@ class _ProgramRuns:
             self._version, self._compiled = program.version, {}
         if key not in self._compiled:
             step = plan_step(program, fetch)
+            if any("forward" in operator.meta for operator in step.program.main.walk()):
+                retyped = {}  # Gradients hold only for the sizes that they were built for.
             for name in retyped.keys() & step.fed:
                 step.program[name].type = retyped[name]
             inputs = {v.name: retyped.get(v.name, v.type) for v in program.variables() if v.is_data}

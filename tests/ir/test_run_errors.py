@@ -66,3 +66,13 @@ def test_an_input_without_need_check_feed_takes_other_sizes():
             session.run({x: fitting, checked: fitting} | feeds, fetch)
     checked.need_check_feed = False
     assert session.run({x: fitting, checked: floats(5, 3)}, fetch)[2].shape == (5, 3)
+
+
+def test_a_run_that_computes_gradients_keeps_to_the_declared_sizes():
+    with ir.Program() as program:
+        x = ir.data("x", (1, 3), need_check_feed=False)
+        loss = ops.reduce_mean(nn.batch_norm(x))
+        ir.optim.SGD(0.1).minimize(loss)
+    with pytest.raises(GraphferryError, match="was fed"):
+        run(program, {x: floats(4, 3)}, [loss])
+    assert run(program.prune([loss]), {"x": floats(4, 3)})[0].size == 1
