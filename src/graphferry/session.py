@@ -23,7 +23,7 @@ from graphferry.exporter.writing import folder
 from graphferry.ir.checkpoints import Checkpoints
 from graphferry.ir.feeds import checked_array, checked_feeds
 from graphferry.ir.onnx.runtime import input_types
-from graphferry.ir.operator import Operator
+from graphferry.ir.operator import Operator, Role
 from graphferry.ir.passes.step import Step, plan_step
 from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Kind, Type
@@ -277,7 +277,7 @@ class _ProgramRuns:
             self._version, self._compiled = program.version, {}
         if key not in self._compiled:
             step = plan_step(program, fetch)
-            if any("forward" in operator.meta for operator in step.program.main.walk()):
+            if any(operator.role is Role.BACKWARD for operator in program.main.operators):
                 retyped = {}  # Gradients hold only for the sizes that they were built for.
             for name in retyped.keys() & step.fed:
                 step.program[name].type = retyped[name]

@@ -68,7 +68,7 @@ def test_an_input_without_need_check_feed_takes_other_sizes():
     assert session.run({x: fitting, checked: floats(5, 3)}, fetch)[2].shape == (5, 3)
 
 
-def test_a_run_that_computes_gradients_keeps_to_the_declared_sizes():
+def test_a_program_with_gradients_keeps_to_the_declared_sizes():
     with ir.Program() as program:
         x = ir.data("x", (1, 3), need_check_feed=False)
         loss = ops.reduce_mean(nn.batch_norm(x))
