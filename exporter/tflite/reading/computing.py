@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,10 @@ def convert(step: Step, scope: Scope) -> None:
         scope.take(y, scope.quantized(real, y, y.grid))
     elif x.grid and y.element == "float32":
         scope.writer.add(CORE, "copy", [real], [scope.new_real(y)])
+    elif "float" in y.element and (x.grid or "float" in x.element):  # as for a weight in float16
+        _add(replace(step, type="CAST"), scope, [real], [scope.new_real(y)], {})
     else:
-        scope.writer.add(tflite.name, step.type, [real], [scope.new_real(y)])
+        raise Damaged(f"the {step.type} of {x.name!r}, from {x.element} to {y.element}, lacks a scale")
 
 
 def _works_on_levels(step: Step) -> bool:

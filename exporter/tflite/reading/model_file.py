@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import mmap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -136,10 +136,18 @@ class ModelFile:
             )
             for index, table in enumerate(graph["tensors"] or ())
         ]
+        steps = []
+        for operator in operators:
+            step = self._step(operator, tensors)
+            if step.type == "DENSIFY":
+                dense = _densified(step)
+                tensors[operator["outputs"][0]] = dense
+            else:
+                steps.append(step)
         inputs, outputs = (
             [_at(tensors, i, "tensor") for i in graph[end] or ()] for end in ("inputs", "outputs")
         )
-        return Subgraph(tensors, inputs, outputs, [self._step(each, tensors) for each in operators])
+        return Subgraph(tensors, inputs, outputs, steps)
 
     def _type(self, operator: Table) -> str:
         """Early files have only the deprecated code, and in later ones it stops at 127."""
@@ -228,6 +236,14 @@ class ModelFile:
                 f"its sparse weights and state take over {MAX_IMPLIED_BYTES:,} bytes, the limit"
             )
         return sizes
+
+
+def _densified(step: Step) -> Tensor:
+    """A sparse weight is already read as a whole one, so its readers take it as a constant."""
+    x = step.inputs[0] if len(step.inputs) == len(step.outputs) == 1 else None
+    if x is None or not x.is_constant:
+        raise Damaged("a DENSIFY does not take one constant")
+    return replace(x, name=step.outputs[0].name, grid=step.outputs[0].grid or x.grid)
 
 
 def _grid(table: Table | None, name: str, sizes: Sequence[int]) -> Grid | None:

@@ -68,8 +68,6 @@ class Translation:
                 self._load(step, scope)
             case "QUANTIZE" | "DEQUANTIZE":
                 convert(step, scope)
-            case "DENSIFY":  # The weight is already whole.
-                self._take(step, scope, _arguments(scope, step.inputs))
             case "VAR_HANDLE":
                 self.resources.declare_variable(step, scope)
             case "READ_VARIABLE":

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tflite import levels as arithmetic
 from graphferry.exporter.tflite.dialect import tflite
-from graphferry.ir.types import Array, is_float
+from graphferry.ir.types import Array
 
 
 @tflite.rule("QUANTIZE")
@@ -15,20 +15,10 @@ def quantize(op: Emitter, x: Value, *, scale: Array, zero_point: Array, axis: in
 
 @tflite.rule("DEQUANTIZE", ignores="levels")
 def dequantize(
-    op: Emitter,
-    x: Value,
-    *,
-    scale: Array | None = None,
-    zero_point: Array | None = None,
-    axis: int = 0,
-    at_loading: bool = False,
+    op: Emitter, x: Value, *, scale: Array, zero_point: Array, axis: int, at_loading: bool
 ) -> Value:
     """`at_loading` is for a weight that no integer kernel will take."""
-    if scale is not None and zero_point is not None:
-        return (arithmetic.scaled if at_loading else arithmetic.dequantize)(op, x, scale, zero_point, axis)
-    if not is_float(x.dtype):
-        raise Unsupported("takes integers that have no scale")
-    return op.cast(x, "float32")
+    return (arithmetic.scaled if at_loading else arithmetic.dequantize)(op, x, scale, zero_point, axis)
 
 
 @tflite.rule("ROUND_TO_LEVELS")
