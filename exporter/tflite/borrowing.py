@@ -1,9 +1,17 @@
-"""Register the builtins that are TensorFlow's operators under another name."""
+"""Builtins that are TensorFlow's operators under another name."""
+
+from typing import Any
 
 from graphferry.exporter.lowering import Complex, Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.definitions import definition
 from graphferry.exporter.tensorflow.raw_ops import raw_op
 from graphferry.exporter.tflite.dialect import tflite
+
+
+def tf_op(op: Emitter, op_type: str, /, *operands: Any, **attributes: Any) -> Value:
+    """`raw_op` for an operator with one result. As with `partwise`, a complex one passes for a `Value`."""
+    result: Value = raw_op(op, op_type, *operands, **attributes)
+    return result
 
 
 def as_in_tensorflow(**op_types: str) -> None:
@@ -18,5 +26,4 @@ def _borrow(builtin: str, op_type: str) -> None:
         known = definition(op_type)
         if known and len(operands) != len(known.inputs):
             raise Unsupported(f"takes {len(known.inputs)} inputs, not {len(operands)}")
-        result: Value | Complex = raw_op(op, op_type, *operands)
-        return result
+        return tf_op(op, op_type, *operands)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphferry.exporter.lowering import Complex, Emitter, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
+from graphferry.exporter.tflite.borrowing import tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.types import DType, as_dtype, is_float
 
@@ -20,12 +20,12 @@ def cast(op: Emitter, x: Value | Complex, *, output_dtypes: list[str]) -> Value 
     dtype, real = as_dtype(output_dtypes[0]), x if isinstance(x, Value) else x.real
     if dtype.kind in "iu" and is_float(real.dtype):
         return _saturated(op, real, dtype)
-    return raw_op(op, "Cast", x if dtype.kind == "c" else real, DstT=output_dtypes[0])
+    return tf_op(op, "Cast", x if dtype.kind == "c" else real, DstT=output_dtypes[0])
 
 
 @tflite.rule("BITCAST")
 def bitcast(op: Emitter, x: Value | Complex, *, output_dtypes: list[str]) -> Value | Complex:
-    return raw_op(op, "Bitcast", x, type=output_dtypes[0])
+    return tf_op(op, "Bitcast", x, type=output_dtypes[0])
 
 
 @tflite.rule("FAKE_QUANT", low="min", high="max")
@@ -33,4 +33,4 @@ def fake_quantize(
     op: Emitter, x: Value, *, low: float, high: float, num_bits: int, narrow_range: bool
 ) -> Value:
     levels = {"num_bits": num_bits, "narrow_range": narrow_range}
-    return raw_op(op, "FakeQuantWithMinMaxArgs", x, min=low, max=high, **levels)
+    return tf_op(op, "FakeQuantWithMinMaxArgs", x, min=low, max=high, **levels)

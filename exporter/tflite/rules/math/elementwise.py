@@ -2,8 +2,7 @@
 
 from graphferry.exporter.composites.math import elementary
 from graphferry.exporter.lowering import Complex, Emitter, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.types import is_float
 
@@ -65,7 +64,7 @@ def bitwise_and(op: Emitter, x: Value, y: Value) -> Value:
 
 @tflite.rule("ADD_N")
 def add_n(op: Emitter, *terms: Value | Complex) -> Value | Complex:
-    return raw_op(op, "AddN", list(terms))
+    return tf_op(op, "AddN", list(terms))
 
 
 @tflite.rule("FLOOR_DIV")
@@ -78,4 +77,4 @@ def floor_divide(op: Emitter, x: Value, y: Value) -> Value:
 
 @tflite.rule("BUCKETIZE")
 def bucketize(op: Emitter, x: Value, *, boundaries: list[float]) -> Value:
-    return raw_op(op, "Bucketize", x, boundaries=boundaries)
+    return tf_op(op, "Bucketize", x, boundaries=boundaries)

@@ -5,7 +5,7 @@ import math
 from graphferry.exporter.composites.math import philox
 from graphferry.exporter.composites.tensor import indexing, movement
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
+from graphferry.exporter.tflite.borrowing import tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.types import as_dtype
 
@@ -16,17 +16,17 @@ _THREEFRY_ROTATIONS = ((17, 29, 16, 24), (13, 15, 26, 6))
 
 @tflite.rule("RANDOM_UNIFORM", ignores=_SEEDS)
 def uniform(op: Emitter, shape: Value, *, output_dtypes: list[str]) -> Value:
-    return raw_op(op, "RandomUniform", shape, dtype=output_dtypes[0])
+    return tf_op(op, "RandomUniform", shape, dtype=output_dtypes[0])
 
 
 @tflite.rule("RANDOM_STANDARD_NORMAL", ignores=_SEEDS)
 def normal(op: Emitter, shape: Value, *, output_dtypes: list[str]) -> Value:
-    return raw_op(op, "RandomStandardNormal", shape, dtype=output_dtypes[0])
+    return tf_op(op, "RandomStandardNormal", shape, dtype=output_dtypes[0])
 
 
 @tflite.rule("MULTINOMIAL", ignores=_SEEDS)
 def multinomial(op: Emitter, logits: Value, count: Value, *, output_dtypes: list[str]) -> Value:
-    return raw_op(op, "Multinomial", logits, count, output_dtype=output_dtypes[0])
+    return tf_op(op, "Multinomial", logits, count, output_dtype=output_dtypes[0])
 
 
 def _threefry(op: Emitter, key: Value, counters: Value) -> Value:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.lowering import Emitter, Ints, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.types import is_float, lowest
 
@@ -21,7 +20,7 @@ as_in_tensorflow(
 def _reduction(builtin: str, op_type: str) -> None:
     @tflite.rule(builtin)
     def rule(op: Emitter, x: Value, axes: Value, *, keep_dims: bool = False) -> Value:
-        return raw_op(op, op_type, x, axes, keep_dims=keep_dims)
+        return tf_op(op, op_type, x, axes, keep_dims=keep_dims)
 
 
 _reduction("MEAN", "Mean")
@@ -49,7 +48,7 @@ _extremum("REDUCE_MIN", Over.min, -1)
 def _position_of(builtin: str, op_type: str) -> None:
     @tflite.rule(builtin, ignores="output_type")
     def rule(op: Emitter, x: Value, axis: Value, *, output_dtypes: list[str]) -> Value:
-        return raw_op(op, op_type, x, axis, output_type=output_dtypes[0])
+        return tf_op(op, op_type, x, axis, output_type=output_dtypes[0])
 
 
 _position_of("ARG_MAX", "ArgMax")

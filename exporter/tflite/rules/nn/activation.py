@@ -1,8 +1,7 @@
 """Activations and normalization."""
 
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 
 _LEAST_NORM = 1e-6
@@ -54,4 +53,4 @@ def l2_normalize(op: Emitter, x: Value) -> Value:
 
 @tflite.rule("LOCAL_RESPONSE_NORMALIZATION")
 def local_response(op: Emitter, x: Value, *, radius: int, bias: float, alpha: float, beta: float) -> Value:
-    return raw_op(op, "LRN", x, depth_radius=radius, bias=bias, alpha=alpha, beta=beta)
+    return tf_op(op, "LRN", x, depth_radius=radius, bias=bias, alpha=alpha, beta=beta)

@@ -9,7 +9,7 @@ import math
 
 from graphferry.exporter.composites.math import bits
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
+from graphferry.exporter.tflite.borrowing import tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.onnx.emit.control_flow import Results, loop
 
@@ -45,7 +45,7 @@ def _hard(
     just_below = op.Clip(bits.next_after(op, iou_threshold, op.constant(0, "float32")), 0, 1)
     places = _places(op, scores, limit, score_threshold)
     places = op.Where(iou_threshold > 0, places, op.Min(places, 1))  # even no overlap reaches 0
-    kept = raw_op(op, "NonMaxSuppressionV3", boxes, scores, places, just_below, score_threshold)
+    kept = tf_op(op, "NonMaxSuppressionV3", boxes, scores, places, just_below, score_threshold)
     chosen = op.Gather(boxes, kept)
     comes_again = _overlaps(op, chosen, chosen) < iou_threshold
     first_again = op.ArgMax(op.ints(comes_again, 1), keepdims=0)

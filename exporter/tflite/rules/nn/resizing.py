@@ -3,10 +3,9 @@
 from graphferry.exporter.composites.nn import resizing
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow import images
-from graphferry.exporter.tensorflow.raw_ops import raw_op
 from graphferry.exporter.tensorflow.resize_axes import Axis
 from graphferry.exporter.tensorflow.windows import from_nchw, to_nchw, with_rank
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.types import is_float
 
@@ -35,9 +34,9 @@ def nearest(
 
 @tflite.rule("DEPTH_TO_SPACE")
 def depth_to_space(op: Emitter, x: Value, *, block_size: int) -> Value:
-    return raw_op(op, "DepthToSpace", with_rank(op, x, 4), block_size=block_size)
+    return tf_op(op, "DepthToSpace", with_rank(op, x, 4), block_size=block_size)
 
 
 @tflite.rule("SPACE_TO_DEPTH")
 def space_to_depth(op: Emitter, x: Value, *, block_size: int) -> Value:
-    return raw_op(op, "SpaceToDepth", with_rank(op, x, 4), block_size=block_size)
+    return tf_op(op, "SpaceToDepth", with_rank(op, x, 4), block_size=block_size)

@@ -2,8 +2,7 @@
 
 from graphferry.exporter.composites.tensor import ordering
 from graphferry.exporter.lowering import Complex, Emitter, Ints, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 
 as_in_tensorflow(GATHER_ND="GatherNd", SCATTER_ND="ScatterNd", WHERE="Where")
@@ -13,23 +12,23 @@ as_in_tensorflow(GATHER_ND="GatherNd", SCATTER_ND="ScatterNd", WHERE="Where")
 def gather(
     op: Emitter, x: Value | Complex, indices: Value, *, axis: int = 0, batch_dims: int = 0
 ) -> Value | Complex:
-    return raw_op(op, "GatherV2", x, indices, axis, batch_dims=batch_dims)
+    return tf_op(op, "GatherV2", x, indices, axis, batch_dims=batch_dims)
 
 
 @tflite.rule("EMBEDDING_LOOKUP")
 def embed(op: Emitter, ids: Value, table: Value) -> Value:
-    return raw_op(op, "GatherV2", table, ids, 0)
+    return tf_op(op, "GatherV2", table, ids, 0)
 
 
 @tflite.rule("ONE_HOT")
 def one_hot(op: Emitter, indices: Value, depth: Value, on: Value, off: Value, *, axis: int = 0) -> Value:
-    return raw_op(op, "OneHot", indices, op.scalar(depth), op.scalar(on), op.scalar(off), axis=axis)
+    return tf_op(op, "OneHot", indices, op.scalar(depth), op.scalar(on), op.scalar(off), axis=axis)
 
 
 @tflite.rule("SPARSE_TO_DENSE", ignores="validate_indices")
 def sparse_to_dense(op: Emitter, indices: Value, shape: Value, values: Value, default: Value) -> Value:
     """The kernel never checks the order of the indices."""
-    return raw_op(op, "SparseToDense", indices, shape, values, default, validate_indices=False)
+    return tf_op(op, "SparseToDense", indices, shape, values, default, validate_indices=False)
 
 
 @tflite.rule("TOPK_V2")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.types import is_float
 
@@ -25,7 +25,7 @@ as_in_tensorflow(
 
 @tflite.rule("SHAPE", ignores="out_type")
 def shape(op: Emitter, x: Value | Complex, *, output_dtypes: list[str]) -> Value:
-    return raw_op(op, "Shape", x, out_type=output_dtypes[0])
+    return tf_op(op, "Shape", x, out_type=output_dtypes[0])
 
 
 @tflite.rule("RESHAPE")
@@ -35,22 +35,22 @@ def reshape(
     """An operand that is not a vector gives way to the option, where [0] stands for a scalar."""
     if shape is None or (shape.type.shape is not None and shape.rank != 1):
         shape = op.ints([] if list(new_shape) == [0] else list(new_shape))
-    return raw_op(op, "Reshape", x, shape)
+    return tf_op(op, "Reshape", x, shape)
 
 
 @tflite.rule("SQUEEZE")
 def squeeze(op: Emitter, x: Value | Complex, *, squeeze_dims: Sequence[int] = ()) -> Value | Complex:
-    return raw_op(op, "Squeeze", x, squeeze_dims=list(squeeze_dims))
+    return tf_op(op, "Squeeze", x, squeeze_dims=list(squeeze_dims))
 
 
 @tflite.rule("CONCATENATION")
 def concatenate(op: Emitter, *parts: Value | Complex, axis: int = 0) -> Value | Complex:
-    return raw_op(op, "ConcatV2", list(parts), axis)
+    return tf_op(op, "ConcatV2", list(parts), axis)
 
 
 @tflite.rule("PACK", ignores="values_count")
 def pack(op: Emitter, *parts: Value | Complex, axis: int = 0) -> Value | Complex:
-    return raw_op(op, "Pack", list(parts), axis=axis)
+    return tf_op(op, "Pack", list(parts), axis=axis)
 
 
 @tflite.rule("UNPACK", ignores="num")
@@ -72,23 +72,23 @@ def split_by_sizes(
 
 @tflite.rule("REVERSE_SEQUENCE")
 def reverse_sequence(op: Emitter, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
-    return raw_op(op, "ReverseSequence", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim)
+    return tf_op(op, "ReverseSequence", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim)
 
 
 @tflite.rule("PAD PADV2")
 def pad(op: Emitter, x: Value, paddings: Value, filler: Value | None = None) -> Value:
-    return raw_op(op, "PadV2", x, paddings, None if filler is None else op.scalar(filler))
+    return tf_op(op, "PadV2", x, paddings, None if filler is None else op.scalar(filler))
 
 
 @tflite.rule("MIRROR_PAD")
 def mirror_pad(op: Emitter, x: Value, paddings: Value, *, mode: str = "REFLECT") -> Value:
-    return raw_op(op, "MirrorPad", x, paddings, mode=mode)
+    return tf_op(op, "MirrorPad", x, paddings, mode=mode)
 
 
 @tflite.rule("RANGE")
 def arange(op: Emitter, start: Value, limit: Value, delta: Value) -> Value:
     """Unlike TensorFlow, it adds up float steps, and with them their rounding errors."""
-    multiples = raw_op(op, "Range", start, limit, delta)
+    multiples = tf_op(op, "Range", start, limit, delta)
     if not is_float(start.dtype):
         return multiples
     is_first = op.Equal(op.Range(0, op.size(multiples, 0), 1), 0)

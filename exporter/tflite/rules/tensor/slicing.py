@@ -2,8 +2,7 @@
 
 from graphferry.exporter.composites.tensor import indexing, slicing
 from graphferry.exporter.lowering import Emitter, Ints, Value, partwise
-from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tflite.borrowing import as_in_tensorflow
+from graphferry.exporter.tflite.borrowing import as_in_tensorflow, tf_op
 from graphferry.exporter.tflite.dialect import tflite
 
 as_in_tensorflow(DYNAMIC_UPDATE_SLICE="XlaDynamicUpdateSlice", SLICE="Slice")
@@ -52,7 +51,7 @@ def strided_slice(
         begin = op.Where(_bits(begin_mask, count), op.Where(strides > 0, 0, -1), begin)
     if offset:
         end = _ends_after(op, begin, end, strides, _sliced_sizes(op, x, count, ellipsis_mask, new_axis_mask))
-    return raw_op(
+    return tf_op(
         op,
         "StridedSlice",
         x,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from graphferry.exporter.composites.tensor import layout
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow import xla
-from graphferry.exporter.tensorflow.raw_ops import raw_op
+from graphferry.exporter.tflite.borrowing import tf_op
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.protos import tensorflow as messages
 
@@ -39,14 +39,14 @@ def dilate(op: Emitter, x: Value, dilations: Ints, filler: Value) -> Value:
     "STABLEHLO_PAD", before="edge_padding_low", after="edge_padding_high", between="interior_padding"
 )
 def pad(op: Emitter, x: Value, filler: Value, *, before: Numbers, after: Numbers, between: Numbers) -> Value:
-    return raw_op(op, "XlaPad", x, op.scalar(filler), list(before), list(after), list(between))
+    return tf_op(op, "XlaPad", x, op.scalar(filler), list(before), list(after), list(between))
 
 
 def _reduce_windows(
     op: Emitter, x: Value, first: Value, sizes: Value, strides: Value, dilations: Value, formula: str
 ) -> Value:
     window = sizes, strides, [1] * x.rank, dilations, [0, 0] * x.rank
-    return raw_op(op, "XlaReduceWindow", x, op.scalar(first), *window, computation=[formula])
+    return tf_op(op, "XlaReduceWindow", x, op.scalar(first), *window, computation=[formula])
 
 
 @tflite.rule("REDUCE_WINDOW")
@@ -73,10 +73,10 @@ def reduce_padded_window(
     ones, padding = [1] * x.rank, padding or [0, 0] * x.rank
     between = [dilation - 1 for dilation in base_dilations or ones]
     x = pad(op, x, first, before=padding[::2], after=padding[1::2], between=between)
-    window = (
-        op.ints(list(numbers or ones)) for numbers in (window_dimensions, window_strides, window_dilations)
+    sizes, strides, dilations = (
+        op.ints(list(n or ones)) for n in (window_dimensions, window_strides, window_dilations)
     )
-    return _reduce_windows(op, x, first, *window, _formula(body))
+    return _reduce_windows(op, x, first, sizes, strides, dilations, _formula(body))
 
 
 @tflite.rule("STABLEHLO_GATHER", ignores="indices_are_sorted")
@@ -97,7 +97,7 @@ def gather(
         start_index_map=start_index_map,
         index_vector_dim=index_vector_dim,
     )
-    return raw_op(
+    return tf_op(
         op, "XlaGather", x, indices, list(slice_sizes), dimension_numbers=numbers.SerializeToString()
     )
 
@@ -136,7 +136,7 @@ def scatter(
         scatter_dims_to_operand_dims=indexed,
         index_vector_dim=index_vector_dim,
     )
-    written = raw_op(
+    written = tf_op(
         op,
         "XlaScatter",
         xla.padded(op, x, filler, margin, margin),
