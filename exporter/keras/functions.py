@@ -94,7 +94,8 @@ def applied(op: Emitter, op_type: str, /, *operands: Any, **attributes: Any) -> 
 def wrappers(table: Mapping[str, str], *, ignores: str = "") -> None:
     """Register functions that only call an operator of TensorFlow's.
 
-    An entry reads "OpType operand operand; attribute attribute", with the function's names for the operands.
+    An entry reads "Cumsum x axis=0; exclusive reverse": the operator, its operands under the function's
+    names and with their defaults, then its attributes.
     """
     for types, entry in table.items():
         positional, _, keywords = entry.partition(";")
@@ -108,7 +109,12 @@ def _wrapper(op_type: str, operands: Sequence[str], attributes: Sequence[str]) -
 
     parameter = inspect.Parameter
     call.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [parameter(name, parameter.POSITIONAL_OR_KEYWORD) for name in ("op", *operands)]
+        [
+            parameter(
+                name, parameter.POSITIONAL_OR_KEYWORD, default=int(number) if number else parameter.empty
+            )
+            for name, _, number in (operand.partition("=") for operand in ("op", *operands))
+        ]
         + [parameter(name, parameter.KEYWORD_ONLY, default=None) for name in attributes]
     )
     return call

@@ -45,7 +45,7 @@ def _rounds(operator: Operator) -> bool:
 
 
 @tf.rule("exact_bilinear")
-def _exact_bilinear(
+def exact_bilinear(
     op: Emitter, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool
 ) -> Value:
     x = with_rank(op, x, 4)
