@@ -1,5 +1,6 @@
 """What the reader makes of whole files: state, signatures, quantization, and what it refuses."""
 
+import json
 from collections import Counter
 
 import numpy as np
@@ -12,6 +13,7 @@ from graphferry import GraphferryError, ir
 from graphferry.exporter.tflite.reading import writer
 from graphferry.runtime.signature_index import SignatureIndex
 from support.recordings import all_recordings
+from support.serving import http_call, serve
 from support.tflite_files import RECORDED, put_together, recording, taken_apart
 
 SIGNATURES = recording("control_flow", "signatures-0")
@@ -49,6 +51,7 @@ def written(model, folder):
 # State
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recorded", WITH_STATE, ids=str)
 def test_a_stateful_export_goes_on_as_the_interpreter_does(recorded, tmp_path):
     result = exported(recorded, tmp_path, stateful=True)
@@ -93,6 +96,21 @@ def test_a_signature_that_changes_a_variable_is_left_out_of_all(tmp_path):
     result = exported(recording("control_flow", "variable-0"), tmp_path, signature=None, all_signatures=True)
     assert result.signatures == ("peek",)
     assert "is read, then changed" in result.problems["serving_default"]
+
+
+@pytest.mark.slow
+def test_a_server_answers_each_signature_by_name(tmp_path):
+    other = recording("control_flow", "signatures-1")
+    other.unpack(tmp_path / "models" / "lite" / "1")
+
+    def predict(feeds):
+        body = {"signature_name": "other", "inputs": {name: x.tolist() for name, x in feeds.items()}}
+        status, answer = http_call(server.http_address, "/v1/models/lite:predict", body)
+        assert status == 200, answer
+        return [np.array(json.loads(answer)["outputs"], "float32")]
+
+    with serve(tmp_path / "models") as server:
+        other.check(predict)
 
 
 def test_an_unknown_signature_is_refused_with_the_known_ones(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import exchange
+import numpy as np
 import tensorflow as tf
 
 
@@ -24,6 +25,8 @@ def invoke(interpreter: Any, signature: str | None, feeds: dict[int, Any]) -> No
     keys = {detail["index"]: key for key, detail in details.items()}
     if set(feeds) - set(keys):
         raise ValueError("it can be fed only the model's own inputs, so leave out --inputs")
+    unread = {detail["index"]: np.zeros(detail["shape"], detail["dtype"]) for detail in details.values()}
+    feeds = {**unread, **feeds}
     if runner:
         runner(**{keys[index]: array for index, array in feeds.items()})
         return

@@ -174,7 +174,14 @@ def converted_lstm(d):
 
 
 def integer_lstm(d):
+    def if_the_kernel_can(content):
+        """It has no tanh for a cell whose range is under 1, and then reads memory that it never set."""
+        tensors = tf.lite.Interpreter(model_content=content).get_tensor_details()
+        d.skip_if(any(x["dtype"] == np.int16 and x["quantization"][0] < 2**-15 for x in tensors))
+        return content
+
     _sequence(d, False, 12)
+    d.edit = if_the_kernel_can
     d.tolerance = 0.016  # two steps
     d.converter = {
         "optimizations": [tf.lite.Optimize.DEFAULT],
