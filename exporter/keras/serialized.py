@@ -23,6 +23,7 @@ nn.convolution nn.depth_to_space nn.depthwise_conv2d nn.embedding_lookup nn.log_
 nn.softmax nn.space_to_depth norm ones_like pad shape size squeeze transpose zeros_like"""
 _TF_SYNONYMS = {f"compat.v1.{name}": name for name in _SAME_IN_V1.split()} | {
     "__operators__.add": "math.add",
+    "compat.v1.batch_to_space_nd": "batch_to_space",
     "compat.v1.floor_div": "math.floordiv",
     "compat.v1.math.log_softmax": "nn.log_softmax",
     "compat.v1.math.softmax": "nn.softmax",
@@ -34,6 +35,13 @@ _TF_SYNONYMS = {f"compat.v1.{name}": name for name in _SAME_IN_V1.split()} | {
     "math.softsign": "nn.softsign",
     "nn.softplus": "math.softplus",
     "nn.swish": "nn.silu",
+    "space_to_batch_nd": "space_to_batch",
+}
+_OLD_KEYWORDS = {
+    **dict.fromkeys(["dim", "dimension", "reduction_indices", "squeeze_dims"], "axis"),
+    **dict.fromkeys(["dilation_rate", "rate"], "dilations"),
+    "filter": "filters",
+    "keep_dims": "keepdims",
 }
 
 
@@ -65,6 +73,14 @@ def settings_of(serialized: Config) -> dict[str, Any]:
     if op_type.startswith("ops."):
         return dict(config)
     return {**config, "dtype": _policy_name(config.get("dtype"))}
+
+
+def keywords_of(op_type: str, given: Config) -> dict[str, Any]:
+    """Return a call's keyword arguments. Those of TensorFlow's functions get their newer names."""
+    if not op_type.startswith("tf."):
+        return dict(given)
+    renamed = {new: given[old] for old, new in _OLD_KEYWORDS.items() if given.get(old) is not None}
+    return {name: value for name, value in given.items() if name not in _OLD_KEYWORDS} | renamed
 
 
 def _policy_name(policy: Any) -> str:

@@ -13,7 +13,7 @@ from graphferry.exporter.keras.format import dialect_with_rules
 from graphferry.exporter.keras.reading import calls, containers
 from graphferry.exporter.keras.reading.calls import Reference, leaves, mapped
 from graphferry.exporter.keras.reading.layers import FUNCTIONAL, SEQUENTIAL, SavedLayer
-from graphferry.exporter.keras.serialized import INPUT, Config, settings_of
+from graphferry.exporter.keras.serialized import INPUT, Config, keywords_of, settings_of
 from graphferry.ir.names import Names
 from graphferry.ir.operator import CORE, Operator, OperatorMeta
 from graphferry.ir.program import Output, Program
@@ -157,8 +157,10 @@ class _Reader:
     def _layer(
         self, layer: SavedLayer, args: Sequence[Any], kwargs: Config, path: str, count: int | None
     ) -> list[Variable]:
-        settings = settings_of(layer.serialized) | dict(kwargs)
+        settings = settings_of(layer.serialized) | keywords_of(layer.type, kwargs)
         meta = OperatorMeta()
+        if layer.type.startswith("tf.random."):
+            meta["note"] = "is random, so answers differ from call to call"
         if refusal := next(filter(None, (inner.refusal for _, inner in layer.walk())), None):
             meta["refusal"] = refusal
         outputs = self._outputs(path, count or 1)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from graphferry.exporter.composites.tensor import movement
 from graphferry.exporter.keras.activations import activate, glu, sparsemax
-from graphferry.exporter.keras.functions import function
+from graphferry.exporter.keras.functions import Axes, function
 from graphferry.exporter.keras.promotion import as_float
 from graphferry.exporter.lowering import Emitter, Value
 
@@ -109,10 +110,13 @@ def _softmax(op_type: str, tf_name: str) -> None:
         return op.apply(op_type, as_float(op, x), axis=-1 if axis is None else axis)
 
     @function(f"ops.{op_type}")
-    def perhaps_of_all(op: Emitter, x: Value, *, axis: int | None = -1) -> Value:
-        if axis is not None:
+    def along_any_axes(op: Emitter, x: Value, *, axis: Axes | None = -1) -> Value:
+        if isinstance(axis, int):
             return along_an_axis(op, x, axis)
-        return op.reshape(along_an_axis(op, op.Reshape(x, [-1])), op.Shape(x))
+        axes = range(x.rank) if axis is None else axis
+        last = movement.to_the_end(op, x, *axes)
+        y = along_an_axis(op, op.Flatten(last, axis=x.rank - len(axes)))
+        return movement.from_the_end(op, op.reshape(y, op.Shape(last)), *axes)
 
 
 _softmax("Softmax", "tf.nn.softmax")

@@ -5,11 +5,21 @@ from typing import Any
 
 from graphferry.exporter.composites.nn import convolution, pooling
 from graphferry.exporter.keras import windows
-from graphferry.exporter.keras.functions import alike, applied, function, listed
+from graphferry.exporter.keras.functions import alike, applied, function, listed, wrappers
 from graphferry.exporter.keras.windows import Sizes, in_channels_first, per_axis, window_of
 from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.images import onnx_filter
 from graphferry.exporter.tensorflow.windows import unambiguous
+
+_IN_TENSORFLOW = {"kernel": "filters", "dilation_rate": "dilations", "ignores": "use_cudnn_on_gpu"}
+
+# What a dilated convolution falls into.
+wrappers(
+    {
+        "tf.batch_to_space": "BatchToSpaceND input block_shape crops",
+        "tf.space_to_batch": "SpaceToBatchND input block_shape paddings",
+    }
+)
 
 
 def _layout(data_format: str | None) -> str | None:
@@ -55,11 +65,9 @@ def _convolution(convolve: Callable[..., Value]) -> Callable[..., Value]:
 _ordinary, _depthwise = _convolution(windows.convolve), _convolution(windows.convolve_depthwise)
 function("ops.Conv")(_ordinary)
 function("ops.DepthwiseConv")(_depthwise)
-function("tf.nn.conv1d", kernel="filters", strides="stride", dilation_rate="dilations")(_ordinary)
-function("tf.nn.conv2d tf.nn.conv3d tf.nn.convolution", kernel="filters", dilation_rate="dilations")(
-    _ordinary
-)
-function("tf.nn.depthwise_conv2d", kernel="filter", dilation_rate="dilations")(_depthwise)
+function("tf.nn.conv1d", strides="stride", **_IN_TENSORFLOW)(_ordinary)
+function("tf.nn.conv2d tf.nn.conv3d tf.nn.convolution", **_IN_TENSORFLOW)(_ordinary)
+function("tf.nn.depthwise_conv2d", **_IN_TENSORFLOW)(_depthwise)
 
 
 @function("ops.SeparableConv")

@@ -32,7 +32,8 @@ def _pair(z: Complex) -> tuple[Value, Value]:
 
 
 def _on_pairs(name: str, op_type: str) -> None:
-    function(f"ops.{name}")(lambda op, x: _pair(raw_op(op, op_type, Complex(*alike(op, *x)))))
+    """Before 3.11, FFT had an `axis` that it never used."""
+    function(f"ops.{name}", ignores="axis")(lambda op, x: _pair(raw_op(op, op_type, Complex(*alike(op, *x)))))
 
 
 _on_pairs("FFT", "FFT")

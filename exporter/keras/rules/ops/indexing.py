@@ -89,8 +89,14 @@ def boolean_mask(op: Emitter, x: Any, mask: Any, axis: Const[int] | None = None)
     return op.Compress(merge_axes(op, x, start, start + mask.rank), op.Reshape(mask, [-1]), axis=start)
 
 
+@function("tf.nn.embedding_lookup", indices="ids", ignores="partition_strategy validate_indices")
+def embedding_lookup(op: Emitter, params: Any, indices: Any, max_norm: Any = None) -> Any:
+    if max_norm is not None:
+        raise Unsupported(f"has max_norm={max_norm!r:.60}")
+    return gather(op, params, indices)
+
+
 @function("tf.gather", ignores="validate_indices")
-@function("tf.nn.embedding_lookup", indices="ids")
 def gather(op: Emitter, params: Any, indices: Any, axis: Any = None, batch_dims: int = 0) -> Any:
     axis = batch_dims if axis is None else axis
     return applied(op, "GatherV2", params, indices, axis, batch_dims=batch_dims)

@@ -232,8 +232,7 @@ def argsort(op: Emitter, x: Value, axis: int | None = -1, direction: str = "ASCE
     return _sorted(op, x, axis, direction)[1]
 
 
-@function("ops.Quantile")
-def quantile(
+def _quantile(
     op: Emitter, x: Value, q: Any, *, axis: Axes | None = None, method: str = "linear", keepdims: bool = False
 ) -> Value:
     x = as_float(op, x)
@@ -251,6 +250,19 @@ def quantile(
     return op.Unsqueeze(y, [place.rank + axis for axis in axes]) if keepdims else y
 
 
+@function("ops.Quantile", ignores="method")
+def quantile(op: Emitter, x: Value, q: Any, *, axis: Axes | None = None, keepdims: bool = False) -> Value:
+    """In a Functional model, Keras does not pass `method` on."""
+    return _quantile(op, x, q, axis=axis, keepdims=keepdims)
+
+
+@function("ops.Percentile")
+def percentile(
+    op: Emitter, x: Value, q: Any, *, axis: Axes | None = None, method: str = "linear", keepdims: bool = False
+) -> Value:
+    return _quantile(op, x, tensor(op, q, "float32") / 100, axis=axis, method=method, keepdims=keepdims)
+
+
 @function("ops.Median")
 def median(op: Emitter, x: Value, *, axis: Axes | None = None, keepdims: bool = False) -> Value:
     return quantile(op, x, 0.5, axis=axis, keepdims=keepdims)
@@ -261,6 +273,11 @@ def in_top_k(op: Emitter, targets: Any, predictions: Any, k: Const[int]) -> Valu
     targets, predictions = tensor(op, targets), tensor(op, predictions)
     rows = op.Flatten(predictions, axis=-1)
     return op.reshape(applied(op, "InTopKV2", rows, op.Reshape(targets, [-1]), k), op.Shape(targets))
+
+
+function("tf.compat.v1.math.in_top_k")(
+    lambda op, predictions, targets, k: in_top_k(op, targets, predictions, k)
+)
 
 
 def _by_segments(name: str) -> None:
