@@ -32,16 +32,16 @@ def counter(seed: float | None = None) -> Variable:
     program = scopes.default_program()
     if seed is not None:
         own = _new_counter(zlib.crc32(str(float(seed)).encode()))
-        program.meta.setdefault("seeded_counters", []).append(own.name)
+        program.meta["seeded_counters"] = sorted({*program.meta.get("seeded_counters", ()), own.name})
         return own
     if program.meta.get("random_counter", "") not in program:
-        program.meta["random_counter"] = _new_counter(program.seed % 2**64).name
+        with scopes.changed(path=""):
+            program.meta["random_counter"] = _new_counter(program.seed % 2**64).name
     return program[program.meta["random_counter"]]
 
 
 def _new_counter(seed: int) -> Variable:
-    with scopes.changed(path=""):
-        return builder.new_weight("random_counter", np.random.default_rng(seed).integers(2**62))
+    return builder.new_weight("random_counter", np.random.default_rng(seed).integers(2**62))
 
 
 def uniform_like(x: Variable) -> Variable:

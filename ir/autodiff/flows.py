@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from graphferry.ir.onnx.traits import RANDOM
-from graphferry.ir.operator import ONNX, Block, Operator
+from graphferry.ir.operator import CORE, ONNX, Block, Operator
 from graphferry.ir.program import Program
-from graphferry.ir.types import Kind, is_float
+from graphferry.ir.types import is_float
+from graphferry.ir.variable import Variable
 
 Sources = Mapping[str, Set[str]]  # for each variable that is written: those whose earlier values it follows
 
@@ -60,39 +61,63 @@ class Loop:
         rows = [Row(*pair) for pair in zip(results[len(state) :], outputs[len(state) :], strict=True)]
         return cls(body, state + written, rows, inputs[0], body.parameters[0], inputs[1])
 
-    def unchanged_state(self, program: Program) -> list[Carried]:
-        """Return the state that the body only hands on, as frameworks do with weights."""
-        writes = Counter(name for operator in self.body.operators for name in operator.writes())
-        copied: dict[str, str] = {}
-        for operator in self.body.operators:
-            if (operator.is_core("copy") or operator.type == "Identity") and is_plain(program, operator):
-                for source, copy in zip(operator.inputs, operator.outputs, strict=True):
-                    if writes[copy] == 1:
-                        copied[copy] = copied.get(source, source)
-        return [
-            part
-            for part in self.state
-            if copied.get(part.following, part.following) == part.parameter
-            and not writes[part.parameter]
-            and not program[part.parameter].stop_gradient
-            and "clip" not in program[part.parameter].meta
-        ]
+    def simplified(self, program: Program) -> tuple[Loop, list[Carried], dict[Carried, str]]:
+        """Return the loop without the state that need not be recorded, and the two kinds of that.
 
-    def appends(self, program: Program) -> dict[Carried, Operator]:
-        """Return the tensor arrays of the state that only grow by one element a step, and what appends it."""
-        reads = Counter(name for operator in self.body.operators for name in operator.reads())
-        reads.update(self.body.results)
-        writers = {name: operator for operator in self.body.operators for name in operator.writes()}
-        return {
-            part: append
-            for part in self.state
-            if program[part.parameter].kind is Kind.TENSOR_ARRAY
-            and (append := writers.get(part.following)) is not None
-            and append.type == "SequenceInsert"
-            and append.inputs[0] == part.parameter
-            and not any(append.inputs[2:])
-            and reads[part.parameter] == reads[part.following] == 1
-        }
+        One is only handed on, as frameworks do with weights. The other is a tensor array that nothing
+        reads and that each step appends to, which comes with the name of the element.
+        """
+        operators = self.body.operators
+        reads = Counter([*self.body.results, *(name for operator in operators for name in operator.reads())])
+        writers: dict[str, list[Operator]] = defaultdict(list)
+        for operator in operators:
+            for name in operator.writes():
+                writers[name].append(operator)
+
+        def chain(part: Carried) -> list[Operator] | None:
+            """Return the copies and appends that lead from the parameter to the result, if they do."""
+            found: list[Operator] = []
+            name = part.following
+            while name in self.body.local and len(writers[name]) == 1 and writers[name][0] not in found:
+                (operator,) = writers[name]
+                if not (_is_copy(operator) or _is_append(operator)) or not is_plain(program, operator):
+                    return None
+                found.append(operator)
+                name = operator.inputs[0]
+            return (
+                found if name == part.parameter and not writers[name] and not _is_set(program[name]) else None
+            )
+
+        def is_final(name: str, reader: Operator) -> bool:
+            return all(operators.index(writer) < operators.index(reader) for writer in writers[name])
+
+        unchanged, items, dropped = [], {}, set()
+        for part in self.state:
+            if (links := chain(part)) is None:
+                continue
+            appends = [operator for operator in links if _is_append(operator)]
+            is_unread = all(reads[name] == 1 for name in [part.parameter, *(op.outputs[0] for op in links)])
+            if not appends:
+                unchanged.append(part)
+            elif len(appends) == 1 and is_unread and is_final(appends[0].inputs[1], appends[0]):
+                items[part] = appends[0].inputs[1]
+                dropped.update(links)
+        body = replace(self.body, operators=tuple(op for op in operators if op not in dropped))
+        state = [part for part in self.state if part not in unchanged and part not in items]
+        return replace(self, body=body, state=state), unchanged, items
+
+
+def _is_copy(operator: Operator) -> bool:
+    return operator.full_type in (f"{CORE}.copy", f"{ONNX}.Identity") and len(operator.inputs) == 1
+
+
+def _is_append(operator: Operator) -> bool:
+    return operator.full_type == f"{ONNX}.SequenceInsert" and not any(operator.inputs[2:])
+
+
+def _is_set(variable: Variable) -> bool:
+    """Whether a setting changes its gradient."""
+    return variable.stop_gradient or "clip" in variable.meta
 
 
 def is_loop(operator: Operator) -> bool:
@@ -106,8 +131,7 @@ def is_noise(operator: Operator) -> bool:
 
 def is_plain(program: Program, operator: Operator) -> bool:
     """Whether nothing changes its gradient: no mode, no override, and no setting of an output."""
-    outputs = [program[name] for name in operator.outputs if name]
-    is_set = any(output.stop_gradient or "clip" in output.meta for output in outputs)
+    is_set = any(_is_set(program[name]) for name in operator.outputs if name)
     return not is_set and "inference" not in operator.meta and "gradient" not in operator.meta
 
 

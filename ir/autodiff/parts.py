@@ -24,6 +24,7 @@ class Picked(NamedTuple):
     indices: Variable
     values: Variable
     meta: OperatorMeta  # of the operators that spread it
+    may_be_void: bool = False  # zeros at index 0 stand for a branch that was not taken
 
 
 Part = Variable | Picked
@@ -59,4 +60,10 @@ def for_each_element(array: Variable, element: Callable[[Variable], Variable]) -
 def _spread(part: Picked, x: Variable) -> Variable:
     step = Step("Gather", [x, part.indices], [part.values], [part.values], {"axis": part.axis}, 0)
     with scopes.changed(meta=part.meta):
-        return RULES["Gather"](step)
+        size = (x.shape or ())[part.axis] if part.may_be_void else 1
+        if isinstance(size, int):
+            return RULES["Gather"](step) if size else zeros_like(x)
+        spread: Variable = control_flow.cond(
+            ops.size(x) > 0, lambda: RULES["Gather"](step), lambda: zeros_like(x)
+        )
+        return spread

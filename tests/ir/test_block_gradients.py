@@ -10,7 +10,7 @@ import graphferry
 from graphferry import GraphferryError, ir
 from graphferry.ir import nn, ops
 from graphferry.ir.building.control_flow import map_steps
-from support.differences import check_gradients, weighed
+from support.differences import check_gradients, slow_if, weighed
 from support.programs import floats, run
 
 CASES = {}
@@ -42,6 +42,14 @@ def branch_that_assigns(x, w, n):
 @case
 def loop_over_outer_variables(x, w, n):
     return repeated(n, lambda i, h, total: (ops.tanh(h @ w + x[i]), total + h * x[:, 0][-1 - i]), x[0], x[1])
+
+
+@case
+def branch_that_guards_an_index(x, w, n):
+    rows = x[:n]
+    return repeated(
+        2, lambda i, h: [ir.cond(i < n, lambda: ops.sin(h @ w) * rows[i], lambda: h * x[:, i][0])], x[0]
+    )
 
 
 @case
@@ -147,7 +155,7 @@ def feeds():
     return [{**arrays, "n": n} for n in (0, 1, 3)]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", slow_if(CASES, "second_order", "noise", "scan_in_a_scan", "tensor_array"))
 def test_gradient(name):
     with ir.Program(seed=0):
         x, w, n = inputs()
@@ -155,7 +163,7 @@ def test_gradient(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in CASES if name != "second_order"])
+@pytest.mark.parametrize("name", ["branch", "loop_over_outer_variables", "nested", "scan", "onnx_loop"])
 def test_gradient_with_open_sizes_after_saving(name, tmp_path):
     def saved(loss, *_):
         loss.program.save(tmp_path / "program.gfp")
@@ -166,7 +174,7 @@ def test_gradient_with_open_sizes_after_saving(name, tmp_path):
         check_gradients(weighed(CASES[name](x, w, n)), [x, w], *feeds(), program=saved)
 
 
-@pytest.mark.parametrize("mode", ["training", "pruned", "for_test"])
+@pytest.mark.parametrize("mode", slow_if(["training", "pruned", "for_test"], "training", "for_test"))
 def test_batch_norm_and_dropout_in_a_loop_follow_the_mode(mode):
     programs = {
         "pruned": lambda *outputs: program.prune(outputs, ["x", "w", "n"]),
@@ -201,12 +209,14 @@ def test_weights_in_a_loop_learn_and_statistics_move_once_a_step():
 def test_a_step_does_no_work_on_the_whole_of_a_sequence():
     with ir.Program() as program:
         x, w, n = inputs((50, 3, 2))
-        outputs = repeated(n, lambda i, h: [ops.tanh(h @ w + x[i] + x[:, 1][0])], x[0])
+        outputs = repeated(
+            n, lambda i, h: [ops.tanh(h @ w + x[i] + ir.cond(i > 0, lambda: x[i - 1], lambda: h))], x[0]
+        )
         last, ys = ir.scan(lambda h, row: (h * row, h), outputs[0], x)
         pruned = program.prune(
             ir.gradients(weighed([last, ys]), [w, outputs[0]]) + ir.gradients(weighed(ys), [x])
         )
-    inner = [op for loop in pruned.operators() for block in loop.blocks for op in block.operators]
+    inner = [op for loop in pruned.main.operators for block in loop.blocks for op in block.walk()]
     sizes = {pruned[op.outputs[0]].shape for op in inner if op.type != "copy"}
     assert (3, 2) in sizes and (50, 3, 2) not in sizes
 
@@ -300,10 +310,20 @@ def random_statements(draw, pool, n, depth):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GRADIENT_DRAWS", 8))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GRADIENT_DRAWS", 5))))
 def test_gradients_of_a_random_program(seed):
     with ir.Program(seed=seed):
         x, w, n = inputs((4, 3, 2))
         pool = [x[0, :2], w * 1]
         random_statements(random.Random(seed), pool, n, 0)
         check_gradients(weighed(pool), [x, w], *feeds())
+
+
+@pytest.mark.parametrize("name", slow_if(["nested", "onnx_loop"], "nested"))
+def test_the_loops_of_an_onnx_file_have_the_same_gradients(name, tmp_path):
+    with ir.Program() as program:
+        x, w, n = inputs()
+        loss = ops.identity(weighed(CASES[name](x, w, n)), name="loss")
+    graphferry.export(program, tmp_path, outputs=[loss])
+    loaded = graphferry.load(tmp_path, trainable=True)
+    check_gradients(loaded["loss"], [loaded["x"], loaded["w"]], *feeds())

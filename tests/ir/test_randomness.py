@@ -9,6 +9,7 @@ import graphferry
 from graphferry import GraphferryError, ir
 from graphferry.ir import nn, ops
 from graphferry.ir.building.control_flow import map_steps
+from support.differences import slow_if
 from support.programs import run, types_in
 
 SIZE = 64
@@ -28,7 +29,7 @@ def rows_of(results):
     return [row.tobytes() for result in results for row in result.reshape(-1, SIZE)]
 
 
-@pytest.mark.parametrize("op_type", DRAWS)
+@pytest.mark.parametrize("op_type", slow_if(DRAWS, "RandomNormal", "RandomUniform", "Bernoulli"))
 def test_each_call_step_and_run_draws_afresh_and_a_save_resumes(op_type, tmp_path):
     with ir.Program() as program:
         x, noisy = ir.data("x", (1, SIZE)), ir.function(DRAWS[op_type])

@@ -9,7 +9,7 @@ import graphferry
 from graphferry import GraphferryError, ir
 from graphferry.ir import ops
 from support import case_sources
-from support.differences import check_gradients, weighed
+from support.differences import check_gradients, slow_if, weighed
 from support.programs import floats, run
 
 GATES = {"lstm": 4, "gru": 3, "rnn": 1}
@@ -76,7 +76,10 @@ def layer(name, arrays):
     return getattr(ops, kind)(*inputs, hidden_size=UNITS, **attributes), given
 
 
-@pytest.mark.parametrize("name", CASES)
+SLOW = set(CASES) - {"lstm with everything", "rnn"}
+
+
+@pytest.mark.parametrize("name", slow_if(CASES, *SLOW))
 def test_gradients_of_every_input_through_every_output(name):
     arrays = arrays_for(name, "float64")
     with ir.Program():
@@ -85,7 +88,7 @@ def test_gradients_of_every_input_through_every_output(name):
         check_gradients(weighed(outputs), floating, arrays, arrays_for(name, "float64", steps=0))
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", slow_if(CASES, *SLOW))
 def test_float64_agrees_with_the_kernel_for_float32(name):
     answers = []
     for dtype in ("float32", "float64"):

@@ -1,10 +1,15 @@
 """Gradients against finite differences, along random directions."""
 
 import numpy as np
+import pytest
 
 import graphferry
 from graphferry import ir
 from graphferry.ir import ops
+
+
+def slow_if(names, *slow):
+    return [pytest.param(name, marks=pytest.mark.slow) if name in slow else name for name in names]
 
 
 def weighed(results, phase=1):
