@@ -99,9 +99,8 @@ class _Backward:
         self._reads: list[dict[str, _Value]] = []
         for position, operator in enumerate(self._operators):
             names = [*operator.reads(), *(operator.for_inference().reads() if also_for_inference else ())]
-            names += [
-                name for block in operator.blocks for name in block.outer_writes()
-            ]  # which may not happen
+            # A block's write may not happen, and the earlier value then goes on.
+            names += [name for block in operator.blocks for name in block.outer_writes()]
             self._reads.append({name: _Value(name, self._last_writer[name]) for name in names})
             self._last_writer.update(dict.fromkeys(operator.writes(), position))
         self._parts: dict[_Value, list[Part]] = defaultdict(list)
@@ -128,9 +127,9 @@ class _Backward:
             if reads := {name for name, value in self._reads[position].items() if value in active}:
                 sources = flows.sources(self._program, operator)
                 paths[position] = {
-                    name: found
+                    name: behind
                     for name, own in sources.items()
-                    if (found := reads & own if operator.blocks else reads)
+                    if (behind := reads & own if operator.blocks else reads)
                 }
                 active.update(_Value(name, position) for name in paths[position])
         for name, seed in seeds:
@@ -296,11 +295,11 @@ def _typed_as(x: Variable, g: Variable) -> Variable:
 
 def clip_bounds(variable: Variable) -> tuple[float, float]:
     clip: Any = variable.meta["clip"]
-    bounds = (-clip, clip) if isinstance(clip, Real) else clip
+    bounds: Any = (-clip, clip) if isinstance(clip, Real) else clip
     is_pair = (
         isinstance(bounds, list | tuple) and len(bounds) == 2 and all(isinstance(n, Real) for n in bounds)
     )
-    if not is_pair or not bounds[0] <= bounds[1]:
+    if not is_pair or not float(bounds[0]) <= float(bounds[1]):
         raise GraphferryError(
             f'meta["clip"] of {variable.name!r} is a positive number, or a pair (low, high), not {clip!r:.80}'
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -18,7 +17,6 @@ from graphferry.ir.building import scopes
 from graphferry.ir.onnx import custom
 from graphferry.ir.onnx.inference import hashable, infer
 from graphferry.ir.onnx.schemas import schema_of
-from graphferry.ir.onnx.traits import RANDOM
 from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Dim, Type, as_array, as_dtype, as_shape, is_float
@@ -142,9 +140,6 @@ def apply(
     # Inference comes first, so that a refused call leaves no constants behind.
     results = infer(op_type, [_type_of(x) for x in operands], typed, count)
     inputs = [_as_input(program, x) for x in operands]
-    if op_type in RANDOM and "seed" not in typed:
-        seed = zlib.crc32(f"{program.seed} {program.version}".encode()) >> 8  # a float32 holds 24 bits
-        typed |= schema.typed_attributes({"seed": seed})
 
     meta = OperatorMeta()
     if op_type == "Dropout" and inputs[0] is not None:
@@ -153,8 +148,6 @@ def apply(
         inference = Operator(ONNX, op_type, (inputs[0].name,)) if has_mask else copy_of(inputs[0])
     elif op_type == "BatchNormalization" and typed.get("training_mode"):
         inference = Operator(ONNX, op_type, _names(inputs), attributes={**typed, "training_mode": 0})
-    elif op_type in RANDOM:
-        meta["note"] = "is random, so answers differ from call to call"
     if inference:
         meta["inference"] = inference
     return emit(program, ONNX, op_type, inputs, results, typed, name=name, meta=meta)

@@ -7,6 +7,8 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from graphferry.errors import GraphferryError
 from graphferry.ir import randomness
 from graphferry.ir.building import builder, control_flow, scopes
@@ -14,7 +16,7 @@ from graphferry.ir.building.builder import single
 from graphferry.ir.onnx.inference import infer
 from graphferry.ir.onnx.schemas import schema_of
 from graphferry.ir.operator import CORE, ONNX, Operator, OperatorMeta
-from graphferry.ir.types import DType, as_dtype
+from graphferry.ir.types import DType, Type, as_dtype
 from graphferry.ir.variable import Variable
 
 
@@ -27,16 +29,15 @@ def apply(
         schema = schema_of(op_type)
         typed = schema.typed_attributes(attributes)
         dtypes = [x.dtype if isinstance(x, Variable) else None for x in operands]
-        inputs = [
-            x if x is None or isinstance(x, Variable) else builder.constant(x)
-            for x in schema.with_arrays(operands, dtypes)
-        ]
-        types = infer(op_type, [None if x is None else x.type for x in inputs], typed, count)
+        given = schema.with_arrays(operands, dtypes)
+        known = [x if x is None else x.type if isinstance(x, Variable) else Type.of(x) for x in given]
+        types = infer(op_type, known, typed, count)
+        inputs: list[Any] = [builder.constant(x) if isinstance(x, np.ndarray) else x for x in given]
         draws = randomness.counter(typed.get("seed"))
         if op_type == "Dropout":
             forms = _dropout(draws, *inputs)
         else:
-            dtype = as_dtype(types[0].dtype)
+            dtype = np.dtype(types[0].dtype)
             drawn = single("Cast", _drawn(op_type, draws, inputs, typed, dtype), to=dtype)
             seed = zlib.crc32(f"{program.seed} {program.version}".encode()) >> 8  # a float32 holds 24 bits
             names = tuple(x.name for x in inputs)
@@ -64,11 +65,11 @@ def _drawn(
         return randomness.uniform(draws, shape, precision) < single("Cast", inputs[0], to=precision)
     u = randomness.uniform(draws, shape, _precision(dtype))
     if op_type.startswith("RandomUniform"):
-        low = attributes.get("low", 0.0)
-        return u * (attributes.get("high", 1.0) - low) + low
+        low, high = float(attributes.get("low", 0)), float(attributes.get("high", 1))
+        return u * (high - low) + low
     angle = randomness.uniform(draws, shape, u.dtype) * (2 * math.pi)
     normal = single("Sqrt", single("Log", 1 - u) * -2) * single("Cos", angle)  # Box and Muller's
-    return normal * attributes.get("scale", 1.0) + attributes.get("mean", 0.0)
+    return normal * float(attributes.get("scale", 1)) + float(attributes.get("mean", 0))
 
 
 def _precision(dtype: DType) -> DType:

@@ -54,7 +54,7 @@ def _unrolled(
 ) -> list[Value]:
     """A direct call has no graph that could hold a loop."""
     rows = []
-    for number in np.arange(steps.constant):
+    for number in range(int(np.asarray(steps.constant))):
         *state, row = step(op.constant(number), state)
         rows.append(row)
     return [*state, _stacked(op, rows, 0) if rows else op.constant([], "float64")]
@@ -109,14 +109,18 @@ class _Pass:
     def run(self, op_type: str) -> list[Value]:
         """Return the outputs, and then the last states. A sequence of no steps gives zeros."""
         op = self.op
-        cell = {"LSTM": self._lstm, "GRU": self._gru, "RNN": self._rnn}[op_type]
+        cells: dict[str, Callable[..., list[Value]]] = {
+            "LSTM": self._lstm,
+            "GRU": self._gru,
+            "RNN": self._rnn,
+        }
         first = self.first if op_type == "LSTM" else self.first[:1]
         steps = op.size(self.projected, 0)
 
         def step(number: Value, state: Sequence[Value]) -> list[Value]:
             time = steps - 1 - number if self.direction.is_reversed else number
             is_within = time < self.lengths
-            following = cell(self.projected[time], *state)
+            following = cells[op_type](self.projected[time], *state)
             kept = [op.Where(is_within, new, old) for new, old in zip(following, state, strict=True)]
             return [*kept, op.Where(is_within, following[0], 0)]
 
