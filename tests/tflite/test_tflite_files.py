@@ -10,6 +10,9 @@ import pytest
 
 import graphferry
 from graphferry import GraphferryError, ir
+from graphferry.exporter.formats.table import find_dialect
+from graphferry.exporter.lowering import Value
+from graphferry.exporter.lowering.rules import Rule
 from graphferry.exporter.tflite.reading import writer
 from graphferry.runtime.signature_index import SignatureIndex
 from support.recordings import all_recordings
@@ -168,6 +171,20 @@ def test_a_file_can_be_included_in_a_program(tmp_path):
         x = ir.data("x0", [None, 6, 6, 3], "float32")
         (y,) = ir.include(graphferry.load(source), {"x0": x}).values()
     check_on_stock(NETWORK, graphferry.export(program, tmp_path / "out", outputs=[y]).path)
+
+
+def test_a_users_rule_gets_a_custom_operators_options(tmp_path, monkeypatch):
+    def shifted(op, x: Value, *, window_size, stride, magnitude_squared):
+        return x + window_size
+
+    model = taken_apart(recording("custom", "sound-0"))
+    model["operator_codes"][0]["custom_code"] = "Shifted"
+    dialect, source = find_dialect("tflite"), graphferry.load(written(model, tmp_path))
+    with pytest.raises(GraphferryError, match=r"(?s)Shifted.*no rule.*--plugin"):
+        graphferry.export(source, tmp_path / "out", outputs=["t1"])
+    monkeypatch.setitem(dialect.rules, "Shifted", Rule(dialect, shifted, None, {}, ()))
+    session = stock(graphferry.export(source, tmp_path / "out", outputs=["t1"]).path)
+    assert np.all(session.run(None, {"x0": np.ones((200, 2), "float32")})[0] == 101)
 
 
 def test_a_folder_gives_its_export_before_its_tflite_file(tmp_path):

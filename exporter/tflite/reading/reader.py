@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter.formats.format import Call
@@ -110,9 +111,9 @@ def _definition(signature: Signature) -> bytes:
         (signature.outputs, definition.outputs),
     ):
         for key, tensor in tensors.items():
-            info, shape = described[key], tensor.type.shape
-            info.name, info.dtype = tensor.name, dtype_number(tensor.element)
-            info.tensor_shape.unknown_rank = shape is None
-            for size in shape or ():
-                info.tensor_shape.dim.add(size=size if isinstance(size, int) else -1)
+            shape = messages.TensorShapeProto(unknown_rank=tensor.type.shape is None)
+            for size in tensor.type.shape or ():
+                shape.dim.add(size=size if isinstance(size, int) else -1)
+            dtype = cast("messages.DataType", dtype_number(tensor.element))
+            described[key].CopyFrom(messages.TensorInfo(name=tensor.name, dtype=dtype, tensor_shape=shape))
     return definition.SerializeToString(deterministic=True)
