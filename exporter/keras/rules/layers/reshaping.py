@@ -8,6 +8,7 @@ import numpy as np
 from graphferry.exporter.composites.nn.resizing import repeat_pixels
 from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.keras.dialect import keras, keras_version
+from graphferry.exporter.keras.images import as_nhwc, resize
 from graphferry.exporter.keras.windows import (
     Sizes,
     in_channels_first,
@@ -16,7 +17,7 @@ from graphferry.exporter.keras.windows import (
     spatial_axes,
 )
 from graphferry.exporter.lowering import Emitter, Value
-from graphferry.exporter.tensorflow.raw_ops import raw_op
+from graphferry.exporter.tensorflow.images import bilinear
 
 _TO_THE_END = np.iinfo(np.int64).max
 
@@ -69,22 +70,12 @@ def upsample(
     factors = op.ints(per_axis(size, x.rank - 2))
     if interpolation == "nearest":
         return in_channels_first(op, x, data_format, lambda x: repeat_pixels(op, x, factors))
-    image = x if is_channels_last(data_format) else moved(op, x, 1, -1)
-    y = _interpolated(op, image, factors, interpolation)
-    return y if is_channels_last(data_format) else moved(op, y, -1, 1)
 
-
-def _interpolated(op: Emitter, image: Value, factors: Value, method: str) -> Value:
-    """As `tf.image.resize`, which gives float32."""
-    size = op.Shape(image, start=1, end=3) * factors
-    y: Value
-    if method in ("bilinear", "bicubic"):
+    def interpolated(image: Value) -> Value:
+        new_size = op.Shape(image, start=1, end=3) * factors
         # Keras as a package of its own, before 2.4, lined up the pixels' corners and not their centres.
-        by_centres = keras_version(op) >= (2, 4) or op.source["keras_version"].endswith("-tf")
-        y = raw_op(op, f"Resize{method.title()}", image, size, half_pixel_centers=by_centres)
-    elif method == "area":
-        y = raw_op(op, "ResizeArea", image, size)
-    else:
-        scale, shift = op.cast(factors, "float32"), op.constant([0, 0], "float32")
-        y = raw_op(op, "ScaleAndTranslate", image, size, scale, shift, kernel_type=method, antialias=False)
-    return y
+        if keras_version(op) < (2, 4) and not op.source["keras_version"].endswith("-tf"):
+            return bilinear(op, image, new_size, align_corners=False, half_pixel_centers=False)
+        return resize(op, image, new_size, interpolation)
+
+    return as_nhwc(op, x, data_format, interpolated)
