@@ -10,14 +10,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from graphferry.exporter.keras import precision
+from graphferry.exporter.keras import masks, precision
 from graphferry.exporter.keras.masks import mask_of, with_mask
 from graphferry.exporter.keras.serialized import Config, decoded, settings_of, type_of
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.rules import Dialect, Function, Rule, is_ours, unusable_as_refusal
 from graphferry.ir.operator import Operator
+from graphferry.ir.types import DType, is_float
 
 ARGS = "args"
+CARRIED = "carried"  # the argument with a stateful layer's state, whose next value then precedes its outputs
 TENSOR_SLOT = "input"  # of every input that is no weight
 TWO_WAYS_OUT = (
     "Export a SavedModel, which holds the graph of your code:  keras.models.load_model(PATH).export(FOLDER)\n"
@@ -39,11 +41,21 @@ class Layer:
     weights: Mapping[str, Value]
 
     def __call__(self, op: Emitter, /, *args: Any, **kwargs: Any) -> Any:
+        return self.checked_rule().call(op, self, args, kwargs)
+
+    def checked_rule(self) -> CallRule:
         rule = keras.rule_named(self.type)
         if rule is None:
             raise Unsupported(f"holds {self.type}, which {keras.refusal(self.type)}", TWO_WAYS_OUT)
         rule.check_settings(self.config)
-        return rule.call(op, self, args, kwargs)
+        return rule
+
+    def children(self) -> dict[str, Layer]:
+        configs = (keras.traits_of(self.type) or Traits()).children(self.config)
+        return {
+            path: Layer(type_of(child), settings_of(child), _below(path, self.weights))
+            for path, child in configs.items()
+        }
 
 
 class DeclaredWeight(NamedTuple):
@@ -63,6 +75,7 @@ class Traits:
     children: Callable[[Config], Mapping[str, Config]] = lambda config: {}
     passes_mask: bool = False
     autocast: bool = True
+    state_size: Callable[[Config], Sequence[Any]] = lambda config: ()
 
     def declared(self, config: Config) -> list[DeclaredWeight]:
         """Return the layer's own weights, in Keras's order."""
@@ -73,6 +86,11 @@ class Traits:
                 if not switch or config.get(switch, True):
                     found.append(DeclaredWeight(path, is_trainable))
         return found
+
+
+def state_shape(size: int | Sequence[int | None]) -> tuple[int, ...]:
+    """Return the shape of the zeros from which a state of this size starts, and which broadcast."""
+    return (1, size) if isinstance(size, int) else (1, *(n or 1 for n in size))
 
 
 @dataclass(frozen=True)
@@ -105,7 +123,7 @@ class CallRule(Rule):
             settings = {name: decoded(op, value, inputs) for name, value in operator.attributes.items()}
             args = settings.pop(ARGS)
             results = _flattened(self.call(op, Layer(operator.type, settings, weights), args, {}))
-        if len(results) > 1 and operator.meta.get("output_slots") == ("output",):
+        if "output_slots" in operator.meta and len(results) > len(operator.outputs):
             raise Unsupported("has several outputs, in a model that expects one", "Use a Functional model")
         return results
 
@@ -113,22 +131,30 @@ class CallRule(Rule):
         settings = {name: decoded(op, value) for name, value in layer.config.items()} | dict(kwargs)
         if self.traits is None:
             return self._bound_call(op, args, settings)
-        dtype = precision.compute_dtype(settings["dtype"])
-        working = precision.widened(dtype)
+        version, dtype = keras_version(op), precision.compute_dtype(settings["dtype"])
+        working, given = precision.widened(dtype), self._first_argument(args, settings)
         if self.traits.autocast:
+            if masks.casts_lose_masks(version):
+                args, settings = _unmasked_unless(dtype, (args, settings))
             args, settings = precision.floats_as(op, (args, settings), working)
+        x = self._first_argument(args, settings)
+        settings |= _masks_of_call(version, x, args, settings)
         weights = precision.floats_as(op, dict(layer.weights), working)
-        settings |= {"dtype": working, **{path.replace("/", "_"): w for path, w in weights.items()}}
-        settings["children"] = {
-            path: Layer(type_of(child), settings_of(child), _below(path, layer.weights))
-            for path, child in self.traits.children(layer.config).items()
-        }
-        if settings.get("mask") is None and args:
-            settings["mask"] = mask_of(args[0])
+        settings |= {path.replace("/", "_"): weight for path, weight in weights.items()}
+        settings |= {"dtype": working, "compute_dtype": dtype, "layer_type": layer.type}
+        settings |= {"weights": weights, "children": layer.children()}
         results = self._bound_call(op, args, settings)
+        if self.traits.passes_mask and results is x and version >= (3, 0):
+            is_uncast = isinstance(x, Value) and (x is given or given.dtype == dtype)
+            if is_uncast and settings["mask_to_pass"] is mask_of(given):
+                return given  # the very tensor, whose mask a later call may change
+        results = _as_new_tensors(results, args)
         if self.traits.passes_mask:
-            results = with_mask(results, settings.get("mask"))
+            results = _with_first_masked(results, settings["mask_to_pass"])
         return results if dtype == working else precision.floats_as(op, results, dtype)
+
+    def _first_argument(self, args: Sequence[Any], settings: Config) -> Any:
+        return args[0] if args else next((settings.get(p.name) for p in self.parameters), None)
 
     def _bound_call(self, op: Emitter, args: Sequence[Any], settings: Config) -> Any:
         """As in Python, and unlike in other dialects, a None that is given does not mean the default."""
@@ -152,6 +178,39 @@ class CallRule(Rule):
         if any(given is not None for given in remaining):
             raise Unsupported(f"is called with {len(args)} arguments, which its rule does not handle")
         return self.function(op, *positional, **keywords)
+
+
+def _masks_of_call(version: tuple[int, ...], x: Any, args: Sequence[Any], settings: Config) -> dict[str, Any]:
+    """Return the `mask` that a layer computes with, and the one that it may pass on."""
+    own, given = mask_of(x[0] if isinstance(x, list) and x else x), settings.get("mask")
+    if version < (3, 0):
+        passed = given if "mask" in settings else own
+        return {"mask": given if isinstance(x, list) else passed, "mask_to_pass": passed}
+    # Keras 3 fills in `mask` only where one argument has tensors, so not beside an `initial_state`.
+    others = [*args, *(value for name, value in settings.items() if name != CARRIED)]
+    is_alone = sum(any(isinstance(leaf, Value) for leaf in _flattened(each)) for each in others) == 1
+    return {
+        "mask": mask_of(x) if given is None and is_alone else given,
+        "mask_to_pass": given if given is not None and masks.passes_given_mask(version) else own,
+    }
+
+
+def _unmasked_unless(dtype: DType, nest: Any) -> Any:
+    return precision.each_tensor(
+        lambda x: with_mask(x, None) if is_float(x.dtype) and x.dtype != dtype else x, nest
+    )
+
+
+def _as_new_tensors(results: Any, args: Sequence[Any]) -> Any:
+    given = {id(x) for x in _flattened(args)}
+    return precision.each_tensor(lambda y: masks.as_result(y, is_argument=id(y) in given), results)
+
+
+def _with_first_masked(results: Any, mask: Any) -> Any:
+    first = _flattened(results)[0]
+    if isinstance(first, Value) and isinstance(mask, Value) and mask_of(first) is None:
+        masks.set_mask(first, mask)
+    return results
 
 
 def _below(folder: str, weights: Mapping[str, Value]) -> dict[str, Value]:
@@ -183,6 +242,7 @@ class KerasDialect(Dialect):
         children: Callable[[Config], Mapping[str, Config]] = Traits.children,
         passes_mask: bool = False,
         autocast: bool = True,
+        state_size: Callable[[Config], Sequence[Any]] = Traits.state_size,
         ignores: str = "",
         **spelling: str,
     ) -> Callable[[Function], Function]:
@@ -192,8 +252,12 @@ class KerasDialect(Dialect):
         others. `bias:use_bias` is there unless that setting is off. `cell/kernel` belongs to the attribute
         `cell`, and is passed as `cell_kernel`. `children` returns the layers in the config, by attribute.
         With `passes_mask`, the result has the input's mask. Without `autocast`, inputs keep their dtype.
+        A recurrent cell's `state_size` returns the size, or the shape, of each state of one row.
+
+        The function may also take `mask`, `mask_to_pass`, `children`, all its `weights` by path, its
+        `layer_type`, its `compute_dtype`, and the `dtype` in which that is computed here.
         """
-        traits = Traits(weights, state, children, passes_mask, autocast)
+        traits = Traits(weights, state, children, passes_mask, autocast, state_size)
 
         def register(function: Function) -> Function:
             self.rule(types, None, ignores=ignores, **spelling)(function)

@@ -3,6 +3,8 @@
     python tests/keras/record.py [FAMILY ...] [--only CASE ...] [--draws N] [--seed N] [--out FOLDER]
     TF_USE_LEGACY_KERAS=1 python tests/keras/record.py ...    # Keras 2
 
+An older release records under its own number, as in masks-3.15.npz: tests/test_recordings.py lists those.
+
 A case returns a Functional model's outputs, or a whole model. Its weights are then drawn, and it is saved as
 .keras or .h5 in turn, unless the case sets `d.container`. The answers are those of the file, loaded again.
 """
@@ -26,16 +28,19 @@ from tensorflow import keras
 from support import draws
 from support.recordings import storable
 
-GENERATION = 2 if os.environ.get("TF_USE_LEGACY_KERAS") == "1" else 3
+RELEASE = tuple(map(int, sys.modules[keras.Model.__module__.partition(".")[0]].__version__.split(".")[:2]))
+GENERATION = RELEASE[0]
+SUFFIX = f"-{GENERATION}" if RELEASE in ((2, 22), (3, 16)) else f"-{GENERATION}.{RELEASE[1]}"
 
 
 class Draw(draws.Draw):
-    generation = GENERATION
+    generation, release = GENERATION, RELEASE
 
     def __init__(self, seed, number):
         super().__init__(seed, number)
         self.container = ["keras", "h5"][(number + number // 2 + seed) % 2]
         self.keeps = []  # the layers whose weights are not to be drawn
+        self.load = lambda model, file: keras.models.load_model(file, compile=False)  # what gives the answers
 
     def declare(self, name, shape, dtype):
         dtype = "string" if dtype is object else dtype
@@ -62,6 +67,10 @@ def answers(model, arrays):
     return [y.numpy() for y in tf.nest.flatten(model(inputs, training=False))]
 
 
+def name_of(x):
+    return x._keras_history[0].name
+
+
 def record(case, seed, number):
     draw = Draw(seed, number)
     keras.backend.clear_session()
@@ -70,20 +79,22 @@ def record(case, seed, number):
         model = keras.Model(draw.inputs, model)
     draw_weights(draw, model)
     with tempfile.TemporaryDirectory() as folder:
-        for container in (draw.container, "keras"):  # Keras cannot save or load some layers as .h5.
+        # Keras cannot save or load some layers as .h5, and had no other such file before 2.13.
+        containers = [draw.container, "keras"] if RELEASE >= (2, 13) else ["h5"]
+        for container in containers:
             file = Path(folder, f"model.{container}")
             try:
                 model.save(file)
-                loaded = keras.models.load_model(file, compile=False)
+                loaded = draw.load(model, file)
                 break
             except Exception:
-                if container == "keras":
+                if container == containers[-1]:
                     raise
         entries = {"options": np.array(json.dumps({"source": file.name}))}
         entries[f"file:{file.name}"] = np.fromfile(file, np.uint8)
-    names = [x.name for x in model.inputs]
+    names = [name_of(x) for x in model.inputs]
     for run, arrays in enumerate(draw.runs):
-        by_name = {x.name: array for x, array in zip(draw.inputs, arrays, strict=True)}
+        by_name = {name_of(x): array for x, array in zip(draw.inputs, arrays, strict=True)}
         entries |= {f"in{run}:{name}": storable(by_name[name]) for name in names}
         results = answers(loaded, [by_name[name] for name in names])
         entries |= {f"out{run}:{i}": storable(y) for i, y in enumerate(results)}
@@ -95,4 +106,4 @@ if __name__ == "__main__":
     tf.get_logger().setLevel("ERROR")
     logging.getLogger("absl").setLevel("ERROR")
     assert keras.Model and keras.layers  # imported once, and not in each draw's process
-    draws.main(Path(__file__).resolve().parent, __doc__, record, f"-{GENERATION}")
+    draws.main(Path(__file__).resolve().parent, __doc__, record, SUFFIX)

@@ -14,7 +14,6 @@ import pytest
 
 import graphferry
 from graphferry import GraphferryError, ir
-from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.keras.reading import hdf5
 from graphferry.plugin import keras
 from support.keras_files import (
@@ -257,13 +256,6 @@ def lambda_that_writes(file):
     code = base64.b64encode(marshal.dumps(compile(f"open({str(file)!r}, 'w')", "", "exec"))).decode()
     function = {"class_name": "__lambda__", "config": {"code": code}}
     return layer("Lambda", "double", function=function, arguments={"factor": 2})
-
-
-@pytest.fixture
-def plugins(monkeypatch):
-    """Forget what a test registers."""
-    monkeypatch.setattr(keras, "rules", dict(find_dialect("keras").rules))
-    monkeypatch.setattr("graphferry.exporter.lowering.rules.users_rules", [])
 
 
 @in_this_process

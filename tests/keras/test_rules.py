@@ -21,6 +21,12 @@ def test_export_gives_kerass_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 
 
+def cell_types(operator):
+    """Those of the layers that a rule makes of a config, such as a ConvLSTM's cell."""
+    traits = find_dialect("keras").traits_of(operator.type)
+    return layer_types(traits.children(operator.attributes)) if traits else set()
+
+
 def layer_types(nest):
     """Those of the layers that a config holds, such as a recurrent layer's cell."""
     if isinstance(nest, dict):
@@ -33,6 +39,7 @@ def test_every_rule_has_a_recorded_case(tmp_path):
     for recording in all_recordings(IN_REPOSITORY):
         for operator in graphferry.load(recording.arguments(tmp_path / str(recording))["source"]).operators():
             reached |= {operator.type, operator.for_inference().type, *layer_types(operator.attributes)}
+            reached |= cell_types(operator)
     keras = find_dialect("keras")
     ours = [name for name, rule in keras.rules.items() if rule.function.__module__.startswith("graphferry.")]
     assert " ".join(name for name in [*ours, *keras.inference_forms] if name not in reached) == ""

@@ -145,7 +145,8 @@ def record_family(file, folder, arguments, record, suffix):
     wanted = [
         (name, number)
         for name in source.functions()
-        if getattr(module[name], "left_out_of", None) != suffix and name in (arguments.only or [name])
+        if getattr(module[name], "left_out_of", None) != suffix.partition(".")[0]
+        and name in (arguments.only or [name])
         for number in range(arguments.draws or getattr(module[name], "draws", 2))
     ]
 

@@ -1,14 +1,15 @@
-"""The calls of a Functional model's layers, in an order in which they can run."""
+"""The calls of a Functional model's layers, in the order in which Keras makes them."""
 
 from __future__ import annotations
 
 import graphlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.keras.reading.layers import FUNCTIONAL, SEQUENTIAL, SavedLayer
+from graphferry.exporter.keras.reading.layers import FUNCTIONAL, SEQUENTIAL, SHARED_ID, SavedLayer
 
 _CONSTANT = "_CONSTANT_VALUE"  # in Keras 2, in place of a layer's name
 
@@ -76,12 +77,36 @@ def graph_of(model: SavedLayer, *, is_keras_2: bool) -> Graph:
         calls = [c._replace(args=_counted(c.args, first), kwargs=_counted(c.kwargs, first)) for c in calls]
     else:  # Only here does Keras 3 count a Functional model's own graph as a call.
         first = {name: 1 for name, layer in layers.items() if layer.type in FUNCTIONAL}
-    return Graph(inputs, _counted(outputs, first), _in_running_order(calls), layers)
+    outputs = _counted(outputs, first)
+    return Graph(inputs, outputs, _in_running_order(calls, outputs), layers)
+
+
+def refuse_overwritten_calls(model: SavedLayer) -> None:
+    """Keras 2 writes a nested model's calls of a layer over those that its parent made before."""
+    for _, parent in model.walk():
+        earlier: dict[Any, Any] = {}
+        for layer in _called_in(parent):
+            for inner in (each for _, nested in layer.walk() for each in _called_in(nested)):
+                if earlier.get(inner.serialized.get(SHARED_ID, "")) == inner.serialized["inbound_nodes"]:
+                    raise GraphferryError(
+                        f"it shares {inner.name!r} with a nested model, and Keras 2 has saved only that "
+                        "model's calls of it.\n"
+                        "    Export a SavedModel from the code that builds it:  model.export(FOLDER)"
+                    )
+            earlier[layer.serialized.get(SHARED_ID)] = layer.serialized["inbound_nodes"]
+
+
+def _called_in(model: SavedLayer) -> list[SavedLayer]:
+    layers = model.children.values() if model.type in FUNCTIONAL else ()
+    return [layer for layer in layers if layer.serialized["inbound_nodes"]]
 
 
 def _arguments(node: Any, layer: SavedLayer, layers: Mapping[str, SavedLayer]) -> tuple[list[Any], Any]:
     if isinstance(node, dict) and set(node) == {"args", "kwargs"}:
-        return list(_keras_tensors(node["args"])), _keras_tensors(node["kwargs"])
+        args, named = list(_keras_tensors(node["args"])), _keras_tensors(node["kwargs"])
+        by_name = next((key for key in ("inputs", "sequences") if key in named), None)
+        is_layer = not layer.type.startswith("ops.")
+        return [named.pop(by_name)] if by_name and is_layer and not args else args, named
     # Keras 2 has a nest like the first argument's, and each of its leaves repeats the other arguments.
     kwargs: dict[str, Any] = {}
 
@@ -140,12 +165,40 @@ def _counted(nest: Any, first: Mapping[str, int]) -> Any:
     return mapped(lambda r: Reference(r.layer, r.call - first.get(r.layer, 0), r.output), nest, Reference)
 
 
-def _in_running_order(calls: list[Call]) -> list[Call]:
+_Key = tuple[str, int]  # a layer's name, and the number of its call
+
+
+def _in_running_order(calls: list[Call], outputs: Any) -> list[Call]:
+    """Keras starts with the calls that lie deepest below the outputs. A call can change its inputs' masks."""
     by_key = {(call.layer.name, call.number): call for call in calls}
-    needs = {
-        key: [(r.layer, r.call) for r in references([call.args, call.kwargs])] for key, call in by_key.items()
-    }
+
+    def keys(nest: Any) -> list[_Key]:
+        return [(r.layer, r.call) for r in references(nest) if (r.layer, r.call) in by_key]
+
+    needs = {key: keys([call.args, call.kwargs]) for key, call in by_key.items()}
     try:
-        return [by_key[key] for key in graphlib.TopologicalSorter(needs).static_order() if key in by_key]
+        graphlib.TopologicalSorter(needs).prepare()
     except graphlib.CycleError as error:
         raise GraphferryError(f"the layer {error.args[1][0][0]!r} depends on its own output") from None
+    depths: dict[_Key, int] = {}  # Calls of one depth run in the order in which they are entered here.
+    layer_depths: Counter[str] = Counter()
+    for key in reversed(_each_after_its_needs([*keys(outputs), *by_key], needs)):
+        depths[key] = layer_depths[key[0]] = max(depths.get(key, 0), layer_depths[key[0]])
+        for needed in needs[key]:
+            depths[needed] = max(depths.get(needed, 0), depths[key] + 1)
+    return [by_key[key] for key in sorted(depths, key=lambda key: -depths[key])]
+
+
+def _each_after_its_needs(roots: list[_Key], needs: Mapping[_Key, list[_Key]]) -> list[_Key]:
+    """Search depth first, without recursion."""
+    finished: list[_Key] = []
+    seen: set[_Key] = set()
+    stack = [(key, False) for key in reversed(roots)]
+    while stack:
+        key, is_ready = stack.pop()
+        if is_ready:
+            finished.append(key)
+        elif key not in seen:
+            seen.add(key)
+            stack += [(key, True), *((needed, False) for needed in reversed(needs[key]))]
+    return finished

@@ -12,6 +12,7 @@ from graphferry.exporter.keras.serialized import Config, numbered, settings_of, 
 from graphferry.ir.weights import Weight
 
 MAX_NESTING = 32  # of models and wrappers
+SHARED_ID = "shared_object_id"
 FUNCTIONAL = ("Functional", "Model")  # It had the second name before Keras 2.4.
 SEQUENTIAL = ("Sequential", "Pipeline")
 
@@ -40,11 +41,31 @@ class SavedLayer:
     def is_trainable(self) -> bool:
         return bool(self.config.get("trainable", True))
 
+    @property
+    def is_model(self) -> bool:
+        return self.type in FUNCTIONAL + SEQUENTIAL
+
+    @property
+    def is_stateful(self) -> bool:
+        return any(inner.config.get("stateful") for _, inner in self.walk())
+
+    def is_twin_of(self, other: SavedLayer) -> bool:
+        """Whether both may be one layer, which two models share and each of them lists."""
+        is_namesake = (self.type, self.name) == (other.type, other.name)
+        return is_namesake and _without_ids(self.config) == _without_ids(other.config)
+
     def walk(self, path: str = "") -> Iterator[tuple[str, SavedLayer]]:
         """Yield itself and all below it, each with its path and a slash."""
         yield path, self
         for step, child in self.children.items():
             yield from child.walk(f"{path}{step}/")
+
+
+def _without_ids(nest: Any) -> Any:
+    """Keras numbers an object only from its second mention on."""
+    if isinstance(nest, dict):
+        return {key: _without_ids(item) for key, item in nest.items() if key != SHARED_ID}
+    return list(map(_without_ids, nest)) if isinstance(nest, list) else nest
 
 
 def parse(serialized: Any, depth: int = 0) -> SavedLayer:

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.keras.dialect import ARGS, TENSOR_SLOT, keras
 from graphferry.exporter.keras.format import dialect_with_rules
 from graphferry.exporter.keras.reading import calls, containers
 from graphferry.exporter.keras.reading.calls import Reference, leaves, mapped
 from graphferry.exporter.keras.reading.layers import FUNCTIONAL, SEQUENTIAL, SavedLayer
-from graphferry.exporter.keras.serialized import INPUT, Config, keywords_of, settings_of
+from graphferry.exporter.keras.reading.operators import OperatorWriter
+from graphferry.exporter.keras.serialized import Config, settings_of
 from graphferry.ir.names import Names
-from graphferry.ir.operator import CORE, Operator, OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Type, as_dtype, as_shape
 from graphferry.ir.variable import Variable
 
 MAX_CALLS = 200_000  # of layers, once nested models are laid out
-MAX_OUTPUTS = 10_000  # of one call
 
 
 def read(file: Path) -> Program:
@@ -35,22 +34,25 @@ class _Reader:
     def __init__(self, version: str) -> None:
         self._program = Program(seed=0)
         self._program.meta["keras_version"] = version
-        self._is_keras_2 = version.startswith("2.")
-        self._weights: dict[SavedLayer, dict[str, Variable]] = {}  # A shared layer has them once.
+        self._version = tuple(map(int, version.split(".")[:2]))
+        self._write = OperatorWriter(self._program)
+        self._is_training = False
         self._calls_left = MAX_CALLS
 
     def program_of(self, model: SavedLayer) -> Program:
+        if self._version < (3, 0):
+            calls.refuse_overwritten_calls(model)
         if model.type in FUNCTIONAL:
-            graph = calls.graph_of(model, is_keras_2=self._is_keras_2)
+            graph = calls.graph_of(model, is_keras_2=self._version < (3, 0))
             input_layers = [graph.layers[reference.layer] for _, reference in leaves(graph.inputs)]
             inputs = [self._input(layer.name, layer.config) for layer in input_layers]
-            results = self._functional(graph, inputs, "", {})
+            results = self._functional(graph, inputs, "")
             # An output is called by its key in a dict, or else after its layer.
             names = [".".join(keys) or reference.layer for keys, reference in leaves(graph.outputs)]
         elif model.type in SEQUENTIAL:
             inputs = [self._input(*_sequential_input(model))]
             steps = [layer for layer in model.children.values() if layer.type != "InputLayer"]
-            results = self._sequence(steps, inputs[0], "", {}, None)
+            results = self._sequence(steps, inputs[0], "", None)
             names = [steps[-1].name if steps else inputs[0].name] * len(results)
         else:
             raise GraphferryError(
@@ -79,29 +81,50 @@ class _Reader:
         if self._calls_left < 0:
             raise GraphferryError(f"it calls more than {MAX_CALLS:,} layers, the limit")
         path = scope + layer.name
-        if layer.type not in (*FUNCTIONAL, *SEQUENTIAL, "TimeDistributed"):
-            return self._layer(layer, args, kwargs, path, count)
-        given, mask = args[0] if args else kwargs["inputs"], kwargs.get("mask")
-        mode = {"training": kwargs["training"]} if kwargs.get("training") is not None else {}
-        if layer.type in FUNCTIONAL:
-            graph = calls.graph_of(layer, is_keras_2=self._is_keras_2)
-            results = self._functional(graph, self._nested_inputs(graph, given, mask, path), f"{path}/", mode)
-        elif layer.type in SEQUENTIAL:
-            given = (
-                self._operator("InputLayer", [given], {"mask": mask}, f"{path}/input")[0] if mask else given
-            )
-            results = self._sequence(list(layer.children.values()), given, f"{path}/", mode, count)
-        else:
-            return self._time_distributed(layer, given, mask, mode, path, count)
-        outputs = self._outputs(path, len(results))
-        self._program.append(
-            *(Operator(CORE, "copy", (x.name,), (y.name,)) for x, y in zip(results, outputs, strict=True))
-        )
-        return outputs
+        if layer.type.startswith(("ops.", "tf.")):
+            return self._write.layer(layer, args, kwargs, path, count)
+        with self._in_mode_of(kwargs) as named:
+            if layer.is_model:
+                return self._write.named(path, self._nested(layer, args[0], _mask_in(kwargs), path, count))
+            if layer.type == "TimeDistributed":
+                return self._time_distributed(layer, args[0], _mask_in(kwargs), path, count)
+            return self._write.layer(layer, args, named, path, count)
 
-    def _functional(
-        self, graph: calls.Graph, inputs: Sequence[Variable], scope: str, mode: Config
+    @contextlib.contextmanager
+    def _in_mode_of(self, kwargs: Config) -> Iterator[Config]:
+        """Yield a call's keywords with the `training` that it has under `predict`.
+
+        In Keras 2 a saved `training=` holds for the layer and all inside it. From 3.16 it also holds for
+        every later call. In between, the model's own `training=False` overrules it.
+        """
+        outer, given = self._is_training, kwargs.get("training")
+        if given is not None and not (3, 0) <= self._version < (3, 16):
+            self._is_training = bool(given)
+        others = {key: value for key, value in kwargs.items() if key != "training"}
+        yield others | ({"training": True} if self._is_training else {})
+        if self._version < (3, 0):
+            self._is_training = outer
+
+    def _nested(
+        self, model: SavedLayer, given: Any, mask: Config, path: str, count: int | None
     ) -> list[Variable]:
+        if model.type in SEQUENTIAL:
+            if mask:
+                given = self._write.own("InputLayer", [given], mask, f"{path}/input")
+            return self._sequence(list(model.children.values()), given, f"{path}/", count)
+        graph = calls.graph_of(model, is_keras_2=self._version < (3, 0))
+        names = [reference.layer for reference in calls.references(graph.inputs)]
+        tensors = [x for x in _in_order_of(graph, given) if isinstance(x, Variable)]
+        masks = [mask] * len(names)
+        if mask.get("mask") is not None:
+            masks = [{"mask": each} for each in _in_order_of(graph, mask["mask"])]
+        inputs = [
+            self._write.layer(graph.layers[name], [x], own, f"{path}/{name}", 1)[0]
+            for name, x, own in zip(names, tensors, masks, strict=True)
+        ]
+        return self._functional(graph, inputs, f"{path}/")
+
+    def _functional(self, graph: calls.Graph, inputs: Sequence[Variable], scope: str) -> list[Variable]:
         known = dict(zip(calls.references(graph.inputs), inputs, strict=True))
         counts: defaultdict[tuple[str, int], int] = defaultdict(lambda: 1)
         for used in calls.references([graph.outputs, *([call.args, call.kwargs] for call in graph.calls)]):
@@ -114,123 +137,51 @@ class _Reader:
 
         for layer, number, *arguments in graph.calls:
             args, kwargs = mapped(resolved, arguments, Reference)
-            if not layer.type.startswith(("ops.", "tf.")) and kwargs.get("training") is None:
-                kwargs |= mode
+            if layer.is_model and _mask_in(kwargs):
+                # The mask stays on what the model is given, so an input needs a place for it.
+                for reference in calls.references(arguments[0]):
+                    if (x := known[reference]).is_data:
+                        known[reference] = self._write.own("InputLayer", [x], {}, f"{x.name}/masked")
+                args = mapped(resolved, arguments[0], Reference)
             results = self._call(layer, args, kwargs, scope, counts[layer.name, number])
             known |= {Reference(layer.name, number, i): y for i, y in enumerate(results)}
         return [resolved(reference) for _, reference in leaves(graph.outputs)]
 
-    def _nested_inputs(self, graph: calls.Graph, given: Any, masks: Any, path: str) -> list[Variable]:
-        names = [reference.layer for reference in calls.references(graph.inputs)]
-        if isinstance(given, dict) and "class_name" not in given:
-            keys = list(graph.inputs) if isinstance(graph.inputs, dict) else names
-            given = (
-                {key: given[key] for key in keys}
-                if isinstance(graph.inputs, dict)
-                else [given[k] for k in keys]
-            )
-        tensors = _tensors(given)
-        each_mask = [mask for _, mask in leaves(_without_tuples(masks))] if masks else [None] * len(tensors)
-        return [
-            self._layer(graph.layers[name], [x], {"mask": mask}, f"{path}/{name}", 1)[0]
-            for name, x, mask in zip(names, tensors, each_mask, strict=True)
-        ]
-
     def _sequence(
-        self, layers: Sequence[SavedLayer], x: Any, scope: str, mode: Config, count: int | None
+        self, layers: Sequence[SavedLayer], x: Any, scope: str, count: int | None
     ) -> list[Variable]:
         results = _tensors(x)
         for layer in layers:
-            results = self._call(layer, [x], mode, scope, count if layer is layers[-1] else None)
+            results = self._call(layer, [x], {}, scope, count if layer is layers[-1] else None)
             x = results[0] if len(results) == 1 else results
         return results
 
     def _time_distributed(
-        self, layer: SavedLayer, x: Any, mask: Any, mode: Config, path: str, count: int | None
+        self, layer: SavedLayer, x: Any, mask: Config, path: str, count: int | None
     ) -> list[Variable]:
         """The steps become rows of the batch, so that what it wraps may be any layer or model."""
-        settings = {"mask": mask, "dtype": settings_of(layer.serialized)["dtype"]}
-        rows = mapped(lambda v: self._operator("StepsToRows", [v], settings, f"{path}/rows")[0], x, Variable)
-        results = self._call(layer.children["layer"], [rows], mode, f"{path}/", count)
-        return [self._operator("RowsToSteps", [y, _tensors(x)[0]], settings, path)[0] for y in results]
-
-    def _layer(
-        self, layer: SavedLayer, args: Sequence[Any], kwargs: Config, path: str, count: int | None
-    ) -> list[Variable]:
-        settings = settings_of(layer.serialized) | keywords_of(layer.type, kwargs)
-        meta = OperatorMeta()
-        if layer.type.startswith("tf.random."):
-            meta["note"] = "is random, so answers differ from call to call"
-        if refusal := next(filter(None, (inner.refusal for _, inner in layer.walk())), None):
-            meta["refusal"] = refusal
-        outputs = self._outputs(path, count or 1)
-        if keras.rule_named(layer.type) is None and (form := keras.inference_forms.get(layer.type)):
-            if kwargs.get("training"):
-                meta["refusal"] = "it is called with training=True, so it is random. Call it without that"
-            else:
-                kept = {"dtype": settings["dtype"], "mask": settings.get("mask")}
-                meta["inference"] = _operator(form, args[:1], kept, {}, outputs, OperatorMeta())
-        if count is None:
-            meta["output_slots"] = ("output",)
-        self._append(
-            _operator(layer.type, args, settings, self._weights_of(layer, path), outputs, meta), path
+        settings = {**mask, "dtype": settings_of(layer.serialized)["dtype"]}
+        refusal = "it wraps a stateful layer, whose steps are not independent" if layer.is_stateful else ""
+        rows = mapped(
+            lambda v: self._write.own("StepsToRows", [v], settings, f"{path}/rows", refusal), x, Variable
         )
-        return outputs
-
-    def _operator(self, op_type: str, args: Sequence[Any], settings: Config, path: str) -> list[Variable]:
-        outputs = self._outputs(path, 1)
-        self._append(_operator(op_type, args, settings, {}, outputs, OperatorMeta()), path)
-        return outputs
-
-    def _append(self, operator: Operator, path: str) -> None:
-        if scope := path.rpartition("/")[0]:
-            operator.meta["scope"] = scope
-        self._program.append(operator)
-
-    def _outputs(self, path: str, count: int) -> list[Variable]:
-        if count > MAX_OUTPUTS:
-            raise GraphferryError(f"{path!r} has {count} outputs; the limit is {MAX_OUTPUTS}")
-        names = (self._program.unique_name(f"{path}:{i}" if i else path) for i in range(count))
-        return [self._program.add(Variable(self._program, name, Type())) for name in names]
-
-    def _weights_of(self, layer: SavedLayer, path: str) -> Mapping[str, Variable]:
-        if layer not in self._weights:
-            self._weights[layer] = {}
-            for folder, inner in layer.walk():
-                trainable = {weight.path for weight in inner.declared or () if weight.is_trainable}
-                for name, weight in inner.weights.items():
-                    variable = Variable(
-                        self._program,
-                        self._program.unique_name(f"{path}/{folder}{name}"),
-                        Type(weight.dtype, weight.shape),
-                        persistable=True,
-                        stop_gradient=name not in trainable,
-                        weight=weight,
-                    )
-                    self._weights[layer][folder + name] = self._program.add(variable)
-        return self._weights[layer]
+        results = self._call(layer.children["layer"], [rows], {}, f"{path}/", count)
+        return [self._write.own("RowsToSteps", [_tensors(x)[0], y], settings, path) for y in results]
 
 
-def _operator(
-    op_type: str,
-    args: Sequence[Any],
-    settings: Config,
-    weights: Mapping[str, Variable],
-    outputs: Sequence[Variable],
-    meta: OperatorMeta,
-) -> Operator:
-    tensors: list[str] = []
+def _mask_in(kwargs: Config) -> Config:
+    """In Keras 2, `mask=None` differs from no such argument."""
+    return {"mask": kwargs["mask"]} if "mask" in kwargs else {}
 
-    def by_position(x: Variable) -> Config:
-        tensors.append(x.name)
-        return {"class_name": INPUT, "config": len(tensors) - 1}
 
-    attributes = mapped(
-        by_position, {ARGS: list(args)} | {k: v for k, v in settings.items() if k != ARGS}, Variable
-    )
-    meta["input_slots"] = (*[TENSOR_SLOT] * len(tensors), *weights)
-    inputs = (*tensors, *(weight.name for weight in weights.values()))
-    return Operator("keras", op_type, inputs, tuple(y.name for y in outputs), attributes, meta=meta)
+def _in_order_of(graph: calls.Graph, nest: Any) -> list[Any]:
+    """Flatten what a model is given. A dict may have more keys than it, or the names of its input layers."""
+    nest = _without_tuples(nest)
+    if isinstance(nest, dict):
+        names = [reference.layer for reference in calls.references(graph.inputs)]
+        keys = sorted(graph.inputs) if isinstance(graph.inputs, dict) else names
+        nest = [nest[key] for key in keys] if set(keys) <= set(nest) else nest
+    return [leaf for _, leaf in leaves(nest)]
 
 
 def _without_tuples(nest: Any) -> Any:
@@ -249,11 +200,13 @@ def _batch_shape(config: Config) -> Any:
 
 def _sequential_input(model: SavedLayer) -> tuple[str, Config]:
     """Return the name and the config of its input layer, which older releases leave out."""
-    first = next(iter(model.children.values()))
+    first = next(iter(model.children.values()), None)
+    if first is None:
+        raise GraphferryError(f"the Sequential model {model.name!r} has no layers")
     if first.type == "InputLayer":
         return first.name, first.config
     name = f"{first.name}_input"
-    if first.type in SEQUENTIAL + FUNCTIONAL and first.children:
+    if first.is_model and first.children:
         return name, _sequential_input(first)[1]
     built = model.config.get("build_input_shape") or model.serialized.get("build_config", {}).get(
         "input_shape"

@@ -1,10 +1,10 @@
-"""Give each layer its weights. Neither container goes by the weights' names."""
+"""Give each layer its weights. Both containers go by position, and not by the weights' names."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from graphferry.errors import GraphferryError
@@ -22,7 +22,7 @@ def match_by_path(model: SavedLayer, datasets: Mapping[str, Weight]) -> None:
     for name, weight in datasets.items():
         folder, _, key = plain_path(name).rpartition("vars/")
         stored[folder][key] = weight
-    for path, layer in model.walk():
+    for path, layer in _with_stored_paths(model, stored):
         if layer.declared is None:
             below = ((folder, found) for folder, found in stored.items() if folder.startswith(path))
             layer.weights = {f"{f[len(path) :]}{key}": w for f, found in below for key, w in found.items()}
@@ -38,6 +38,27 @@ def match_by_path(model: SavedLayer, datasets: Mapping[str, Weight]) -> None:
                 layer.refusal = _mismatch(len(found), [part + name for name in names])
                 break
             layer.weights |= {part + name: found[key] for name, key in zip(names, keys, strict=True)}
+
+
+def _with_stored_paths(model: SavedLayer, folders: Iterable[str]) -> Iterator[tuple[str, SavedLayer]]:
+    """Walk the tree. A layer that several models share is stored in only one of them."""
+    filled = {folder[: slash.end()] for folder in folders for slash in re.finditer("/", folder)}
+    by_name: defaultdict[str, list[tuple[str, SavedLayer]]] = defaultdict(list)
+    for path, layer in model.walk():
+        if path in filled:
+            by_name[layer.name].append((path, layer))
+
+    def walk(path: str, layer: SavedLayer) -> Iterator[tuple[str, SavedLayer]]:
+        yield path, layer
+        for step, child in layer.children.items():
+            own = f"{path}{step}/"
+            may_be_shared = layer.is_model and own not in filled
+            twins = (
+                [at for at, other in by_name[child.name] if child.is_twin_of(other)] if may_be_shared else []
+            )
+            yield from walk(twins[0] if len(twins) == 1 else own, child)
+
+    return walk("", model)
 
 
 def plain_path(path: str) -> str:
@@ -74,9 +95,13 @@ def match_by_order(model: SavedLayer, contents: Contents, *, is_keras_2: bool) -
         trainable, others = _keras_2_order(layer) if is_keras_2 else _keras_3_order(layer)
         repeated = _repeated_kernels(below)
         places = [place for place in trainable + others if place not in repeated]
+        twins = _twins(layer) if len(places) > len(names) else {}
+        places = _as_named(layer, [place for place in places if place.layer not in twins], names)
         if len(places) == len(names) and all(map(_may_be_named, places, names)):
             for place, weight in zip(places, found, strict=True):
                 place.layer.weights[place.path] = weight
+            for twin, first in twins.items():
+                twin.weights = first.weights
         elif unknown:  # It is refused, and its weights cannot be told from its neighbours'.
             unknown[0].weights = {str(i): weight for i, weight in enumerate(found)}
             for inner in (inner for inner in below if inner.declared):
@@ -92,6 +117,43 @@ def _repeated_kernels(layers: Sequence[SavedLayer]) -> list[_Place]:
     """SpectralNormalization has its layer's kernel as a weight of its own, and a list names it only once."""
     wrapped = [layer.children["layer"] for layer in layers if layer.type == "SpectralNormalization"]
     return [place for layer in wrapped for place in _own(layer, trainable=True)[:1]]
+
+
+def _members(model: SavedLayer) -> list[SavedLayer]:
+    """Return the layers of a model and of the models in it, but not the parts of those layers."""
+    if not (model.is_model or model.type == "TimeDistributed"):
+        return [model]
+    return [member for child in model.children.values() for member in _members(child)]
+
+
+def _twins(model: SavedLayer) -> dict[SavedLayer, SavedLayer]:
+    """A list holds a shared layer's weights once. Map each later mention of it to the first."""
+    firsts: dict[str, SavedLayer] = {}
+    twins: dict[SavedLayer, SavedLayer] = {}
+    for member in _members(model):
+        first = firsts.setdefault(member.name, member)
+        if first is not member and first.is_twin_of(member):
+            twins |= {
+                ours: theirs for (_, ours), (_, theirs) in zip(member.walk(), first.walk(), strict=True)
+            }
+    return twins
+
+
+def _as_named(model: SavedLayer, places: list[_Place], names: Sequence[str]) -> list[_Place]:
+    """Reorder the places if each name tells its layer, since a config does not tell all that is frozen."""
+    owners = {part: member for member in _members(model) for _, part in member.walk()}
+    by_owner: defaultdict[str, list[_Place]] = defaultdict(list)
+    for place in places:
+        by_owner[owners[place.layer].name].append(place)
+    if len(places) != len(names) or len(by_owner) < len({owners[place.layer] for place in places}):
+        return places
+    ordered = []
+    for name in names:
+        named = by_owner.keys() & name.split("/")[:-1]
+        if len(named) != 1 or not (left := by_owner[named.pop()]):
+            return places
+        ordered.append(left.pop(0))
+    return ordered
 
 
 def _mingled_with(unknown: SavedLayer) -> str:

@@ -7,7 +7,7 @@ from graphferry.exporter.composites.math.einsum import einsum
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.keras.activations import activate, activation_layer
 from graphferry.exporter.keras.dialect import Layer, keras, keras_version
-from graphferry.exporter.keras.masks import with_mask
+from graphferry.exporter.keras.masks import same_tensor, with_mask
 from graphferry.exporter.keras.precision import each_tensor
 from graphferry.exporter.lowering import Emitter, Value
 
@@ -21,7 +21,11 @@ keras.only_in_training(
 
 @keras.layer("Identity")
 def identity(op: Emitter, x: Any) -> Any:
-    return each_tensor(lambda part: with_mask(part, None), x) if keras_version(op)[0] == 2 else x
+    return (
+        each_tensor(lambda part: with_mask(part, None), x)
+        if keras_version(op)[0] == 2
+        else each_tensor(same_tensor, x)
+    )
 
 
 @keras.layer(

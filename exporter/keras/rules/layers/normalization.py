@@ -16,11 +16,6 @@ Axes = int | Sequence[int]
 _WITHOUT_TRAINING = "Call it without training=True, and save the model again"
 
 
-def _is_training(op: Emitter, training: bool | None) -> bool:
-    """From Keras 3.0 to 3.15, predict() overrules a call's own `training`."""
-    return bool(training) and not (3, 0) <= keras_version(op) < (3, 16)
-
-
 def _axes(x: Value, axis: Axes) -> list[int]:
     return sorted(map(x.axis, [axis] if isinstance(axis, int) else axis))
 
@@ -84,7 +79,7 @@ def batch_norm(
         # Its config counts an axis that it inserts after the batch, so only the weights can be trusted.
         axis = [i for i in range(1, x.rank) if moving_mean.shape[i + 1] != 1] or -1
     axes = _axes(x, axis)
-    if _is_training(op, training) and trainable:
+    if training and trainable:
         if renorm or virtual_batch_size:
             raise Unsupported(
                 "is called with training=True, and has renorm or virtual batches", _WITHOUT_TRAINING
@@ -183,7 +178,7 @@ def spectral_normalization(
     op: Emitter, x: Value, training: bool | None = None, *, kernel: Value, children: Mapping[str, Layer]
 ) -> Value:
     """Training has normalized the kernel in place. An .h5 file holds it once, as this wrapper's."""
-    if _is_training(op, training):
+    if training:
         raise Unsupported("is called with training=True, so each call changes its kernel", _WITHOUT_TRAINING)
     layer = children["layer"]
     name = "embeddings" if layer.type == "Embedding" else "kernel"
