@@ -1,9 +1,12 @@
 """The commands, from a model's files to a gRPC answer."""
 
 import os
+import re
+import shlex
 import subprocess
 import sys
 
+import click
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
@@ -55,6 +58,57 @@ def test_help_imports_nothing_heavy():
     words = set(python(code).split())
     assert {"demo", "export", "serve"} <= words
     assert not {"onnx", "onnx_ir", "onnxruntime", "grpc", "numpy"} & words
+
+
+def every_command(group=main, path=()):
+    yield path, group
+    for name, inner in getattr(group, "commands", {}).items():
+        yield from every_command(inner, (*path, name))
+
+
+COMMANDS = dict(every_command())
+
+
+def help_of(*path):
+    return CliRunner().invoke(main, [*path, "--help"], terminal_width=78).output
+
+
+def flags_by_heading(*path):
+    sections = re.findall(r"^(\S.*):\n((?:  .*\n)+)", help_of(*path), re.MULTILINE)
+    flags = {title: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE) for title, text in sections}
+    return {title: listed for title, listed in flags.items() if listed}
+
+
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+def test_help_has_a_whole_summary_and_an_example_and_so_has_the_list_of_commands(path):
+    own = COMMANDS[path]
+    summary = own.short_help or re.match(r".*?\.(?=\s|$)", " ".join(own.help.split()))[0]
+    assert summary.endswith(".") and not summary.endswith("...")
+    assert own.examples and all(f"  {example}\n" in help_of(*path) for example in own.examples)
+    if path:
+        assert f"{path[-1]} {summary} {own.examples[0]}" in " ".join(help_of(*path[:-1]).split())
+
+
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+def test_a_commands_examples_are_its_own_and_it_takes_them(path):
+    for example in COMMANDS[path].examples:
+        program, *words = shlex.split(example)
+        assert (program, *words[: len(path)]) == ("graphferry", *path)
+        found = main
+        while isinstance(found, click.Group):
+            found = found.commands[words.pop(0)]
+        # The parser alone, since the files that an example names are not here.
+        _, left_over, _ = found.make_parser(click.Context(found)).parse_args(words)
+        assert not left_over
+
+
+@pytest.mark.parametrize("name", ["serve", "tf-serving"])
+def test_each_flag_of_a_server_is_under_one_heading(name):
+    sections = flags_by_heading(name)
+    assert sections.pop("Other options") == ["--help"]
+    assert "--tls-key" in sections["Security"] and "--grpc-port" in sections["Network"]
+    declared = [each.opts[0] for each in main.commands[name].params if isinstance(each, click.Option)]
+    assert sorted(flag for flags in sections.values() for flag in flags) == sorted(declared)
 
 
 def test_telemetry_is_off_unless_the_user_chose():

@@ -7,6 +7,7 @@ import click
 from graphferry.cli.bench import bench
 from graphferry.cli.demo import demo
 from graphferry.cli.export import export
+from graphferry.cli.help import Group
 from graphferry.cli.inspect import inspect
 from graphferry.cli.op.command import op
 from graphferry.cli.pipeline import pipeline
@@ -17,7 +18,7 @@ from graphferry.cli.verify import verify
 from graphferry.errors import GraphferryError
 
 
-class _Commands(click.Group):
+class _Commands(Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -38,6 +39,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
 
 @click.group(
     cls=_Commands,
+    examples=["graphferry export saved_model -o models/mine/1", "graphferry serve models"],
     commands=[bench, demo, export, inspect, op, pipeline, serve, tf_serving, verify],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphferry.cli.help import Command
 from graphferry.errors import GraphferryError
 from graphferry.extras import missing_extra
 
@@ -50,7 +51,11 @@ def _picture(context: click.Context, option: click.Parameter, file: Path | None)
 
 
 # A prefix of its own, so that a server's key is never taken for a client's.
-@click.command(context_settings={"auto_envvar_prefix": "GRAPHFERRY_BENCH"})
+@click.command(
+    cls=Command,
+    examples=["graphferry bench mine --concurrency 1,8 --shape x=1,3,224,224"],
+    context_settings={"auto_envvar_prefix": "GRAPHFERRY_BENCH"},
+)
 @click.argument("model", envvar="GRAPHFERRY_BENCH_MODEL")
 @_option("--address", default="127.0.0.1:8001", help="The server's gRPC port.")
 @_option("--model-version", default="", help="By default, the newest.")

@@ -3,10 +3,11 @@
 import click
 
 from graphferry.cli.export import print_summary
+from graphferry.cli.help import Command
 from graphferry.errors import GraphferryError
 
 
-@click.command()
+@click.command(cls=Command, examples=["graphferry demo"])
 def demo() -> None:
     """Train a small detector, export it, serve it and call it. Nothing is downloaded."""
     import graphferry

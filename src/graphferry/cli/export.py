@@ -16,6 +16,7 @@ import click
 
 from graphferry.cli.deferred_sympy import import_onnx_ir
 from graphferry.cli.extensions import op_library_option, plugin_option
+from graphferry.cli.help import Command
 from graphferry.cli.terminal import print_ends, printable, printable_lines
 from graphferry.plugin_loading import load_plugins
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from graphferry.exporter import Export
     from graphferry.ir import Program
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _names(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
@@ -124,28 +125,34 @@ check_option = click.option(
 )
 
 
-def _together(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+def _together(options: Sequence[Callable[[Function], Function]], command: Function) -> Function:
     for option in reversed(options):
         command = option(command)
     return command
 
 
-def model_options(command: Command) -> Command:
+def model_options(command: Function) -> Function:
     """Add the flags that say which model to lower. They arrive as keywords of `graphferry.export`."""
     return _together(_MODEL_OPTIONS, command)
 
 
-def result_options(command: Command) -> Command:
+def result_options(command: Function) -> Function:
     """Add the flags that say what form the result takes, likewise."""
     return _together([*_FORM_OPTIONS, _NCHW_OPTION], command)
 
 
-def form_options(command: Command) -> Command:
+def form_options(command: Function) -> Function:
     """Add those of `result_options` that suit a model which takes and gives no pictures as tensors."""
     return _together(_FORM_OPTIONS, command)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    examples=[
+        "graphferry export saved_model -o models/mine/1",
+        "graphferry export checkpoint -o models/mine/1 --outputs logits",
+    ],
+)
 @click.argument("model", type=click.Path(path_type=Path))
 @out_option
 @model_options
@@ -158,7 +165,8 @@ def form_options(command: Command) -> Command:
 def export(model: Path, out: Path, **options: Any) -> None:
     """Prune MODEL for inference and write it as ONNX.
 
-    MODEL is any file or the folder of a Paddle, TensorFlow or ONNX model, or a saved graphferry program.
+    MODEL is any file or the folder of a Paddle, TensorFlow, Keras, TFLite or ONNX model, or a saved
+    graphferry program.
     """
     export_and_report(lambda: model, out, **options)
 

@@ -12,6 +12,7 @@ import click
 
 from graphferry.cli.export import check_option, model_options
 from graphferry.cli.extensions import op_library_option, plugin_option
+from graphferry.cli.help import Command
 from graphferry.cli.terminal import print_ends, print_table, printable
 from graphferry.plugin_loading import load_plugins
 
@@ -21,7 +22,13 @@ if TYPE_CHECKING:
 _LONGEST_LIST = 8
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    examples=[
+        "graphferry inspect model.keras --html graph.html",
+        "graphferry inspect checkpoint --outputs logits --json",
+    ],
+)
 @click.argument("model", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the tables.")
 @click.option(

@@ -9,6 +9,7 @@ import click
 
 from graphferry.cli.export import check_option, export_and_report, form_options, out_option
 from graphferry.cli.extensions import op_library_option, plugin_option
+from graphferry.cli.help import Command
 
 if TYPE_CHECKING:
     from graphferry.ir import Program
@@ -16,7 +17,13 @@ if TYPE_CHECKING:
 _PATH = click.Path(path_type=Path)
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    examples=[
+        "graphferry pipeline picodet -o models/detector/1",
+        "graphferry pipeline ppocr_det ppocr_rec -o models/ocr/1",
+    ],
+)
 @click.argument("model", type=_PATH)
 @click.argument("recogniser", type=_PATH, required=False)
 @out_option

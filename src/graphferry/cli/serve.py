@@ -9,6 +9,7 @@ from typing import Any, get_args
 import click
 
 from graphferry.cli.extensions import op_library_option, plugin_option
+from graphferry.cli.help import Command
 from graphferry.runtime.options import Device
 from graphferry.scratch import scratch_folder
 from graphferry.server.settings import Settings
@@ -19,6 +20,16 @@ _SECONDS = click.FloatRange(min=0)
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _option = partial(click.option, show_default=True, show_envvar=True)
 
+HEADINGS = {
+    "Models": "--demo --pipeline --name --poll-seconds --model-config --model-control --plugin --op-library "
+    "--cache-dir --cache-bytes",
+    "Running": "--device --threads --tuning --workers --in-process --memory-bytes --run-seconds",
+    "Network": "--host --grpc-port --http-port --fast-path --max-connection-seconds --drain-seconds",
+    "Security": "--tls-cert --tls-key --tls-client-ca --token-file",
+    "Limits": "--max-request-bytes --max-queued-calls --max-queued-bytes --max-sequences --max-state-bytes",
+    "Logs and traces": "--log-format --otlp-endpoint",
+}
+
 
 def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
     """Return an option for the field of `Settings` that has its name."""
@@ -26,7 +37,12 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
     return _option(flag, type=kind, default=default, help=text)
 
 
-@click.command(context_settings={"auto_envvar_prefix": "GRAPHFERRY"})
+@click.command(
+    cls=Command,
+    examples=["graphferry serve models", "graphferry serve model.onnx --name mine --grpc-port 9000"],
+    headings=HEADINGS,
+    context_settings={"auto_envvar_prefix": "GRAPHFERRY"},
+)
 @click.argument("path", required=False, envvar="GRAPHFERRY_PATH", type=click.Path())
 @_option("--demo", is_flag=True, help="Serve the demo's detector, in place of PATH.")
 @_option(

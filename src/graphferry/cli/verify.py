@@ -10,6 +10,7 @@ import click
 
 from graphferry.cli.export import model_options, result_options
 from graphferry.cli.extensions import op_library_option, plugin_option
+from graphferry.cli.help import Command
 from graphferry.cli.terminal import print_table
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _TOLERANCES = {"fp32": (1e-3, 1e-4), "fp16": (3e-2, 1e-2), "int8": (1e-1, 1e-1)}
 
 
-@click.command()
+@click.command(cls=Command, examples=["graphferry verify saved_model --python tf-env/bin/python"])
 @click.argument("model", type=click.Path(path_type=Path))
 @click.option(
     "--python", default=sys.executable, metavar="PATH", help="A Python that has the model's framework."

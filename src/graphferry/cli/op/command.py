@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from graphferry.cli.help import Group
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
 
@@ -21,27 +22,17 @@ if TYPE_CHECKING:
 _PLUGIN = "plugin.py"
 
 
-@click.group(short_help="Start, build and test an op of your own.")
+@click.group(cls=Group, examples=["graphferry op new SoftClip", "graphferry op build SoftClip"])
 def op() -> None:
-    """Start, build and test an op of your own, for an operator that graphferry lacks.
-
-    \b
-    Example:
-      graphferry op new SoftClip
-      graphferry op build SoftClip
-    """
+    """Start, build and test an op of your own, for an operator that graphferry lacks."""
 
 
-@op.command(short_help="Write a working op to start from.")
+@op.command(short_help="Write a working op to start from.", examples=["graphferry op new SoftClip"])
 @click.argument("name")
 def new(name: str) -> None:
     """Write a working op into the new folder NAME: a declaration, CPU and CUDA kernels, a rule and a test.
 
     It multiplies by an attribute until you change it. No file is ever replaced.
-
-    \b
-    Example:
-      graphferry op new SoftClip
     """
     from graphferry.cli.op.starter import write_starter
 
@@ -50,7 +41,9 @@ def new(name: str) -> None:
     click.echo(f"It computes alpha * x. Make it compute your operator, and then: graphferry op build {name}")
 
 
-@op.command(short_help="Compile an op's kernels, and run its tests.")
+@op.command(
+    short_help="Compile an op's kernels, and run its tests.", examples=["graphferry op build SoftClip"]
+)
 @click.argument("folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def build(folder: Path) -> None:
     """Compile the kernels in FOLDER, by default this one, into build/libops.so, and run its tests.
@@ -58,10 +51,6 @@ def build(folder: Path) -> None:
     It needs a C++17 compiler, and builds the CUDA kernels too if there is nvcc. It runs the folder's code.
     CXX and CUDACXX name the compilers, CXXFLAGS, CUDAFLAGS and LDFLAGS add flags, CUDAARCHS lists GPU
     architectures, and GF_CUDA=OFF leaves CUDA out.
-
-    \b
-    Example:
-      graphferry op build SoftClip
     """
     from graphferry.cli.op.compiling import LIBRARY, build_library
 

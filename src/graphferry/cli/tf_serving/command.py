@@ -6,7 +6,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from graphferry.cli.serve import run_server, serve
+from graphferry.cli.help import Command
+from graphferry.cli.serve import HEADINGS, run_server, serve
 from graphferry.cli.tf_serving import flags
 
 _THEIRS = flags.options()
@@ -15,7 +16,11 @@ _DEFAULTS = {"grpc_port": 8500, "http_port": 8501, "poll_seconds": 1}
 
 
 @click.command(
-    params=[*_THEIRS, *_OURS], context_settings={**serve.context_settings, "default_map": _DEFAULTS}
+    cls=Command,
+    examples=["graphferry tf-serving --model_name=mine --model_base_path=/models/mine"],
+    headings=flags.HEADINGS | HEADINGS,
+    params=[*_THEIRS, *_OURS],
+    context_settings={**serve.context_settings, "default_map": _DEFAULTS},
 )
 @click.pass_context
 def tf_serving(context: click.Context, /, pipeline: bool, log_format: str, **values: Any) -> None:

@@ -102,6 +102,15 @@ REFUSED = {
     "use_alts_credentials": Flag(SWITCH, "there is no ALTS. Use --ssl_config_file, or --tls-cert"),
 }
 
+HEADINGS = {
+    heading: " ".join(f"--{name}" for name in table)
+    for heading, table in (
+        ("TensorFlow Serving's flags", ACTING),
+        ("Its flags that have no effect", WITHOUT_EFFECT),
+        ("Its flags that are refused", REFUSED),
+    )
+}
+
 
 def no_effect(what: str, reason: str) -> None:
     log.warning("%s has no effect: %s", what, reason)
