@@ -71,7 +71,7 @@ class SingleAssignment:
         self.value_meant_by: dict[str, str] = {}  # name -> the value that a user means by it
         self.writer_of: dict[str, Operator] = {}  # name -> the operator that made that value
         self.changed_weights: set[str] = set()
-        self.position = _positions(program)
+        self.position = positions_in(program)
         self._program = program
         self._inference = inference
         self._fed = set(fed)
@@ -302,7 +302,7 @@ def _priority(role: Role) -> int:
     return 1 if role is Role.BACKWARD else 0
 
 
-def _positions(program: Program) -> dict[Operator, tuple[int, int]]:
+def positions_in(program: Program) -> dict[Operator, tuple[int, int]]:
     """Number the blocks from the main one down, and the operators within each."""
     blocks = [program.main]
     positions = {}
