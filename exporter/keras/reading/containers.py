@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats import archives
 from graphferry.exporter.keras.format import CONFIG, METADATA, WEIGHTS, is_hdf5
-from graphferry.exporter.keras.reading import hdf5, layers, weights
+from graphferry.exporter.keras.reading import hdf5, layers, vocabularies, weights
 from graphferry.exporter.keras.reading.layers import SavedLayer
 
 MAX_CONFIG_BYTES = 1 << 28
@@ -42,6 +42,7 @@ def _from_folder(folder: Path) -> SavedModel:
     with as_keras_writes(folder / CONFIG):
         model = layers.parse(_json_file(folder / CONFIG))
         weights.match_by_path(model, contents.datasets)
+        vocabularies.attach(model, folder / "assets")
     return SavedModel(model, version)
 
 
@@ -53,7 +54,9 @@ def _from_h5(file: Path) -> SavedModel:
             raise GraphferryError("it was saved with Theano, whose convolutions are mirrored")
         version = _checked_version(root["keras_version"])
         model = layers.parse(json.loads(root["model_config"]))
+        vocabularies.declare_for_h5(model, version)
         weights.match_by_order(model, contents, is_keras_2=version.startswith("2."))
+        vocabularies.attach(model, None)
     return SavedModel(model, version)
 
 
