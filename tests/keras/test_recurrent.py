@@ -72,10 +72,11 @@ def test_a_plugin_registers_a_cell(family, tmp_path, plugins):
         total = states[0] / 2 + x @ kernel
         return -total, [total]
 
-    keras.layer("_Leaky", weights="kernel", ignores="width")(leaky)
+    keras.layer("Mine>_Leaky", weights="kernel", ignores="width")(leaky)
     with pytest.raises(graphferry.GraphferryError, match="gives no `state_size`"):
         exported(family, "own_cell-0", tmp_path)
 
+    del keras.rules["Mine>_Leaky"]
     keras.layer("_Leaky", weights="kernel", state_size=lambda config: [config["width"]], ignores="width")(
         leaky
     )

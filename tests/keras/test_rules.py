@@ -36,7 +36,7 @@ def layer_types(nest):
 
 def test_every_rule_has_a_recorded_case(tmp_path):
     reached = set()
-    for recording in all_recordings(IN_REPOSITORY):
+    for recording in (each for each in all_recordings(IN_REPOSITORY) if not each.may_refuse):
         for operator in graphferry.load(recording.arguments(tmp_path / str(recording))["source"]).operators():
             reached |= {operator.type, operator.for_inference().type, *layer_types(operator.attributes)}
             reached |= cell_types(operator)

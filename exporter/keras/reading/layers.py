@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,10 +52,11 @@ class SavedLayer:
     def is_stateful(self) -> bool:
         return any(inner.config.get("stateful") for _, inner in self.walk())
 
-    def is_twin_of(self, other: SavedLayer) -> bool:
-        """Whether both may be one layer, which two models share and each of them lists."""
-        is_namesake = (self.type, self.name) == (other.type, other.name)
-        return is_namesake and _without_ids(self.config) == _without_ids(other.config)
+    @functools.cached_property
+    def identity(self) -> str:
+        """It is the same for each mention of a layer that several models share."""
+        text = json.dumps([self.type, self.name, _without_ids(self.config)], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
 
     def walk(self, path: str = "") -> Iterator[tuple[str, SavedLayer]]:
         """Yield itself and all below it, each with its path and a slash."""

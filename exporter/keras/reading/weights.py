@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.keras.dialect import TWO_WAYS_OUT, keras
 from graphferry.exporter.keras.reading.hdf5 import Contents
 from graphferry.exporter.keras.reading.layers import SavedLayer
+from graphferry.exporter.keras.reading.paths import plain_path, stored_paths
 from graphferry.ir.weights import Weight
 
 _PLAIN_NAMES = ("bias", "gamma", "beta", "moving_mean", "moving_variance")  # the same in every release
@@ -22,7 +22,7 @@ def match_by_path(model: SavedLayer, datasets: Mapping[str, Weight]) -> None:
     for name, weight in datasets.items():
         folder, _, key = plain_path(name).rpartition("vars/")
         stored[folder][key] = weight
-    for path, layer in _with_stored_paths(model, stored):
+    for path, layer in stored_paths(model, stored):
         if layer.declared is None:
             below = ((folder, found) for folder, found in stored.items() if folder.startswith(path))
             layer.weights = {f"{f[len(path) :]}{key}": w for f, found in below for key, w in found.items()}
@@ -38,33 +38,6 @@ def match_by_path(model: SavedLayer, datasets: Mapping[str, Weight]) -> None:
                 layer.refusal = _mismatch(len(found), [part + name for name in names])
                 break
             layer.weights |= {part + name: found[key] for name, key in zip(names, keys, strict=True)}
-
-
-def _with_stored_paths(model: SavedLayer, folders: Iterable[str]) -> Iterator[tuple[str, SavedLayer]]:
-    """Walk the tree. A layer that several models share is stored in only one of them."""
-    filled = {folder[: slash.end()] for folder in folders for slash in re.finditer("/", folder)}
-    by_name: defaultdict[str, list[tuple[str, SavedLayer]]] = defaultdict(list)
-    for path, layer in model.walk():
-        if path in filled:
-            by_name[layer.name].append((path, layer))
-
-    def walk(path: str, layer: SavedLayer) -> Iterator[tuple[str, SavedLayer]]:
-        yield path, layer
-        for step, child in layer.children.items():
-            own = f"{path}{step}/"
-            may_be_shared = layer.is_model and own not in filled
-            twins = (
-                [at for at, other in by_name[child.name] if child.is_twin_of(other)] if may_be_shared else []
-            )
-            yield from walk(twins[0] if len(twins) == 1 else own, child)
-
-    return walk("", model)
-
-
-def plain_path(path: str) -> str:
-    """Releases differ in which attributes are private, and some wrote Windows' separator."""
-    path = path.replace("\\", "/").replace("_layer_checkpoint_dependencies", "layers")
-    return re.sub("(^|/)_+", r"\1", path)
 
 
 def _mismatch(count: int, names: Sequence[str]) -> str:
@@ -131,8 +104,8 @@ def _twins(model: SavedLayer) -> dict[SavedLayer, SavedLayer]:
     firsts: dict[str, SavedLayer] = {}
     twins: dict[SavedLayer, SavedLayer] = {}
     for member in _members(model):
-        first = firsts.setdefault(member.name, member)
-        if first is not member and first.is_twin_of(member):
+        first = firsts.setdefault(member.identity, member)
+        if first is not member:
             twins |= {
                 ours: theirs for (_, ours), (_, theirs) in zip(member.walk(), first.walk(), strict=True)
             }
