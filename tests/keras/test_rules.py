@@ -1,5 +1,6 @@
 """Every rule, against the answers of the real Keras 2 and 3."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -34,10 +35,16 @@ def layer_types(nest):
     return {found for item in nest for found in layer_types(item)} if isinstance(nest, list) else set()
 
 
+def operators_of(recording, folder):
+    with contextlib.suppress(*[graphferry.GraphferryError] * bool(recording.may_refuse)):
+        return graphferry.load(recording.arguments(folder / str(recording))["source"]).operators()
+    return []
+
+
 def test_every_rule_has_a_recorded_case(tmp_path):
     reached = set()
-    for recording in (each for each in all_recordings(IN_REPOSITORY) if not each.may_refuse):
-        for operator in graphferry.load(recording.arguments(tmp_path / str(recording))["source"]).operators():
+    for recording in all_recordings(IN_REPOSITORY):
+        for operator in operators_of(recording, tmp_path):
             reached |= {operator.type, operator.for_inference().type, *layer_types(operator.attributes)}
             reached |= cell_types(operator)
     keras = find_dialect("keras")
