@@ -113,6 +113,12 @@ def made_by(value: Value | None, *op_types: str) -> Node | None:
     return node if node is not None and is_one_of(node, *op_types) else None
 
 
+def past_copies(value: Value) -> Value:
+    while copy := made_by(value, "Identity"):
+        value = operands(copy)[0]
+    return value
+
+
 def before_moves(value: Value | None) -> Node | None:
     """Return the node that computes a value, past the reshapes and transposes that an optimizer may move."""
     while move := made_by(value, "Transpose", *RESHAPES):

@@ -19,6 +19,7 @@ from graphferry.exporter.rewrites.recurrent import RECURRENT_PASSES
 from graphferry.exporter.rewrites.recurrent.learnt import mark_as_learnt
 from graphferry.exporter.stages import remove_unused
 from graphferry.exporter.trainable.emitting import TrainingEmitter
+from graphferry.exporter.trainable.loop_arrays import carry_last_elements
 from graphferry.exporter.trainable.raising import raised
 from graphferry.exporter.trainable.roles import Candidate, Role, Roles
 from graphferry.ir.onnx.emit.graph import GraphWriter
@@ -32,7 +33,8 @@ from graphferry.ir.program import Program
 from graphferry.ir.types import Type, is_float
 
 # The names of TensorFlow's large constants, and of the tensors that a Paddle model made in Python.
-_STORED_CONSTANT = re.compile(r".*/value(_\d+)?|(eager_tmp|generated_tensor)_\d+")
+_TENSORFLOW_CONSTANT = re.compile(r".*/value(_\d+)?")
+_PADDLE_CONSTANT = re.compile(r"(.*/)?(eager_tmp|generated_tensor)_\d+")
 _MOST_GUESSES = 32
 
 
@@ -85,7 +87,7 @@ def _trainable(source: Program, outputs: Sequence[str] | None) -> Program:
     model = lowering.model()
     for handle in lowering.open.values():
         mark_as_learnt(handle)
-    run_passes(model, RECURRENT_PASSES)
+    run_passes(model, [*RECURRENT_PASSES, carry_last_elements])
     remove_unused(model)
     result = raised(
         model.graph,
@@ -114,7 +116,7 @@ def _candidates(program: Program) -> dict[str, Candidate]:
             candidates[name] = Candidate(
                 name, weight, role=Role.FIXED if variable.stop_gradient else Role.PARAMETER
             )
-        elif is_onnx or _STORED_CONSTANT.fullmatch(name):
+        elif is_onnx or (_TENSORFLOW_CONSTANT if is_tensorflow else _PADDLE_CONSTANT).fullmatch(name):
             constants[name] = Candidate(name, weight)
         else:  # TensorFlow 2 flags none of its variables as trainable.
             candidates[name] = Candidate(

@@ -14,7 +14,7 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.onnx import attributes
 from graphferry.exporter.onnx.dialects import RESULT_DTYPES, Versioned
 from graphferry.exporter.onnx.reading.tensors import Tensors
-from graphferry.exporter.rewrites.matching import attribute
+from graphferry.exporter.rewrites.matching import attribute, made_by
 from graphferry.exporter.trainable.emitting import IN_INFERENCE, STOPS_GRADIENT
 from graphferry.ir.onnx.emit.graph import source_operator
 from graphferry.ir.onnx.emit.value import type_of, weight_of
@@ -67,7 +67,7 @@ class _Raiser:
         self.program = source.blank_copy("trainable")
         self.names: dict[onnx_ir.Value, str] = {}
         self.constants: list[Operator] = []  # for the start of the main block, where all blocks see them
-        self._versions = graph.opset_imports
+        self._root = graph
         self._own_names: dict[onnx_ir.Value, str] = {}
         for name, value in values.items():
             self._own_names.setdefault(value, name)
@@ -119,9 +119,13 @@ class _Raiser:
         self, graph: Graph, parameters: Sequence[onnx_ir.Value] = (), first: Sequence[Operator] = ()
     ) -> Block:
         names = tuple(self._declare(value).name for value in parameters)
-        operators = (*first, *(operator for node in graph for operator in self._operators(node)))
+        # A subgraph ends with a copy of each result, which a block does not need.
+        copies = {y.producer() for y in graph.outputs if graph is not self._root and _is_spare_copy(y)}
+        nodes = [node for node in graph if node not in copies]
+        operators = (*first, *(operator for node in nodes for operator in self._operators(node)))
+        results = [node.inputs[0] if (node := y.producer()) and node in copies else y for y in graph.outputs]
         written = (name for operator in operators for name in operator.outputs if name)
-        return Block(operators, names, tuple(map(self._read, graph.outputs)), frozenset([*names, *written]))
+        return Block(operators, names, tuple(map(self._read, results)), frozenset([*names, *written]))
 
     def _operators(self, node: Node) -> list[Operator]:
         inputs = tuple(map(self._read, node.inputs))
@@ -156,7 +160,7 @@ class _Raiser:
         if has_schema and "type" not in values:
             return Operator(ONNX, node.op_type, inputs, (), values)
         # Another domain's, or an empty Optional: `ir.ops` has neither.
-        opset = Versioned(node.domain, self._versions[node.domain] if node.domain else 15)
+        opset = Versioned(node.domain, self._root.opset_imports[node.domain] if node.domain else 15)
         dtypes = (type_of(value).dtype for value in node.outputs)
         values[RESULT_DTYPES] = tuple(None if dtype is None else dtype.name for dtype in dtypes)
         return Operator(str(opset), node.op_type, inputs, (), values)
@@ -185,6 +189,10 @@ class _Raiser:
             Operator(ONNX, "Gather", (sizes, self._constant(as_array(0))), (count,)),
             Operator(CORE, "for", (count, always, *state), blocks=(block,)),
         ]
+
+
+def _is_spare_copy(value: onnx_ir.Value) -> bool:
+    return made_by(value, "Identity") is not None and not value.uses()
 
 
 def _meta(node: Node) -> OperatorMeta:

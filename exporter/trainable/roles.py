@@ -20,6 +20,7 @@ from graphferry.exporter.rewrites.matching import (
     made_by,
     operand,
     operands,
+    past_copies,
     rank_of,
     scalar_of,
     shape_of,
@@ -96,7 +97,7 @@ class Roles:
         bodies = [each.value for each in node.attributes.values() if isinstance(each.value, Graph)]
         if is_one_of(node, "Loop"):
             for position, state in enumerate(bodies[0].inputs[2:], 2):
-                if _before_copies(bodies[0].outputs[position - 1]) is state:
+                if past_copies(bodies[0].outputs[position - 1]) is state:
                     self._unchanged[node, position] = state
         stored = {
             state for (loop, i), state in self._unchanged.items() if loop is node and self._is_stored(loop, i)
@@ -204,12 +205,6 @@ def _is_root(node: Node) -> bool:
 def _is_float(value: Value) -> bool:
     dtype = type_of(value).dtype
     return dtype is not None and is_float(dtype)
-
-
-def _before_copies(value: Value) -> Value:
-    while copy := made_by(value, "Identity"):
-        value = operands(copy)[0]
-    return value
 
 
 def _is_mask_or_grid(weight: weights.Weight) -> bool:

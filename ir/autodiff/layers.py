@@ -14,14 +14,15 @@ def _transposed(x: Variable) -> Variable:
 @register_gradient("MatMul")
 def _matmul(s: Step) -> Variable:
     a, b, g = s.x, s.input(1), s.g
+    if b.rank == 2:  # one product over all rows, not one for each item of the batch
+        if s.wrt == 0:
+            return g @ _transposed(b)
+        return ops.transpose(ops.flatten(a, axis=-1), perm=[1, 0]) @ ops.flatten(g, axis=-1)
     if b.rank == 1:
         b, g = b[:, None], g[..., None]
     if a.rank == 1:
         a, g = a[None, :], g[..., None, :]
-    if s.wrt == 1 and b.rank == 2:  # one product over all rows, not one for each item of the batch
-        result = _transposed(ops.flatten(a, axis=-1)) @ ops.flatten(g, axis=-1)
-    else:
-        result = unbroadcast(_transposed(a) @ g, b) if s.wrt else unbroadcast(g @ _transposed(b), a)
+    result = unbroadcast(_transposed(a) @ g, b) if s.wrt else unbroadcast(g @ _transposed(b), a)
     return shaped_like(result, s.input(s.wrt)) if s.input(s.wrt).rank == 1 else result
 
 

@@ -87,6 +87,11 @@ def shaped_like(g: Variable, x: Variable) -> Variable:
 
 def unbroadcast(g: Variable, x: Variable) -> Variable:
     """Sum `g` over the axes along which `x` was broadcast."""
+    if g.shape is None or x.shape is None:  # A loaded model may leave even ranks open.
+        added = ops.size(ops.shape(g)) - ops.size(ops.shape(x))
+        sizes = ops.concat(ops.expand([1], added[None]), ops.shape(x), axis=0)
+        ones_at_run_time = ops.reshape(ops.non_zero(ops.equal(sizes, 1)), [-1])
+        return shaped_like(ops.reduce_sum(g, ones_at_run_time, noop_with_empty_axes=1), x)
     extra = g.rank - x.rank
     pairs = list(enumerate(zip(x.shape or (), (g.shape or ())[extra:], strict=True)))
     ones = [axis for axis, (size, whole) in pairs if size == 1 and whole != 1]

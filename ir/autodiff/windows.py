@@ -27,14 +27,18 @@ class _Window:
         self.dilations = list(s.attributes.get("dilations", [1] * self.rank))
         self.pads = list(s.attributes.get("pads", [0] * 2 * self.rank))
         self.groups = s.attributes.get("group", 1)
+        self._spans = [(size - 1) * step + 1 for size, step in zip(kernel, self.dilations, strict=True)]
         self.output_padding = list(s.attributes.get("output_padding", [0] * self.rank))
         self.auto_pad = s.attributes.get("auto_pad", "NOTSET")
         self.pads_itself = self.auto_pad.startswith("SAME") or "output_shape" in s.attributes
 
+    @property
+    def _has_padding(self) -> bool:
+        return any(self.pads + self.output_padding) or self.pads_itself
+
     def _covered(self, large: Variable, small: Variable) -> Variable:
         """Return the pads that make `large` exactly the area that the kernel visits."""
-        spans = (np.array(self.kernel) - 1) * self.dilations + 1
-        area = (ops.shape(small, start=2) - 1) * self.strides + spans
+        area = (ops.shape(small, start=2) - 1) * self.strides + self._spans
         missing = area - ops.shape(large, start=2)
         starts: Variable | list[int] = self.pads[: self.rank]
         if self.pads_itself:
@@ -47,6 +51,14 @@ class _Window:
         return ops.conv(padded, weight, strides=self.strides, dilations=self.dilations, group=self.groups)
 
     def to_large(self, small: Variable, weight: Variable, like: Variable) -> Variable:
+        sizes, spans = static(weight.shape), self._spans * 2
+        pads = [span - 1 - pad for span, pad in zip(spans, self.pads, strict=True)]
+        if sizes and set(self.strides) == {1} and not self.pads_itself and min(pads) >= 0:
+            # Then it is a convolution with the kernel turned around, which is several times faster.
+            grouped = ops.reshape(weight, [self.groups, -1, sizes[1], math.prod(self.kernel)])
+            turned = ops.transpose(grouped, perm=[0, 2, 1, 3])[..., ::-1]
+            kernel = ops.reshape(turned, [self.groups * sizes[1], -1, *self.kernel])
+            return ops.conv(small, kernel, pads=pads, dilations=self.dilations, group=self.groups)
         spread = ops.conv_transpose(
             small, weight, strides=self.strides, dilations=self.dilations, group=self.groups
         )
@@ -54,6 +66,10 @@ class _Window:
 
     def to_weight(self, large: Variable, small: Variable) -> Variable:
         """Slide `small` over `large`, with the batch in the place of the channels."""
+        if set(self.kernel + self.strides) == {1} and self.groups == 1 and not self._has_padding:
+            pixels = ops.transpose(ops.reshape(large, [0, 0, -1]), perm=[0, 2, 1])
+            matrix = ops.reduce_sum(ops.reshape(small, [0, 0, -1]) @ pixels, [0], keepdims=0)
+            return ops.unsqueeze(matrix, list(range(2, self.rank + 2)))
         padded, swap = ops.pad(large, self._covered(large, small)), [1, 0, *range(2, self.rank + 2)]
         spatial = ops.shape(padded, start=2)
         grouped = ops.reshape(padded, ops.concat([0, self.groups, -1], spatial, axis=0))
@@ -67,7 +83,7 @@ class _Window:
 @register_gradient("Conv", "ConvTranspose")
 def _convolution(s: Step) -> Variable:
     if s.wrt == 2:
-        return ops.reduce_sum(s.g, [0, *range(2, s.x.rank)], keepdims=0)
+        return ops.reduce_sum(s.g, [0, *range(2, s.input(1).rank)], keepdims=0)
     weight = s.input(1)
     window = _Window(s, static((weight.shape or ())[2:]))
     if s.op_type == "Conv":

@@ -15,8 +15,8 @@ NATIVE = {"LSTM", "GRU", "RNN"}
 
 
 def loaded(case, folder, *, trainable=True):
-    source = case.arguments(folder / f"trainable={trainable}")["source"]
-    return graphferry.load(source, trainable=trainable)
+    given = case.arguments(folder / f"trainable={trainable}")
+    return graphferry.load(given["source"], signature=given.get("signature"), trainable=trainable)
 
 
 def first_feeds(case):
@@ -109,11 +109,18 @@ def test_every_spelling_of_a_cell_is_native_with_learnt_weights(name, tmp_path):
     case.check(session_of(program))
 
 
-def test_a_loop_that_is_no_native_layer_learns_too(tmp_path):
-    case = tensorflow_files.recording("saved_models", "trainable")
-    program = graphferry.load(case.arguments(tmp_path)["source"], signature="infer", trainable=True)
+@pytest.mark.parametrize(
+    ("case", "count"),
+    [
+        (recordings.recording("recurrent", "legacy", "cells_in_a_loop-0"), 4),
+        (tensorflow_files.recording("saved_models", "trainable"), 1),
+    ],
+    ids=["state in tensor arrays", "one kernel in and after the loop"],
+)
+def test_a_loop_that_is_no_native_layer_learns_too(case, count, tmp_path):
+    program = loaded(case, tmp_path)
     case.check(session_of(program))
-    assert len(train(program, first_feeds(case), "y")[1]) == 1
+    assert len(train(program, first_feeds(case))[1]) == count
 
 
 @pytest.mark.parametrize("dialect", ["legacy", "pir"])
@@ -142,6 +149,14 @@ def test_inner_values_keep_their_names_and_have_their_sizes(trainable, tmp_path)
     assert program["features"].shape[1:] == (4,)
     with pytest.raises(GraphferryError, match="no variable 'feature'"):
         program["feature"]
+
+
+def test_an_output_is_bound_and_cut_by_its_public_name(tmp_path):
+    program = loaded(SAVED_MODEL, tmp_path, trainable=False)
+    with program:
+        doubled = program["y00"] * 2
+    assert run(program.prune([doubled], bind={"y00": [[3.0]]}), {})[0] == 6
+    assert run(program.prune([doubled], ["y00"]), {"y00": [[4.0]]})[0] == 8
 
 
 def onnx_file(folder, text, **arrays):

@@ -387,6 +387,19 @@ wide_case(
     dtype="float32",
     smooth=False,
 )
+wide_case(
+    "conv without strides",
+    lambda x, w, point: joined(
+        ops.conv(x, w, group=2, dilations=[2, 1], pads=[2, 0, 1, 1]),
+        ops.conv(x, w, group=2, pads=[0, 2, 0, 0]),
+        ops.conv(x, point),
+        ops.conv_transpose(x[:, :3], point),
+    ),
+    (2, 4, 2, 3),
+    (6, 2, 2, 2),
+    (3, 4, 1, 1),
+    dtype="float32",
+)
 wide_case("global_max_pool", ops.global_max_pool, (2, 2, 3), smooth=False)
 wide_case(
     "max_unpool",
@@ -530,6 +543,26 @@ def test_a_named_size_may_turn_out_to_broadcast():
         gradients = ir.gradients(ops.reduce_sum(a * b), [a, b])
     of_a, of_b = run(program, {"a": [2.0], "b": [1.0, 2.0, 3.0]}, gradients)
     assert (of_a.tolist(), of_b.tolist()) == ([6], [2, 2, 2])
+
+
+def test_a_factor_of_zero_has_the_gradient_of_the_others():
+    with ir.Program() as program:
+        x = ir.data("x", (3, 3))
+        scattered = ops.scatter_elements(
+            x[:, :1], np.zeros((3, 2), "int64"), x[:, 1:], axis=1, reduction="mul"
+        )
+        gradients = [ir.gradients(ops.reduce_sum(y), x)[0] for y in (ops.reduce_prod(x, [1]), scattered)]
+    for got in run(program, {"x": [[0, 2, 3], [2, 0, 3], [0, 0, 3]]}, gradients):
+        assert got.tolist() == [[6, 0, 0], [0, 6, 0], [0, 0, 0]]
+
+
+def test_ranks_may_be_unknown():
+    with ir.Program() as program:
+        x, w = ir.data("x", (2, 3)), ir.data("w", (3, 1))
+        keep = ops.reshape(ir.data("keep", (None,)), ir.data("sizes", (None,), "int64"))
+        (gradient,) = ir.gradients(ops.reduce_sum((x * w[:, 0] * keep) @ w, keepdims=0), w)
+    (got,) = run(program, {"x": X, "w": [[1], [2], [3]], "keep": [1, 2], "sizes": [2, 1, 1]}, [gradient])
+    np.testing.assert_allclose(got[:, 0], 3 * X.sum(axis=0) * [2, 4, 6], rtol=1e-5)
 
 
 def test_ties_share_the_gradient(x):

@@ -342,6 +342,10 @@ class RandomGraph:
             raise DeadEnd
         self.op("Resize", x, None, None, wanted, axes=axes, keep_aspect_ratio_policy=policy)
 
+    def Reduce(self):
+        x = self.op("Squeeze", self.tensor())  # of unknown rank, unless its sizes are known
+        self.op(self.pick("ReduceMean", "ReduceSum"), x, keepdims=self.pick(0, 0, 1))
+
     def Unique(self):
         x = self.tensor()
         self.op("Unique", x, axis=self.pick(None, self.axis(x)))

@@ -16,6 +16,7 @@ from graphferry.exporter.rewrites.matching import (
     is_float32,
     made_by,
     operands,
+    past_copies,
     scalar_of,
 )
 from graphferry.exporter.rewrites.recurrent.cells import Cell, find_cell
@@ -54,7 +55,7 @@ class _Recurrence:
     def __init__(self, op: Editor, loop: Node) -> None:
         body: onnx_ir.Graph = attribute(loop, "body")
         _, goes_on, *parameters = body.inputs
-        again, *results = map(_past_copies, body.outputs)
+        again, *results = map(past_copies, body.outputs)
         if not parameters or not (again is goes_on or scalar_of(again)):
             raise Mismatch
         limit, starts, *firsts = loop.inputs
@@ -80,7 +81,7 @@ class _Recurrence:
         where = made_by(result, "Where")
         if where is None:
             return _Choice(result)
-        condition, if_true, if_false = map(_past_copies, operands(where))
+        condition, if_true, if_false = map(past_copies, operands(where))
         takes_if = if_false in self.firsts or _is_zeros(if_false)
         new, otherwise = (if_true, if_false) if takes_if else (if_false, if_true)
         if width_of(new) != width_of(result):
@@ -221,12 +222,6 @@ class _Layers:
         if otherwise is not None and _is_zeros(otherwise):
             return None
         raise Mismatch
-
-
-def _past_copies(value: onnx_ir.Value) -> onnx_ir.Value:
-    while copy := made_by(value, "Identity"):
-        value = operands(copy)[0]
-    return value
 
 
 def _is_zeros(value: onnx_ir.Value) -> bool:

@@ -52,6 +52,12 @@ def _range(call: Call) -> Shape | None:
     return limit if counts_from_zero and limit and isinstance(limit[0], str) else None
 
 
+def _reduction(call: Call) -> Shape | None:
+    """Reducing every axis gives a scalar, whatever the rank was. A loss must be one."""
+    keeps_axes = call.attributes.get("keepdims", 1) or call.attributes.get("noop_with_empty_axes")
+    return None if keeps_axes or call.has_input(1) else ()
+
+
 def _reshape(call: Call) -> Shape | None:
     shape = call.input_shape
     target = call.elements(1)
@@ -153,6 +159,8 @@ SHAPES: dict[str, Callable[[Call], Shape | None]] = {
     "Expand": _expand,
     "Pad": _pad,
     "Range": _range,
+    "ReduceMean": _reduction,
+    "ReduceSum": _reduction,
     "Reshape": _reshape,
     "Resize": _resize,
     "Slice": _slice,
