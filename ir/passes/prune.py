@@ -46,7 +46,7 @@ def prune(
     if not output_names:
         raise GraphferryError(ask_for_outputs(program))
     input_names = as_dense(program, inputs or ())
-    fed = [program.canonical_name(name) for name in input_names]
+    fed = [program[name].name for name in input_names]
     bound = bound_values(program, bind)
     fetched = [output_variable(program, name) for name in output_names]
 
@@ -115,7 +115,7 @@ def as_dense(program: Program, names: Sequence[str]) -> list[str]:
 def bound_values(program: Program, bind: Mapping[str, Any]) -> dict[str, Array]:
     bound = {}
     for spelling, value in bind.items():
-        name = program.canonical_name(spelling)
+        name = program[spelling].name
         bound[name] = bound_value(program[name], value)
     return bound
 

@@ -155,8 +155,8 @@ def test_an_output_is_bound_and_cut_by_its_public_name(tmp_path):
     program = loaded(SAVED_MODEL, tmp_path, trainable=False)
     with program:
         doubled = program["y00"] * 2
-    assert run(program.prune([doubled], bind={"y00": [[3.0]]}), {})[0] == 6
-    assert run(program.prune([doubled], ["y00"]), {"y00": [[4.0]]})[0] == 8
+    assert run(program.prune([doubled], bind={"y00": [[3], [4]]}), {})[0].tolist() == [[6], [8]]
+    assert run(program.prune([doubled], ["y00"]), {"y00": [[4], [5]]})[0].tolist() == [[8], [10]]
 
 
 def onnx_file(folder, text, **arrays):
