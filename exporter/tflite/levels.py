@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import ml_dtypes
 import numpy as np
 import onnx_ir
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.tflite.reading.constants import PACKED, dtype_of
 from graphferry.ir.types import Array, Type
+
+
+def level_range(levels: str) -> tuple[int, int]:
+    limits = ml_dtypes.iinfo(levels)  # type: ignore[no-untyped-call]
+    return int(limits.min), int(limits.max)
 
 
 def _parameters(op: Emitter, scale: Array, zero_point: Array, levels: str) -> tuple[Value, Value]:
     """The zero point is always given: without one, onnxruntime's optimizer loses the dtype."""
-    limits = np.iinfo(levels)
-    if np.any((zero_point < limits.min) | (zero_point > limits.max)):
+    low, high = level_range(levels)
+    if np.any((zero_point < low) | (zero_point > high)):
         raise Unsupported(f"has a zero point that {levels} cannot hold")
     return op.constant(scale, "float32"), op.constant(zero_point, levels)
 
@@ -22,13 +29,23 @@ def _along(x: Value, vector: Array, axis: int) -> Array:
     return vector.reshape(-1, *[1] * (x.rank - 1 - x.axis(axis))) if vector.ndim else vector
 
 
+def _in_whole_bytes(
+    op: Emitter, x: Value, scale: Array, zero_point: Array, axis: int, levels: str
+) -> tuple[Value, str]:
+    """Levels of 2 or 4 bits are held in bytes, so the values are clipped to their range first."""
+    if levels not in PACKED:
+        return x, levels
+    low, high = (_along(x, np.asarray((end - zero_point) * scale), axis) for end in level_range(levels))
+    return op.Min(op.Max(x, low), high), dtype_of(levels).name
+
+
 def quantize(op: Emitter, x: Value, scale: Array, zero_point: Array, axis: int, levels: str) -> Value:
+    x, levels = _in_whole_bytes(op, x, scale, zero_point, axis, levels)
     if np.dtype(levels).itemsize <= 2:
         attributes = {"axis": axis} if scale.ndim else {}
         return op.QuantizeLinear(x, *_parameters(op, scale, zero_point, levels), **attributes)
-    limits = np.iinfo(levels)
     rounded = op.cast(op.Round(x / _along(x, scale, axis)), "float64") + _along(x, zero_point, axis)
-    return op.cast(op.Clip(rounded, limits.min, limits.max), levels)
+    return op.cast(op.Clip(rounded, *level_range(levels)), levels)
 
 
 def dequantize(op: Emitter, x: Value, scale: Array, zero_point: Array, axis: int) -> Value:
@@ -50,6 +67,7 @@ def scaled(op: Emitter, x: Value, scale: Array, zero_point: Array, axis: int) ->
 
 def rounded(op: Emitter, x: Value, scale: Array, zero_point: Array, axis: int, levels: str) -> Value:
     """Return the nearest real numbers that have a level. onnxruntime's x86 kernels want unsigned bytes."""
+    x, levels = _in_whole_bytes(op, x, scale, zero_point, axis, levels)
     if levels == "int8":
         zero_point, levels = np.asarray(zero_point + 128), "uint8"
     stored = quantize(op, x, scale, zero_point, axis, levels)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphferry.exporter.tflite.dialect import tflite
+from graphferry.exporter.tflite.levels import level_range
 from graphferry.exporter.tflite.reading.custom_options import custom_attributes
 from graphferry.exporter.tflite.reading.flatbuffer import Damaged
 from graphferry.exporter.tflite.reading.model_file import Step, Tensor
@@ -108,9 +109,9 @@ def _stages(y: Tensor, activation: str) -> list[str]:
     if not (y.grid and y.is_quantized):
         return [activation] if activation in _ACTIVATIONS else []
     if activation in _ACTIVATIONS:
-        step, limits = np.maximum(y.grid.scale, 1e-30), np.iinfo(y.element)
+        step, (lowest, highest) = np.maximum(y.grid.scale, 1e-30), level_range(y.element)
         low, high = (np.rint(end / step) + y.grid.zero_point for end in _ACTIVATIONS[activation])
-        if np.any(low > limits.min) or np.any(high < limits.max):  # Most ranges do the activation's work.
+        if np.any(low > lowest) or np.any(high < highest):  # Most ranges do the activation's work.
             return [ROUNDING, activation, ROUNDING]
     return [ROUNDING]
 

@@ -99,8 +99,10 @@ class Decoder:
                 continue
             if kind in schema()["unions"]:
                 kind = fields[f"{name}_type"] = _member("unions", kind, fields[f"{name}_type"])
-            is_absent = place is None or kind == "NONE"
-            fields[name] = None if is_absent else self._pointed_at(kind, self._target(place))
+            if place is None or kind == "NONE":
+                fields[name] = None
+            else:
+                fields[name] = self._pointed_at(kind, self._target(place))
         return fields
 
     def _scalar(self, kind: str, place: int | None, default: Any, enum: str | None = None) -> Any:

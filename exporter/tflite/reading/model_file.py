@@ -190,7 +190,7 @@ class ModelFile:
         if len(sizes) > MAX_RANK or math.prod(filter(None, map(abs, sizes))) >= 1 << 56:
             raise Damaged(f"{name!r} has the shape {list(sizes)!s:.80}")
 
-        value = None
+        value: Weight | None = None
         if table["is_variable"] and not is_fed:
             value = np.zeros(self._implied(name, element, sizes), constants.dtype_of(element))
         elif not is_fed and not is_written:
@@ -202,9 +202,9 @@ class ModelFile:
         else:
             shape = sizes
         grid = _grid(table["quantization"], name, sizes) if "int" in element else None
-        if value is None and element in constants.PACKED:
+        if value is None and element in constants.PACKED and (is_fed or grid is None):
             raise TooNew(
-                f"computes {name!r} in {element}, which we read only in weights", "Convert it to int8"
+                f"has {name!r} in {element}, which ONNX's operators do not take", "Convert it to int8"
             )
         value_type = Type(constants.dtype_of(element), shape)
         return Tensor(name, element, value_type, grid, value, table["is_variable"] and not is_fed)

@@ -28,7 +28,7 @@ def invoke(interpreter: Any, signature: str | None, feeds: dict[int, Any]) -> No
     unread = {detail["index"]: np.zeros(detail["shape"], detail["dtype"]) for detail in details.values()}
     feeds = {**unread, **feeds}
     if runner:
-        runner(**{keys[index]: array for index, array in feeds.items()})
+        runner(**{str(keys[index]): array for index, array in feeds.items()})
         return
     for index, array in feeds.items():
         interpreter.resize_tensor_input(index, array.shape)

@@ -116,6 +116,11 @@ def levels_as_they_are(d):
     ]
 
 
+def four_bits(d):
+    """No input lies halfway between two levels."""
+    return tf.quantization.fake_quant_with_min_max_args(d.floats(d.size(), 8), -1.23, 2.07, num_bits=4) + 1
+
+
 def early_dynamic_range(d):
     """The first converter declared its signed weights as uint8."""
     d.tolerance = 0.02
