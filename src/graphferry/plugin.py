@@ -4,6 +4,7 @@ from graphferry.exporter.keras.dialect import keras
 from graphferry.exporter.lowering import Const, Emitter, Ints, Unsupported, Value
 from graphferry.exporter.paddle.dialects import legacy, pir, pir_custom
 from graphferry.exporter.tensorflow.dialect import tf
+from graphferry.exporter.tflite.dialect import tflite
 from graphferry.ir.onnx.emit.control_flow import branch, loop, repeat
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "pir_custom",
     "repeat",
     "tf",
+    "tflite",
 ]
