@@ -53,7 +53,14 @@ def inspect(model: Path, as_json: bool, html: Path | None, plugins: tuple[str, .
     if as_json:
         click.echo(json.dumps(summary.as_json(findings), indent=2))
     else:
-        for show in (_show_signature, _show_operators, _show_custom_ops, _show_verdict):
+        for show in (
+            _show_signature,
+            _show_weights,
+            _show_types,
+            _show_roles,
+            _show_custom_ops,
+            _show_verdict,
+        ):
             show(findings)
     if html:
         click.echo(f"Wrote {html}", err=True)
@@ -72,7 +79,31 @@ def _show_signature(findings: Findings) -> None:
     )
 
 
-def _show_operators(findings: Findings) -> None:
+def _show_weights(findings: Findings) -> None:
+    from graphferry.inspection.weights import Total, byte_count, readable
+
+    weights, kept = findings.weights, findings.kept_weights
+    totals = {"weights": Total.of(weights.values())}
+    if kept is not None and len(kept) < len(weights):
+        totals["weights after pruning"] = Total.of(kept.values())
+    click.echo()
+    rows = ((kind, f"{t.tensors:,}", f"{t.elements:,}", readable(t.bytes)) for kind, t in totals.items())
+    print_table(("", "tensors", "elements", "size"), rows)
+    if weights:
+        click.echo()
+        largest = list(weights.items())[:_LONGEST_LIST]
+        print_table(("weight", "type", "size"), ((name, t, readable(byte_count(t))) for name, t in largest))
+    if len(weights) > _LONGEST_LIST:
+        _line(f"and {len(weights) - _LONGEST_LIST:,} more, none larger, which --json lists")
+
+
+def _show_types(findings: Findings) -> None:
+    headings = ("type", "operators", "pruned") if findings.report else ("type", "operators")
+    click.echo()
+    print_table(headings, (count[: len(headings)] for count in findings.operator_types))
+
+
+def _show_roles(findings: Findings) -> None:
     click.echo()
     report = findings.report
     if report is None:
@@ -114,8 +145,8 @@ def _show_verdict(findings: Findings) -> None:
         for problem in problems:
             _line(problem.cause)
             _line(f"  at {_abridged([operator.label for operator in problem.operators])}")
-        if way_out:
-            _line(f"  {way_out}")
+        for line in way_out.split("\n") if way_out else ():
+            _line(f"  {line.strip()}")
     if findings.cuts:
         click.echo()
     for cut in findings.cuts:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
@@ -16,12 +17,20 @@ from graphferry.exporter.lowering.problems import Problem
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.selection import Selection
 from graphferry.inspection.dry_run import CustomUse, dry_run
-from graphferry.ir.operator import Role
+from graphferry.inspection.fates import Fates, with_names
+from graphferry.inspection.weights import weights_of
+from graphferry.ir.operator import Operator, Role
 from graphferry.ir.passes.likely_outputs import likely_outputs
 from graphferry.ir.passes.prune import as_dense, bound_value, output_variable
 from graphferry.ir.program import Program
 from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Dim, Type
+
+
+class TypeCount(NamedTuple):
+    type: str
+    operators: int
+    pruned: int | None
 
 
 @dataclass
@@ -33,6 +42,7 @@ class Findings:
     outputs: Mapping[str, Type]
     likely_outputs: Mapping[str, Type] = field(default_factory=dict)  # only where none are named
     pruned: Program | None = None
+    fates: Fates | None = None  # if it was pruned
     custom_ops: Sequence[CustomUse] = ()
     unsupported: Sequence[Problem] = ()
     cuts: Sequence[str] = ()  # ways around all of those
@@ -58,11 +68,44 @@ class Findings:
     def report(self) -> PruneReport | None:
         return None if self.pruned is None else self.pruned.report
 
+    @functools.cached_property
+    def operators(self) -> list[Operator]:
+        """Those that pruning counts: a function's operators once, and no copies."""
+        return [op for op in dict.fromkeys(self.source.operators()) if not op.is_core("copy")]
+
     @property
     def roles(self) -> dict[Role, int]:
-        """Counted as pruning counts: a function's operators once, and no copies."""
-        counts = Counter(op.role for op in set(self.source.operators()) if not op.is_core("copy"))
+        counts = Counter(op.role for op in self.operators)
         return {role: counts[role] for role in Role if role in counts}
+
+    @property
+    def operator_types(self) -> list[TypeCount]:
+        """The commonest first."""
+        counts = Counter(op.full_type for op in self.operators).most_common()
+        if self.fates is None:
+            return [TypeCount(name, count, None) for name, count in counts]
+        pruned = Counter(op.full_type for op in self.operators if op not in self.fates.kept)
+        return [TypeCount(name, count, pruned[name]) for name, count in counts]
+
+    @functools.cached_property
+    def weights(self) -> Mapping[str, Type]:
+        return weights_of(self.source)
+
+    @property
+    def kept_weights(self) -> Mapping[str, Type] | None:
+        if self.pruned is None:
+            return None
+        return {name: stored for name, stored in self.weights.items() if name in self.pruned}
+
+    @functools.cached_property
+    def size_names(self) -> set[str]:
+        """Those that the model's author gave to unknown sizes, in its inputs or its signature's outputs."""
+        ends = [variable for variable in self.source.variables() if variable.is_data]
+        ends += [self.source[output.variable] for output in self.source.outputs]
+        return {size for variable in ends for size in variable.shape or () if isinstance(size, str)}
+
+    def named(self, found: Mapping[str, Type], declared: Mapping[str, Type]) -> dict[str, Type]:
+        return {name: with_names(t, declared.get(name, t), self.size_names) for name, t in found.items()}
 
 
 def examine(
@@ -104,8 +147,9 @@ def examine(
 
     asked = Signature.asked(pruned, shapes, found=types_at_cuts(source, pruned, bind))
     result = dry_run(selection, asked, with_our_library(op_libraries), portable=portable, check=check)
-    findings.inputs = result.inputs
-    findings.outputs = result.outputs
+    findings.inputs = findings.named(result.inputs, findings.inputs)
+    findings.outputs = findings.named(result.outputs, findings.outputs)
+    findings.fates = Fates(source, pruned, result.types)
     findings.obstacle = result.obstacle
     findings.custom_ops = result.custom_ops
     findings.unsupported = result.unsupported

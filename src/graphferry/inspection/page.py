@@ -34,9 +34,12 @@ def write(findings: Findings, path: Path) -> None:
 
 def _html(findings: Findings) -> str:
     drawing = Drawing(findings)
+    ends = {"Inputs": findings.inputs, "Outputs": findings.outputs, "Likely outputs": findings.likely_outputs}
     data = {
         "title": "/".join(findings.file.parts[-2:]),
         "summary": as_json(findings),
+        "counts": drawing.counts(),
+        "ends": {kind: [(name, str(t)) for name, t in types.items()] for kind, types in ends.items()},
         "nodes": drawing.nodes,
         "scopes": drawing.scopes,
     }

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from graphferry.inspection.findings import Findings
+from graphferry.inspection.weights import Total, byte_count
 from graphferry.ir.operator import Operator
 from graphferry.ir.types import STRING, Type
 
@@ -44,7 +45,29 @@ def as_json(findings: Findings) -> dict[str, Any]:
             }
             for problem in findings.unsupported
         ],
+        "operator_types": [count._asdict() for count in findings.operator_types],
+        "weights": _weights(findings),
+        "size_names": _size_names(findings),
     }
+
+
+def _weights(findings: Findings) -> dict[str, Any]:
+    weights, kept = findings.weights, findings.kept_weights
+    return {
+        **Total.of(weights.values())._asdict(),
+        "kept": None if kept is None else Total.of(kept.values())._asdict(),
+        "by_name": [each | {"bytes": byte_count(weights[each["name"]])} for each in _tensors(weights)],
+    }
+
+
+def _size_names(findings: Findings) -> dict[str, list[dict[str, Any]]]:
+    places: dict[str, list[dict[str, Any]]] = {}
+    for kind, types in (("input", findings.inputs), ("output", findings.outputs or findings.likely_outputs)):
+        for name, value_type in types.items():
+            for axis, size in enumerate(value_type.shape or ()):
+                if isinstance(size, str) and size in findings.size_names:
+                    places.setdefault(size, []).append({kind: name, "axis": axis})
+    return places
 
 
 def _named(operator: Operator) -> dict[str, Any]:

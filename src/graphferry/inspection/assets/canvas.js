@@ -2,7 +2,11 @@
 
 const CHARACTER = { title: 7.3, caption: 6.1 }; // widths, in a monospaced font
 const LONGEST_LABEL = 34;
-const PADDING = 14;
+const MOST_STORED = 9; // lines for weights in a box
+const MOST_SHAPES = 3; // lines beside its edges
+const LINE = 13;
+const BESIDE_EDGE = 6;
+const PADDING = 12;
 const HANDLE = 26; // the height of an open scope's title
 const MARGIN = 32;
 
@@ -17,13 +21,13 @@ function shape(tag, attributes, ...children) {
   return element;
 }
 
-function clipped(text) {
-  return text.length > LONGEST_LABEL ? `…${text.slice(1 - LONGEST_LABEL)}` : text;
+function clipped(text, longest = LONGEST_LABEL) {
+  return text.length > longest ? `…${text.slice(1 - longest)}` : text;
 }
 
 function labelsOf(item) {
   if (item.end) return [clipped(item.name), clipped(`${item.end} ${item.writes[0][1]}`)];
-  if (!item.members) return [clipped(shortType(item)), clipped(item.name.split("/").at(-1))];
+  if (!item.members) return [clipped(shortType(item)), clipped(item.scope ? item.name.split("/").at(-1) : item.name)];
   const types = [...countBy(item.leaves.filter((node) => !node.isConstant), shortType)].sort((a, b) => b[1] - a[1]);
   const commonest = types.slice(0, 2).map(([type]) => type).join(", ");
   const caption = `${item.leaves.length} · ${commonest || "constants"}`;
@@ -31,17 +35,33 @@ function labelsOf(item) {
   return [`${item.isOpen ? "−" : "+"} ${clipped(item.name)}`, item.isOpen ? "" : cut];
 }
 
-// Return an item's box: its size, and for an open scope the boxes and edges inside.
-function measure(item, targets) {
+function abridged(lines, most, rest) {
+  return lines.length > most ? [...lines.slice(0, most - 1), rest(`and ${lines.length - most + 1} more`)] : lines;
+}
+
+function captionWidth(texts) {
+  return Math.max(0, ...texts.map((text) => text.length * CHARACTER.caption));
+}
+
+// Return an item's box: its size, the shapes on its edges, and for an open scope the boxes and edges inside.
+function measure(item, outgoing) {
   const [title, caption] = labelsOf(item);
-  const width = Math.max(title.length * CHARACTER.title, caption.length * CHARACTER.caption) + 2 * PADDING;
-  const box = { item, title, caption, order: item.order, width, height: item.members ? 50 : 38 };
+  const stored = (item.stored ?? []).map(([name, type, value]) => [clipped(name, 22), clipped(value ?? shortShape(type))]);
+  const rows = abridged(stored, MOST_STORED, (text) => [text, ""]);
+  const width = Math.max(title.length * CHARACTER.title, captionWidth([caption, ...rows.map((row) => row.join("  "))]));
+  const height = item.members ? 50 : 38 + rows.length * LINE;
+  const box = { item, title, caption, rows, order: item.order, width: width + 2 * PADDING, height };
+
+  const shapes = new Set([...(outgoing.get(item)?.types ?? [])].map((type) => clipped(shortShape(type))).filter(Boolean));
+  box.shapes = abridged([...shapes], MOST_SHAPES, (text) => text);
+  box.tail = { width: captionWidth(box.shapes) + BESIDE_EDGE, height: box.shapes.length * LINE };
   if (!item.isOpen) return box;
+
   const shown = item.members.filter((member) => leaves(member).some(view.isShown));
-  const boxes = new Map(shown.map((member) => [member, measure(member, targets)]));
-  for (const [member, inner] of boxes) inner.targets = [...(targets.get(member) ?? [])].map((to) => boxes.get(to));
+  const boxes = new Map(shown.map((member) => [member, measure(member, outgoing)]));
+  for (const [member, inner] of boxes) inner.targets = [...(outgoing.get(member)?.targets ?? [])].map((to) => boxes.get(to));
   box.inside = { boxes: [...boxes.values()], ...arrange([...boxes.values()]) };
-  box.width = Math.max(width, box.inside.width + 2 * PADDING);
+  box.width = Math.max(box.width, box.inside.width + 2 * PADDING);
   box.height = box.inside.height + HANDLE + PADDING + 4;
   return box;
 }
@@ -58,6 +78,10 @@ function drawInside({ boxes, edges }, x, y) {
     view.drawn.set(box.item, element);
     const placed = shape("g", { transform: `translate(${box.x} ${box.y})` }, element);
     if (box.inside) placed.append(drawInside(box.inside, (box.width - box.inside.width) / 2, HANDLE + 4));
+    box.shapes.forEach((text, i) => {
+      const place = { x: box.width / 2 + BESIDE_EDGE, y: box.height + (i + 1) * LINE - 1 };
+      placed.append(shape("text", { ...place, class: "on-edge" }, text));
+    });
     group.append(placed);
   }
   return group;
@@ -65,17 +89,25 @@ function drawInside({ boxes, edges }, x, y) {
 
 function drawButton({ item, title, caption }, kinds, action, ...shapes) {
   const element = shape("g", { class: kinds, role: "button", tabindex: 0 }, shape("title", {}, item.name), ...shapes);
-  element.append(shape("text", { x: PADDING, y: 17 }, title));
-  element.append(shape("text", { x: PADDING, y: 30, class: "caption" }, caption));
+  const isLayer = !item.members && !item.end;
+  element.append(shape("text", { x: PADDING, y: isLayer ? 14 : 17, class: "name" }, title));
+  element.append(shape("text", { x: PADDING, y: isLayer ? 32 : 30, class: "caption" }, caption));
   element.addEventListener("click", action);
   element.addEventListener("keydown", (event) => event.key === "Enter" && action());
   return element;
 }
 
 function drawNode(box) {
-  const { item, width, height } = box;
-  const kinds = `node ${item.state} ${item.end ? "end" : ""} ${item === view.selected ? "selected" : ""}`;
-  return drawButton(box, kinds, () => view.onSelect(item), shape("rect", { width, height, rx: item.end ? 16 : 5 }));
+  const { item, width, height, rows } = box;
+  const kinds = `node ${item.state} ${item.family ?? "end"} ${item === view.selected ? "selected" : ""}`;
+  const shapes = [shape("rect", { width, height, rx: item.end ? 16 : 5 })];
+  if (!item.end) shapes.push(shape("path", { class: "band", d: `M0 20V5q0-5 5-5H${width - 5}q5 0 5 5V20z` }));
+  rows.forEach(([name, size], i) => {
+    const y = 32 + (i + 1) * LINE;
+    const sizeAtTheRight = shape("tspan", { x: width - PADDING, "text-anchor": "end" }, size);
+    shapes.push(shape("text", { x: PADDING, y, class: "stored" }, `${name} `, sizeAtTheRight));
+  });
+  return drawButton(box, kinds, () => view.onSelect(item), ...shapes);
 }
 
 function drawScope(box) {
@@ -86,12 +118,14 @@ function drawScope(box) {
     shape("rect", { class: "box", width, height, rx: 9 }),
     shape("rect", { class: "handle", width, height: item.isOpen ? HANDLE : height, rx: 9 }),
   ];
-  // A bar of its operators' states, in which even a single one shows.
-  const least = 5;
+  // A bar of its operators' colours, in which even a single one shows.
+  const tones = countBy(item.isOpen ? [] : item.leaves.filter(view.isShown), (node) => node.tone);
+  const total = [...tones.values()].reduce((a, b) => a + b, 0);
+  const least = Math.min(5, (width - 2 * PADDING) / tones.size);
   let x = PADDING;
-  for (const state of item.isOpen ? [] : STATES.filter((state) => counts.has(state))) {
-    const share = least + ((width - 2 * PADDING - least * counts.size) * counts.get(state)) / item.leaves.length;
-    shapes.push(shape("rect", { class: `share ${state}`, x, y: 37, width: share, height: 4 }));
+  for (const tone of [...FAMILIES, ...STATES].filter((tone) => tones.has(tone))) {
+    const share = least + ((width - 2 * PADDING - least * tones.size) * tones.get(tone)) / total;
+    shapes.push(shape("rect", { class: `share ${tone}`, x, y: 37, width: share, height: 6 }));
     x += share;
   }
   const toggle = () => keepingInPlace(item, () => (item.isOpen = !item.isOpen));

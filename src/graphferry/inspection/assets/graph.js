@@ -1,6 +1,10 @@
 // The tree of scopes and nodes, and the edges between the members of each scope.
 
 const STATES = ["kept", "pruned", "custom", "unsupported"];
+const FAMILIES = [
+  ...["convolution", "dense", "attention", "recurrent", "normalization", "activation", "pooling", "arithmetic"],
+  ...["shape", "creation", "image", "text", "quantization", "control", "training", "other"],
+];
 const MOST_MEMBERS = 90; // A scope with more is split into runs, so that no layout is ever large.
 const LONGEST_RUN = 48;
 
@@ -15,7 +19,9 @@ function buildTree() {
     scopes[node.scope].members.push(node);
     node.sources = [...new Set(node.reads.map(([, , writer]) => nodes[writer]).filter(Boolean))];
     for (const source of node.sources) source.readers.push(node);
-    node.isConstant = !node.end && !node.reads.length && node.writes.length > 0 && node.state !== "unsupported";
+    const isMadeOfNothing = !node.end && !node.reads.length && node.writes.length > 0;
+    node.isConstant = (node.isStored || isMadeOfNothing) && node.state !== "unsupported";
+    node.tone = node.state === "kept" ? node.family : node.state;
     node.path = [];
     for (let s = node.scope; s; s = data.scopes[s].parent) node.path.unshift(data.scopes[s].name);
   }
@@ -82,20 +88,35 @@ function adopt(scope, depth) {
   }
 }
 
-// Return, for each shown item, the members of its own scope that read it.
+// Return the shown nodes whose results a node reads, each with the type. An edge runs on through a hidden
+// dropout or call.
+function shownSources(node, isShown) {
+  const reads = new Set(node.reads); // which grows, but takes each only once
+  const found = [];
+  for (const [, type, writer] of reads) {
+    const source = nodes[writer];
+    if (source && isShown(source)) found.push([source, type]);
+    else source?.passesOn?.forEach((read) => reads.add(read));
+  }
+  return found;
+}
+
+// Return, for each shown item, the members of its own scope that read it, and the types that they get.
 function edgesBetweenSiblings(isShown) {
-  const targets = new Map();
+  const outgoing = new Map();
   for (const node of nodes.filter(isShown)) {
-    for (const source of node.sources.filter(isShown)) {
+    for (const [source, type] of shownSources(node, isShown)) {
       let [from, to] = [source, node];
       while (from.parent !== to.parent) {
         if (from.depth >= to.depth) from = from.parent;
         else to = to.parent;
       }
-      targets.set(from, (targets.get(from) ?? new Set()).add(to));
+      if (!outgoing.has(from)) outgoing.set(from, { targets: new Set(), types: new Set() });
+      outgoing.get(from).targets.add(to);
+      outgoing.get(from).types.add(type);
     }
   }
-  return targets;
+  return outgoing;
 }
 
 function countBy(items, keyOf) {
@@ -104,6 +125,17 @@ function countBy(items, keyOf) {
   return counts;
 }
 
+// "float32[?, 3]" becomes "?×3". Only other dtypes are worth their room. A lone size keeps its brackets, or it
+// would look like a value.
+function shortShape(type) {
+  const [, dtype, sizes] = type.match(/^(.*?)\[(.*)\]$/s);
+  let shape = sizes.includes(", ") ? sizes.replaceAll(", ", "×") : `[${sizes}]`;
+  if (sizes === "") shape = "scalar";
+  if (sizes === "...") shape = "";
+  return ["float32", "?", "opaque ?"].includes(dtype) ? shape : `${dtype} ${shape}`.trim();
+}
+
 function shortType(node) {
-  return node.type.slice(node.type.indexOf(".") + 1);
+  const withoutDialect = (type) => type.slice(type.indexOf(".") + 1);
+  return [node.type, node.becomes].filter(Boolean).map(withoutDialect).join(" → ");
 }

@@ -1,10 +1,12 @@
 // Place one scope's boxes in rows, so that edges run downwards and seldom cross.
 
-const GAP = { across: 18, down: 26, lane: 7 };
+const GAP = { across: 18, down: 20, lane: 7 };
 const SWEEPS = 6;
 const NARROWEST_SHELF = 720;
+const LANE = { width: 0, height: 0, tail: { width: 0, height: 0 } };
 
-// Each box has a width, a height, an order and `targets`. Give it an x and a y, and return the edges.
+// Each box has a width, a height, an order, `targets`, and a `tail`: the room for text at the right of its
+// edges. Give it an x and a y, and return the edges.
 function arrange(boxes) {
   const linked = new Set(boxes.flatMap((box) => (box.targets.length ? [box, ...box.targets] : [])));
   const { rows, edges } = inRows(inFlowOrder([...linked]));
@@ -47,7 +49,7 @@ function inRows(boxes) {
   for (const edge of edges) {
     const { lane } = edge.top;
     while (lane.at(-1).row < edge.bottom.row - 1) {
-      lane.push(join(lane.at(-1), put({ width: 0, height: 0, row: lane.at(-1).row + 1, above: [], below: [] })));
+      lane.push(join(lane.at(-1), put({ ...LANE, row: lane.at(-1).row + 1, above: [], below: [] })));
     }
     edge.stops = lane.slice(0, edge.bottom.row - edge.top.row);
     edge.stops.push(join(edge.stops.at(-1), edge.bottom));
@@ -76,14 +78,18 @@ function untangle(rows) {
   for (const row of rows) settle(row, (box) => (isLink(box) ? box.above : []), false);
 }
 
+function rightOfCentre(box) {
+  return Math.max(box.width / 2, box.tail.width);
+}
+
 // Put a row's boxes as near to their wishes as they fit: those that would overlap move as one.
 function pack(row) {
   const clumps = [];
   let used = 0;
   for (const box of row) {
-    const room = box.width + (box.width ? GAP.across : GAP.lane);
-    box.offset = used + room / 2;
-    used += room;
+    const gap = box.width ? GAP.across : GAP.lane;
+    box.offset = used + (box.width + gap) / 2;
+    used = box.offset + rightOfCentre(box) + gap / 2;
     let clump = { boxes: [box], shift: box.wish - box.offset };
     while (clumps.length && clumps.at(-1).shift > clump.shift) {
       const left = clumps.pop();
@@ -100,10 +106,10 @@ function stack(rows) {
   const size = { width: 0, height: 0 };
   for (const row of rows) {
     const y = size.height && size.height + GAP.down;
-    size.height = y + Math.max(...row.map((box) => box.height));
+    size.height = y + Math.max(...row.map((box) => box.height + box.tail.height));
     for (const box of row) {
       Object.assign(box, { x: box.centre - left - box.width / 2, y, rowEnd: size.height });
-      size.width = Math.max(size.width, box.x + box.width);
+      size.width = Math.max(size.width, box.centre - left + rightOfCentre(box));
     }
   }
   return size;

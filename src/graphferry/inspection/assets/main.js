@@ -1,9 +1,10 @@
 // Wire the controls to the canvas and the panel.
 
 const BOXES_AT_FIRST = 60;
+const OPEN_IF_FLAT = 500; // A graph with no scopes has no overview to give, so it opens whole up to this size.
 const READABLE = 0.85; // the smallest zoom that the page chooses by itself
 const byId = (id) => document.getElementById(id);
-const [search, showPruned, showConstants] = ["search", "show-pruned", "show-constants"].map(byId);
+const [showPruned, showConstants] = ["show-pruned", "show-constants"].map(byId);
 
 function showList() {
   if (search.value.trim()) showResults(search.value);
@@ -33,11 +34,13 @@ function closeAll(scope) {
 
 // Open scopes from the top down while the picture stays small. Those that are all pruned stay closed.
 function openTheTop() {
+  const isFlat = data.scopes.length === 1;
+  const most = isFlat && nodes.filter(view.isShown).length <= OPEN_IF_FLAT ? Infinity : BOXES_AT_FIRST;
   const queue = [root];
   let boxes = 0;
   for (const scope of queue) {
     const members = scope.members.filter((member) => leaves(member).some(view.isShown));
-    if (scope !== root && boxes + members.length > BOXES_AT_FIRST) break;
+    if (scope !== root && boxes + members.length > most) break;
     scope.isOpen = true;
     boxes += members.length;
     queue.push(...members.filter((member) => member.leaves?.some((node) => node.state !== "pruned")));
@@ -45,12 +48,13 @@ function openTheTop() {
 }
 
 function showLegend() {
-  const counts = countBy(nodes.filter((node) => !node.end), (node) => node.state);
+  const key = (trait, text) => button(trait, () => showResults((search.value = `is:${trait}`)), text);
   for (const state of data.summary.pruning ? STATES : ["kept"]) {
-    const list = () => showResults((search.value = state));
     const name = data.summary.pruning ? state : "operators";
-    byId("legend").append(button(state, list, `${counts.get(state) ?? 0} ${name}`));
+    byId("legend").append(key(state, `${number(data.counts[state] ?? 0)} ${name}`));
   }
+  const present = new Set(nodes.map((node) => node.family));
+  byId("families").append(...FAMILIES.filter((family) => present.has(family)).map((family) => key(family, family)));
 }
 
 view.isShown = (node) => (showPruned.checked || node.state !== "pruned") && (showConstants.checked || !node.isConstant);
