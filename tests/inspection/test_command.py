@@ -2,13 +2,19 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from graphferry import ir
 from graphferry.inspection import page
+from graphferry.inspection.families import family_of
+from graphferry.inspection.weights import readable
+from graphferry.ir.operator import Operator
 from support.inspecting import inspect, mixed_model
 from support.programs import classifier, foreign
-from support.tensorflow_files import node, placeholder, write_graph
+from support.tensorflow_files import constant, node, placeholder, write_graph
+
+NOTHING = {"tensors": 0, "elements": 0, "bytes": 0}
 
 
 def summary(*arguments):
@@ -40,7 +46,109 @@ def test_the_json_of_format_1(tmp_path):
         "pruning": {"operators": {"forward": 1}, "inputs": [], "weights": [], "notes": []},
         "custom_ops": [],
         "unsupported": [],
+        # Later releases have added these.
+        "operator_types": [
+            {"type": "tf.Tanh", "operators": 1, "pruned": 0},
+            {"type": "tf.Neg", "operators": 1, "pruned": 1},
+        ],
+        "weights": {**NOTHING, "kept": NOTHING, "by_name": []},
+        "size_names": {},
     }
+
+
+def lines_of(*arguments):
+    return {" ".join(line.split()) for line in inspect(*arguments).stdout.splitlines()}
+
+
+def test_weights_are_counted_and_listed_and_sizes_keep_their_names(tmp_path):
+    with ir.Program() as program:
+        ids = ir.data("ids", ("batch", None), "int64")
+        ir.parameter("spare", np.zeros((), "float64"))
+        table = ir.parameter("table", np.zeros((1000, 8), "float16"))
+        ir.ops.add(ir.ops.gather(table, ids), ir.parameter("bias", np.zeros(8, "float16")), name="y")
+    program.save(tmp_path / "lookup.gfp")
+    arguments = tmp_path / "lookup.gfp", "--outputs", "y"
+    found = summary(*arguments)
+    assert found["weights"] == {
+        "tensors": 3,
+        "elements": 8009,
+        "bytes": 16024,
+        "kept": {"tensors": 2, "elements": 8008, "bytes": 16016},
+        "by_name": [
+            {"name": "table", "dtype": "float16", "shape": [1000, 8], "bytes": 16000},
+            {"name": "bias", "dtype": "float16", "shape": [8], "bytes": 16},
+            {"name": "spare", "dtype": "float64", "shape": [], "bytes": 8},
+        ],
+    }
+    assert found["size_names"] == {"batch": [{"input": "ids", "axis": 0}, {"output": "y", "axis": 0}]}
+    assert found["outputs"][0]["shape"] == [None, None, 8]
+    assert {
+        "input ids int64[batch, ?]",
+        "output y float16[batch, ?, 8]",
+        "weights 3 8,009 16 kB",
+        "weights after pruning 2 8,008 16 kB",
+        "table float16[1000, 8] 16 kB",
+        "onnx.Gather 1 0",
+    } <= lines_of(*arguments)
+
+
+def test_a_frozen_graphs_weights_are_its_arrays_of_floats(tmp_path):
+    graph = write_graph(
+        tmp_path,
+        placeholder("x", 3),
+        node("bias", "Const", dtype="type: DT_FLOAT", value=vector("FLOAT", "float_val", 1, 2, 3)),
+        node("sizes", "Const", dtype="type: DT_INT32", value=vector("INT32", "int_val", 1, 3)),
+        constant("two", "float_val: 2"),
+        node("sum", "AddV2", "x", "bias"),
+        node("twice", "Mul", "sum", "two"),
+        node("y", "Reshape", "twice", "sizes"),
+    )
+    weights = summary(graph, "--outputs", "y")["weights"]
+    assert [weight["name"] for weight in weights["by_name"]] == ["bias:0"]
+    assert weights["kept"] == {"tensors": 1, "elements": 3, "bytes": 12}
+
+
+def vector(dtype, field, *values):
+    shape = f"tensor_shape {{ dim {{ size: {len(values)} }} }}"
+    return f"tensor {{ dtype: DT_{dtype} {shape} {field}: {list(values)} }}"
+
+
+def test_the_types_add_up_to_the_roles(training):
+    for flags in ([], ["--outputs", "logits"]):
+        found = summary(training, *flags)
+        counts = [each["operators"] for each in found["operator_types"]]
+        assert counts == sorted(counts, reverse=True) and sum(counts) == sum(found["operators"].values())
+    pruned = sum(each["pruned"] for each in found["operator_types"])
+    assert pruned == sum(found["pruning"]["operators"].values())
+
+
+@pytest.mark.parametrize(
+    ("size", "text"),
+    [(0, "0 B"), (999, "999 B"), (1250, "1.25 kB"), (999_999, "1 MB"), (10_760_884, "10.8 MB")],
+)
+def test_sizes_are_rounded_to_three_digits(size, text):
+    assert readable(size) == text
+
+
+@pytest.mark.parametrize(
+    ("family", "types"),
+    {
+        "convolution": "Conv conv2d_transpose DEPTHWISE_CONV_2D SeparableConv1D Conv2DBackpropInput",
+        "dense": "Gemm matmul_v2 FULLY_CONNECTED Dense EinsumDense Embedding lookup_table_v2",
+        "recurrent": "LSTM GRU SimpleRNN UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "normalization": "FusedBatchNormV3 layer_norm BatchNormalization L2_NORMALIZATION",
+        "activation": "Relu6 hard_swish LOGISTIC ops.Gelu tf.nn.softmax Tanh",
+        "pooling": "MaxPool pool2d AVERAGE_POOL_2D GlobalAveragePooling1D",
+        "arithmetic": "AddV2 elementwise_mul tf.math.multiply ReduceMean Exp",
+        "shape": "reshape2 ExpandDims STRIDED_SLICE ZeroPadding2D TensorListResize",
+        "creation": "RandomStandardNormal fill_constant",
+        "quantization": "DequantizeLinear DEQUANTIZE",
+        "training": "Dropout relu_grad ResourceApplyAdam",
+        "other": "Frobnicate ConvertThings",
+    }.items(),
+)
+def test_every_dialects_names_tell_a_family(family, types):
+    assert {family_of(Operator("any", name)) for name in types.split()} == {family}
 
 
 def test_custom_ops_are_found_beside_missing_rules_and_refused_attributes(tmp_path):

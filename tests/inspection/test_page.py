@@ -1,15 +1,20 @@
 """The page of `graphferry inspect --html`, in a real browser."""
 
+# Shapes are written with the multiplication sign.
+# ruff: noqa: RUF001
+
 import itertools
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 from graphferry import ir
 from support.inspecting import inspect, mixed_model
 from support.native_build import need
-from support.programs import foreign
+from support.paddle_files import LegacyModel
+from support.programs import classifier, foreign
 from support.tensorflow_files import node, placeholder, write_graph
 
 QUIET = "gpu quic background-networking component-update sync".split()
@@ -78,6 +83,66 @@ def test_each_fate_has_its_colour_and_its_count(show, tmp_path):
     assert titles(page, ".node.pruned") == []
 
 
+def box(page, op_type):
+    return page.locator(f".node:has(> .name:text-is('{op_type}'))")
+
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def test_a_dropout_is_pruned_in_the_header_as_in_the_panel_and_edges_run_on_without_it(show, tmp_path):
+    model = (
+        LegacyModel()
+        .data("x")
+        .op("relu", {"X": "x"}, {"Out": "h"})
+        .op("dropout", {"X": "h"}, {"Out": "d"}, dropout_implementation="upscale_in_train")
+        .op("exp", {"X": "d"}, {"Out": "y"})
+        .fetch("y")
+    )
+    page = show(model.save(tmp_path))
+    assert texts(page, "#legend button")[:2] == ["2 kept", "1 pruned"]
+    assert page.locator(".row", has_text="forward").text_content() == "forward3 (1 pruned)"
+    assert titles(page, ".node.pruned") == ["d"] and page.locator(".edge").count() == 4
+    page.uncheck("#show-pruned")
+    assert (page.locator(".node").count(), page.locator(".edge").count()) == (4, 3)
+
+
+def test_a_training_program_shows_its_layers_as_inference_runs_them(show, tmp_path):
+    page = show(saved(classifier().program, tmp_path), "--outputs", "logits")
+    page.uncheck("#show-pruned")
+    assert texts(page, ".on-edge").count("batch×6") >= 4 and "batch×3" in texts(page, ".on-edge")
+    assert box(page, "MatMul").locator(".stored").all_text_contents() == ["weight 8×6", "weight 6×3"]
+    assert "variance [6]" in texts(page, ".node.normalization .stored")
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        colours = page.locator(".band").evaluate_all("all => all.map(band => getComputedStyle(band).fill)")
+        assert (len(colours), len(set(colours))) == (6, 4)  # two products, two sums, a norm and a Relu
+    page.locator("#families .activation").click()
+    assert [text.split()[0] for text in texts(page, "#panel .result")] == ["Relu", "LogSoftmax"]
+
+
+def test_edges_have_the_shapes_that_lowering_finds_even_if_it_then_fails(show, tmp_path):
+    graph = write_graph(
+        tmp_path,
+        placeholder("x", -1, 3),
+        node("sizes", "Shape", "x"),
+        node("gram", "MatMul", "x", "x", transpose_b="b: true"),
+        node("y", "Frobnicate", "gram", "sizes"),
+    )
+    page = show(graph, "--outputs", "y", "--shape", "x=5,3")
+    assert {"5×5", "int32 [2]"} <= set(texts(page, ".on-edge"))
+
+
+def test_a_loops_state_is_not_shown_as_the_constant_that_it_starts_from(show, tmp_path):
+    with ir.Program() as program:
+        limit = ir.data("limit", (), "float32")
+        start = ir.constant(np.float32(1))
+        (y,) = ir.while_loop(lambda v: v < limit, lambda v: [v * 2], [start])
+    page = show(saved(program, tmp_path), "--outputs", y.name)
+    assert box(page, "Mul").locator(".stored tspan").all_text_contents() == ["= 2"]
+
+
 def test_scopes_open_and_close_and_a_click_shows_details(show, tmp_path):
     page = show(*mixed_model(tmp_path))
     page.click("#close-all")
@@ -126,12 +191,15 @@ def test_a_search_finds_one_operator_in_a_long_flat_graph(show, tmp_path):
 def test_markup_in_names_stays_text(show, tmp_path):
     with ir.Program() as program:
         with ir.name_scope("<b>scope"):
-            inner = ir.ops.neg(ir.ops.abs(ir.data(MARKUP, (2,), "float32")))
+            inner = ir.ops.abs(ir.data(MARKUP, ("<u>size", 2), "float32"))
+            inner = inner * ir.parameter("<s>weight", np.ones(2, "float32"))
         foreign(program, MARKUP, [inner], "y", **{MARKUP: MARKUP})
     folder = tmp_path / "<i>"
     page = show(saved(program, folder), "--outputs", "y")
     assert MARKUP in titles(page, ".node.end") and titles(page, ".scope") == ["<b>scope"]
     assert MARKUP in page.inner_text("#panel")
+    assert "<u>size×2" in texts(page, ".on-edge") and texts(page, ".stored") == ["<s>weight [2]"]
+    assert page.locator("img, s, u").count() == 0
     page.locator(".node.unsupported").click()
     assert page.inner_text("h2") == f"other.{MARKUP}"
     assert page.locator("img, b, i").count() == 0 and page.title() == "<i>/program.gfp"

@@ -150,14 +150,13 @@ class Drawing:
         names = _BLOCK_NAMES.get(owner.full_type) or [f"block {i}" for i in range(len(owner.blocks))]
         results = []
         for name, block in zip(names, owner.blocks, strict=True):
-            inner = variables.new_child()
             # From the end, since a loop's first input is its condition.
-            for parameter, given in zip(reversed(block.parameters), reversed(owner.inputs), strict=False):
-                held = self._held(given, variables) if given else _Held(None, Type())
-                # A loop's state only starts as what it is given.
-                inner[parameter] = (
-                    held if owner.is_core("call") else _Held(held.writer, self._declared(parameter))
-                )
+            arguments = zip(reversed(block.parameters), reversed(owner.inputs), strict=False)
+            inner = variables.new_child({new: self._held(old, variables) for new, old in arguments if old})
+            if not (owner.is_core("call") or owner.is_core("if")):
+                # What a loop changes may have another value and shape in each step.
+                for state in filter(inner.__contains__, [*block.parameters, *block.outer_writes()]):
+                    inner[state] = _Held(inner[state].writer, self._declared(state))
             self._add_block(block, self._add_scope(name, scope, is_block=True), prefix, inner)
             results += self._reads([*block.results, *block.outer_writes()], inner)
         return results

@@ -21,12 +21,18 @@ class Fates:
         self.kept = {origin for origin, kept in pairs if not kept.is_core("copy")}
         # Such as a dropout or a call: a copy is left of it, so pruning counts it as removed.
         self.bypassed = {origin for origin, _ in pairs} - self.kept
-        self.types: dict[tuple[Operator, str], Type] = {}  # by the writer and the source's variable
-        calls = Counter(source.operators())
+        found: dict[tuple[Operator, str], list[Type]] = {}
         for origin, kept in pairs:
-            if calls[origin] == 1:  # Each call of a function has types of its own.
-                names = _new_names(origin, kept).items()
-                self.types |= {(origin, old): lowered[new] for old, new in names if new in lowered}
+            for old, new in _new_names(origin, kept).items():
+                if new in lowered:
+                    found.setdefault((origin, old), []).append(lowered[new])
+        # By the writer and the source's variable. In a function, only if all of its calls agree.
+        calls = Counter(source.operators())
+        self.types = {
+            (origin, name): types[0]
+            for (origin, name), types in found.items()
+            if types == [types[0]] * calls[origin]
+        }
 
     def origin(self, operator: Operator) -> Operator | None:
         """Return the source's operator that one of the pruned program comes from."""

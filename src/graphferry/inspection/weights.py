@@ -44,10 +44,11 @@ def _among_constants(program: Program) -> dict[str, Weight]:
     initial = {
         name
         for op in operators
-        if op.outputs and all(written and program[written].persistable for written in op.outputs)
+        if any(program[written].persistable for written in op.outputs if written)
         for name in op.inputs
     }
-    constants = {op.outputs[0]: op.attributes["value"] for op in operators if op.is_core("constant")}
+    forward = (op for op in operators if not op.role.is_training)
+    constants = {op.outputs[0]: op.attributes["value"] for op in forward if op.is_core("constant")}
     return {
         name: value
         for name, value in constants.items()
