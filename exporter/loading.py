@@ -16,7 +16,6 @@ from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.garbage import full_collections_postponed
 from graphferry.exporter.loaded_types import complete_types
 from graphferry.exporter.lowering.result_types import result_types
-from graphferry.exporter.trainable import as_trainable
 from graphferry.ir.building import include_types
 from graphferry.ir.program import Program
 from graphferry.runtime.signature_index import SignatureIndex
@@ -42,6 +41,8 @@ def load(
     if not trainable:
         program.before_building = complete_types
         return program
+    from graphferry.exporter.trainable import as_trainable  # An export needs none of it.
+
     try:
         with full_collections_postponed():
             return as_trainable(program)
