@@ -66,7 +66,7 @@ def padded_to_aspect_ratio(op: Emitter, x: Value, size: Sequence[int], fill_valu
 
 
 def in_own_dtype(op: Emitter, resized: Value, x: Value) -> Value:
-    """Since 3.6, `keras.ops.image.resize` keeps the dtype of what it is given."""
+    """`keras.ops.image.resize` keeps the dtype of what it is given. Before 3.6, it did not round."""
     if resized.dtype == x.dtype or keras_version(op) < (3, 6):
-        return resized
+        return op.cast(resized, x.dtype)
     return saturate_cast(op, resized if is_float(x.dtype) else op.Round(resized), x.dtype)

@@ -52,8 +52,6 @@ wrappers(
         "tf.realdiv": "RealDiv x y",
         "tf.truncatediv": "TruncateDiv x y",
         "tf.truncatemod": "TruncateMod x y",
-        "tf.__operators__.eq": "Equal self other",
-        "tf.__operators__.ne": "NotEqual self other",
         "tf.compat.v1.where": "Select condition x y",
     }
 )

@@ -34,7 +34,6 @@ _filled_with(0, "tf.zeros", "ops.EmptyLike ops.ZerosLike tf.zeros_like")
 _filled_with(1, "tf.ones", "ops.OnesLike tf.ones_like")
 
 
-@function("ops.Arange", limit="stop", delta="step")
 @function("tf.range")
 def arange(op: Emitter, start: Any, limit: Any = None, delta: Any = None, dtype: str | None = None) -> Any:
     start, limit = (0, start) if limit is None else (start, limit)

@@ -19,7 +19,7 @@ wrappers(
     {
         "ops.Det tf.linalg.det": "MatrixDeterminant x",
         "ops.Inv tf.linalg.inv": "MatrixInverse x; adjoint",
-        "ops.Slogdet tf.linalg.slogdet": "LogMatrixDeterminant x",
+        "ops.Slogdet": "LogMatrixDeterminant x",
         "tf.linalg.band_part": "MatrixBandPart input num_lower num_upper",
         "tf.linalg.cross": "Cross a b",
         "tf.linalg.diag": "MatrixDiagV3 diagonal k=0 num_rows=-1 num_cols=-1 padding_value=0; align",
