@@ -12,10 +12,12 @@ from playwright.sync_api import sync_playwright
 
 from graphferry import ir
 from support.inspecting import inspect, mixed_model
+from support.keras_files import write_keras
 from support.native_build import need
 from support.paddle_files import LegacyModel
 from support.programs import classifier, foreign
 from support.tensorflow_files import node, placeholder, write_graph
+from support.tflite_files import recording
 
 QUIET = "gpu quic background-networking component-update sync".split()
 MARKUP = """</script><img src=x onerror="document.title='ran'"><!--$data&amp;"""
@@ -134,13 +136,36 @@ def test_edges_have_the_shapes_that_lowering_finds_even_if_it_then_fails(show, t
     assert {"5×5", "int32 [2]"} <= set(texts(page, ".on-edge"))
 
 
+def test_a_keras_layer_has_its_weights_and_a_shape_that_its_file_lacks(show, tmp_path):
+    page = show(write_keras(tmp_path / "model.keras"))
+    assert texts(page, ".node.dense .stored") == ["kernel 3×2", "bias [2]"]
+    assert sorted(texts(page, ".on-edge")) == ["?×2", "?×3"]
+
+
+def test_a_quantized_weight_is_shown_in_the_layer_that_it_is_dequantized_for(show, tmp_path):
+    page = show(recording("quantized", "int8_network-1").arguments(tmp_path / "model")["source"])
+    assert box(page, "FULLY_CONNECTED").locator(".stored tspan").all_text_contents() == ["6×32", "[6]"]
+    hidden = box(page, "DEQUANTIZE").count()
+    page.check("#show-constants")
+    assert box(page, "DEQUANTIZE").count() > hidden
+    assert page.locator(".row", has_text="int32 [6] · 24 B").count() == 1  # the bias counts as a weight
+
+
 def test_a_loops_state_is_not_shown_as_the_constant_that_it_starts_from(show, tmp_path):
     with ir.Program() as program:
         limit = ir.data("limit", (), "float32")
         start = ir.constant(np.float32(1))
         (y,) = ir.while_loop(lambda v: v < limit, lambda v: [v * 2], [start])
+        # The frameworks' loops write variables outside them instead.
+        total = ir.constant(np.float32(3))
+        step = ir.Operator("onnx", "Sin", (total.name,), (total.name,))
+        go = (limit > 0).name
+        program.append(ir.Operator("core", "while", (go,), blocks=(ir.Block((step,), results=(go,)),)))
     page = show(saved(program, tmp_path), "--outputs", y.name)
     assert box(page, "Mul").locator(".stored tspan").all_text_contents() == ["= 2"]
+    page.fill("#search", "is:onnx.Sin")
+    page.locator("#panel .result").click()
+    assert box(page, "Sin").count() == 1 and not box(page, "Sin").locator(".stored").count()
 
 
 def test_scopes_open_and_close_and_a_click_shows_details(show, tmp_path):

@@ -54,6 +54,7 @@ class Drawing:
         self._program = program = findings.source
         self._fates = _fates(findings)
         self._usual_fate = {"state": "pruned" if findings.pruned else "kept"}
+        self._bypassed = findings.fates.bypassed if findings.fates else set()
         self._lowered = findings.fates.types if findings.fates else {}
         forward = (op for op in program.operators() if not op.role.is_training)
         self._read_forward = {name for operator in forward for name in operator.inputs}
@@ -98,7 +99,7 @@ class Drawing:
                 written = self._add_operator(operator, scope, prefix, variables)
             for name, held in written.items():
                 if not self._program[name].persistable:  # Edges through weights would join all to all.
-                    variables[name] = held
+                    variables[name] = held._replace(stored=None) if name in self._findings.bound else held
                     if name in self._inputs and not self._program[name].is_data and scope == _ROOT:
                         self._add_input(name, variables)
 
@@ -113,7 +114,6 @@ class Drawing:
             scope = self._named_scopes[scope, part]
         types = {name: self._type_written(operator, name) for name in operator.writes()}
         name = min(types, key=self._how_minor, default=operator.type)
-        fate = self._fates.get(operator, self._usual_fate)
         form = operator.for_inference() if operator in self._fates else operator
         shown = operator if form.is_core("copy") else form
         operands = [self._held(each, variables) for each in shown.inputs if each]
@@ -136,10 +136,10 @@ class Drawing:
             isStored=stored is not None,
             stored=_stored_operands(shown, name, operands),
             reads=reads,
-            passesOn=passed_on if fate is _BYPASSED else [],
+            passesOn=passed_on if operator in self._bypassed else [],
             writes=[(each, str(types[each])) for each in operator.outputs if each],
             attributes=[(key, _shown(value)) for key, value in sorted(operator.attributes.items())],
-            **fate,
+            **self._fates.get(operator, self._usual_fate),
         )
         return {name: _Held(node, value_type, stored) for name, value_type in types.items()}
 
@@ -188,7 +188,7 @@ class Drawing:
         return _Held(None, self._declared(name))
 
     def _reads(self, names: Sequence[str], variables: Variables) -> list[Any]:
-        reads = []
+        reads: list[Any] = []
         for name in filter(None, names):
             writer, value_type, stored = self._held(name, variables)
             if stored and writer is None:

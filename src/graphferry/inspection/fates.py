@@ -40,9 +40,10 @@ class Fates:
 
 
 def _new_names(origin: Operator, kept: Operator) -> dict[str, str]:
-    if origin.blocks:  # Pruning adds and drops their outputs, so positions tell nothing.
-        return {name: name for name in origin.outputs if name in kept.outputs}
-    return dict(zip(origin.for_inference().outputs, kept.outputs, strict=True))
+    form = origin.for_inference()
+    if form.blocks:  # Pruning adds and drops their outputs, so positions tell nothing.
+        return {name: name for name in form.outputs if name in kept.outputs}
+    return dict(zip(form.outputs, kept.outputs, strict=True))
 
 
 def with_names(found: Type, declared: Type, names: Collection[str]) -> Type:

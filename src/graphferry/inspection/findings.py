@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +40,7 @@ class Findings:
     tags: Sequence[str]  # for each of the file's graphs, as `--tag` takes them
     inputs: Mapping[str, Type]
     outputs: Mapping[str, Type]
+    bound: Collection[str] = ()  # the variables that --bind fixes
     likely_outputs: Mapping[str, Type] = field(default_factory=dict)  # only where none are named
     pruned: Program | None = None
     fates: Fates | None = None  # if it was pruned
@@ -130,6 +131,7 @@ def examine(
         file=model if found.unpacked else found.model.main_file,
         source=source,
         tags=found.model.tags(),
+        bound=set(map(source.canonical_name, bind)),
         inputs={name: source[source.canonical_name(name)].type for name in as_dense(source, inputs or data)},
         outputs={
             name: source[output_variable(source, name)].type

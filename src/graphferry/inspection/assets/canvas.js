@@ -2,6 +2,7 @@
 
 const CHARACTER = { title: 7.3, caption: 6.1 }; // widths, in a monospaced font
 const LONGEST_LABEL = 34;
+const LONGEST_WEIGHT = 22;
 const MOST_STORED = 9; // lines for weights in a box
 const MOST_SHAPES = 3; // lines beside its edges
 const LINE = 13;
@@ -46,20 +47,23 @@ function captionWidth(texts) {
 // Return an item's box: its size, the shapes on its edges, and for an open scope the boxes and edges inside.
 function measure(item, outgoing) {
   const [title, caption] = labelsOf(item);
-  const stored = (item.stored ?? []).map(([name, type, value]) => [clipped(name, 22), clipped(value ?? shortShape(type))]);
-  const rows = abridged(stored, MOST_STORED, (text) => [text, ""]);
+  const asRow = ([name, type, value]) => [clipped(name, LONGEST_WEIGHT), clipped(value ?? shortShape(type))];
+  const rows = abridged((item.stored ?? []).map(asRow), MOST_STORED, (text) => [text, ""]);
   const width = Math.max(title.length * CHARACTER.title, captionWidth([caption, ...rows.map((row) => row.join("  "))]));
   const height = item.members ? 50 : 38 + rows.length * LINE;
   const box = { item, title, caption, rows, order: item.order, width: width + 2 * PADDING, height };
 
-  const shapes = new Set([...(outgoing.get(item)?.types ?? [])].map((type) => clipped(shortShape(type))).filter(Boolean));
+  const { types = [] } = outgoing.get(item) ?? {};
+  const shapes = new Set([...types].map((type) => clipped(shortShape(type))).filter(Boolean));
   box.shapes = abridged([...shapes], MOST_SHAPES, (text) => text);
   box.tail = { width: captionWidth(box.shapes) + BESIDE_EDGE, height: box.shapes.length * LINE };
   if (!item.isOpen) return box;
 
   const shown = item.members.filter((member) => leaves(member).some(view.isShown));
   const boxes = new Map(shown.map((member) => [member, measure(member, outgoing)]));
-  for (const [member, inner] of boxes) inner.targets = [...(outgoing.get(member)?.targets ?? [])].map((to) => boxes.get(to));
+  for (const [member, inner] of boxes) {
+    inner.targets = [...(outgoing.get(member)?.targets ?? [])].map((to) => boxes.get(to));
+  }
   box.inside = { boxes: [...boxes.values()], ...arrange([...boxes.values()]) };
   box.width = Math.max(box.width, box.inside.width + 2 * PADDING);
   box.height = box.inside.height + HANDLE + PADDING + 4;

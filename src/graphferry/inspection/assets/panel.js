@@ -62,7 +62,11 @@ function totals(weights) {
     const isLess = weights.kept && weights.kept[key] < weights[key];
     return shown(weights[key]) + (isLess ? ` (${shown(weights.kept[key])} after pruning)` : "");
   };
-  return Object.entries({ tensors: amount("tensors", number), elements: amount("elements", number), size: amount("bytes", readable) });
+  return [
+    ["tensors", amount("tensors", number)],
+    ["elements", amount("elements", number)],
+    ["size", amount("bytes", readable)],
+  ];
 }
 
 function showSummary() {
@@ -117,7 +121,13 @@ function showResults(query) {
 
 function showDetails(node, goBack) {
   const usual = { pruned: "Pruning removes it." }[node.state];
-  const facts = Object.entries({ scope: node.path.join("/"), "in inference": node.becomes, family: node.family, role: node.role, "built at": node.location });
+  const facts = Object.entries({
+    scope: node.path.join("/"),
+    "in inference": node.becomes,
+    family: node.family,
+    role: node.role,
+    "built at": node.location,
+  });
   const read = ([name, type, writer]) => row(nodes[writer] ? button("link", () => goTo(nodes[writer]), name) : name, type);
   fill(
     button("link", goBack, "← Back"),
