@@ -64,7 +64,7 @@ class TFLiteFormat(Format):
 
 @functools.cache
 def _dialect_with_rules() -> Dialect:
-    from graphferry.exporter.tflite import rules  # noqa: F401  (Importing them registers them.)
+    from graphferry.exporter.tflite import rules, tolerances  # noqa: F401  (Importing them registers them.)
     from graphferry.exporter.tflite.dialect import tflite
 
     return tflite

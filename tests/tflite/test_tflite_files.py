@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from flatbuffers import flexbuffers
 
 import graphferry
 from graphferry import GraphferryError, ir
@@ -14,6 +15,7 @@ from graphferry.exporter.formats.table import find_dialect
 from graphferry.exporter.lowering import Value
 from graphferry.exporter.lowering.rules import Rule
 from graphferry.exporter.tflite.reading import writer
+from graphferry.protos.tensorflow import SignatureDef
 from graphferry.runtime.signature_index import SignatureIndex
 from support.recordings import all_recordings
 from support.serving import http_call, serve
@@ -129,6 +131,19 @@ def test_without_signatures_the_tensors_give_the_names(tmp_path):
     program = graphferry.load(written(model, tmp_path))
     assert program.inputs == tuple(graph["tensors"][index]["name"] for index in graph["inputs"])
     assert len(dict(program.outputs)) == len(graph["outputs"])
+
+
+def test_an_early_file_has_its_signatures_in_its_metadata(tmp_path):
+    model = taken_apart(NETWORK)
+    graph, model["signature_defs"] = model["subgraphs"][0], None
+    x, y = (graph["tensors"][graph[end][0]] for end in ("inputs", "outputs"))
+    x["name"], y["name"] = "first", "last:0"
+    definition = SignatureDef(inputs={"image": {"name": "first:0"}}, outputs={"score": {"name": "last:0"}})
+    data = flexbuffers.Dumps({"classify": definition.SerializeToString().decode()})
+    model["metadata"] = [{"name": "signature_defs_metadata", "buffer": len(model["buffers"])}]
+    model["buffers"].append({"data": bytes(data)})
+    program = graphferry.load(written(model, tmp_path), signature="classify")
+    assert (program.inputs, list(dict(program.outputs))) == (("image",), ["score"])
 
 
 # Quantization

@@ -10,8 +10,8 @@ import numpy as np
 
 from graphferry.exporter.tflite.dialect import tflite
 from graphferry.exporter.tflite.levels import level_range
-from graphferry.exporter.tflite.reading.custom_options import custom_attributes
 from graphferry.exporter.tflite.reading.flatbuffer import Damaged
+from graphferry.exporter.tflite.reading.flexbuffer import custom_attributes
 from graphferry.exporter.tflite.reading.model_file import Step, Tensor
 from graphferry.exporter.tflite.reading.operands import Operands
 from graphferry.exporter.tflite.reading.scope import ROUNDING, Scope, attributes_of, real_type

@@ -6,8 +6,8 @@ from graphferry.errors import GraphferryError
 from graphferry.exporter.tensorflow.definitions import definition
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.reading.modes import PASSES_ON, facts_by_type
-from graphferry.exporter.tflite.reading.custom_options import flex_attributes
 from graphferry.exporter.tflite.reading.flatbuffer import Damaged
+from graphferry.exporter.tflite.reading.flexbuffer import flex_attributes
 from graphferry.exporter.tflite.reading.model_file import Step
 from graphferry.exporter.tflite.reading.resources import Resources
 from graphferry.exporter.tflite.reading.scope import Scope

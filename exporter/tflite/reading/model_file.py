@@ -14,8 +14,10 @@ import numpy as np
 from graphferry.errors import GraphferryError
 from graphferry.exporter.tflite.reading import constants
 from graphferry.exporter.tflite.reading.flatbuffer import Damaged, Decoder, Span, TooNew, schema
+from graphferry.exporter.tflite.reading.flexbuffer import signature_definitions
 from graphferry.ir.types import Array, Kind, Type
 from graphferry.ir.weights import Weight, WeightFile
+from graphferry.protos import tensorflow as messages
 
 T = TypeVar("T")
 Table = Mapping[str, Any]
@@ -103,10 +105,10 @@ class ModelFile:
             # Before TensorFlow 2.10, no tensor said whether an empty shape is a scalar's or an unknown one.
             self._states_ranks = any(t["has_rank"] for g in model["subgraphs"] for t in g["tensors"] or ())
             self._subgraphs = [self._subgraph(graph) for graph in model["subgraphs"]]
-        self.signatures = {
-            signature["signature_key"] or "serving_default": self._signature(signature)
-            for signature in model["signature_defs"] or ()
-        }
+            self.signatures = {
+                signature["signature_key"] or "serving_default": self._signature(signature)
+                for signature in model["signature_defs"] or ()
+            } or self._signatures_in_metadata(model["metadata"] or ())
 
     def subgraph(self, index: int) -> Subgraph:
         return _at(self._subgraphs, index, "subgraph")
@@ -122,6 +124,25 @@ class ModelFile:
         return Signature(
             signature["subgraph_index"], by_key(signature["inputs"]), by_key(signature["outputs"])
         )
+
+    def _signatures_in_metadata(self, metadata: Sequence[Table]) -> dict[str, Signature]:
+        """Before the schema had signatures, TensorFlow's own were added to a file for TensorFlow Serving."""
+        entry = next((entry for entry in metadata if entry["name"] == "signature_defs_metadata"), None)
+        span = entry and _at(self._buffers, entry["buffer"], "buffer")["data"]
+        if not span:
+            return {}
+        graph = self._subgraphs[0]
+        ends = {tensor.name: tensor for tensor in (*graph.inputs, *graph.outputs)}
+
+        def by_key(described: Mapping[str, messages.TensorInfo]) -> dict[str, Tensor]:
+            names = {key: described[key].name for key in sorted(described)}
+            names = {key: name if name in ends else name.partition(":")[0] for key, name in names.items()}
+            if unknown := [name for name in names.values() if name not in ends]:
+                raise Damaged(f"a signature names {unknown[0]!r:.80}, which is no input or output")
+            return {key: ends[name] for key, name in names.items()}
+
+        definitions = signature_definitions(self._decoder.bytes_at(*span))
+        return {key: Signature(0, by_key(d.inputs), by_key(d.outputs)) for key, d in definitions.items()}
 
     def _subgraph(self, graph: Table) -> Subgraph:
         operators = graph["operators"] or ()

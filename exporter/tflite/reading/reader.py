@@ -37,30 +37,32 @@ class Reader:
         self._path = path
         with self._named_in_errors():
             self._model = ModelFile(path)
+        # As in TensorFlow Serving, a file without signatures gets one of its first subgraph's tensors.
+        first = self._model.subgraph(0)
+        whole = Signature(0, _by_name(list(dict.fromkeys(first.inputs))), _by_name(first.outputs))
+        self._signatures = self._model.signatures or {"serving_default": whole}
 
-    def signatures(self) -> SignatureIndex | None:
-        entries = {key: Entry(_definition(each)) for key, each in sorted(self._model.signatures.items())}
-        return SignatureIndex(self._chosen(None), entries) if entries else None
+    def signatures(self) -> SignatureIndex:
+        entries = {key: Entry(_definition(each)) for key, each in sorted(self._signatures.items())}
+        return SignatureIndex(self._chosen(None), entries)
 
     def read(self, key: str | None) -> Reading:
         with self._named_in_errors():
             return self._read(self._chosen(key))
 
-    def _chosen(self, key: str | None) -> str | None:
+    def _chosen(self, key: str | None) -> str:
         """The interpreter runs the first subgraph unless it is told otherwise."""
-        known = self._model.signatures
+        known = self._signatures
         if key is None:
-            return min(
-                known, key=lambda name: (name != "serving_default", known[name].subgraph), default=None
-            )
+            return min(known, key=lambda name: (name != "serving_default", known[name].subgraph))
         if key not in known:
             raise GraphferryError(
                 f"it has no signature {key!r}.{suggest(key, known)} It has: {', '.join(sorted(known))}"
             )
         return key
 
-    def _read(self, key: str | None) -> Reading:
-        signature = Signature(0, {}, {}) if key is None else self._model.signatures[key]
+    def _read(self, key: str) -> Reading:
+        signature = self._signatures[key]
         graph, writer = self._model.subgraph(signature.subgraph), Writer()
         scope, translation = Scope(writer), Translation(self._model, writer)
         public = {x: name for name, x in signature.inputs.items()}
@@ -77,7 +79,7 @@ class Reader:
         program = writer.finish()
         program.inputs, program.outputs = tuple(fed.values()), outputs
         program.meta["aliases"] = {x.name: name for x, name in fed.items() if x.name not in program}
-        if key is not None:
+        if self._model.signatures:
             program.meta |= {"signatures": sorted(self._model.signatures), "signature": key}
 
         index = {tensor: number for number, tensor in enumerate(graph.tensors)}
@@ -86,7 +88,9 @@ class Reader:
             output.variable: (index[y], False) for output, y in zip(outputs, results.values(), strict=True)
         }
         tensors |= {name: (index[x], False) for x, name in fed.items()}
-        call = Call(program, translation.resources.used, translation.resources.changed)
+        call = Call(
+            program, translation.resources.used, translation.resources.changed, takes_other_shapes=True
+        )
         return Reading(call, signature.subgraph, tensors)
 
     @contextlib.contextmanager

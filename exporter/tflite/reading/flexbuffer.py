@@ -1,4 +1,4 @@
-"""The options of a custom operator: a FlexBuffer, or bytes that only its kernel understands."""
+"""A file's FlexBuffers: the options of custom operators, and the signatures in an early file's metadata."""
 
 from __future__ import annotations
 
@@ -49,3 +49,12 @@ def flex_attributes(op_type: str, options: bytes) -> dict[str, Any]:
     except (*_MALFORMED, DecodeError):
         raise Damaged(f"the options of {op_type} are not TensorFlow's") from None
     return {key: attribute_value(node.attr[key]) for key in sorted(node.attr) if not key.startswith("_")}
+
+
+def signature_definitions(data: bytes) -> dict[str, messages.SignatureDef]:
+    try:
+        entries = _plain(flexbuffers.GetRoot(data[:_MOST_BYTES_DECODED]), iter(range(len(data))))
+        serialized = {key: item.encode() if isinstance(item, str) else item for key, item in entries.items()}
+        return {key: messages.SignatureDef.FromString(item) for key, item in serialized.items()}
+    except (*_MALFORMED, AttributeError, DecodeError):
+        raise Damaged("the signatures in its metadata are not TensorFlow's") from None
