@@ -491,21 +491,29 @@ def check(name, order, sizes_known):
         np.testing.assert_allclose(got, want, atol=tolerance * max(abs(want).max(), 1), strict=True)
 
 
-def ways(names, slow=()):
+def marked(names, slow):
     return [pytest.param(name, marks=pytest.mark.slow) if name in slow else name for name in names]
 
 
-@pytest.mark.parametrize("name", ways(CASES, slow=WIDE))
+# Further settings of rules that other cases reach. Each is tried once.
+FURTHER = {
+    *(name for name in WIDE if name.startswith("grid_sample") and name != "grid_sample linear zeros 0"),
+    *("resize nearest", "resize cubic", "resize options", "conv that pads itself"),
+}
+MAIN = [name for name in CASES if name not in FURTHER]
+
+
+@pytest.mark.parametrize("name", marked(MAIN, slow=WIDE))
 def test_gradient(name):
     check(name, 1, sizes_known=True)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", marked(CASES, slow=FURTHER))
 def test_gradient_with_unknown_sizes(name):
     check(name, 1, sizes_known=False)
 
 
-@pytest.mark.parametrize("name", ways([name for name, (*_, smooth) in CASES.items() if smooth], slow=WIDE))
+@pytest.mark.parametrize("name", marked([name for name in MAIN if CASES[name][-1]], slow=WIDE))
 def test_gradient_of_a_gradient(name):
     check(name, 2, sizes_known=True)
 
@@ -514,7 +522,7 @@ def test_every_rule_has_a_case(monkeypatch):
     ours, used = {name for name, rule in RULES.items() if rule.__module__.startswith("graphferry.")}, set()
     for name, rule in list(RULES.items()):
         monkeypatch.setitem(RULES, name, lambda step, name=name, rule=rule: used.add(name) or rule(step))
-    for name in CASES:
+    for name in MAIN:
         build(name, 1, sizes_known=True)
     # test_recurrent_gradients.py and test_block_gradients.py have these.
     assert {name for name in ours - used if "Sequence" not in name or name == "ReverseSequence"} <= {
