@@ -98,13 +98,14 @@ def _lp_normalization(s: Step) -> Variable:
 
 @register_gradient("LRN")
 def _local_response(s: Step) -> Variable:
-    size, beta = s.attributes["size"], s.attributes.get("beta", 0.75)
-    scale = s.attributes.get("alpha", 1e-4) / size
+    size: int = s.attributes["size"]
+    beta: float = s.attributes.get("beta", 0.75)
+    scale: float = s.attributes.get("alpha", 1e-4) / size
 
     def neighbours(x: Variable, before: int) -> Variable:
         padded = ops.pad(x, [before, size - 1 - before], None, [1])
         parts = [padded[:, start : start + 1 - size or None] for start in range(size)]
         return sum(parts[1:], parts[0])
 
-    base = neighbours(s.x * s.x, (size - 1) // 2) * scale + s.attributes.get("bias", 1.0)
+    base: Variable = neighbours(s.x * s.x, (size - 1) // 2) * scale + s.attributes.get("bias", 1.0)
     return s.g * base**-beta - 2 * scale * beta * s.x * neighbours(s.g * s.y / base, size // 2)

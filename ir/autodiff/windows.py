@@ -114,7 +114,7 @@ def _average_pool(s: Step) -> Variable:
 
 @register_gradient("GlobalLpPool", "LpPool")
 def _lp_pool(s: Step) -> Variable:
-    p = s.attributes.get("p", 2)
+    p: int = s.attributes.get("p", 2)
     g = s.g / ops.where(s.y == 0, 1, s.y) ** (p - 1)
     if s.op_type == "LpPool":
         window = _Window(s, s.attributes["kernel_shape"])

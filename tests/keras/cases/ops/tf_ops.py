@@ -199,14 +199,19 @@ def linear(d):
             ],
             [
                 _each(tf.linalg, "det inv cholesky trace diag diag_part", square),
-                ],
+            ],
             [
                 _each(tf.linalg, "solve triangular_solve", square, b),
                 tf.linalg.band_part(a, 1, 0),
                 tf.linalg.cross(a, square),
             ],
             [_each(tf.math, "real imag", spectrum) for spectrum in spectra],
-            [tf.abs(z), tf.math.angle(z), _as_layer(tf.signal.irfft, z), tf.signal.frame(a, 2, 2, pad_end=True, axis=1)],
+            [
+                tf.abs(z),
+                tf.math.angle(z),
+                _as_layer(tf.signal.irfft, z),
+                tf.signal.frame(a, 2, 2, pad_end=True, axis=1),
+            ],
         ]
     )
 
