@@ -55,6 +55,11 @@ def elu(op: Emitter, x: Value, alpha: float = 1) -> Value:
     return op.Elu(x, alpha=float(alpha))
 
 
+@function("tf.nn.crelu")
+def concatenated_relu(op: Emitter, x: Value, axis: int = -1) -> Value:
+    return op.Relu(op.Concat(x, -x, axis=axis))
+
+
 @function("ops.Celu")
 def celu(op: Emitter, x: Value, *, alpha: float = 1) -> Value:
     return op.Relu(x) + alpha * (op.Exp(op.Min(x, 0) / alpha) - 1)

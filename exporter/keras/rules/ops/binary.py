@@ -44,6 +44,7 @@ wrappers(
         "tf.math.multiply_no_nan": "MulNoNan x y",
         "tf.math.not_equal": "NotEqual x y",
         "tf.math.pow": "Pow x y",
+        "tf.math.scalar_mul": "Mul scalar x",
         "tf.math.squared_difference": "SquaredDifference x y",
         "tf.math.subtract": "Sub x y",
         "tf.math.xdivy": "Xdivy x y",

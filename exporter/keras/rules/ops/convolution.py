@@ -66,11 +66,17 @@ _ordinary, _depthwise = _convolution(windows.convolve), _convolution(windows.con
 function("ops.Conv")(_ordinary)
 function("ops.DepthwiseConv")(_depthwise)
 function("tf.nn.conv1d", strides="stride", **_IN_TENSORFLOW)(_ordinary)
-function("tf.nn.conv2d tf.nn.conv3d tf.nn.convolution", **_IN_TENSORFLOW)(_ordinary)
+function("tf.nn.atrous_conv2d tf.nn.conv2d tf.nn.conv3d tf.nn.convolution", **_IN_TENSORFLOW)(_ordinary)
 function("tf.nn.depthwise_conv2d", **_IN_TENSORFLOW)(_depthwise)
 
 
 @function("ops.SeparableConv")
+@function(
+    "tf.nn.separable_conv2d",
+    depthwise_kernel="depthwise_filter",
+    pointwise_kernel="pointwise_filter",
+    dilation_rate="dilations",
+)
 def separable_conv(
     op: Emitter,
     x: Value,
@@ -80,7 +86,7 @@ def separable_conv(
     strides: Sizes = 1,
     padding: str = "valid",
     data_format: str | None = None,
-    dilation_rate: Sizes = 1,
+    dilation_rate: Sizes | None = 1,
 ) -> Value:
     window = {"strides": strides, "padding": padding, "dilation_rate": dilation_rate}
     y = _depthwise(op, x, depthwise_kernel, data_format=data_format, **window)

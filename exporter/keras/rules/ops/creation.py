@@ -4,7 +4,7 @@ from typing import Any
 
 from graphferry.exporter.keras.functions import alike, applied, function, tensor
 from graphferry.exporter.keras.promotion import promoted
-from graphferry.exporter.lowering import Emitter, Ints, Value
+from graphferry.exporter.lowering import Emitter, Ints, Unsupported, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
 from graphferry.ir.types import is_float
 
@@ -39,6 +39,14 @@ def arange(op: Emitter, start: Any, limit: Any = None, delta: Any = None, dtype:
     start, limit = (0, start) if limit is None else (start, limit)
     bounds = promoted(op, start, limit, 1 if delta is None else delta)
     return raw_op(op, "Range", *(tensor(op, bound, dtype) for bound in bounds))
+
+
+@function("tf.linspace")
+def linspace(op: Emitter, start: Any, stop: Any, num: Any) -> Any:
+    start, stop = alike(op, start, stop)
+    if start.rank or stop.rank or not is_float(start.dtype):
+        raise Unsupported("has ends that are not single floats")
+    return applied(op, "LinSpace", start, stop, num)
 
 
 @function("tf.eye")

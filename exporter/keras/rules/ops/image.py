@@ -190,6 +190,16 @@ def crop_images(
     return as_nhwc(op, x, data_format, cropped)
 
 
+@function("tf.image.resize_with_crop_or_pad")
+def crop_or_pad(op: Emitter, x: Value, target_height: Ints, target_width: Ints) -> Value:
+    """Both keep the centre, and leave an odd pixel to the end."""
+    old, new = op.Shape(x, start=-3, end=-1), op.ints(target_height, target_width)
+    starts, missing = op.Max(old - new, 0) / 2, op.Max(new - old, 0)
+    axes = [x.rank - 3, x.rank - 2]
+    cropped = op.Slice(x, starts, starts + new, axes)
+    return op.Pad(cropped, op.ints(missing / 2, missing - missing / 2), None, axes)
+
+
 @function("tf.image.extract_patches")
 def tf_extract_patches(op: Emitter, x: Value, sizes: Any, strides: Any, rates: Any, padding: str) -> Any:
     return raw_op(op, "ExtractImagePatches", x, ksizes=sizes, strides=strides, rates=rates, padding=padding)

@@ -8,6 +8,7 @@ from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor import movement
 from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.keras import precision
+from graphferry.exporter.keras.dialect import keras_version
 from graphferry.exporter.keras.functions import Axes, alike, function, listed, tensor, wrappers
 from graphferry.exporter.keras.promotion import as_float
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
@@ -60,8 +61,16 @@ def normalize(
     op: Emitter, x: Value, *, axis: Axes | None = -1, order: int = 2, epsilon: float | None = None
 ) -> Value:
     x = as_float(op, x)
+    if keras_version(op) < (3, 1):
+        raise Unsupported("had its axis and its order swapped in Keras 3.0", "Save it with a later Keras")
     size = keras_norm(op, x, ord=None if order == 2 else order, axis=axis, keepdims=True)
     return x / op.Max(size, _EPSILON if epsilon is None else epsilon)
+
+
+@function("tf.linalg.normalize")
+def normalized_and_norm(op: Emitter, x: Value, ord: Any = None, axis: Axes | None = None) -> list[Value]:
+    size = norm(op, x, ord, axis, keepdims=True)
+    return [x / size, size]
 
 
 @function("tf.math.l2_normalize")

@@ -28,6 +28,7 @@ wrappers(
 )
 
 function("ops.Ravel")(lambda op, x: op.Reshape(x, [-1]))
+function("tf.keras.backend.batch_flatten")(lambda op, x: op.Flatten(x, axis=1))
 function("ops.Fliplr")(lambda op, x: flip(op, x, axis=1))
 function("ops.Flipud")(lambda op, x: flip(op, x, axis=0))
 function("tf.ensure_shape", ignores="shape")(lambda op, x: x)
@@ -75,6 +76,16 @@ def rotate(op: Emitter, x: Value, *, k: int = 1, axes: tuple[int, int] = (0, 1))
     reversed_axes = [[], [axes[1]], list(axes), [axes[0]]][k % 4]
     y = flip(op, x, axis=reversed_axes)
     return swap_axes(op, y, axis1=axes[0], axis2=axes[1]) if k % 2 else y
+
+
+function("tf.image.rot90")(lambda op, x, k=1: rotate(op, x, k=k, axes=(-3, -2)))
+
+
+@function("tf.reverse_sequence")
+def reverse_sequence(
+    op: Emitter, x: Value, seq_lengths: Any, seq_axis: int, batch_axis: int | None = None
+) -> Any:
+    return applied(op, "ReverseSequence", x, seq_lengths, seq_dim=seq_axis, batch_dim=batch_axis or 0)
 
 
 @function("ops.Roll tf.roll")

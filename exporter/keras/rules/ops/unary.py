@@ -84,11 +84,14 @@ for _types, _formula in _FORMULAS.items():
     function(_types)(_formula)
 
 
-@function("ops.Absolute tf.math.abs")
+@function("ops.Abs ops.Absolute tf.math.abs")
 def absolute(op: Emitter, x: Value | Complex) -> Any:
     if isinstance(x, Complex):
         return raw_op(op, "ComplexAbs", x, Tout=x.real.dtype.name)
     return x if x.dtype.kind in "bu" else op.Abs(x)
+
+
+function("tf.debugging.check_numerics", ignores="message")(lambda op, x: x)
 
 
 @function("ops.Round")

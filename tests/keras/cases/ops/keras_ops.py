@@ -1,3 +1,5 @@
+import importlib
+
 import numpy as np
 from tensorflow import keras
 
@@ -12,6 +14,11 @@ def _each(names, *operands, **settings):
 
 def _constant(d, *shape):
     return (d.random.integers(-64, 65, shape) / 64).astype("float32")
+
+
+def _operation(name, **settings):
+    """One that only older releases put into a model by themselves."""
+    return getattr(importlib.import_module("keras.src.ops.numpy"), name)(**settings)
 
 
 def _flat(results):
@@ -35,6 +42,7 @@ def unary(d):
         *_each("isfinite isinf isnan isneginf isposinf nan_to_num", odd),
         ops.nan_to_num(odd, 1.0, 2.0, -3.0),
         ops.round(x, d.pick(-1, 1)),
+        _operation("Abs")(x),
         ops.clip(x, -1, 0.5),
         ops.cast(x, d.pick("int32", "bool", "float16")),
         ops.saturate_cast(x * 100, d.pick("uint8", "int8")),
@@ -114,6 +122,7 @@ def reductions(d):
             _each("sum mean prod max min amax amin std var logsumexp ptp median", x, **over),
             _each("nansum nanprod nanmean nanmax nanmin nanvar nanstd", ops.sqrt(x), **over),
             _each("all any", whole, **over),
+            [_operation(name, **over)(x) for name in ("Amax", "Amin")],
             _each("max min", whole, axis=1, initial=1),
             _each("argmax argmin", whole, axis=axis, keepdims=d.flag()),
             _each("cumsum cumprod sort argsort count_nonzero", whole, axis=axis),
@@ -285,3 +294,11 @@ def fourier(d):
             ops.stft(sound, d.pick(4, 5), 3, 8, d.pick("hann", "hamming", None), center=d.flag()),
         ]
     )
+
+
+@keras_3_only
+def masks(d):
+    """A cast that changes nothing returns the tensor itself, which still has its mask."""
+    x = keras.layers.Embedding(3, 2, mask_zero=True)(d.fed([[1, 2, 0], [2, 0, 0]], "int32"))
+    results = ops.cast(x, "float32"), ops.copy(x), x * 1, x[:, :], ops.pad(x, 0), ops.stop_gradient(x)
+    return [keras.layers.GlobalAveragePooling1D()(y) for y in results]

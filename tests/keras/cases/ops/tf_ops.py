@@ -1,5 +1,6 @@
 import numpy as np
 import tensorflow as tf
+from tensorflow import keras
 from tf_keras.src.engine import base_layer
 from tf_keras.src.layers.core import tf_op_layer
 
@@ -254,6 +255,76 @@ def images(d):
         image.extract_patches(x, [1, 2, 3, 1], [1, 2, 3, 1], [1, 1, 1, 1], padding),
         image.crop_and_resize(x, [[0.1, 0.2, 0.8, 0.9]], [0], (2, 2)),
     ]
+
+
+@keras_2_only
+def whole_calls(d):
+    n, layer = d.size(), _as_layer
+    x, image, lengths = (
+        d.floats(n, 3, 3),
+        d.floats(n, d.size(3, 6), 5, 2),
+        d.ints(n, low=0, high=2, dtype="int32"),
+    )
+    kernel = _constant(d, 2, 2, 2, 1)
+    return tf.nest.flatten(
+        [
+            [
+                layer(tf.size, x),
+                layer(tf.math.logical_xor, x > 0, x > 1),
+                layer(tf.linalg.matvec, x, x[:, 0]),
+            ],
+            [layer(tf.nn.moments, x, [1]), layer(tf.nn.batch_normalization, x, 0.5, 2.0, None, 3.0, 0.1)],
+            [layer(tf.math.in_top_k, lengths, x[:, 0], 2), layer(tf.nn.max_pool, image, 2, 1, "SAME")],
+            [layer(tf.compat.v1.reduce_sum, x, reduction_indices=1, keep_dims=True), tf.nn.crelu(x)],
+            [tf.linalg.normalize(x, axis=1), tf.math.scalar_mul(2.0, x), keras.backend.batch_flatten(x)],
+            [tf.reverse_sequence(x, lengths, 1, 0), tf.debugging.check_numerics(x, "x")],
+            [tf.linspace(0.0, 2.0, tf.shape(image)[1]), tf.image.rot90(image, d.int(1, 3))],
+            [tf.image.resize_with_crop_or_pad(image, 4, 8), tf.nn.atrous_conv2d(image, kernel, 2, "SAME")],
+            tf.nn.separable_conv2d(image, kernel, _constant(d, 1, 1, 2, 3), [1, 2, 2, 1], "SAME"),
+        ]
+    )
+
+
+@keras_2_only
+def boxes(d):
+    n = d.size(1, 2)
+    corners, scores = (
+        d.floats(n, 6, 1, 4, low=0, high=1.2),
+        d.tensor(d.random.random, n, 6, 2, dtype="float32"),
+    )
+    first = corners[0, :, 0], scores[0, :, 0]
+    return [
+        tf.image.non_max_suppression(*first, 4, 0.1),
+        *tf.image.non_max_suppression_with_scores(*first, 4, 0.3, 0.2, soft_nms_sigma=0.5),
+        *tf.image.combined_non_max_suppression(corners, scores, 3, 4, 0.1, clip_boxes=d.flag()),
+    ]
+
+
+@keras_2_only
+def strings(d):
+    n = d.size()
+    text = d.strings(n, 2, choices=[" A b", "<br>c ", ""])
+    return [
+        *_each(tf.strings, "lower upper strip", text),
+        tf.strings.regex_replace(text, "<.*>", " "),
+        tf.strings.to_hash_bucket_fast(text, 7),
+        tf.strings.to_number(tf.strings.as_string(d.ints(n, 2))),
+    ]
+
+
+@keras_2_only
+def masks(d):
+    """A cast that changes nothing returns the tensor itself, which still has its mask."""
+    x = keras.layers.Embedding(3, 2, mask_zero=True)(d.fed([[1, 2, 0], [2, 0, 0]], "int32"))
+    results = (
+        tf.cast(x, "float32"),
+        tf.identity(x),
+        x * 1,
+        x[:],
+        tf.pad(x, [[0, 0]] * 3),
+        tf.reduce_sum(x, []),
+    )
+    return [keras.layers.GlobalAveragePooling1D()(y) for y in results]
 
 
 def _as_node(function, *inputs):
