@@ -41,8 +41,10 @@ def _from_folder(folder: Path) -> SavedModel:
     contents = hdf5.read(folder / WEIGHTS)
     with as_keras_writes(folder / CONFIG):
         model = layers.parse(_json_file(folder / CONFIG))
-        weights.match_by_path(model, contents.datasets)
-        vocabularies.attach(model, folder / "assets")
+        weights.match_by_path(
+            model, {**contents.datasets, **vocabularies.declare_assets(model, folder / "assets")}
+        )
+        vocabularies.move_into_weights(model)
     return SavedModel(model, version)
 
 
@@ -56,7 +58,7 @@ def _from_h5(file: Path) -> SavedModel:
         model = layers.parse(json.loads(root["model_config"]))
         vocabularies.declare_for_h5(model, version)
         weights.match_by_order(model, contents, is_keras_2=version.startswith("2."))
-        vocabularies.attach(model, None)
+        vocabularies.move_into_weights(model)
     return SavedModel(model, version)
 
 

@@ -12,6 +12,7 @@ from graphferry.exporter.keras import precision
 from graphferry.exporter.keras.dialect import ARGS, CARRIED, TENSOR_SLOT, keras, state_shape
 from graphferry.exporter.keras.reading.calls import mapped
 from graphferry.exporter.keras.reading.layers import SavedLayer
+from graphferry.exporter.keras.reading.notes import note_on
 from graphferry.exporter.keras.serialized import INPUT, Config, keywords_of, settings_of
 from graphferry.ir.operator import CORE, Operator, OperatorMeta
 from graphferry.ir.program import Program
@@ -24,8 +25,8 @@ MAX_STATE = 1 << 24  # elements of one row of a stateful layer's state
 
 
 class OperatorWriter:
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, version: tuple[int, ...]) -> None:
+        self._program, self._version = program, version
         self._weights: dict[SavedLayer, dict[str, Variable]] = {}  # A shared layer has them once,
         self._states: dict[SavedLayer, list[Variable]] = {}  # and its state too.
 
@@ -35,8 +36,8 @@ class OperatorWriter:
         """Return the first `count` outputs. Without a count, it must have only one."""
         settings = settings_of(layer.serialized) | keywords_of(layer.type, kwargs)
         meta = OperatorMeta()
-        if layer.type.startswith("tf.random."):
-            meta["note"] = "is random, so answers differ from call to call"
+        if note := note_on(layer.type, settings, self._version):
+            meta["note"] = note
         if refusal := next(filter(None, (inner.refusal for _, inner in layer.walk())), None):
             meta["refusal"] = refusal
         if "_from_" in str(settings.get("dtype")):  # Its rule says that it is quantized, which is the cause.

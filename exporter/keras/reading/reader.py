@@ -35,7 +35,7 @@ class _Reader:
         self._program = Program(seed=0)
         self._program.meta["keras_version"] = version
         self._version = tuple(map(int, version.split(".")[:2]))
-        self._write = OperatorWriter(self._program)
+        self._write = OperatorWriter(self._program, self._version)
         self._is_training = False
         self._calls_left = MAX_CALLS
 
@@ -54,6 +54,11 @@ class _Reader:
             steps = [layer for layer in model.children.values() if layer.type != "InputLayer"]
             results = self._sequence(steps, inputs[0], "", None)
             names = [steps[-1].name if steps else inputs[0].name] * len(results)
+        elif model.type == "FeatureSpace":
+            raise GraphferryError(
+                "it holds a FeatureSpace alone. Load it in Keras, and save it as a model:\n"
+                '    keras.Model(space.get_inputs(), space.get_encoded_features()).save("model.keras")'
+            )
         else:
             raise GraphferryError(
                 f"{model.serialized['class_name']} is a subclassed model, whose code is not in the file.\n"

@@ -5,7 +5,7 @@ Each becomes the layer's weight `tokens`, without the special tokens that come b
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ import numpy as np
 from graphferry.errors import GraphferryError
 from graphferry.exporter.keras.dialect import DeclaredWeight
 from graphferry.exporter.keras.reading.layers import SavedLayer
-from graphferry.exporter.keras.reading.weights import plain_path
 from graphferry.exporter.keras.serialized import Config
 from graphferry.ir.types import STRING, Array
+from graphferry.ir.weights import Weight, read
 
 MAX_VOCABULARY_BYTES = 1 << 30
 _FILE = "vocabulary.txt"
+_TEXT = "vocabulary"  # the weight that holds that file, until it is split
 _LOOKUPS = ("IntegerLookup", "StringLookup", "TextVectorization")
 _GIVE_A_LIST = "Give the layer its tokens as a list, with vocabulary=[...], and save the model again"
 
@@ -37,44 +38,53 @@ def declare_for_h5(model: SavedLayer, version: str) -> None:
             layer.declared = [DeclaredWeight("bins", is_trainable=False)]
 
 
-def attach(model: SavedLayer, assets: Path | None) -> None:
-    """Move each vocabulary out of its config or its file. An .h5 file has no `assets`."""
-    lookups = [(path, layer) for path, layer in model.walk() if layer.type in _LOOKUPS]
-    files = dict(_files(assets)) if assets and lookups else {}
-    stored = [(layer, files[path]) for path, layer in lookups if path in files]
-    for path, layer in lookups:
-        # A layer that several models share is stored in only one of them.
-        shared = [] if path in files else [file for other, file in stored if other.config == layer.config]
+def declare_assets(model: SavedLayer, assets: Path) -> dict[str, Array]:
+    """Return the bytes of each vocabulary file as a weight, to be matched with its layer like the others."""
+    unlisted = [layer for layer in _lookups(model) if not _is_listed(layer.config)]
+    for layer in unlisted:
+        layer.declared = [*(layer.declared or ()), DeclaredWeight(_TEXT, is_trainable=False)]
+    found = {}
+    for file in filter(Path.is_file, assets.rglob(f"*{_FILE}") if unlisted else ()):
+        if file.stat().st_size > MAX_VOCABULARY_BYTES:
+            raise GraphferryError(f"a {_FILE} has more than {MAX_VOCABULARY_BYTES:,} bytes, the limit")
+        folder = file.relative_to(assets).as_posix().removesuffix(_FILE)
+        found[f"{folder}vars/{_TEXT}"] = np.frombuffer(file.read_bytes(), np.uint8)
+    return found
+
+
+def move_into_weights(model: SavedLayer) -> None:
+    """Call it once the weights are matched."""
+    for layer in _lookups(model):
         try:
-            layer.weights |= _weights(layer, shared[0] if len(shared) == 1 else files.get(path))
+            layer.weights = _weights(layer)
         except _Unusable as reason:
             layer.refusal = str(reason)
-    for _, layer in lookups:
         layer.serialized["config"].update(vocabulary=None, idf_weights=None)
 
 
-def _files(assets: Path) -> Iterator[tuple[str, Path]]:
-    for file in assets.rglob(f"*{_FILE}"):
-        if file.is_file():
-            yield plain_path(file.relative_to(assets).as_posix()).removesuffix(_FILE), file
+def _lookups(model: SavedLayer) -> list[SavedLayer]:
+    return [layer for _, layer in model.walk() if layer.type in _LOOKUPS]
 
 
-def _weights(layer: SavedLayer, file: Path | None) -> dict[str, Array]:
-    config, special = layer.config, _special_tokens(layer.config)
-    listed = config.get("vocabulary")
-    if listed is not None and not isinstance(listed, str):
-        tokens = _items(listed)
-    elif file is not None:
-        tokens, special = _lines(file, config), list(map(str, special))
-    elif listed is not None:
-        raise _Unusable(f"its vocabulary is the file {listed!r:.200}, which is never opened. {_GIVE_A_LIST}")
+def _is_listed(config: Config) -> bool:
+    return not isinstance(config.get("vocabulary"), str | None)
+
+
+def _weights(layer: SavedLayer) -> dict[str, Weight]:
+    config, special, weights = layer.config, _special_tokens(layer.config), dict(layer.weights)
+    if _is_listed(config):
+        tokens = _items(config["vocabulary"])
+    elif _TEXT in weights:
+        tokens, special = _lines(read(weights.pop(_TEXT)).tobytes(), config), list(map(str, special))
+    elif path := config.get("vocabulary"):
+        raise _Unusable(f"its vocabulary is the file {path!r:.200}, which is never opened. {_GIVE_A_LIST}")
     else:
         raise _Unusable(
-            f"the file does not hold its vocabulary. Save the model as .keras. Or: {_GIVE_A_LIST}"
+            f"the file does not hold its vocabulary. {_GIVE_A_LIST}. An adapted one needs a .keras file"
         )
     lacking = 0 if tokens[: len(special)] == special else len(special)
-    weights = {"tokens": _as_array(tokens[len(special) - lacking :], layer)}
-    if config.get("idf_weights") is not None and "idf_weights" not in layer.weights:
+    weights["tokens"] = _as_array(tokens[len(special) - lacking :], layer)
+    if config.get("idf_weights") is not None and "idf_weights" not in weights:
         given = np.array(_items(config["idf_weights"]), "float64")
         weights["idf_weights"] = np.append([given.mean()] * lacking, given).astype("float32")
     return weights
@@ -116,16 +126,14 @@ def _as_array(tokens: list[Any], layer: SavedLayer) -> Array:
     return np.array(tokens, STRING)
 
 
-def _lines(file: Path, config: Config) -> list[str]:
+def _lines(data: bytes, config: Config) -> list[str]:
     """Keras joins the tokens with its system's line ending, and escapes nothing."""
-    if file.stat().st_size > MAX_VOCABULARY_BYTES:
-        raise _Unusable(f"its {_FILE} has more than {MAX_VOCABULARY_BYTES:,} bytes, the limit")
     try:
-        text = file.read_bytes().decode("utf-8-sig")
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise _Unusable(
-            f"its {_FILE} is not UTF-8, at byte {error.start}. Keras writes it in the system's encoding, as on "
-            "Windows: set PYTHONUTF8=1 where the model is built, and save it again"
+            f"its {_FILE} is not UTF-8, at byte {error.start}. Keras writes it in the system's encoding, "
+            "as on Windows: set PYTHONUTF8=1 where the model is built, and save it again"
         ) from None
     is_from_windows = text.count("\n") == text.count("\r\n")
     lines = text.split("\r\n" if is_from_windows else "\n")

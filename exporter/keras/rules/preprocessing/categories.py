@@ -136,6 +136,11 @@ def hashing(
     mask_value: Any = None,
     output_mode: str = "int",
 ) -> Value:
+    if keras_version(op) < (2, 6) and salt == [_CROSS_KEY] * 2:
+        raise Unsupported(
+            "had no salt, and this release hashes differently once it has loaded such a layer again",
+            "Export a SavedModel from the model whose answers you want",
+        )
     if not isinstance(x, Value):
         return _hashed_together(op, x, num_bins, salt)
     if mode_named(output_mode) == "one_hot" and keras_version(op) >= (3, 4) and x.shape[-1:] == (1,):
@@ -157,11 +162,8 @@ def _columns(op: Emitter, inputs: Sequence[Value]) -> list[Value]:
 
 def _hashed_together(op: Emitter, inputs: Sequence[Value], count: int, salt: Any) -> Value:
     """Up to TensorFlow 2.5, Hashing crosses a list of inputs."""
-    columns, is_strong = _columns(op, inputs), op.constant(salt is not None)
-    key = op.ints(salt or [_CROSS_KEY] * 2)
-    _, hashes, shape = raw_op(
-        op, "SparseCrossHashed", [], [], [], columns, op.constant(count), is_strong, key
-    )
+    settings = op.constant(count), op.constant(True), op.ints(salt)
+    _, hashes, shape = raw_op(op, "SparseCrossHashed", [], [], [], _columns(op, inputs), *settings)
     return op.reshape(hashes, shape)
 
 

@@ -40,7 +40,9 @@ def resizing(
     if is_cast and dtype.kind == "f":
         x = op.cast(x, dtype)
     y = images.as_nhwc(op, x, data_format, resized)
-    return op.cast(y, dtype) if is_cast else images.in_own_dtype(op, y, x)
+    if keras_version(op) >= (3, 0):
+        return images.in_own_dtype(op, y, x)
+    return op.cast(y, dtype) if is_cast else y
 
 
 def _sizes(op: Emitter, batch: Value) -> Value:

@@ -45,6 +45,14 @@ def pad_and_change_contrast(d):
     ]
 
 
+@keras_3_only
+def pad_boxes(d):
+    rows, count = d.size(), d.size()
+    found = {"boxes": d.floats(rows, count, 4), "labels": d.ints(rows, count, dtype="int32")}
+    data = {"images": d.floats(rows, 2, 2, 1), "bounding_boxes": found}
+    return layers.MaxNumBoundingBoxes(2, bounding_box_format="xyxy")(data)
+
+
 def augment(d):
     pixels = d.ints(d.size(1, 2), 3, 3, 3, low=0, high=255, dtype="uint8")
     one_factor = "Brightness Contrast Rotation Zoom" + " Height Width" * (d.generation == 2)
