@@ -16,7 +16,7 @@ from graphferry.custom_ops.declaration import OPSET
 from graphferry.errors import GraphferryError
 from graphferry.exporter.writing.serialization import SplitModel
 from graphferry.exporter.writing.stock_runtime import try_and_mend
-from graphferry.ir.onnx.runtime import PRODUCER
+from graphferry.runtime.interface import PRODUCER
 from graphferry.runtime.signature_index import FORMAT_KEY
 from graphferry.scratch import clear_abandoned, lock, scratch_folder
 

@@ -15,10 +15,10 @@ from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import DOMAIN_VERSION, OPSET
 from graphferry.ir.onnx.schemas import IR_VERSION, tensor_dtype, type_to_proto
 from graphferry.ir.types import Array, Kind, Type
+from graphferry.runtime.interface import PRODUCER
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
 
-PRODUCER = "graphferry"  # as our exports name it
 ML_DOMAIN = "ai.onnx.ml"  # for LabelEncoder
 _ML_OPSET = 4
 _KINDS = {("tensor",): Kind.DENSE, ("seq", "tensor"): Kind.TENSOR_ARRAY, ("seq", "map"): Kind.MAPS}

@@ -45,7 +45,8 @@ class Plan:
         # Calls with the same key can be stacked, if the model allows. A call with no key runs alone.
         self.stack_key = None
         is_checked = self.strings <= _MAX_CHECKED_STRINGS
-        if rows and is_checked and not any(spec.optional for spec, _ in with_rows):
+        has_optional_rows = any(spec.optional for spec, _ in with_rows)
+        if rows and is_checked and not has_optional_rows and not _ties_rows_to_another_axis(self.inputs):
             row_shapes = [(spec.name, shape[1:]) for spec, shape in self.inputs]
             self.stack_key = repr([row_shapes, self.output_names])
 
@@ -75,7 +76,27 @@ def _check_inputs(signature: Signature, given: Iterable[GivenInput]) -> list[Inp
             raise invalid(f"input {name!r} is given twice; expected it once")
         inputs[name] = Input(spec, tuple(shape))
     signature.require_inputs(inputs)
+    _check_shared_sizes(inputs.values())
     return list(inputs.values())
+
+
+def _check_shared_sizes(inputs: Iterable[Input]) -> None:
+    first_seen: dict[str, tuple[str, int]] = {}
+    for spec, shape in inputs:
+        for axis, size in spec.shared_sizes:
+            other, expected = first_seen.setdefault(size, (spec.name, shape[axis]))
+            if shape[axis] != expected:
+                raise invalid(f"{size!r} is {expected} in {other!r} but {shape[axis]} in {spec.name!r}")
+
+
+def _ties_rows_to_another_axis(inputs: Sequence[Input]) -> bool:
+    """Whether stacking would make sizes of one name differ, as in a square matrix."""
+    of_rows: set[str] = set()
+    of_others: set[str] = set()
+    for spec, _ in inputs:
+        for axis, size in spec.shared_sizes:
+            (of_others if axis else of_rows).add(size)
+    return not of_rows.isdisjoint(of_others)
 
 
 def _check_outputs(signature: Signature, names: Iterable[str]) -> list[TensorSpec]:

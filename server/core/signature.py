@@ -21,6 +21,7 @@ class Traits:
     shared_by_rows: Collection[str]
     # Each output with a row for each box, and the output that counts them, by their names in the file.
     counted_by: Collection[tuple[str, str]] = frozenset()
+    shared_sizes: Collection[tuple[str, int, str]] = frozenset()  # by input, axis and the size's name
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class TensorSpec:
     is_shared_by_rows: bool = False  # an input with a default: calls that give equal values can be stacked
     may_be_scalar: bool = False  # an input of one element, which is a scalar inside the model
     labels: Labels | None = None
+    shared_sizes: tuple[tuple[int, str], ...] = ()  # an input's axes that must equal others, with their names
 
     @property
     def advertised_shape(self) -> tuple[int, ...]:

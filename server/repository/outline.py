@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime import signature_index, state_mark
-from graphferry.runtime.interface import Interface, ValueInfo, declared
+from graphferry.runtime.interface import Interface, ValueInfo, declared, shared_sizes
 from graphferry.runtime.signature_index import SignatureIndex
 from graphferry.samples.pictures import picture_inputs
 from graphferry.server.core.signature import Traits
@@ -159,6 +159,7 @@ def read_outline(data: bytes, *, has_user_library: bool = False) -> Outline:
         settings=small if is_ours else set(),
         shared_by_rows=small if may_share else set(),
         counted_by=set(verdict.counted_by.items()),
+        shared_sizes=shared_sizes(model),
     )
     nodes = list(_with_nested(chain(model.graph.node, *(function.node for function in model.functions))))
     _check_casts(nodes)

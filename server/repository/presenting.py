@@ -126,7 +126,8 @@ def _reshaped(specs: Mapping[str, TensorSpec], reshapes: Mapping[str, Reshape]) 
     for name, spec in specs.items():
         if reshape := reshapes.get(name):
             shape = reshape.outside if spec.shape is None else reshape.outwards(spec.shape)
-            shown[name] = replace(spec, shape=shape, may_be_scalar=not reshape.inside)
+            # Its axes have moved, so the model's own plan compares their sizes.
+            shown[name] = replace(spec, shape=shape, may_be_scalar=not reshape.inside, shared_sizes=())
     return shown
 
 

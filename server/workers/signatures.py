@@ -12,6 +12,10 @@ log = logging.getLogger(__name__)
 
 
 def signature_of(interface: Interface, traits: Traits) -> Signature:
+    shared_sizes: dict[str, list[tuple[int, str]]] = {}
+    for name, axis, size in sorted(traits.shared_sizes):
+        shared_sizes.setdefault(name, []).append((axis, size))
+
     def describe(value: ValueInfo, onnx_type: str, optional: bool = False) -> TensorSpec:
         shape = tuple(size if isinstance(size, int) and size >= 0 else ANY_SIZE for size in value.shape)
         has_rank = bool(shape) or value.name_in_file in traits.ranked
@@ -23,6 +27,7 @@ def signature_of(interface: Interface, traits: Traits) -> Signature:
             is_picture=value.name in traits.pictures,
             is_setting=value.name in traits.settings,
             is_shared_by_rows=value.name in traits.shared_by_rows,
+            shared_sizes=tuple(shared_sizes.get(value.name, ())),
         )
 
     signature = Signature(inputs={}, outputs={}, defaults={})

@@ -20,12 +20,12 @@ from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.onnx.emit.value import Value
 from graphferry.ir.onnx.inference import SMALL
-from graphferry.ir.onnx.runtime import PRODUCER
 from graphferry.ir.operator import OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Type
 from graphferry.protos.wire import Damaged
 from graphferry.runtime import output_names, signature_index
+from graphferry.runtime.interface import PRODUCER
 
 _FIRST_WITH_DEFAULTS = 4  # Before this version of the format, every initializer had to be an input too.
 

@@ -1,10 +1,13 @@
 """A model's inputs and outputs. They can be read from its file, without opening it in onnxruntime."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime.output_names import names_for_callers
+
+PRODUCER = "graphferry"  # as our exports name it
 
 # By ONNX's numbers.
 _ELEMENT_TYPES = dict(
@@ -41,6 +44,23 @@ def declared(model: pb.Model) -> Interface:
         [_described(value, value.name) for value in graph.input if value.name in stored],
         list(map(_described, graph.output, names)),
     )
+
+
+def shared_sizes(model: pb.Model) -> set[tuple[str, int, str]]:
+    """Return the input, the axis and the name of each size that must equal another.
+
+    Only in our exports does one name mean one size. Some tools call every unknown size "?" or "N".
+    """
+    if model.producer_name != PRODUCER:
+        return set()
+    named = {
+        (str(value.name), axis, str(dim.dim_param))
+        for value in model.graph.input
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim)
+        if dim.dim_param
+    }
+    uses = Counter(size for _, _, size in named)
+    return {(name, axis, size) for name, axis, size in named if uses[size] > 1}
 
 
 def _described(value: pb.Value, name: str) -> ValueInfo:
