@@ -25,9 +25,10 @@ def test_an_unsupported_operator_is_exported_and_served_through_it(tmp_path):
     plugin.write_text(re.search(r"## Kernels in Python.*?```python\n(.*?)```", MANUAL, re.DOTALL)[1])
     model = LegacyModel().data("x", (-1, -1)).op("row_quantile", {"X": "x"}, {"Out": "y"}, q=0.25).fetch("y")
     exported = tmp_path / "models/quantile/1"
-    execute(
+    printed = execute(
         sys.executable, "-m", "graphferry", "export", model.save(tmp_path), "-o", exported, "--plugin", plugin
     )
+    assert f"Serve it with: graphferry serve {exported} --plugin {plugin}\n" in printed.decode()
 
     with pytest.raises(GraphferryError, match=r"no kernel for the op graphferry.python.Quantile.*--plugin"):
         graphferry.Session(exported)  # This process has not loaded the plugin.

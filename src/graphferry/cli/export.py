@@ -183,7 +183,16 @@ def export_and_report(
         result = exporter.export(source(), out, progress=progress, **options)
     print_summary(result)
     libraries = [word for path in options["op_libraries"] for word in ("--op-library", str(path))]
-    click.echo(f"Serve it with: {shlex.join(['graphferry', 'serve', str(out), *libraries])}")
+    kernels = [word for plugin in plugins for word in ("--plugin", plugin)] if _needs_plugins(result) else []
+    click.echo(f"Serve it with: {shlex.join(['graphferry', 'serve', str(out), *kernels, *libraries])}")
+
+
+def _needs_plugins(result: Export) -> bool:
+    """Whether it may run a plugin's kernel in Python. Only its first signature's ops are listed."""
+    from graphferry.custom_ops.catalog import OPS, OUR_OPS
+
+    in_python = {name for name, op in OPS.items() if op.python and op is not OUR_OPS.get(name)}
+    return bool(in_python if len(result.signatures) > 1 else in_python.intersection(result.custom_ops))
 
 
 @contextlib.contextmanager
