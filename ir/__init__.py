@@ -4,7 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from graphferry.ir.building.builder import assign, constant, data, parameter
+from graphferry.ir.building.checks import check
 from graphferry.ir.building.control_flow import cond, function, while_loop
+from graphferry.ir.building.dependencies import control_dependencies
 from graphferry.ir.building.include import include
 from graphferry.ir.building.scan import scan
 from graphferry.ir.building.scopes import (
@@ -37,9 +39,11 @@ __all__ = [
     "Variable",
     "assign",
     "attribute_scope",
+    "check",
     "components",
     "cond",
     "constant",
+    "control_dependencies",
     "data",
     "device_scope",
     "function",

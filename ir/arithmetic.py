@@ -55,6 +55,9 @@ class Arithmetic:
     def __rmod__(self, other: Any) -> Self:
         return self._remainder(other, self)
 
+    def __divmod__(self, other: Any) -> tuple[Self, Self]:
+        return self // other, self % other
+
     def __pow__(self, other: Any) -> Self:
         return self._apply("Pow", self, self._alike(other) if is_float(self.dtype) else other)
 
@@ -69,6 +72,9 @@ class Arithmetic:
 
     def __neg__(self) -> Self:
         return self._apply("Neg", self)
+
+    def __pos__(self) -> Self:
+        return self._apply("Identity", self)
 
     def __abs__(self) -> Self:
         return self._apply("Abs", self)
@@ -93,6 +99,8 @@ class Arithmetic:
 
     def __xor__(self, other: Any) -> Self:
         return self._apply("Xor", self, other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def __invert__(self) -> Self:
         return self._apply("Not", self)

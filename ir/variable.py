@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypedDict
+
+import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import weights
+from graphferry.ir.arguments import refusing_other_arguments
 from graphferry.ir.arithmetic import Arithmetic
 from graphferry.ir.traces import OpenBlock
-from graphferry.ir.types import Array, DType, Kind, Shape, Type
+from graphferry.ir.types import Array, DType, Kind, Shape, Type, as_dtype
 
 if TYPE_CHECKING:
     from graphferry.ir.program import Program
+
+Axes = int | Sequence[int] | None
+
+
+class _NotKnownYet(GraphferryError, TypeError):
+    """Python and NumPy ask for a length or a number, and take a TypeError to mean that there is none."""
 
 
 class VariableMeta(TypedDict, total=False):
@@ -89,7 +99,59 @@ class Variable(Arithmetic):
 
         return index(self, key)
 
-    __iter__ = None  # or Python would call __getitem__ without end on an axis of unknown size
+    def __iter__(self) -> Iterator[Variable]:
+        """Go along the first axis, as in `rows, columns = ops.shape(x)`."""
+        size = self.shape[0] if self.shape and self.kind in (Kind.DENSE, Kind.STRING) else None
+        if not isinstance(size, int):
+            raise _NotKnownYet(f"{self.name!r} is {self.type}, so Python cannot loop over it: use ir.scan")
+        return (self[i] for i in range(size))
+
+    def __len__(self) -> NoReturn:
+        """With a length, NumPy would take a variable for a list, and add an operator for each element."""
+        raise _NotKnownYet("a variable has no len(): use x.shape[0], or ir.ops.shape(x)[0] for an open size")
+
+    def __index__(self) -> NoReturn:
+        raise _NotKnownYet(f"{self.name!r} is no Python number: it has a value only when the program runs")
+
+    # As NumPy's arrays have them
+
+    @property
+    def T(self) -> Variable:
+        """The axes in reverse order."""
+        return self._apply("Transpose" if self.shape != () else "Identity", self)
+
+    @refusing_other_arguments
+    def astype(self, dtype: npt.DTypeLike) -> Variable:
+        return self._apply("Cast", self, to=as_dtype(dtype))
+
+    @refusing_other_arguments
+    def reshape(self, *shape: Any, order: Literal["C"] = "C") -> Variable:
+        """Take sizes, or one sequence of them. Each is a number, a variable, or a name from a `shape`."""
+        from graphferry.ir.building.everyday import reshape
+
+        if order != "C":
+            raise GraphferryError(
+                f"reshape has only the order 'C', not {order!r}: transpose before and after"
+            )
+        return reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    @refusing_other_arguments
+    def sum(
+        self, axis: Axes = None, dtype: npt.DTypeLike | None = None, out: None = None, keepdims: bool = False
+    ) -> Variable:
+        """Bools and integers are added in 64 bits, unless `dtype` says otherwise."""
+        from graphferry.ir.building.everyday import reduce
+
+        return reduce("Sum", self, axis, dtype, out, keepdims)
+
+    @refusing_other_arguments
+    def mean(
+        self, axis: Axes = None, dtype: npt.DTypeLike | None = None, out: None = None, keepdims: bool = False
+    ) -> Variable:
+        """That of bools or integers is float64, unless `dtype` says otherwise."""
+        from graphferry.ir.building.everyday import reduce
+
+        return reduce("Mean", self, axis, dtype, out, keepdims)
 
     def __repr__(self) -> str:
         return f"<Variable {self.name}: {self.type}>"

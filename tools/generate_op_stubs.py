@@ -20,9 +20,9 @@ from typing import Any, TypeAlias, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 {imports}
-from graphferry.ir.variable import Variable
+from graphferry.ir.variable import Axes, Variable
 
-_Operand: TypeAlias = Variable | ArrayLike
+_Operand: TypeAlias = Variable | ArrayLike | Sequence[_Operand | None]
 _Variables: TypeAlias = tuple[Variable, ...]
 """
 ATTRIBUTE_TYPES = {
@@ -57,6 +57,9 @@ def onnx_stubs(schema: Schema) -> Iterator[str]:
     start = f"def {op_functions.python_name(schema.name)}({', '.join(parameters(schema))}"
     if op_functions.usual_output_count(schema) != 1:
         yield f"{start}, outputs: int | None = None) -> _Variables: ..."
+    elif schema.name in op_functions.ALSO_REDUCING:
+        keywords = "axis: Axes = ..., dtype: DTypeLike | None = ..., keepdims: bool = ..."
+        yield f"{start}, {keywords}) -> Variable: ..."
     elif schema.native.max_output == 1:
         yield f"{start}) -> Variable: ..."
     else:
@@ -75,9 +78,8 @@ def custom_stubs() -> Iterator[str]:
 
 
 def stubs() -> str:
-    imports = "\n".join(
-        f"from graphferry.ir.building.graph_ops import {name} as {name}" for name in op_functions.WITH_GRAPHS
-    )
+    written = op_functions.FROM_NUMPY | op_functions.WITH_GRAPHS
+    imports = "\n".join(f"from {f.__module__} import {name} as {name}" for name, f in written.items())
     lines = [HEADER.format(imports=imports)]
     lines += [line for schema in op_functions.plain_schemas() for line in onnx_stubs(schema)]
     lines += [*custom_stubs(), "", *(f"{alias} = {name}" for alias, name in op_functions.ALIASES.items())]

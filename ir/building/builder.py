@@ -110,8 +110,11 @@ def _constant(program: Program, array: Any, name: str | None = None) -> Variable
     return emit(program, CORE, "constant", (), [Type.of(array)], {"value": array}, name=name)[0]
 
 
-def assign(target: Variable, value: Variable | npt.ArrayLike) -> None:
-    """Overwrite a variable: operators added after this read the new value, and a weight keeps it."""
+def assign(target: Variable, value: Variable | npt.ArrayLike) -> Operator:
+    """Overwrite a variable: operators added after this read the new value, and a weight keeps it.
+
+    The result is for `control_dependencies`.
+    """
     program = program_of([target, value])
     source = value if isinstance(value, Variable) else _constant(program, as_array(value, target.dtype))
     if target.type.constant is not None or target.type.sizes is not None:
@@ -119,7 +122,9 @@ def assign(target: Variable, value: Variable | npt.ArrayLike) -> None:
     shape_fits = source.shape is not None and target.type.admits(source.shape)
     if not shape_fits or source.dtype != target.dtype or source.kind != target.kind:
         raise GraphferryError(f"{target.name!r} is {target.type}, so it cannot be assigned {source.type}")
-    append(program, Operator(CORE, "copy", (source.name,), (target.name,)))
+    assignment = Operator(CORE, "copy", (source.name,), (target.name,))
+    append(program, assignment)
+    return assignment
 
 
 def apply(
@@ -233,6 +238,9 @@ def temporary(program: Program, name: str, value_type: Type) -> Variable:
 def append(program: Program, operator: Operator) -> None:
     """Add an operator to the block that is being built, with all that the scopes around it say."""
     scope = scopes.current()
+    if scope.dependencies and scope.dependencies.blocks == scope.blocks:
+        scope.dependencies.append(operator)
+        return
     meta = scope.meta | operator.meta | {"location": _users_line()}
     if scope.path:
         meta["scope"] = scope.path

@@ -10,6 +10,7 @@ import numpy.typing as npt
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
 from graphferry.ir.building import builder, scopes
+from graphferry.ir.building.composite_checks import check_parts
 from graphferry.ir.types import Dim, Kind, Type, as_dtype, as_shape
 from graphferry.ir.variable import Variable
 
@@ -45,24 +46,32 @@ def _declare(name: str, whole: Type, parts: Mapping[str, tuple[Sequence[Dim], np
     variable = program.add(Variable(program, name, whole))
     inputs = [builder.data(f"{name}.{part}", shape, dtype) for part, (shape, dtype) in parts.items()]
     variable.meta["components"] = tuple(part.name for part in inputs)
+    check_parts(variable, inputs)
     return variable
 
 
 def components(x: Variable) -> tuple[Variable, ...]:
-    """Return the dense inputs of a sparse or ragged one, in the documented order."""
+    """Return the dense inputs of a sparse or ragged one, in the documented order.
+
+    A run that reads any of them fails unless they all fit together.
+    """
     if "components" not in x.meta:
         raise GraphferryError(f"{x.name!r} is {x.type}, which has no components")
-    return tuple(x.program[name] for name in x.meta["components"])
+    parts = tuple(x.program[name] for name in x.meta["components"])
+    if not x.program.finalized:
+        check_parts(x, parts)  # An earlier release may have declared it.
+    return parts
 
 
 def to_dense(x: Variable) -> Variable:
     """Fill a sparse value's gaps, or the ends of a ragged one's rows, with zeros (or empty strings)."""
     parts = components(x)
-    with x.program:
+    with x.program, scopes.changed(attributes={}):
         zero = builder.constant("" if x.dtype == "object" else 0, x.dtype)
         if x.kind is Kind.SPARSE:
             indices, values, shape = parts
-            dense = ops.scatter_nd(ops.expand(zero, shape), indices, values)
+            sizes = [size if isinstance(size, int) else shape[i] for i, size in enumerate(x.shape or ())]
+            dense = ops.scatter_nd(ops.expand(zero, sizes), indices, values)
             dense.type = Type(x.dtype, x.shape)
             return dense
         dense, *levels = parts

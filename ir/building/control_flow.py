@@ -77,6 +77,8 @@ def _trace(
     with new_block(sees_outer_blocks=sees_outer_blocks) as block:
         arguments = [builder.temporary(program, "argument", parameter) for parameter in parameters]
         returned = function(*arguments)
+        if isinstance(returned, Operator):  # from `lambda: ir.assign(...)`
+            returned = None
         results = [] if returned is None else as_variables(as_list(returned))
         builder.program_of(results)  # refuses a result of another program or block
     types = tuple(result.type.without_value() for result in results)

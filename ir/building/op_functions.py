@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 import keyword
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx_ir
 from onnx import helper
@@ -17,7 +19,8 @@ from onnx.defs import OpSchema
 from graphferry.custom_ops.catalog import OPS
 from graphferry.custom_ops.declaration import OPSET, CustomOp
 from graphferry.errors import GraphferryError
-from graphferry.ir.building import builder, graph_ops, random_ops, scopes
+from graphferry.ir.building import builder, everyday, graph_ops, random_ops, scopes
+from graphferry.ir.building.operands import is_eager, with_lists_packed
 from graphferry.ir.onnx import custom, runtime
 from graphferry.ir.onnx.emit import eager
 from graphferry.ir.onnx.emit.emitter import Emitter
@@ -43,6 +46,10 @@ WITH_GRAPHS: dict[str, Function] = {
     "scan": graph_ops.scan,
     "sequence_map": graph_ops.sequence_map,
 }
+FROM_NUMPY: dict[str, Function] = {"stack": everyday.stack, "zeros": everyday.zeros}
+# ONNX's operators of these names combine their operands. With one of NumPy's keywords, they reduce one.
+ALSO_REDUCING = ("Mean", "Sum")
+_REDUCING_KEYWORDS = ("axis", "dtype", "keepdims")
 
 
 @functools.cache
@@ -62,7 +69,8 @@ def plain_schemas() -> list[Schema]:
 def onnx_functions() -> dict[str, Function]:
     functions = {python_name(schema.name): _onnx_function(schema) for schema in plain_schemas()}
     aliases = {alias: functions[name] for alias, name in ALIASES.items()}
-    return functions | WITH_GRAPHS | aliases
+    reducing = {name.lower(): _also_reducing(name, functions[name.lower()]) for name in ALSO_REDUCING}
+    return functions | reducing | WITH_GRAPHS | FROM_NUMPY | aliases
 
 
 def custom_ops() -> dict[str, CustomOp]:
@@ -99,9 +107,14 @@ def _onnx_function(schema: Schema) -> Function:
 
     def function(*args: Any, name: str | None = None, outputs: int | None = None, **kwargs: Any) -> Any:
         operands, attributes = _bind(function, signature, args, kwargs)
+        if schema.name == "Split" and isinstance(operands[1], int | np.integer):
+            operands[1] = everyday.equal_parts(operands[0], operands[1], attributes["axis"] or 0)
+        if schema.name == "Reshape" and attributes["allowzero"] is None and everyday.measures(operands[1]):
+            attributes["allowzero"] = 1  # or a size that turns out to be 0 would copy another
+        operands = with_lists_packed(schema, operands)
         usual = usual_output_count(schema)
         count = outputs or usual or _split_count(operands, attributes)
-        if _is_eager(operands):
+        if is_eager(operands):
             results = _run_onnx(schema, operands, schema.typed_attributes(attributes), count)
         else:
             apply = random_ops.apply if schema.name in RANDOM else builder.apply
@@ -109,6 +122,25 @@ def _onnx_function(schema: Schema) -> Function:
         return results[0] if usual == 1 and outputs is None else tuple(results)
 
     return _named(function, schema.name, signature, f"ONNX's {schema.name}, at opset {OPSET}.")
+
+
+def _also_reducing(op_type: str, combine: Function) -> Function:
+    @functools.wraps(combine)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if kwargs.keys().isdisjoint(_REDUCING_KEYWORDS):
+            if len(args) == 1 and isinstance(args[0], Variable):
+                own = combine.__name__
+                problem = f"ops.{own}(x) is ONNX's {op_type} of one operand, which is x itself"
+                warnings.warn(f"{problem}. For the {own} of its elements, use x.{own}()", stacklevel=2)
+            return combine(*args, **kwargs)
+        if len(args) != 1 or kwargs.keys() - {*_REDUCING_KEYWORDS, "name"}:
+            raise GraphferryError(
+                f"{combine.__name__} takes several operands, or one with `axis`, `dtype` and `keepdims`"
+            )
+        return everyday.reduce(op_type, args[0], **kwargs)
+
+    function.__doc__ = f"{combine.__doc__} With `axis`, `dtype` or `keepdims`, NumPy's {combine.__name__}."
+    return function
 
 
 def custom_signature(op: CustomOp) -> inspect.Signature:
@@ -133,7 +165,7 @@ def _custom_function(op: CustomOp) -> Function:
 
     def function(*args: Any, name: str | None = None, **kwargs: Any) -> Any:
         operands, attributes = _bind(function, signature, args, kwargs)
-        if _is_eager(operands):
+        if is_eager(operands):
             results = _run_custom(op, operands, custom.typed_attributes(op, attributes))
         else:
             results = builder.apply_custom(op.name, operands, attributes, name=name)
@@ -183,13 +215,8 @@ def _split_count(operands: Sequence[Any], attributes: Mapping[str, Any]) -> int:
     else:
         count = len(sizes)
     if not count:
-        raise GraphferryError("split needs `num_outputs`, or sizes of a known length")
+        raise GraphferryError("split needs a number of parts, or sizes of a known length")
     return int(count)
-
-
-def _is_eager(operands: Sequence[Any]) -> bool:
-    """Given only arrays, outside any program, a function runs at once."""
-    return scopes.current().program is None and not any(isinstance(x, Variable) for x in operands)
 
 
 def _run_onnx(

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import re
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from graphferry.errors import GraphferryError
+from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.names import Names
 from graphferry.ir.operator import OperatorMeta, Role
 from graphferry.ir.program import Program
 from graphferry.ir.traces import OpenBlock
+
+if TYPE_CHECKING:
+    from graphferry.ir.building.dependencies import Dependencies
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Scope:
     attributes: Mapping[str, Any] = field(default_factory=dict)  # from `attribute_scope`
     gradients: Mapping[str, str] = field(default_factory=dict)  # from `gradient_override`
     sharing: Sharing | None = None  # the innermost
+    dependencies: Dependencies | None = None  # from `control_dependencies`
 
     def qualify(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
@@ -131,6 +136,12 @@ def role_scope(role: Role) -> AbstractContextManager[None]:
 
 def attribute_scope(**defaults: Any) -> AbstractContextManager[None]:
     """Set defaults for the `ir.ops` and `ir.nn` functions that have attributes of these names."""
+    from graphferry.ir.building.attribute_names import attribute_names  # which needs all of those functions
+
+    known = attribute_names()
+    for name in sorted(defaults.keys() - known):
+        problem = f"no function of ir.ops or ir.nn has the attribute {name!r}, so its default has no effect"
+        warnings.warn(f"{problem}.{suggest(name, known)}", stacklevel=2)
     return changed(attributes={**current().attributes, **defaults})
 
 

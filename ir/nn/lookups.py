@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops, randomness
-from graphferry.ir.building import builder
+from graphferry.ir.building import builder, checks, scopes
 from graphferry.ir.building.composite import components
 from graphferry.ir.building.segments import segment_sum, segments_of
 from graphferry.ir.nn.layer import layer, with_shape
@@ -78,8 +78,7 @@ def embedding_bag(
     if weights is not None:
         if weights.rank != ids.rank or not weights.type.admits(ids.shape or ()):
             raise GraphferryError(f"the ids are {ids.type}, so their weights cannot be {weights.type}")
-        given = components(weights)[0] if weights.kind is Kind.RAGGED else weights
-        factors = ops.reshape(given, ops.shape(ids), allowzero=1)  # which fails where too few would broadcast
+        factors = _one_for_each(weights, ids, offsets)
     if padding_id is not None:
         is_padding = ids == padding_id
         factors = ops.where(is_padding, 0, factors)
@@ -98,14 +97,32 @@ def embedding_bag(
     return total / ops.where(divisor == 0, 1, divisor)
 
 
+def _one_for_each(weights: Variable, ids: Variable, offsets: Variable | None) -> Variable:
+    """Return a bag's weights, in a run that fails unless they lie as the ids do."""
+    problem = f"{weights.name!r} must have one weight for each id in {ids.name!r}"
+    if weights.kind is Kind.RAGGED:
+        if offsets is None or weights.type.lod_level != 1:
+            raise GraphferryError(f"{problem}, so it can only be ragged as they are")
+        weights, own = components(weights)
+        common = ops.min(ops.size(own), ops.size(offsets))
+        holds = [checks.same_sizes(own, offsets), own[:common] == offsets[:common]]
+        return checks.after(checks.all_of(holds, problem), weights)
+    # Unlike a check, this lets a server stack calls. It fails where too few would broadcast.
+    with scopes.changed(path=problem):
+        return ops.reshape(weights, ops.shape(ids), allowzero=1)
+
+
 @layer
 def sparse_matmul(x: Variable, matrix: Variable, *, name: str | None = None) -> Variable:
     """Multiply a sparse input (rows, k) by a dense (k, columns), without making it dense."""
     if x.kind is not Kind.SPARSE or matrix.kind is not Kind.DENSE or (x.rank, matrix.rank) != (2, 2):
         raise GraphferryError(f"expected a sparse matrix and a dense one, not {x.type} and {matrix.type}")
-    (rows, inner), (_, columns) = x.shape or (), matrix.shape or ()
+    (rows, inner), (matrix_rows, columns) = x.shape or (), matrix.shape or ()
     if not matrix.type.admits((inner, None)):
         raise GraphferryError(f"{x.type} cannot be multiplied by {matrix.type}")
     indices, values, shape = components(x)
+    if not isinstance(inner, int) or not isinstance(matrix_rows, int):
+        problem = f"{x.name!r} must have as many columns as {matrix.name!r} has rows"
+        indices = checks.after(checks.all_of([shape[1] == ops.shape(matrix)[0]], problem), indices)
     products = ops.gather(matrix, indices[:, 1]) * values[:, None]
     return with_shape(segment_sum(products, indices[:, 0], shape[:1]), (rows, columns))

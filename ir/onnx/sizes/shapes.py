@@ -96,7 +96,16 @@ def _resize(call: Call) -> Shape | None:
 def _slice(call: Call) -> Shape | None:
     if call.input_shape is None:
         return None
-    return _changed_on(static(call.elements(3)), call.input_shape, call.inferred)
+    starts, ends = call.elements(1) or (), call.elements(2) or ()
+    axes = static(call.elements(3)) if call.has_input(3) else tuple(range(len(starts))) or None
+    shape = list(_changed_on(axes, call.input_shape, call.inferred))
+    steps = call.elements(4) if call.has_input(4) else (1,) * len(starts)
+    # ONNX's inference gives up on every axis if one has a bound that is not constant.
+    for axis, start, end, step in zip(axes or (), starts, ends, steps or (), strict=False):
+        size = call.input_shape[axis] if -len(shape) <= axis < len(shape) else None
+        if isinstance(size, int) and isinstance(start, int) and isinstance(end, int) and step == 1:
+            shape[axis] = len(range(size)[start:end])
+    return tuple(shape)
 
 
 def _split(call: Call) -> Shape | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphferry import ir
-from graphferry.ir.building import scopes
+from graphferry.ir.building import checks
 from graphferry.ir.building.control_flow import map_steps
 from graphferry.ir.program import Output
 from graphferry.ir.types import STRING, static
@@ -56,11 +56,7 @@ def _evidently(count: Variable, rows: Variable) -> Variable:
 
 def require(holds: Variable, x: Variable, otherwise: str) -> Variable:
     """Return `x`, or fail the call unless the scalar `holds` is true. It copies `x`, so pass a small one."""
-    index = ir.ops.cast(~holds, to="int64")
-    rows = x[None]
-    # ONNX has no assertion, so this gathers out of range. The error names the node, by its scope.
-    with scopes.changed(path=otherwise):
-        return rows[index]
+    return checks.fail_unless_zero(ir.ops.cast(~holds, to="int64"), x, otherwise)
 
 
 def threshold(default: float | Sequence[float], name: str = "threshold") -> Variable:
