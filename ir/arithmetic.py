@@ -122,7 +122,11 @@ class Arithmetic:
 
     def _floored_quotient(self, x: Any, y: Any) -> Self:
         if is_float(self.dtype):  # The quotient alone may round up to a whole number, as 1 / 0.1 does.
-            return self._apply("Round", self._apply("Sub", x, self._remainder(x, y)) / y)
+            rest = self._apply("Mod", x, y, fmod=1)
+            quotient = self._apply("Round", self._apply("Sub", x, rest) / y)
+            floor = self._apply("Where", self._apply("Sign", rest) * y < 0, quotient - 1, quotient)
+            plain = self._apply("Div", x, y)  # which is infinite for a divisor of 0, where `rest` is NaN
+            return self._apply("Where", self._apply("IsNaN", rest), plain, floor)
         truncated = self._apply("Div", x, y)
         is_floor = self._apply("Equal", self._apply("Sub", x, truncated * y), self._remainder(x, y))
         return self._apply("Where", is_floor, truncated, truncated - 1)

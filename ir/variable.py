@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypedDict
 
 import numpy.typing as npt
 
-from graphferry.errors import GraphferryError
+from graphferry.errors import GraphferryError, refusing_other_arguments
 from graphferry.ir import weights
-from graphferry.ir.arguments import refusing_other_arguments
 from graphferry.ir.arithmetic import Arithmetic
 from graphferry.ir.traces import OpenBlock
 from graphferry.ir.types import Array, DType, Kind, Shape, Type, as_dtype
@@ -21,8 +20,8 @@ if TYPE_CHECKING:
 Axes = int | Sequence[int] | None
 
 
-class _NotKnownYet(GraphferryError, TypeError):
-    """Python and NumPy ask for a length or a number, and take a TypeError to mean that there is none."""
+class _NotLikeAnArray(GraphferryError, TypeError):
+    """Python and NumPy try protocols such as `len`, and take a TypeError to mean that there is none."""
 
 
 class VariableMeta(TypedDict, total=False):
@@ -32,6 +31,7 @@ class VariableMeta(TypedDict, total=False):
     clip: float  # the largest magnitude that an optimizer lets each element of its gradient have
     sparse: bool  # of a table: whether a step trains only the rows that it read, or computes all
     components: tuple[str, ...]  # the dense inputs that stand for a sparse or ragged one
+    sparse_shape: Shape  # of the input that holds a sparse one's sizes: those that were declared
     default: Array  # of an input that callers may leave out
     free_axes: tuple[int, ...]  # of a weight: those whose size an assignment may change
     included_as: str  # of a weight that came with `ir.include`: its name in the program that first had it
@@ -82,9 +82,9 @@ class Variable(Arithmetic):
         return program.add(replace(self, program=program, name=name or self.name, meta=self.meta.copy()))
 
     def _apply(self, op_type: str, *operands: Any, **attributes: Any) -> Variable:
-        from graphferry.ir.building.builder import single
+        from graphferry.ir.building.everyday import apply
 
-        return single(op_type, *operands, **attributes)
+        return apply(op_type, *operands, **attributes)
 
     def __eq__(self, other: object) -> Variable:  # type: ignore[override]
         return NotImplemented if other is None else self._apply("Equal", self, other)
@@ -103,15 +103,27 @@ class Variable(Arithmetic):
         """Go along the first axis, as in `rows, columns = ops.shape(x)`."""
         size = self.shape[0] if self.shape and self.kind in (Kind.DENSE, Kind.STRING) else None
         if not isinstance(size, int):
-            raise _NotKnownYet(f"{self.name!r} is {self.type}, so Python cannot loop over it: use ir.scan")
+            raise _NotLikeAnArray(f"{self.name!r} is {self.type}, so Python cannot loop over it: use ir.scan")
         return (self[i] for i in range(size))
 
     def __len__(self) -> NoReturn:
         """With a length, NumPy would take a variable for a list, and add an operator for each element."""
-        raise _NotKnownYet("a variable has no len(): use x.shape[0], or ir.ops.shape(x)[0] for an open size")
+        raise _NotLikeAnArray(
+            "a variable has no len(): use x.shape[0], or ir.ops.shape(x)[0] for an open size"
+        )
 
     def __index__(self) -> NoReturn:
-        raise _NotKnownYet(f"{self.name!r} is no Python number: it has a value only when the program runs")
+        raise _NotLikeAnArray(f"{self.name!r} is no Python number: it has a value only when the program runs")
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """Or NumPy would wrap it as one object, and `np.transpose(x)` would give `x`."""
+        raise GraphferryError(f"{self.name!r} is a variable, where an array belongs: use ir.ops, or fetch it")
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise _NotLikeAnArray("a part of a variable cannot be assigned to: use ir.ops.where or scatter_nd")
+
+    def __round__(self, digits: int = 0) -> Variable:
+        return self._apply("Round", self * 10**digits) / 10**digits if digits else self._apply("Round", self)
 
     # As NumPy's arrays have them
 
@@ -127,31 +139,27 @@ class Variable(Arithmetic):
     @refusing_other_arguments
     def reshape(self, *shape: Any, order: Literal["C"] = "C") -> Variable:
         """Take sizes, or one sequence of them. Each is a number, a variable, or a name from a `shape`."""
-        from graphferry.ir.building.everyday import reshape
-
         if order != "C":
             raise GraphferryError(
                 f"reshape has only the order 'C', not {order!r}: transpose before and after"
             )
-        return reshape(self, shape[0] if len(shape) == 1 else shape)
+        if not shape:
+            raise GraphferryError("reshape needs a shape: that of a scalar is ()")
+        return self._apply("Reshape", self, shape[0] if len(shape) == 1 else shape, allowzero=1)
 
     @refusing_other_arguments
     def sum(
         self, axis: Axes = None, dtype: npt.DTypeLike | None = None, out: None = None, keepdims: bool = False
     ) -> Variable:
         """Bools and integers are added in 64 bits, unless `dtype` says otherwise."""
-        from graphferry.ir.building.everyday import reduce
-
-        return reduce("Sum", self, axis, dtype, out, keepdims)
+        return self._apply("Sum", self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
 
     @refusing_other_arguments
     def mean(
         self, axis: Axes = None, dtype: npt.DTypeLike | None = None, out: None = None, keepdims: bool = False
     ) -> Variable:
         """That of bools or integers is float64, unless `dtype` says otherwise."""
-        from graphferry.ir.building.everyday import reduce
-
-        return reduce("Mean", self, axis, dtype, out, keepdims)
+        return self._apply("Mean", self, axis=axis, dtype=dtype, out=out, keepdims=keepdims)
 
     def __repr__(self) -> str:
         return f"<Variable {self.name}: {self.type}>"

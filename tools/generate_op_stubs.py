@@ -8,7 +8,7 @@ from pathlib import Path
 from onnx import AttributeProto
 
 from graphferry.custom_ops.catalog import OUR_OPS
-from graphferry.ir.building import op_functions
+from graphferry.ir.building import everyday, op_functions
 from graphferry.ir.onnx.schemas import DTYPE_ATTRIBUTES, Schema
 
 HEADER = """\
@@ -57,7 +57,7 @@ def onnx_stubs(schema: Schema) -> Iterator[str]:
     start = f"def {op_functions.python_name(schema.name)}({', '.join(parameters(schema))}"
     if op_functions.usual_output_count(schema) != 1:
         yield f"{start}, outputs: int | None = None) -> _Variables: ..."
-    elif schema.name in op_functions.ALSO_REDUCING:
+    elif schema.name in everyday.REDUCTIONS:
         keywords = "axis: Axes = ..., dtype: DTypeLike | None = ..., keepdims: bool = ..."
         yield f"{start}, {keywords}) -> Variable: ..."
     elif schema.native.max_output == 1:

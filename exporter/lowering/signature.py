@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import onnx_ir
 
 from graphferry.errors import GraphferryError, suggest
+from graphferry.exporter.lowering.sparse_shapes import checked_sparse_shapes
 from graphferry.ir.onnx.emit.emitter import Emitter
 from graphferry.ir.onnx.emit.graph import declare, stored_tensor
 from graphferry.ir.onnx.emit.value import Value, type_of
@@ -102,7 +103,7 @@ class Signature:
             name: op.Transpose(x, perm=[0, *range(2, x.rank), 1]) if name in self.nchw else x
             for name, x in given.items()
         }
-        return [x.handle for x in given.values()], values
+        return [x.handle for x in given.values()], values | checked_sparse_shapes(self.program, values)
 
     def store_defaults(self, model: onnx_ir.Model) -> None:
         """Give each optional input its initializer: last, so that no rewrite takes it for a constant."""

@@ -23,7 +23,9 @@ def sparse_data(name: str, shape: Sequence[Dim], dtype: npt.DTypeLike = "float32
         "values": ((entries,), dtype),
         "shape": ((len(shape),), "int64"),
     }
-    return _declare(name, Type(as_dtype(dtype), as_shape(shape), Kind.SPARSE), parts)
+    x = _declare(name, Type(as_dtype(dtype), as_shape(shape), Kind.SPARSE), parts)
+    x.program[f"{name}.shape"].meta["sparse_shape"] = as_shape(shape)
+    return x
 
 
 def ragged_data(
@@ -46,7 +48,6 @@ def _declare(name: str, whole: Type, parts: Mapping[str, tuple[Sequence[Dim], np
     variable = program.add(Variable(program, name, whole))
     inputs = [builder.data(f"{name}.{part}", shape, dtype) for part, (shape, dtype) in parts.items()]
     variable.meta["components"] = tuple(part.name for part in inputs)
-    check_parts(variable, inputs)
     return variable
 
 
@@ -59,7 +60,7 @@ def components(x: Variable) -> tuple[Variable, ...]:
         raise GraphferryError(f"{x.name!r} is {x.type}, which has no components")
     parts = tuple(x.program[name] for name in x.meta["components"])
     if not x.program.finalized:
-        check_parts(x, parts)  # An earlier release may have declared it.
+        check_parts(x, parts)
     return parts
 
 

@@ -12,11 +12,11 @@ from graphferry.ir.variable import Variable
 
 
 def check_parts(x: Variable, parts: Sequence[Variable]) -> None:
-    """Overwrite each part with a copy that waits for the checks, so that nothing reads it unchecked."""
+    """Overwrite each part with a copy that waits for the checks, once for each input."""
     program, mark = x.program, f"{x.name}.checks/passed"
     if mark in program:
         return
-    # They are for the whole program, whichever block or scope declares the input.
+    # They are for the whole program, whichever block or scope first reads the input.
     with (
         program,
         scopes.changed(

@@ -8,18 +8,23 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from graphferry.errors import GraphferryError
-from graphferry.ir.arguments import refusing_other_arguments
+from graphferry.errors import GraphferryError, refusing_other_arguments
 from graphferry.ir.building import builder
 from graphferry.ir.building.builder import single
-from graphferry.ir.building.operands import is_eager, size_vector, stacked, variables_in
+from graphferry.ir.building.operands import is_eager, size_vector, stacked, variables_in, with_lists_packed
+from graphferry.ir.onnx.schemas import schema_of
 from graphferry.ir.onnx.sizes import sizes_in
 from graphferry.ir.types import STRING, DType, Type, as_array, as_dtype, is_float
 from graphferry.ir.variable import Axes, Variable
 
+REDUCTIONS = ("Mean", "Sum")  # ONNX's operators of these names combine several operands
 
-def reshape(x: Variable, shape: Any) -> Variable:
-    return single("Reshape", x, size_vector(shape, beside=[x]), allowzero=1)
+
+def apply(op_type: str, /, *operands: Any, **attributes: Any) -> Variable:
+    """Do the work of a variable's method or operator."""
+    if op_type in REDUCTIONS:
+        return reduce(op_type, *operands, **attributes)  # type: ignore[no-any-return]
+    return single(op_type, *with_lists_packed(schema_of(op_type), operands), **attributes)
 
 
 def measures(shape: Any) -> bool:
@@ -103,6 +108,13 @@ def zeros(shape: Any, dtype: npt.DTypeLike = "float32", *, name: str | None = No
     if is_eager([sizes]):
         return np.full(sizes, zero, dtype)  # type: ignore[return-value]
     return builder.apply("Expand", [zero, sizes], name=name)[0]
+
+
+def is_count(split: Any) -> bool:
+    """Whether `split` is given a number of parts, and not their sizes."""
+    if isinstance(split, Variable) and split.shape == ():
+        raise GraphferryError("the number of parts must be a Python integer: or use split_to_sequence")
+    return isinstance(split, int | np.integer)
 
 
 def equal_parts(x: Any, count: int, axis: int) -> list[Any]:

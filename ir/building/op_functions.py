@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
-import numpy as np
 import onnx
 import onnx_ir
 from onnx import helper
@@ -47,8 +46,6 @@ WITH_GRAPHS: dict[str, Function] = {
     "sequence_map": graph_ops.sequence_map,
 }
 FROM_NUMPY: dict[str, Function] = {"stack": everyday.stack, "zeros": everyday.zeros}
-# ONNX's operators of these names combine their operands. With one of NumPy's keywords, they reduce one.
-ALSO_REDUCING = ("Mean", "Sum")
 _REDUCING_KEYWORDS = ("axis", "dtype", "keepdims")
 
 
@@ -69,7 +66,7 @@ def plain_schemas() -> list[Schema]:
 def onnx_functions() -> dict[str, Function]:
     functions = {python_name(schema.name): _onnx_function(schema) for schema in plain_schemas()}
     aliases = {alias: functions[name] for alias, name in ALIASES.items()}
-    reducing = {name.lower(): _also_reducing(name, functions[name.lower()]) for name in ALSO_REDUCING}
+    reducing = {name.lower(): _also_reducing(name, functions[name.lower()]) for name in everyday.REDUCTIONS}
     return functions | reducing | WITH_GRAPHS | FROM_NUMPY | aliases
 
 
@@ -107,7 +104,7 @@ def _onnx_function(schema: Schema) -> Function:
 
     def function(*args: Any, name: str | None = None, outputs: int | None = None, **kwargs: Any) -> Any:
         operands, attributes = _bind(function, signature, args, kwargs)
-        if schema.name == "Split" and isinstance(operands[1], int | np.integer):
+        if schema.name == "Split" and everyday.is_count(operands[1]):
             operands[1] = everyday.equal_parts(operands[0], operands[1], attributes["axis"] or 0)
         if schema.name == "Reshape" and attributes["allowzero"] is None and everyday.measures(operands[1]):
             attributes["allowzero"] = 1  # or a size that turns out to be 0 would copy another
@@ -125,6 +122,8 @@ def _onnx_function(schema: Schema) -> Function:
 
 
 def _also_reducing(op_type: str, combine: Function) -> Function:
+    """With one of NumPy's keywords, the function reduces its one operand."""
+
     @functools.wraps(combine)
     def function(*args: Any, **kwargs: Any) -> Any:
         if kwargs.keys().isdisjoint(_REDUCING_KEYWORDS):

@@ -121,7 +121,7 @@ def test_each_level_is_held_to_the_next():
                 session.run(feeds, [y])
 
 
-@pytest.mark.parametrize("rank", [1, 3])
+@pytest.mark.parametrize("rank", [pytest.param(1, marks=pytest.mark.slow), 3])
 def test_entries_may_come_in_any_order_but_not_twice(rank):
     with ir.Program() as program:
         y = ir.to_dense(ir.sparse_data("s", (None,) * rank))
@@ -146,6 +146,19 @@ def test_a_shape_may_hold_more_elements_than_an_integer_counts():
     assert run(program, feeds, [values])[0].tolist() == [1, 2]
     with pytest.raises(GraphferryError, match=r"shape of a sparse float32\[n, n\]"):
         run(program, feeds | {"s.shape": [2**40, 2]}, [values])
+
+
+def test_a_named_size_is_held_to_the_other_inputs_that_are_needed(tmp_path):
+    with ir.Program() as program:
+        dense, first = ir.data("d", (None, "b")), ir.to_dense(sparse())
+        with_dense, with_sparse = first + dense.T, first + ir.to_dense(ir.sparse_data("t", ("b", 4)))
+    assert program.prune([first]).inputs == tuple(SPARSE)
+    exported = stock(graphferry.export(program, tmp_path, outputs=[with_dense]).path)
+    assert exported.run(None, arrays(SPARSE | {"d": [[1, 1]]}, program))[0].sum() == 14
+    with pytest.raises(Exception, match=r"'b' must be the same in 's.shape' as in 'd'"):
+        exported.run(None, arrays(SPARSE | {"d": [[1]]}, program))
+    with pytest.raises(GraphferryError, match=r"'b' must be the same in 't.shape' as in 's.shape'"):
+        run(program, SPARSE | {"t.indices": [[0, 0]], "t.values": [1.0], "t.shape": [1, 4]}, [with_sparse])
 
 
 def test_a_layers_other_operands_must_fit_too():

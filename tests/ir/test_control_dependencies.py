@@ -131,6 +131,7 @@ def test_a_branch_may_be_an_assignment(inputs):
     assert run(x.program, GOOD, [total])[0].tolist() == [1, 2]
 
 
+@pytest.mark.slow
 def test_training_is_the_same_inside():
     def weights_after_training(is_inside):
         with ir.Program(seed=3) as program:

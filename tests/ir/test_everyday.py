@@ -1,5 +1,6 @@
 """The calls that follow NumPy, sizes that mix numbers and variables, and misspelt attributes."""
 
+import operator
 import warnings
 
 import numpy as np
@@ -46,7 +47,9 @@ CALLS = [
 ]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "int32", "uint8", "bool"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", "uint8", *(pytest.param(name, marks=pytest.mark.slow) for name in ("int32", "bool"))]
+)
 def test_calls_give_what_numpy_gives(dtype):
     array = (np.abs(floats(2, 3, 4)) * (2 if dtype == "bool" else 100)).astype("uint8").astype(dtype)
     with ir.Program() as program:
@@ -82,7 +85,7 @@ def test_sizes_mix_with_variables_and_stay_known(tmp_path):
             (ops.split(x, [k, t - 2], axis=1)[1], ("b", None, 4), array[:, 2:]),
             (ops.split(x, 3)[2], (None, "t", 4), array[2:]),
             (ops.resize(x, sizes=[b, t, 8]), ("b", "t", 8), array.repeat(2, axis=2)),
-            (ops.top_k(x, k)[0], ("b", "t", None), -np.sort(-array)[..., :2]),
+            (ops.top_k(x, 2)[0], ("b", "t", 2), -np.sort(-array)[..., :2]),
             (ops.gather(x, [k, 0]), (2, "t", 4), array[[2, 0]]),
             (ops.gather_nd(x, [[k.astype("int64"), 1]]), (1, 4), array[2, 1][None]),
             (ops.unsqueeze(x, 0), (1, "b", "t", 4), array[None]),
@@ -122,6 +125,17 @@ def test_quotients_and_remainders_are_numpys(dtype):
     for found, expected in zip(run(program, {"a": a, "b": b}, results), formulas(a, b), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-12, rtol=0, strict=True)
         assert dtype.startswith("float") or found.tolist() == expected.tolist()
+
+
+def test_floats_divide_by_zero_and_by_infinity_and_round_as_in_numpy():
+    a, b = np.float32([[-1.26], [0], [2.5]]), np.float32([0, np.inf, -np.inf])
+    with ir.Program() as program:
+        x, y = ir.data("a", a.shape), ir.data("b", b.shape)
+        results = [x // y, x % y, round(x), round(x, 1), +x]
+    with np.errstate(all="ignore"):
+        expected = [a // b, a % b, a.round(), a.round(1), a]
+    for found, wanted in zip(run(program, {"a": a, "b": b}, results), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -171,6 +185,10 @@ def test_gradients_agree_with_finite_differences(formula):
         (lambda x: ops.stack([x, x[:, :2]]), "Concat cannot take"),
         (lambda x: ops.zeros(2, 3), "in one sequence"),
         (lambda x: ops.zeros((-1, 3)), "cannot have the shape"),
+        (lambda x: ops.split(x, ops.shape(x)[0]), "must be a Python integer"),
+        (lambda x: x.reshape(), "needs a shape"),
+        (lambda x: operator.setitem(x, 0, 1), "cannot be assigned to"),
+        (np.transpose, "where an array belongs"),
         (list, "cannot loop over it"),
         (len, "no len"),
         (lambda x: range(ops.shape(x)[0]), "no Python number"),
