@@ -10,6 +10,7 @@ from graphferry.exporter.composites.tensor import indexing, slicing
 from graphferry.exporter.composites.tensor.layout import along
 from graphferry.exporter.keras.dialect import keras_version
 from graphferry.exporter.keras.functions import alike, applied, function, tensor, wrappers
+from graphferry.exporter.keras.precision import widened
 from graphferry.exporter.keras.promotion import as_number, promoted
 from graphferry.exporter.lowering import Complex, Emitter, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
@@ -82,22 +83,18 @@ def _add(op: Emitter, x: Value, y: Value) -> Value:
         for axis in (x.rank - 1, 1):
             if x.shape[axis] == long[0]:
                 return x + along(op, op.Reshape(y, [-1]), axis, x.rank)
-    y_sum: Value = raw_op(op, "AddV2", x, y)
-    return y_sum
+    return _raw("AddV2")(op, x, y)
 
 
 def _floor_divide(op: Emitter, x: Value, y: Value) -> Value:
     """Since 3.16, floats are divided as in Python, where 1 // 0.1 is 9."""
     if not is_float(x.dtype) or keras_version(op) < (3, 16):
         return _raw("FloorDiv")(op, x, y)
-
-    def exactly(op: Emitter, x: Value, y: Value) -> Value:
-        rest = elementary.truncated_remainder(op, x, y)
-        is_short = ~op.Equal(rest, 0) & op.Xor(rest < 0, y < 0)
-        return op.Where(op.Equal(y, 0), x / y, op.Round((x - rest) / y - op.cast(is_short, x.dtype)))
-
-    wide = "float64" if x.dtype == "float64" else "float32"
-    return op.cast(exactly(op, op.cast(x, wide), op.cast(y, wide)), x.dtype)
+    a, b = op.cast(x, widened(x.dtype)), op.cast(y, widened(y.dtype))
+    rest = elementary.truncated_remainder(op, a, b)
+    is_short = ~op.Equal(rest, 0) & op.Xor(rest < 0, b < 0)
+    quotient = op.Round((a - rest) / b - op.cast(is_short, a.dtype))
+    return op.cast(op.Where(op.Equal(b, 0), a / b, quotient), x.dtype)
 
 
 def _raw(op_type: str) -> Binary:

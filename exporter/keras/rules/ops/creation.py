@@ -65,8 +65,8 @@ def eye(
 
 @function("tf.random.normal")
 def normal(op: Emitter, shape: Ints, mean: Any = 0.0, stddev: Any = 1.0, dtype: str = "float32") -> Value:
-    drawn, mean, stddev = alike(op, raw_op(op, "RandomStandardNormal", shape, dtype=dtype), mean, stddev)
-    return drawn * stddev + mean
+    drawn: Value = raw_op(op, "RandomStandardNormal", shape, dtype=dtype)
+    return drawn * tensor(op, stddev, dtype) + tensor(op, mean, dtype)
 
 
 @function("tf.random.uniform")

@@ -93,6 +93,8 @@ def boolean_mask(op: Emitter, x: Any, mask: Any, axis: Const[int] | None = None)
 def embedding_lookup(op: Emitter, params: Any, indices: Any, max_norm: Any = None) -> Any:
     if max_norm is not None:
         raise Unsupported(f"has max_norm={max_norm!r:.60}")
+    if isinstance(params, list) and any(isinstance(shard, Value) for shard in params):
+        raise Unsupported("has its table in shards", "Join them, and call tf.gather")
     return gather(op, params, indices)
 
 

@@ -9,6 +9,7 @@ from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor import diagonals, indexing, movement
 from graphferry.exporter.composites.tensor.layout import moved, swap_last_axes
 from graphferry.exporter.keras.functions import alike, applied, function, listed, tensor, wrappers
+from graphferry.exporter.keras.precision import widened
 from graphferry.exporter.keras.promotion import as_accumulator, promoted
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
@@ -66,7 +67,7 @@ def einstein_sum(op: Emitter, *operands: Any, subscripts: str) -> Any:
     return einsum.einsum(op, subscripts, _factors(op, *operands))
 
 
-def _contracted(op: Emitter, a: Value, b: Value, axes: Any) -> Any:
+def _contracted(op: Emitter, axes: Any, a: Value, b: Value) -> Any:
     pairs = (list(range(a.rank - axes, a.rank)), list(range(axes))) if isinstance(axes, int) else axes
     left, right = list(string.ascii_lowercase[: a.rank]), list(string.ascii_uppercase[: b.rank])
     for i, j in zip(*map(listed, pairs), strict=True):
@@ -75,16 +76,16 @@ def _contracted(op: Emitter, a: Value, b: Value, axes: Any) -> Any:
     return einsum.einsum(op, f"{''.join(left)},{''.join(right)}->{''.join(kept)}", [a, b])
 
 
-function("tf.tensordot")(lambda op, a, b, axes: _contracted(op, *alike(op, a, b), axes))
-function("ops.Tensordot")(lambda op, x1, x2, *, axes=2: _contracted(op, *promoted(op, x1, x2), axes))
+function("tf.tensordot")(lambda op, a, b, axes: _contracted(op, axes, *alike(op, a, b)))
+function("ops.Tensordot")(lambda op, x1, x2, *, axes=2: _contracted(op, axes, *promoted(op, x1, x2)))
 
 
 def _product(name: str, compute: Callable[[Emitter, Value, Value], Value]) -> None:
     function(f"ops.{name}")(lambda op, x1, x2: compute(op, *promoted(op, x1, x2)))
 
 
-_product("Dot", lambda op, a, b: _contracted(op, a, b, (-1, -min(b.rank, 2))) if a.rank and b.rank else a * b)
-_product("Inner", lambda op, a, b: _contracted(op, a, b, (-1, -1)) if a.rank and b.rank else a * b)
+_product("Dot", lambda op, a, b: _contracted(op, (-1, -min(b.rank, 2)), a, b) if a.rank and b.rank else a * b)
+_product("Inner", lambda op, a, b: _contracted(op, (-1, -1), a, b) if a.rank and b.rank else a * b)
 _product("Outer", lambda op, a, b: op.Reshape(a, [-1, 1]) * op.Reshape(b, [-1]))
 _product("Vdot", lambda op, a, b: Over(op).sum(op.Reshape(a, [-1]) * op.Reshape(b, [-1])))
 _product("CDist", lambda op, a, b: Over(op, [-1]).norm(op.Unsqueeze(a, [-2]) - op.Unsqueeze(b, [-3])))
@@ -175,7 +176,7 @@ def attention(
     if key.shape[1] not in (1, query.shape[1]):
         heads = indexing.positions_along(op, query, 1) / (op.size(query, 1) / op.size(key, 1))
         key, value = op.Gather(key, heads, axis=1), op.Gather(value, heads, axis=1)
-    wide = "float64" if query.dtype == "float64" else "float32"
+    wide = widened(query.dtype)
     scale = op.Reciprocal(op.Sqrt(op.cast(op.size(key, -1), wide))) if scale is None else scale
     scores = op.cast(query @ swap_last_axes(op, key), wide) * tensor(op, scale, wide)
     if bias is not None:

@@ -88,11 +88,11 @@ def clip_by_norm(op: Emitter, x: Value, clip_norm: Any, axes: Axes | None = None
 def tf_batch_norm(
     op: Emitter, x: Value, mean: Any, variance: Any, offset: Any, scale: Any, variance_epsilon: float
 ) -> Value:
-    x, mean, variance, offset, scale = alike(
+    x, centre, spread, shift, gain = alike(
         op, x, mean, variance, 0 if offset is None else offset, 1 if scale is None else scale
     )
-    factor = scale / op.Sqrt(variance + variance_epsilon)
-    return x * factor + (offset - mean * factor)
+    factor = gain / op.Sqrt(spread + variance_epsilon)
+    return x * factor + (shift - centre * factor)
 
 
 @function("ops.BatchNorm")

@@ -10,6 +10,7 @@ from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor import movement, ordering, slicing
 from graphferry.exporter.composites.tensor.layout import along, merge_axes, moved
 from graphferry.exporter.keras.functions import Axes, applied, function, listed, tensor, wrappers
+from graphferry.exporter.keras.precision import widened
 from graphferry.exporter.keras.promotion import as_accumulator, as_float, as_number, promoted
 from graphferry.exporter.lowering import Const, Emitter, Unsupported, Value
 from graphferry.ir.types import is_float
@@ -48,11 +49,10 @@ def _reductions(table: dict[str, Reduce], prepare: Callable[[Emitter, Value], Va
 def _in_float32(compute: Reduce) -> Reduce:
     """Sums of 16-bit floats are made in 32."""
 
-    def widened(over: Over, x: Value) -> Value:
-        is_narrow = is_float(x.dtype) and x.dtype.itemsize == 2
-        return over.op.cast(compute(over, over.op.cast(x, "float32") if is_narrow else x), x.dtype)
+    def reduce(over: Over, x: Value) -> Value:
+        return over.op.cast(compute(over, over.op.cast(x, widened(x.dtype))), x.dtype)
 
-    return widened
+    return reduce
 
 
 def _deviation(over: Over, x: Value) -> Value:

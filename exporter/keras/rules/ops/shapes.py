@@ -29,8 +29,8 @@ wrappers(
 
 function("ops.Ravel")(lambda op, x: op.Reshape(x, [-1]))
 function("tf.keras.backend.batch_flatten")(lambda op, x: op.Flatten(x, axis=1))
-function("ops.Fliplr")(lambda op, x: flip(op, x, axis=1))
-function("ops.Flipud")(lambda op, x: flip(op, x, axis=0))
+function("ops.Fliplr")(lambda op, x: slicing.flip(op, x, op.ints(1)))
+function("ops.Flipud")(lambda op, x: slicing.flip(op, x, op.ints(0)))
 function("tf.ensure_shape", ignores="shape")(lambda op, x: x)
 function("tf.linalg.matrix_transpose", ignores="conjugate")(lambda op, x: moved(op, tensor(op, x), -1, -2))
 

@@ -98,6 +98,19 @@ def promotion(d):
 
 
 @keras_3_only
+def half_precision(d):
+    x = ops.cast(d.floats(d.size(), 2, 3, low=-1, high=1), d.each("float16", "bfloat16"))
+    d.tolerance = 2e-2
+    results = [
+        *(x * 0.5 + 1, x / 3, x // 0.25, x**2, x @ ops.transpose(x, (0, 2, 1)), ops.where(x > 0.1, x, 0)),
+        *_each("mean sum max var softmax argmax cumsum", x, axis=-1),
+        *_each("exp gelu relu silu tanh absolute", x),
+        *(ops.clip(x, -0.5, 0.5), ops.concatenate([x, x[:, ::-1]], 1), ops.pad(x, 1), ops.normalize(x)),
+    ]
+    return [ops.cast(y, "float32") for y in results]
+
+
+@keras_3_only
 def activations(d):
     x, axis = d.floats(d.size(), 4, 2), d.pick(1, -1)
     return [
@@ -302,3 +315,6 @@ def masks(d):
     x = keras.layers.Embedding(3, 2, mask_zero=True)(d.fed([[1, 2, 0], [2, 0, 0]], "int32"))
     results = ops.cast(x, "float32"), ops.copy(x), x * 1, x[:, :], ops.pad(x, 0), ops.stop_gradient(x)
     return [keras.layers.GlobalAveragePooling1D()(y) for y in results]
+
+
+unary.draws = activations.draws = binary.draws = fourier.draws = masks.draws = 1

@@ -360,3 +360,6 @@ def nodes(d):
             _as_node(tf.identity, x),
         ]
     )
+
+
+unary.draws = binary.draws = linear.draws = images.draws = boxes.draws = strings.draws = masks.draws = 1
