@@ -22,6 +22,7 @@ from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Dim, Type, as_array, as_dtype, as_shape, is_float
 from graphferry.ir.variable import Variable
 
+_NOT_THE_USERS = ("graphferry.ir", "graphferry.errors", "contextlib", "numpy.")  # modules that pass calls on
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -289,6 +290,6 @@ def _checked(name: str) -> str:
 def _users_line() -> str:
     """Return the file and line of the nearest caller outside the IR, for later errors to name."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("graphferry.ir", "contextlib")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, checks, scopes
@@ -33,7 +34,7 @@ def control_dependencies(
         with scopes.changed(dependencies=None):
             yield
         return
-    items = needed if isinstance(needed, list | tuple) else [needed]
+    items: Sequence[Any] = needed if isinstance(needed, list | tuple) else [needed]
     with builder.program_of(items) as program:
         variables = [
             program[x] for item in items for x in (item.writes() if isinstance(item, Operator) else [item])

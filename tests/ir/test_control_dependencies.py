@@ -110,6 +110,19 @@ def test_a_check_in_a_branch_runs_only_with_it(inputs, tmp_path):
         session.run(GOOD | {"n": 0}, [y])
 
 
+def test_a_branch_may_always_fail(inputs):
+    x, n = inputs
+
+    def fail():
+        with ir.control_dependencies([ir.check(False, "never here")]):
+            return -x
+
+    y, session = ir.cond(n > 0, lambda: x, fail), graphferry.Session(x.program)
+    assert session.run(GOOD, [y])[0].tolist() == [1, 2]
+    with pytest.raises(GraphferryError, match="never here"):
+        session.run(BAD, [y])
+
+
 def test_an_assignment_becomes_state_of_an_export(inputs, tmp_path):
     x, _ = inputs
     calls = ir.parameter("calls", 0)

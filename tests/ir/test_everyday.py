@@ -55,6 +55,7 @@ def test_calls_give_what_numpy_gives(dtype):
     with ir.Program() as program:
         x = ir.data("x", ("batch", "time", 4), dtype)
         results = [call(ops, x) for call in CALLS]
+    assert {op.meta["location"].rpartition(":")[0] for op in program.operators()} == {__file__}
     for call, y, found in zip(CALLS, results, run(program, {"x": array}, results), strict=True):
         expected = np.asarray(call(np, array))
         np.testing.assert_allclose(found, expected, rtol=1e-6, strict=True)
