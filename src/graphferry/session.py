@@ -36,6 +36,7 @@ from graphferry.runtime.tuning.tuner import tuned
 from graphferry.scratch import scratch_folder
 
 _MAX_THREADS = 1024
+_OUR_FOLDER = f"{Path(__file__).parent}{os.sep}"  # whose pipelines build operators too
 _ON, _OFF = ("", "1", "true", "t", "yes", "y", "on"), ("0", "false", "f", "no", "n", "off")
 
 _Tune = Callable[[Runner, Mapping[str, Array]], Runner]
@@ -208,12 +209,13 @@ class _Compiled:
             ) from None
 
     def _culprit(self, failure: RuntimeFailure, feeds: Mapping[str, Array]) -> Operator | None:
-        """Return the innermost operator that failed and that knows where it was built."""
+        """Return the innermost operator that failed and that the user's own code built."""
         failed = self.sources.failed(failure) if self.sources else []
         is_built = any("location" in operator.meta for operator in self.step.program.main.walk())
         if is_built and failed and failed[-1] is None and isinstance(failure, InputsRejected):
             failed = self._failed_without_optimizer(feeds) or failed
-        return next((op for op in reversed(failed) if op and "location" in op.meta), None)
+        located = (op for op in reversed(failed) if op and "location" in op.meta)
+        return next((op for op in located if not op.meta["location"].startswith(_OUR_FOLDER)), None)
 
     def _failed_without_optimizer(self, feeds: Mapping[str, Array]) -> list[Operator | None]:
         """The node that failed was fused from others. Run again, with each on its own."""
