@@ -239,8 +239,8 @@ def temporary(program: Program, name: str, value_type: Type) -> Variable:
 def append(program: Program, operator: Operator) -> None:
     """Add an operator to the block that is being built, with all that the scopes around it say."""
     scope = scopes.current()
-    if scope.dependencies and scope.dependencies.blocks == scope.blocks:
-        scope.dependencies.append(operator)
+    if scope.waiting:
+        scope.waiting.append(operator)
         return
     meta = scope.meta | operator.meta | {"location": _users_line()}
     if scope.path:

@@ -41,11 +41,7 @@ def control_dependencies(
         ]
         builder.program_of(variables)  # refuses those of another block
         outer = scopes.current()
-        zeros = (
-            [outer.dependencies.zero]
-            if outer.dependencies and outer.dependencies.blocks == outer.blocks
-            else []
-        )
+        zeros = [outer.waiting.zero] if outer.waiting else []
         with scopes.changed(dependencies=None):
             zeros += [_zero_from(part) for x in variables for part in _parts_of(x)]
             own = Dependencies(sum(zeros[1:], zeros[0]), outer.blocks) if zeros else None

@@ -45,6 +45,11 @@ class Scope:
     sharing: Sharing | None = None  # the innermost
     dependencies: Dependencies | None = None  # from `control_dependencies`
 
+    @property
+    def waiting(self) -> Dependencies | None:
+        """The dependencies of this block's operators. Inside a further block, its owner has them."""
+        return self.dependencies if self.dependencies and self.dependencies.blocks == self.blocks else None
+
     def qualify(self, name: str) -> str:
         return f"{self.path}/{name}" if self.path else name
 

@@ -94,8 +94,8 @@ def test_a_runtime_that_gathers_out_of_range_refuses_them_too(tmp_path):
     model = onnx.load(graphferry.export(program, tmp_path, outputs=[y]).path)
     for node in model.graph.node:
         if node.op_type == "Gather" and " must " in node.name:
-            node.op_type = "Mul"  # which gives 0, as CUDA's Gather does
-            del node.attribute[:]
+            node.input[1] = "first"  # which gives 0, as CUDA's Gather does out of range
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(0), "first"))
     session = stock(model.SerializeToString())
     assert session.run(None, arrays(RAGGED, program))[0].tolist() == [[1, 0], [0, 0], [2, 3]]
     for change, message in BAD_RAGGED:

@@ -47,9 +47,11 @@ CALLS = [
 ]
 
 
-@pytest.mark.parametrize(
-    "dtype", ["float32", "uint8", *(pytest.param(name, marks=pytest.mark.slow) for name in ("int32", "bool"))]
-)
+def slowly(*cases):
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint8", *slowly("int32", "bool")])
 def test_calls_give_what_numpy_gives(dtype):
     array = (np.abs(floats(2, 3, 4)) * (2 if dtype == "bool" else 100)).astype("uint8").astype(dtype)
     with ir.Program() as program:
@@ -110,7 +112,9 @@ def test_open_sizes_mean_what_they_say():
         run(program, {"x": np.zeros((1, 5))}, [half])
 
 
-@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint8", "float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["int64", "float32", *slowly("int8", "int32", "uint8", "float16", "float64")]
+)
 def test_quotients_and_remainders_are_numpys(dtype):
     numbers = np.array([-7, -6, -1, 0, 1, 2, 6, 7, 100, -2.5, 0.1, 5.5])
     if dtype == "int64":
