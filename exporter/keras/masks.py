@@ -55,6 +55,11 @@ def sequence_layers_pass_masks(version: tuple[int, ...]) -> bool:
     return version < (3, 16)
 
 
+def lists_pass_masks(version: tuple[int, ...]) -> bool:
+    """Whether a layer that takes a list, as the merging layers do, can give its output a mask."""
+    return not (3, 0) <= version < (3, 4)
+
+
 def casts_lose_masks(version: tuple[int, ...]) -> bool:
     """Whether a layer loses the mask of an input that it casts to its own dtype."""
     return (3, 0) <= version < (3, 14)

@@ -82,7 +82,7 @@ def parse(serialized: Any, depth: int = 0) -> SavedLayer:
     children: Mapping[str, Config] = {}
     if op_type in FUNCTIONAL + SEQUENTIAL:
         # Keras 3's ops are no layers, so they do not count among those of their name.
-        nodes = list(map(_with_ops_module, config["layers"]))
+        nodes = [_with_ops_module(_with_own_name(node)) for node in config["layers"]]
         layers = [node for node in nodes if not type_of(node).startswith("ops.")]
         ops = [node for node in nodes if type_of(node).startswith("ops.")]
         children = numbered("layers", layers) | numbered("ops", ops)
@@ -96,6 +96,12 @@ def parse(serialized: Any, depth: int = 0) -> SavedLayer:
     return SavedLayer(
         op_type, serialized, declared, {path: parse(child, depth + 1) for path, child in children.items()}
     )
+
+
+def _with_own_name(node: Config) -> Config:
+    """Up to 3.15 a .keras file has this class's public name in its config, and its own among the weights."""
+    is_renamed = node["class_name"] == "GroupQueryAttention" and node.get("module") == "keras.layers"
+    return {**node, "class_name": "GroupedQueryAttention"} if is_renamed else node
 
 
 def _with_ops_module(node: Config) -> Config:

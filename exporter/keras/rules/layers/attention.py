@@ -99,7 +99,8 @@ def attention(
     y = weights @ value
     if query_mask is not None:
         y *= op.cast(op.Unsqueeze(query_mask, [-1]), y.dtype)
-    y = with_mask(y, query_mask if masks.passes_given_mask(version) else mask_of(query))
+    if masks.lists_pass_masks(version):
+        y = with_mask(y, query_mask if masks.passes_given_mask(version) else mask_of(query))
     return (y, weights) if return_attention_scores else y
 
 

@@ -1,6 +1,7 @@
 """Layers that make one tensor of several.
 
-Up to Keras 3.3, a step of the result is masked if it is in any input. From 3.4 it must be masked in all.
+In Keras 2, a step of the result is masked if it is in any input. From 3.4 it must be masked in all.
+In between, the result has no mask.
 """
 
 import functools
@@ -14,7 +15,7 @@ from graphferry.exporter.composites.math.einsum import einsum
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor.movement import concatenate
 from graphferry.exporter.keras.dialect import keras, keras_version
-from graphferry.exporter.keras.masks import mask_of, with_mask
+from graphferry.exporter.keras.masks import lists_pass_masks, mask_of, with_mask
 from graphferry.exporter.keras.rules.layers.normalization import unit_length
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import is_float
@@ -41,7 +42,11 @@ def _aligned(op: Emitter, parts: Sequence[Value]) -> list[Value]:
 
 def _masked(op: Emitter, y: Value, parts: Sequence[Value]) -> Value:
     masks = [mask for x in parts if (mask := mask_of(x)) is not None]
-    if not masks or (_unites_masks(op) and len(masks) < len(parts)):
+    if (
+        not masks
+        or not lists_pass_masks(keras_version(op))
+        or (_unites_masks(op) and len(masks) < len(parts))
+    ):
         return with_mask(y, None)
     return with_mask(y, functools.reduce(operator.or_ if _unites_masks(op) else operator.and_, masks))
 
@@ -107,7 +112,7 @@ def minimum(op: Emitter, parts: list[Value]) -> Value:
 def concatenation(op: Emitter, parts: list[Value], *, axis: int = -1) -> Value:
     """An input without a mask counts as one with no step masked."""
     y = concatenate(op, _promoted(op, parts), axis)
-    if all(mask_of(x) is None for x in parts):
+    if all(mask_of(x) is None for x in parts) or not lists_pass_masks(keras_version(op)):
         return y
     features = Over(op, [-1])
     joined = features.any if _unites_masks(op) else features.all
