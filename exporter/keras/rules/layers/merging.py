@@ -1,7 +1,7 @@
 """Layers that make one tensor of several.
 
-In Keras 2, a step of the result is masked if it is in any input. From 3.4 it must be masked in all.
-In between, the result has no mask.
+In Keras 2 a step of the result is masked if it is in any input. From 3.4 it must be masked in all, and the
+releases between drop the masks.
 """
 
 import functools
@@ -9,13 +9,12 @@ import operator
 import string
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
 from graphferry.exporter.composites.math.einsum import einsum
 from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.tensor.movement import concatenate
 from graphferry.exporter.keras.dialect import keras, keras_version
 from graphferry.exporter.keras.masks import lists_pass_masks, mask_of, with_mask
+from graphferry.exporter.keras.promotion import promoted
 from graphferry.exporter.keras.rules.layers.normalization import unit_length
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import is_float
@@ -25,10 +24,9 @@ def _unites_masks(op: Emitter) -> bool:
     return keras_version(op) >= (3, 4)
 
 
-def _promoted(op: Emitter, parts: Sequence[Value]) -> list[Value]:
-    """Any float outranks the integers."""
-    dtypes = [x.dtype for x in parts if is_float(x.dtype)] or [x.dtype for x in parts]
-    return [op.cast(x, np.result_type(*dtypes)) for x in parts]
+def _masks_to_merge(op: Emitter, parts: Sequence[Value]) -> list[Value]:
+    masks = [mask for x in parts if (mask := mask_of(x)) is not None]
+    return masks if lists_pass_masks(keras_version(op)) else []
 
 
 def _aligned(op: Emitter, parts: Sequence[Value]) -> list[Value]:
@@ -36,17 +34,13 @@ def _aligned(op: Emitter, parts: Sequence[Value]) -> list[Value]:
     rank = max(x.rank for x in parts)
     return [
         x if x.rank == rank else op.Unsqueeze(x, list(range(1, 1 + rank - x.rank)))
-        for x in _promoted(op, parts)
+        for x in promoted(op, *parts)
     ]
 
 
 def _masked(op: Emitter, y: Value, parts: Sequence[Value]) -> Value:
-    masks = [mask for x in parts if (mask := mask_of(x)) is not None]
-    if (
-        not masks
-        or not lists_pass_masks(keras_version(op))
-        or (_unites_masks(op) and len(masks) < len(parts))
-    ):
+    masks = _masks_to_merge(op, parts)
+    if not masks or (_unites_masks(op) and len(masks) < len(parts)):
         return with_mask(y, None)
     return with_mask(y, functools.reduce(operator.or_ if _unites_masks(op) else operator.and_, masks))
 
@@ -111,8 +105,8 @@ def minimum(op: Emitter, parts: list[Value]) -> Value:
 @keras.layer("Concatenate")
 def concatenation(op: Emitter, parts: list[Value], *, axis: int = -1) -> Value:
     """An input without a mask counts as one with no step masked."""
-    y = concatenate(op, _promoted(op, parts), axis)
-    if all(mask_of(x) is None for x in parts) or not lists_pass_masks(keras_version(op)):
+    y = concatenate(op, promoted(op, *parts), axis)
+    if not _masks_to_merge(op, parts):
         return y
     features = Over(op, [-1])
     joined = features.any if _unites_masks(op) else features.all
@@ -129,7 +123,7 @@ def concatenation(op: Emitter, parts: list[Value], *, axis: int = -1) -> Value:
 
 @keras.layer("Dot")
 def dot(op: Emitter, parts: list[Value], *, axes: int | Sequence[int], normalize: bool = False) -> Value:
-    x, y = _promoted(op, parts)
+    x, y = promoted(op, *parts)
     first, second = (axes, axes) if isinstance(axes, int) else axes
     if normalize:
         least_norm = 1e-6 if keras_version(op)[0] == 2 else 1e-7

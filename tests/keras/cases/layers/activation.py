@@ -60,3 +60,6 @@ def masked_softmax(d):
     x, mask = d.floats(rows, 3, 2), d.bools(rows, 1, 2)
     robust = {"robust_masking": True} if d.generation == 2 else {}
     return [layers.Softmax()(x, mask=mask), layers.Softmax(**robust)(x, mask=mask)]
+
+
+functions_of_ops.draws = masked_softmax.draws = 1

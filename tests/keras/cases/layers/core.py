@@ -52,3 +52,6 @@ def policies(d):
 
 
 policies.draws = 4
+
+
+ternary_dense.draws = identity.draws = 1
