@@ -103,6 +103,8 @@ class CallRule(Rule):
         self.check_settings(operator.attributes)
 
     def check_settings(self, settings: Config) -> None:
+        if self.traits is not None:
+            precision.compute_dtype(settings["dtype"])  # A quantized layer has odd settings too.
         taken = {self.spelling.get(p.name, p.name) for p in self.parameters}
         known = {ARGS, *taken, *self.ignores, *self.dialect.irrelevant, *self._switches(settings)}
         for name, value in settings.items():

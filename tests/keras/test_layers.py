@@ -75,6 +75,22 @@ def test_bilinear_upsampling_once_lined_up_corners(version, expected, tmp_path):
     assert answer(tmp_path, row, wider, version=version).ravel().tolist() == expected
 
 
+@pytest.mark.parametrize(
+    ("version", "expected"), [("3.15.0", [0.375, 0.125, 0]), ("3.16.0", [0.625, 0.375, 0])]
+)
+def test_sparsemax_once_gave_no_distribution(version, expected, tmp_path):
+    assert answer(tmp_path, activation("sparsemax"), version=version).ravel().tolist() == expected
+
+
+def test_a_layer_that_keras_quantized_says_so(tmp_path):
+    with pytest.raises(
+        GraphferryError, match=r"(?s)quantized by Keras \(int8_from_float32.*--precision int8"
+    ):
+        policy = {"class_name": "QuantizedDTypePolicy", "config": {"mode": "int8", "source_name": "float32"}}
+        config = {"class_name": "Int8QuantizationConfig", "config": {}}
+        answer(tmp_path, layer("Dense", "y", units=2, dtype=policy, quantization_config=config))
+
+
 def test_a_users_layer_is_not_taken_for_that_of_an_application(tmp_path):
     with pytest.raises(GraphferryError, match="survival"):
         answer(tmp_path, layer("StochasticDepth", "y", survival=0.5))
