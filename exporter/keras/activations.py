@@ -79,7 +79,7 @@ _KEEP_INTEGERS = ("linear", "relu", "relu6")
 
 def activation_layer(config: Config) -> dict[str, Config]:
     """The `children` of a layer whose activation may be a layer with weights, as a PReLU is."""
-    activation = config.get("activation")
+    activation: Any = config.get("activation")
     return {"activation": activation} if _is_layer(activation) else {}
 
 

@@ -85,7 +85,7 @@ def _kernel_positions(sources: Array, filters: int, implementation: int, is_last
     count = len(sources) * filters
     units = np.arange(count).reshape(-1, filters) if is_last else np.arange(count).reshape(filters, -1).T
     if implementation == 2:  # a full matrix from inputs to units
-        return sources.clip(0)[..., None] * count + units[:, None]
+        return np.asarray(sources.clip(0)[..., None] * count + units[:, None])
     if implementation != 3:
         raise Unsupported(f"has implementation={implementation!r:.60}")
     # Only the weights that are used, one unit's after another's.
