@@ -19,9 +19,12 @@ def test_the_language_model_goes_on_with_the_text_that_it_learned():
     assert lines == ["The ferry leaves the island at noon. Gul", "Gulls follow it past the lighthouse, and"]
 
 
-@pytest.mark.parametrize("page", ["docs/programs.md"])
+PAGES = {"docs/programs.md": "models/digits/1/model.onnx", "docs/training.md": "run/step-000000025.gfp"}
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_a_pages_programs_run_one_after_another(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     programs = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     exec("\n".join(programs), {})
-    assert (tmp_path / "models/digits/1/model.onnx").is_file()
+    assert (tmp_path / PAGES[page]).is_file()
