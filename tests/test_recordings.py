@@ -33,6 +33,11 @@ FAMILIES = {
     for file in sorted((folder / "cases").rglob("*.py"))
     for suffix, left_out in formats.items()
 }
+# Where older releases of Keras compute differently, they have recordings of their own.
+for _name in ("attention-3.15", "masks-3.15", "masks-3.3"):
+    FAMILIES[KERAS / "recorded" / f"{_name}.npz"] = FAMILIES[
+        KERAS / "recorded" / f"{_name.partition('.')[0]}.npz"
+    ]
 
 
 def label(archive):

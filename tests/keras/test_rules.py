@@ -17,7 +17,15 @@ FOLDER = Path(os.environ.get("KERAS_RECORDINGS", IN_REPOSITORY))
 pytestmark = pytest.mark.usefixtures("listed_here")
 
 
-@pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
+def with_marks(recording):
+    """Older releases run with the slow tests, as do the later draws of the families that take longest."""
+    family, _, release = recording.file.stem.partition("-")
+    is_long = family in ("attention", "graphs", "masks", "recurrent") and not recording.name.endswith("-0")
+    is_slow = FOLDER == IN_REPOSITORY and ("." in release or is_long)
+    return pytest.param(recording, id=str(recording), marks=[pytest.mark.slow] * is_slow)
+
+
+@pytest.mark.parametrize("recording", [with_marks(each) for each in all_recordings(FOLDER)])
 def test_export_gives_kerass_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 

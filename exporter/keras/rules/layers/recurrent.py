@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -82,7 +83,8 @@ def recurrent(
         flags = op.Squeeze(flags, [2])
     zeros_if_masked = zero_output_for_mask and not (is_keras_2 and cell.type == "ConvLSTMCell")
     by_step = None if flags is None else in_order(op.cast(flags, "bool"))
-    steps = Steps(in_order(x), by_step, zeros_if_masked, return_sequences)
+    first_output = None if flags is None else _first_output(op, stack, states)
+    steps = Steps(in_order(x), by_step, zeros_if_masked, return_sequences, first_output)
     if is_native(op, steps, stack):
         y, lasts = run_natively(op, steps, stack, states)
     else:
@@ -129,6 +131,17 @@ def _first_states(op: Emitter, given: Sequence[Value], carried: Sequence[Value])
         return given or carried
     has_begun = op.Max(*(op.ReduceMax(op.Abs(state), keepdims=0) for state in carried)) > 0
     return [op.Where(has_begun, own, first) for own, first in zip(carried, given, strict=True)]
+
+
+def _first_output(op: Emitter, stack: Sequence[Layer], states: Sequence[Value]) -> Value | None:
+    """Up to Keras 2.2.4, but not in tf.keras of that number, a masked step gives the first state."""
+    if not re.fullmatch(r"2\.([01]\..*|2\.[0-4])", op.source["keras_version"]):
+        return None
+    if len(stack) > 1:
+        raise Unsupported(
+            "has a mask and stacked cells, and is from Keras 2.2.4 or older", "Save it with a newer one"
+        )
+    return states[0] if states else None
 
 
 def _in_the_usual_layout(op: Emitter, cell: Layer) -> Layer:

@@ -1,7 +1,7 @@
 """Run cells over the steps of a sequence: as ONNX's operators where those compute the same, else in a loop.
 
 Sequences are [steps, rows, ...] here. A masked step changes no state. Its output is zeros, or else repeats
-the output before it, of which the first is zeros.
+the output before it, of which the first is usually zeros.
 """
 
 from __future__ import annotations
@@ -41,6 +41,7 @@ class Steps(NamedTuple):
     mask: Value | None  # bool[steps, rows, ...]
     zeros_if_masked: bool
     keeps_all_outputs: bool  # or only the last
+    first_output: Value | None  # what a masked step repeats before any other, if not zeros
 
 
 def is_native(op: Emitter, steps: Steps, cells: Sequence[Layer]) -> bool:
@@ -74,12 +75,14 @@ def run_natively(op: Emitter, steps: Steps, cells: Sequence[Layer], states: Sequ
         if firsts and packing:  # The operator leaves zeros in a row without steps.
             own = [op.Where(packing.has_steps, new, old) for new, old in zip(own, firsts, strict=True)]
         lasts += own
+    before = None if steps.first_output is None else _in_every_row(op, steps.first_output, steps.x)
     if not steps.keeps_all_outputs:
+        last = last if before is None else own[0]
         return op.Where(
             packing.keeps_last_step, last, 0
         ) if packing and steps.zeros_if_masked else last, lasts
     if packing:
-        y = packing.with_zeros(y) if steps.zeros_if_masked else packing.with_repeats(y, None)
+        y = packing.with_zeros(y) if steps.zeros_if_masked else packing.with_repeats(y, before)
     return _like(steps.x, y), lasts
 
 
@@ -133,7 +136,8 @@ def run_in_a_loop(
 
     # One step ahead of the loop shows the shapes, and is itself computed only where they are not known.
     y, following = step(steps.x[0], [_in_every_row(op, state, steps.x) for state in states])
-    firsts = zip([op.constant(0, steps.x.dtype), *states], [y, *following], strict=True)
+    before = op.constant(0, steps.x.dtype) if steps.first_output is None else steps.first_output
+    firsts = zip([before, *states], [y, *following], strict=True)
     carried = [
         op.Expand(first, op.ints(op.size(steps.x, 1), op.Shape(new, start=1))) for first, new in firsts
     ]
