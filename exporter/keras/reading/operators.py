@@ -47,7 +47,7 @@ class OperatorWriter:
             if kwargs.get("training"):
                 meta["refusal"] = "it is called with training=True, so it is random. Call it without that"
             else:
-                kept = {key: settings[key] for key in ("dtype", "mask") if key in settings}
+                kept: Config = {key: settings[key] for key in ("dtype", "mask") if key in settings}
                 meta["inference"] = _operator(form, args[:1], kept, {}, outputs, OperatorMeta())
         state = self._state_of(layer, path)
         following = self._outputs(f"{path}/next_state", len(state))

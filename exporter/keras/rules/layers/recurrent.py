@@ -12,10 +12,10 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.composites.tensor.slicing import flip
+from graphferry.exporter.keras import cells
 from graphferry.exporter.keras.dialect import Layer, keras, keras_version, state_shape
 from graphferry.exporter.keras.masks import sequence_layers_pass_masks, with_mask
-from graphferry.exporter.keras.rules.layers import recurrent_cells as cells
-from graphferry.exporter.keras.rules.layers.recurrent_steps import (
+from graphferry.exporter.keras.recurrence import (
     Steps,
     is_native,
     run_in_a_loop,

@@ -9,14 +9,12 @@ from graphferry.exporter.composites.tensor.layout import with_size
 from graphferry.exporter.composites.tensor.slicing import split_evenly
 from graphferry.exporter.keras import windows
 from graphferry.exporter.keras.activations import activate
+from graphferry.exporter.keras.cells import UNUSED, Stepped, state_sizes, step_of
 from graphferry.exporter.keras.dialect import Layer, keras
 from graphferry.exporter.keras.serialized import Config, numbered
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
-
-Stepped = tuple[Value, list[Value]]
+from graphferry.exporter.lowering import Emitter, Value
 
 _WEIGHTS = "kernel recurrent_kernel bias:use_bias"
-UNUSED = "dropout recurrent_dropout units implementation unit_forget_bias enable_caching_device"
 
 
 def _one_state(config: Config) -> list[int]:
@@ -146,25 +144,3 @@ def stacked_cells(
         x, new = step_of(op, cell, x, own, constants)
         following += new
     return x, following
-
-
-def step_of(op: Emitter, cell: Layer, x: Value, states: Sequence[Value], constants: Any) -> Stepped:
-    y, following = cell(op, x, list(states), constants=constants)
-    return y, [following] if isinstance(following, Value) else list(following)
-
-
-def cells_in(cell: Layer) -> list[Layer]:
-    """Return the cells of a stack, in order, or else the one cell."""
-    if cell.type != "StackedRNNCells":
-        return [cell]
-    return [inner for child in cell.children().values() for inner in cells_in(child)]
-
-
-def state_sizes(cell: Layer) -> list[Any]:
-    sizes: list[Any] = []
-    for inner in cells_in(cell):
-        traits = inner.checked_rule().traits
-        if not (traits and (own := traits.state_size(inner.config))):
-            raise Unsupported(f"holds the cell {inner.type}, whose plugin gives no `state_size`")
-        sizes += own
-    return sizes

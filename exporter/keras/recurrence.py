@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from graphferry.exporter.composites.tensor.layout import with_trailing_axes
+from graphferry.exporter.keras.cells import Stepped, state_sizes
 from graphferry.exporter.keras.dialect import Layer, keras_version
-from graphferry.exporter.keras.rules.layers.recurrent_cells import Stepped, state_sizes
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.rules import is_ours
 from graphferry.exporter.rewrites.recurrent.formulas import LINEAR, Activation
