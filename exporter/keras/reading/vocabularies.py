@@ -147,7 +147,7 @@ def _lines(data: bytes, config: Config) -> list[str]:
 
 
 def _with_one_line_fewer(lines: list[str], *, may_have_empty_token: bool) -> list[str]:
-    """Restore a token that is a line feed, or drop an editor's last one, where nothing else can be meant."""
+    """Restore a token that is a line feed, where no other can be meant. Or drop an editor's last one."""
     empty = [i for i, line in enumerate(lines) if not line and (i or may_have_empty_token)]
     are_characters = len({line for line in lines if len(line) > 1}) <= 1  # but for the one for unknown tokens
     if len(empty) == 2 and empty[0] + 1 == empty[1] and (are_characters or not may_have_empty_token):

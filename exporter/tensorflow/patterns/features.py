@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from graphferry.exporter.composites.text.hashing import crossed_by_rows
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.patterns.matching import Matcher, attribute
-from graphferry.exporter.tensorflow.rules.text.hashing import crossed_by_rows
 from graphferry.ir.operator import Operator
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from graphferry.exporter.keras.dialect import keras, keras_version
-from graphferry.exporter.lowering import Emitter, Unsupported, Value
+from graphferry.exporter.keras.pictures import cast_pictures, pictures
+from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import DType
 
 keras.only_in_training(
@@ -18,19 +19,8 @@ keras.only_in_training(
 )
 keras.only_in_training("RandomBrightness RandomContrast", otherwise="KeepOrCastPictures")
 
-
-@keras.layer("KeepPictures")
-def pictures(op: Emitter, x: Any) -> Value:
-    if not isinstance(x, Value):
-        raise Unsupported(
-            "is given a dict, and only a tensor of pictures is handled", "Call it on the pictures"
-        )
-    return x
-
-
-@keras.layer("CastPictures")
-def cast_pictures(op: Emitter, x: Any, *, dtype: DType) -> Value:
-    return op.cast(pictures(op, x), dtype) if keras_version(op) >= (2, 8) else pictures(op, x)
+keras.layer("KeepPictures")(pictures)
+keras.layer("CastPictures")(cast_pictures)
 
 
 @keras.layer("KeepOrCastPictures")

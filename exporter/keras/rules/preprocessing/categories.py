@@ -8,13 +8,13 @@ import numpy as np
 
 from graphferry.exporter.composites.tensor.checks import checked
 from graphferry.exporter.composites.tensor.layout import merge_axes, moved
+from graphferry.exporter.composites.text.hashing import crossed_by_rows
 from graphferry.exporter.composites.text.strings import concatenated, decimal, string_constant
 from graphferry.exporter.keras.dialect import keras, keras_version
-from graphferry.exporter.keras.rules.preprocessing.encoding import encoded, mode_named, stored
+from graphferry.exporter.keras.encoding import encoded, hash_bucket, mode_named, stored
 from graphferry.exporter.keras.serialized import Config
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.exporter.tensorflow.rules.text.hashing import crossed_by_rows
 from graphferry.ir.types import STRING, Array, DType, as_dtype, is_float
 
 _CROSS_KEY = 0xDECAFCAFFE  # tf.sparse.cross_hashed's default
@@ -82,7 +82,7 @@ def _quantiles(summary: Array, count: int) -> Array:
 def _closed_above(upper_ends: Any) -> Array:
     """In TensorFlow 2.4 and 2.5 a bin includes its upper end, and the last one takes all that is larger."""
     ends = np.asarray(upper_ends, "float32")[:-1]
-    return np.nextafter(ends[ends < np.inf], np.float32(np.inf))
+    return np.asarray(np.nextafter(ends[ends < np.inf], np.float32(np.inf)))
 
 
 @keras.layer("Discretization", state=_summary, ignores="epsilon sparse")
@@ -112,17 +112,6 @@ def discretization(
         dtype = as_dtype("int32")
     indices = _unsqueezed_for_one_hot(op, indices, output_mode)
     return encoded(op, indices, output_mode, len(boundaries) + 1, dtype)
-
-
-def hash_bucket(op: Emitter, x: Value, count: int, salt: int | Sequence[int] | None) -> Value:
-    """A number is hashed as its text."""
-    text = x if x.dtype == STRING else raw_op(op, "AsString", x)
-    if salt is None:
-        bucket: Value = raw_op(op, "StringToHashBucketFast", text, num_buckets=count)
-    else:
-        key = [salt, salt] if isinstance(salt, int) else list(salt)
-        bucket = raw_op(op, "StringToHashBucketStrong", text, num_buckets=count, key=key)
-    return bucket
 
 
 @keras.layer("Hashing", autocast=False, ignores="sparse")

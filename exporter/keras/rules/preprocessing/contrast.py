@@ -6,7 +6,7 @@ from typing import Any
 from graphferry.exporter.composites.tensor.layout import merge_axes, moved
 from graphferry.exporter.keras.dialect import keras
 from graphferry.exporter.keras.images import as_nhwc
-from graphferry.exporter.keras.rules.preprocessing.augmentation import pictures
+from graphferry.exporter.keras.pictures import pictures
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.tensorflow.images import mirror_pad
 from graphferry.ir.types import DType

@@ -6,7 +6,7 @@ from typing import Any
 
 from graphferry.exporter.keras import images
 from graphferry.exporter.keras.dialect import keras, keras_version
-from graphferry.exporter.keras.rules.preprocessing.augmentation import cast_pictures, pictures
+from graphferry.exporter.keras.pictures import cast_pictures, pictures
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.ir.onnx.emit.control_flow import branch
 from graphferry.ir.types import DType, Type
@@ -104,10 +104,8 @@ def random_crop(
 
     def cropped(batch: Value) -> Value:
         if version < (2, 7):  # The smallest picture of its proportions that covers the result.
-            covering = op.Max(
-                op.Gather(op.Shape(batch), [1, 2]) * [width, height] / op.Gather(op.Shape(batch), [2, 1]),
-                list(size),
-            )
+            old = _sizes(op, batch)
+            covering = op.Max(old * [width, height] / op.Gather(old, [1, 0]), list(size))
             return _middle(op, _bilinear(op, batch, covering), size)
         if version < (3, 6):
             return _largest_part_resized(op, batch, size)

@@ -7,8 +7,7 @@ import numpy as np
 
 from graphferry.exporter.composites.math.elementary import atan2
 from graphferry.exporter.composites.tensor.layout import merge_axes, moved, swap_last_axes
-from graphferry.exporter.keras.dialect import keras
-from graphferry.exporter.keras.rules.ops.fourier import stft
+from graphferry.exporter.keras.dialect import Layer, keras
 from graphferry.exporter.keras.serialized import Config
 from graphferry.exporter.keras.windows import convolve, is_channels_last
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
@@ -50,14 +49,12 @@ def mel_spectrogram(
     min_power: float,
     ref_power: float,
 ) -> Value:
-    real, imaginary = stft(
-        op,
-        op.cast(x, dtype),
-        sequence_length=sequence_length,
-        sequence_stride=sequence_stride,
-        fft_length=fft_length,
-        window=window,
-    )
+    framing = {
+        "sequence_length": sequence_length,
+        "sequence_stride": sequence_stride,
+        "fft_length": fft_length,
+    }
+    real, imaginary = Layer("ops.STFT", framing, {})(op, op.cast(x, dtype), window=window)
     power = real * real + imaginary * imaginary
     power = power if mag_exp == 2 else op.Pow(op.Sqrt(power), op.constant(mag_exp, dtype))
     y = power @ op.constant(

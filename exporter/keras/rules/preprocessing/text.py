@@ -11,8 +11,8 @@ from typing import Any
 from graphferry.exporter.composites.tensor.slicing import END
 from graphferry.exporter.composites.text.strings import concatenated, flat, string_constant
 from graphferry.exporter.keras.dialect import keras
-from graphferry.exporter.keras.rules.preprocessing.encoding import mode_named, stored
-from graphferry.exporter.keras.rules.preprocessing.lookup import VOCABULARY_SETTINGS, Vocabulary, idf_state
+from graphferry.exporter.keras.encoding import mode_named, stored
+from graphferry.exporter.keras.vocabulary import VOCABULARY_SETTINGS, Vocabulary, idf_state
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
 from graphferry.ir.onnx.emit.control_flow import map_steps
@@ -49,19 +49,17 @@ def text_vectorization(
     if "punctuation" in (standardize or ""):
         x = raw_op(op, "StaticRegexReplace", x, pattern=_PUNCTUATION, rewrite="")
 
+    is_lowered = "lower" in (standardize or "")
+
     def lowered(texts: Value) -> Value:
-        return raw_op(op, "StringLower", texts) if "lower" in (standardize or "") else texts
+        return raw_op(op, "StringLower", texts) if is_lowered else texts
 
     def result(tokens: Value, length: Value | int | None) -> Value:
         y = vocabulary.encoded(vocabulary.indices_of(tokens), as_dtype("float32"))
         return y if length is None or mode != "int" else _cut_or_padded(op, y, length)
 
     if not split:
-        x = (
-            _for_each_text(op, x, lambda text: op.scalar(lowered(text)))
-            if "lower" in (standardize or "")
-            else x
-        )
+        x = _for_each_text(op, x, lambda text: op.scalar(lowered(text))) if is_lowered else x
         return result(_ngrams(op, x, ngrams), output_sequence_length)
 
     def tokens_of(text: Value) -> Value:
@@ -98,13 +96,13 @@ def _for_each_row(op: Emitter, x: Value, compute: Callable[[Value], Value]) -> V
 
 
 def _split(op: Emitter, text: Value, split: str) -> Value:
-    tokens: Value
     if split == "whitespace":
         _, tokens, _ = raw_op(op, "StringSplitV2", text, string_constant(op, ""))
     else:
         _, codes = raw_op(op, "UnicodeDecode", text, input_encoding="UTF-8")
         splits = op.Range(0, op.size(codes, 0) + 1, 1)
         tokens = raw_op(op, "UnicodeEncode", codes, splits, output_encoding="UTF-8")
+    assert isinstance(tokens, Value)
     return tokens
 
 

@@ -14,6 +14,7 @@ from graphferry.exporter.composites.tensor.ragged import (
 )
 from graphferry.exporter.composites.tensor.sequences import Sequences
 from graphferry.exporter.composites.tensor.sparse import column, product
+from graphferry.exporter.composites.text.hashing import bucket, chained
 from graphferry.exporter.composites.text.strings import (
     concatenated,
     decimal,
@@ -32,25 +33,19 @@ _MURMUR_SEED = 0xDECAFCAFFE
 _CROSS_SEPARATOR = "_X_"
 
 
-def _bucket(op: Emitter, hashes: Value, count: Value | int) -> Value:
-    """With no buckets, the result is still an int64 that is not negative."""
-    count = op.scalar(op.ints(count))
-    return op.cast(op.Mod(hashes, op.cast(op.Where(count > 0, count, 2**63 - 1), "uint64")), "int64")
-
-
 @tf.rule("StringToHashBucketFast")
 def hash_bucket_fast(op: Emitter, x: Value, *, num_buckets: int) -> Value:
-    return shaped_like(op, _bucket(op, hashed(op, x), num_buckets), x)
+    return shaped_like(op, bucket(op, hashed(op, x), num_buckets), x)
 
 
 @tf.rule("StringToHashBucket")
 def hash_bucket(op: Emitter, x: Value, *, num_buckets: int) -> Value:
-    return shaped_like(op, _bucket(op, hashed(op, x, "murmur", [_MURMUR_SEED, 0]), num_buckets), x)
+    return shaped_like(op, bucket(op, hashed(op, x, "murmur", [_MURMUR_SEED, 0]), num_buckets), x)
 
 
 @tf.rule("StringToHashBucketStrong")
 def hash_bucket_strong(op: Emitter, x: Value, *, num_buckets: int, key: list[int]) -> Value:
-    return shaped_like(op, _bucket(op, hashed(op, x, "siphash", key), num_buckets), x)
+    return shaped_like(op, bucket(op, hashed(op, x, "siphash", key), num_buckets), x)
 
 
 class _Column(NamedTuple):
@@ -84,17 +79,6 @@ def _combinations(
     return crosses, chosen[::-1]
 
 
-def _chained(op: Emitter, first: Value, second: Value) -> Value:
-    """FingerprintCat64."""
-
-    def fold(x: Value) -> Value:
-        return op.BitwiseXor(x, op.BitShift(x, 47, direction="RIGHT"))
-
-    factor = op.constant(0xC6A4A7935BD1E995, "uint64")
-    mixed = op.BitwiseXor(op.BitwiseXor(first, factor), fold(second * factor) * factor)
-    return fold(fold(mixed * factor) * factor)
-
-
 def _joined_cross(op: Emitter, columns: Sequence[_Column], separator: Value) -> tuple[Sequences, Value]:
     crosses, parts = _combinations(op, columns, (decimal(op, x) for x, _ in columns))
     return crosses, concatenated(op, parts, separator)
@@ -107,20 +91,8 @@ def _cross(
         return _joined_cross(op, columns, string_constant(op, _CROSS_SEPARATOR))
     prints = (hashed(op, x) if x.dtype == STRING else op.cast(x, "uint64") for x, _ in columns)
     crosses, parts = _combinations(op, columns, prints)
-    hashes = functools.reduce(functools.partial(_chained, op), parts, op.constant(key % 2**64, "uint64"))
-    return crosses, _bucket(op, hashes, buckets)
-
-
-def crossed_by_rows(op: Emitter, columns: Sequence[Value], buckets: int, key: int) -> Value:
-    """Return a matrix of the hashed crosses of matrices. The last column varies fastest."""
-    rows, width = op.size(columns[0], 0), op.constant(1)
-    hashes = op.constant([[key % 2**64]], "uint64")
-    for x in columns:
-        prints = shaped_like(op, hashed(op, x), x) if x.dtype == STRING else op.cast(x, "uint64")
-        width *= op.size(x, 1)
-        hashes = op.reshape(_chained(op, op.Unsqueeze(hashes, [2]), op.Unsqueeze(prints, [1])), rows, width)
-    # With no rows, TensorFlow finds no longest one.
-    return op.reshape(_bucket(op, hashes, buckets), rows, op.Where(rows > 0, width, 0))
+    hashes = functools.reduce(functools.partial(chained, op), parts, op.constant(key % 2**64, "uint64"))
+    return crosses, bucket(op, hashes, buckets)
 
 
 def _as_sparse(op: Emitter, rows: Sequences, values: Value) -> _Sparse:
@@ -182,7 +154,7 @@ def sparse_cross_hashed(
     prints = (fingerprints(x, position >= len(values)) for position, (x, _) in enumerate(columns))
     crosses, parts = _combinations(op, columns, prints)
     return _as_sparse(
-        op, crosses, _bucket(op, functools.reduce(functools.partial(_chained, op), parts), buckets)
+        op, crosses, bucket(op, functools.reduce(functools.partial(chained, op), parts), buckets)
     )
 
 

@@ -64,6 +64,7 @@ def feature_space(d):
     )
     model = keras.Model(features.get_inputs(), features.get_encoded_features())
     d.keeps, d.container = [model], "keras"
+    d.load = lambda model, file: model  # as above
     given = {name: d.floats(rows, 1) for name in seen} | {
         name: d.strings(rows, 1, choices=WORDS) for name in ("port", "name")
     }

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from graphferry.exporter.composites.tensor.indexing import one_hot
 from graphferry.exporter.keras.dialect import keras_version
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.tensorflow.raw_ops import raw_op
-from graphferry.ir.types import Array, DType
+from graphferry.ir.types import STRING, Array, DType
 
 _OLDER_NAMES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
@@ -47,3 +49,14 @@ def encoded(
     amounts = op.constant([], dtype) if weights is None else op.cast(weights, dtype)
     counts: Value = raw_op(op, "DenseBincount", indices, depth, amounts, binary_output=mode == "multi_hot")
     return counts
+
+
+def hash_bucket(op: Emitter, x: Value, count: int, salt: int | Sequence[int] | None) -> Value:
+    """A number is hashed as its text."""
+    text = x if x.dtype == STRING else raw_op(op, "AsString", x)
+    if salt is None:
+        bucket: Value = raw_op(op, "StringToHashBucketFast", text, num_buckets=count)
+    else:
+        key = [salt, salt] if isinstance(salt, int) else list(salt)
+        bucket = raw_op(op, "StringToHashBucketStrong", text, num_buckets=count, key=key)
+    return bucket
