@@ -34,7 +34,12 @@ FAMILIES = {
     for suffix, left_out in formats.items()
 }
 # Where older releases of Keras compute differently, they have recordings of their own.
-for _name in ("attention-3.15", "masks-3.15", "masks-3.3"):
+for _name in (
+    "attention-3.15",
+    "masks-3.15",
+    "masks-3.3",
+    *(f"changed_preprocessing-{release}" for release in ("2.6", "3.3", "3.7")),
+):
     FAMILIES[KERAS / "recorded" / f"{_name}.npz"] = FAMILIES[
         KERAS / "recorded" / f"{_name.partition('.')[0]}.npz"
     ]
