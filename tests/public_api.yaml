@@ -5,12 +5,14 @@ python:
   graphferry.Client.close: {parameters: '', summary: Close the connection.}
   graphferry.Client.infer: {parameters: 'model, inputs, *, version='''', timeout=None, sequence_id=None, sequence_start=False, sequence_end=False', summary: 'Return every output of `model`, by name. Strings come back as `bytes`; `timeout` is in seconds.'}
   graphferry.GraphferryError: {kind: class, caught_by: [GraphferryError, Exception], summary: 'A model, program or request was refused. The message names the cause.'}
-  graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=(), threads=None, device=''cpu'', tuning=None', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
+  graphferry.Session: {kind: class, parameters: 'source, *, op_libraries=(), threads=None, device=''cpu'', tuning=None, checkpoints=None, checkpoint_every=1000, keep_checkpoints=3', summary: 'Runs `source`, an exported folder or a program, through onnxruntime on the CPU.'}
+  graphferry.Session.steps: {}
+  graphferry.Session.save_checkpoint: {parameters: '', summary: 'Save a checkpoint now, as after the last step, and return its file.'}
   graphferry.Session.run: {parameters: 'feeds, fetch=None', summary: 'Return an array for each variable or name in `fetch`, which defaults to the outputs.'}
   graphferry.custom_ops: {kind: module, summary: 'The native library, and the declaration of [custom ops](custom-ops.md).'}
   graphferry.export: {parameters: 'source, out_dir, *, inputs=None, outputs=None, signature=None, all_signatures=False, stateful=False, tag=None, bind=None, shapes=None, rename=None, nchw=None, opset=None, precision=''fp32'', samples=None, max_error=None, portable=False, op_libraries=(), check=True, progress=...', summary: 'Prune a model or a program for inference, write `out_dir/model.onnx`, and return an `Export`. See [exporting.md](exporting.md).'}
   graphferry.ir: {kind: module, summary: 'Programs: build or hold one, train it, and prune it for inference.'}
-  graphferry.load: {parameters: 'path, *, signature=None, tag=None', summary: 'Read a model as a `Program`. `path` is any of its files, their common prefix, or a folder or archive that holds it.'}
+  graphferry.load: {parameters: 'path, *, signature=None, tag=None, trainable=False', summary: 'Read a model as a `Program`. `path` is any of its files, their common prefix, or a folder or archive that holds it.'}
   graphferry.pipelines: {kind: module, summary: 'Pipelines: programs that take encoded pictures, and give the answer.'}
   graphferry.exporter.Export: {kind: class, parameters: 'path, inputs, outputs, custom_ops, report, optional_inputs=(), signatures=(), problems={}, accuracy=None, accuracy_by_signature={}', summary: What `export` wrote.}
   graphferry.exporter.Export.path: {}
@@ -101,7 +103,8 @@ python:
   graphferry.ir.Role.SCHEDULE: {value: schedule}
   graphferry.ir.Role.RPC: {value: rpc}
   graphferry.ir.Role.DISTRIBUTED: {value: distributed}
-  graphferry.ir.Variable: {kind: class, parameters: 'program, name, type, is_data=False, need_check_feed=False, persistable=False, stop_gradient=False, weight=None, block=None, meta={}', special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, pow, matmul, rmatmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: 'A name that operators read and write, any number of times.'}
+  graphferry.ir.Variable: {kind: class, parameters: 'program, name, type, is_data=False, need_check_feed=False, persistable=False, stop_gradient=False, weight=None, block=None, meta={}', special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, floordiv, rfloordiv, mod, rmod, pow, rpow, matmul, rmatmul, neg, abs, and, rand, or, ror, xor, rxor, invert, lt, le, gt, ge, getitem, iter, len], summary: 'A name that operators read and write, any number of times.'}
+  graphferry.ir.Variable.dtype: {}
   graphferry.ir.Variable.program: {}
   graphferry.ir.Variable.name: {}
   graphferry.ir.Variable.type: {}
@@ -112,18 +115,24 @@ python:
   graphferry.ir.Variable.weight: {}
   graphferry.ir.Variable.block: {}
   graphferry.ir.Variable.meta: {}
-  graphferry.ir.Variable.dtype: {}
   graphferry.ir.Variable.shape: {}
   graphferry.ir.Variable.kind: {}
   graphferry.ir.Variable.rank: {}
   graphferry.ir.Variable.numpy: {parameters: '', summary: Return the stored value of a weight.}
   graphferry.ir.Variable.copy_to: {parameters: 'program, name=None', summary: Declare a copy of this variable in another program.}
+  graphferry.ir.Variable.T: {}
+  graphferry.ir.Variable.astype: {parameters: dtype, summary: Cast it.}
+  graphferry.ir.Variable.reshape: {parameters: '*shape, order=''C''', summary: 'Take sizes, or one sequence of them. Each is a number, a variable, or a name from a `shape`.'}
+  graphferry.ir.Variable.sum: {parameters: 'axis=None, dtype=None, out=None, keepdims=False', summary: 'Bools and integers are added in 64 bits, unless `dtype` says otherwise.'}
+  graphferry.ir.Variable.mean: {parameters: 'axis=None, dtype=None, out=None, keepdims=False', summary: 'That of bools or integers is float64, unless `dtype` says otherwise.'}
   graphferry.ir.assign: {parameters: 'target, value', summary: 'Overwrite a variable: operators added after this read the new value, and a weight keeps it.'}
   graphferry.ir.attribute_scope: {parameters: '**defaults', summary: Set defaults for the `ir.ops` and `ir.nn` functions that have attributes of these names.}
+  graphferry.ir.check: {parameters: 'condition, message', summary: Fail the run with `message` unless every element of `condition` is true.}
   graphferry.ir.components: {parameters: x, summary: Return the dense inputs that stand for a sparse or ragged one.}
   graphferry.ir.cond: {parameters: 'pred, then_fn, else_fn=None', summary: 'Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables.'}
   graphferry.ir.constant: {parameters: 'value, dtype=None, *, name=None', summary: 'Make a constant. Python floats are float32, and integers int64.'}
-  graphferry.ir.data: {parameters: 'name, shape, dtype=''float32'', *, default=None', summary: Declare an input. A name in `shape` is a size that must be the same wherever it appears.}
+  graphferry.ir.control_dependencies: {parameters: needed, summary: 'Compute the values that these variables have now, before anything that is built inside.'}
+  graphferry.ir.data: {parameters: 'name, shape, dtype=''float32'', *, default=None, need_check_feed=True', summary: Declare an input. A name in `shape` is a size that must be the same wherever it appears.}
   graphferry.ir.device_scope: {parameters: device, summary: Record the device that new operators are meant for. It reaches their ONNX nodes as metadata.}
   graphferry.ir.function: {parameters: python_function, summary: 'Make a reusable block: it is built once for each set of argument types, and its weights are shared.'}
   graphferry.ir.gradient_override: {parameters: rules, summary: 'Differentiate new operators of these types by other rules, as in {"Round": "Identity"}.'}
@@ -139,6 +148,7 @@ python:
   graphferry.ir.ragged_data: {parameters: 'name, shape, dtype=''float32'', *, lod_level=1', summary: 'Declare a ragged input, fed as `NAME.values`, of this shape, and `NAME.offsets_0` and so on.'}
   graphferry.ir.register_gradient: {parameters: '*names', summary: 'Register a rule for these operator types, or under a new name for `ir.gradient_override`.'}
   graphferry.ir.role_scope: {parameters: role, summary: Give new operators this role.}
+  graphferry.ir.scan: {parameters: 'step, init, xs, *, reverse=False', summary: 'Carry a state along the first axis of `xs`. `step(state, x)` returns the next state and a result.'}
   graphferry.ir.sparse_data: {parameters: 'name, shape, dtype=''float32''', summary: 'Declare a sparse input, fed as `NAME.indices` [entries, rank], `NAME.values` and `NAME.shape`.'}
   graphferry.ir.to_dense: {parameters: x, summary: 'Fill a sparse value''s gaps, or the ends of a ragged one''s rows, with zeros (or empty strings).'}
   graphferry.ir.while_loop: {parameters: 'cond_fn, body_fn, values', summary: 'While `cond_fn(*values)` holds, replace the values with `body_fn(*values)`. Return the last ones.'}
@@ -146,19 +156,35 @@ python:
   graphferry.ir.nn.avg_pool2d: {parameters: 'x, kernel_size, *, stride=None, padding=0, name=None', summary: Average each window of channels-first images. Padding does not count towards the average.}
   graphferry.ir.nn.batch_norm: {parameters: 'x, *, momentum=0.9, epsilon=1e-05, name=None', summary: 'Normalize axis 1 by the batch''s statistics in training, and by their moving averages in inference.'}
   graphferry.ir.nn.binary_cross_entropy: {parameters: 'logits, target, *, name=None', summary: 'The mean loss of `logits`, taken before the sigmoid, against the probabilities in `target`.'}
+  graphferry.ir.nn.cached_attention: {parameters: 'x, heads, cache=None, *, mask=None, name=None', summary: Causal `multi_head_attention` for steps that follow those in `cache`. Also return the longer cache.}
   graphferry.ir.nn.conv2d: {parameters: 'x, channels, kernel_size, *, stride=1, padding=0, dilation=1, groups=1, bias=True, name=None', summary: 'Convolve channels-first images, to give `channels` channels.'}
-  graphferry.ir.nn.cross_entropy: {parameters: 'logits, label, *, name=None', summary: 'Classes lie along the last axis. `label` holds class numbers, or probabilities of the logits'' shape.'}
+  graphferry.ir.nn.conv_transpose2d: {parameters: 'x, channels, kernel_size, *, stride=1, padding=0, output_padding=0, dilation=1, groups=1, bias=True, name=None', summary: 'Go back to the size that a `conv2d` with these arguments started from, plus `output_padding`.'}
+  graphferry.ir.nn.cross_entropy: {parameters: 'logits, label, *, ignore_index=None, name=None', summary: 'Classes lie along the last axis. `label` holds class numbers, or probabilities of the logits'' shape.'}
   graphferry.ir.nn.dropout: {parameters: 'x, rate=0.5, *, name=None', summary: 'In training only, zero each element with this probability and scale up the rest.'}
-  graphferry.ir.nn.embedding: {parameters: 'ids, count, features, *, dtype=''float32'', name=None', summary: Look each id up in a table of `count` rows.}
+  graphferry.ir.nn.embedding: {parameters: 'ids, count, features, *, dtype=''float32'', sparse=None, name=None', summary: Look each id up in a table of `count` rows.}
+  graphferry.ir.nn.embedding_bag: {parameters: 'ids, count, features, *, mode=''mean'', weights=None, padding_id=None, dtype=''float32'', sparse=None, name=None', summary: 'Pool the embeddings of each bag: a row of a ragged input, or the last axis of a dense one.'}
   graphferry.ir.nn.flatten: {parameters: 'x, *, name=None', summary: 'Keep the first axis, and join the others into one.'}
   graphferry.ir.nn.global_avg_pool2d: {parameters: 'x, *, name=None', summary: 'Average each channel of each image, to give (batch, channels).'}
+  graphferry.ir.nn.group_norm: {parameters: 'x, groups, *, epsilon=1e-05, name=None', summary: 'Normalize each of `groups` runs of channels, in each row on its own.'}
+  graphferry.ir.nn.gru: {parameters: 'x, units, *, lengths=None, state=None, direction=''forward'', name=None', summary: 'Like `lstm`, with a state of one tensor. The reset gate follows the product, as in PyTorch.'}
   graphferry.ir.nn.huber_loss: {parameters: 'prediction, target, *, delta=1.0, name=None', summary: 'Half the squared error up to `delta`, and linear beyond.'}
   graphferry.ir.nn.l1_loss: {parameters: 'prediction, target, *, name=None', summary: The mean absolute error.}
   graphferry.ir.nn.layer_norm: {parameters: 'x, *, epsilon=1e-05, name=None', summary: Normalize the last axis.}
   graphferry.ir.nn.linear: {parameters: 'x, features, *, bias=True, name=None', summary: Map the last axis to `features` values.}
+  graphferry.ir.nn.lstm: {parameters: 'x, units, *, lengths=None, state=None, direction=''forward'', name=None', summary: 'Return the outputs (batch, time, units) and the last state: (hidden, cell), each (batch, units).'}
   graphferry.ir.nn.max_pool2d: {parameters: 'x, kernel_size, *, stride=None, padding=0, name=None', summary: Take the maximum of each window of channels-first images.}
   graphferry.ir.nn.mse_loss: {parameters: 'prediction, target, *, name=None', summary: The mean squared error.}
   graphferry.ir.nn.multi_head_attention: {parameters: 'x, heads, *, context=None, mask=None, causal=False, name=None', summary: 'Let (batch, length, width) attend to `context`, by default itself, with projections in and out.'}
+  graphferry.ir.nn.shared: {parameters: 'function, name', summary: 'Return `function`, a layer or any function of layers, with one set of weights for all its calls.'}
+  graphferry.ir.nn.sparse_matmul: {parameters: 'x, matrix, *, name=None', summary: 'Multiply a sparse input (rows, k) by a dense (k, columns), without making it dense.'}
+  graphferry.ir.optim.LAMB: {kind: class, parameters: 'learning_rate=0.001, *, clip_norm=None, beta1=0.9, beta2=0.999, epsilon=1e-06, weight_decay=0.01', summary: 'AdamW, with each weight''s step scaled to the norm of that weight, unless either norm is 0.'}
+  graphferry.ir.optim.LAMB.learning_rate: {}
+  graphferry.ir.optim.LAMB.clip_norm: {}
+  graphferry.ir.optim.LAMB.minimize: {parameters: 'loss, parameters=None', summary: Make each run of the program one training step. Return each trained weight with its gradient.}
+  graphferry.ir.optim.LAMB.beta1: {}
+  graphferry.ir.optim.LAMB.beta2: {}
+  graphferry.ir.optim.LAMB.epsilon: {}
+  graphferry.ir.optim.LAMB.weight_decay: {}
   graphferry.ir.optim.SGD: {kind: class, parameters: 'learning_rate, momentum=0.0, *, clip_norm=None, nesterov=False, weight_decay=0.0', summary: Gradient descent. `weight_decay` adds that multiple of each weight to its gradient.}
   graphferry.ir.optim.SGD.learning_rate: {}
   graphferry.ir.optim.SGD.clip_norm: {}
@@ -409,6 +435,7 @@ python:
   graphferry.ir.ops.split_word_pieces: {parameters: 'words, *, vocabulary=''{}'', prefix=''##'', max_bytes=100, max_characters=0, split_unknown=False'}
   graphferry.ir.ops.sqrt: {parameters: x}
   graphferry.ir.ops.squeeze: {parameters: 'data, axes=None'}
+  graphferry.ir.ops.stack: {parameters: 'arrays, axis=0, *, name=None'}
   graphferry.ir.ops.stft: {parameters: 'signal, frame_step, window=None, frame_length=None, *, onesided=None'}
   graphferry.ir.ops.string_concat: {parameters: 'x, y'}
   graphferry.ir.ops.string_normalizer: {parameters: 'x, *, case_change_action=None, is_case_sensitive=None, locale=None, stopwords=None'}
@@ -436,6 +463,7 @@ python:
   graphferry.ir.ops.where: {parameters: 'condition, x, y'}
   graphferry.ir.ops.xor: {parameters: 'a, b'}
   graphferry.ir.ops.yolo_box: {parameters: 'x, image_sizes, anchors, *, class_num=1, conf_threshold=0.01, downsample_ratio=32, clip_bbox=True, scale_x_y=1.0, iou_aware=False, iou_aware_factor=0.5'}
+  graphferry.ir.ops.zeros: {parameters: 'shape, dtype=''float32'', *, name=None', summary: A tensor of zeros. Its shape may mix numbers and variables.}
   graphferry.plugin.Const: {summary: '`Const[int]`, `Const[list[int]]` and so on annotate an operand that must be constant. The rule gets Python numbers.'}
   graphferry.plugin.Emitter: {kind: class, special_methods: [getattr], summary: 'The first argument of a [rule](rules.md). Each ONNX operator is a method, as in `op.Add(x, 1)`.'}
   graphferry.plugin.Emitter.several: {parameters: 'op_type, count, /, *operands, **attributes', summary: Emit an operator with `count` results.}
@@ -449,21 +477,24 @@ python:
   graphferry.plugin.Ints: {summary: Annotates an operand that the rule gets as one int64 vector.}
   graphferry.plugin.Unsupported: {kind: class, parameters: 'reason, way_out=None', caught_by: [GraphferryError, Exception], summary: Raised by a rule for what it cannot translate exactly. `reason` follows the operator's type.}
   graphferry.plugin.Unsupported.way_out: {}
-  graphferry.plugin.Value: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, rmatmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: A tensor that a rule takes or returns.}
+  graphferry.plugin.Value: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, floordiv, rfloordiv, mod, rmod, pow, rpow, matmul, rmatmul, neg, abs, and, rand, or, ror, xor, rxor, invert, lt, le, gt, ge, getitem], summary: A tensor that a rule takes or returns.}
   graphferry.plugin.Value.dtype: {}
   graphferry.plugin.Value.shape: {}
   graphferry.plugin.Value.rank: {}
   graphferry.plugin.Value.constant: {}
   graphferry.plugin.Value.axis: {parameters: axis, summary: 'Return an axis, which may be negative, as counted from the front.'}
   graphferry.plugin.branch: {parameters: 'op, condition, then, otherwise', summary: 'Return the results of `then()` where `condition` holds, else of `otherwise()`. Only that side runs.'}
+  graphferry.plugin.keras: {}
   graphferry.plugin.legacy: {summary: The dialect of Paddle 1's and Paddle 2's operators.}
   graphferry.plugin.loop: {parameters: 'op, condition, state, body', summary: 'While `condition` holds, run `body`, which maps the state to (condition, *state).'}
   graphferry.plugin.pir: {summary: The dialect of Paddle 3's operators.}
   graphferry.plugin.pir_custom: {summary: The dialect of operators that users compile for Paddle 3.}
   graphferry.plugin.repeat: {parameters: 'op, count, state, step', summary: 'Run `step(i, *state)`, which returns the next state, for each `i` below the int64 scalar `count`.'}
   graphferry.plugin.tf: {summary: The dialect of TensorFlow's operators.}
+  graphferry.plugin.tflite: {}
   graphferry.custom_ops.Body: {kind: class, special_methods: [getattr], summary: The first argument of a custom op's standard body. Each ONNX operator with one output is a method.}
   graphferry.custom_ops.Body.node: {parameters: 'op_type, *inputs, outputs=1, **attributes', summary: 'Emit an ONNX operator, and return a list of its `outputs` results.'}
+  graphferry.custom_ops.Body.constant: {parameters: 'value, dtype=None', summary: 'Return a literal as a value, to compute with.'}
   graphferry.custom_ops.Body.fixed_size: {parameters: name, summary: 'Return a size that the declaration names if it is known at export, and otherwise None.'}
   graphferry.custom_ops.Body.size: {parameters: name, summary: 'Return a size that the declaration names, as a scalar.'}
   graphferry.custom_ops.Body.shape: {parameters: '*sizes', summary: 'Join declared sizes, numbers and scalars into a vector.'}
@@ -476,7 +507,7 @@ python:
   graphferry.custom_ops.Body.branch: {parameters: 'condition, then, otherwise', summary: 'Return `then()` if `condition` holds, and `otherwise()` if not.'}
   graphferry.custom_ops.Body.loop: {parameters: 'limit, start, step, *state', summary: 'Run `go_on, *state = step(*state)` at most `limit` times, if `start`; return the last state.'}
   graphferry.custom_ops.Body.repeat: {parameters: 'count, step, *state', summary: 'Run `state = step(turn, *state)` `count` times. Any further results of the turns are stacked.'}
-  graphferry.custom_ops.BodyValue: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, mod, matmul, neg, and, or, invert, lt, le, gt, ge, getitem], summary: 'A tensor of a body. `/` truncates integers, and `x[i]` gathers along the first axis.'}
+  graphferry.custom_ops.BodyValue: {kind: class, special_methods: [add, radd, sub, rsub, mul, rmul, truediv, rtruediv, floordiv, rfloordiv, mod, rmod, pow, rpow, matmul, rmatmul, neg, abs, and, or, xor, invert, lt, le, gt, ge, getitem], summary: 'A tensor of a body. `/` truncates integers, and `x[i]` gathers along the first axis.'}
   graphferry.custom_ops.CustomOp: {kind: class, parameters: 'name, inputs, outputs, attributes={}, body=None, domain=''graphferry'', row_axis=None, python=None, prepare=None', summary: 'The declaration of an op, whose kernel is native or in Python. See [custom-ops.md](custom-ops.md#adding-an-op).'}
   graphferry.custom_ops.CustomOp.name: {}
   graphferry.custom_ops.CustomOp.inputs: {}
@@ -567,8 +598,10 @@ python:
   graphferry.server.protocol.datatypes.Datatype.name: {}
   graphferry.server.protocol.datatypes.Datatype.dtype: {}
 returned:
-  Dialect: {kind: class, summary: 'The rules for one framework''s operators: `legacy`, `pir`, `pir_custom` or `tf`.'}
+  Dialect: {kind: class, summary: 'The rules for one framework''s operators: `legacy`, `pir`, `pir_custom`, `tf`, `tflite` or `keras`.'}
   Dialect.rule: {parameters: 'types, slots=None, /, *, ignores='''', **spelling', summary: 'Return a decorator that registers a [rule](rules.md) for the operator types in `types`, which spaces separate.'}
+  KerasDialect: {kind: class, summary: 'KerasDialect(name: ''str'', irrelevant: ''Collection[str]'' = (), remarks: ''str'' = '''', neutral: ''Mapping[str, Any]'' = <factory>, left_out: ''Mapping[str, str]'' = <factory>, rank_by_data: ''Mapping[str, str]'' = <factory>, rules: ''dict[str, Rule]'' = <factory>, tolerances: ''dict[str, Tolerance]'' = <factory>, passes: ''list[Callable[[Program], Program]]'' = <factory>, inference_forms: ''dict[str, str]'' = <factory>)'}
+  KerasDialect.layer: {parameters: 'types, /, *, weights='''', state='''', children=..., passes_mask=False, autocast=True, state_size=..., ignores='''', **spelling', summary: 'Register a function for the layers in `types`, which spaces separate.'}
   Output: {kind: class, summary: 'An item of `Program.outputs`: the name that callers use, and the name of the variable behind it.'}
   Output.name: {}
   Output.variable: {}
@@ -657,6 +690,14 @@ commands:
   graphferry inspect --plugin: {takes: text, repeats: true, variable: GRAPHFERRY_PLUGIN, spellings: [--plugin]}
   graphferry inspect --op-library: {takes: file, repeats: true, variable: GRAPHFERRY_OP_LIBRARY, spellings: [--op-library]}
   graphferry inspect --help: {spellings: [-h, --help]}
+  graphferry op: {kind: command, summary: 'Start, build and test an op of your own, for an operator that graphferry lacks.'}
+  graphferry op --help: {spellings: [-h, --help]}
+  graphferry op new: {kind: command, summary: Write a working op to start from.}
+  graphferry op new NAME: {takes: text, required: true, position: 0}
+  graphferry op new --help: {spellings: [-h, --help]}
+  graphferry op build: {kind: command, summary: 'Compile an op''s kernels, and run its tests.'}
+  graphferry op build FOLDER: {takes: directory, default: ., position: 0}
+  graphferry op build --help: {spellings: [-h, --help]}
   graphferry pipeline: {kind: command, summary: Write one ONNX model that takes encoded pictures and gives the answer.}
   graphferry pipeline MODEL: {takes: path, required: true, position: 0}
   graphferry pipeline RECOGNISER: {takes: path, position: 1}
@@ -726,6 +767,7 @@ commands:
   graphferry tf-serving --file_system_poll_wait_seconds: {takes: integer, spellings: [--file_system_poll_wait_seconds]}
   graphferry tf-serving --allow_version_labels_for_unavailable_models: {takes: boolean, spellings: [--allow_version_labels_for_unavailable_models]}
   graphferry tf-serving --saved_model_tags: {takes: text, spellings: [--saved_model_tags]}
+  graphferry tf-serving --prefer_tflite_model: {takes: boolean, spellings: [--prefer_tflite_model]}
   graphferry tf-serving --enable_model_warmup: {takes: boolean, spellings: [--enable_model_warmup]}
   graphferry tf-serving --enable_signature_method_name_check: {takes: boolean, spellings: [--enable_signature_method_name_check]}
   graphferry tf-serving --enable_serialization_as_tensor_content: {takes: boolean, spellings: [--enable_serialization_as_tensor_content]}
@@ -757,7 +799,6 @@ commands:
   graphferry tf-serving --enable_per_model_batching_parameters: {takes: boolean, spellings: [--enable_per_model_batching_parameters]}
   graphferry tf-serving --mixed_precision: {takes: text, spellings: [--mixed_precision]}
   graphferry tf-serving --platform_config_file: {takes: text, spellings: [--platform_config_file]}
-  graphferry tf-serving --prefer_tflite_model: {takes: boolean, spellings: [--prefer_tflite_model]}
   graphferry tf-serving --use_alts_credentials: {takes: boolean, spellings: [--use_alts_credentials]}
   graphferry tf-serving --pipeline: {variable: GRAPHFERRY_PIPELINE, spellings: [--pipeline]}
   graphferry tf-serving --poll-seconds: {takes: float, default: 2, variable: GRAPHFERRY_POLL_SECONDS, spellings: [--poll-seconds]}

@@ -16,6 +16,7 @@ from graphferry.exporter.lowering.rules import Dialect, Rule
 from graphferry.ir.autodiff import RULES
 
 WIDTH = 110
+OTHERS = "others"
 INTRODUCTION = """\
 # Operators
 
@@ -39,7 +40,7 @@ FRAMEWORKS = {
     "Keras": (
         "Functional and Sequential models, `Pipeline` and `TimeDistributed` need no rule of their own. "
         "`ops.` stands for `keras.ops`, and `tf.` for what Keras 2 saves as a `TFOpLambda`.",
-        {"keras": "Layers"},
+        {"keras": "Operators"},
     ),
     "TFLite": (
         "`IF`, `WHILE`, `CALL_ONCE`, `STABLEHLO_COMPOSITE`, `DENSIFY`, variables and hash tables need no "
@@ -100,9 +101,10 @@ def named(node: ast.AST, scope: Mapping[str, Any]) -> Any:
 
 
 def is_helper(found: Any) -> bool:
-    """What lowering itself refuses, such as an unknown rank, is common to all rules."""
+    """What lowering itself refuses, such as an unknown rank or Keras's unknown setting, is common to all."""
     is_code = inspect.isfunction(found) or inspect.isclass(found)
-    return is_code and bool(re.match(r"graphferry\.exporter\.(?!lowering)", found.__module__ or ""))
+    common = r"lowering|keras\.(activations|dialect|functions)"
+    return is_code and bool(re.match(rf"graphferry\.exporter\.(?!{common})", found.__module__ or ""))
 
 
 @functools.cache
@@ -143,9 +145,11 @@ def limits(rule: Rule) -> str:
 
 
 def family_of(rule: Rule) -> str:
-    """A rule's function lies in rules/GROUP/FAMILY.py, or in the dialect's own elementwise.py."""
+    """A rule's function lies in rules/GROUP/FAMILY.py, or in a module that several of those share."""
     *_, group, family = rule.function.__module__.split(".")
-    return "math: elementwise" if family == "elementwise" else f"{group}: {family}"
+    if family == "elementwise":
+        return "math: elementwise"
+    return f"{group}: {family}" if ".rules." in rule.function.__module__ else OTHERS
 
 
 def family_section(family: str, rules_by_label: Mapping[str, Mapping[str, Rule]]) -> list[str]:
@@ -170,8 +174,12 @@ def framework_section(name: str, preface: str, dialects: Mapping[str, Dialect]) 
         for op_type, reason in dialect.left_out.items():
             left_out[reason].append(op_type)
     lines = [f"## {name}\n", paragraph(" ".join([*counts, preface]))]
-    for family in sorted(families):
+    for family in sorted(families, key=lambda family: (family == OTHERS, family)):
         lines += family_section(family, families[family])
+    if training := [
+        name for dialect in dialects.values() for name in getattr(dialect, "inference_forms", ())
+    ]:
+        lines += ["### only in training\n", paragraph(f"Pruning replaces these: {listed(training)}")]
     return lines + ([f"### Left out of {name}\n", *table("Why", left_out)] if left_out else [])
 
 

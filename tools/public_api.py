@@ -65,8 +65,14 @@ ONLY_THESE_MEMBERS = {
     "graphferry.custom_ops.BodyValue": "",
     "graphferry.server.protocol.datatypes.Datatype": "name dtype",
     "Dialect": "rule",
+    "KerasDialect": "layer",
     "Type": "dtype shape kind lod_level",
 }
+# What other modules of the package need of a public class, or other headers of a public one.
+PRIVATE = """
+    graphferry.ir.Block.depth graphferry.ir.Program.before_building graphferry.ir.Program.claimed
+    graphferry.ir.Program.reserve_scope Step.shared graphferry/allocation.h
+""".split()
 PRIVATE_CONSTRUCTORS = {*ONLY_THESE_MEMBERS, "graphferry.custom_ops.Body", "Output", "PruneReport", "Step"}
 SPECIAL_METHODS = """
     add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow matmul rmatmul neg abs
@@ -100,7 +106,9 @@ def returned_types() -> Entries:
         pruned = program.prune([-x])
     _, gradient_rule = typing.get_args(typing.get_type_hints(ir.register_gradient)["return"])
     (step,), _ = typing.get_args(gradient_rule)
-    yield from describe("Dialect", type(importlib.import_module("graphferry.plugin").legacy))
+    plugin = importlib.import_module("graphferry.plugin")
+    yield from describe("Dialect", type(plugin.legacy))
+    yield from describe("KerasDialect", type(plugin.keras))
     yield from describe("Output", type(pruned.outputs[0]))
     yield from describe("PruneReport", type(pruned.report))
     yield from describe("Step", step)
@@ -163,7 +171,7 @@ def members(path: str, cls: type) -> Entries:
     names = member_names(cls)
     if path in ONLY_THESE_MEMBERS:
         names = [name for name in ONLY_THESE_MEMBERS[path].split() if name in names]
-    for name in names:
+    for name in (name for name in names if f"{path}.{name}" not in PRIVATE):
         member = inspect.getattr_static(cls, name, None)
         if inspect.isfunction(member):
             facts = {"parameters": parameters(member, is_method=True), "summary": summary(member)}
@@ -291,7 +299,8 @@ def headers() -> Entries:
     folder = graphferry.custom_ops.include_dir()
     for file in sorted(folder.rglob("*.h")):
         first_line = file.read_text().partition("\n")[0]
-        yield file.relative_to(folder).as_posix(), {"summary": first_line.removeprefix("// ")}
+        if (name := file.relative_to(folder).as_posix()) not in PRIVATE:
+            yield name, {"summary": first_line.removeprefix("// ")}
 
 
 def current_surface() -> Surface:

@@ -42,8 +42,8 @@ class _DefinedRule(Rule):
     def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
         ranked = [_with_rank(x, rank) for x, rank in zip(inputs, _RANKS.get(operator.type, ()), strict=False)]
         # A list of no tensors has no slot, so its operand comes from the attribute of its name.
-        empty = {a.name: [] for a in self.definition.inputs if a.number_attr or a.type_list_attr}
-        operator = replace(operator, attributes={**empty, **operator.attributes})
+        lists = (a.name for a in self.definition.inputs if a.number_attr or a.type_list_attr)
+        operator = replace(operator, attributes={**{name: [] for name in lists}, **operator.attributes})
         return super().apply(op, operator, [*ranked, *inputs[len(ranked) :]])
 
     def results(self, op: Emitter, operator: Operator, given_operands: Sequence[Any]) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphferry.exporter.composites.math.reductions import Over
 from graphferry.exporter.composites.nn.patches import tap_positions
 from graphferry.exporter.lowering import Emitter, Value
 
@@ -12,6 +13,10 @@ def batch_statistics(op: Emitter, x: Value) -> tuple[Value, Value]:
     mean = op.ReduceMean(x, others)
     centred = x - mean
     return op.Squeeze(mean, others), op.ReduceMean(centred * centred, others, keepdims=0)
+
+
+def unit_length(op: Emitter, x: Value, axes: list[int], least_norm: float) -> Value:
+    return x / op.Sqrt(op.Max(Over(op, axes, keepdims=True).sum(x * x), least_norm**2))
 
 
 def neighbours_sum(op: Emitter, x: Value, radius: int) -> Value:

@@ -92,24 +92,24 @@ class Emitter:
 
     # Custom ops
 
-    def custom(self, name: str, /, *operands: Any, standard: bool = False, **attributes: Any) -> list[Value]:
+    def custom(self, name: str, /, *inputs: Any, standard: bool = False, **attributes: Any) -> list[Value]:
         """Emit a custom op, with its standard body where it has one. With `standard`, only the body."""
         if name not in OPS:
             raise GraphferryError(f"no custom op named {name!r} is registered.{suggest(name, OPS)}")
         declaration = OPS[name]
-        inputs = [
+        values = [
             x if isinstance(x, Value) else self.constant(custom.as_input(declaration, position, x))
-            for position, x in enumerate(operands)
+            for position, x in enumerate(inputs)
         ]
         attributes = custom.typed_attributes(declaration, attributes)
-        input_types = [x.type for x in inputs]
+        input_types = [x.type for x in values]
         types = custom.infer(declaration, input_types, attributes)
         if standard or self.portable:
-            return self._inlined(declaration, inputs, attributes, types)
+            return self._inlined(declaration, values, attributes, types)
         overload = self._overload(declaration, input_types, attributes)
         protos = custom.attribute_protos(declaration, attributes)
         typed = [onnx_ir.serde.deserialize_attribute(proto) for proto in protos]
-        return self.with_types(name, inputs, typed, types, domain=declaration.domain, overload=overload)
+        return self.with_types(name, values, typed, types, domain=declaration.domain, overload=overload)
 
     def _inlined(
         self, op: CustomOp, inputs: Sequence[Value], attributes: Mapping[str, Any], types: Sequence[Type]

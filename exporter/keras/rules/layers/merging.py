@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 
 from graphferry.exporter.composites.math.einsum import einsum
 from graphferry.exporter.composites.math.reductions import Over
+from graphferry.exporter.composites.nn.normalization import unit_length
 from graphferry.exporter.composites.tensor.movement import concatenate
 from graphferry.exporter.keras.dialect import keras, keras_version
 from graphferry.exporter.keras.masks import lists_pass_masks, mask_of, with_mask
 from graphferry.exporter.keras.promotion import promoted
-from graphferry.exporter.keras.rules.layers.normalization import unit_length
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.ir.types import is_float
 

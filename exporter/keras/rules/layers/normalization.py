@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from graphferry.exporter.composites.math.reductions import Over
-from graphferry.exporter.composites.nn.normalization import layer_norm
+from graphferry.exporter.composites.nn.normalization import layer_norm, unit_length
 from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.keras.dialect import Layer, keras, keras_version
 from graphferry.exporter.keras.serialized import Config
@@ -156,10 +156,6 @@ def group_normalization(
     else:
         y = layer_norm(op, grouped(image), epsilon=epsilon, begin_norm_axis=2)
     return moved(op, _affine(op, op.reshape(y, op.Shape(image)), [1], gamma, beta), 1, axis)
-
-
-def unit_length(op: Emitter, x: Value, axes: list[int], least_norm: float) -> Value:
-    return x / op.Sqrt(op.Max(Over(op, axes, keepdims=True).sum(x * x), least_norm**2))
 
 
 @keras.layer("UnitNormalization", passes_mask=True)
