@@ -435,7 +435,7 @@ python:
   graphferry.ir.ops.split_word_pieces: {parameters: 'words, *, vocabulary=''{}'', prefix=''##'', max_bytes=100, max_characters=0, split_unknown=False'}
   graphferry.ir.ops.sqrt: {parameters: x}
   graphferry.ir.ops.squeeze: {parameters: 'data, axes=None'}
-  graphferry.ir.ops.stack: {parameters: 'arrays, axis=0, *, name=None'}
+  graphferry.ir.ops.stack: {parameters: 'arrays, axis=0, *, name=None', summary: Join tensors of one shape along a new axis.}
   graphferry.ir.ops.stft: {parameters: 'signal, frame_step, window=None, frame_length=None, *, onesided=None'}
   graphferry.ir.ops.string_concat: {parameters: 'x, y'}
   graphferry.ir.ops.string_normalizer: {parameters: 'x, *, case_change_action=None, is_case_sensitive=None, locale=None, stopwords=None'}
@@ -484,14 +484,14 @@ python:
   graphferry.plugin.Value.constant: {}
   graphferry.plugin.Value.axis: {parameters: axis, summary: 'Return an axis, which may be negative, as counted from the front.'}
   graphferry.plugin.branch: {parameters: 'op, condition, then, otherwise', summary: 'Return the results of `then()` where `condition` holds, else of `otherwise()`. Only that side runs.'}
-  graphferry.plugin.keras: {}
+  graphferry.plugin.keras: {summary: The dialect of Keras's layers and ops.}
   graphferry.plugin.legacy: {summary: The dialect of Paddle 1's and Paddle 2's operators.}
   graphferry.plugin.loop: {parameters: 'op, condition, state, body', summary: 'While `condition` holds, run `body`, which maps the state to (condition, *state).'}
   graphferry.plugin.pir: {summary: The dialect of Paddle 3's operators.}
   graphferry.plugin.pir_custom: {summary: The dialect of operators that users compile for Paddle 3.}
   graphferry.plugin.repeat: {parameters: 'op, count, state, step', summary: 'Run `step(i, *state)`, which returns the next state, for each `i` below the int64 scalar `count`.'}
   graphferry.plugin.tf: {summary: The dialect of TensorFlow's operators.}
-  graphferry.plugin.tflite: {}
+  graphferry.plugin.tflite: {summary: The dialect of TFLite's operators.}
   graphferry.custom_ops.Body: {kind: class, special_methods: [getattr], summary: The first argument of a custom op's standard body. Each ONNX operator with one output is a method.}
   graphferry.custom_ops.Body.node: {parameters: 'op_type, *inputs, outputs=1, **attributes', summary: 'Emit an ONNX operator, and return a list of its `outputs` results.'}
   graphferry.custom_ops.Body.constant: {parameters: 'value, dtype=None', summary: 'Return a literal as a value, to compute with.'}
@@ -600,8 +600,8 @@ python:
 returned:
   Dialect: {kind: class, summary: 'The rules for one framework''s operators: `legacy`, `pir`, `pir_custom`, `tf`, `tflite` or `keras`.'}
   Dialect.rule: {parameters: 'types, slots=None, /, *, ignores='''', **spelling', summary: 'Return a decorator that registers a [rule](rules.md) for the operator types in `types`, which spaces separate.'}
-  KerasDialect: {kind: class, summary: 'KerasDialect(name: ''str'', irrelevant: ''Collection[str]'' = (), remarks: ''str'' = '''', neutral: ''Mapping[str, Any]'' = <factory>, left_out: ''Mapping[str, str]'' = <factory>, rank_by_data: ''Mapping[str, str]'' = <factory>, rules: ''dict[str, Rule]'' = <factory>, tolerances: ''dict[str, Tolerance]'' = <factory>, passes: ''list[Callable[[Program], Program]]'' = <factory>, inference_forms: ''dict[str, str]'' = <factory>)'}
-  KerasDialect.layer: {parameters: 'types, /, *, weights='''', state='''', children=..., passes_mask=False, autocast=True, state_size=..., ignores='''', **spelling', summary: 'Register a function for the layers in `types`, which spaces separate.'}
+  KerasDialect: {kind: class, summary: 'That of `keras`, which also registers layers.'}
+  KerasDialect.layer: {parameters: 'types, /, *, weights='''', state='''', children=..., passes_mask=False, autocast=True, state_size=..., ignores='''', **spelling', summary: 'Return a decorator that registers a [layer](keras.md#a-layer-of-your-own) for the classes in `types`, which spaces separate.'}
   Output: {kind: class, summary: 'An item of `Program.outputs`: the name that callers use, and the name of the variable behind it.'}
   Output.name: {}
   Output.variable: {}

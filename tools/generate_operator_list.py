@@ -17,6 +17,9 @@ from graphferry.ir.autodiff import RULES
 
 WIDTH = 110
 OTHERS = "others"
+MADE_BY_READERS = (
+    "CastPictures KeepOrCastPictures KeepPictures ROUND_TO_LEVELS RowsToSteps StepsToRows".split()
+)
 INTRODUCTION = """\
 # Operators
 
@@ -167,7 +170,10 @@ def framework_section(name: str, preface: str, dialects: Mapping[str, Dialect]) 
     families: defaultdict[str, defaultdict[str, dict[str, Rule]]] = defaultdict(lambda: defaultdict(dict))
     left_out, counts = defaultdict(list), []
     for label, dialect in dialects.items():
-        ours = {op_type: rule for op_type, rule in dialect.rules.items() if is_ours(rule.function)}
+        in_files = {
+            op_type: rule for op_type, rule in dialect.rules.items() if op_type not in MADE_BY_READERS
+        }
+        ours = {op_type: rule for op_type, rule in in_files.items() if is_ours(rule.function)}
         counts.append(f"{label}: {len(ours)} with rules.")
         for op_type, rule in ours.items():
             families[family_of(rule)][label][op_type] = rule

@@ -19,12 +19,13 @@ _OP_LAMBDAS = ("TFOpLambda", "SlicingOpLambda")
 _SAME_IN_V1 = """boolean_mask convert_to_tensor expand_dims gather gather_nd math.argmax math.argmin
 math.count_nonzero math.reduce_all math.reduce_any math.reduce_logsumexp math.reduce_max math.reduce_mean
 math.reduce_min math.reduce_prod math.reduce_sum math.scalar_mul nn.avg_pool nn.conv1d nn.conv2d
-nn.conv2d_transpose nn.conv3d nn.convolution nn.crelu nn.depth_to_space nn.depthwise_conv2d
+nn.conv2d_transpose nn.conv3d nn.crelu nn.depth_to_space nn.depthwise_conv2d
 nn.embedding_lookup nn.log_softmax nn.max_pool nn.moments nn.separable_conv2d nn.softmax nn.space_to_depth
 norm ones_like pad shape size squeeze transpose zeros_like"""
 _TF_SYNONYMS = {f"compat.v1.{name}": name for name in _SAME_IN_V1.split()} | {
     "__operators__.add": "math.add",
     "compat.v1.batch_to_space_nd": "batch_to_space",
+    **dict.fromkeys(["compat.v1.nn.convolution", "nn.convolution"], "nn.conv2d"),  # whose rule takes any rank
     "compat.v1.floor_div": "math.floordiv",
     "compat.v1.math.log_softmax": "nn.log_softmax",
     "compat.v1.math.softmax": "nn.softmax",

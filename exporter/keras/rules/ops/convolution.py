@@ -66,7 +66,7 @@ _ordinary, _depthwise = _convolution(windows.convolve), _convolution(windows.con
 function("ops.Conv")(_ordinary)
 function("ops.DepthwiseConv")(_depthwise)
 function("tf.nn.conv1d", strides="stride", **_IN_TENSORFLOW)(_ordinary)
-function("tf.nn.atrous_conv2d tf.nn.conv2d tf.nn.conv3d tf.nn.convolution", **_IN_TENSORFLOW)(_ordinary)
+function("tf.nn.atrous_conv2d tf.nn.conv2d tf.nn.conv3d", **_IN_TENSORFLOW)(_ordinary)
 function("tf.nn.depthwise_conv2d", **_IN_TENSORFLOW)(_depthwise)
 
 
