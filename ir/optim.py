@@ -15,7 +15,7 @@ from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Operator, Role
 from graphferry.ir.passes.inline import inline_calls
 from graphferry.ir.program import Reference
-from graphferry.ir.sparse_updates import Part, lookups_of, rows_read, with_earlier_rows
+from graphferry.ir.sparse_updates import Part, in_long_runs, lookups_of, rows_read, with_earlier_rows
 from graphferry.ir.variable import Variable
 
 __all__ = ["LAMB", "SGD", "Adam", "AdamW", "Schedule", "cosine_decay", "exponential_decay"]
@@ -122,7 +122,8 @@ class _Optimizer:
             schedule = self.learning_rate
             rate = schedule(taken) if callable(schedule) else builder.constant(schedule, "float64")
         with scopes.role_scope(Role.OPTIMIZE):
-            for (weight, gradient), part in zip(pairs, self._clipped(parts), strict=True):
+            clipped = self._clipped([in_long_runs(part) for part in parts])
+            for (weight, gradient), part in zip(pairs, clipped, strict=True):
                 with scopes.changed(meta=scopes.current().meta | {"serves": (weight.name, gradient.name)}):
                     if part.rows is not None and self._has_momentum and not weight.meta.get("sparse"):
                         part = with_earlier_rows(part, self._state)

@@ -13,7 +13,7 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
-from graphferry.ir.autodiff.registry import filled_like
+from graphferry.ir.autodiff.registry import filled_like, shaped_like
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.building.segments import segment_sum
 from graphferry.ir.operator import ONNX, Operator
@@ -56,6 +56,24 @@ class Part:
         with scopes.changed(meta=scopes.current().meta | {"serves": (self.weight.name, whole.name)}):
             builder.assign(whole, spread)
         return whole
+
+
+class _Flat(Part):
+    """A whole weight, as a vector."""
+
+    def read(self, whole: Variable) -> Variable:
+        return ops.reshape(whole, [-1])
+
+    def write(self, whole: Variable, value: Variable) -> None:
+        builder.assign(whole, shaped_like(value, whole))
+
+
+def in_long_runs(part: Part) -> Part:
+    """onnxruntime applies a scalar one element at a time if the last size is 1, as that of a 1 x 1 kernel."""
+    shape = part.weight.shape or ()
+    if part.rows is None and len(shape) > 1 and shape[-1] == 1:
+        return _Flat(part.weight, ops.reshape(part.gradient, [-1]))
+    return part
 
 
 class _SeenRows(Part):

@@ -56,7 +56,8 @@ class _Window:
         if sizes and set(self.strides) == {1} and not self.pads_itself and min(pads) >= 0:
             # Then it is a convolution with the kernel turned around, which is several times faster.
             grouped = ops.reshape(weight, [self.groups, -1, sizes[1], math.prod(self.kernel)])
-            turned = ops.transpose(grouped, perm=[0, 2, 1, 3])[..., ::-1]
+            swapped = ops.transpose(grouped, perm=[0, 2, 1, 3])
+            turned = swapped[..., ::-1] if math.prod(self.kernel) > 1 else swapped
             kernel = ops.reshape(turned, [self.groups * sizes[1], -1, *self.kernel])
             return ops.conv(small, kernel, pads=pads, dilations=self.dilations, group=self.groups)
         spread = ops.conv_transpose(
@@ -66,11 +67,11 @@ class _Window:
 
     def to_weight(self, large: Variable, small: Variable) -> Variable:
         """Slide `small` over `large`, with the batch in the place of the channels."""
+        swap = [1, 0, *range(2, self.rank + 2)]
         if set(self.kernel + self.strides) == {1} and self.groups == 1 and not self._has_padding:
-            pixels = ops.transpose(ops.reshape(large, [0, 0, -1]), perm=[0, 2, 1])
-            matrix = ops.reduce_sum(ops.reshape(small, [0, 0, -1]) @ pixels, [0], keepdims=0)
-            return ops.unsqueeze(matrix, list(range(2, self.rank + 2)))
-        padded, swap = ops.pad(large, self._covered(large, small)), [1, 0, *range(2, self.rank + 2)]
+            rows, columns = (ops.flatten(ops.transpose(x, perm=swap)) for x in (small, large))
+            return ops.unsqueeze(rows @ columns.T, list(range(2, self.rank + 2)))
+        padded = ops.pad(large, self._covered(large, small))
         spatial = ops.shape(padded, start=2)
         grouped = ops.reshape(padded, ops.concat([0, self.groups, -1], spatial, axis=0))
         by_channel = ops.transpose(grouped, perm=[2, 1, 0, *range(3, self.rank + 3)])
