@@ -17,7 +17,7 @@ from graphferry.exporter.garbage import full_collections_postponed
 from graphferry.exporter.loaded_types import complete_types
 from graphferry.exporter.lowering.result_types import result_types
 from graphferry.ir.building import include_types
-from graphferry.ir.program import Program
+from graphferry.ir.program import Program, builder_state
 from graphferry.runtime.signature_index import SignatureIndex
 
 include_types.infer_by_rules = functools.partial(result_types, find_dialect=find_dialect)
@@ -39,7 +39,7 @@ def load(
     """
     _, program = find_and_load(Path(path), signature, tag)
     if not trainable:
-        program.before_building = complete_types
+        builder_state(program).preparation = complete_types
         return program
     from graphferry.exporter.trainable import as_trainable  # An export needs none of it.
 

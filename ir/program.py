@@ -12,6 +12,7 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -59,6 +60,18 @@ class ProgramMeta(SavedBy, total=False):
     signature: str | None  # the one that gave the program its inputs and outputs
 
 
+@dataclass
+class BuilderState:
+    """What the builder keeps with a program, and users have no need of. It is not saved."""
+
+    claimed: list[str] = field(default_factory=list)  # the names that open `scopes.sharing` blocks handed out
+    preparation: Callable[[Program], None] | None = None  # costly work that `load` has put off
+
+
+def builder_state(program: Program) -> BuilderState:
+    return program._builder_state
+
+
 class Program:
     """A computation that is built or read, then pruned, run or exported.
 
@@ -73,9 +86,8 @@ class Program:
         self.report: PruneReport | None = None
         self.meta = ProgramMeta()
         self.traces: dict[tuple[object, str], Trace] = {}  # of `ir.function`s, by function and argument types
-        self.claimed: list[str] = []  # the names that the open `scopes.sharing` blocks have handed out
-        self.before_building: Callable[[Program], None] | None = None  # costly work that `load` has put off
         self.lock = threading.RLock()  # held for each change, and by passes while they read
+        self._builder_state = BuilderState()
         self._variables: dict[str, Variable] = {}
         self._operators: list[Operator] = []
         self._names = Names()
@@ -97,7 +109,7 @@ class Program:
 
     def _prepare_for_building(self) -> None:
         with self.lock:
-            prepare, self.before_building = self.before_building, None
+            prepare, self._builder_state.preparation = self._builder_state.preparation, None
             if prepare:
                 prepare(self)
 
@@ -234,10 +246,11 @@ class Program:
         with self.lock:
             operators, traces = self._operators, dict(self.traces)
             operator_count, variable_count = len(operators), len(self._variables)
-            claim_count = len(self.claimed)
+            claimed = self._builder_state.claimed
+            claim_count = len(claimed)
 
             def undo() -> None:
-                del self.claimed[claim_count:]
+                del claimed[claim_count:]
                 self._operators, self.traces = operators[:operator_count], traces
                 for name in list(self._variables)[variable_count:]:
                     del self._variables[name]
@@ -279,7 +292,7 @@ class Program:
             result = Program(self.seed)
             result.passes = (*self.passes, applied) if applied else self.passes
             result.meta = copy.deepcopy(self.meta)
-            result.before_building = self.before_building
+            result._builder_state.preparation = self._builder_state.preparation
             result._names, result._scope_names = Names(self._names), Names(self._scope_names)
             return result
 

@@ -28,7 +28,7 @@ class VariableMeta(TypedDict, total=False):
     """Optional facts."""
 
     optimizer: str  # the one that owns this state
-    clip: float  # the largest magnitude that an optimizer lets each element of its gradient have
+    clip: float | tuple[float, float]  # the largest magnitude of its gradient's elements, or their bounds
     sparse: bool  # of a table: whether a step trains only the rows that it read, or computes all
     components: tuple[str, ...]  # the dense inputs that stand for a sparse or ragged one
     sparse_shape: Shape  # of the input that holds a sparse one's sizes: those that were declared

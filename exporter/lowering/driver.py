@@ -29,7 +29,7 @@ FindDialect = Callable[[str], Dialect | None]  # by its name
 TYPES_KEY = "graphferry.types"  # in a lowered model's `meta`: the type of each of the program's variables
 
 
-class _Blocked(Exception):
+class Blocked(Exception):
     """An input comes from an operator that has been refused."""
 
 
@@ -59,7 +59,7 @@ def lower(
     for output in program.outputs:
         try:
             results.append(driver.result(output.variable))
-        except _Blocked:
+        except Blocked:
             continue
     if problems := driver.problems.listed():
         raise UnsupportedOperators(problems, program, lowered=driver.values.keys())
@@ -101,7 +101,7 @@ class Driver:
         if name not in self.values:
             weight = self._program[name].weight
             if weight is None:
-                raise _Blocked
+                raise Blocked
             self.values[name] = self._stored(name, weight)
         value = self.values[name]
         if isinstance(value, _NotProduced):
@@ -110,7 +110,7 @@ class Driver:
             self.problems.add(
                 value.operator, Unsupported(f"has its output {which} read, which its rule does not compute")
             )
-            raise _Blocked
+            raise Blocked
         return value
 
     def _stored(self, name: str, weight: weights.Weight) -> Value | Complex:
@@ -127,7 +127,7 @@ class Driver:
         for operator in block.operators:
             try:
                 self._lower(operator)
-            except _Blocked:
+            except Blocked:
                 self._check_without_running(operator)
             except GraphferryError as error:
                 self.problems.add(operator, error)

@@ -11,7 +11,7 @@ import onnx_ir
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.formats.table import find_dialect
-from graphferry.exporter.lowering.driver import Driver, _Blocked, after_passes
+from graphferry.exporter.lowering.driver import Blocked, Driver, after_passes
 from graphferry.exporter.lowering.problems import UnsupportedOperators
 from graphferry.exporter.lowering.signature import Signature
 from graphferry.exporter.rewrites.editor import run_passes
@@ -148,7 +148,7 @@ class _Lowering(Driver):
             self.values[name] = Value(op, self.open[each], Type(each.weight.dtype, each.weight.shape))
         self.run_main()
         self._results = []
-        with contextlib.suppress(_Blocked):  # `problems` has the cause.
+        with contextlib.suppress(Blocked):  # `problems` has the cause.
             self._results = [self.result(output.variable) for output in program.outputs]
         self._roles = Roles(op.graph.nodes, self._inputs)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.ir.building import builder, control_flow, scopes
+from graphferry.ir.building import builder, checks, control_flow
 from graphferry.ir.building.builder import single
 from graphferry.ir.types import Dim, Kind, Type
 from graphferry.ir.variable import Variable
@@ -70,9 +70,10 @@ def _common_length(sequences: Sequence[Variable]) -> Variable:
         types = ", ".join(str(x.type) for x in sequences)
         raise GraphferryError(f"the inputs of a scan differ in length: {types}")
     length, *others = (single("Shape", x)[0] for x in sequences)
-    for other in others:
-        length = _unless(length != other, length, "the inputs of a scan differ in length")
-    return length
+    if not others:
+        return length
+    are_alike = [length == other for other in others]
+    return checks.after(checks.all_of(are_alike, "the inputs of a scan differ in length"), length)
 
 
 def _sizes(row: Type, stacked: Variable, shapes: Variable, known: Sequence[Variable]) -> list[Any]:
@@ -81,11 +82,10 @@ def _sizes(row: Type, stacked: Variable, shapes: Variable, known: Sequence[Varia
         size: (x, axis) for x in known for axis, size in enumerate(x.shape or ()) if isinstance(size, str)
     }
     whole = single("Shape", stacked)
-    if (row.shape or ()).count(
-        None
-    ) > 1:  # onnxruntime compares only bytes, and would stack 2 x 3 with 3 x 2.
-        changes = single("Size", single("NonZero", shapes != shapes[:1])) > 0
-        whole = _unless(changes, whole, "the results of a scan differ in shape")
+    if (row.shape or ()).count(None) > 1:
+        # onnxruntime compares only bytes, and would stack 2 x 3 with 3 x 2.
+        zero = checks.all_of([shapes == shapes[:1]], "the results of a scan differ in shape")
+        whole = checks.after(zero, whole)
     sizes: list[Any] = []
     for axis, size in enumerate(row.shape or (), 1):
         if size in named:
@@ -94,9 +94,3 @@ def _sizes(row: Type, stacked: Variable, shapes: Variable, known: Sequence[Varia
         else:
             sizes.append([size] if isinstance(size, int) else whole[axis][None])
     return sizes
-
-
-def _unless(is_wrong: Variable, x: Variable, message: str) -> Variable:
-    """Return `x`, or fail the run by gathering out of range. The runtime's error has the node's name."""
-    with scopes.changed(path=scopes.current().qualify(message)):
-        return single("Gather", x[None], single("Cast", is_wrong, to="int64"))

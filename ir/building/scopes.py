@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.names import Names
 from graphferry.ir.operator import OperatorMeta, Role
-from graphferry.ir.program import Program
+from graphferry.ir.program import Program, builder_state
 from graphferry.ir.traces import OpenBlock
 
 if TYPE_CHECKING:
@@ -112,10 +112,10 @@ def sharing(path: str) -> Iterator[None]:
         program.reserve_scope(path)
         claim(path)
         has_weights = any(v.persistable and v.name.startswith(f"{path}/") for v in program.variables())
-        entry = Sharing(path, len(program.claimed), has_weights)
+        entry = Sharing(path, len(_claimed()), has_weights)
         with changed(path=path, sharing=entry):
             yield
-        del program.claimed[entry.first_claim :]
+        del _claimed()[entry.first_claim :]
 
 
 def shared_name(wanted: str) -> str | None:
@@ -123,7 +123,7 @@ def shared_name(wanted: str) -> str | None:
     entry = current().sharing_of(wanted)
     if entry is None:
         return None
-    name = Names(default_program().claimed[entry.first_claim :]).unique(wanted)
+    name = Names(_claimed()[entry.first_claim :]).unique(wanted)
     claim(name)
     return name
 
@@ -131,7 +131,11 @@ def shared_name(wanted: str) -> str | None:
 def claim(name: str) -> None:
     """Keep this entry into `sharing`, if there is one, from handing out a name."""
     if current().sharing_of(name):
-        default_program().claimed.append(name)
+        _claimed().append(name)
+
+
+def _claimed() -> list[str]:
+    return builder_state(default_program()).claimed
 
 
 def role_scope(role: Role) -> AbstractContextManager[None]:
