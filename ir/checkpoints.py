@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -118,6 +119,15 @@ def _forms(operators: list[Operator], weights: Collection[str]) -> list[Hashable
         names = (*operator.inputs, *operator.outputs)
         wiring = [name if name in weights else numbers.setdefault(name, len(numbers)) for name in names]
         attributes = {} if operator.is_core("constant") else operator.attributes
-        settings = [(key, hashable(attributes[key])) for key in sorted(attributes) if key not in _MAY_DIFFER]
+        settings = [(key, _as_saved(attributes[key])) for key in sorted(attributes) if key not in _MAY_DIFFER]
         forms.append((operator.full_type, *wiring, *settings))
     return forms
+
+
+def _as_saved(value: Any) -> Hashable:
+    """A file keeps neither the order of a mapping's keys nor the types of NumPy's scalars."""
+    if isinstance(value, Mapping):
+        return frozenset((key, _as_saved(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(_as_saved, value))
+    return hashable(value.item() if isinstance(value, np.generic) else value)

@@ -1,6 +1,7 @@
 """Checkpoints that a session saves and resumes from."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -108,3 +109,16 @@ def test_wrong_options_are_refused_before_any_training(tmp_path):
             graphferry.Session(source, **{"checkpoints": tmp_path} | options)
     with pytest.raises(GraphferryError, match="no folder for checkpoints"):
         graphferry.Session(small()).save_checkpoint()
+
+
+def test_a_frameworks_settings_are_the_same_in_any_order(tmp_path):
+    def with_settings(**settings):
+        program = small()
+        first, *others = program.main.operators
+        program.rewrite([replace(first, attributes={"layers": [settings]}), *others])
+        return program
+
+    graphferry.Session(with_settings(b=np.float32(1), a=2), checkpoints=tmp_path).save_checkpoint()
+    graphferry.Session(with_settings(b=np.float32(1), a=2), checkpoints=tmp_path)
+    with pytest.raises(GraphferryError, match="operators differ"):
+        graphferry.Session(with_settings(b=1.0, a=3), checkpoints=tmp_path)
