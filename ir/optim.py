@@ -15,7 +15,7 @@ from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Operator, Role
 from graphferry.ir.passes.inline import inline_calls
 from graphferry.ir.program import Reference
-from graphferry.ir.sparse_updates import Part, in_long_runs, lookups_of, rows_read, with_earlier_rows
+from graphferry.ir.sparse_updates import Part, in_long_runs, lookups_of, rows_read, widened, with_earlier_rows
 from graphferry.ir.variable import Variable
 
 __all__ = ["LAMB", "SGD", "Adam", "AdamW", "Schedule", "cosine_decay", "exponential_decay"]
@@ -82,7 +82,7 @@ class _Optimizer:
             parts = self._parts(loss, weights)
             if not parts:
                 raise GraphferryError(f"the loss {loss.name!r} depends on no trainable weight")
-            with scopes.role_scope(Role.BACKWARD):
+            with scopes.role_scope(Role.BACKWARD), scopes.changed(path=scopes.current().qualify("gradients")):
                 pairs = [(part.weight, part.whole_gradient()) for part in parts]
             program.rewrite(_as_loss(op, loss) for op in program.main.operators)
             with scopes.name_scope(type(self).__name__.lower()):
@@ -103,7 +103,7 @@ class _Optimizer:
                 parts.append(Part(weight, gradients[weight.name]))
             elif reached := [op for op in lookups[weight] if op.outputs[0] in gradients]:
                 meta = scopes.current().meta | {"forward": (reached[0].type, reached[0].outputs[0])}
-                with scopes.changed(role=Role.BACKWARD, meta=meta):
+                with scopes.changed(role=Role.BACKWARD, meta=meta), scopes.name_scope("rows"):
                     parts.append(rows_read(weight, [(op, gradients[op.outputs[0]]) for op in reached]))
         return parts
 
@@ -122,14 +122,14 @@ class _Optimizer:
             schedule = self.learning_rate
             rate = schedule(taken) if callable(schedule) else builder.constant(schedule, "float64")
         with scopes.role_scope(Role.OPTIMIZE):
-            clipped = self._clipped([in_long_runs(part) for part in parts])
+            clipped = self._clipped([in_long_runs(replace(p, gradient=widened(p.gradient))) for p in parts])
             for (weight, gradient), part in zip(pairs, clipped, strict=True):
                 with scopes.changed(meta=scopes.current().meta | {"serves": (weight.name, gradient.name)}):
                     if part.rows is not None and self._has_momentum and not weight.meta.get("sparse"):
                         part = with_earlier_rows(part, self._state)
                     value = part.read(weight)
                     direction = self._direction(part, value, taken + 1)
-                    part.write(weight, value - ops.cast(rate, to=weight.dtype) * direction)
+                    part.write(weight, value - ops.cast(rate, to=value.dtype) * direction)
 
     def _clipped(self, parts: Sequence[Part]) -> list[Part]:
         gradients = [

@@ -13,16 +13,22 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.ir import ops
+from graphferry.ir.autodiff.elementwise import cast_like
 from graphferry.ir.autodiff.registry import filled_like, shaped_like
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.building.segments import segment_sum
 from graphferry.ir.operator import ONNX, Operator
 from graphferry.ir.passes.upstream import upstream
-from graphferry.ir.types import Array
+from graphferry.ir.types import Array, is_float
 from graphferry.ir.variable import Variable
 
 NewState = Callable[[str, Array], Variable]  # makes an optimizer's state from its name and first value
 Update = Callable[[Variable], Variable]
+
+
+def widened(x: Variable) -> Variable:
+    """A step is computed in float32 at least: in float16, a gradient's square and an epsilon are both 0."""
+    return ops.cast(x, to="float32") if is_float(x.dtype) and x.dtype.itemsize < 4 else x
 
 
 @dataclass(frozen=True)
@@ -34,14 +40,16 @@ class Part:
     rows: Variable | None = None  # each once; None is the whole weight
 
     def read(self, whole: Variable) -> Variable:
-        return whole if self.rows is None else ops.gather(whole, self.rows)
+        return widened(whole if self.rows is None else ops.gather(whole, self.rows))
 
     def write(self, whole: Variable, value: Variable) -> None:
+        value = cast_like(value, whole)
         builder.assign(whole, value if self.rows is None else _with_rows(whole, self.rows, value))
 
     def update_state(self, new_state: NewState, name: str, update: Update) -> Variable:
         """Make a state like the weight, which starts as zeros. Update this part of it, and return that."""
-        state = new_state(f"{self.weight.name}.{name}", np.zeros_like(self.weight.numpy()))
+        zeros = np.zeros(self.weight.numpy().shape, self.gradient.dtype)
+        state = new_state(f"{self.weight.name}.{name}", zeros)
         value = update(self.read(state))
         self.write(state, value)
         return value
@@ -62,10 +70,10 @@ class _Flat(Part):
     """A whole weight, as a vector."""
 
     def read(self, whole: Variable) -> Variable:
-        return ops.reshape(whole, [-1])
+        return widened(ops.reshape(whole, [-1]))
 
     def write(self, whole: Variable, value: Variable) -> None:
-        builder.assign(whole, shaped_like(value, whole))
+        builder.assign(whole, shaped_like(cast_like(value, whole), whole))
 
 
 def in_long_runs(part: Part) -> Part:
@@ -80,7 +88,8 @@ class _SeenRows(Part):
     """All rows read so far, in the order of their first reading. A state has just these, in that order."""
 
     def update_state(self, new_state: NewState, name: str, update: Update) -> Variable:
-        state = _growing(new_state, f"{self.weight.name}.{name}", self.weight.numpy()[:0])
+        empty = self.weight.numpy()[:0].astype(self.gradient.dtype)
+        state = _growing(new_state, f"{self.weight.name}.{name}", empty)
         new_rows = self.gradient[ops.shape(state)[0] :]
         value = update(ops.concat(state, filled_like(new_rows, 0), axis=0))
         builder.assign(state, value)

@@ -212,3 +212,15 @@ def test_a_small_transformer_learns():
     assert (
         run(program.prune([logits]), {"tokens": batches[0]})[0].argmax(-1) == batches[0, :, ::-1]
     ).mean() > 0.95
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [("float16", (3,)), ("float32", (3, 1, 1))])
+def test_adam_steps_a_weight_of_any_shape_and_in_half_precision(dtype, shape):
+    w, slopes, state = np.array([1.0, -2.0, 3.0]), np.array([0, 2**-14, -1]), {}
+    with ir.Program() as program:
+        weight = ir.parameter("weight", w.reshape(shape).astype(dtype))
+        optim.Adam(0.1).minimize((weight * slopes.reshape(shape).astype(dtype)).sum())
+    session = graphferry.Session(program)
+    for t in range(3):
+        w = adam(0.1)(w, slopes, state, t)
+        np.testing.assert_allclose(session.run({}, [weight])[0], w.reshape(shape), atol=3e-3)
