@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -27,6 +28,11 @@ def generator() -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(scopes.current().path.encode())])
 
 
+def own_names() -> AbstractContextManager[None]:
+    """Keep the operators that draw from taking names such as `add`, which a user's output would have had."""
+    return scopes.changed(path=scopes.current().qualify("random"))
+
+
 def counter(seed: float | None = None) -> Variable:
     """Return the program's counter of draws, or a new one for an operator with a seed of its own."""
     program = scopes.default_program()
@@ -41,21 +47,34 @@ def counter(seed: float | None = None) -> Variable:
 
 
 def _new_counter(seed: int) -> Variable:
-    return builder.new_weight("random_counter", np.random.default_rng(seed).integers(2**62))
+    """Start it at the count whose strides lead to the seed's own state."""
+    state = int(np.random.default_rng(seed).integers(2**63, dtype=np.uint64))
+    count = state * pow(int(_STRIDE), -1, 2**64) % 2**64
+    return builder.new_weight("random_counter", np.uint64(count).view(np.int64))
 
 
 def uniform_like(x: Variable) -> Variable:
-    """Return new float32 numbers in [0, 1) each time that it runs."""
+    """Return new float32 numbers in [0, 1) each time that it runs, and count each of them as a draw.
+
+    These decide the masks that a seed gives to dropout, so they must be the same in every release.
+    """
     with x.program:
-        return uniform(counter(), single("Shape", x))
+        draws = counter()
+        start = single("Cast", draws, to="uint64")
+        _advance(draws, single("Size", x))
+        return _fractions(start, single("Shape", x), _FLOAT32)
 
 
 def uniform(draws: Variable, shape: Variable, dtype: DType = _FLOAT32) -> Variable:
     """Return numbers in [0, 1), in float32 or float64, and count one more draw."""
     start = _hashed(draws)
     _advance(draws)
+    return _fractions(start, shape, dtype)
+
+
+def _fractions(start: Variable, shape: Variable, dtype: DType) -> Variable:
     positions = single("Range", 0, single("ReduceProd", shape, keepdims=0), 1)
-    bits = _mixed(start + single("Cast", positions, to="uint64") * _STRIDE)
+    bits = _mixed((start + single("Cast", positions, to="uint64")) * _STRIDE)
     precision = np.finfo(dtype).nmant + 1
     fractions = single("Cast", _shifted(bits, 64 - precision), to=dtype) * 2.0**-precision
     return single("Reshape", fractions, shape, allowzero=1)
@@ -70,18 +89,19 @@ def counters_written_by(blocks: Sequence[Block]) -> list[Variable]:
 
 def branch_off(draws: Variable) -> Variable:
     """Count one draw, and return a counter for all the draws of a branch or a loop."""
-    own = far_from(draws)
-    _advance(draws)
-    return own
+    with own_names():
+        own = far_from(draws)
+        _advance(draws)
+        return own
 
 
 def far_from(draws: Variable) -> Variable:
     return single("Cast", _shifted(_hashed(draws), 2), to="int64")
 
 
-def _advance(draws: Variable) -> None:
+def _advance(draws: Variable, count: Variable | int = 1) -> None:
     with scopes.role_scope(Role.SCHEDULE):
-        builder.assign(draws, draws + 1)
+        builder.assign(draws, draws + count)
 
 
 def _hashed(number: Variable) -> Variable:

@@ -35,14 +35,16 @@ def apply(
         inputs: list[Any] = [builder.constant(x) if isinstance(x, np.ndarray) else x for x in given]
         draws = randomness.counter(typed.get("seed"))
         if op_type == "Dropout":
-            forms = _dropout(draws, *inputs)
+            with randomness.own_names():
+                forms = _dropout(draws, *inputs)
         else:
             dtype = np.dtype(types[0].dtype)
-            drawn = single("Cast", _drawn(op_type, draws, inputs, typed, dtype), to=dtype)
-            seed = zlib.crc32(f"{program.seed} {program.version}".encode()) >> 8  # a float32 holds 24 bits
+            with randomness.own_names():
+                drawn = single("Cast", _drawn(op_type, draws, inputs, typed, dtype), to=dtype)
             names = tuple(x.name for x in inputs)
+            settings = {**typed, "seed": _seed_in_inference(typed.get("seed"))}
             note = OperatorMeta(note="is random, so answers differ from call to call")
-            forms = [(drawn, Operator(ONNX, op_type, names, (), {"seed": float(seed), **typed}, meta=note))]
+            forms = [(drawn, Operator(ONNX, op_type, names, (), settings, meta=note))]
 
         outputs = []
         for (value, inference), result in zip(forms, types, strict=False):
@@ -52,6 +54,15 @@ def apply(
             wanted = builder.snake_case(op_type) if name is None else name
             outputs += builder.emit(program, CORE, "copy", [value], [result], name=wanted, meta=meta)
         return outputs
+
+
+def _seed_in_inference(own: float | None) -> float:
+    """In onnxruntime, two operators with one seed draw the same numbers: calls of a shared layer must not."""
+    program, sharing = scopes.default_program(), scopes.current().sharing
+    if own is not None and not (sharing and sharing.has_weights):
+        return own
+    origin = f"{program.seed if own is None else own} {program.version}"
+    return float(zlib.crc32(origin.encode()) >> 8)  # a float32 holds 24 bits
 
 
 def _drawn(

@@ -123,3 +123,29 @@ def test_a_gradient_is_refused_where_a_branch_would_draw_other_numbers():
         x = ir.data("x", (2,))
         (included,) = ir.include(program, {"x": x}, outputs=[y]).values()
         ir.gradients(ops.reduce_sum(included), [x])
+
+
+def test_a_seed_gives_dropout_the_same_masks_in_every_release():
+    """The masks were recorded with the first release."""
+    with ir.Program(seed=1) as program:
+        x = ir.data("x", (16,))
+        results = [nn.dropout(x), nn.dropout(x)]
+    session = graphferry.Session(program)
+    masks = [y > 0 for _ in range(2) for y in session.run({"x": np.ones(16)}, results)]
+    assert np.packbits(masks).tobytes().hex() == "760a821f0039725f"
+
+
+def test_drawing_takes_no_names_from_the_users_operators():
+    with ir.Program():
+        x = ir.data("x", (2,))
+        ir.cond(True, lambda: nn.dropout(x), lambda: ops.random_normal_like(x))
+        ops.dropout(ops.random_normal_like(x), 0.5, True)
+        assert [y.name for y in (x + x, x * x, x.astype("int32"))] == ["add", "mul", "cast"]
+
+
+def test_calls_of_a_shared_layer_with_a_seed_draw_apart_in_inference():
+    with ir.Program() as program:
+        x, noisy = ir.data("x", (4,)), nn.shared(DRAWS["RandomNormalLike"], "noise")
+        results = [noisy(x), noisy(x)]
+    first, second = run(program.prune(results), {"x": np.ones(4)})
+    assert (first != second).all()
