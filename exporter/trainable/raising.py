@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -16,14 +17,17 @@ from graphferry.exporter.onnx.dialects import RESULT_DTYPES, Versioned
 from graphferry.exporter.onnx.reading.tensors import Tensors
 from graphferry.exporter.rewrites.matching import attribute, made_by
 from graphferry.exporter.trainable.emitting import IN_INFERENCE, STOPS_GRADIENT
+from graphferry.ir.autodiff.flows import is_noise
+from graphferry.ir.building import control_flow, random_ops
 from graphferry.ir.onnx.emit.graph import source_operator
 from graphferry.ir.onnx.emit.value import type_of, weight_of
 from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Array, Type, as_array, as_dtype
 from graphferry.ir.variable import Variable
-from graphferry.ir.weights import Weight
+from graphferry.ir.weights import LazyArray, Weight, read
 
+_FLOAT32 = as_dtype("float32")
 _KEPT_META = ("device", "kernel", "location", "note", "precision")
 
 
@@ -38,12 +42,16 @@ def raised(
     """`graph` was lowered from `source`, whose variables became `values`. Its last inputs are `weights`."""
     raiser = _Raiser(source, graph, values)
     program = raiser.program
+    program.meta.pop("random_counter", None)
+    program.meta.pop("seeded_counters", None)
     for name, value in zip(source.inputs, graph.inputs, strict=False):
         raiser.names[value] = source[name].copy_to(program).name
     for value, weight in weights.items():
         if value.uses():
             variable = raiser.weight(value, weight)
             variable.stop_gradient = value not in trained
+            if value in trained and weight.dtype.itemsize < _FLOAT32.itemsize:
+                raiser.widen(value, variable, weight)
             if str(value.name) in source and "clip" in source[str(value.name)].meta:
                 variable.meta["clip"] = source[str(value.name)].meta["clip"]
     main = raiser.block(graph)
@@ -58,7 +66,6 @@ def raised(
     aliases = {alias: new_names[name] for alias, name in earlier.items() if name in new_names} | new_names
     program.meta["aliases"] = {alias: name for alias, name in aliases.items() if alias not in program}
     program.meta.pop("on_demand", None)
-    program.meta.pop("random_counter", None)
     return program
 
 
@@ -67,6 +74,7 @@ class _Raiser:
         self.program = source.blank_copy("trainable")
         self.names: dict[onnx_ir.Value, str] = {}
         self.constants: list[Operator] = []  # for the start of the main block, where all blocks see them
+        self._narrowed: dict[onnx_ir.Value, str] = {}  # what operators read in the place of a parameter
         self._root = graph
         self._own_names: dict[onnx_ir.Value, str] = {}
         for name, value in values.items():
@@ -95,6 +103,16 @@ class _Raiser:
         variable.persistable = variable.stop_gradient = True
         return variable
 
+    def widen(self, value: onnx_ir.Value, variable: Variable, weight: Weight) -> None:
+        """Keep a parameter in float32. In half precision, most steps would be rounded away."""
+        stored_type = variable.type
+        variable.type = Type(_FLOAT32, weight.shape)
+        variable.weight = LazyArray(_FLOAT32, weight.shape, lambda: read(weight).astype(_FLOAT32))
+        if value.is_graph_output() or any(use.node.op_type != "Cast" for use in value.uses()):
+            self._narrowed[value] = narrow = self._temporary(f"{variable.name}/narrowed", stored_type)
+            to = int(onnx_ir.DataType.from_numpy(weight.dtype))
+            self.constants.append(Operator(ONNX, "Cast", (variable.name,), (narrow,), {"to": to}))
+
     def _constant(self, array: Array, name: str | None = None) -> str:
         name = name or self._temporary("constant", Type.of(array))
         self.constants.append(Operator(CORE, "constant", (), (name,), {"value": array}))
@@ -111,7 +129,7 @@ class _Raiser:
                 self.weight(value, weight)
             else:
                 raise GraphferryError("a custom op's body brings a finished graph, which cannot be trained")
-        return self.names[value]
+        return self._narrowed.get(value, self.names[value])
 
     # Operators
 
@@ -124,7 +142,8 @@ class _Raiser:
         nodes = [node for node in graph if node not in copies]
         operators = (*first, *(operator for node in nodes for operator in self._operators(node)))
         results = [node.inputs[0] if (node := y.producer()) and node in copies else y for y in graph.outputs]
-        written = (name for operator in operators for name in operator.outputs if name)
+        outputs = (name for operator in operators for name in operator.outputs if name)
+        written = (name for name in outputs if not self.program[name].persistable)
         return Block(operators, names, tuple(map(self._read, results)), frozenset([*names, *written]))
 
     def _operators(self, node: Node) -> list[Operator]:
@@ -147,8 +166,20 @@ class _Raiser:
         meta = _meta(node)
         if equal := node.outputs[0].meta.get(IN_INFERENCE):
             meta["inference"] = Operator(CORE, "copy", (self._read(equal),), outputs)
-        operators[-1] = replace(operators[-1], outputs=outputs, meta=meta)
-        return operators
+        operators[-1] = last = replace(operators[-1], outputs=outputs, meta=meta)
+        return self._with_a_counter(last) if is_noise(last) else operators
+
+    def _with_a_counter(self, noise: Operator) -> list[Operator]:
+        """Draw as the builder's operators do, so that training resumes exactly. Inference keeps `noise`."""
+        (name,) = noise.outputs
+        attributes = {"seed": float(zlib.crc32(name.encode()) >> 8), **noise.attributes}
+        with self.program, control_flow.new_block(sees_outer_blocks=False) as block:
+            operands = [self.program[x] for x in noise.inputs]
+            random_ops.apply(noise.type, operands, attributes, count=1, name=None)
+        for local in block.local:
+            self.program[local].block = None
+        *drawing, copy = (replace(op, meta=_without_location(op.meta)) for op in block.operators)
+        return [*drawing, replace(copy, outputs=(name,), meta=noise.meta | {"inference": noise})]
 
     def _plain(self, node: Node, inputs: tuple[str, ...]) -> Operator:
         is_custom = node.op_type in OPS and OPS[node.op_type].domain == node.domain
@@ -193,6 +224,10 @@ class _Raiser:
 
 def _is_spare_copy(value: onnx_ir.Value) -> bool:
     return made_by(value, "Identity") is not None and not value.uses()
+
+
+def _without_location(meta: OperatorMeta) -> OperatorMeta:
+    return cast(OperatorMeta, {key: value for key, value in meta.items() if key != "location"})
 
 
 def _meta(node: Node) -> OperatorMeta:

@@ -269,3 +269,37 @@ def test_a_model_that_cannot_be_exported_is_refused_with_a_way_out(tmp_path):
     graph = tensorflow_files.placeholder("x", 2), tensorflow_files.node("y", "Unheard", "x")
     with pytest.raises(GraphferryError, match=r"(?s)cannot make .* trainable.*tf.Unheard.*prune\(outputs"):
         graphferry.load(tensorflow_files.write_graph(tmp_path, *graph), trainable=True)
+
+
+def test_weights_in_half_precision_are_trained_in_float32(tmp_path):
+    text = """g (float16[n, 2] x) => (float[n, 2] y) {
+        product = MatMul (x, kernel)
+        wide = Cast <to = 1> (product)
+        shift = Cast <to = 1> (bias)
+        y = Add (wide, shift)
+    }"""
+    arrays = {"kernel": np.float16([[1, 0.5], [-2, 4]]), "bias": np.float16([1000, 2000])}
+    file = onnx_file(tmp_path, text, **arrays)
+    program = assert_learns(file, {"x": np.float16([[1, 2]])}, "kernel bias")
+    assert {weight.dtype.name for weight in program.parameters()} == {"float32"}
+
+
+def test_a_models_noise_resumes_from_a_save_and_is_exported_as_it_was(tmp_path):
+    text = """g (float[n, 2] x) => (float[n, 2] y) {
+        steps = Constant <value = int64 {2}> ()
+        y = Loop (steps, , x) <body = b (int64 i, bool on, float[n, 2] v) => (bool still, float[n, 2] w) {
+            still = Identity (on)
+            product = MatMul (v, kernel)
+            noise = RandomNormalLike (product)
+            w = Mul (product, noise)
+        }>
+    }"""
+    program = graphferry.load(onnx_file(tmp_path, text, kernel=floats(2, 2)), trainable=True)
+    ir.optim.SGD(0).minimize(program["y"].sum())
+    feeds, step = {"x": floats(3, 2)}, session_of(program)
+    first = step(feeds)
+    program.save(tmp_path / "noisy.gfp")
+    second = step(feeds)
+    assert (first[0] != second[0]).all()
+    np.testing.assert_equal(run(graphferry.load(tmp_path / "noisy.gfp"), feeds), second)
+    assert {"RandomNormalLike", "BitShift"} & set(types_in(program.prune())) == {"RandomNormalLike"}
