@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypedDict
 
+import numpy as np
 import numpy.typing as npt
 
 from graphferry.errors import GraphferryError, refusing_other_arguments
@@ -115,9 +116,15 @@ class Variable(Arithmetic):
     def __index__(self) -> NoReturn:
         raise _NotLikeAnArray(f"{self.name!r} is no Python number: it has a value only when the program runs")
 
-    def __array__(self, *_: Any, **__: Any) -> NoReturn:
-        """Or NumPy would wrap it as one object, and `np.transpose(x)` would give `x`."""
-        raise GraphferryError(f"{self.name!r} is a variable, where an array belongs: use ir.ops, or fetch it")
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
+        """NumPy may wrap it as one object only if it is told to, or `np.transpose(x)` would give `x`."""
+        if dtype is None or np.dtype(dtype) != object:
+            raise GraphferryError(
+                f"{self.name!r} is a variable, where an array belongs: use ir.ops, or fetch it"
+            )
+        wrapped = np.empty((), object)
+        wrapped[()] = self
+        return wrapped
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise _NotLikeAnArray("a part of a variable cannot be assigned to: use ir.ops.where or scatter_nd")

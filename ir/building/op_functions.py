@@ -127,8 +127,11 @@ def _also_reducing(op_type: str, combine: Function) -> Function:
     @functools.wraps(combine)
     def function(*args: Any, **kwargs: Any) -> Any:
         if kwargs.keys().isdisjoint(_REDUCING_KEYWORDS):
-            if len(args) == 1 and isinstance(args[0], Variable):
-                own = combine.__name__
+            own = combine.__name__
+            if len(args) == 2 and isinstance(args[0], Variable) and isinstance(args[1], int | tuple):
+                problem = f"ops.{own}(x, {args[1]}) is ONNX's {op_type} of two operands"
+                warnings.warn(f"{problem}. For the {own} along an axis, say `axis=`", stacklevel=2)
+            elif len(args) == 1 and isinstance(args[0], Variable):
                 problem = f"ops.{own}(x) is ONNX's {op_type} of one operand, which is x itself"
                 warnings.warn(f"{problem}. For the {own} of its elements, use x.{own}()", stacklevel=2)
             return combine(*args, **kwargs)

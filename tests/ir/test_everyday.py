@@ -211,6 +211,8 @@ def test_sum_and_mean_still_combine_their_operands():
         results = [ops.sum(x, x, 1), ops.mean([x, x * 3])]
         with pytest.warns(UserWarning, match=r"use x.sum\(\)"):
             results.append(ops.sum(x))
+        with pytest.warns(UserWarning, match="say `axis=`"):
+            ops.mean(x, 0)
     assert [y.tolist() for y in run(program, {"x": [1.0, 2.0]}, results)] == [[3, 5], [2, 4], [1, 2]]
 
 
@@ -222,3 +224,10 @@ def test_a_misspelt_attribute_gets_a_warning():
         with ir.attribute_scope(bias=False, keepdims=0, background_label=-1):  # a layer's, ONNX's and ours
             nn.linear(ir.data("x", (2,)), 3)
         assert len(program.parameters()) == 1
+
+
+def test_variables_may_be_kept_in_an_array_of_objects():
+    with ir.Program():
+        x = ir.data("x", (2,))
+        kept = np.array([x, -x], dtype=object)
+    assert kept.shape == (2,) and kept[0] is x
