@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from graphferry.ir.layouts import Layout
 from graphferry.ir.operator import Block, Operator
 from graphferry.ir.types import Type
 
@@ -22,5 +23,5 @@ class Trace:
 
     block: Block
     types: tuple[Type, ...]  # of its results
-    is_single: bool  # it returned one value, not a sequence
+    layout: Layout  # in which it returned them
     path: str = ""  # of an `ir.function`: the name scope that has its weights

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from graphferry.errors import GraphferryError
 from graphferry.ir import randomness
 from graphferry.ir.building import builder, scopes
+from graphferry.ir.layouts import Layout, unpacked
 from graphferry.ir.operator import CORE, MAX_GRAPH_NESTING, MAX_NESTING, Block, Operator
 from graphferry.ir.program import Program
 from graphferry.ir.traces import OpenBlock, Trace
@@ -79,11 +80,11 @@ def _trace(
         returned = function(*arguments)
         if isinstance(returned, Operator):  # from `lambda: ir.assign(...)`
             returned = None
-        results = [] if returned is None else as_variables(as_list(returned))
+        values, layout = unpacked(() if returned is None else returned)
+        results = as_variables(values)
         builder.program_of(results)  # refuses a result of another program or block
     types = tuple(result.type.without_value() for result in results)
-    is_single = returned is not None and not isinstance(returned, list | tuple)
-    return Trace(closed(block, arguments, results), types, is_single)
+    return Trace(closed(block, arguments, results), types, layout)
 
 
 def as_list(returned: Any) -> list[Any]:
@@ -92,8 +93,9 @@ def as_list(returned: Any) -> list[Any]:
 
 
 def _as_returned(trace: Trace, outputs: list[Variable]) -> Any:
-    """Return one variable or a tuple, as the traced function did."""
-    return outputs[0] if trace.is_single else tuple(outputs)
+    """Pack them as the traced function did, but for a list, which becomes a tuple."""
+    packed = trace.layout.packed(outputs)
+    return tuple(packed) if isinstance(packed, list) else packed
 
 
 def as_variables(values: Sequence[Any]) -> list[Variable]:
@@ -122,35 +124,45 @@ def _merged(what: str, first: Sequence[Type], second: Sequence[Type]) -> list[Ty
         raise GraphferryError(f"{what}: {error}") from None
 
 
+def _check_keys(what: str, first: Layout, second: Layout) -> None:
+    ours, theirs = list(first.all_keys()), list(second.all_keys())
+    if ours != theirs:
+        raise GraphferryError(f"{what}: one has the keys {ours} and the other {theirs}")
+
+
 def cond(pred: Variable | bool, then_fn: Callable[[], Any], else_fn: Callable[[], Any] | None = None) -> Any:
     """Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables."""
     with builder.program_of([pred]):
         condition = _condition(pred)
         then = _trace(then_fn)
         otherwise = _trace(else_fn or (lambda: None))
+        _check_keys("the branches differ", then.layout, otherwise.layout)
         types = _merged("the branches differ", then.types, otherwise.types)
         outputs = _emit("if", [condition], types, [then.block, otherwise.block])
         return _as_returned(then, outputs)
 
 
-def while_loop(
-    cond_fn: Callable[..., Any], body_fn: Callable[..., Any], values: Sequence[Any]
-) -> list[Variable]:
+def while_loop(cond_fn: Callable[..., Any], body_fn: Callable[..., Any], values: Sequence[Any]) -> list[Any]:
     """While `cond_fn(*values)` holds, replace the values with `body_fn(*values)`. Return the last ones."""
 
     def step(*state: Variable) -> list[Variable]:
-        following = as_variables(as_list(body_fn(*state)))
         # Checked here, or `cond_fn` would meet the wrong values first, and fail less clearly.
-        check_next_state(state, following)
-        return [_condition(cond_fn(*following)), *following]
+        following = next_state(state, layout, body_fn(*layout.packed(state)))
+        return [_condition(cond_fn(*layout.packed(following))), *following]
 
-    with builder.program_of(values):
-        state = as_variables(values)
-        return repeat(cond_fn(*state), state, step)
+    first, layout = unpacked(list(values))
+    with builder.program_of(first):
+        state = as_variables(first)
+        return list(layout.packed(repeat(cond_fn(*layout.packed(state)), state, step)))
 
 
-def check_next_state(state: Sequence[Variable], following: Sequence[Variable]) -> None:
+def next_state(state: Sequence[Variable], layout: Layout, returned: Any) -> list[Variable]:
+    """Return the variables that a loop's body returned, if they can take the place of `state`."""
+    values, own_layout = unpacked(returned)
+    following = as_variables(values)
+    _check_keys(_LOOP_MISMATCH, layout, own_layout)
     _merged(_LOOP_MISMATCH, [v.type for v in state], [v.type for v in following])
+    return following
 
 
 def repeat(condition: Any, values: Sequence[Any], step: Callable[..., Sequence[Variable]]) -> list[Variable]:
@@ -223,10 +235,11 @@ def function(python_function: Function) -> Function:
     """Make a reusable block: it is built once for each set of argument types, and its weights are shared."""
 
     @functools.wraps(python_function)
-    def call(*arguments: Any) -> Any:
-        with builder.program_of(arguments) as program:
-            inputs = as_variables(arguments)
-            trace = _trace_once(program, python_function, [x.type.without_value() for x in inputs])
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        values, layout = unpacked((keywords, *arguments))
+        with builder.program_of(values) as program:
+            inputs = as_variables(values)
+            trace = _trace_once(program, python_function, [x.type.without_value() for x in inputs], layout)
             attributes = {"function": python_function.__name__}
             outputs = _emit("call", inputs, trace.types, [trace.block], attributes)
             return _as_returned(trace, outputs)
@@ -234,15 +247,22 @@ def function(python_function: Function) -> Function:
     return call  # type: ignore[return-value]
 
 
-def _trace_once(program: Program, python_function: Callable[..., Any], types: Sequence[Type]) -> Trace:
+def _trace_once(
+    program: Program, python_function: Callable[..., Any], types: Sequence[Type], layout: Layout
+) -> Trace:
     """All of a function's traces are in one name scope, where they find the same weights."""
-    key = (python_function, ", ".join(map(str, types)))
+
+    def on_values(*values: Variable) -> Any:
+        keywords, *arguments = layout.packed(values)
+        return python_function(*arguments, **keywords)
+
+    key = (python_function, f"{', '.join(map(str, types))} in {layout}")
     paths = (trace.path for (traced, _), trace in program.traces.items() if traced is python_function)
     path = next(paths, None) or scopes.new_path(python_function.__name__)
     scopes.claim(path)
     if key not in program.traces:
         with scopes.sharing(path):
             # Calls from anywhere share the block, so it may not read the variables of this call's blocks.
-            trace = _trace(python_function, types, sees_outer_blocks=False)
+            trace = _trace(on_values, types, sees_outer_blocks=False)
         program.traces[key] = replace(trace, path=path)
     return program.traces[key]

@@ -9,6 +9,7 @@ from typing import Any
 from graphferry.errors import GraphferryError
 from graphferry.ir.building import builder, checks, control_flow
 from graphferry.ir.building.builder import single
+from graphferry.ir.layouts import unpacked
 from graphferry.ir.types import Dim, Kind, Type
 from graphferry.ir.variable import Variable
 
@@ -17,22 +18,24 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any, *, rev
     """Carry a state along the first axis of `xs`. `step(state, x)` returns the next state and a result.
 
     Return the last state, and the results stacked in the order of `xs`. The state, `xs` and the result
-    are each one variable, or a tuple or list of them. The state and the result may be None.
+    are each one variable, or tuples, lists and dicts of them. The state and the result may be None.
     """
     traced: dict[str, Any] = {}
+    (given_state, state_layout), (given_xs, xs_layout) = unpacked(init), unpacked(xs)
 
     def one_step(done: Variable, *state: Variable) -> list[Variable]:
         index = count - 1 - done if reverse else done
-        returned = step(_packed(init, state), _packed(xs, [x[index] for x in sequences]))
+        returned = step(state_layout.packed(state), xs_layout.packed(x[index] for x in sequences))
         if not isinstance(returned, list | tuple) or len(returned) != 2:
             raise GraphferryError("the step of a scan returns a pair: the next state, and a result or None")
-        following, rows = (control_flow.as_variables(_unpacked(part)) for part in returned)
-        control_flow.check_next_state(state, following)
-        traced.update(result=returned[1], types=[_row_type(row) for row in rows])
+        following = control_flow.next_state(state, state_layout, returned[0])
+        values, layout = unpacked(returned[1])
+        rows = control_flow.as_variables(values)
+        traced.update(layout=layout, types=[_row_type(row) for row in rows])
         return [*following, *rows, *(single("Shape", row) for row in rows)]
 
-    with builder.program_of([*_unpacked(init), *_unpacked(xs)]):
-        sequences, first = (control_flow.as_variables(_unpacked(given)) for given in (xs, init))
+    with builder.program_of([*given_state, *given_xs]):
+        sequences, first = control_flow.as_variables(given_xs), control_flow.as_variables(given_state)
         count = _common_length(sequences)
         last, rows = control_flow.for_steps(count, first, one_step)
         results = []
@@ -42,19 +45,7 @@ def scan(step: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any, *, rev
             result = single("Reshape", in_order, single("Concat", count[None], *sizes, axis=0), allowzero=1)
             result.type = replace(row, shape=(*(sequences[0].shape or ())[:1], *row.shape))
             results.append(result)
-        return _packed(init, last), _packed(traced["result"], results)
-
-
-def _unpacked(values: Any) -> list[Any]:
-    return [] if values is None else control_flow.as_list(values)
-
-
-def _packed(like: Any, values: Sequence[Variable]) -> Any:
-    if like is None:
-        return None
-    if isinstance(like, list | tuple):
-        return list(values) if isinstance(like, list) else tuple(values)
-    return values[0]
+        return state_layout.packed(last), traced["layout"].packed(results)
 
 
 def _row_type(row: Variable) -> Type:

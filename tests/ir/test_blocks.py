@@ -108,3 +108,25 @@ def test_an_export_that_protobuf_could_not_read_is_refused(tmp_path):
         program.append(branch)
     with pytest.raises(GraphferryError, match="nest over 30 deep"):
         graphferry.export(program, tmp_path, outputs=[y])
+
+
+def test_blocks_take_and_return_variables_in_tuples_and_dicts():
+    @ir.function
+    def accumulated(state, *, row):
+        total, largest = state["so far"]
+        return {"so far": (total + row, ops.max(largest, row)), "last": row}
+
+    with ir.Program() as program:
+        x = ir.data("x", ("time", 2))
+        first = {"last": x[0], "so far": (x[0] * 0, x[0])}
+        state, rows = ir.scan(lambda s, row: (accumulated(s, row=row), {"last": s["last"]}), first, x)
+        _, pair = ir.while_loop(lambda i, _: i < 3, lambda i, p: (i + 1, p[::-1]), [0, state["so far"]])
+        chosen = ir.cond(x[0, 0] > 9, lambda: {"a": x, "b": (x[0], x[0])}, lambda: {"b": pair, "a": -x})
+        with pytest.raises(GraphferryError, match=r"keys \['a'\] and the other \['b'\]"):
+            ir.cond(True, lambda: {"a": x}, lambda: {"b": x})
+        with pytest.raises(GraphferryError, match=r"keys \['a'\] and the other \['b'\]"):
+            ir.while_loop(lambda _: False, lambda s: {"b": s["a"]}, [{"a": x}])
+    x = floats(3, 2)
+    found = run(program, {"x": x}, [rows["last"], chosen["a"], *chosen["b"]])
+    for got, want in zip(found, [x[[0, 0, 1]], -x, x.max(0), x.sum(0)], strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-6)
