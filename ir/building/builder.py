@@ -111,6 +111,15 @@ def _constant(program: Program, array: Any, name: str | None = None) -> Variable
     return emit(program, CORE, "constant", (), [Type.of(array)], {"value": array}, name=name)[0]
 
 
+class _Assignment(Operator):
+    """False, as the None that `assign` once returned: lambdas say `ir.assign(total, total + i) or i + 1`."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> bool:
+        return False
+
+
 def assign(target: Variable, value: Variable | npt.ArrayLike) -> Operator:
     """Overwrite a variable: operators added after this read the new value, and a weight keeps it.
 
@@ -123,9 +132,8 @@ def assign(target: Variable, value: Variable | npt.ArrayLike) -> Operator:
     shape_fits = source.shape is not None and target.type.admits(source.shape)
     if not shape_fits or source.dtype != target.dtype or source.kind != target.kind:
         raise GraphferryError(f"{target.name!r} is {target.type}, so it cannot be assigned {source.type}")
-    assignment = Operator(CORE, "copy", (source.name,), (target.name,))
-    append(program, assignment)
-    return assignment
+    append(program, Operator(CORE, "copy", (source.name,), (target.name,)))
+    return _Assignment(CORE, "copy", (source.name,), (target.name,))
 
 
 def apply(

@@ -100,7 +100,8 @@ def _classes(draws: Variable, logits: Variable, count: int) -> Variable:
         return [single("Where", is_beyond, first + half, first), remaining - half]
 
     start = [single("Expand", builder.constant(0), shape), sizes[1]]
-    return control_flow.while_loop(lambda _, remaining: remaining > 1, halve, start)[0]
+    classes: Variable = control_flow.while_loop(lambda _, remaining: remaining > 1, halve, start)[0]
+    return classes
 
 
 def _dropout(

@@ -6,7 +6,18 @@ import inspect
 
 import pytest
 
-DATA = ["arithmetic", "names", "operator", "program", "report", "traces", "types", "variable", "weights"]
+DATA = [
+    "arithmetic",
+    "layouts",
+    "names",
+    "operator",
+    "program",
+    "report",
+    "traces",
+    "types",
+    "variable",
+    "weights",
+]
 ALLOWED = {"graphferry.errors", "graphferry.scratch", *(f"graphferry.ir.{name}" for name in DATA)}
 # These methods only hand their work on, and import what does it as they are called.
 FORWARDING = {
