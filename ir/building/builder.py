@@ -112,7 +112,7 @@ def _constant(program: Program, array: Any, name: str | None = None) -> Variable
 
 
 class _Assignment(Operator):
-    """False, as the None that `assign` once returned: lambdas say `ir.assign(total, total + i) or i + 1`."""
+    """It is false, so that a lambda can go on after it: `ir.assign(total, total + i) or i + 1`."""
 
     __slots__ = ()
 
