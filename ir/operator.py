@@ -69,6 +69,7 @@ class OperatorMeta(TypedDict, total=False):
     inference: Operator  # what takes its place in inference mode
     reads_state: bool  # it reads what an earlier call left, so a stateful export passes over its `inference`
     after: tuple[str, ...]  # in a program that runs on demand: variables that are computed before it runs
+    recodes: bool  # it only changes how its operand's numbers are stored, as between levels and floats
     note: str  # reported if it survives pruning
     refusal: str  # why it must not survive pruning
     serves: tuple[str, str]  # the parameter and the gradient that it updates or computes
@@ -107,6 +108,10 @@ class Operator:
         name = next(filter(None, self.outputs), self.type)
         where = self.meta.get("location") or self.meta.get("scope")
         return f"{name} at {where}" if where and not name.startswith(f"{where}/") else name
+
+    @property
+    def only_passes_on(self) -> bool:
+        return self.is_core("copy") or self.meta.get("recodes", False)
 
     def is_core(self, type: str) -> bool:
         return self.type == type and self.dialect == CORE

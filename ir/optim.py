@@ -81,7 +81,10 @@ class _Optimizer:
                     raise GraphferryError(f"{weight.name!r} is not a weight, so it cannot be trained")
             parts = self._parts(loss, weights)
             if not parts:
-                raise GraphferryError(f"the loss {loss.name!r} depends on no trainable weight")
+                raise GraphferryError(
+                    f"the loss {loss.name!r} depends on no trainable weight. Those of an included model, "
+                    "and the integers of a quantized one, are frozen"
+                )
             with scopes.role_scope(Role.BACKWARD), scopes.changed(path=scopes.current().qualify("gradients")):
                 pairs = [(part.weight, part.whole_gradient()) for part in parts]
             program.rewrite(_as_loss(op, loss) for op in program.main.operators)

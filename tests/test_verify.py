@@ -12,8 +12,10 @@ from graphferry.cli import main
 from graphferry.exporter.formats.table import find_dialect
 from graphferry.server import samples
 from support import recordings, tensorflow_files
+from support.keras_files import write_keras
 from support.serving import serve
 from support.tensorflow_files import node, placeholder, write_graph
+from support.tflite_files import put_together
 
 # Takes the place of a Python with TensorFlow, for the one graph below. It accepts only a width of 48 or 3.
 STAND_IN = """#!{python}
@@ -78,6 +80,64 @@ def test_a_fault_in_a_rule_is_named_and_nothing_is_written(chain, tmp_path, monk
     assert "The first operator that differs is tf.Sin (b:0)" in result.output
     assert not (tmp_path / "out").exists()
     assert verify(*chain, "--rtol", "0.3").exit_code == 0
+
+
+# Takes the place of TFLite's interpreter, which rounds ties away from zero, for the graph below.
+QUANTIZED_STAND_IN = """#!{python}
+import os, sys
+sys.path.insert(0, os.path.dirname(sys.argv.pop(1)))
+import exchange, numpy as np
+
+def run(feeds):
+    x = feeds["x"].astype("float32")
+    coarse = np.trunc(2 * x / 4 + np.copysign(0.5, x)) * 4
+    real, tensors = [x, coarse, coarse - x], job["tensors"]
+    known = {{name: tensors[name] for name in job["fetch"] if name in tensors}}
+    return {{name: real[i] if is_real else real[i].astype("int8") for name, (i, is_real) in known.items()}}
+
+job = exchange.job()
+exchange.work(job, "NumPy", run)
+"""
+
+
+@pytest.fixture
+def quantized(tmp_path):
+    """The arguments that verify (x + x) - x, whose sum has a step of 4."""
+    tensors = [
+        {"name": name, "type": "INT8", "shape": [4], "quantization": {"scale": [step], "zero_point": [0]}}
+        for name, step in (("x", 1), ("sum", 4), ("y", 1))
+    ]
+    operators = [{"inputs": [0, 0], "outputs": [1]}, {"opcode_index": 1, "inputs": [1, 0], "outputs": [2]}]
+    graph = {"tensors": tensors, "inputs": [0], "outputs": [2], "operators": operators}
+    codes = [{"builtin_code": "ADD"}, {"builtin_code": "SUB"}]
+    model = {"version": 3, "operator_codes": codes, "subgraphs": [graph], "buffers": [{}]}
+    (file := tmp_path / "m.tflite").write_bytes(put_together(model))
+    (python := tmp_path / "python").write_text(QUANTIZED_STAND_IN.format(python=sys.executable))
+    python.chmod(0o700)
+    np.savez(tmp_path / "data.npz", x=np.array([1, 5, 40, -9], "int8"))
+    return file, "--python", python, "--data", tmp_path / "data.npz"
+
+
+def test_a_quantized_models_rounding_is_explained_with_a_tolerance_that_accepts_it(quantized, tmp_path):
+    output = verify(*quantized).output
+    assert all(words in output for words in ("No operator is at fault", "is quantized", "--atol 4\n"))
+    assert verify(*quantized, "--atol", "3.9").exit_code == 1
+    assert verify(*quantized, "--atol", "4", "-o", tmp_path / "out").exit_code == 0
+    with serve(tmp_path / "out"):  # which replays the samples
+        pass
+
+
+@pytest.mark.parametrize("op_type", ["ADD", "SUB"])
+def test_a_fault_is_told_from_a_quantized_models_rounding(quantized, op_type, monkeypatch):
+    plant_fault(monkeypatch, "tflite", op_type)
+    assert f"The first operator that differs is tflite.{op_type} " in verify(*quantized).output
+
+
+def test_keras_is_asked_for_in_the_release_that_saved_a_file_that_it_cannot_load(tmp_path):
+    (python := tmp_path / "python").write_text("#!/bin/sh\necho 'Could not deserialize' >&2; exit 1")
+    python.chmod(0o700)
+    output = verify(write_keras(tmp_path / "m.keras"), "--python", python).output
+    assert "Could not deserialize\nKeras 3.5.0 saved it" in output
 
 
 def test_an_operator_that_magnifies_a_tolerable_error_is_not_blamed(chain, monkeypatch):

@@ -92,7 +92,7 @@ def _computed_from(program: Program, given: set[str], refused: set[Operator]) ->
         if operator not in refused and not reached.isdisjoint(reads):
             results = set(filter(None, operator.outputs)) - given
             reached |= results
-            if not operator.is_core("copy") or not computed.isdisjoint(reads):
+            if not operator.only_passes_on or not computed.isdisjoint(reads):
                 computed |= results
     return computed
 

@@ -28,6 +28,9 @@ class ReferenceJob:
     arguments: Mapping[str, Any]  # for the script: JSON's types, and paths
     environment: Mapping[str, str] = field(default_factory=dict)  # for variables that the user has not set
     weights: Mapping[str, Array] | None = None  # given where the framework must not read their file itself
+    # For each result that it rounds coarsely, the step between two levels. None if each run chooses its own.
+    steps: Mapping[str, float | None] = field(default_factory=dict)
+    hint: str = ""  # for when the framework cannot load the model
 
 
 @dataclass(frozen=True)

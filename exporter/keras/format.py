@@ -40,6 +40,7 @@ class KerasModel(Model):
                 "outputs": [output.variable for output in program.outputs],
             },
             environment={"TF_CPP_MIN_LOG_LEVEL": "2"},
+            hint=f"Keras {program.meta['keras_version']:.20} saved it: choose that release with --python",
         )
 
 

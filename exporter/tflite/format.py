@@ -14,6 +14,8 @@ from graphferry.runtime.signature_index import SignatureIndex
 if TYPE_CHECKING:
     from graphferry.exporter.tflite.reading.reader import Reader
 
+_FLEX_HINT = "It has Flex operators, which TensorFlow 2.13 runs and 2.22 does not: choose one with --python"
+
 
 class TFLiteModel(Model):
     @functools.cached_property
@@ -41,12 +43,15 @@ class TFLiteModel(Model):
                 "file": self.main_file,
                 "signature": signature,
                 "subgraph": reading.subgraph,
+                "needs_delegate": any(op.type == "Convolution2DTransposeBias" for op in program.operators()),
                 "tensors": {
                     **reading.tensors,
                     **{own: reading.tensors[ours] for own, ours in aliases.items()},
                 },
             },
-            environment={"TF_CPP_MIN_LOG_LEVEL": "2"},
+            environment={"TF_CPP_MIN_LOG_LEVEL": "2", "PYTHONWARNINGS": "ignore"},
+            steps=reading.steps,
+            hint=_FLEX_HINT if any(op.dialect == "tf" for op in program.operators()) else "",
         )
 
 

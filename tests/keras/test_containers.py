@@ -287,3 +287,22 @@ def test_a_plugin_registers_a_layer_with_weights(container, tmp_path, plugins):
         return op.Pow(x @ inner_kernel + shift, power)
 
     np.testing.assert_array_equal(answer(file, tmp_path), Y**2)
+
+
+@in_this_process
+def test_a_model_can_start_after_its_lambda(tmp_path):
+    file = write_keras(tmp_path / "m.keras", sequential(lambda_that_writes(tmp_path / "ran"), DENSE))
+    with pytest.raises(GraphferryError, match=r"Start the model after it.*--inputs double"):
+        graphferry.export(file, tmp_path / "out")
+    graphferry.export(file, tmp_path / "out", inputs=["double"], shapes={"double": [-1, 3]})
+    x = np.array([[1, 2, 3]], "float32")
+    np.testing.assert_array_equal(
+        graphferry.Session(tmp_path / "out").run({"double": x})[0], x @ KERNEL + BIAS
+    )
+
+
+@in_this_process
+def test_a_plugin_may_give_another_dtype_than_an_unknown_layer_is_taken_to_have(tmp_path, plugins):
+    program = graphferry.load(write_keras(tmp_path / "m.keras", sequential(layer("IsPositive", "y")), {}))
+    keras.layer("IsPositive")(lambda op, x: x > 0)
+    assert graphferry.export(program, tmp_path / "out").outputs["y"].dtype == bool

@@ -80,6 +80,15 @@ def test_a_recurrent_state_starts_from_zero_with_one_note(tmp_path):
     assert op_types(result.path)["LSTM"] >= 2
 
 
+def test_an_lstm_that_reaches_the_converters_clip_takes_native_steps(tmp_path):
+    recorded = recording("recurrent", "cell_that_reaches_its_clip-0")
+    path = exported(recorded, tmp_path).path
+    (scan,) = (node for node in onnx.load(path).graph.node if node.op_type == "Scan")
+    body = onnx.helper.get_node_attr_value(scan, "body")
+    assert {node.op_type for node in body.node} - {"Identity"} == {"LSTM", "Clip"}
+    check_on_stock(recorded, path)
+
+
 def test_a_variable_that_changes_needs_a_stateful_export(tmp_path):
     with pytest.raises(GraphferryError, match=r"(?s)is read, then changed.*--stateful"):
         exported(recording("control_flow", "variable_that_changes-0"), tmp_path)
@@ -261,6 +270,22 @@ def test_what_is_too_new_or_damaged_is_refused_by_its_cause(cause, tmp_path):
     model = taken_apart(NETWORK)
     CHANGES[cause](model)
     with pytest.raises(GraphferryError, match=cause):
+        graphferry.export(written(model, tmp_path), tmp_path / "out")
+
+
+def test_a_file_for_an_accelerator_says_so_and_offers_no_empty_cut(tmp_path):
+    grid = {"scale": [0.5], "zero_point": [0]}
+    tensors = [{"name": name, "type": "INT8", "shape": [4], "quantization": grid} for name in "xy"]
+    tensors.append({"name": "scratch", "type": "UINT8", "shape": [64]})
+    graph = {
+        "tensors": tensors,
+        "inputs": [0],
+        "outputs": [1],
+        "operators": [{"inputs": [2, 0], "outputs": [1]}],
+    }
+    codes = [{"builtin_code": "CUSTOM", "custom_code": "ethos-u"}]
+    model = {"version": 3, "operator_codes": codes, "subgraphs": [graph], "buffers": [{}]}
+    with pytest.raises(GraphferryError, match=r"(?s)a program for an accelerator.*No cut of the model"):
         graphferry.export(written(model, tmp_path), tmp_path / "out")
 
 

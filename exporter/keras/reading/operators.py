@@ -16,7 +16,7 @@ from graphferry.exporter.keras.reading.notes import note_on
 from graphferry.exporter.keras.serialized import INPUT, Config, keywords_of, settings_of
 from graphferry.ir.operator import CORE, Operator, OperatorMeta
 from graphferry.ir.program import Program
-from graphferry.ir.types import Type
+from graphferry.ir.types import Type, as_dtype
 from graphferry.ir.variable import Variable
 from graphferry.ir.weights import Weight
 
@@ -49,6 +49,9 @@ class OperatorWriter:
             else:
                 kept: Config = {key: settings[key] for key in ("dtype", "mask") if key in settings}
                 meta["inference"] = _operator(form, args[:1], kept, {}, outputs, OperatorMeta())
+        elif keras.rule_named(layer.type) is None and not layer.type.startswith(("ops.", "tf.")):
+            for y in outputs:  # so that the model can start after it
+                y.type = Type(as_dtype("float32"))
         state = self._state_of(layer, path)
         following = self._outputs(f"{path}/next_state", len(state))
         if state:

@@ -11,7 +11,7 @@ from typing import cast
 from graphferry.errors import GraphferryError, suggest
 from graphferry.exporter.formats.format import Call
 from graphferry.exporter.tensorflow.tensors import dtype_number
-from graphferry.exporter.tflite.reading.model_file import ModelFile, Signature, Tensor
+from graphferry.exporter.tflite.reading.model_file import ModelFile, Signature, Subgraph, Tensor
 from graphferry.exporter.tflite.reading.scope import Scope
 from graphferry.exporter.tflite.reading.translation import Translation
 from graphferry.exporter.tflite.reading.writer import Writer
@@ -28,6 +28,7 @@ class Reading:
     # For each variable that is a tensor of that subgraph: the tensor's index, and whether the variable holds
     # the real numbers that its levels mean.
     tensors: Mapping[str, tuple[int, bool]]
+    steps: Mapping[str, float | None]  # as in a `ReferenceJob`
 
 
 class Reader:
@@ -91,7 +92,7 @@ class Reader:
         call = Call(
             program, translation.resources.used, translation.resources.changed, takes_other_shapes=True
         )
-        return Reading(call, signature.subgraph, tensors)
+        return Reading(call, signature.subgraph, tensors, _steps(graph, tensors))
 
     @contextlib.contextmanager
     def _named_in_errors(self) -> Iterator[None]:
@@ -99,6 +100,24 @@ class Reader:
             yield
         except GraphferryError as error:
             raise GraphferryError(f"cannot read {self._path}: {error}") from None
+
+
+def _steps(graph: Subgraph, tensors: Mapping[str, tuple[int, bool]]) -> dict[str, float | None]:
+    """Beside quantized weights, a kernel rounds a float input to levels that suit its range."""
+    hybrid = {
+        y
+        for step in graph.steps
+        if any(x and x.is_constant and x.is_quantized for x in step.inputs) and step.type != "DEQUANTIZE"
+        for y in step.outputs
+    }
+    steps: dict[str, float | None] = {}
+    for name, (index, is_real) in tensors.items():
+        tensor = graph.tensors[index]
+        if tensor.grid and tensor.is_quantized:
+            steps[name] = float(tensor.grid.scale.max()) if is_real else 1
+        elif tensor in hybrid:
+            steps[name] = None
+    return steps
 
 
 def _by_name(tensors: Sequence[Tensor]) -> dict[str, Tensor]:

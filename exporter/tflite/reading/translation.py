@@ -54,7 +54,7 @@ class Translation:
                 if step.type.startswith(flex.PREFIX):
                     flex.add_flex(step, scope, self.resources)
                 else:
-                    compute(step, scope, self._operands)
+                    compute(_without_scratch(step, scope), scope, self._operands)
             case "IF":
                 self._if(step, scope)
             case "STABLEHLO_CASE":
@@ -204,6 +204,12 @@ class Translation:
         last = with_new_state("last")
         self._writer.add(CORE, "while", [starts, *of_carried(first)], of_carried(last), blocks=[turn])
         self._take(step, scope, last)
+
+
+def _without_scratch(step: Step, scope: Scope) -> Step:
+    """A compiler such as Vela gives its custom operator working memory, as operands that nothing computes."""
+    inputs = [x if x and (x.value is not None or x in scope.real_as) else None for x in step.inputs]
+    return replace(step, inputs=inputs) if tflite.why_missing(step.type) else step
 
 
 def _arguments(scope: Scope, tensors: Sequence[Tensor | None]) -> list[Argument]:

@@ -16,6 +16,7 @@ from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Type, is_float
 from graphferry.ir.variable import Variable
 
+_RECODING = ("DEQUANTIZE", "QUANTIZE", "ROUND_TO_LEVELS")
 MAX_OPERATORS = 200_000  # A subgraph is written out wherever it is called.
 _FROM_ZERO = "starts the recurrent state from zero in each call; to keep it between calls, use --stateful"
 
@@ -129,4 +130,6 @@ class Writer:
         operator = Operator(
             dialect, op_type, tuple(inputs), tuple(outputs), attributes or {}, tuple(blocks), meta=meta or {}
         )
+        if op_type in _RECODING:
+            operator.meta["recodes"] = True
         self._block.operators.append(operator)

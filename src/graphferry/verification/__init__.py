@@ -23,6 +23,7 @@ from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
 from graphferry.scratch import scratch_folder
+from graphferry.verification import quantized
 from graphferry.verification.comparison import Comparison, Tolerance, compare
 from graphferry.verification.culprit import find_culprit, find_faulty_pass
 from graphferry.verification.frameworks import Framework, Reference
@@ -110,9 +111,13 @@ def verify(
         runs = [Run(candidates[number], as_exported(outputs)) for number, outputs in answers.items()]
         comparisons = [compare(run, runner, tolerance) for run in runs]
         failed = [run for run, row in zip(runs, comparisons, strict=True) if any(c.problem for c in row)]
+        steps = {} if isinstance(original, Path) else original.steps
         culprit = None
         if failed:
             culprit = find_faulty_pass(runner, failed[0], tolerance)
         if failed and not culprit:
-            culprit = find_culprit(framework, pruned, for_framework(failed[0].inputs), tolerance, options)
+            feeds = for_framework(failed[0].inputs)
+            culprit = find_culprit(framework, pruned, feeds, tolerance, options, steps)
+        if culprit and any(name in pruned for name in steps):
+            culprit += f"\n{quantized.advice(runs, comparisons)}"
     return Verdict(framework.name, runs, comparisons, culprit)

@@ -26,8 +26,10 @@ from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
 from graphferry.samples.file import Run
 from graphferry.scratch import scratch_folder
+from graphferry.verification import quantized
 from graphferry.verification.comparison import Tolerance, compare, compared
 from graphferry.verification.frameworks import Reference
+from graphferry.verification.quantized import Steps
 
 _MOST_SUSPECTS = 200  # that are run by themselves
 
@@ -54,13 +56,15 @@ def find_culprit(
     feeds: Mapping[str, Array],
     tolerance: Tolerance,
     options: Mapping[str, Any],
+    steps: Steps,
 ) -> str:
     """Compare every value outside branches and loops, in order, with none of the export's rewrites."""
     read = {name for op in pruned.main.operators for name in op.reads()}
     read.update(output.variable for output in pruned.outputs)
     writers = {name: op for op in pruned.main.operators for name in op.outputs if name in read}
+    hidden = {name for name, variable in pruned.outputs if name != variable}  # by an output of their name
     try:
-        ours = _all_values(pruned, list(writers), feeds, options)
+        ours = _all_values(pruned, [name for name in writers if name not in hidden], feeds, options)
     except GraphferryError as error:
         return f"No operator can be named, because the export does not run: {error}"
     theirs = framework.intermediates(feeds, list(ours))
@@ -69,15 +73,19 @@ def find_culprit(
         for name in from_inputs(pruned)
         if name in theirs and theirs[name].dtype.kind == "f"
     }
-    suspects = (name for name in theirs if _problem(theirs[name], ours[name], tolerance))
+
+    def problem_with(name: str, actual: Array) -> str | None:
+        return _problem(theirs[name], actual, tolerance, quantized.allowance(steps, name, theirs[name]))
+
+    suspects = (name for name in theirs if problem_with(name, ours[name]))
     for name in itertools.islice(suspects, _MOST_SUSPECTS):
         # It may only have magnified earlier rounding, so try it on the framework's own operands.
-        operands = {n: measured[n] for n in writers[name].reads() if n in measured}
+        operands = _nearest(measured, writers[name], writers)
         try:
             alone = _all_values(pruned, [name], {**feeds, **operands}, options)[name]
         except GraphferryError:  # It cannot be cut out, so the first result stands.
             alone = ours[name]
-        if problem := _problem(theirs[name], alone, tolerance):
+        if problem := problem_with(name, alone):
             return _describe_difference(name, problem, writers, theirs)
     if not theirs:
         return f"No operator can be named, because {framework.name} shows none of their results"
@@ -87,18 +95,31 @@ def find_culprit(
     )
 
 
-def _problem(expected: Array, actual: Array, tolerance: Tolerance) -> str | None:
+def _nearest(
+    measured: Mapping[str, Array], operator: Operator, writers: Mapping[str, Operator]
+) -> dict[str, Array]:
+    """Return the operands that were measured, and for the others what they are computed from."""
+    pending, seen = list(operator.reads()), set[str]()
+    while pending:
+        name = pending.pop()
+        if name not in seen and name not in measured and name in writers:
+            pending += writers[name].reads()
+        seen.add(name)
+    return {name: x for name, x in measured.items() if name in seen}
+
+
+def _problem(expected: Array, actual: Array, tolerance: Tolerance, allowance: float) -> str | None:
     # Rounding grows with the values, and those inside a model can be far larger than its outputs.
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=1) if expected.dtype.kind == "f" else 1
     actual = np.reshape(actual, expected.shape) if np.size(actual) == expected.size == 1 else actual
-    return compared("", expected, actual, tolerance._replace(atol=tolerance.atol * scale)).problem
+    return compared("", expected, actual, tolerance._replace(atol=tolerance.atol * scale + allowance)).problem
 
 
 def _describe_difference(
     name: str, problem: str, writers: Mapping[str, Operator], checked: Mapping[str, Array]
 ) -> str:
     operator = writers[name]
-    while operator.is_core("copy") and operator.inputs[0] in writers:
+    while operator.only_passes_on and operator.inputs[0] in writers:
         operator = writers[operator.inputs[0]]
     unchecked = [
         writers[n].full_type

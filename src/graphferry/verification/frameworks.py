@@ -118,7 +118,8 @@ class Framework(Reference):
                 f"{self._python} cannot import {package}: name a Python that can, with --python"
             )
         if done.returncode:
-            raise GraphferryError(f"{package} cannot load the model:\n{_last_words(done)}")
+            said = f"{_last_words(done)}\n{self._job.hint}".strip()
+            raise GraphferryError(f"{package} cannot load the model:\n{said}")
         report = json.loads((folder / "report.json").read_text())
         self.name = report["framework"]
         answers: dict[int, Arrays] = {n: exchange.read(folder / f"out{n}.npz") for n in report["done"]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
@@ -28,6 +28,7 @@ Operands = Sequence[Value | None]
 _IGNORED = "asymmetric_quantize_inputs diagonal_recurrent_tensors"  # The weights' rank shows the second.
 _VARIANCE_EPSILON = 1e-8
 _WEIGHTS = 17  # operands, for one direction
+_SATURATED = 10  # From here on, tanh is 1 in float32.
 
 
 @dataclass(frozen=True)
@@ -110,41 +111,68 @@ class _Layer:
             )
         return [on_grid(op, h, self.grids[0]), c]
 
-    def is_native(self, op: Emitter, x: Value, c: Value) -> bool:
-        """ONNX's LSTM cannot clip the cell. But under tanh a cell grows by less than 1 in each step."""
-        steps, gate = x.shape[0], self.gates["o"]
+    @property
+    def is_plain(self) -> bool:
+        """Whether ONNX's LSTM computes it, but for the clip."""
+        gate = self.gates["o"]
+        has_no_extras = (
+            "i" in self.gates and self.projection is None and gate.gain is None and gate.recurrent.rank == 2
+        )
+        return has_no_extras and self.activation in NATIVE_ACTIVATIONS and not any(self.grids)
+
+    def is_never_clipped(self, op: Emitter, x: Value, c: Value) -> bool:
+        """Under tanh a cell grows by less than 1 in each step."""
+        steps = x.shape[0]
         is_short = (
             self.activation == "TANH"
             and is_zero(op, c)
             and isinstance(steps, int)
             and steps <= self.cell_clip
         )
-        is_plain = (
-            "i" in self.gates and self.projection is None and gate.gain is None and gate.recurrent.rank == 2
-        )
-        is_unclipped = self.cell_clip <= 0 or is_short
-        return is_plain and is_unclipped and self.activation in NATIVE_ACTIVATIONS and not any(self.grids)
+        return self.cell_clip <= 0 or is_short
+
+    @property
+    def may_be_clipped_afterwards(self) -> bool:
+        """Whether a step's output is the same for the cell before its clip."""
+        return self.activation == "TANH" and self.cell_clip >= _SATURATED and self.gates["o"].peephole is None
 
     def run(self, op: Emitter, x: Value, h: Value | None, c: Value | None) -> tuple[Value, ...]:
         """Return every step's output, and the last state."""
         given, batch = required([h, c]), op.size(x, 1)
         state = [first_state(op, given[0], batch, self.width), first_state(op, given[1], batch, self.units)]
-        if not self.is_native(op, x, given[1]):
-            return run_cell(op, self.driven(op, x), state, functools.partial(self.step, op))
+        if self.is_plain and self.is_never_clipped(op, x, given[1]):
+            y, *last = self.native(op)(x, *(op.Unsqueeze(each, [0]) for each in state))
+            return op.Squeeze(y, [1]), *(each[0] for each in last)
+        if self.is_plain and self.may_be_clipped_afterwards:
+            return self._run_native_steps(op, x, state)
+        return run_cell(op, self.driven(op, x), state, functools.partial(self.step, op))
+
+    def _run_native_steps(self, op: Emitter, x: Value, state: Sequence[Value]) -> tuple[Value, ...]:
+        """ONNX's LSTM cannot clip the cell, so it takes one step at a time."""
+        native = self.native(op)
+
+        def step(row: Value, h: Value, c: Value) -> list[Value]:
+            _, h, c = native(row, h, c)
+            return [h, _clipped(op, c, self.cell_clip)]
+
+        y, *last = run_cell(op, op.Unsqueeze(x, [1]), [op.Unsqueeze(each, [0]) for each in state], step)
+        return op.Squeeze(y, [1]), *(each[0] for each in last)
+
+    def native(self, op: Emitter) -> Callable[[Value, Value, Value], Sequence[Value]]:
+        """Return ONNX's LSTM with these weights, as a function of a sequence and the state."""
         bias = op.Pad(self.joined(op, "bias"), [0, 4 * self.units])
         peepholes = None
         if self.gates["o"].peephole is not None:
-            peepholes = op.Concat(*required([self.gates[letter].peephole for letter in "iof"]), axis=0)
-        operands = self.joined(op, "weights"), self.joined(op, "recurrent"), bias, None, *state, peepholes
-        y, *last = op.several(
-            "LSTM",
-            3,
-            x,
-            *(None if each is None else op.Unsqueeze(each, [0]) for each in operands),
-            hidden_size=self.units,
-            activations=["Sigmoid", *[NATIVE_ACTIVATIONS[self.activation]] * 2],
+            joined = op.Concat(*required([self.gates[letter].peephole for letter in "iof"]), axis=0)
+            peepholes = op.Unsqueeze(joined, [0])
+        weights = [
+            op.Unsqueeze(each, [0])
+            for each in (self.joined(op, "weights"), self.joined(op, "recurrent"), bias)
+        ]
+        activations = ["Sigmoid", *[NATIVE_ACTIVATIONS[self.activation]] * 2]
+        return lambda x, h, c: op.several(
+            "LSTM", 3, x, *weights, None, h, c, peepholes, hidden_size=self.units, activations=activations
         )
-        return op.Squeeze(y, [1]), *(each[0] for each in last)
 
 
 def _clipped(op: Emitter, x: Value, limit: float) -> Value:

@@ -1,7 +1,8 @@
-"""Run a job in TFLite's interpreter, with its own kernels and no delegate."""
+"""Run a job in TFLite's interpreter, with its own kernels where it has them all."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import exchange
@@ -11,6 +12,8 @@ import tensorflow as tf
 
 def opened(job: dict[str, Any]) -> Any:
     """Each run gets a new interpreter, and so starts from the first state."""
+    if job["needs_delegate"]:
+        return tf.lite.Interpreter(job["file"])
     return tf.lite.Interpreter(
         job["file"],
         experimental_op_resolver_type=tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
@@ -41,17 +44,28 @@ def invoke(interpreter: Any, signature: str | None, feeds: dict[int, Any]) -> No
 def main() -> None:
     job = exchange.job()
     tensors = job["tensors"]
-    details = {detail["index"]: detail for detail in opened(job).get_tensor_details(job["subgraph"])}
+    first = opened(job)
+    details = {detail["index"]: detail for detail in first.get_tensor_details(job["subgraph"])}
+    if job["needs_delegate"]:  # It keeps no result but the outputs.
+        ends = {detail["index"] for detail in (*first.get_input_details(), *first.get_output_details())}
+        tensors = {name: tensor for name, tensor in tensors.items() if tensor[0] in ends}
 
     def run(feeds: dict[str, Any]) -> dict[str, Any]:
         interpreter = opened(job)
-        invoke(interpreter, job["signature"], {tensors.get(name, [-1])[0]: x for name, x in feeds.items()})
+        try:
+            invoke(
+                interpreter, job["signature"], {tensors.get(name, [-1])[0]: x for name, x in feeds.items()}
+            )
+        except RuntimeError as error:
+            if "Flex delegate" in str(error):  # No other input will help.
+                sys.exit(str(error).partition(". ")[0])
+            raise
         answers = {}
         for name in job["fetch"]:
             if name not in tensors and job["is_search"]:
                 continue
             if name not in tensors:
-                raise ValueError(f"{name!r} is no tensor of the file")
+                raise ValueError(f"{name!r} is no tensor that it shows")
             index, is_real = tensors[name]
             answers[name] = interpreter.get_tensor(index, job["subgraph"])
             if is_real:
