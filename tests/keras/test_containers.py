@@ -218,6 +218,9 @@ FAULTS = {
     "Bad CRC": edited(lambda data: data.replace(KERNEL.tobytes(), (KERNEL + 1).tobytes())),
     "is cut off or damaged": cut_off_h5,
     "only Keras 2 and 3 are known": with_config(None, version="4.0.0"),
+    "not valid JSON: Expecting value: line 1": lambda folder: write_zip(
+        folder / "m.keras", members() | {"config.json": "// edited"}
+    ),
     "saved with Theano": lambda folder: write_h5(folder / "m.h5", backend="theano"),
     "has 1 weights where its config asks for 2 (kernel, bias)": with_config(
         None, weights={KERNEL_PATH: KERNEL}

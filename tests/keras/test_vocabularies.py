@@ -138,3 +138,9 @@ def test_bins_that_predict_would_truncate_for_have_a_note(tmp_path):
 def test_a_scale_for_each_channel_finds_channels_that_come_first(tmp_path):
     path = saved(tmp_path, "Rescaling", dtype="float32", shape=(1, 2, 1, 1), scale=[2, 3])
     assert answer(path, [[[[1]], [[1]]]], "float32") == [[[[2]], [[3]]]]
+
+
+@pytest.mark.parametrize("text", ["[UNK]\r\none\ntwo", "[UNK] \none \ntwo ", "one\ntwo\n[UNK]"])
+def test_an_edit_that_would_shift_every_index_is_refused(text, tmp_path):
+    path = saved(tmp_path, "StringLookup", {ASSET: text}, vocabulary_size=3)
+    assert "where Keras writes ['[UNK]']" in refusal(path)

@@ -81,6 +81,8 @@ def as_keras_writes(file: Path) -> Iterator[None]:
         yield
     except GraphferryError as error:
         raise GraphferryError(f"cannot read {file}: {error}") from None
+    except json.JSONDecodeError as error:
+        raise GraphferryError(f"cannot read {file}: its config is not valid JSON: {error}") from None
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise GraphferryError(
             f"cannot read {file}: its config is not as Keras writes it ({error!r:.120})"

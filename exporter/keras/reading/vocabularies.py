@@ -76,6 +76,11 @@ def _weights(layer: SavedLayer) -> dict[str, Weight]:
         tokens = _items(config["vocabulary"])
     elif _TEXT in weights:
         tokens, special = _lines(read(weights.pop(_TEXT)).tobytes(), config), list(map(str, special))
+        if tokens[: len(special)] != special and config.get("vocabulary_size"):
+            raise _Unusable(
+                f"its {_FILE} begins with {tokens[: len(special)]!r:.80}, where Keras writes "
+                f"{special!r:.80}. Restore those lines, and give all lines one ending"
+            )
     elif path := config.get("vocabulary"):
         raise _Unusable(f"its vocabulary is the file {path!r:.200}, which is never opened. {_GIVE_A_LIST}")
     else:
@@ -141,7 +146,7 @@ def _lines(data: bytes, config: Config) -> list[str]:
     if len(lines) == size + 1:
         lines = _with_one_line_fewer(lines, may_have_empty_token=_mask_token(config) != "")
     if len(lines) != size:
-        cause = "A token has a line feed in it" if len(lines) > size else "It is cut off"
+        cause = "A token has a line feed in it, or lines were added" if len(lines) > size else "It is cut off"
         raise _Unusable(f"its {_FILE} has {len(lines):,} lines for {size:,} tokens. {cause}. {_GIVE_A_LIST}")
     return lines
 

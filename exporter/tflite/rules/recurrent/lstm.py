@@ -143,7 +143,8 @@ class _Layer:
         if self.is_plain and self.is_never_clipped(op, x, given[1]):
             y, *last = self.native(op)(x, *(op.Unsqueeze(each, [0]) for each in state))
             return op.Squeeze(y, [1]), *(each[0] for each in last)
-        if self.is_plain and self.may_be_clipped_afterwards:
+        # With a free batch, each step would have to test for an empty one, which costs all that it gains.
+        if self.is_plain and self.may_be_clipped_afterwards and isinstance(x.shape[1], int):
             return self._run_native_steps(op, x, state)
         return run_cell(op, self.driven(op, x), state, functools.partial(self.step, op))
 
