@@ -39,7 +39,9 @@ _TOLERANCES = {"fp32": (1e-3, 1e-4), "fp16": (3e-2, 1e-2), "int8": (1e-1, 1e-1)}
     "--rtol", type=click.FloatRange(min=0), help="Relative tolerance.  [default: 1e-3; fp16: 3e-2; int8: 0.1]"
 )
 @click.option(
-    "--atol", type=click.FloatRange(min=0), help="Absolute tolerance.  [default: 1e-4; fp16: 1e-2; int8: 0.1]"
+    "--atol",
+    type=click.FloatRange(min=0),
+    help="Absolute tolerance, also of 8- and 16-bit integers.  [default: 1e-4; fp16: 1e-2; int8: 0.1]",
 )
 @click.option(
     "-o",
