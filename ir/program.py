@@ -38,6 +38,15 @@ def names_of(references: Reference | Iterable[Reference]) -> list[str]:
     return [name_of(reference) for reference in many]
 
 
+def own_name(program: Program, name: str) -> str:
+    """Return the name of `program[name]`, without the cost of finding a loaded program's types."""
+    outputs = dict(program.outputs)
+    meant = name if name in program else outputs.get(name) or program.canonical_name(name)
+    if meant not in program:
+        raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*outputs, *program])}")
+    return meant
+
+
 class Output(NamedTuple):
     """A result of the program: the name that callers use, and the variable behind it."""
 
@@ -185,10 +194,7 @@ class Program:
         name = name_of(reference)
         if name in self._variables:
             return self._variables[name]
-        outputs = dict(self.outputs)
-        meant = outputs.get(name) or self.canonical_name(name)
-        if meant not in self._variables:
-            raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*outputs, *self])}")
+        meant = own_name(self, name)
         self._prepare_for_building()
         return self._variables[meant]
 

@@ -183,7 +183,7 @@ def test_threads_get_their_own_answers_and_errors(declare):
         try:
             return session.run({"x": np.float32([number])})[0].item()
         except GraphferryError as error:
-            return str(error)
+            return str(error).splitlines()[0]  # The next says where the op was built.
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(ask, range(200))) == [n * n if n % 3 else f"Mine: not {n}" for n in range(200)]

@@ -303,3 +303,9 @@ def test_a_models_noise_resumes_from_a_save_and_is_exported_as_it_was(tmp_path):
     assert (first[0] != second[0]).all()
     np.testing.assert_equal(run(graphferry.load(tmp_path / "noisy.gfp"), feeds), second)
     assert {"RandomNormalLike", "BitShift"} & set(types_in(program.prune())) == {"RandomNormalLike"}
+
+
+def test_pruning_a_loaded_program_does_not_lower_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("graphferry.exporter.loading.complete_types", pytest.fail)
+    program = loaded(FROZEN, tmp_path, trainable=False)
+    assert program.prune(inputs=["features"]).inputs == ("features",)
