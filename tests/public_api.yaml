@@ -84,6 +84,7 @@ python:
   graphferry.ir.Program.save: {parameters: path, summary: 'Write the graph, the weights and the optimizer''s state to one file, for `graphferry.load`.'}
   graphferry.ir.Program.unique_name: {parameters: wanted, summary: 'Return a variable name that is not taken: `wanted`, with a number after it if need be.'}
   graphferry.ir.Program.unique_scope: {parameters: wanted, summary: Do the same for a name scope.}
+  graphferry.ir.Program.reserve_scope: {parameters: path}
   graphferry.ir.Program.add: {parameters: variable, summary: 'Declare a variable. Declaring a name again, with the same type, returns the first.'}
   graphferry.ir.Program.append: {parameters: '*operators', summary: Add operators to the end of the main block.}
   graphferry.ir.Program.rewrite: {parameters: operators, summary: Replace the main block's operators.}
@@ -435,7 +436,7 @@ python:
   graphferry.ir.ops.split_word_pieces: {parameters: 'words, *, vocabulary=''{}'', prefix=''##'', max_bytes=100, max_characters=0, split_unknown=False'}
   graphferry.ir.ops.sqrt: {parameters: x}
   graphferry.ir.ops.squeeze: {parameters: 'data, axes=None'}
-  graphferry.ir.ops.stack: {parameters: 'arrays, axis=0, *, name=None', summary: Join tensors of one shape along a new axis.}
+  graphferry.ir.ops.stack: {parameters: 'arrays, axis=0, *, name=None'}
   graphferry.ir.ops.stft: {parameters: 'signal, frame_step, window=None, frame_length=None, *, onesided=None'}
   graphferry.ir.ops.string_concat: {parameters: 'x, y'}
   graphferry.ir.ops.string_normalizer: {parameters: 'x, *, case_change_action=None, is_case_sensitive=None, locale=None, stopwords=None'}
@@ -463,7 +464,7 @@ python:
   graphferry.ir.ops.where: {parameters: 'condition, x, y'}
   graphferry.ir.ops.xor: {parameters: 'a, b'}
   graphferry.ir.ops.yolo_box: {parameters: 'x, image_sizes, anchors, *, class_num=1, conf_threshold=0.01, downsample_ratio=32, clip_bbox=True, scale_x_y=1.0, iou_aware=False, iou_aware_factor=0.5'}
-  graphferry.ir.ops.zeros: {parameters: 'shape, dtype=''float32'', *, name=None', summary: A tensor of zeros. Its shape may mix numbers and variables.}
+  graphferry.ir.ops.zeros: {parameters: 'shape, dtype=''float32'', *, name=None'}
   graphferry.plugin.Const: {summary: '`Const[int]`, `Const[list[int]]` and so on annotate an operand that must be constant. The rule gets Python numbers.'}
   graphferry.plugin.Emitter: {kind: class, special_methods: [getattr], summary: 'The first argument of a [rule](rules.md). Each ONNX operator is a method, as in `op.Add(x, 1)`.'}
   graphferry.plugin.Emitter.several: {parameters: 'op_type, count, /, *operands, **attributes', summary: Emit an operator with `count` results.}
@@ -586,13 +587,13 @@ python:
   graphferry.server.samples.Run: {kind: class, parameters: 'inputs, outputs', summary: 'One run''s inputs and expected outputs, by name.'}
   graphferry.server.samples.Run.inputs: {}
   graphferry.server.samples.Run.outputs: {}
-  graphferry.server.samples.Samples: {kind: class, parameters: 'runs, rtol, atol', summary: 'Runs, and the tolerances for their floats.'}
+  graphferry.server.samples.Samples: {kind: class, parameters: 'runs, rtol, atol', summary: 'Runs, and the tolerances for their outputs.'}
   graphferry.server.samples.Samples.runs: {}
   graphferry.server.samples.Samples.rtol: {}
   graphferry.server.samples.Samples.atol: {}
   graphferry.server.samples.write: {parameters: 'file, samples', summary: 'Write a file of samples. It is replaced in one step, since a server may be watching it.'}
   graphferry.server.samples.read: {parameters: file, summary: 'Read a file of samples. Strings come back as `bytes`, as they do from a server.'}
-  graphferry.server.samples.difference: {parameters: 'expected, actual, rtol, atol', summary: 'Describe the first expected output that differs, or return None. The tolerances apply only to floats.'}
+  graphferry.server.samples.difference: {parameters: 'expected, actual, rtol, atol', summary: 'Describe the first expected output that differs, or return None. Floats get both tolerances, and integers of 8 or 16 bits get `atol`.'}
   graphferry.server.protocol.datatypes.BY_NAME: {keys: [BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64, BF16, FP16, FP32, FP64, BYTES], summary: 'Each `Datatype`, by the protocol''s name for it, such as `"FP32"`.'}
   graphferry.server.protocol.datatypes.Datatype: {kind: class, summary: 'An element type of the protocol, with its NumPy dtype.'}
   graphferry.server.protocol.datatypes.Datatype.name: {}

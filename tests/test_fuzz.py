@@ -19,6 +19,7 @@ def stop_the_server():
     echo.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [target for target in TARGETS if target not in SLOW + TOO_SLOW])
 def test_damaged_input_is_accepted_or_refused(target):
     cases = 120 if target in models.TARGETS else 20 if target in GROUPS["pipelines"] else 30

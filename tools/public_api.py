@@ -69,10 +69,12 @@ ONLY_THESE_MEMBERS = {
     "Type": "dtype shape kind lod_level",
 }
 # What other modules of the package need of a public class, or other headers of a public one.
-PRIVATE = """
-    graphferry.ir.Block.depth graphferry.ir.Program.before_building graphferry.ir.Program.claimed
-    graphferry.ir.Program.reserve_scope Step.shared graphferry/allocation.h
-""".split()
+PRIVATE = (
+    "graphferry.ir.Block.depth",
+    "graphferry.ir.Operator.only_passes_on",
+    "Step.shared",
+    "graphferry/allocation.h",
+)
 PRIVATE_CONSTRUCTORS = {*ONLY_THESE_MEMBERS, "graphferry.custom_ops.Body", "Output", "PruneReport", "Step"}
 SPECIAL_METHODS = """
     add radd sub rsub mul rmul truediv rtruediv floordiv rfloordiv mod rmod pow rpow matmul rmatmul neg abs

@@ -312,6 +312,7 @@ def test_the_seed_flags_collections_and_sources_are_kept(x):
     assert [op.meta["source"] for op in small.operators()] == [(0, 1), (1, 0)]
 
 
+@pytest.mark.slow
 def test_a_chain_far_longer_than_the_recursion_limit(x):
     y, length = x, 100_000
     for _ in range(length):

@@ -9,7 +9,7 @@ import pytest
 import graphferry
 from graphferry.exporter.formats.table import find_dialect
 from support.exports import check_export
-from support.recordings import all_recordings
+from support.recordings import all_recordings, as_parameters
 
 IN_REPOSITORY = Path(__file__).parent / "recorded"
 FOLDER = Path(os.environ.get("KERAS_RECORDINGS", IN_REPOSITORY))
@@ -17,15 +17,17 @@ FOLDER = Path(os.environ.get("KERAS_RECORDINGS", IN_REPOSITORY))
 pytestmark = pytest.mark.usefixtures("listed_here")
 
 
-def with_marks(recording):
-    """Older releases run with the slow tests, as do the later draws of the families that take longest."""
-    family, _, release = recording.file.stem.partition("-")
-    is_long = family in ("attention", "graphs", "masks", "recurrent") and not recording.name.endswith("-0")
-    is_slow = FOLDER == IN_REPOSITORY and ("." in release or is_long)
-    return pytest.param(recording, id=str(recording), marks=[pytest.mark.slow] * is_slow)
+OLDER = [each for each in all_recordings(FOLDER) if "." in each.file.stem]  # such as masks-3.15
+CURRENT = [each for each in all_recordings(FOLDER) if each not in OLDER]
 
 
-@pytest.mark.parametrize("recording", [with_marks(each) for each in all_recordings(FOLDER)])
+@pytest.mark.slow
+@pytest.mark.parametrize("recording", OLDER, ids=str)
+def test_export_gives_an_older_releases_answers(recording, tmp_path):
+    check_export(recording, tmp_path)
+
+
+@pytest.mark.parametrize("recording", as_parameters(CURRENT))
 def test_export_gives_kerass_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 

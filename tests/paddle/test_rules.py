@@ -9,10 +9,10 @@ from graphferry.exporter.paddle import dialects
 from graphferry.protos import paddle
 from support.exports import check_export
 from support.paddle_files import LegacyModel
-from support.recordings import IN_REPOSITORY, Recording, all_recordings
+from support.recordings import IN_REPOSITORY, Recording, all_recordings, as_parameters
 
 
-@pytest.mark.parametrize("recording", all_recordings(), ids=str)
+@pytest.mark.parametrize("recording", as_parameters(all_recordings()))
 def test_export_gives_paddles_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 

@@ -37,6 +37,7 @@ def wrong_claims(seeds, seen, favourite=None):
 SEEDS = range(int(os.environ.get("ROW_GRAPHS", "300")))
 
 
+@pytest.mark.slow
 def test_no_random_graph_is_wrongly_called_independent():
     seen = Counter()
     assert next(wrong_claims(SEEDS, seen), None) is None

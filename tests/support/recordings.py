@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,6 +104,19 @@ class Recording:
 
 def all_recordings(folder=FOLDER):
     return [Recording(file, name) for file in sorted(folder.glob("*.npz")) for name in _keys_by_draw(file)]
+
+
+def as_parameters(recordings):
+    """`make test` replays a case's second draw, which has unknown sizes. Its others are marked slow."""
+    import pytest  # The recorders import this module too, in the frameworks' environments.
+
+    known = set(recordings)
+
+    def marks(each):
+        second = Recording(each.file, re.sub(r"-\d+$", "-1", each.name))
+        return [pytest.mark.slow] if second != each and second in known else []
+
+    return [pytest.param(each, id=str(each), marks=marks(each)) for each in recordings]
 
 
 def recording(family, dialect, name):

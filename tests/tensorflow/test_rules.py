@@ -9,14 +9,14 @@ import pytest
 import graphferry
 from graphferry.exporter.formats.table import find_dialect
 from support.exports import check_export
-from support.recordings import all_recordings
+from support.recordings import all_recordings, as_parameters
 
 IN_REPOSITORY = Path(__file__).parent / "recorded"
 FOLDER = Path(os.environ.get("TENSORFLOW_RECORDINGS", IN_REPOSITORY))
 CASES = [case for case in all_recordings(FOLDER) if case.file.stem != "recurrent"]  # see test_recurrent.py
 
 
-@pytest.mark.parametrize("recording", CASES, ids=str)
+@pytest.mark.parametrize("recording", as_parameters(CASES))
 def test_export_gives_tensorflows_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 

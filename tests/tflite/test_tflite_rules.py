@@ -9,13 +9,13 @@ import pytest
 import graphferry
 from graphferry.exporter.formats.table import find_dialect
 from support.exports import check_export
-from support.recordings import all_recordings
+from support.recordings import all_recordings, as_parameters
 
 IN_REPOSITORY = Path(__file__).parent / "recorded"
 FOLDER = Path(os.environ.get("TFLITE_RECORDINGS", IN_REPOSITORY))
 
 
-@pytest.mark.parametrize("recording", all_recordings(FOLDER), ids=str)
+@pytest.mark.parametrize("recording", as_parameters(all_recordings(FOLDER)))
 def test_export_gives_tflites_answers(recording, tmp_path):
     check_export(recording, tmp_path)
 
