@@ -84,7 +84,6 @@ python:
   graphferry.ir.Program.save: {parameters: path, summary: 'Write the graph, the weights and the optimizer''s state to one file, for `graphferry.load`.'}
   graphferry.ir.Program.unique_name: {parameters: wanted, summary: 'Return a variable name that is not taken: `wanted`, with a number after it if need be.'}
   graphferry.ir.Program.unique_scope: {parameters: wanted, summary: Do the same for a name scope.}
-  graphferry.ir.Program.reserve_scope: {parameters: path}
   graphferry.ir.Program.add: {parameters: variable, summary: 'Declare a variable. Declaring a name again, with the same type, returns the first.'}
   graphferry.ir.Program.append: {parameters: '*operators', summary: Add operators to the end of the main block.}
   graphferry.ir.Program.rewrite: {parameters: operators, summary: Replace the main block's operators.}

@@ -8,18 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from graphferry.exporter.keras import masks, precision
-from graphferry.exporter.keras.masks import mask_of, with_mask
+from graphferry.exporter.keras import calling, masks, precision
+from graphferry.exporter.keras.masks import mask_of
 from graphferry.exporter.keras.serialized import Config, decoded, settings_of, type_of
+from graphferry.exporter.keras.traits import Names, Traits
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.rules import Dialect, Function, Rule, is_ours, unusable_as_refusal
 from graphferry.ir.operator import Operator
-from graphferry.ir.types import DType, is_float
 
 ARGS = "args"
-CARRIED = "carried"  # the argument with a stateful layer's state, whose next value then precedes its outputs
 TENSOR_SLOT = "input"  # of every input that is no weight
 TWO_WAYS_OUT = (
     "Export a SavedModel, which holds the graph of your code:  keras.models.load_model(PATH).export(FOLDER)\n"
@@ -58,41 +57,6 @@ class Layer:
         }
 
 
-class DeclaredWeight(NamedTuple):
-    path: str  # from the layer, through the attributes that hold its parts: "cell/kernel"
-    is_trainable: bool
-
-
-Names = str | Callable[[Config], str]
-
-
-@dataclass(frozen=True)
-class Traits:
-    """What a layer's class says of it. See `KerasDialect.layer`."""
-
-    weights: Names = ""
-    state: Names = ""
-    children: Callable[[Config], Mapping[str, Config]] = lambda config: {}
-    passes_mask: bool = False
-    autocast: bool = True
-    state_size: Callable[[Config], Sequence[Any]] = lambda config: ()
-
-    def declared(self, config: Config) -> list[DeclaredWeight]:
-        """Return the layer's own weights, in Keras's order."""
-        found = []
-        for names, is_trainable in ((self.weights, True), (self.state, False)):
-            for entry in (names if isinstance(names, str) else names(config)).split():
-                path, _, switch = entry.partition(":")
-                if not switch or config.get(switch, True):
-                    found.append(DeclaredWeight(path, is_trainable))
-        return found
-
-
-def state_shape(size: int | Sequence[int | None]) -> tuple[int, ...]:
-    """Return the shape of the zeros from which a state of this size starts, and which broadcast."""
-    return (1, size) if isinstance(size, int) else (1, *(n or 1 for n in size))
-
-
 @dataclass(frozen=True)
 class CallRule(Rule):
     """Its function takes the call's arguments, and by name the layer's settings and weights."""
@@ -124,7 +88,7 @@ class CallRule(Rule):
         with unusable_as_refusal():
             settings = {name: decoded(op, value, inputs) for name, value in operator.attributes.items()}
             args = settings.pop(ARGS)
-            results = _flattened(self.call(op, Layer(operator.type, settings, weights), args, {}))
+            results = calling.flattened(self.call(op, Layer(operator.type, settings, weights), args, {}))
         if "output_slots" in operator.meta and len(results) > len(operator.outputs):
             raise Unsupported("has several outputs, in a model that expects one", "Use a Functional model")
         return results
@@ -137,10 +101,10 @@ class CallRule(Rule):
         working, given = precision.widened(dtype), self._first_argument(args, settings)
         if self.traits.autocast:
             if masks.casts_lose_masks(version):
-                args, settings = _unmasked_unless(dtype, (args, settings))
+                args, settings = calling.unmasked_unless(dtype, (args, settings))
             args, settings = precision.floats_as(op, (args, settings), working)
         x = self._first_argument(args, settings)
-        settings |= _masks_of_call(version, x, args, settings)
+        settings |= calling.masks_of_call(version, x, args, settings)
         weights = precision.floats_as(op, dict(layer.weights), working)
         settings |= {path.replace("/", "_"): weight for path, weight in weights.items()}
         settings |= {"dtype": working, "compute_dtype": dtype, "layer_type": layer.type}
@@ -150,9 +114,9 @@ class CallRule(Rule):
             is_uncast = isinstance(x, Value) and (x is given or given.dtype == dtype)
             if is_uncast and settings["mask_to_pass"] is mask_of(given):
                 return given  # the very tensor, whose mask a later call may change
-        results = _as_new_tensors(results, args)
+        results = calling.as_new_tensors(results, args)
         if self.traits.passes_mask:
-            results = _with_first_masked(results, settings["mask_to_pass"])
+            results = calling.with_first_masked(results, settings["mask_to_pass"])
         return results if dtype == working else precision.floats_as(op, results, dtype)
 
     def _first_argument(self, args: Sequence[Any], settings: Config) -> Any:
@@ -182,49 +146,8 @@ class CallRule(Rule):
         return self.function(op, *positional, **keywords)
 
 
-def _masks_of_call(version: tuple[int, ...], x: Any, args: Sequence[Any], settings: Config) -> dict[str, Any]:
-    """Return the `mask` that a layer computes with, and the one that it may pass on."""
-    own, given = mask_of(x[0] if isinstance(x, list) and x else x), settings.get("mask")
-    if version < (3, 0):
-        passed = given if "mask" in settings else own
-        return {"mask": given if isinstance(x, list) else passed, "mask_to_pass": passed}
-    # Keras 3 fills in `mask` only where one argument has tensors, so not beside an `initial_state`.
-    others = [*args, *(value for name, value in settings.items() if name != CARRIED)]
-    is_alone = sum(any(isinstance(leaf, Value) for leaf in _flattened(each)) for each in others) == 1
-    return {
-        "mask": mask_of(x) if given is None and is_alone else given,
-        "mask_to_pass": given if given is not None and masks.passes_given_mask(version) else own,
-    }
-
-
-def _unmasked_unless(dtype: DType, nest: Any) -> Any:
-    return precision.each_tensor(
-        lambda x: with_mask(x, None) if is_float(x.dtype) and x.dtype != dtype else x, nest
-    )
-
-
-def _as_new_tensors(results: Any, args: Sequence[Any]) -> Any:
-    given = {id(x) for x in _flattened(args)}
-    return precision.each_tensor(lambda y: masks.as_result(y, is_argument=id(y) in given), results)
-
-
-def _with_first_masked(results: Any, mask: Any) -> Any:
-    first = _flattened(results)[0]
-    if isinstance(first, Value) and isinstance(mask, Value) and mask_of(first) is None:
-        masks.set_mask(first, mask)
-    return results
-
-
 def _below(folder: str, weights: Mapping[str, Value]) -> dict[str, Value]:
     return {path[len(folder) + 1 :]: w for path, w in weights.items() if path.startswith(f"{folder}/")}
-
-
-def _flattened(results: Any) -> list[Any]:
-    if isinstance(results, Mapping):
-        results = [results[key] for key in sorted(results)]
-    if isinstance(results, list | tuple):
-        return [leaf for item in results for leaf in _flattened(item)]
-    return [results]
 
 
 @dataclass

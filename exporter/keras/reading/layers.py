@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.keras.dialect import DeclaredWeight, keras
+from graphferry.exporter.keras.dialect import keras
 from graphferry.exporter.keras.serialized import Config, numbered, settings_of, type_of
+from graphferry.exporter.keras.traits import DeclaredWeight
 from graphferry.ir.weights import Weight
 
 MAX_NESTING = 32  # of models and wrappers

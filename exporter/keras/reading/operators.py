@@ -9,11 +9,13 @@ import numpy as np
 
 from graphferry.errors import GraphferryError
 from graphferry.exporter.keras import precision
-from graphferry.exporter.keras.dialect import ARGS, CARRIED, TENSOR_SLOT, keras, state_shape
+from graphferry.exporter.keras.calling import CARRIED
+from graphferry.exporter.keras.dialect import ARGS, TENSOR_SLOT, keras
 from graphferry.exporter.keras.reading.calls import mapped
 from graphferry.exporter.keras.reading.layers import SavedLayer
 from graphferry.exporter.keras.reading.notes import note_on
 from graphferry.exporter.keras.serialized import INPUT, Config, keywords_of, settings_of
+from graphferry.exporter.keras.traits import state_shape
 from graphferry.ir.operator import CORE, Operator, OperatorMeta
 from graphferry.ir.program import Program
 from graphferry.ir.types import Type, as_dtype

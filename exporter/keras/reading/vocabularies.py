@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from graphferry.errors import GraphferryError
-from graphferry.exporter.keras.dialect import DeclaredWeight
 from graphferry.exporter.keras.reading.layers import SavedLayer
 from graphferry.exporter.keras.serialized import Config
+from graphferry.exporter.keras.traits import DeclaredWeight
 from graphferry.ir.types import STRING, Array
 from graphferry.ir.weights import Weight, read
 

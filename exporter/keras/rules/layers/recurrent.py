@@ -13,7 +13,7 @@ import numpy as np
 from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.composites.tensor.slicing import flip
 from graphferry.exporter.keras import cells
-from graphferry.exporter.keras.dialect import Layer, keras, keras_version, state_shape
+from graphferry.exporter.keras.dialect import Layer, keras, keras_version
 from graphferry.exporter.keras.masks import sequence_layers_pass_masks, with_mask
 from graphferry.exporter.keras.recurrence import (
     Steps,
@@ -22,6 +22,7 @@ from graphferry.exporter.keras.recurrence import (
     run_natively,
 )
 from graphferry.exporter.keras.serialized import Config
+from graphferry.exporter.keras.traits import state_shape
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 
 _OF_THE_CELL = (
