@@ -109,8 +109,8 @@ def static(shape: Shape | None) -> tuple[int, ...] | None:
 def as_dtype(name: npt.DTypeLike) -> DType:
     try:
         dtype = STRING if isinstance(name, str) and name == "string" else np.dtype(name)
-    except TypeError:
-        raise GraphferryError(f"{name!r} is not a dtype") from None
+    except (SyntaxError, TypeError, ValueError):  # NumPy parses a name with a comma as a list of fields.
+        raise GraphferryError(f"{name!r:.80} is not a dtype") from None
     return STRING if dtype.kind in "US" else dtype
 
 

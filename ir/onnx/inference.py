@@ -95,6 +95,7 @@ def _infer(call: _Call) -> tuple[Type, ...]:
             f"{call.op_type} cannot take {', '.join(map(str, given.values()))}: {cause}"
         ) from None
     _check_channels(call)
+    _check_permutation(call)
     results = [type_from_proto(protos.get(name, onnx.TypeProto())) for name in node.output]
     results[0] = sizes.refine(call.op_type, call.inputs, call.attributes, results[0])
     is_fixed = len(constants) == len(given) and call.op_type not in RANDOM
@@ -102,6 +103,13 @@ def _infer(call: _Call) -> tuple[Type, ...]:
     if is_fixed and not is_done and (call.op_type in _SELECTIONS or all(map(_is_small_tensor, results))):
         return _folded(call, [constants.get(name) for name in node.input], results)
     return tuple(results)
+
+
+def _check_permutation(call: _Call) -> None:
+    """ONNX's inference accepts one that leaves out axes."""
+    order, x = call.attributes.get("perm"), call.inputs[0] if call.op_type == "Transpose" else None
+    if order and x and x.shape is not None and len(order) != len(x.shape):
+        raise GraphferryError(f"Transpose cannot take {x}: `perm` has {len(order)} axes")
 
 
 def _check_channels(call: _Call) -> None:

@@ -221,6 +221,21 @@ FAULTS = {
     "not valid JSON: Expecting value: line 1": lambda folder: write_zip(
         folder / "m.keras", members() | {"config.json": "// edited"}
     ),
+    "'1,{' is not a dtype": with_config(sequential(layer("Dense", "y", dtype="1,{"))),
+    "ngrams=4096, and the limit is 32": with_config(
+        sequential(
+            layer(
+                "TextVectorization",
+                "y",
+                vocabulary=["a"],
+                standardize=None,
+                split=None,
+                output_mode="int",
+                ngrams=4096,
+            )
+        ),
+        weights={},
+    ),
     "saved with Theano": lambda folder: write_h5(folder / "m.h5", backend="theano"),
     "has 1 weights where its config asks for 2 (kernel, bias)": with_config(
         None, weights={KERNEL_PATH: KERNEL}

@@ -89,7 +89,7 @@ def _weights(layer: SavedLayer) -> dict[str, Weight]:
         )
     lacking = 0 if tokens[: len(special)] == special else len(special)
     weights["tokens"] = _as_array(tokens[len(special) - lacking :], layer)
-    if config.get("idf_weights") is not None and "idf_weights" not in weights:
+    if config.get("idf_weights") and "idf_weights" not in weights:
         given = np.array(_items(config["idf_weights"]), "float64")
         weights["idf_weights"] = np.append([given.mean()] * lacking, given).astype("float32")
     return weights

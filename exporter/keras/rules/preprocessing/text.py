@@ -19,6 +19,7 @@ from graphferry.ir.onnx.emit.control_flow import map_steps
 from graphferry.ir.types import Type, as_dtype
 
 _PUNCTUATION = f"[{re.escape(string.punctuation)}]"
+_MAX_NGRAM = 32  # Each token of each width is a node.
 _STANDARDIZATIONS = ("lower_and_strip_punctuation", "lower", "strip_punctuation")
 
 
@@ -110,8 +111,11 @@ def _ngrams(op: Emitter, tokens: Value, ngrams: int | Sequence[int] | None) -> V
     """Along the last axis: all those of one width, then those of the next."""
     if ngrams is None:
         return tokens
+    widths = range(1, ngrams + 1) if isinstance(ngrams, int) else ngrams
+    if len(widths) > _MAX_NGRAM or max(widths) > _MAX_NGRAM:
+        raise Unsupported(f"has ngrams={ngrams!r:.60}, and the limit is {_MAX_NGRAM}")
     groups = []
-    for width in range(1, ngrams + 1) if isinstance(ngrams, int) else ngrams:
+    for width in widths:
         shifted = [op.Slice(tokens, [i], [i + 1 - width or END], [-1]) for i in range(width)]
         groups.append(concatenated(op, shifted, string_constant(op, " ")))
     return op.Concat(*groups, axis=-1)
