@@ -145,8 +145,3 @@ def test_operators_that_hold_graphs():
         [values.cumsum(0), 8 * values, values[:, ::-1], -values],
         atol=1e-6,
     )
-
-
-def test_a_transpose_names_every_axis():
-    with ir.Program(), pytest.raises(graphferry.GraphferryError, match="`perm` has 2 axes"):
-        ir.ops.transpose(ir.data("x", (2, 3, 4)), perm=[1, 0])

@@ -300,3 +300,8 @@ def test_threads_may_train_while_another_changes_the_program():
         for trainer in trainers:
             trainer.result()
     assert model.program["adam/step"].numpy() == 23
+
+
+def test_a_transpose_names_every_axis():
+    with ir.Program(), pytest.raises(GraphferryError, match="`perm` has 2 axes"):
+        ir.ops.transpose(ir.data("x", (2, 3, 4)), perm=[1, 0])

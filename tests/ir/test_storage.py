@@ -11,7 +11,7 @@ import pytest
 import graphferry
 from graphferry import GraphferryError, ir
 from support.programs import classifier, classifier_by_hand, floats, foreign, run
-from support.recordings import recording
+from support.recordings import Recording, recording
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -123,3 +123,9 @@ def test_format_1_still_opens_and_trains():
         run(SAMPLES / "exported-1", {"pixels": pixels}, ["logits"])[0], expected, atol=1e-5
     )
     assert run(program, classifier().batch, ["adam/step"]) == [4]
+
+
+@pytest.mark.parametrize("framework", ["keras", "tflite"])
+def test_a_stored_program_of_keras_or_tflite_gives_that_frameworks_answers(framework):
+    session = graphferry.Session(graphferry.load(SAMPLES / f"{framework}-program-1.gfp"))
+    Recording(SAMPLES / f"{framework}-program-1.npz", "sample").check(session.run)
