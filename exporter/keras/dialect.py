@@ -12,7 +12,7 @@ from typing import Any
 
 from graphferry.exporter.keras import calling, masks, precision
 from graphferry.exporter.keras.masks import mask_of
-from graphferry.exporter.keras.serialized import Config, decoded, settings_of, type_of
+from graphferry.exporter.keras.serialized import Config, decoded, release_of, settings_of, type_of
 from graphferry.exporter.keras.traits import Names, Traits
 from graphferry.exporter.lowering import Emitter, Unsupported, Value
 from graphferry.exporter.lowering.rules import Dialect, Function, Rule, is_ours, unusable_as_refusal
@@ -28,7 +28,7 @@ TWO_WAYS_OUT = (
 
 def keras_version(op: Emitter) -> tuple[int, ...]:
     """Return the major and minor number of the release that saved the layer at hand."""
-    return tuple(map(int, op.source["keras_version"].split(".")[:2]))
+    return release_of(op.source["keras_version"])
 
 
 @dataclass(frozen=True)

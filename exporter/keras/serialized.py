@@ -47,6 +47,11 @@ _OLD_KEYWORDS = {
 }
 
 
+def release_of(version: str) -> tuple[int, ...]:
+    """Return the major and the minor number."""
+    return tuple(map(int, version.split(".")[:2]))
+
+
 def type_of(serialized: Config) -> str:
     """Return the operator type of a layer. That of a user's own layer has a ">", where the file tells."""
     class_name, config = serialized["class_name"], serialized["config"]

@@ -40,6 +40,14 @@ def linear(x: Variable, features: int, *, bias: bool = True, name: str | None = 
     return y + builder.new_weight("bias", np.zeros(features, x.dtype)) if bias else y
 
 
+def _grouped_channels(x: Variable, channels: int, groups: int) -> int:
+    """Return the input's channels, if the groups divide both those and the output's."""
+    given = known_size(x, 1)
+    if given % groups or channels % groups:
+        raise GraphferryError(f"{groups} groups do not divide {given} input and {channels} output channels")
+    return given
+
+
 @layer
 def conv2d(
     x: Variable,
@@ -53,9 +61,7 @@ def conv2d(
     bias: bool = True,
     name: str | None = None,
 ) -> Variable:
-    given, kernel = known_size(x, 1), _pair(kernel_size)
-    if given % groups or channels % groups:
-        raise GraphferryError(f"{groups} groups do not divide {given} input and {channels} output channels")
+    given, kernel = _grouped_channels(x, channels, groups), _pair(kernel_size)
     if isinstance(padding, str):
         if padding != "same" or _pair(stride) != [1, 1]:
             raise GraphferryError(
@@ -95,9 +101,7 @@ def conv_transpose2d(
     name: str | None = None,
 ) -> Variable:
     """Go back to the size that a `conv2d` with these arguments started from, plus `output_padding`."""
-    given, kernel = known_size(x, 1), _pair(kernel_size)
-    if given % groups or channels % groups:
-        raise GraphferryError(f"{groups} groups do not divide {given} input and {channels} output channels")
+    given, kernel = _grouped_channels(x, channels, groups), _pair(kernel_size)
     if isinstance(padding, str):
         raise GraphferryError(f"padding is a number or a pair, not {padding!r}")
     weight = _glorot(

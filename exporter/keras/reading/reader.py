@@ -14,7 +14,7 @@ from graphferry.exporter.keras.reading import calls, containers
 from graphferry.exporter.keras.reading.calls import Reference, leaves, mapped
 from graphferry.exporter.keras.reading.layers import FUNCTIONAL, SEQUENTIAL, SavedLayer
 from graphferry.exporter.keras.reading.operators import OperatorWriter
-from graphferry.exporter.keras.serialized import Config, settings_of
+from graphferry.exporter.keras.serialized import Config, release_of, settings_of
 from graphferry.ir.names import Names
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Type, as_dtype, as_shape
@@ -34,7 +34,7 @@ class _Reader:
     def __init__(self, version: str) -> None:
         self._program = Program(seed=0)
         self._program.meta["keras_version"] = version
-        self._version = tuple(map(int, version.split(".")[:2]))
+        self._version = release_of(version)
         self._write = OperatorWriter(self._program, self._version)
         self._is_training = False
         self._calls_left = MAX_CALLS

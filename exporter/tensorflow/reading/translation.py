@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.open_block import OpenBlock
 from graphferry.exporter.tensorflow import tensors
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.reading.functions import Library
@@ -17,7 +18,7 @@ from graphferry.exporter.tensorflow.reading.modes import PASSES_ON, READS_A_PIPE
 from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor, ancestors
 from graphferry.exporter.tensorflow.reading.state import State
 from graphferry.exporter.tensorflow.reading.structuring import Branch, Item, Loop, structured
-from graphferry.exporter.tensorflow.reading.writer import OpenBlock, Writer, recorded_type
+from graphferry.exporter.tensorflow.reading.writer import Writer, recorded_type
 from graphferry.ir import weights
 from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.operator import CORE, ONNX, Operator, OperatorMeta

@@ -6,14 +6,14 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.open_block import OpenBlock
 from graphferry.exporter.tensorflow.dialect import tf
 from graphferry.exporter.tensorflow.reading.nodes import Node, Tensor
 from graphferry.exporter.tensorflow.tensors import RESOURCE, VARIANT, numpy_dtype
-from graphferry.ir.operator import ABSENT, CORE, Block, Operator, OperatorMeta, Role
+from graphferry.ir.operator import ABSENT, CORE, Operator, OperatorMeta, Role
 from graphferry.ir.program import Program
 from graphferry.ir.types import Array, Kind, Type
 from graphferry.ir.variable import Variable
@@ -22,16 +22,6 @@ from graphferry.ir.weights import Weight
 _OPTIMIZER = re.compile(r"(Resource)?(Sparse)?Apply[A-Z]")
 _GRADIENT = re.compile(r"(^|/)(gradients(_\d+)?|gradient_tape)/")
 _OPAQUE = Type(kind=Kind.OPAQUE)
-
-
-@dataclass
-class OpenBlock:
-    operators: list[Operator] = field(default_factory=list)
-    declared: list[str] = field(default_factory=list)
-
-    def closed(self, results: Sequence[str] = (), *, keeps_its_variables: bool = True) -> Block:
-        local = frozenset(self.declared if keeps_its_variables else ())
-        return Block(tuple(self.operators), (), tuple(results), local)
 
 
 class Writer:

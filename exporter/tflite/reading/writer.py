@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from graphferry.errors import GraphferryError
+from graphferry.exporter.open_block import OpenBlock
 from graphferry.ir import weights
 from graphferry.ir.onnx.inference import SMALL
 from graphferry.ir.operator import CORE, Block, Operator, OperatorMeta
@@ -19,15 +19,6 @@ from graphferry.ir.variable import Variable
 _RECODING = ("DEQUANTIZE", "QUANTIZE", "ROUND_TO_LEVELS")
 MAX_OPERATORS = 200_000  # A subgraph is written out wherever it is called.
 _FROM_ZERO = "starts the recurrent state from zero in each call; to keep it between calls, use --stateful"
-
-
-@dataclass
-class OpenBlock:
-    operators: list[Operator] = field(default_factory=list)
-    declared: list[str] = field(default_factory=list)
-
-    def closed(self, results: Sequence[str], parameters: Sequence[str] = ()) -> Block:
-        return Block(tuple(self.operators), tuple(parameters), tuple(results), frozenset(self.declared))
 
 
 class _State(NamedTuple):

@@ -13,6 +13,7 @@ import numpy as np
 from graphferry.exporter.composites.tensor.layout import moved
 from graphferry.exporter.composites.tensor.slicing import flip
 from graphferry.exporter.keras import cells
+from graphferry.exporter.keras.calling import flattened
 from graphferry.exporter.keras.dialect import Layer, keras, keras_version
 from graphferry.exporter.keras.masks import sequence_layers_pass_masks, with_mask
 from graphferry.exporter.keras.recurrence import (
@@ -98,9 +99,7 @@ def recurrent(
 
 
 def _tensors(nest: Any) -> list[Value]:
-    if isinstance(nest, list | tuple):
-        return [x for item in nest for x in _tensors(item)]
-    return [] if nest is None else [nest]
+    return [x for x in flattened(nest) if x is not None]
 
 
 def _first_mask(masks: Any) -> Value | None:
