@@ -12,7 +12,8 @@ from grpc._cython import cygrpc
 
 from graphferry import GraphferryError, custom_ops
 from graphferry.custom_ops.ops.detection.multiclass_nms import MULTICLASS_NMS
-from graphferry.runtime import devices
+from graphferry.runtime import devices, options
+from graphferry.runtime.cuda import readiness
 from graphferry.server import Client, Server, Settings
 from support.native_models import one_node_model
 from support.serving import adder, http_status, write_model
@@ -188,11 +189,12 @@ def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
     assert re.search(r"fast path does not work.*\(fallback\)", caplog.text, re.DOTALL)
 
 
-@pytest.mark.skipif(devices.has_nvidia_driver(), reason="CUDA may really work here")
+@pytest.mark.skipif(options.has_nvidia_driver(), reason="CUDA may really work here")
 def test_cuda_is_never_silently_the_cpu(models, monkeypatch, caplog):
     with pytest.raises(GraphferryError, match="no NVIDIA driver"), start(models / "exported", device="cuda"):
         pass
     monkeypatch.setattr(devices, "has_nvidia_driver", lambda: True)
+    monkeypatch.setattr(readiness, "has_nvidia_driver", lambda: True)
     with (
         pytest.raises(GraphferryError, match="CUDA"),
         start(models / "exported", device="cuda", in_process=True),

@@ -13,8 +13,17 @@ EVERY_PASS = "all"  # among `passes_off`, turns the whole optimizer off
 
 
 @dataclass(frozen=True, kw_only=True)
+class CudaOptions:
+    card: int = 0
+    # The numbers of rows that batches are padded to, in rising order. Empty if rows are no batch.
+    batch_sizes: tuple[int, ...] = ()
+    captures_graphs: bool | None = None  # None is wherever that is safe, and shapes repeat
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options:
     device: Device = "cpu"  # "auto" is CUDA where that works
+    cuda: CudaOptions = CudaOptions()
     threads: int | None = None  # for one run; by default, onnxruntime chooses
     spins: bool = False  # whether those threads spin between operators: a run ends sooner, for more CPU
     has_arena: bool = True  # which keeps for the model as much memory as its largest run has needed

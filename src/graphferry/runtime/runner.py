@@ -10,7 +10,6 @@ import onnxruntime as ort
 
 from graphferry.runtime import conversion
 from graphferry.runtime.conversion import BFLOAT16, STRING
-from graphferry.runtime.devices import CUDA
 from graphferry.runtime.errors import Interrupted, RuntimeFailure, classify
 from graphferry.runtime.interface import Interface, ValueInfo
 from graphferry.runtime.optimizer.opening import open_guarded
@@ -66,7 +65,7 @@ class Runner:
 
     @property
     def device(self) -> Device:
-        return "cuda" if CUDA in self._session.get_providers() else "cpu"
+        return "cpu" if isinstance(self._session, ort.InferenceSession) else "cuda"
 
     @property
     def inputs(self) -> list[ValueInfo]:

@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-import onnxruntime as ort
 from google.protobuf.message import DecodeError
 
-from graphferry.runtime.devices import open_session
+from graphferry.runtime.devices import Session, open_session
 from graphferry.runtime.errors import RuntimeFailure, is_out_of_memory
 from graphferry.runtime.optimizer.blame import without_faulty_passes
 from graphferry.runtime.optimizer.saturation import should_unsign_weights
@@ -15,7 +14,7 @@ from graphferry.runtime.optimizer.skeleton import read
 from graphferry.runtime.options import EVERY_PASS, Options
 
 
-def open_guarded(model: bytes | Path, options: Options) -> tuple[ort.InferenceSession, Options]:
+def open_guarded(model: bytes | Path, options: Options) -> tuple[Session, Options]:
     """Return the session, and the options that it has."""
     if options.is_guarded or EVERY_PASS in options.passes_off:
         return open_session(model, options), options

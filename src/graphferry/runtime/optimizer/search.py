@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphferry.protos import onnx_outline as pb
-from graphferry.runtime.devices import simplified
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.optimizer import faults
 from graphferry.runtime.optimizer.graph import DTYPES, nodes_of
@@ -17,6 +16,7 @@ from graphferry.runtime.optimizer.ranks import fill_in_ranks
 from graphferry.runtime.optimizer.skeleton import Skeleton, all_graphs, blocks, strip
 from graphferry.runtime.optimizer.table import FAULTS, Edge, Fault
 from graphferry.runtime.options import EVERY_PASS
+from graphferry.runtime.sessions import simplified
 
 # A model's metadata may name further passes to turn off, with spaces between them.
 METADATA_KEY = "graphferry.disabled_optimizers"

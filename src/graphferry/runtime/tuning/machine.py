@@ -10,8 +10,8 @@ import onnxruntime as ort
 
 from graphferry.custom_ops.tuned import INSTRUCTION_SETS, usable_blocks
 from graphferry.protos import onnx_outline as pb
-from graphferry.runtime.devices import save_optimized
 from graphferry.runtime.options import Options
+from graphferry.runtime.sessions import save_optimized
 from graphferry.runtime.tuning.weights import Weights
 from graphferry.scratch import scratch_folder
 

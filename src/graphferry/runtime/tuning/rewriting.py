@@ -10,13 +10,13 @@ from pathlib import Path
 from graphferry.custom_ops.tuned import DOMAIN
 from graphferry.errors import GraphferryError
 from graphferry.protos import onnx_outline as pb
-from graphferry.runtime.devices import save_optimized
 from graphferry.runtime.optimizer.graph import nodes_of
 from graphferry.runtime.optimizer.ranks import fill_in_ranks
 from graphferry.runtime.optimizer.search import TRANSPOSES, tidied
 from graphferry.runtime.optimizer.skeleton import read, strip, subgraphs
 from graphferry.runtime.options import EVERY_PASS, Options
 from graphferry.runtime.runner import Runner
+from graphferry.runtime.sessions import save_optimized
 from graphferry.runtime.tuning.editor import Context, Editor, Types, constants_in
 from graphferry.runtime.tuning.exact import find_exact
 from graphferry.runtime.tuning.machine import block_width

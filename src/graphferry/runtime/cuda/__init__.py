@@ -1,0 +1,1 @@
+"""Running a model on onnxruntime's CUDA provider."""

@@ -1,0 +1,35 @@
+"""A prepared model as a session of the CUDA provider."""
+
+from pathlib import Path
+
+import onnx_ir as ir
+import onnxruntime as ort
+
+from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.options import CudaOptions, Options
+from graphferry.runtime.sessions import open_with
+
+CUDA = "CUDAExecutionProvider"
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
+
+
+def open_on_provider(model: ir.Model, folder: Path | None, options: Options) -> ort.InferenceSession:
+    """`folder` holds the model's external data."""
+    config = dict(placement.CONFIG)
+    if folder:
+        config[_WEIGHTS_FOLDER] = str(folder)
+    session = open_with((CUDA, _provider_options(options.cuda)), graphs.serialized(model), options, config)
+    if CUDA not in session.get_providers():  # when it cannot load, onnxruntime carries on without it
+        raise RuntimeFailure(
+            "CUDA is not available: onnxruntime's CUDA provider did not load. "
+            """`pip install ".[cuda]"` in graphferry's folder brings the libraries that it needs"""
+        )
+    return session
+
+
+def _provider_options(options: CudaOptions) -> dict[str, str]:
+    return {
+        "device_id": str(options.card),
+        "use_tf32": "0",  # by default, float32 products are rounded to 10 bits
+    }
