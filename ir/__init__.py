@@ -11,12 +11,14 @@ from graphferry.ir.building.include import include
 from graphferry.ir.building.scan import scan
 from graphferry.ir.building.scopes import (
     attribute_scope,
+    cuda_graph_scope,
     device_scope,
     gradient_override,
     kernel_scope,
     name_scope,
     precision_scope,
     role_scope,
+    stream_scope,
 )
 from graphferry.ir.operator import Block, Operator, Role
 from graphferry.ir.program import Program
@@ -44,6 +46,7 @@ __all__ = [
     "cond",
     "constant",
     "control_dependencies",
+    "cuda_graph_scope",
     "data",
     "device_scope",
     "function",
@@ -62,6 +65,7 @@ __all__ = [
     "role_scope",
     "scan",
     "sparse_data",
+    "stream_scope",
     "to_dense",
     "while_loop",
 ]

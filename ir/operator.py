@@ -74,7 +74,9 @@ class OperatorMeta(TypedDict, total=False):
     refusal: str  # why it must not survive pruning
     serves: tuple[str, str]  # the parameter and the gradient that it updates or computes
     forward: tuple[str, str]  # of a gradient's operator: the type and first output of the one that it is for
-    device: str
+    device: str  # "cpu" keeps it there. Other values, such as TensorFlow's, change nothing
+    capture: str  # "1" asks for its capture in a CUDA graph
+    stream: str  # the name of the CUDA stream that it runs on
     precision: str  # "fp32" keeps it out of a conversion to fp16
     kernel: str  # "standard" exports a custom op as its standard body
     gradient: str  # the rule that differentiates it, in place of its own
@@ -82,6 +84,8 @@ class OperatorMeta(TypedDict, total=False):
     saved_by: SavedBy  # for it and for the operators in its blocks, in place of the program's own
 
 
+PLACEMENT = ("device", "capture", "stream")  # the keys that say where an operator runs
+MARKS = (*PLACEMENT, "precision")  # those that its ONNX nodes get as the metadata `graphferry.KEY`
 _OF_THE_TRAINING_FORM = ("inference", "input_slots", "output_slots", "note")
 
 

@@ -21,14 +21,14 @@ from graphferry.ir.autodiff.flows import is_noise
 from graphferry.ir.building import control_flow, random_ops
 from graphferry.ir.onnx.emit.graph import source_operator
 from graphferry.ir.onnx.emit.value import type_of, weight_of
-from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, Block, Operator, OperatorMeta
+from graphferry.ir.operator import ABSENT, CORE, CUSTOM, MARKS, ONNX, Block, Operator, OperatorMeta
 from graphferry.ir.program import Output, Program
 from graphferry.ir.types import Array, Type, as_array, as_dtype
 from graphferry.ir.variable import Variable
 from graphferry.ir.weights import LazyArray, Weight, read
 
 _FLOAT32 = as_dtype("float32")
-_KEPT_META = ("device", "kernel", "location", "note", "precision")
+_KEPT_META = (*MARKS, "kernel", "location", "note")
 
 
 def raised(

@@ -160,8 +160,23 @@ def gradient_override(rules: Mapping[str, str]) -> AbstractContextManager[None]:
 
 
 def device_scope(device: str) -> AbstractContextManager[None]:
-    """Record the device that new operators are meant for. It reaches their ONNX nodes as metadata."""
+    """With "cpu", new operators stay on the CPU when the model runs on a GPU. An inner "cuda" undoes that.
+
+    A model runs on one card, which the session or the server chooses. So "cuda:1" acts as "cuda".
+    """
     return _with_meta({"device": _one_of("device", device, r"cpu|cuda(:\d+)?")})
+
+
+def cuda_graph_scope() -> AbstractContextManager[None]:
+    """Mark new operators for capture in a CUDA graph, which launches all their kernels at once."""
+    return _with_meta({"capture": "1"})
+
+
+def stream_scope(name: str) -> AbstractContextManager[None]:
+    """On a GPU, run new operators on the CUDA stream of this name, beside those of other streams."""
+    if not isinstance(name, str) or not name or not name.isprintable():
+        raise GraphferryError(f"a stream scope needs a name, not {name!r:.80}")
+    return _with_meta({"stream": name})
 
 
 def precision_scope(precision: Literal["fp32", "any"]) -> AbstractContextManager[None]:

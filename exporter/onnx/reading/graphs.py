@@ -6,7 +6,7 @@ import math
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -24,7 +24,7 @@ from graphferry.exporter.onnx.reading.tensors import Tensors
 from graphferry.ir import weights
 from graphferry.ir.onnx.emit.errors import Unsupported
 from graphferry.ir.onnx.inference import SMALL
-from graphferry.ir.operator import ABSENT, CORE, CUSTOM, ONNX, OperatorMeta
+from graphferry.ir.operator import ABSENT, CORE, CUSTOM, MARKS, ONNX, OperatorMeta
 from graphferry.ir.program import Program
 from graphferry.ir.types import Type, is_float
 
@@ -298,9 +298,6 @@ def _meta(node: onnx.NodeProto, around: OperatorMeta) -> OperatorMeta:
     meta = around.copy()
     if isinstance(node.name, str) and (scope := node.name.rpartition("/")[0]):
         meta["scope"] = scope
-    for entry in node.metadata_props:
-        if entry.key == "graphferry.device" and isinstance(entry.value, str):
-            meta["device"] = entry.value
-        elif entry.key == "graphferry.precision" and isinstance(entry.value, str):
-            meta["precision"] = entry.value
-    return meta
+    texts = {entry.key: entry.value for entry in node.metadata_props if isinstance(entry.value, str)}
+    marks = {key: texts[f"graphferry.{key}"] for key in MARKS if f"graphferry.{key}" in texts}
+    return meta | cast(OperatorMeta, marks)

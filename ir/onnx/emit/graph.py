@@ -20,7 +20,7 @@ from graphferry.ir.onnx.inference import SMALL, hashable, infer
 from graphferry.ir.onnx.runtime import ML_DOMAIN, opsets
 from graphferry.ir.onnx.schemas import IR_VERSION, Schema, element_type, type_to_proto
 from graphferry.ir.onnx.traits import RANDOM
-from graphferry.ir.operator import Operator
+from graphferry.ir.operator import MARKS, Operator
 from graphferry.ir.types import STRING, Array, Kind, Type
 from graphferry.runtime import output_names
 
@@ -50,7 +50,7 @@ class _Source:
 
     operator: Operator | None = None
     scope: str = ""  # the start of their names
-    marks: Mapping[str, str] = field(default_factory=dict)  # their metadata: the device and the precision
+    marks: Mapping[str, str] = field(default_factory=dict)  # their metadata
 
 
 class GraphWriter:
@@ -114,9 +114,9 @@ class GraphWriter:
     # Names and marks
 
     def on_behalf_of(self, operator: Operator) -> contextlib.AbstractContextManager[None]:
-        """Give the nodes that are added meanwhile this operator's scope, device and precision."""
+        """Give the nodes that are added meanwhile this operator's scope and marks."""
         meta: Mapping[str, Any] = operator.meta
-        marks = {f"graphferry.{key}": meta[key] for key in ("device", "precision") if key in meta}
+        marks = {f"graphferry.{key}": meta[key] for key in MARKS if key in meta}
         return self._inheriting(_Source(operator, meta.get("scope", ""), marks))
 
     def naming(self, remark: str) -> contextlib.AbstractContextManager[None]:
