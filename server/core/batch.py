@@ -91,6 +91,10 @@ class Backend(Protocol):
     def most_calls(self) -> int:
         """That a batch should have now."""
 
+    @property
+    def batch_sizes(self) -> tuple[int, ...]:
+        """The numbers of rows that a batch should be padded to, in rising order. Only a GPU has any."""
+
     def run(self, batch: Batch) -> None:
         """Call `batch.finish`, or raise `StatusError`, `RunAgain` or `NotByRows`."""
 

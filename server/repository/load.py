@@ -14,6 +14,7 @@ from graphferry.server.core.scheduler import Policy
 from graphferry.server.core.servable import SERVING_DEFAULT, Servable
 from graphferry.server.core.status import listing
 from graphferry.server.machine import usable_cores
+from graphferry.server.repository.batch_sizes import batch_sizes, preferred_sizes, stated_shapes
 from graphferry.server.repository.config import Config
 from graphferry.server.repository.layout import ONNX_FILE
 from graphferry.server.repository.opener import Host, Opener, accept_any
@@ -27,6 +28,7 @@ from graphferry.server.workers.recipe import Recipe
 log = logging.getLogger(__name__)
 
 DEFAULT_MAX_ROWS = 64
+_GPU_INSTANCES = 2  # one copies its tensors while the other computes
 
 _ONE_GRAPH = SignatureIndex(SERVING_DEFAULT, {SERVING_DEFAULT: Entry(b"", ONNX_FILE)})
 
@@ -134,24 +136,28 @@ class _Load:
 
     def _open_strict(self, name: str, graph: int) -> Batcher:
         is_default = name == self._default
+        sizes = self._batch_sizes(graph, is_default)
         if self._first:
-            backend = self._opener.deferred(graph, name, self._first, is_lenient=False)
+            backend = self._opener.deferred(graph, name, self._first, sizes, is_lenient=False)
         else:
-            backend = model = self._opener.first(graph, self._config.check if is_default else accept_any)
+            check = self._config.check if is_default else accept_any
+            shapes = stated_shapes(self._config.message) if is_default else {}
+            backend = model = self._opener.first(graph, check, sizes, shapes)
             self._first = model.recipe
         return self._batcher(backend, graph, is_default)
 
     def _open_lenient(self, name: str, graph: int) -> Batcher:
         assert self._first
-        backend = self._opener.deferred(graph, name, self._first, is_lenient=True)
+        backend = self._opener.deferred(graph, name, self._first, (), is_lenient=True)
         return self._batcher(backend, graph, is_default=False)
 
     def _batcher(self, backend: Backend, graph: int, is_default: bool) -> Batcher:
         assert self._first
         settings, is_on_cpu = self._opener.host.settings, self._first.options.device == "cpu"
+        has_usual_instances = not is_on_cpu and not self._config.message.instance_group
         policy = Policy(
             max_rows=self._batching(graph, is_default)[0],
-            instances=self._config.instances,
+            instances=_GPU_INSTANCES if has_usual_instances else self._config.instances,
             borrows_cores=is_on_cpu and not settings.threads,
             is_on_cpu=is_on_cpu,
             max_calls=settings.max_queued_calls,
@@ -171,6 +177,12 @@ class _Load:
         if config.asks_for_batching and is_default:  # the only graph that it describes
             return max_rows, f"batching up to {max_rows} rows: config.pbtxt says so, although {why_not}"
         return 0, f"batching is off: {why_not}"
+
+    def _batch_sizes(self, graph: int, is_default: bool) -> tuple[int, ...]:
+        """Padding takes a proof. On config.pbtxt's word alone, it might change even a lone call's answer."""
+        if self._outline.graph(graph).why_not_batchable is not None:
+            return ()
+        return batch_sizes(self._batching(graph, is_default)[0], preferred_sizes(self._config.message))
 
     def _log(self, servable: Servable) -> None:
         assert self._first

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,7 @@ from graphferry.errors import GraphferryError
 from graphferry.runtime.options import Options
 from graphferry.runtime.shelf import Shelf
 from graphferry.runtime.tuning import limits
-from graphferry.server.core.batch import Backend
+from graphferry.server.core.batch import Backend, Shape
 from graphferry.server.core.servable import cannot_be_served
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, stopping
@@ -73,21 +73,32 @@ class Opener:
     prepared: Prepared
     model_count: int  # in the repository
 
-    def first(self, graph: int, check: Check) -> "HostedModel | LocalModel":
+    def first(
+        self, graph: int, check: Check, batch_sizes: tuple[int, ...], stated_shapes: Mapping[str, Shape]
+    ) -> "HostedModel | LocalModel":
         """Open and warm up the graph that runs at full speed."""
-        recipe = replace(self._recipe(graph, self.model_count), samples_file=self.prepared.samples_file)
+        recipe = self._recipe(graph, self.model_count).with_batch_sizes(batch_sizes)
+        recipe = replace(recipe, samples_file=self.prepared.samples_file, stated_shapes=stated_shapes)
         with ExitStack() as folders:
             model = self._open(replace(recipe, tuning=self._tuning(recipe, folders)), check)
             if model.recipe.tuning:
                 self.prepared.lease.enter_context(folders.pop_all())
         return model
 
-    def deferred(self, graph: int, signature_name: str, first: Recipe, *, is_lenient: bool) -> Backend:
+    def deferred(
+        self,
+        graph: int,
+        signature_name: str,
+        first: Recipe,
+        batch_sizes: tuple[int, ...],
+        *,
+        is_lenient: bool,
+    ) -> Backend:
         """Leave a further graph alone until it is called."""
         outline = self.prepared.outline.graph(graph)
         if outline.interface is None:
             raise GraphferryError("its graph is not one that graphferry has exported")
-        recipe = self._further_recipe(graph, signature_name, first)
+        recipe = self._further_recipe(graph, signature_name, first).with_batch_sizes(batch_sizes)
         if is_lenient:  # Nobody knows on what shapes to warm it up.
             recipe = replace(recipe, warm_up_seconds=0)
         return DeferredModel(

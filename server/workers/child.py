@@ -18,10 +18,12 @@ from typing import Any
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
 from graphferry.runtime.errors import is_out_of_memory, may_hide_lack_of_memory
+from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Interrupt
 from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Signature
 from graphferry.server.workers import heap
+from graphferry.server.workers.card_warmup import warm_up_card
 from graphferry.server.workers.link import Link, Placed
 from graphferry.server.workers.model import Model, OutputParts
 from graphferry.server.workers.recipe import Recipe
@@ -125,6 +127,10 @@ class Handler:
 
     def warm_up(self, key: int) -> None:
         warm_up(_models[key])
+
+    def warm_up_card(self, key: int) -> Options:
+        model = _models[key] = warm_up_card(_models[key])
+        return model.recipe.options
 
     def open_other_threads(self, key: int) -> None:
         if model := _models.get(key):

@@ -35,6 +35,10 @@ class DeferredModel:
     def most_calls(self) -> int:
         return self._model.most_calls if self._model else sys.maxsize
 
+    @property
+    def batch_sizes(self) -> tuple[int, ...]:
+        return self._model.batch_sizes if self._model else ()
+
     def run(self, batch: Batch) -> None:
         (self._model or self._opened()).run(batch)
 

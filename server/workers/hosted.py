@@ -57,13 +57,14 @@ class HostedModel:
         self._worker: Worker | None = None
         self._has_both_thread_counts: Worker | None = None  # where it has
         self._is_closed = False
+        self._warms_card = False  # only once that has done its trial worker no harm
 
         worker = pool.borrow("trial")
         try:
             self.recipe, signature = self._open(worker)
             self.signature: Signature = signature
             check(self.signature)
-            if self._warm_up(worker) and self._tune(worker):
+            if self._warm_up(worker) and self._tune(worker) and self._try_card(worker):
                 if pool.adopt(worker, self):
                     self._worker = worker
                     return
@@ -84,6 +85,10 @@ class HostedModel:
     @property
     def most_calls(self) -> int:
         return self._crashes.most_calls
+
+    @property
+    def batch_sizes(self) -> tuple[int, ...]:
+        return self.recipe.batch_sizes
 
     def suspect(self) -> None:
         self._crashes.note()
@@ -164,6 +169,25 @@ class HostedModel:
             return False
         return True
 
+    def _try_card(self, worker: Worker) -> bool:
+        """Return whether the worker lives. As with tuning, the model has passed its trial."""
+        if self.recipe.options.device != "cuda":
+            return True
+        try:
+            self._warm_up_card(worker)
+        except WorkerDied as death:
+            if worker.is_dismissed:
+                raise
+            log.warning("%s is not warmed up on its GPU: %s", self.recipe, death)
+            self._crashes = Crashes()
+            return False
+        self._warms_card = True
+        return True
+
+    def _warm_up_card(self, worker: Worker) -> None:
+        options = worker.load("warm_up_card", self._key, subject=self, seconds=_LONGEST_TUNING_S)
+        self.recipe = replace(self.recipe, options=options)
+
     def _run_alone(self, batch: Batch) -> None:
         """Run in a worker that holds nothing else, so that other models' crashes cannot end the run."""
         with contextlib.ExitStack() as stack:
@@ -202,6 +226,8 @@ class HostedModel:
         worker = self._pool.place(self, is_apart=self.is_suspect)
         try:
             self._open_again(worker)
+            if self._warms_card:
+                self._warm_up_card(worker)
         except BaseException:
             self._leave(worker)
             raise

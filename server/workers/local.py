@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from grpc import StatusCode
 
@@ -9,6 +10,7 @@ from graphferry.runtime.runner import Interrupt, interrupt_after
 from graphferry.server.core.batch import Batch
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, overdue
+from graphferry.server.workers.card_warmup import warm_up_card
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.tuning import Opening
 from graphferry.server.workers.warmup import warm_up
@@ -29,6 +31,10 @@ class LocalModel:
         if opening.recipe.is_undecided:
             opening.tune()
         self._model, self.recipe = opening.model, opening.recipe
+        if self.recipe.options.device == "cuda":
+            self._model = warm_up_card(self._model)
+            self.recipe = replace(self.recipe, options=self._model.recipe.options)
+        self.batch_sizes = self.recipe.batch_sizes
 
     def run(self, batch: Batch) -> None:
         if not self._run_seconds:

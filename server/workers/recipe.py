@@ -1,11 +1,12 @@
 """All that it takes to open one graph of a version, as plain data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from graphferry.runtime.options import Options
 from graphferry.runtime.shelf import Shelf
-from graphferry.server.core.batch import Batch
+from graphferry.server.core.batch import Batch, Shape
 from graphferry.server.core.signature import Traits
 
 _SMALL_BYTES = 16 << 20
@@ -38,6 +39,7 @@ class Recipe:
     signature_name: str | None = None  # only for another graph than the default signature's
     mapped_bytes: int = 0  # of its external data
     tuning: Tuning | None = None  # None keeps onnxruntime's kernels
+    stated_shapes: Mapping[str, Shape] = field(default_factory=dict)  # inputs' last axes, by config.pbtxt
 
     def __str__(self) -> str:
         return f"{self.subject} version {self.version}"
@@ -50,6 +52,14 @@ class Recipe:
     @property
     def is_undecided(self) -> bool:
         return self.tuning is not None and not self.tuning.is_done
+
+    @property
+    def batch_sizes(self) -> tuple[int, ...]:
+        return self.options.cuda.batch_sizes if self.options.device == "cuda" else ()
+
+    def with_batch_sizes(self, sizes: tuple[int, ...]) -> "Recipe":
+        cuda = replace(self.options.cuda, batch_sizes=sizes)
+        return replace(self, options=replace(self.options, cuda=cuda))
 
     def wants_other_threads(self, batch: Batch) -> bool:
         if self.other_threads == 1:

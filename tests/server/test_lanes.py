@@ -30,6 +30,7 @@ class Stepped:
     signature = Signature(SPECS, SPECS, {})
     is_suspect = False
     most_calls = 99
+    batch_sizes = ()
 
     def __init__(self, cores, run_ns=10**7, **policy):
         self.runs, self.answers, self._run_ns = queue.SimpleQueue(), queue.SimpleQueue(), run_ns

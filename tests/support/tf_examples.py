@@ -78,6 +78,7 @@ class Lengths:
 
     is_suspect = False
     most_calls = 1
+    batch_sizes = ()
 
     def __init__(self, output):
         inputs = {"inputs": TensorSpec("inputs", BYTES, (-1,))}
