@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from graphferry.errors import GraphferryError
 from graphferry.server.core.contents import Raw, Tensor
 from graphferry.server.core.job import Job
+from graphferry.server.core.padding import filler, missing_rows
 from graphferry.server.core.signature import Signature
 
 # These cross to a worker and back for every run, so they are plain tuples.
@@ -30,6 +31,8 @@ class Batch:
         self.jobs = jobs
         self.plan = jobs[0].plan
         self.rows = [job.plan.rows for job in jobs]
+        self.padding = 0  # rows after those
+        self.run_rows = self.rows  # with the padding as one more call, whose answer is dropped
         self.has_all_cores = has_all_cores  # nothing else runs or waits
         self.is_slow = is_slow  # going by the model's last runs
         self.began_ns = self.fed_ns = self.ran_ns = monotonic_ns()
@@ -37,25 +40,35 @@ class Batch:
         self.is_abandoned = False
         self._interrupt: Callable[[], None] | None = None
 
+    def pad(self, sizes: Sequence[int]) -> None:
+        """Fill it up to the next of `sizes`, unless the padding may be why its one call has failed."""
+        first = self.jobs[0]
+        has_failed = len(self.jobs) == 1 and (first.has_failed_padded or first.deaths)
+        if self.plan.stack_key and not has_failed and (padding := missing_rows(sum(self.rows), sizes)):
+            self.padding, self.run_rows = padding, [*self.rows, padding]
+
     def inputs(self) -> list[Input]:
         """Return the calls' inputs, one after another along the first axis."""
         inputs: list[Input] = []
+        row = filler(self.jobs) if self.padding else None
         for position, (spec, shape) in enumerate(self.plan.inputs):
-            if len(self.jobs) == 1 or spec.is_shared_by_rows:
+            if len(self.run_rows) == 1 or spec.is_shared_by_rows:
                 inputs.append((spec.name, shape, [self.jobs[0].contents[position]]))
             else:
                 parts = [job.contents[position] for job in self.jobs]
-                inputs.append((spec.name, (sum(self.rows), *shape[1:]), parts))
+                if row:
+                    parts += [row[spec.name]] * self.padding
+                inputs.append((spec.name, (sum(self.run_rows), *shape[1:]), parts))
         return inputs
 
     def finish(self, outputs: list[Output], fed_ns: int, ran_ns: int) -> None:
         """Encode each call's own rows of the outputs. The model ran from `fed_ns` to `ran_ns`."""
         self.fed_ns, self.ran_ns = fed_ns, ran_ns
-        if len(self.jobs) == 1:
+        if len(self.run_rows) == 1:
             self.answers = [self.jobs[0].encode([Tensor(shape, raw) for _, shape, raw in outputs])]
             return
-        by_call = zip(*[_unstack(output, self.rows) for output in outputs], strict=True)
-        self.answers = [job.encode(list(own)) for job, own in zip(self.jobs, by_call, strict=True)]
+        by_call = zip(*[_unstack(output, self.run_rows) for output in outputs], strict=True)
+        self.answers = [job.encode(list(own)) for job, own in zip(self.jobs, by_call, strict=False)]
 
     def abandon(self) -> None:
         """Say that every caller has gone."""

@@ -15,6 +15,7 @@ from graphferry.server.core.batch import Backend, Batch, NotByRows, RunAgain
 from graphferry.server.core.cores import Cores
 from graphferry.server.core.job import Job
 from graphferry.server.core.pace import Pace
+from graphferry.server.core.padding import calls_worth_running
 from graphferry.server.core.scheduler import Policy, Retired, queue_is_full
 from graphferry.server.core.statistics import Statistics, Totals
 from graphferry.server.core.status import StatusError, as_status, cancelled
@@ -26,6 +27,7 @@ Jobs = list[Job[Any]]
 
 _STUCK_NS = 20_000_000  # calls do not queue behind a run this old while a core is free
 _YIELD_S = 0.0002
+_FINAL = (StatusCode.CANCELLED, StatusCode.UNAVAILABLE)  # no smaller batch would fare better
 
 
 class Backlog:
@@ -173,6 +175,8 @@ class Batcher:
         are_calls_left = bool(self._queue or self._reruns)
         is_alone = len(jobs) == 1 and not are_calls_left and self._cores.free == self._cores.count - 1
         batch = Batch(jobs, has_all_cores=is_alone, is_slow=self._pace.is_slow)
+        if self._may_stack and (sizes := self._backend.batch_sizes):
+            batch.pad(sizes)
         self._running.append(batch)
         if are_calls_left and spare_lanes:
             with contextlib.suppress(RuntimeError):  # the system has no thread to spare
@@ -188,7 +192,8 @@ class Batcher:
         if key is None or not self._may_stack or share == 1:
             return jobs
         share = min(share, self._backend.most_calls)
-        rows_left = self.policy.max_rows - first.plan.rows
+        sizes = self._backend.batch_sizes
+        rows_left = (sizes[-1] if sizes else self.policy.max_rows) - first.plan.rows
         bytes_left = self._pace.max_batch_bytes - first.size
         for job in self._queue:
             if job.plan.stack_key == key and (not job.plan.shared or _agree(first, job)):
@@ -197,6 +202,8 @@ class Batcher:
                 if rows_left < 0 or bytes_left < 0 or len(jobs) == share:
                     break
                 jobs.append(job)
+        if sizes and self._pace.is_slow:
+            del jobs[calls_worth_running([job.plan.rows for job in jobs], sizes) :]
         for job in jobs[1:]:
             del self._queue[job]
         return jobs
@@ -219,12 +226,14 @@ class Batcher:
 
         if batch.answers:
             self._answer(batch)
-        elif failure and (len(jobs) == 1 or failure.code in (StatusCode.CANCELLED, StatusCode.UNAVAILABLE)):
+        elif failure and (len(batch.run_rows) == 1 or failure.code in _FINAL):
             with self._lock:
                 self._running.remove(batch)
             for job in jobs:
                 self._fail(job, failure)
-        else:  # halve the batch until the call that fails is alone
+        else:  # halve the batch until the call that fails is alone, and then take its padding away
+            if failure and len(jobs) == 1:
+                jobs[0].has_failed_padded = True
             middle = len(jobs) // 2
             with self._lock:
                 self._running.remove(batch)

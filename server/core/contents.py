@@ -5,6 +5,7 @@ bytes; as an array, they are `bytes` objects. In both cases, joining the content
 """
 
 import io
+import itertools
 import math
 import struct
 from collections import deque
@@ -64,6 +65,19 @@ def check_size(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> None:
         deque(_spans(raw, count), maxlen=0)
     elif len(raw) != (size := count * datatype.dtype.itemsize):
         raise BadContents(f"has {len(raw)} bytes; expected {size} for {datatype.name} {list(shape)}")
+
+
+def split_rows(raw: Raw, datatype: Datatype, shape: Sequence[int]) -> list[Raw]:
+    """Return a view of each row of valid contents that are not empty."""
+    ends: Sequence[int]
+    if datatype is BYTES:
+        per_row = math.prod(shape[1:])
+        ends = [end for _, end in _spans(raw, math.prod(shape))][per_row - 1 :: per_row]
+    else:
+        row_bytes = len(raw) // shape[0]
+        ends = range(row_bytes, len(raw) + 1, row_bytes)
+    whole = memoryview(raw)
+    return [whole[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 
 def _spans(raw: Raw, count: int) -> Iterator[tuple[int, int]]:

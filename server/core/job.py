@@ -51,3 +51,4 @@ class Job(Generic[Answer]):
     is_cancelled: bool = False
     deaths: int = 0  # of workers, while it ran as a batch of one
     has_aborted: bool = False  # the last of those
+    has_failed_padded: bool = False  # as a batch of one

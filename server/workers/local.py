@@ -57,5 +57,5 @@ class LocalModel:
         inputs = [(name, shape, b"".join(parts)) for name, shape, parts in batch.inputs()]
         feeds = self._model.feeds(inputs)
         names = batch.plan.output_names
-        outputs, *times = self._model.run(feeds, names, batch.rows, batch.has_all_cores, interrupt)
+        outputs, *times = self._model.run(feeds, names, batch.run_rows, batch.has_all_cores, interrupt)
         batch.finish([(shares, shape, b"".join(parts)) for shares, shape, parts in outputs], *times)

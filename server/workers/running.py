@@ -30,7 +30,7 @@ def run(turn: Turn, key: int, batch: Batch, seconds: float) -> float:
             link.write(batch.inputs())
         names = batch.plan.output_names
         size = len(link.memory)
-        request = ("run", turn.number, key, size, inputs, end, names, batch.rows, batch.has_all_cores)
+        request = ("run", turn.number, key, size, inputs, end, names, batch.run_rows, batch.has_all_cores)
         batch.when_abandoned(turn.abandon)
         share, (outputs, end, fed_ns, ran_ns) = _run_with_enough_memory(turn, request, batch, seconds)
         is_large = end > size
