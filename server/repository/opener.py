@@ -27,7 +27,7 @@ from graphferry.server.settings import Settings
 from graphferry.server.workers.deferred import DeferredModel
 from graphferry.server.workers.hosted import HostedModel
 from graphferry.server.workers.pool import Pool
-from graphferry.server.workers.recipe import Recipe, Tuning
+from graphferry.server.workers.recipe import LONGEST_WARM_UP_S, Recipe, Tuning
 from graphferry.server.workers.signatures import signature_of
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ log = logging.getLogger(__name__)
 
 Check = Callable[[Signature], None]
 
-_LONGEST_WARM_UP_S = 30
 _FEW_MODELS = 16  # more would keep too many idle threads, if each had one for every core
 _MAY_OPEN_TWICE = 1 / 16  # of the memory budget, as the size of a model's files
 _MOST_COPIED_BYTES = 32 << 20  # of weights, by all further graphs of a version together
@@ -121,7 +120,7 @@ class Opener:
             merge_repeated_nodes=True,  # the file may be anyone's
         )
         traits = self.prepared.outline.graph(graph).traits
-        warm_up_seconds = min(settings.run_seconds or _LONGEST_WARM_UP_S, _LONGEST_WARM_UP_S)
+        warm_up_seconds = min(settings.run_seconds or LONGEST_WARM_UP_S, LONGEST_WARM_UP_S)
         return Recipe(
             self.name, self.version, file, size, traits, None, options, other_threads, warm_up_seconds, graph
         )

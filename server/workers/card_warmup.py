@@ -1,7 +1,143 @@
 """The runs that a model makes on a GPU, each time that it is opened there."""
 
+import logging
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from graphferry.errors import GraphferryError
+from graphferry.runtime import errors
+from graphferry.runtime.cuda import convolutions
+from graphferry.runtime.options import Search
+from graphferry.runtime.runner import Interrupt, interrupt_after
+from graphferry.server.core.batch import Shape
+from graphferry.server.core.datatypes import BYTES
+from graphferry.server.core.signature import ANY_SIZE
 from graphferry.server.workers.model import Model
+from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.warmup import Feeds, made_up_inputs, sample_inputs, warm_up
+
+log = logging.getLogger(__name__)
+
+_MOST_BYTES = 512 << 20  # of one size's inputs, which is twice what a batch may hold
+_MEASURED_ROWS = 16
+_RUNS = 2  # of each size: the first builds the plans, and the second is captured
 
 
 def warm_up_card(model: Model) -> Model:
+    """Return the model to serve. Its recipe has what was decided, so that a restart does not decide again."""
+    recipe = model.recipe
+    is_new = recipe.options.cuda.convolution_search is None
+    if is_new and (sample := sample_inputs(model)):  # The file may be gone by the next opening.
+        recipe = replace(recipe, sample=_resized(sample, 1) if recipe.batch_sizes else sample)
+    example = recipe.warm_up_seconds and (recipe.sample or made_up_inputs(model, _shapes(model)))
+    if not example:
+        model.recipe = recipe.with_batch_sizes(())
+        return model
+    row_bytes = sum(x[:1].nbytes for x in example.values() if x.ndim)
+    sizes = tuple(size for size in recipe.batch_sizes if size * row_bytes <= _MOST_BYTES)
+    model.recipe = recipe.with_batch_sizes(sizes)
+
+    if is_new:
+        model = _with_best_search(model, example)
+        _drop_useless_sizes(model)
+    _run_each_size(model, example)
+    if is_new:
+        _drop_useless_sizes(model)
+        if sizes := model.recipe.batch_sizes:
+            log.info("%s pads its batches to %s rows", recipe.subject, ", ".join(map(str, sizes)))
     return model
+
+
+def _shapes(model: Model) -> dict[str, Shape]:
+    """Return the inputs' shapes, with those sizes after the first that only config.pbtxt states."""
+    shapes = {}
+    for name, spec in model.signature.inputs.items():
+        shape, stated = list(spec.advertised_shape), model.recipe.stated_shapes.get(name, ())
+        for axis, size in zip(range(len(shape) - 1, 0, -1), reversed(stated), strict=False):
+            if shape[axis] == ANY_SIZE:
+                shape[axis] = size
+        shapes[name] = tuple(shape)
+    return shapes
+
+
+def _drop_useless_sizes(model: Model) -> None:
+    """Padding is only waste, unless the card keeps something for each size."""
+    recipe = model.recipe
+    # A pipeline's loop takes one picture at a time, whatever the batch's size.
+    is_pipeline = any(spec.datatype is BYTES for spec in model.signature.inputs.values())
+    if not recipe.batch_sizes or recipe.options.cuda.captures_graphs:
+        return
+    if not convolutions.has_convolutions(recipe.model_file, in_loops=not is_pipeline):
+        model.recipe = recipe.with_batch_sizes(())
+
+
+def _with_best_search(model: Model, example: Feeds) -> Model:
+    recipe = model.recipe = _with_search(model.recipe, "HEURISTIC")  # which it was opened with
+    shapes = _shapes(model).values()
+    has_free_sizes = any(ANY_SIZE in shape[1:] for shape in shapes)
+    has_free_rows = not recipe.batch_sizes and any(ANY_SIZE in shape[:1] for shape in shapes)
+    is_typical = recipe.sample or not has_free_sizes
+    if not is_typical or not convolutions.has_convolutions(recipe.model_file):
+        return model
+    feeds = _resized(example, max((size for size in recipe.batch_sizes if size <= _MEASURED_ROWS), default=0))
+    seconds = recipe.warm_up_seconds
+    try:
+        other = Model(_with_search(recipe, "EXHAUSTIVE"))
+        with interrupt_after(seconds) as interrupt:
+            runs = [partial(_run, each, feeds, interrupt) for each in (model, other)]
+            heuristic, exhaustive = convolutions.timings(runs)
+        pays = convolutions.exhaustive_pays(
+            heuristic,
+            exhaustive,
+            shapes_vary=has_free_sizes or has_free_rows,
+            most_plans_s=seconds / 2 / (len(recipe.batch_sizes) or 1),
+        )
+        if pays and recipe.samples_file:
+            warm_up(other)
+    except (GraphferryError, MemoryError) as failure:
+        log.info("%s keeps cuDNN's HEURISTIC search, unmeasured: %s", recipe.subject, failure)
+        return model
+    best = other if pays else model
+    search = best.recipe.options.cuda.convolution_search
+    log.info(
+        "%s has cuDNN's %s search: HEURISTIC %s, EXHAUSTIVE %s", recipe.subject, search, heuristic, exhaustive
+    )
+    return best
+
+
+def _with_search(recipe: Recipe, search: Search) -> Recipe:
+    cuda = replace(recipe.options.cuda, convolution_search=search)
+    return replace(recipe, options=replace(recipe.options, cuda=cuda))
+
+
+def _run_each_size(model: Model, example: Feeds) -> None:
+    """The largest goes first, so that the others reuse its memory. A size that cannot run is dropped."""
+    recipe = model.recipe
+    failed = set()
+    with interrupt_after(recipe.warm_up_seconds) as interrupt:
+        for size in reversed(recipe.batch_sizes or [0]):
+            try:
+                feeds = _resized(example, size)
+                for _ in range(_RUNS):
+                    _run(model, feeds, interrupt)
+            except errors.InputsRejected:  # which may be the made-up inputs' fault
+                pass
+            except errors.Interrupted:
+                log.info("%s is only partly warmed up on its GPU, for lack of time", recipe.subject)
+                break
+            except (errors.RuntimeFailure, MemoryError) as failure:
+                what = f"a batch of {size} rows" if size else "its warm-up"
+                log.warning("%s cannot run %s: %s", recipe.subject, what, failure)
+                failed.add(size)
+    model.recipe = recipe.with_batch_sizes(tuple(size for size in recipe.batch_sizes if size not in failed))
+
+
+def _resized(example: Feeds, rows: int) -> Feeds:
+    """Repeat the first row. 0 leaves the example as it is."""
+    return {name: np.repeat(x[:1], rows, axis=0) for name, x in example.items()} if rows else example
+
+
+def _run(model: Model, feeds: Feeds, interrupt: Interrupt) -> None:
+    model.instance().run(list(model.signature.outputs), dict(feeds), interrupt)

@@ -18,7 +18,6 @@ from typing import Any
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
 from graphferry.runtime.errors import is_out_of_memory, may_hide_lack_of_memory
-from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Interrupt
 from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Signature
@@ -128,9 +127,9 @@ class Handler:
     def warm_up(self, key: int) -> None:
         warm_up(_models[key])
 
-    def warm_up_card(self, key: int) -> Options:
+    def warm_up_card(self, key: int) -> Recipe:
         model = _models[key] = warm_up_card(_models[key])
-        return model.recipe.options
+        return model.recipe
 
     def open_other_threads(self, key: int) -> None:
         if model := _models.get(key):

@@ -185,8 +185,8 @@ class HostedModel:
         return True
 
     def _warm_up_card(self, worker: Worker) -> None:
-        options = worker.load("warm_up_card", self._key, subject=self, seconds=_LONGEST_TUNING_S)
-        self.recipe = replace(self.recipe, options=options)
+        recipe = worker.load("warm_up_card", self._key, subject=self, seconds=_LONGEST_TUNING_S)
+        self.recipe = replace(recipe, tuning=None)
 
     def _run_alone(self, batch: Batch) -> None:
         """Run in a worker that holds nothing else, so that other models' crashes cannot end the run."""

@@ -16,7 +16,7 @@ from graphferry.server.core.batch import Counted, NotByRows, Shape
 from graphferry.server.core.contents import BadContents, Raw, as_raw, from_raw, to_raw
 from graphferry.server.core.datatypes import BF16, BYTES, Array, Datatype
 from graphferry.server.core.status import StatusError, invalid
-from graphferry.server.workers.recipe import Recipe
+from graphferry.server.workers.recipe import LONGEST_WARM_UP_S, Recipe
 from graphferry.server.workers.signatures import signature_of
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,10 @@ class Model:
         options = replace(runner.options, is_guarded=True, device=runner.device)
         other_threads = recipe.other_threads if runner.device == "cpu" else None
         self.recipe = replace(recipe, options=options, other_threads=other_threads)
+        if (
+            runner.device == "cuda" and recipe.warm_up_seconds
+        ):  # A first run loads libraries and builds plans.
+            self.recipe = replace(self.recipe, warm_up_seconds=LONGEST_WARM_UP_S)
         self.signature = signature_of(runner.interface, recipe.traits)
         names = {value.name_in_file: value.name for value in runner.interface.outputs}
         self._counted_by = {names[boxes]: names[counts] for boxes, counts in recipe.traits.counted_by}

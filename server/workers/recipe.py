@@ -7,8 +7,10 @@ from pathlib import Path
 from graphferry.runtime.options import Options
 from graphferry.runtime.shelf import Shelf
 from graphferry.server.core.batch import Batch, Shape
+from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Traits
 
+LONGEST_WARM_UP_S = 30
 _SMALL_BYTES = 16 << 20
 
 
@@ -40,6 +42,7 @@ class Recipe:
     mapped_bytes: int = 0  # of its external data
     tuning: Tuning | None = None  # None keeps onnxruntime's kernels
     stated_shapes: Mapping[str, Shape] = field(default_factory=dict)  # inputs' last axes, by config.pbtxt
+    sample: Mapping[str, Array] | None = None  # inputs from `samples_file`, to warm a GPU up with
 
     def __str__(self) -> str:
         return f"{self.subject} version {self.version}"

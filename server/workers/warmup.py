@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,15 @@ from graphferry.samples import file as samples
 from graphferry.samples.compare import difference
 from graphferry.samples.generate import concrete_shape, generate_input
 from graphferry.samples.pictures import made_up_picture
+from graphferry.server.core.batch import Shape
 from graphferry.server.core.datatypes import BF16, BY_NUMPY_NAME, Array
 from graphferry.server.core.signature import TensorSpec
 from graphferry.server.core.status import StatusError
 from graphferry.server.workers.model import Model, failure_status
 
 log = logging.getLogger(__name__)
+
+Feeds = Mapping[str, Array]
 
 _WARM_UP_SIZE = 32  # small, but enough for the strides of most networks
 _WARM_UP_MAX_ELEMENTS = 1 << 24
@@ -35,17 +39,33 @@ def warm_up(model: Model) -> None:
         _run_made_up_inputs(recipe.subject, model)
 
 
-def _run_made_up_inputs(subject: str, model: Model) -> None:
-    """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
+def made_up_inputs(model: Model, shapes: Mapping[str, Shape]) -> Feeds | None:
     feeds = {}
     for spec in model.signature.inputs.values():
-        shape = concrete_shape(spec.advertised_shape, rows=1, size=_WARM_UP_SIZE)
+        shape = concrete_shape(shapes[spec.name], rows=1, size=_WARM_UP_SIZE)
         if math.prod(shape) > _WARM_UP_MAX_ELEMENTS:
-            log.info("%s is not warmed up: input %r would be too large", subject, spec.name)
-            return
+            log.info("%s is not warmed up: input %r would be too large", model.recipe.subject, spec.name)
+            return None
         feeds[spec.name] = generate_input(spec.datatype.dtype, shape)
         if spec.is_picture:
             feeds[spec.name].fill(made_up_picture())
+    return feeds
+
+
+def sample_inputs(model: Model) -> Feeds | None:
+    """Return the first sample in which no input is empty, without the inputs that have defaults."""
+    file, specs = model.recipe.samples_file, model.signature.inputs
+    for run in samples.read(file).runs if file else ():
+        if all(array.size for array in run.inputs.values()):
+            return {name: _feed(specs[name], array) for name, array in run.inputs.items() if name in specs}
+    return None
+
+
+def _run_made_up_inputs(subject: str, model: Model) -> None:
+    """Run made-up inputs, so that no caller waits for what the runtime sets up on first use."""
+    feeds = made_up_inputs(model, {name: x.advertised_shape for name, x in model.signature.inputs.items()})
+    if feeds is None:
+        return
     try:
         _run(model, feeds, list(model.signature.outputs), model.recipe.warm_up_seconds)
     except StatusError as refusal:
@@ -83,9 +103,9 @@ def _feed(spec: TensorSpec, array: Array) -> Array:
     return array.astype(spec.datatype.dtype, order="C", copy=False)
 
 
-def _run(model: Model, feeds: dict[str, Array], names: list[str], timeout_s: float) -> dict[str, Array]:
+def _run(model: Model, feeds: Feeds, names: list[str], timeout_s: float) -> dict[str, Array]:
     try:
         with interrupt_after(timeout_s) as interrupt:
-            return dict(zip(names, model.instance().run(names, feeds, interrupt), strict=True))
+            return dict(zip(names, model.instance().run(names, dict(feeds), interrupt), strict=True))
     except RuntimeFailure as failure:
         raise failure_status(failure) from None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 Device = Literal["auto", "cpu", "cuda"]
+Search = Literal["HEURISTIC", "EXHAUSTIVE"]
 EVERY_PASS = "all"  # among `passes_off`, turns the whole optimizer off
 
 
@@ -17,6 +18,7 @@ class CudaOptions:
     card: int = 0
     # The numbers of rows that batches are padded to, in rising order. Empty if rows are no batch.
     batch_sizes: tuple[int, ...] = ()
+    convolution_search: Search | None = None  # None is the first, until `cuda/convolutions.py` has timed both
     captures_graphs: bool | None = None  # None is wherever that is safe, and shapes repeat
 
 

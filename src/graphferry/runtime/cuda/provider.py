@@ -31,5 +31,6 @@ def open_on_provider(model: ir.Model, folder: Path | None, options: Options) -> 
 def _provider_options(options: CudaOptions) -> dict[str, str]:
     return {
         "device_id": str(options.card),
+        "cudnn_conv_algo_search": options.convolution_search or "HEURISTIC",
         "use_tf32": "0",  # by default, float32 products are rounded to 10 bits
     }
