@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict, cast
@@ -84,6 +85,7 @@ class OperatorMeta(TypedDict, total=False):
     saved_by: SavedBy  # for it and for the operators in its blocks, in place of the program's own
 
 
+DEVICES = r"cpu|cuda(:\d+)?"
 PLACEMENT = ("device", "capture", "stream")  # the keys that say where an operator runs
 MARKS = (*PLACEMENT, "precision")  # those that its ONNX nodes get as the metadata `graphferry.KEY`
 _OF_THE_TRAINING_FORM = ("inference", "input_slots", "output_slots", "note")
@@ -116,6 +118,15 @@ class Operator:
     @property
     def only_passes_on(self) -> bool:
         return self.is_core("copy") or self.meta.get("recodes", False)
+
+    @property
+    def placement(self) -> OperatorMeta:
+        """Where it was asked to run. TensorFlow's devices only record where a model was trained."""
+        meta: Mapping[str, Any] = self.meta
+        marks = {key: meta[key] for key in PLACEMENT if key in meta}
+        if not re.fullmatch(DEVICES, marks.get("device", "cpu")):
+            del marks["device"]
+        return cast(OperatorMeta, marks)
 
     def is_core(self, type: str) -> bool:
         return self.type == type and self.dialect == CORE

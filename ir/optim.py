@@ -14,7 +14,7 @@ from graphferry.ir.autodiff.backward import backward, clip_bounds
 from graphferry.ir.building import builder, scopes
 from graphferry.ir.operator import Operator, Role
 from graphferry.ir.passes.inline import inline_calls
-from graphferry.ir.program import Reference
+from graphferry.ir.program import Program, Reference
 from graphferry.ir.sparse_updates import Part, in_long_runs, lookups_of, rows_read, widened, with_earlier_rows
 from graphferry.ir.variable import Variable
 
@@ -48,6 +48,13 @@ def _norm(*tensors: Variable) -> Variable:
     """Return the L2 norm of all their elements, in float64."""
     squares = [ops.reduce_sum_square(ops.cast(x, to="float64"), keepdims=0) for x in tensors]
     return ops.sqrt(sum(squares[1:], squares[0]))
+
+
+def _read_only_on_cpu(program: Program) -> set[str]:
+    """Return the variables that the forward pass never brings to a GPU. Nor should their updates."""
+    forward = [operator for operator in program.operators() if not operator.role.is_training]
+    elsewhere = {name for op in forward if op.meta.get("device") != "cpu" for name in op.inputs}
+    return {name for op in forward for name in op.inputs} - elsewhere
 
 
 def _as_loss(operator: Operator, loss: Variable) -> Operator:
@@ -105,7 +112,8 @@ class _Optimizer:
             if weight.name in gradients:
                 parts.append(Part(weight, gradients[weight.name]))
             elif reached := [op for op in lookups[weight] if op.outputs[0] in gradients]:
-                meta = scopes.current().meta | {"forward": (reached[0].type, reached[0].outputs[0])}
+                meta = scopes.current().meta | reached[0].placement
+                meta["forward"] = reached[0].type, reached[0].outputs[0]
                 with scopes.changed(role=Role.BACKWARD, meta=meta), scopes.name_scope("rows"):
                     parts.append(rows_read(weight, [(op, gradients[op.outputs[0]]) for op in reached]))
         return parts
@@ -126,8 +134,12 @@ class _Optimizer:
             rate = schedule(taken) if callable(schedule) else builder.constant(schedule, "float64")
         with scopes.role_scope(Role.OPTIMIZE):
             clipped = self._clipped([in_long_runs(replace(p, gradient=widened(p.gradient))) for p in parts])
+            on_cpu = _read_only_on_cpu(scopes.default_program())
             for (weight, gradient), part in zip(pairs, clipped, strict=True):
-                with scopes.changed(meta=scopes.current().meta | {"serves": (weight.name, gradient.name)}):
+                meta = scopes.current().meta | {"serves": (weight.name, gradient.name)}
+                if weight.name in on_cpu:
+                    meta["device"] = "cpu"
+                with scopes.changed(meta=meta):
                     if part.rows is not None and self._has_momentum and not weight.meta.get("sparse"):
                         part = with_earlier_rows(part, self._state)
                     value = part.read(weight)

@@ -36,6 +36,7 @@ class VariableMeta(TypedDict, total=False):
     default: Array  # of an input that callers may leave out
     free_axes: tuple[int, ...]  # of a weight: those whose size an assignment may change
     included_as: str  # of a weight that came with `ir.include`: its name in the program that first had it
+    shared_in: str  # of a weight: the innermost shared name scope that it was made in
 
 
 @dataclass(slots=True, eq=False, repr=False)

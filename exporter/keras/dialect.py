@@ -85,7 +85,7 @@ class CallRule(Rule):
     def apply(self, op: Emitter, operator: Operator, inputs: Sequence[Any]) -> Sequence[Any]:
         slots = zip(operator.meta["input_slots"], inputs, strict=True)
         weights = {slot: value for slot, value in slots if slot != TENSOR_SLOT}
-        with unusable_as_refusal():
+        with unusable_as_refusal(AttributeError):  # A config may hold anything where a dict belongs.
             settings = {name: decoded(op, value, inputs) for name, value in operator.attributes.items()}
             args = settings.pop(ARGS)
             results = calling.flattened(self.call(op, Layer(operator.type, settings, weights), args, {}))

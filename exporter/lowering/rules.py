@@ -129,11 +129,11 @@ class Rule:
 
 
 @contextlib.contextmanager
-def unusable_as_refusal() -> Iterator[None]:
+def unusable_as_refusal(*also: type[Exception]) -> Iterator[None]:
     """Such as one stride for two axes. The framework would refuse it too, unless the rule is at fault."""
     try:
         yield
-    except (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError) as error:
+    except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError, *also) as error:
         raise Unsupported(f"has operands or attributes that its rule cannot use ({error!r:.120})") from error
 
 

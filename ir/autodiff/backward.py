@@ -136,7 +136,8 @@ class _Backward:
             self._parts[_Value(name, self._last_writer[name])].append(seed)
         for position in reversed(paths):
             operator = self._operators[position]
-            meta = scopes.current().meta | {"forward": origin_of(operator, self._origins)}
+            meta = scopes.current().meta | operator.placement
+            meta["forward"] = origin_of(operator, self._origins)
             try:
                 with scopes.changed(meta=meta):
                     found = self._differentiate(position, paths[position])

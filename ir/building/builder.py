@@ -70,6 +70,8 @@ def parameter(name: str, array: npt.ArrayLike, *, trainable: bool = True) -> Var
     sharing = scopes.current().sharing_of(name)
     if sharing and sharing.has_weights:
         return _shared_weight(wanted, sharing.path)
+    if sharing:
+        wanted.meta["shared_in"] = sharing.path
     variable = program.add(wanted)
     if variable is wanted or (variable.persistable and np.array_equal(variable.numpy(), value)):
         return variable

@@ -256,7 +256,8 @@ def _trace_once(
         keywords, *arguments = layout.packed(values)
         return python_function(*arguments, **keywords)
 
-    key = (python_function, f"{', '.join(map(str, types))} in {layout}")
+    marks = sorted(scopes.current().meta.items())  # which the block's operators get
+    key = (python_function, f"{', '.join(map(str, types))} in {layout} with {marks}")
     paths = (trace.path for (traced, _), trace in program.traces.items() if traced is python_function)
     path = next(paths, None) or scopes.new_path(python_function.__name__)
     scopes.claim(path)

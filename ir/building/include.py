@@ -133,6 +133,8 @@ class _Copy:
 
     def _operator(self, operator: Operator) -> Operator:
         meta = self._scope.meta | operator.meta
+        if "device" in self._scope.meta and "device" not in operator.placement:
+            meta["device"] = self._scope.meta["device"]
         meta.pop("source", None)
         meta["scope"] = self._scope.qualify(operator.meta.get("scope", "")).rstrip("/")
         if operator.dialect not in (CORE, ONNX, CUSTOM):

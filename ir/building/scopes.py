@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from graphferry.errors import GraphferryError, suggest
 from graphferry.ir.names import Names
-from graphferry.ir.operator import OperatorMeta, Role
+from graphferry.ir.operator import DEVICES, OperatorMeta, Role
 from graphferry.ir.program import Program, builder_state
 from graphferry.ir.traces import OpenBlock
 
@@ -111,7 +111,8 @@ def sharing(path: str) -> Iterator[None]:
     with program.tentatively():
         program.reserve_scope(path)
         claim(path)
-        has_weights = any(v.persistable and v.name.startswith(f"{path}/") for v in program.variables())
+        inside = (v for v in program.variables() if v.persistable and v.name.startswith(f"{path}/"))
+        has_weights = any(v.meta.get("shared_in", path) == path for v in inside)
         entry = Sharing(path, len(_claimed()), has_weights)
         with changed(path=path, sharing=entry):
             yield
@@ -164,7 +165,7 @@ def device_scope(device: str) -> AbstractContextManager[None]:
 
     A model runs on one card, which the session or the server chooses. So "cuda:1" acts as "cuda".
     """
-    return _with_meta({"device": _one_of("device", device, r"cpu|cuda(:\d+)?")})
+    return _with_meta({"device": _one_of("device", device, DEVICES)})
 
 
 def cuda_graph_scope() -> AbstractContextManager[None]:
