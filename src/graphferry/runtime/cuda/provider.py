@@ -6,6 +6,7 @@ import onnx_ir as ir
 import onnxruntime as ort
 
 from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.cuda.streams import OPENING_OR_CAPTURING
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.options import CudaOptions, Options
 from graphferry.runtime.sessions import open_with
@@ -14,12 +15,17 @@ CUDA = "CUDAExecutionProvider"
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
-def open_on_provider(model: ir.Model, folder: Path | None, options: Options) -> ort.InferenceSession:
+def open_on_provider(
+    model: ir.Model, folder: Path | None, options: Options, **provider_options: str
+) -> ort.InferenceSession:
     """`folder` holds the model's external data."""
     config = dict(placement.CONFIG)
     if folder:
         config[_WEIGHTS_FOLDER] = str(folder)
-    session = open_with((CUDA, _provider_options(options.cuda)), graphs.serialized(model), options, config)
+    provider = (CUDA, _provider_options(options.cuda) | provider_options)
+    contents = graphs.serialized(model)
+    with OPENING_OR_CAPTURING:
+        session = open_with(provider, contents, options, config)
     if CUDA not in session.get_providers():  # when it cannot load, onnxruntime carries on without it
         raise RuntimeFailure(
             "CUDA is not available: onnxruntime's CUDA provider did not load. "
