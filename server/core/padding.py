@@ -21,6 +21,8 @@ def calls_worth_running(rows: Sequence[int], sizes: Sequence[int]) -> int:
     totals = list(accumulate(rows))
     for count in range(len(rows), 0, -1):
         total = totals[count - 1]
+        if 2 * total < totals[-1]:
+            break
         if missing_rows(total, sizes) <= max(_HARMLESS_ROWS, total * _HARMLESS_SHARE):
             return count
     return len(rows)

@@ -7,6 +7,7 @@ from graphferry.server.core.batch import Shape
 
 # onnxruntime keeps a convolution's plans for its last eight shapes. That leaves one for an odd call.
 _MOST_SIZES = 7
+_IDLE_ROWS = 8  # A run on a GPU costs about as much as so many rows, before its first.
 
 
 def batch_sizes(max_rows: int, preferred: Collection[int] = ()) -> tuple[int, ...]:
@@ -15,7 +16,9 @@ def batch_sizes(max_rows: int, preferred: Collection[int] = ()) -> tuple[int, ..
     sizes = sorted(size for size in {*powers, *preferred, max_rows} if 0 < size <= max_rows)
 
     def need(position: int) -> tuple[bool, float]:
-        return sizes[position] in preferred, sizes[position + 1] / sizes[position - 1]
+        return sizes[position] in preferred, (sizes[position + 1] + _IDLE_ROWS) / (
+            sizes[position - 1] + _IDLE_ROWS
+        )
 
     while len(sizes) > _MOST_SIZES:
         del sizes[min(range(1, len(sizes) - 1), key=need)]

@@ -37,7 +37,7 @@ def opened(file):
     return LocalModel(recipe, check=lambda _: None, run_seconds=0)
 
 
-def run(model, calls, outputs=()):
+def run(model, calls, outputs=(), sizes=()):
     """Run the calls as one batch, and return each one's outputs."""
     specs = model.signature.inputs
 
@@ -51,7 +51,10 @@ def run(model, calls, outputs=()):
 
         return Job(plan, [to_raw(x, specs[name].datatype) for name, x in feeds.items()], 0, encode, print)
 
-    model.run(batch := Batch(list(map(job, calls)), has_all_cores=False, is_slow=False))
+    batch = Batch(list(map(job, calls)), has_all_cores=False, is_slow=False)
+    batch.pad(sizes)
+    assert bool(batch.padding) == bool(sizes)
+    model.run(batch)
     return batch.answers
 
 
@@ -66,8 +69,11 @@ def assert_same(answer, alone):
 
 def own_answers(model, calls, outputs=()):
     answers = run(model, calls, outputs)
-    for call, answer in zip(calls, answers, strict=True):
-        assert_same(answer, *run(model, [call], outputs))
+    rows = sum(len(next(iter(call.values()))) for call in calls)
+    for call, answer, padded in zip(calls, answers, run(model, calls, outputs, [rows + 2]), strict=True):
+        [alone] = run(model, [call], outputs)
+        assert_same(answer, alone)
+        assert_same(padded, alone)
     return answers
 
 

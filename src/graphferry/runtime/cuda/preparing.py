@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.cuda.transposed import replace_transposed_convolutions
 
 
 @dataclass(frozen=True)
@@ -17,5 +18,6 @@ class Prepared:
 
 def prepare(source: bytes | Path) -> Prepared:
     model = graphs.read(source)
+    replace_transposed_convolutions(model)
     placement.place(model)
     return Prepared(model, source.parent if isinstance(source, Path) else None, None)
