@@ -30,10 +30,9 @@ def open_on_cpu(model: bytes | Path, options: Options) -> ort.InferenceSession:
 
 
 def open_with(
-    provider: tuple[str, Mapping[str, str]], model: bytes | Path, options: Options, config: Mapping[str, str]
+    providers: list[Any], model: bytes | Path, options: Options, config: Mapping[str, str]
 ) -> ort.InferenceSession:
-    """Open a model on a provider with its options, and on the CPU for what that leaves."""
-    return _open(model, options, [provider, CPU], config=config)
+    return _open(model, options, providers, config=config)
 
 
 def simplified(model: bytes, passes_off: Collection[str], libraries: Sequence[Path]) -> bytes:

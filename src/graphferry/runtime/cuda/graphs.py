@@ -1,23 +1,30 @@
 """An ONNX file as a graph that can be changed, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
+from graphferry.custom_ops import library_file
+from graphferry.custom_ops.declaration import DOMAIN
+
+_BODY = "body"  # how the overload of a custom op's body begins
 _DECLARED_SHAPE = "graphferry.declared_shape"
 
 
-def read(model: bytes | Path) -> ir.Model:
-    """Return a model with its functions inlined, its nodes in order, and the types that onnx can infer."""
+def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
+    """Return a model with its functions inlined, its nodes in order, and the types that onnx can infer.
+
+    A custom op's body stays a function if `libraries` may have its kernel.
+    """
     if isinstance(model, Path):
         result = ir.load(model, "protobuf")
     else:
         result = ir.from_proto(onnx.ModelProto.FromString(model))
     if result.functions:
-        passes.InlinePass()(result)
+        passes.InlinePass(lambda function: not _may_have_kernel(function, libraries))(result)
     result.graph.sort()
     for value in _values(result):
         value.meta[_DECLARED_SHAPE] = value.shape
@@ -27,6 +34,7 @@ def read(model: bytes | Path) -> ir.Model:
 
 def serialized(model: ir.Model) -> bytes:
     """Write only the shapes that the file declared: onnxruntime would trust ours, and callers see some."""
+    passes.NameFixPass()(model)
     inferred = {value: value.shape for value in _values(model) if _DECLARED_SHAPE in value.meta}
     try:
         for value in inferred:
@@ -35,6 +43,16 @@ def serialized(model: ir.Model) -> bytes:
     finally:
         for value, shape in inferred.items():
             value.shape = shape
+
+
+def subgraphs(node: ir.Node) -> list[ir.Graph]:
+    return [x.as_graph() for x in node.attributes.values() if x.type == ir.AttributeType.GRAPH]
+
+
+def _may_have_kernel(function: ir.Function, libraries: Collection[Path]) -> bool:
+    if function.domain == DOMAIN:
+        return library_file() in libraries
+    return function.overload.startswith(_BODY) and any(path != library_file() for path in libraries)
 
 
 def _values(model: ir.Model) -> Iterator[ir.Value]:

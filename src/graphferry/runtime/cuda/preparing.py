@@ -6,7 +6,9 @@ from pathlib import Path
 import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.cuda.refusals import refused_nodes
 from graphferry.runtime.cuda.transposed import replace_transposed_convolutions
+from graphferry.runtime.options import Options
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,15 @@ class Prepared:
     input_checks: ir.Model | None  # for the CPU. It takes some of the inputs, and fails if the model would
 
 
-def prepare(source: bytes | Path) -> Prepared:
-    model = graphs.read(source)
+def prepare(source: bytes | Path, options: Options) -> Prepared:
+    model = graphs.read(source, options.libraries)
     replace_transposed_convolutions(model)
-    placement.place(model)
+    _place(model, options)
     return Prepared(model, source.parent if isinstance(source, Path) else None, None)
+
+
+def _place(model: ir.Model, options: Options) -> None:
+    placement.keep_strings_on_host(model)
+    for node in refused_nodes(model, options):
+        placement.keep_on_host(node)
+    placement.save_copies(model)

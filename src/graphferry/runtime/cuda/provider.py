@@ -5,11 +5,11 @@ from pathlib import Path
 import onnx_ir as ir
 import onnxruntime as ort
 
-from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.cuda import placement
 from graphferry.runtime.cuda.streams import OPENING_OR_CAPTURING
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.options import CudaOptions, Options
-from graphferry.runtime.sessions import open_with
+from graphferry.runtime.sessions import CPU, open_with
 
 CUDA = "CUDAExecutionProvider"
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
@@ -19,13 +19,16 @@ def open_on_provider(
     model: ir.Model, folder: Path | None, options: Options, **provider_options: str
 ) -> ort.InferenceSession:
     """`folder` holds the model's external data."""
-    config = dict(placement.CONFIG)
-    if folder:
-        config[_WEIGHTS_FOLDER] = str(folder)
-    provider = (CUDA, _provider_options(options.cuda) | provider_options)
-    contents = graphs.serialized(model)
+    config = {_WEIGHTS_FOLDER: str(folder)} if folder else {}
+    return open_annotated(placement.annotated(model), options, config, **provider_options)
+
+
+def open_annotated(
+    model: bytes, options: Options, config: dict[str, str], **provider_options: str
+) -> ort.InferenceSession:
+    providers = [CPU, (CUDA, _provider_options(options.cuda) | provider_options)]
     with OPENING_OR_CAPTURING:
-        session = open_with(provider, contents, options, config)
+        session = open_with(providers, model, options, placement.CONFIG | config)
     if CUDA not in session.get_providers():  # when it cannot load, onnxruntime carries on without it
         raise RuntimeFailure(
             "CUDA is not available: onnxruntime's CUDA provider did not load. "

@@ -16,7 +16,7 @@ class CudaSession:
     """Has the methods of `ort.InferenceSession` that `Runner` uses."""
 
     def __init__(self, model: bytes | Path, options: Options) -> None:
-        prepared = prepare(model)
+        prepared = prepare(model, options)
         self._session = session = open_on_provider(prepared.model, prepared.folder, options)
         self._checks = prepared.input_checks and open_on_cpu(
             graphs.serialized(prepared.input_checks), options

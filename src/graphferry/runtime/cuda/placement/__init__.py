@@ -1,0 +1,18 @@
+"""Which nodes stay on the host, and how onnxruntime is told."""
+
+from graphferry.runtime.cuda.placement.annotations import CONFIG, annotated
+from graphferry.runtime.cuda.placement.copies import save_copies
+from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
+from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
+
+__all__ = [
+    "CONFIG",
+    "annotated",
+    "is_on_host",
+    "keep_on_host",
+    "keep_strings_on_host",
+    "reads_on_host",
+    "save_copies",
+    "writes_on_host",
+]
