@@ -27,7 +27,9 @@ class Counted(list[int]):
 class Batch:
     """Calls from different protocols can share one."""
 
-    def __init__(self, jobs: list[Job[Any]], *, has_all_cores: bool, is_slow: bool) -> None:
+    def __init__(
+        self, jobs: list[Job[Any]], *, has_all_cores: bool, is_slow: bool, is_on_cpu: bool = True
+    ) -> None:
         self.jobs = jobs
         self.plan = jobs[0].plan
         self.rows = [job.plan.rows for job in jobs]
@@ -35,6 +37,7 @@ class Batch:
         self.run_rows = self.rows  # with the padding as one more call, whose answer is dropped
         self.has_all_cores = has_all_cores  # nothing else runs or waits
         self.is_slow = is_slow  # going by the model's last runs
+        self.is_on_cpu = is_on_cpu
         self.began_ns = self.fed_ns = self.ran_ns = monotonic_ns()
         self.answers: list[Any] = []
         self.is_abandoned = False

@@ -174,7 +174,9 @@ class Batcher:
             jobs = self._reruns.popleft() if self._reruns else self._take_from_queue(spare_lanes)
         are_calls_left = bool(self._queue or self._reruns)
         is_alone = len(jobs) == 1 and not are_calls_left and self._cores.free == self._cores.count - 1
-        batch = Batch(jobs, has_all_cores=is_alone, is_slow=self._pace.is_slow)
+        batch = Batch(
+            jobs, has_all_cores=is_alone, is_slow=self._pace.is_slow, is_on_cpu=self.policy.is_on_cpu
+        )
         if self._may_stack and (sizes := self._backend.batch_sizes):
             batch.pad(sizes)
         self._running.append(batch)

@@ -16,6 +16,7 @@ SHARES = (0, 1 / 16, 1 / 4)  # of the spare memory, which a run is tried with in
 _LAST_SHARES = (1 / 2, ALL)  # for a call that runs alone
 _STEP_BYTES = 1 << 18  # in which shared memory grows
 _KEPT_BYTES = 16 << 20  # of it, from one run to the next
+_KEPT_BYTES_ON_GPU = 128 << 20  # where touching new pages could take as long as the run
 _BYTES_PER_STRING = 160  # as Python's objects and onnxruntime's
 _PATIENCE_S = 5  # for other runs in the worker to give memory back
 
@@ -41,7 +42,7 @@ def run(turn: Turn, key: int, batch: Batch, seconds: float) -> float:
             worker.tidy(turn)
         return share
     finally:
-        if len(link.memory) > _KEPT_BYTES:
+        if len(link.memory) > (_KEPT_BYTES if batch.is_on_cpu else _KEPT_BYTES_ON_GPU):
             worker.resize(link, 0)
 
 
