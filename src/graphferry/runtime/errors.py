@@ -20,6 +20,8 @@ _UNLOADED_LIBRARY = re.compile(
     r"(?:Failed to load library|Failed to get symbol RegisterCustomOps).*? with error: (.*)", re.S
 )
 _LIBRARY_FLAG = "--op-library PATH (in Python, op_libraries=[PATH])"
+PROBE_SUFFIX = "__probe_"  # On a GPU, a node with this and a number after its name fails in another's place.
+_PROBE_NAME = re.compile(rf"{PROBE_SUFFIX}\d+(?=' Status Message)")
 # ONNX has no assertion. Ours gathers out of range, in a node that is named by what is wrong.
 _FAILED_CHECK = re.compile(
     r"Gather node\. Name:'([^\n]* [^\n]*)/Gather\w*' Status Message: indices element out .* range \[-1,0\]"
@@ -101,6 +103,7 @@ def explain_load(error: Exception) -> str:
 
 def explain(error: Exception) -> str:
     """Return onnxruntime's message on one line, without the parts that only help its developers."""
-    if check := _FAILED_CHECK.search(str(error)):
+    text = _PROBE_NAME.sub("", str(error))
+    if check := _FAILED_CHECK.search(text):
         return check[1]
-    return " ".join(_NOISE.sub("", str(error)).split())
+    return " ".join(_NOISE.sub("", text).split())
