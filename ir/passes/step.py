@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.ir.in_place import write_rows
-from graphferry.ir.operator import ONNX
+from graphferry.ir.operator import ONNX, Operator
 from graphferry.ir.passes.demand import idle_writes
 from graphferry.ir.passes.extract import extract
 from graphferry.ir.passes.liveness import Liveness
@@ -36,6 +36,15 @@ class Step:
                 value = next(remaining)
                 value.flags.writeable = False
                 program[name].weight = value
+
+    def look_up_rows_on_cpu(self) -> None:
+        """Keep the tables that change by rows off a GPU, to which each step would copy them whole."""
+
+        def placed(operator: Operator) -> Operator:
+            is_lookup = operator.type in ("Gather", "Shape") and not self.by_rows.isdisjoint(operator.inputs)
+            return replace(operator, meta=operator.meta | {"device": "cpu"}) if is_lookup else operator
+
+        self.program.rewrite(map(placed, self.program.main.operators))
 
 
 def plan_step(program: Program, fetch: Sequence[str] | None) -> Step:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from graphferry.ir.program import Program, Reference, name_of, names_of
 from graphferry.ir.types import Array, Kind, Type
 from graphferry.runtime.errors import InputsRejected, RuntimeFailure
 from graphferry.runtime.optimizer.trial import checked
-from graphferry.runtime.options import EVERY_PASS, Device, Options
+from graphferry.runtime.options import EVERY_PASS, CudaOptions, Device, Options
 from graphferry.runtime.runner import Runner
 from graphferry.runtime.shelf import DEFAULT_BYTES, Shelf
 from graphferry.runtime.tuning.tuner import tuned
@@ -46,8 +47,8 @@ class Session:
     """Runs `source`, an exported folder or a program, through onnxruntime.
 
     A program runs whole, so a run of one that has an optimizer is a training step and changes its weights.
-    `threads` is the most that one run uses; by default, onnxruntime chooses. `device` is "cpu", "cuda", or
-    "auto" for CUDA where that works.
+    `threads` is the most that one run uses; by default, onnxruntime chooses. `device` is "cpu", "cuda",
+    "cuda:1" for another card than the first, or "auto" for CUDA where that works.
 
     On a CPU, the first run puts graphferry's own kernels into a model that does not train, as the server
     does, if they give the same answers sooner. `tuning=False` prevents that, and so by default does
@@ -63,7 +64,7 @@ class Session:
         *,
         op_libraries: Sequence[str | os.PathLike[str]] = (),
         threads: int | None = None,
-        device: Device = "cpu",
+        device: str = "cpu",
         tuning: bool | None = None,
         checkpoints: str | os.PathLike[str] | None = None,
         checkpoint_every: int = 1000,
@@ -71,9 +72,7 @@ class Session:
     ) -> None:
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= _MAX_THREADS):
             raise GraphferryError(f"`threads` must be from 1 to {_MAX_THREADS}, not {threads!r}")
-        if device not in get_args(Device):
-            raise GraphferryError(f"`device` is one of {', '.join(get_args(Device))}, not {device!r}")
-        options = Options(device=device, libraries=with_our_library(op_libraries), threads=threads)
+        options = replace(_on(device), libraries=with_our_library(op_libraries), threads=threads)
         may_tune = _is_tuning_on() if tuning is None else tuning
         tune = partial(tuned, shelf=_shelf()) if may_tune else _as_it_is
         self._source: _ProgramRuns | _ExportedRuns
@@ -105,6 +104,14 @@ class Session:
         """Return an array for each of `fetch`, by default the outputs. Variables or their names both do."""
         named = {name_of(reference): value for reference, value in feeds.items()}
         return self._source.run(named, None if fetch is None else names_of(fetch))
+
+
+def _on(device: str) -> Options:
+    if device in get_args(Device):
+        return Options(device=cast(Device, device))
+    if card := re.fullmatch("cuda:([0-9]{1,3})", str(device)):
+        return Options(device="cuda", cuda=CudaOptions(card=int(card[1])))
+    raise GraphferryError(f"`device` is one of {', '.join(get_args(Device))} or cuda:N, not {device!r}")
 
 
 class _ExportedRuns:
@@ -279,6 +286,8 @@ class _ProgramRuns:
             self._version, self._compiled = program.version, {}
         if key not in self._compiled:
             step = plan_step(program, fetch)
+            if self._options.device != "cpu":
+                step.look_up_rows_on_cpu()
             if any(operator.role is Role.BACKWARD for operator in program.main.operators):
                 retyped = {}  # Gradients hold only for the sizes that they were built for.
             for name in retyped.keys() & step.fed:
