@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.cuda.borders import guard_borders
 from graphferry.runtime.cuda.refusals import refused_nodes
 from graphferry.runtime.cuda.transposed import replace_transposed_convolutions
 from graphferry.runtime.options import Options
@@ -20,6 +21,7 @@ class Prepared:
 
 def prepare(source: bytes | Path, options: Options) -> Prepared:
     model = graphs.read(source, options.libraries)
+    guard_borders(model)
     replace_transposed_convolutions(model)
     _place(model, options)
     return Prepared(model, source.parent if isinstance(source, Path) else None, None)
