@@ -16,6 +16,7 @@ _RANGES = {
     "threads": (1, 1024),
     "workers": (1, 1024),
     "memory_bytes": (1, 2**63 - 1),
+    "gpu_memory_bytes": (1, 2**63 - 1),
     "cache_bytes": (1, 2**63 - 1),
     "run_seconds": (0, _LONGEST_S),
     "poll_seconds": (0, _LONGEST_S),
@@ -55,6 +56,7 @@ class TfServing:
     tags: str | None = None  # of each SavedModel's graph, with commas between them
     prefers_tflite: bool = False  # to a saved_model.pb beside it
     max_batch_rows: int | None = None  # for a model whose config.pbtxt does not say
+    gpu_memory_fraction: float | None = None  # of each card, in place of `gpu_memory_bytes`
     answers_in_tensor_content: bool = False
     checks_method_names: bool = False  # of the signatures that calls name
     any_base_path: bool = False  # whether a caller may load models from outside PATH
@@ -84,6 +86,7 @@ class Settings:
     workers: int = 4
     in_process: bool = False
     memory_bytes: int | None = None
+    gpu_memory_bytes: int | None = None
     run_seconds: float = 0
 
     host: str = "127.0.0.1"

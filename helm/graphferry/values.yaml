@@ -61,6 +61,7 @@ gpu:
   enabled: false # one for each Pod
   resource: nvidia.com/gpu # a taint with this key is tolerated
   runtimeClassName: ""
+  memory: "" # that the models may hold on it together, such as 20Gi. Empty is 80% of the card
 
 autoscaling:
   enabled: false

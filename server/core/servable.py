@@ -33,6 +33,7 @@ class Servable:
     definitions: Mapping[str, bytes] = field(default_factory=dict)  # a SavedModel's SignatureDefs
     config: bytes = b""  # config.pbtxt, as a serialized ModelConfig
     state_mark: str = ""  # what `export --stateful` wrote of the default signature's state
+    instances_by_card: Mapping[int, int] = field(default_factory=dict)  # none on the CPU
     checks_method_names: bool = False  # of its definitions, against the calls that are made on them
     refusals: Statistics = field(default_factory=Statistics)  # of the calls to signatures with a problem
 

@@ -38,6 +38,11 @@ class Config:
         return config_fields.instances(self.message)
 
     @property
+    def captures_graphs(self) -> bool | None:
+        optimization = self.message.optimization
+        return optimization.cuda.graphs if optimization.HasField("cuda") else None
+
+    @property
     def file_name(self) -> str | None:
         return self.message.default_model_filename or platforms.platform_of(self.message).file_name
 

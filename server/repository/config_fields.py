@@ -29,11 +29,16 @@ _REFUSED = {
 }
 _ACTED_ON = {
     *"name platform backend max_batch_size version_policy default_model_filename".split(),
-    *"instance_group.count sequence_batching ensemble_scheduling input.format output.label_filename".split(),
+    *"sequence_batching ensemble_scheduling input.format output.label_filename".split(),
+    *"instance_group.count instance_group.kind instance_group.gpus".split(),
+    *"dynamic_batching.preferred_batch_size optimization.cuda.graphs optimization.cuda.graph_spec".split(),
     *(f"{side}.{name}" for side in ("input", "output") for name in ("name", "data_type", "dims", "reshape")),
     *(f"parameters.{name}" for name in (platforms.SIGNATURE_PARAMETER, platforms.TAG_PARAMETER)),
 }
-_OPENED = {"input", "output", "instance_group", "dynamic_batching", "model_transaction_policy"}
+_OPENED = {
+    *"input output instance_group dynamic_batching model_transaction_policy".split(),
+    *"optimization optimization.cuda".split(),
+}
 
 
 def check(config: ModelConfig) -> None:
@@ -66,13 +71,14 @@ def ignored(config: ModelConfig) -> list[str]:
     return sorted({"parameters" if name.startswith("parameters.") else name for name in names})
 
 
-def _fields(config: ModelConfig) -> Iterator[str]:
+def _fields(message: Message, prefix: str = "") -> Iterator[str]:
     """Yield the name of each field that is set."""
-    for descriptor, value in config.ListFields():
-        if descriptor.name == "parameters":
+    for descriptor, value in message.ListFields():
+        name = prefix + descriptor.name
+        if name == "parameters":
             yield from (f"parameters.{key}" for key in value)
-        elif descriptor.name in _OPENED:
+        elif name in _OPENED:
             for part in [value] if isinstance(value, Message) else value:
-                yield from (f"{descriptor.name}.{inner.name}" for inner, _ in part.ListFields())
+                yield from _fields(part, f"{name}.")
         else:
-            yield descriptor.name
+            yield name

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from graphferry.errors import GraphferryError
@@ -16,6 +16,7 @@ from graphferry.server.core.status import listing
 from graphferry.server.machine import usable_cores
 from graphferry.server.repository.batch_sizes import batch_sizes, preferred_sizes, stated_shapes
 from graphferry.server.repository.config import Config
+from graphferry.server.repository.instance_groups import instances_by_card
 from graphferry.server.repository.layout import ONNX_FILE
 from graphferry.server.repository.opener import Host, Opener, accept_any
 from graphferry.server.repository.prepare import Prepared
@@ -28,7 +29,6 @@ from graphferry.server.workers.recipe import Recipe
 log = logging.getLogger(__name__)
 
 DEFAULT_MAX_ROWS = 64
-_GPU_INSTANCES = 2  # one copies its tensors while the other computes
 
 _ONE_GRAPH = SignatureIndex(SERVING_DEFAULT, {SERVING_DEFAULT: Entry(b"", ONNX_FILE)})
 
@@ -40,9 +40,16 @@ class Loader:
         self._cores = Cores(usable_cores())
         self._host = Host(settings, pool, memory_bytes, self._cores.count)
 
+    @property
+    def is_live(self) -> bool:
+        return self._host.pool.is_live
+
     def load(self, name: str, version: str, prepared: Prepared, config: Config, model_count: int) -> Servable:
         """`model_count` is how many models the repository has."""
-        load = _Load(Opener(self._host, name, version, prepared, model_count), config, self._cores)
+        host = self._host
+        cards = instances_by_card(name, config.message, host.settings.device, host.pool.gpus)
+        opener = Opener(host, name, version, prepared, model_count, cards, config.captures_graphs)
+        load = _Load(opener, config, self._cores)
         try:
             return load.servable()
         except BaseException:
@@ -94,6 +101,7 @@ class _Load:
             lenient,
             definitions={name: entry.definition for name, entry in entries.items() if self._outline.index},
             state_mark=self._outline.graph(self._first.graph).state_mark,
+            instances_by_card=self._cards,
             checks_method_names=opener.host.settings.tf_serving.checks_method_names,
         )
         self._log(servable)
@@ -103,6 +111,12 @@ class _Load:
         for outcome in self._outcomes.values():
             if isinstance(outcome, Batcher):
                 outcome.close()
+
+    @property
+    def _cards(self) -> Mapping[int, int]:
+        """Return the instances on each card that it did open on."""
+        assert self._first
+        return self._opener.cards if self._first.options.device == "cuda" else {}
 
     @property
     def _is_default_described(self) -> bool:
@@ -142,8 +156,7 @@ class _Load:
         else:
             check = self._config.check if is_default else accept_any
             shapes = stated_shapes(self._config.message) if is_default else {}
-            backend = model = self._opener.first(graph, check, sizes, shapes)
-            self._first = model.recipe
+            backend, self._first = self._opener.first(graph, check, sizes, shapes)
         return self._batcher(backend, graph, is_default)
 
     def _open_lenient(self, name: str, graph: int) -> Batcher:
@@ -152,12 +165,10 @@ class _Load:
         return self._batcher(backend, graph, is_default=False)
 
     def _batcher(self, backend: Backend, graph: int, is_default: bool) -> Batcher:
-        assert self._first
-        settings, is_on_cpu = self._opener.host.settings, self._first.options.device == "cpu"
-        has_usual_instances = not is_on_cpu and not self._config.message.instance_group
+        settings, is_on_cpu = self._opener.host.settings, not self._cards
         policy = Policy(
             max_rows=self._batching(graph, is_default)[0],
-            instances=_GPU_INSTANCES if has_usual_instances else self._config.instances,
+            instances=sum(self._cards.values()) or self._config.instances,
             borrows_cores=is_on_cpu and not settings.threads,
             is_on_cpu=is_on_cpu,
             max_calls=settings.max_queued_calls,
@@ -199,6 +210,10 @@ class _Load:
             default = f"the default is {self._default!r}" if has_default else "calls have to name one"
             known = listing(servable.schedulers)
             log.info("model %r version %s has the signatures %s; %s", name, version, known, default)
+        if set(self._cards) - {0}:
+            log.info(
+                "model %r version %s runs on card(s) %s", name, version, ", ".join(map(str, self._cards))
+            )
         _, verdict = self._batching(self._first.graph, has_default)
         threads = self._opener.host.settings.threads or f"up to {self._cores.count}"
         seconds = self._opener.prepared.seconds + time.monotonic() - self._started

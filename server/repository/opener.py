@@ -12,6 +12,7 @@ from grpc import StatusCode
 
 from graphferry.custom_ops import with_our_library
 from graphferry.errors import GraphferryError
+from graphferry.runtime.cuda import contexts, memory
 from graphferry.runtime.options import Options
 from graphferry.runtime.shelf import Shelf
 from graphferry.runtime.tuning import limits
@@ -28,7 +29,9 @@ from graphferry.server.workers.deferred import DeferredModel
 from graphferry.server.workers.hosted import HostedModel
 from graphferry.server.workers.pool import Pool
 from graphferry.server.workers.recipe import LONGEST_WARM_UP_S, Recipe, Tuning
+from graphferry.server.workers.replicas import Replicas
 from graphferry.server.workers.signatures import signature_of
+from graphferry.server.workers.worker import WorkerDied
 
 if TYPE_CHECKING:
     from graphferry.server.workers.local import LocalModel
@@ -71,18 +74,31 @@ class Opener:
     version: str
     prepared: Prepared
     model_count: int  # in the repository
+    cards: Mapping[int, int]  # the instances on each; none for the CPU
+    captures_graphs: bool | None
 
     def first(
         self, graph: int, check: Check, batch_sizes: tuple[int, ...], stated_shapes: Mapping[str, Shape]
-    ) -> "HostedModel | LocalModel":
+    ) -> tuple[Backend, Recipe]:
         """Open and warm up the graph that runs at full speed."""
         recipe = self._recipe(graph, self.model_count).with_batch_sizes(batch_sizes)
         recipe = replace(recipe, samples_file=self.prepared.samples_file, stated_shapes=stated_shapes)
+        problem = None
+        if self.cards:
+            try:
+                return self._open_on_cards(recipe, check)
+            except GraphferryError as error:
+                was_cut_short = isinstance(error, WorkerDied) and error.may_pass
+                if self.host.settings.device == "cuda" or was_cut_short:
+                    raise
+                problem = str(error)
         with ExitStack() as folders:
             model = self._open(replace(recipe, tuning=self._tuning(recipe, folders)), check)
             if model.recipe.tuning:
                 self.prepared.lease.enter_context(folders.pop_all())
-        return model
+        if problem:  # Only now is it known that the fault was not the model's own.
+            log.warning("using the CPU for %s: %s", recipe, problem)
+        return model, model.recipe
 
     def deferred(
         self,
@@ -112,7 +128,6 @@ class Opener:
         if self._is_local:  # its files may not be kept
             other_threads = None
         options = Options(
-            device=settings.device,
             threads=threads,
             spins=other_threads is not None,  # only then are the threads left to runs that have every core
             has_arena=self._is_local,
@@ -127,7 +142,7 @@ class Opener:
 
     def _tuning(self, recipe: Recipe, folders: ExitStack) -> Tuning | None:
         settings = self.host.settings
-        if not settings.tuning or settings.device == "cuda" or recipe.size < limits.MIN_BYTES:
+        if not settings.tuning or recipe.size < limits.MIN_BYTES:
             return None
         shelf = Shelf(settings.cache_dir.absolute(), settings.cache_bytes) if settings.cache_dir else None
         if recipe.size * limits.MEMORY_FACTOR > self.host.memory_bytes / 2:
@@ -167,13 +182,38 @@ class Opener:
 
         return LocalModel(recipe, check, self.host.settings.run_seconds)
 
+    def _open_on_cards(self, recipe: Recipe, check: Check) -> tuple[Backend, Recipe]:
+        gpus = self.host.pool.gpus
+        models = []
+        with ExitStack() as on_failure:
+            for card in self.cards:
+                cuda = replace(
+                    recipe.options.cuda,
+                    card=card,
+                    memory_bytes=gpus.budgets[card],
+                    captures_graphs=self.captures_graphs,
+                )
+                options = replace(recipe.options, device="cuda", cuda=cuda)
+                models.append(self._open(replace(recipe, options=options), check))
+                on_failure.callback(models[-1].close)
+                if self._is_local:  # A worker's reply would have said so.
+                    contexts.check(card)
+                    memory.require_room(card)
+            on_failure.pop_all()
+        gpus.has_local_models |= self._is_local
+        instances: dict[Backend, int] = dict(zip(models, self.cards.values(), strict=True))
+        return models[0] if len(models) == 1 else Replicas(instances), models[0].recipe
+
     def _open_late(self, recipe: Recipe) -> Backend:
         """Raises `StatusError`."""
         assert recipe.signature_name is not None
         try:
             with _late_trials, self.prepared.kept.lent(recipe.graph) as file:
+                recipe = replace(recipe, model_file=file)
                 try:
-                    return self._open(replace(recipe, model_file=file), accept_any)
+                    if recipe.options.device == "cuda":
+                        return self._open_on_cards(recipe, accept_any)[0]
+                    return self._open(recipe, accept_any)
                 except GraphferryError as error:
                     if may_pass(error):
                         raise

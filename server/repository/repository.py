@@ -77,9 +77,13 @@ class Repository:
         self._first_models = list(self.models.values())
 
     @property
+    def is_live(self) -> bool:
+        return self._builder.loader.is_live
+
+    @property
     def is_ready(self) -> bool:
         is_loaded = all(model.served or model.is_unloaded for model in self._first_models)
-        return is_loaded and not self._stopped.is_set()
+        return is_loaded and self.is_live and not self._stopped.is_set()
 
     def is_model_ready(self, name: str, version: str) -> bool:
         """An ensemble is ready only if its members are."""

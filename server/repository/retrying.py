@@ -15,6 +15,7 @@ _PASSING_WORDS = (
     "bad_alloc",
     "bad allocation",
     "Failed to allocate memory",
+    "--gpu-memory-bytes",
     "can't start new thread",
     "No usable temporary directory",
 )

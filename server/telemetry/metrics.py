@@ -68,3 +68,12 @@ class _Counts:
         yield GaugeMetricFamily(
             "graphferry_reserved_memory_bytes", "What is taken of --memory-bytes.", snapshot.reserved_bytes
         )
+        for name, text, by_card in (
+            ("graphferry_gpu_memory_used_bytes", "What the models hold on a card.", snapshot.gpu_bytes),
+            ("graphferry_gpu_memory_budget_bytes", "What they may hold there.", snapshot.gpu_budgets),
+        ):
+            if by_card:
+                gauge = GaugeMetricFamily(name, text, labels=["gpu"])
+                for card, size in by_card.items():
+                    gauge.add_metric([str(card)], size)
+                yield gauge

@@ -22,6 +22,8 @@ class Snapshot:
     deaths: dict[tuple[str, str], int] = field(default_factory=dict)  # of workers, by model and cause
     workers: int = 0
     reserved_bytes: int = 0  # of the memory budget
+    gpu_bytes: dict[int, int] = field(default_factory=dict)  # that models hold, by card
+    gpu_budgets: dict[int, int] = field(default_factory=dict)
 
     def __add__(self, other: Snapshot) -> Snapshot:
         return Snapshot(
@@ -32,6 +34,8 @@ class Snapshot:
             _add_by_key(self.deaths, other.deaths),
             self.workers + other.workers,
             self.reserved_bytes + other.reserved_bytes,
+            _add_by_key(self.gpu_bytes, other.gpu_bytes),
+            _add_by_key(self.gpu_budgets, other.gpu_budgets),
         )
 
 

@@ -11,12 +11,15 @@ import signal
 import socket
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
+from graphferry.runtime.cuda import contexts, memory, readiness
+from graphferry.runtime.cuda.cards import Survey
 from graphferry.runtime.errors import is_out_of_memory, may_hide_lack_of_memory
 from graphferry.runtime.runner import Interrupt
 from graphferry.server.core.datatypes import Array
@@ -28,6 +31,8 @@ from graphferry.server.workers.model import Model, OutputParts
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.tuning import Opening
 from graphferry.server.workers.warmup import warm_up
+
+Reply = tuple[Any, Exception | None, list[logging.LogRecord], dict[int, int]]  # last, the bytes on each card
 
 _PR_SET_PDEATHSIG = 1
 
@@ -111,6 +116,9 @@ class Handler:
         function, arguments = pickle.loads(pickled)  # which may import, and so may fail
         return function(*arguments)
 
+    def survey(self, libraries: tuple[Path, ...]) -> Survey:
+        return readiness.survey(libraries)
+
     def open(self, key: int, recipe: Recipe) -> tuple[Recipe, Signature]:
         opening = Opening(recipe)
         _models[key] = opening.model
@@ -129,6 +137,7 @@ class Handler:
 
     def warm_up_card(self, key: int) -> Recipe:
         model = _models[key] = warm_up_card(_models[key])
+        memory.require_room(model.recipe.options.cuda.card)
         return model.recipe
 
     def open_other_threads(self, key: int) -> None:
@@ -145,6 +154,8 @@ class Handler:
 
     def trim(self) -> None:
         heap.trim()
+        for card in list(contexts.cards):
+            memory.keep_to_budget(card)
 
     def run(
         self,
@@ -192,22 +203,33 @@ class Handler:
     def discard(self) -> None:
         self._undelivered = ([], 0)
 
-    def _reply(self, request: tuple[Any, ...]) -> tuple[Any, Exception | None, list[logging.LogRecord]]:
+    def _reply(self, request: tuple[Any, ...]) -> Reply:
         result = failure = None
         try:
-            result = getattr(self, request[0])(*request[1:])
+            result = self._outcome(getattr(self, request[0]), request[1:])
         except Exception as error:
             failure = _portable(error)
+        failure = contexts.loss() or failure  # also if something has forgiven it
         records = []
         while not _records.empty():
             with contextlib.suppress(Empty):  # another thread was quicker
                 records.append(_records.get_nowait())
-        return result, failure, records
+        return result, failure, records, memory.held.copy()
+
+    def _outcome(self, method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            return method(*arguments)
+        except Exception as error:
+            if not contexts.cards or not is_out_of_memory(error) or contexts.loss():
+                raise
+        return method(*arguments)  # The card's other models have now given back what they can.
 
 
 def _portable(error: Exception) -> Exception:
     """Return a copy of an error that the front can unpickle. Any lack of memory becomes a `MemoryError`."""
-    if is_out_of_memory(error):
+    if (
+        is_out_of_memory(error) and not contexts.cards
+    ):  # With CUDA there is no limit that a grant could raise.
         return MemoryError(str(error))
     try:
         copy: Exception = pickle.loads(pickle.dumps(error))

@@ -15,13 +15,13 @@ from typing import Protocol
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
-from graphferry.runtime.options import has_nvidia_driver
+from graphferry.runtime.errors import RuntimeFailure
 from graphferry.server.core.batch import Batch, RunAgain
 from graphferry.server.core.signature import Signature
 from graphferry.server.core.status import StatusError, overdue, stopping
 from graphferry.server.workers import running
 from graphferry.server.workers.crashes import Crashes, has_died_twice
-from graphferry.server.workers.pool import Pool
+from graphferry.server.workers.pool import Pool, Purpose
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.worker import Worker, WorkerDied
 
@@ -59,7 +59,8 @@ class HostedModel:
         self._is_closed = False
         self._warms_card = False  # only once that has done its trial worker no harm
 
-        worker = pool.borrow("trial")
+        purpose: Purpose = "trial" if self.card is None else self.card
+        worker = pool.borrow(purpose)
         try:
             self.recipe, signature = self._open(worker)
             self.signature: Signature = signature
@@ -72,11 +73,16 @@ class HostedModel:
         except BaseException:
             worker.dismiss()
             raise
-        pool.put_back(worker, "trial")
+        pool.put_back(worker, purpose)
         if self.recipe.is_undecided:  # since the worker has died
             self.recipe = replace(self.recipe, tuning=None)
         with contextlib.suppress(WorkerDied):  # by another model's doing; its first call tries again
             self._worker = self._place()
+
+    @property
+    def card(self) -> int | None:
+        options = self.recipe.options
+        return options.cuda.card if options.device == "cuda" else None
 
     @property
     def is_suspect(self) -> bool:
@@ -93,7 +99,7 @@ class HostedModel:
     def suspect(self) -> None:
         self._crashes.note()
 
-    def restore(self, dead: Worker) -> None:
+    def restore(self, dead: Worker | None) -> None:
         if self._worker is dead:
             with contextlib.suppress(GraphferryError):  # its next call tries again
                 self._home()
@@ -137,6 +143,7 @@ class HostedModel:
     def close(self) -> None:
         with self._opening:
             self._is_closed = True
+            self._pool.stranded.discard(self)
             if self._worker:
                 self._leave(self._worker)
 
@@ -171,12 +178,12 @@ class HostedModel:
 
     def _try_card(self, worker: Worker) -> bool:
         """Return whether the worker lives. As with tuning, the model has passed its trial."""
-        if self.recipe.options.device != "cuda":
+        if self.card is None:
             return True
         try:
             self._warm_up_card(worker)
         except WorkerDied as death:
-            if worker.is_dismissed:
+            if worker.is_dismissed or death.cause == "cuda":
                 raise
             log.warning("%s is not warmed up on its GPU: %s", self.recipe, death)
             self._crashes = Crashes()
@@ -213,13 +220,18 @@ class HostedModel:
             except WorkerDied as death:
                 if death.is_crash:
                     self._crashes.back_off()
+                if death.cause == "cuda" and death.was_alone:
+                    self._pool.stranded.add(self)
                 raise
             except (GraphferryError, OSError, MemoryError) as error:
                 self._crashes.back_off()
+                if self.card is not None and isinstance(error, RuntimeFailure):
+                    self._pool.stranded.add(self)
                 if not self._pool.stopped.is_set():
                     log.error("cannot open %s again: %s", self.recipe, error)
                 message = f"{self.recipe} cannot be opened again; see the server's log"
                 raise StatusError(StatusCode.UNAVAILABLE, message) from None
+            self._pool.stranded.discard(self)
             return self._worker
 
     def _place(self) -> Worker:
@@ -239,7 +251,7 @@ class HostedModel:
             self._open(worker)
 
     def _open(self, worker: Worker) -> tuple[Recipe, Signature]:
-        if self.recipe.options.device != "cpu" and has_nvidia_driver():
+        if self.card is not None:
             worker.allowance.stop_enforcing()
         worker.allowance.add_threads(self.recipe.options.threads or 1)
         worker.allowance.add_mapping(self.recipe.mapped_bytes)

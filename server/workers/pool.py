@@ -11,8 +11,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
+from graphferry.custom_ops import with_our_library
+from graphferry.runtime.cuda import memory as gpu_memory
+from graphferry.runtime.cuda.cards import Survey
 from graphferry.server.core.memory import Budget
 from graphferry.server.core.status import listing
 from graphferry.server.core.threads import Threads
@@ -21,6 +26,7 @@ from graphferry.server.telemetry.snapshot import Snapshot
 from graphferry.server.workers.allowance import ALL, Grants
 from graphferry.server.workers.fork_server import ForkServer
 from graphferry.server.workers.front_memory import FrontMemory
+from graphferry.server.workers.gpus import Gpus
 from graphferry.server.workers.recipe import Recipe
 from graphferry.server.workers.slots import Slots
 from graphferry.server.workers.worker import LOAD_SHARES, Turn, Worker, WorkerDied
@@ -28,13 +34,16 @@ from graphferry.server.workers.worker import LOAD_SHARES, Turn, Worker, WorkerDi
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Purpose = Literal["errand", "trial"]  # an errand may import the exporter, which a model has no use for
+# An errand may import the exporter, which a model has no use for. A number is a trial on that card.
+Purpose = Literal["errand", "trial"] | int
 
 _MOST_APART = 4
 _MOST_ALONE = 4
 _PATIENCE_S = 10  # for one of those, which endless calls may hold
 _LONGEST_REST_S = 2  # that a run waits for an idle worker's memory
 _TICK_S = 0.1
+_TICKS_BETWEEN_RESCUES = 100
+_LONGEST_SURVEY_S = 120
 _FORK_SERVER_BYTES = 40 << 20
 
 
@@ -48,25 +57,30 @@ class Guest(Protocol):
     def files(self) -> object:
         """The same for all graphs of a version."""
 
+    @property
+    def card(self) -> int | None: ...
+
     def suspect(self) -> None:
         """Its worker has died while it ran, and it may be to blame."""
 
-    def restore(self, dead: Worker) -> None:
+    def restore(self, dead: Worker | None) -> None:
         """Open it again, if it was open there."""
 
 
 @dataclass
 class _Home:
     is_apart: bool  # for suspects
+    card: int | None = None
     guests: set[Guest] = field(default_factory=set)
 
     def has_version_of(self, guest: Guest) -> bool:
-        return any(each.files is guest.files for each in self.guests)
+        return self.card == guest.card and any(each.files is guest.files for each in self.guests)
 
 
 class Pool:
     """Models share `--workers` workers. A few more are kept apart, for models that have crashed.
 
+    The models on a card share one further worker, since each process there costs a CUDA context.
     A worker with no model runs an errand, or tries a new version, and ends once it is idle.
     """
 
@@ -79,6 +93,8 @@ class Pool:
         self.stopped = threading.Event()
         self.threads = Threads("pool")
         self.slots = Slots()
+        self.gpus = Gpus(settings, partial(self._survey, settings.op_libraries))
+        self.stranded: set[Guest] = set()  # which have lost their worker, and cannot get their card back
         self._front_memory = FrontMemory(memory, calls_bytes)
         self._size = settings.workers
         self._memory = memory
@@ -98,6 +114,11 @@ class Pool:
             self._fork_server = ForkServer(settings.plugins)
             self._watcher = threading.Thread(target=self._watch, name="watch", daemon=True)
             self._watcher.start()
+
+    @property
+    def is_live(self) -> bool:
+        """False if it may take a restart of the whole server to get a GPU back."""
+        return not self.stranded and not self.gpus.is_lost_for_good
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call an importable function in a worker that holds no model. Raises its error, or `WorkerDied`."""
@@ -158,28 +179,28 @@ class Pool:
     def adopt(self, worker: Worker, guest: Guest) -> bool:
         """Make a borrowed worker the home of what it has tried, if there is room and its version has none."""
         with self._placing, self._lock:
-            if len(self._homes_of_kind(is_apart=False)) >= self._size or worker not in self._workers:
+            if self._is_full(guest, is_apart=False) or worker not in self._workers:
                 return False
             if worker.is_dismissed or any(home.has_version_of(guest) for home in self._homes.values()):
                 return False
             del self._borrowers[worker]
-            self._homes[worker] = _Home(False, {guest})
+            self._homes[worker] = _Home(False, guest.card, {guest})
             return True
 
     def place(self, guest: Guest, *, is_apart: bool) -> Worker:
         """Return the worker to open a graph in: its version's, a new one, or the one with the fewest."""
         with self._placing:
             with self._lock:
-                homes = self._homes_of_kind(is_apart)
+                homes = self._homes_for(guest, is_apart)
                 near = [] if is_apart else [each for each in homes if homes[each].has_version_of(guest)]
-                if near or len(homes) >= (_MOST_APART if is_apart else self._size):
+                if near or self._is_full(guest, is_apart):
                     worker = min(near or homes, key=lambda each: len(homes[each].guests))
                     homes[worker].guests.add(guest)
                     return worker
             worker = self._new_worker()
             with self._lock:
                 if worker in self._workers:
-                    self._homes[worker] = _Home(is_apart, {guest})
+                    self._homes[worker] = _Home(is_apart, guest.card, {guest})
             return worker
 
     def leave(self, worker: Worker, guest: Guest) -> bool:
@@ -196,7 +217,15 @@ class Pool:
     def snapshot(self) -> Snapshot:
         with self._lock:
             used = self._memory.limit - self._memory.free
-            return Snapshot(deaths=dict(self._deaths), workers=len(self._workers), reserved_bytes=used)
+            holders = [gpu_memory.held, *(worker.gpu_bytes for worker in self._workers)]
+            budgets = self.gpus.budgets
+            return Snapshot(
+                deaths=dict(self._deaths),
+                workers=len(self._workers),
+                reserved_bytes=used,
+                gpu_bytes={card: sum(held.get(card, 0) for held in holders) for card in budgets},
+                gpu_budgets=budgets,
+            )
 
     def close(self) -> None:
         """End every worker, and so every wait for one."""
@@ -220,8 +249,29 @@ class Pool:
         finally:
             self.put_back(worker, "errand")
 
-    def _homes_of_kind(self, is_apart: bool) -> dict[Worker, _Home]:
-        return {worker: home for worker, home in self._homes.items() if home.is_apart == is_apart}
+    def _survey(self, op_libraries: Sequence[Path]) -> Survey:
+        libraries = tuple(with_our_library(op_libraries))
+        if self.is_in_process:
+            from graphferry.runtime.cuda.readiness import survey  # which imports onnxruntime
+
+            return survey(libraries)
+        try:
+            with self.own_worker() as worker:
+                worker.allowance.stop_enforcing()
+                found: Survey = worker.load("survey", libraries, seconds=_LONGEST_SURVEY_S)
+                return found
+        except WorkerDied as death:
+            if death.may_pass:
+                raise
+            return Survey(problem=f"as it looked for cards, {death}")
+
+    def _homes_for(self, guest: Guest, is_apart: bool) -> dict[Worker, _Home]:
+        kind = (is_apart, guest.card)
+        return {worker: home for worker, home in self._homes.items() if (home.is_apart, home.card) == kind}
+
+    def _is_full(self, guest: Guest, is_apart: bool) -> bool:
+        usual = self._size if guest.card is None else 1
+        return len(self._homes_for(guest, is_apart)) >= (_MOST_APART if is_apart else usual)
 
     def _new_worker(self) -> Worker:
         worker = Worker(self._fork_server.fork(), self._grants, self._on_end)
@@ -260,6 +310,9 @@ class Pool:
                 return
             try:
                 self._tend(is_second_full=tick % 10 == 0)
+                if tick % _TICKS_BETWEEN_RESCUES == 0:  # A server that is not ready gets no call to do it.
+                    for guest in list(self.stranded):
+                        self.threads.start(partial(guest.restore, None))
             except Exception:  # this thread must outlive our own bugs, and a lack of threads or files
                 log.exception("the watch over the workers failed")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from graphferry.errors import GraphferryError
 from graphferry.runtime.errors import is_out_of_memory
 from graphferry.runtime.optimizer.trial import Feeds
-from graphferry.runtime.options import has_nvidia_driver
 from graphferry.runtime.tuning import tuner
 from graphferry.runtime.tuning.rewriting import DATA_FILE, MODEL_FILE, as_rewritten
 from graphferry.runtime.tuning.verdicts import Verdict, digest
@@ -32,9 +31,7 @@ class Opening:
         elif recipe.tuning:
             facts = recipe.samples_file and digest(recipe.samples_file)
             self._tuner = tuner.Tuner(recipe.model_file, recipe.options, recipe.tuning.shelf, facts)
-            device = recipe.options.device
-            if device == "cpu" or (device == "auto" and not has_nvidia_driver()):
-                model = self._from_the_cache(recipe.tuning.folder)
+            model = self._from_the_cache(recipe.tuning.folder)
         if model is None:
             model = Model(self.recipe)
             self.recipe = model.recipe
@@ -45,7 +42,7 @@ class Opening:
         assert self.recipe.tuning
         folder = self.recipe.tuning.folder
         try:
-            if self.recipe.options.device != "cpu" or not self._tuner.has_work:
+            if not self._tuner.has_work:
                 self.recipe = replace(self.recipe, tuning=None)
                 return
             verdict = self._decide(folder)
@@ -82,7 +79,7 @@ class Opening:
                 self._follow(tuner.failed(error), "")
                 return None
             options = replace(self.recipe.options, passes_off=verdict.passes_off, is_guarded=True)
-            self.recipe = replace(self.recipe, options=replace(options, device="cpu"))
+            self.recipe = replace(self.recipe, options=options)
         self._follow(verdict, ", as the cache has it")
         return model
 

@@ -17,13 +17,16 @@ from typing import Any, Self
 import psutil
 
 from graphferry.errors import GraphferryError
+from graphferry.runtime.errors import DeviceLost
 from graphferry.server.machine import usable_cores
 from graphferry.server.workers.allowance import ALL, Allowance, Grants
 from graphferry.server.workers.fork_server import Forked
 from graphferry.server.workers.link import Link
 
-_CRASHES = {"SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGSYS", "SIGTRAP"}
-_ENDINGS = {"exit": "exited", "overdue": "was ended for taking too long"}
+log = logging.getLogger(__name__)
+
+_CRASHES = {"SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGSEGV", "SIGSYS", "SIGTRAP", "exit", "cuda"}
+_ENDINGS = {"exit": "exited", "overdue": "was ended for taking too long", "cuda": "lost its CUDA context"}
 _MOST_IDLE_LINKS = 4 + usable_cores()
 _GRACE_S = 1  # for an overdue run to reach the end of its operator
 _ABANDONED_S = 30  # until a run whose callers have gone is overdue
@@ -34,11 +37,11 @@ LOAD_SHARES = (1 / 2, ALL)
 
 class WorkerDied(GraphferryError):
     def __init__(self, cause: str, *, was_alone: bool = False) -> None:
-        """`cause` is a signal's name, "exit" or "overdue"."""
+        """`cause` is a signal's name, "exit", "overdue" or "cuda"."""
         self.how = _ENDINGS.get(cause, f"died of {cause}")
         super().__init__(f"the worker process {self.how}")
         self.cause = cause
-        self.is_crash = cause == "exit" or cause in _CRASHES
+        self.is_crash = cause in _CRASHES
         self.may_pass = not self.is_crash and cause != "overdue"
         self.was_alone = was_alone  # it had no other request
 
@@ -77,6 +80,7 @@ class Worker:
         self.allowance = Allowance(forked.pid, grants, lambda: len(self._turns) > 1)
         self.has_ended = False
         self.is_dismissed = False  # so its end is no event
+        self.gpu_bytes: dict[int, int] = {}  # by card, as of its last reply
         self._forked = forked
         self._grants = grants
         self._numbers = itertools.count(1)
@@ -87,7 +91,7 @@ class Worker:
         self._turns: set[Turn] = set()
         self._idle_links: list[tuple[int, Link]] = []
         self._idle_since = math.inf  # or resting
-        self._was_overdue = False
+        self._killed_for: str | None = None
         self._supervisor = threading.Thread(target=self._supervise, args=[on_end], name="worker", daemon=True)
 
     def start(self) -> None:
@@ -149,11 +153,9 @@ class Worker:
             turn.deadline = time.monotonic() + seconds
         try:
             turn.link.send(request)
-            result, failure, records = turn.link.receive()
+            result, failure, records, self.gpu_bytes = turn.link.receive()
         except ConnectionError:
-            self._is_buried.wait()
-            assert self._death
-            raise WorkerDied(self._death.cause, was_alone=self._death.was_alone) from None
+            raise self._awaited_death() from None
         except BaseException:  # as with Ctrl-C; the link is out of step
             self.dismiss()
             raise
@@ -163,6 +165,11 @@ class Worker:
             if logger.isEnabledFor(record.levelno):
                 logger.handle(record)
         if failure:
+            if isinstance(failure, DeviceLost):
+                if not self._killed_for:
+                    log.error("in worker %d, %s", self.pid, failure)
+                self._kill("cuda")
+                raise self._awaited_death()
             try:
                 raise failure
             finally:
@@ -198,8 +205,8 @@ class Worker:
     def end_overdue_turns(self, now: float) -> None:
         for turn in list(self._turns):
             if now > turn.deadline + _GRACE_S:
-                turn.is_overdue = self._was_overdue = True
-                self._kill()
+                turn.is_overdue = True
+                self._kill("overdue")
             elif now > turn.deadline:
                 turn.is_overdue = True
                 self.interrupt(turn)
@@ -236,7 +243,13 @@ class Worker:
     def wait(self, timeout: float | None = None) -> None:
         self._is_buried.wait(timeout)
 
-    def _kill(self) -> None:
+    def _awaited_death(self) -> WorkerDied:
+        self._is_buried.wait()
+        assert self._death
+        return WorkerDied(self._death.cause, was_alone=self._death.was_alone)
+
+    def _kill(self, cause: str | None = None) -> None:
+        self._killed_for = self._killed_for or cause
         if not self.has_ended:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
@@ -271,7 +284,7 @@ class Worker:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(self.pid, 0)
         code = int(line or -signal.SIGKILL)
-        cause = "overdue" if self._was_overdue else _cause(code)
+        cause = self._killed_for or _cause(code)
         with self._lock:
             turns = list(self._turns)
             self._death = death = WorkerDied(cause, was_alone=len(turns) == 1)

@@ -100,12 +100,14 @@ def test_the_cache_stays_within_its_room(values, bound):
 def test_the_server_reads_the_variables_and_gets_no_flag_that_an_older_image_refuses(monkeypatch):
     values = {"server": {"runSeconds": 0.5, "workers": 3, "inProcess": True, "tuning": False}}
     values["server"] |= {"maxSequences": 2_000_000, "maxStateSize": "2Gi"}
+    values["gpu"] = {"memory": "3Gi"}
     container, env, _ = server(values | {"tmp": {"volume": in_memory("1Gi")}})
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     read = serve.make_context("serve", container["args"][:]).params
     expected = {"run_seconds": 0.5, "workers": 3, "in_process": True, "memory_bytes": GI}
     expected |= {"max_sequences": 2_000_000, "max_state_bytes": 2 * GI, "tuning": False}
+    expected["gpu_memory_bytes"] = 3 * GI
     assert expected.items() <= read.items()
     assert str(read["cache_dir"]) == "/var/cache/graphferry"
     released = {"demo", "poll-seconds", "host", "grpc-port", "http-port", "max-connection-seconds"}
@@ -131,6 +133,7 @@ def test_an_upgrade_that_reuses_an_older_releases_values(tmp_path):
     file = shutil.copytree(CHART, tmp_path / "chart") / "values.yaml"
     older = yaml.safe_load(file.read_text())
     del older["cache"], older["tmp"], older["models"]["config"], older["models"]["configFile"]
+    del older["gpu"]["memory"]
     for key in ("runSeconds", "workers", "inProcess", "tuning", "maxSequences", "maxStateSize"):
         del older["server"][key]
     file.write_text(yaml.safe_dump(older))

@@ -41,10 +41,8 @@ def test_the_sample(described, caplog):
     assert (versions, config.max_batch_size, config.instance_group[0].count) == (["2", "3"], 8, 3)
     assert re.search("have no effect: (.*)", caplog.text)[1].split(", ") == [
         "dynamic_batching.max_queue_delay_microseconds",
-        "dynamic_batching.preferred_batch_size",
-        "instance_group.kind",
         "model_warmup",
-        "optimization",
+        "optimization.graph",
         "parameters",
     ]
 

@@ -12,8 +12,7 @@ from grpc._cython import cygrpc
 
 from graphferry import GraphferryError, custom_ops
 from graphferry.custom_ops.ops.detection.multiclass_nms import MULTICLASS_NMS
-from graphferry.runtime import devices, options
-from graphferry.runtime.cuda import readiness
+from graphferry.runtime import options
 from graphferry.server import Client, Server, Settings
 from support.native_models import one_node_model
 from support.serving import adder, http_status, write_model
@@ -190,16 +189,6 @@ def test_another_grpcio_gets_the_fallback(models, monkeypatch, caplog):
 
 
 @pytest.mark.skipif(options.has_nvidia_driver(), reason="CUDA may really work here")
-def test_cuda_is_never_silently_the_cpu(models, monkeypatch, caplog):
+def test_cuda_is_never_silently_the_cpu(models):
     with pytest.raises(GraphferryError, match="no NVIDIA driver"), start(models / "exported", device="cuda"):
         pass
-    monkeypatch.setattr(devices, "has_nvidia_driver", lambda: True)
-    monkeypatch.setattr(readiness, "has_nvidia_driver", lambda: True)
-    with (
-        pytest.raises(GraphferryError, match="CUDA"),
-        start(models / "exported", device="cuda", in_process=True),
-    ):
-        pass
-    with start(models / "exported", device="auto", in_process=True) as server:
-        assert amount_added(server, "exported") == 1
-    assert "using the CPU" in caplog.text

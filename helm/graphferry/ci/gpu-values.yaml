@@ -9,11 +9,10 @@ tmp: # for models that are too large for the node's disk
         spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 50Gi}}}
 podSecurityContext:
   fsGroup: 65532 # lets the server write there
-server:
-  workers: 1 # each worker has a CUDA context of its own
 gpu:
   enabled: true
   runtimeClassName: nvidia
+  memory: 20Gi
 nodeSelector:
   nvidia.com/gpu.present: "true"
 tolerations:

@@ -26,6 +26,9 @@
 {{- with .Values.server.maxStateSize }}
   {{- $_ := set $own "GRAPHFERRY_MAX_STATE_BYTES" (dict "value" (include "graphferry.bytes" .)) }}
 {{- end }}
+{{- with .Values.gpu.memory }}
+  {{- $_ := set $own "GRAPHFERRY_GPU_MEMORY_BYTES" (dict "value" (include "graphferry.bytes" .)) }}
+{{- end }}
 
 {{- /* The user's replace ours, since server-side apply refuses a name that comes twice. */}}
 {{- range .Values.env }}

@@ -51,10 +51,12 @@ def config(name: str, servable: Servable, signature_name: str) -> pb.ModelConfig
     elif policy.max_rows and described.max_batch_size and not is_ensemble:
         described.dynamic_batching.SetInParent()
     del described.instance_group[:]
-    if not is_ensemble:
-        described.instance_group.add(
-            count=policy.instances, kind="KIND_CPU" if policy.is_on_cpu else "KIND_GPU"
-        )
+    cards = servable.instances_by_card
+    for count in dict.fromkeys(cards.values()):
+        gpus = [card for card in cards if cards[card] == count]
+        described.instance_group.add(count=count, kind="KIND_GPU", gpus=gpus)
+    if not cards and not is_ensemble:
+        described.instance_group.add(count=policy.instances, kind="KIND_CPU")
 
     described.input.extend(
         pb.ModelInput(name=each) for each in _unlisted(signature.listed_inputs, described.input)

@@ -67,7 +67,8 @@ class HttpHandlers:
         return routes
 
     async def _live(self, request: web.Request) -> web.Response:
-        return _verdict(True, live=True)
+        is_live = self._dispatcher.repository.is_live
+        return _verdict(is_live, live=is_live)
 
     async def _ready(self, request: web.Request) -> web.Response:
         is_ready = self._dispatcher.repository.is_ready

@@ -35,7 +35,7 @@ class Service:
         self._going_through_all = threading.Lock()
 
     def ServerLive(self, request: pb.ServerLiveRequest) -> pb.ServerLiveResponse:
-        return pb.ServerLiveResponse(live=True)
+        return pb.ServerLiveResponse(live=self._repository.is_live)
 
     def ServerReady(self, request: pb.ServerReadyRequest) -> pb.ServerReadyResponse:
         return pb.ServerReadyResponse(ready=self._repository.is_ready)

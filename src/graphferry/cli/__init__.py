@@ -34,7 +34,21 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
         from graphferry.custom_ops import describe_library
 
         click.echo(f"graphferry {version('graphferry')}\ncustom-op library: {describe_library()}")
+        click.echo(f"GPU: {_describe_gpus()}")
         context.exit()
+
+
+def _describe_gpus() -> str:
+    from graphferry.custom_ops import with_our_library
+    from graphferry.runtime.cuda.cards import NO_DRIVER
+    from graphferry.runtime.options import has_nvidia_driver
+
+    found = NO_DRIVER
+    if has_nvidia_driver():
+        from graphferry.runtime.cuda.readiness import survey  # which imports onnxruntime
+
+        found = survey(tuple(with_our_library()))
+    return str(found) if found.usable else f"none is usable: {found}"
 
 
 @click.group(
@@ -49,7 +63,7 @@ def _print_version(context: click.Context, option: click.Parameter, wanted: bool
     is_eager=True,
     expose_value=False,
     callback=_print_version,
-    help="Show the version, and how the custom-op library was built.",
+    help="Show the version, how the custom-op library was built, and which GPUs are usable.",
 )
 def main() -> None:
     """Prune a model for inference, export it to ONNX and serve it over gRPC."""

@@ -23,7 +23,8 @@ _option = partial(click.option, show_default=True, show_envvar=True)
 HEADINGS = {
     "Models": "--demo --pipeline --name --poll-seconds --model-config --model-control --plugin --op-library "
     "--cache-dir --cache-bytes",
-    "Running": "--device --threads --tuning --workers --in-process --memory-bytes --run-seconds",
+    "Running": "--device --threads --tuning --workers --in-process --memory-bytes --gpu-memory-bytes "
+    "--run-seconds",
     "Network": "--host --grpc-port --http-port --fast-path --max-connection-seconds --drain-seconds",
     "Security": "--tls-cert --tls-key --tls-client-ca --token-file",
     "Limits": "--max-request-bytes --max-queued-calls --max-queued-bytes --max-sequences --max-state-bytes",
@@ -72,6 +73,7 @@ def _setting(flag: str, kind: Any, text: str) -> Callable[[Any], Any]:
 @_setting(
     "--memory-bytes", _COUNT, "For all processes together. By default, the cgroup's limit or the machine's."
 )
+@_setting("--gpu-memory-bytes", _COUNT, "For the models on each card together. By default, 80% of the card.")
 @_setting("--run-seconds", _SECONDS, "When to end a run. 0 never does.")
 @_setting("--host", str, "The address to listen on.")
 @_setting("--grpc-port", _PORT, "0 picks a free port.")

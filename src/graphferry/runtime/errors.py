@@ -8,12 +8,14 @@ from graphferry.custom_ops import has_library
 from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError, with_causes
 
+_OVER_BUDGET = re.compile(r"Available memory of \d+ is smaller than requested bytes of \d+")
 _OUT_OF_MEMORY = re.compile(
     "Failed to allocate memory|bad_alloc|out of memory"  # from onnxruntime
+    f"|{_OVER_BUDGET.pattern}|STATUS_ALLOC_FAILED|DEVICE_ALLOCATION_FAILED"  # on a GPU
     "|MemoryError|Unable to allocate|Insufficient memory|Cannot allocate memory"  # from a kernel in Python
 )
 _VAGUE_WORDS = ("can't start new thread", "pthread_create failed", "failed to map segment")
-_DEVICE_FAILURE = re.compile(r"\bCU[A-Z]+ (failure|error)")
+_DEVICE_FAILURE = re.compile(r"\bCU[A-Z_]+ (failure|failed|error)|\bcu(DNN|FFT) is (not |un)available")
 _KERNEL_FAILURE = re.compile("INVALID_ARGUMENT|Non-zero status code returned while running")
 _UNKNOWN_OP = re.compile(r"([\w.]*):(\w+)\(-?\d+\) is not a registered function/op")
 _UNLOADED_LIBRARY = re.compile(
@@ -49,6 +51,18 @@ class OutOfMemory(RuntimeFailure):
 
 class InputsRejected(RuntimeFailure):
     """A kernel objected to its data. In a model that has loaded, that is the inputs' fault."""
+
+
+class CudaUnavailable(RuntimeFailure):
+    """No model can be opened on this card, or on any."""
+
+    @classmethod
+    def because(cls, cause: str) -> "CudaUnavailable":
+        return cls(f"CUDA is not available: {cause}")
+
+
+class DeviceLost(RuntimeFailure):
+    """This process's CUDA context has ended."""
 
 
 class NeedsLibrary(RuntimeFailure):
@@ -106,4 +120,5 @@ def explain(error: Exception) -> str:
     text = _PROBE_NAME.sub("", str(error))
     if check := _FAILED_CHECK.search(text):
         return check[1]
-    return " ".join(_NOISE.sub("", text).split())
+    text = " ".join(_NOISE.sub("", text).split())
+    return _OVER_BUDGET.sub(r"\g<0> on the GPU (--gpu-memory-bytes)", text)

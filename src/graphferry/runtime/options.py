@@ -16,6 +16,7 @@ EVERY_PASS = "all"  # among `passes_off`, turns the whole optimizer off
 @dataclass(frozen=True, kw_only=True)
 class CudaOptions:
     card: int = 0
+    memory_bytes: int | None = None  # for all of this process's models on the card
     # The numbers of rows that batches are padded to, in rising order. Empty if rows are no batch.
     batch_sizes: tuple[int, ...] = ()
     convolution_search: Search | None = None  # None is the first, until `cuda/convolutions.py` has timed both

@@ -54,6 +54,7 @@ ACTING = {
         SWITCH, "Predict answers in that, not in the typed fields."
     ),
     "batching_parameters_file": Flag(str, "Its largest batch acts, and its padding is refused."),
+    "per_process_gpu_memory_fraction": Flag(float, "As --gpu-memory-bytes, but a share of each card."),
     "tensorflow_intra_op_parallelism": Flag(int, "As --threads. 0 leaves it open."),
     "tensorflow_session_parallelism": Flag(int, "The same, if neither _op_parallelism flag is set."),
     "version": Flag(SWITCH, "Show the version."),
@@ -77,7 +78,6 @@ WITHOUT_EFFECT = {
     "num_tflite_interpreters_per_pool": Flag(int, _NO_TFLITE),
     "num_tflite_pools": Flag(int, _NO_TFLITE),
     "num_unload_threads": Flag(int, _OWN_THREADS),
-    "per_process_gpu_memory_fraction": Flag(float, "GPU memory is taken as it is needed"),
     "remove_unused_fields_from_bundle_metagraph": Flag(SWITCH, "no MetaGraphDef is kept"),
     "rest_api_num_threads": Flag(int, _OWN_THREADS),
     "skip_initialize_tpu": Flag(SWITCH, "no TPU is used"),

@@ -51,6 +51,8 @@ class Translation:
             "labels_before_loading": theirs.get("allow_version_labels_for_unavailable_models", False),
             "warm_up_requests": theirs.get("enable_model_warmup", True),
         }
+        if fraction := self._gpu_memory_fraction():  # Their flag comes before our variable.
+            settings["gpu_memory_bytes"] = None
         settings["poll_seconds"] = max(0, settings["poll_seconds"])
         socket = theirs.get("grpc_socket_path")
         if theirs.get("port") == 0 and not socket:
@@ -75,6 +77,7 @@ class Translation:
             tags=None if tags == "serve" else tags,
             prefers_tflite=theirs.get("prefer_tflite_model", False),
             max_batch_rows=files.max_batch_rows(theirs.get("batching_parameters_file")),
+            gpu_memory_fraction=fraction,
         )
         if not self._is_chosen("host"):
             log.warning("only this machine can call, on loopback. For every address, add --host=0.0.0.0")
@@ -116,6 +119,14 @@ class Translation:
             self._pass_over(both, f"--{intra if is_set[intra] else inter} comes before it")
             return self._same(intra, "threads") if is_set[intra] else {}
         return self._same(both, "threads") if is_set[both] else {}
+
+    def _gpu_memory_fraction(self) -> float | None:
+        flag = "per_process_gpu_memory_fraction"
+        fraction: float = self.theirs.get(flag, 0)
+        if not fraction > 0:
+            return None
+        self._refuse_both(f"--{flag}", "gpu_memory_bytes")
+        return min(fraction, 1)
 
     def _request_size(self, size: int | str | None) -> dict[str, Any]:
         if size is None:

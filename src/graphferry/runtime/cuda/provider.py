@@ -5,7 +5,7 @@ from pathlib import Path
 import onnx_ir as ir
 import onnxruntime as ort
 
-from graphferry.runtime.cuda import placement
+from graphferry.runtime.cuda import memory, placement
 from graphferry.runtime.cuda.streams import OPENING_OR_CAPTURING
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.options import CudaOptions, Options
@@ -26,14 +26,15 @@ def open_on_provider(
 def open_annotated(
     model: bytes, options: Options, config: dict[str, str], **provider_options: str
 ) -> ort.InferenceSession:
-    providers = [CPU, (CUDA, _provider_options(options.cuda) | provider_options)]
+    provider_options = _provider_options(options.cuda) | provider_options
     with OPENING_OR_CAPTURING:
-        session = open_with(providers, model, options, placement.CONFIG | config)
+        session = open_with([CPU, (CUDA, provider_options)], model, options, placement.CONFIG | config)
     if CUDA not in session.get_providers():  # when it cannot load, onnxruntime carries on without it
         raise RuntimeFailure(
             "CUDA is not available: onnxruntime's CUDA provider did not load. "
             """`pip install ".[cuda]"` in graphferry's folder brings the libraries that it needs"""
         )
+    memory.count_session(session, provider_options)
     return session
 
 
@@ -42,4 +43,5 @@ def _provider_options(options: CudaOptions) -> dict[str, str]:
         "device_id": str(options.card),
         "cudnn_conv_algo_search": options.convolution_search or "HEURISTIC",
         "use_tf32": "0",  # by default, float32 products are rounded to 10 bits
+        **memory.arena_options(options),
     }
