@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.native_host import CPU, CUDA
+from support.native_host import CPU, CUDA, Host
 from support.op_suites import SUITES
 from support.op_suites.nms_corners import CORNERS
 
@@ -38,6 +38,16 @@ def test_hostile_requests_stay_in_bounds(suite, sanitized):
     on_cuda = [reply.error for reply in host.run(suite.op, CUDA, cases[:6])]
     absent = [f"the library has no {suite.op} for {CUDA}"] * 6
     assert on_cuda == ([reply.error for reply in on_cpu[:6]] if suite.cuda else absent)
+
+
+def test_kernels_that_copy_from_or_to_the_host_refuse_to_be_captured(sanitized):
+    host = Host(*sanitized("address").command, EMULATE_CAPTURE="1")
+    suites = [suite for suite in SUITES.values() if suite.cuda]
+    errors = {suite.op: host.run(suite.op, CUDA, [suite.drawn(0)])[0].error for suite in suites}
+    refusing = {op for op, error in errors.items() if error}
+    uploading = {"CombinedNms", "DistributeFpnProposals", "ViterbiDecode"}
+    assert refusing == uploading | {suite.op for suite in suites if suite.waits}
+    assert all("cannot be captured" in errors[op] for op in refusing)
 
 
 def test_corners_of_nms(sanitized):

@@ -40,6 +40,7 @@ using cudaStream_t = EmulatedStream*;
 
 enum cudaError_t { cudaSuccess = 0, cudaErrorInvalidConfiguration = 9 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice = 1, cudaMemcpyDeviceToHost = 2 };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 
 inline const char* cudaGetErrorString(cudaError_t) { return "invalid launch configuration"; }
 
@@ -69,6 +70,11 @@ inline cudaError_t cudaFree(void* buffer) {
 inline cudaError_t cudaStreamCreate(cudaStream_t* stream) {
   static EmulatedStream only;
   *stream = &only;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  *status = std::getenv("EMULATE_CAPTURE") ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   return cudaSuccess;
 }
 
