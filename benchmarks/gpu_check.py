@@ -1,149 +1,122 @@
-"""Build the library, hold each CUDA kernel to its CPU twin under compute-sanitizer, and time it beside torch.
+"""Check and time graphferry on a GPU, and append to one report, gpu-report.md. It needs no network.
 
-It needs a GPU, nvcc, CMake, NumPy, torch and torchvision; no network, and no installed graphferry.
-Run it from a checkout:  python benchmarks/gpu_check.py --out FOLDER
+  answers     every recorded case and custom op through the CUDA provider; bad indices, graphs and streams
+  sanitizer   compute-sanitizer, on our kernels and on a sample of those cases
+  benchmarks  our kernels beside torch, and ResNet-50 and MiniLM served beside onnxruntime alone
+
+Each part ends within ten minutes, and goes on after any failure. With the folder that tools/pack_gpu_check.py
+writes, graphferry need not be installed. The exit status is 1 if anything failed or did not run.
 """
 
 import argparse
+import contextlib
+import importlib
+import json
 import os
-import shutil
+import signal
+import subprocess
 import sys
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
+import time
+import traceback
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TextIO
 
-from custom_op_workloads import Workload, workloads
+from gpu_steps import CHECKOUT, Settings
+from gpu_steps.report import Report
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support.native_host import CPU, CUDA, HOST, INCLUDE, LIBRARY, Host, Reply, ToolError, execute
-from support.op_suites import SUITES
-
-TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
-Baseline = Callable[[Workload, Any, int], tuple[float, bool] | None]
-
-
-class Report:
-    """Markdown, written as it comes, so that a run that is cut off leaves what it had."""
-
-    def __init__(self, file: TextIO) -> None:
-        self._file = file
-        self.failures: list[str] = []
-
-    def write(self, text: str) -> None:
-        for stream in (sys.stdout, self._file):
-            print(text, file=stream, flush=True)
-
-    def row(self, *cells: object) -> None:
-        self.write(f"| {' | '.join(map(str, cells))} |")
-
-    def table(self, title: str, *columns: str) -> None:
-        self.write(f"\n## {title}\n")
-        self.row(*columns)
-        self.row(*["---"] * len(columns))
-
-    def fail(self, subject: str, error: Exception) -> str:
-        self.failures.append(f"\n### {subject}\n\n```text\n{str(error).strip()[:3000]}\n```")
-        return "FAILED"
+# Each part's steps, which are modules of gpu_steps, and the share of its remaining time that each may take.
+PARTS = {
+    "answers": {"answers": 1.0},
+    "sanitizer": {"sanitized_kernels": 0.5, "sanitized_provider": 1.0},
+    "benchmarks": {"kernel_speed": 0.35, "serving_speed": 1.0},
+}
+GRACE_S = 20  # after its deadline, for a step to write what it has
+FOUND_FAILURES = 3  # a step's exit status
 
 
-def build(folder: Path) -> Path:
-    """Return the stand-in for onnxruntime, linked with the library as an install would build it."""
-    architectures = os.environ.get("CUDAARCHS", "native")
-    settings = ["-DGF_CUDA=ON", "-DCMAKE_BUILD_TYPE=Release"]
-    execute("cmake", "-S", LIBRARY, "-B", folder, *settings, CUDAARCHS=architectures)
-    execute("cmake", "--build", folder, "--parallel", str(os.cpu_count()))
-    library, program = folder / "libgraphferry_ops.so", folder / "host"
-    execute(
-        os.environ.get("CUDACXX", "nvcc"),
-        "-std=c++20",
-        f"-I{INCLUDE}",
-        HOST,
-        f"-Xlinker={library}",
-        "-o",
-        program,
+def run_here(step: str, settings: Settings) -> None:
+    report = Report(settings.report)
+    try:
+        importlib.import_module(f"gpu_steps.{step}").run(report, settings)
+    except Exception:
+        report.fail(f"The step `{step}` stopped", traceback.format_exc())
+    report.list_failures()
+    os._exit(FOUND_FAILURES if report.failures else 0)  # A thread may still wait for a kernel that hangs.
+
+
+def run_apart(step: str, settings: Settings, environment: dict[str, str]) -> bool:
+    """Run a step in processes of its own, of which none outlives it. Return whether it passed."""
+    command = [sys.executable, __file__, "--step", step, json.dumps(asdict(settings), default=str)]
+    with settings.log.open("a") as log:
+        print(f"== {step}", file=log, flush=True)
+        child = subprocess.Popen(command, env=os.environ | environment, stderr=log, process_group=0)
+    try:
+        status = child.wait(settings.seconds_left() + GRACE_S)
+        fault = "" if status in (0, FOUND_FAILURES) else f"ended with status {status}"
+    except subprocess.TimeoutExpired:
+        status, fault = None, "ran out of time"
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+    if fault:
+        report = Report(settings.report)
+        report.fail(f"The step `{step}` {fault}", settings.log.read_text(errors="replace")[-2000:])
+        report.list_failures()
+    return status == 0
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default, all")
+    parser.add_argument("--out", type=Path, default=CHECKOUT / "build/gpu-report", help="the report's folder")
+    parser.add_argument("--pack", type=Path, default=CHECKOUT / "build/gpu-pack", help="used if it exists")
+    parser.add_argument(
+        "--work", type=Path, default=CHECKOUT / "build/gpu-work", help="kept for the next run"
     )
-    return program
-
-
-def run_twins(host: Host, checked: Host, op: str, cases: Sequence[Any], timed_runs: int = 0) -> list[Reply]:
-    """Return the CUDA kernel's replies from `checked`, if they equal the CPU kernel's."""
-    replies = checked.run(op, CUDA, cases, timed_runs)
-    for number, (cpu, cuda) in enumerate(zip(host.run(op, CPU, cases), replies, strict=True)):
-        if cpu.error or cuda.error:
-            raise ToolError(cpu.error or cuda.error)
-        SUITES[op].assert_equal(cuda.outputs, cpu.outputs, f"case {number}")
-    return replies
-
-
-def check_kernels(report: Report, host: Host, sanitizer: str, ops: Iterable[str], draws: int) -> None:
-    hosts = {"plain": host} | {
-        tool: host.under(sanitizer, "--tool", tool, "--error-exitcode", "1") for tool in TOOLS
-    }
-    report.table("Each CUDA kernel against its CPU twin", "Op", "Cases", *hosts)
-    for op in ops:
-        cases, verdicts = [*SUITES[op].large, *SUITES[op].empty, *map(SUITES[op].drawn, range(draws))], []
-        for name, checked in hosts.items():
-            try:
-                run_twins(host, checked, op, cases)
-                verdicts.append("equal")
-            except (ToolError, AssertionError, OSError) as error:
-                verdicts.append(report.fail(f"{op}, {name}", error))
-        report.row(op, len(cases), *verdicts)
-
-
-def time_kernels(report: Report, host: Host, jobs: Iterable[Workload], baseline: Baseline, runs: int) -> None:
-    title = "Median time from the call to a finished stream, with the inputs on the GPU"
-    report.table(title, "Op", "Input", "Kernel, ms", "torch, ms", "Ratio", "torch's answer")
-    for job in jobs:
-        try:
-            (reply,) = run_twins(host, host, job.op, [(job.inputs, job.attributes)], runs)
-            cells = [f"{reply.milliseconds:.3f}", "", "", "none"]
-            if timed := baseline(job, reply.outputs, runs):
-                cells[1:] = (
-                    f"{timed[0]:.3f}",
-                    f"{timed[0] / reply.milliseconds:.1f}",
-                    "agrees" if timed[1] else "differs",
-                )
-        except (ToolError, AssertionError, RuntimeError, ImportError) as error:
-            cells = [report.fail(f"{job.op}, {job.title}", error), "", "", ""]
-        report.row(job.op, job.title, *cells)
-
-
-def torch_baseline(workload: Workload, outputs: Any, runs: int) -> tuple[float, bool] | None:
-    from gpu_baselines import time_baseline  # Without torch, the checks are still worth running.
-
-    return time_baseline(workload, outputs, runs)
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="the names of cases, ops and models to run"
+    )
+    parser.add_argument("--seconds", type=float, default=540, help="for each part (%(default)s)")
+    parser.add_argument("--jobs", type=int, default=min(16, len(os.sched_getaffinity(0))), help="processes")
+    parser.add_argument("--step", nargs=2, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}, and not {', '.join(unknown)}")
+    return arguments
 
 
 def main() -> bool:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument(
-        "ops", nargs="*", default=[op for op in SUITES if SUITES[op].cuda], help="by default, all"
-    )
-    parser.add_argument("--out", type=Path, default=Path(), help="the folder for gpu-report.md")
-    parser.add_argument("--draws", type=int, default=30, help="random cases for each op")
-    parser.add_argument("--runs", type=int, default=51, help="for each timing")
-    arguments = parser.parse_args()
+    start, arguments = time.time(), parse_arguments()
+    if arguments.step:
+        run_here(arguments.step[0], Settings.from_json(arguments.step[1]))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the running step is ended too
+    folders = [folder.resolve() for folder in (arguments.out, arguments.pack, arguments.work)]
+    settings = Settings(*folders, arguments.only, arguments.jobs, start + arguments.seconds / 2)
+    for folder in (settings.out, settings.work):
+        folder.mkdir(parents=True, exist_ok=True)
+    parts, report = arguments.parts or list(PARTS), Report(settings.report)
+    report.write(f"\n# GPU check of {time.strftime('%F %T')}: {', '.join(parts)}")
 
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    with (arguments.out / "gpu-report.md").open("w") as file, tempfile.TemporaryDirectory() as folder:
-        report = Report(file)
-        report.write(f"# The CUDA kernels on {_gpus()}")
-        host = Host(build(Path(folder)))
-        check_kernels(report, host, "compute-sanitizer", arguments.ops, arguments.draws)
-        jobs = (job for job in workloads() if job.op in arguments.ops)
-        time_kernels(report, host, jobs, torch_baseline, arguments.runs)
-        report.write("\n".join([f"\n## {len(report.failures)} failures", *report.failures]))
-    return bool(report.failures)
+    environment = {"ORT_DISABLE_TELEMETRY": "1", "PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
+    passed = {}
+    if settings.pack.exists():
+        passed["installing"] = run_apart("installing", settings, environment)
+        search_path = [str(settings.site), *filter(None, [os.environ.get("PYTHONPATH")])]
+        environment["PYTHONPATH"] = os.pathsep.join(search_path)
+        with contextlib.suppress(OSError, ValueError, KeyError):  # which that step has reported
+            environment |= settings.manifest()["environment"]
+    passed["machine"] = run_apart("machine", replace(settings, deadline=time.time() + 30), environment)
+    for part in parts:
+        for step, share in PARTS[part].items():
+            deadline = time.time() + share * (start + arguments.seconds - time.time())
+            passed[step] = run_apart(step, replace(settings, deadline=deadline), environment)
+        report.write(f"\nThe part `{part}` took {time.time() - start:.0f} s.")
+        start = time.time()
 
-
-def _gpus() -> str:
-    if not shutil.which("nvidia-smi"):
-        return "a machine without nvidia-smi"
-    return str(
-        execute("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"), "utf-8"
-    ).strip()
+    report.table("Verdict", "Step", "Result")
+    for step, has_passed in passed.items():
+        report.row(step, "passed" if has_passed else "FAILED")
+    return not all(passed.values())
 
 
 if __name__ == "__main__":
