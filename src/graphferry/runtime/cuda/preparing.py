@@ -9,7 +9,9 @@ from graphferry.runtime.cuda import graphs, placement
 from graphferry.runtime.cuda.borders import guard_borders
 from graphferry.runtime.cuda.refusals import refused_nodes
 from graphferry.runtime.cuda.transposed import replace_transposed_convolutions
+from graphferry.runtime.errors import RuntimeFailure, is_out_of_memory
 from graphferry.runtime.options import Options
+from graphferry.runtime.sessions import open_on_cpu
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,18 @@ class Prepared:
 
 
 def prepare(source: bytes | Path, options: Options) -> Prepared:
+    try:
+        return _prepared(source, options)
+    except Exception as error:
+        if is_out_of_memory(error) or "CUDA" in str(error):
+            raise
+        open_on_cpu(source, options)  # which says best what is wrong with a file
+        raise RuntimeFailure(
+            f"the model cannot be prepared for CUDA, though the CPU opens it: {error}"
+        ) from error
+
+
+def _prepared(source: bytes | Path, options: Options) -> Prepared:
     model = graphs.read(source, options.libraries)
     guard_borders(model)
     replace_transposed_convolutions(model)
@@ -32,3 +46,4 @@ def _place(model: ir.Model, options: Options) -> None:
     for node in refused_nodes(model, options):
         placement.keep_on_host(node)
     placement.save_copies(model)
+    placement.hold_places(model)

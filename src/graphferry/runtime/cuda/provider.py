@@ -12,6 +12,7 @@ from graphferry.runtime.options import CudaOptions, Options
 from graphferry.runtime.sessions import CPU, open_with
 
 CUDA = "CUDAExecutionProvider"
+_ERRORS_ONLY = 3
 _WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
@@ -27,6 +28,7 @@ def open_annotated(
     model: bytes, options: Options, config: dict[str, str], **provider_options: str
 ) -> ort.InferenceSession:
     provider_options = _provider_options(options.cuda) | provider_options
+    ort.set_default_logger_severity(_ERRORS_ONLY)  # or it warns of each session that names its card
     with OPENING_OR_CAPTURING:
         session = open_with([CPU, (CUDA, provider_options)], model, options, placement.CONFIG | config)
     if CUDA not in session.get_providers():  # when it cannot load, onnxruntime carries on without it

@@ -2,6 +2,7 @@
 
 from graphferry.runtime.cuda.placement.annotations import CONFIG, annotated
 from graphferry.runtime.cuda.placement.copies import save_copies
+from graphferry.runtime.cuda.placement.holding import hold_places
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
 from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
@@ -9,6 +10,7 @@ from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
 __all__ = [
     "CONFIG",
     "annotated",
+    "hold_places",
     "is_on_host",
     "keep_on_host",
     "keep_strings_on_host",

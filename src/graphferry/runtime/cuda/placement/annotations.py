@@ -21,7 +21,8 @@ _DOMAIN = "graphferry.rounds"
 _ROUNDS = 4  # ONNX's own operators may be functions of functions
 
 CONFIG = {
-    "session.layer_assignment_settings": f"cuda({_GPU})",
+    # No provider has an NPU, so that rule hides nothing. It keeps a node from following the loop around it.
+    "session.layer_assignment_settings": f"cuda({_GPU}); npu({_HOST})",
     "session.disable_aot_function_inlining": "1",
 }
 

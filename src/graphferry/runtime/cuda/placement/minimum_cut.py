@@ -1,40 +1,24 @@
-"""The cheapest way to divide vertices in two, where each group of them that is divided has a cost."""
+"""The cheapest edges whose loss parts a source from a sink, found by the greatest flow between them."""
 
-import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 
+Edge = tuple[Hashable, Hashable, float]  # from, to, and its cost
 _Room = dict[Hashable, dict[Hashable, float]]  # how much more may flow from one vertex to another
 
 
-def source_side(
-    groups: Iterable[tuple[Collection[Hashable], int]], source: Hashable, sink: Hashable
-) -> set[Hashable]:
-    """Return the vertices on the side of `source`: the fewest, if several divisions cost the same."""
+def source_side(edges: Iterable[Edge], source: Hashable, sink: Hashable) -> set[Hashable]:
+    """Return the vertices that stay with `source`: the fewest, if several cuts cost the same."""
     room: _Room = defaultdict(lambda: defaultdict(float))
-    vertices = {source}
-    for members, cost in groups:
-        if len(members) > 1 and not (source in members and sink in members):
-            # All flow between the members passes through one edge, so the group is cut once at most.
-            entry, exit_ = object(), object()
-            room[entry][exit_] = cost
-            for member in members:
-                room[member][entry] = room[exit_][member] = math.inf
-            vertices.update(members)
+    for start, end, cost in edges:
+        room[start][end] += cost
     while True:
         reached_from = _search(room, source, sink)
         last_steps = [vertex for vertex in reached_from if room[vertex].get(sink)]
         if not last_steps:
-            return vertices.intersection(reached_from)
+            return set(reached_from)
         for vertex in last_steps:
-            path = [(vertex, sink)]
-            while vertex != source:
-                path.append((reached_from[vertex], vertex))
-                vertex = reached_from[vertex]
-            flow = min(room[start][end] for start, end in path)
-            for start, end in path:
-                room[start][end] -= flow
-                room[end][start] += flow
+            _fill(room, reached_from, vertex, sink)
 
 
 def _search(room: _Room, source: Hashable, sink: Hashable) -> dict[Hashable, Hashable]:
@@ -46,3 +30,14 @@ def _search(room: _Room, source: Hashable, sink: Hashable) -> dict[Hashable, Has
                 reached_from[end] = start
                 queue.append(end)
     return reached_from
+
+
+def _fill(room: _Room, reached_from: dict[Hashable, Hashable], vertex: Hashable, sink: Hashable) -> None:
+    path = [(vertex, sink)]
+    while (before := reached_from[vertex]) != vertex:
+        path.append((before, vertex))
+        vertex = before
+    flow = min(room[start][end] for start, end in path)
+    for start, end in path:
+        room[start][end] -= flow
+        room[end][start] += flow
