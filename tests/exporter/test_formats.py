@@ -18,6 +18,7 @@ from graphferry.exporter.formats.format import Format, Model
 from graphferry.exporter.lowering import Emitter, Value
 from graphferry.exporter.lowering.rules import Dialect
 from graphferry.exporter.tensorflow.reading import wire
+from graphferry.ir.onnx.emit.graph import GraphWriter
 from graphferry.ir.program import Output
 from graphferry.ir.types import Type
 from support import recordings, tensorflow_files
@@ -160,3 +161,15 @@ def test_only_the_models_own_reader_and_rules_are_imported(recording, used, unus
     for part in ("reading.reader", "rules"):
         assert f"graphferry.exporter.{used}.{part}" in modules
         assert f"graphferry.exporter.{unused}.{part}" not in modules
+
+
+def test_a_rules_own_mistake_is_not_blamed_on_the_model():
+    faulty = Dialect("faulty")
+
+    @faulty.rule("scale")
+    def misspelt(op: Emitter, x: Value) -> Value:
+        return x.rnak
+
+    op, operator = Emitter(GraphWriter()), ir.Operator("faulty", "scale", ("x",), ("y",))
+    with pytest.raises(AttributeError, match="rnak"):
+        faulty.rule_for(operator).apply(op, operator, [op.constant([1.0])])

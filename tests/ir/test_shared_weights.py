@@ -76,3 +76,16 @@ def test_a_call_that_needs_other_weights_is_refused_and_leaves_nothing():
         with pytest.raises(GraphferryError, match="the first made no 'head/linear/bias'"):
             head(x, 3)
     assert list(program) == before
+
+
+def test_a_shared_scope_may_follow_one_whose_name_lies_inside_it(tmp_path):
+    with ir.Program() as program:
+        nn.shared(nn.linear, "enc/in")(ir.data("x", (2, 4)), 4, bias=False)
+    program.save(tmp_path / "saved.gfp")
+    for each in (program, graphferry.load(tmp_path / "saved.gfp")):
+        with each:
+            encode = nn.shared(nn.linear, "enc")
+            encode(encode(each["x"], 4, bias=False), 4, bias=False)
+            with pytest.raises(GraphferryError, match="the first made no 'enc/linear/bias'"):
+                encode(each["x"], 4)
+        assert names(each) == ["enc/in/linear/weight", "enc/linear/weight"]
