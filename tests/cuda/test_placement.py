@@ -175,3 +175,24 @@ def test_a_cut_is_the_cheapest_with_the_fewest_vertices(seed):
 
     sides = [{0, *chosen} for count in range(6) for chosen in itertools.combinations(range(2, 7), count)]
     assert source_side(edges, 0, 1) == min(sides, key=cost)
+
+
+@pytest.mark.on_gpu
+def test_the_host_waits_for_what_a_branch_or_a_loop_reads_from_the_gpu(gpu):
+    text = """
+        g (float[N, 2, 2] x, bool c) => (float[N, 2, 2] y, float[N, 2, 2] z) <int64 steps = {2}> {
+            moved = Concat <axis = 0> (x)
+            y = If(c) <
+                then_branch = t () => (float[N, 2, 2] negated) { negated = Neg(moved) },
+                else_branch = e () => (float[N, 2, 2] same) { same = Abs(moved) }>
+            again = Concat <axis = 0> (y)
+            z = Loop(steps, , again) <body = b (int64 i, bool go, float[N, 2, 2] state)
+                => (bool more, float[N, 2, 2] doubled) {
+                more = Identity(go)
+                doubled = Add(state, state)
+            }>
+        }"""
+    model = model_of(text, in_cpu_scope=["negated", "doubled"])
+    x = np.float32([[[1, 2], [3, 4]]])
+    Runner(model, ON_CUDA).run(None, {"x": x, "c": np.array(True)})
+    assert gpu.counts().misuses == 0

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import onnxruntime as ort
 
-from graphferry.runtime.cuda.readiness import require_cuda
+from graphferry.runtime.cuda.readiness import is_worth_trying, require_cuda
 from graphferry.runtime.errors import RuntimeFailure
-from graphferry.runtime.options import Options, has_nvidia_driver
+from graphferry.runtime.options import Options
 from graphferry.runtime.sessions import open_on_cpu
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ Session: TypeAlias = "ort.InferenceSession | CudaSession"
 def open_session(model: bytes | Path, options: Options) -> Session:
     if options.device == "cuda":
         return _open_on_cuda(model, options)
-    if options.device == "auto" and has_nvidia_driver():
+    if options.device == "auto" and is_worth_trying(options):
         try:
             return _open_on_cuda(model, options)
         except RuntimeFailure as error:

@@ -45,7 +45,7 @@ Error cudaLaunchKernel(const void* kernel, Extent grid, Extent block, void**, si
       return misuse(kInvalidConfiguration, "a launch with an empty or oversized block");
     }
     count(kLaunches);
-    return stream.capture && stream.capture->is_invalid ? kCaptureInvalidated : kSuccess;
+    return enqueue(stream, [] {});
   });
 }
 

@@ -167,6 +167,9 @@ Error cudaMemcpyAsync(char* target, const char* source, size_t size, Direction d
 Error cudaMemcpy(char* target, const char* source, size_t size, Direction direction) {
   return on_stream(nullptr, [&](Stream& stream) {
     if (Error error = forbid_in_capture("a synchronous copy during a capture")) return error;
+    if (size && direction == kDeviceToHost && !last_given_work->queue.empty()) {
+      misuse(kSuccess, "a download overtakes the work on a stream");  // CUDA would not complain
+    }
     Error error = copy(stream, target, source, size, direction);
     stream.finish();
     return error;

@@ -96,8 +96,11 @@ Error on_stream(Stream* handle, Body body) {
   });
 }
 
+inline thread_local Stream* last_given_work = &default_stream;
+
 inline Error enqueue(Stream& stream, Work work) {
   if (!stream.capture) {
+    last_given_work = &stream;
     stream.queue.push_back(std::move(work));
   } else if (stream.capture->is_invalid) {
     return kCaptureInvalidated;

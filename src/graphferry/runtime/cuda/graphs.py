@@ -3,12 +3,15 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
 from graphferry.custom_ops import library_file
 from graphferry.custom_ops.declaration import DOMAIN
+
+Use = tuple[ir.Node, int]  # a reader, and which of its inputs
 
 _BODY = "body"  # how the overload of a custom op's body begins
 _DECLARED_SHAPE = "graphferry.declared_shape"
@@ -47,6 +50,22 @@ def serialized(model: ir.Model) -> bytes:
 
 def subgraphs(node: ir.Node) -> list[ir.Graph]:
     return [x.as_graph() for x in node.attributes.values() if x.type == ir.AttributeType.GRAPH]
+
+
+def copy_for(value: ir.Value, uses: Collection[Use]) -> ir.Value:
+    """Let these readers have a copy of a tensor. No pass removes an Expand to the shape of a scalar."""
+    no_axes = ir.node("Constant", [], {"value": ir.tensor(np.zeros(0, np.int64))})
+    result = ir.Value(type=value.type, shape=value.shape)
+    result.meta[_DECLARED_SHAPE] = None
+    nodes = [no_axes, ir.node("Expand", [value, no_axes.outputs[0]], outputs=[result])]
+    if producer := value.producer():
+        producer.append(nodes)
+    else:
+        assert isinstance(value.graph, ir.Graph)
+        value.graph[0].prepend(nodes)
+    for reader, position in uses:
+        reader.replace_input_with(position, result)
+    return result
 
 
 def _may_have_kernel(function: ir.Function, libraries: Collection[Path]) -> bool:

@@ -47,3 +47,4 @@ def _place(model: ir.Model, options: Options) -> None:
         placement.keep_on_host(node)
     placement.save_copies(model)
     placement.hold_places(model)
+    placement.order_downloads(model)

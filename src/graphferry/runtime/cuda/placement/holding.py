@@ -2,10 +2,10 @@
 
 import onnx_ir as ir
 
-from graphferry.runtime.cuda.graphs import subgraphs
+from graphferry.runtime.cuda.graphs import copy_for, subgraphs
 from graphferry.runtime.cuda.placement.copies import constants_of, is_small
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
-from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host, writes_on_host
 
 _HALF = ir.DataType.FLOAT16
 _NAME_THEIR_DTYPE = ("BitCast", "Cast", "CastLike", "DequantizeLinear", "QuantizeLinear")
@@ -60,21 +60,13 @@ def _hide_large_inputs(node: ir.Node, constants: set[ir.Value]) -> None:
     All that follows would go with it. A copy on the GPU is no input.
     """
     operands = {position: x for position, x in enumerate(node.inputs) if x and x not in constants}
-    from_host = [position for position, x in operands.items() if _comes_from_host(x)]
+    from_host = [position for position, x in operands.items() if comes_from_host(x)]
     inputs = {position: x for position, x in operands.items() if x.is_graph_input() and x.graph is node.graph}
     if not from_host or len(from_host) + len(inputs) < len(operands):
         return
     if any(reads_on_host(node, position) for position in from_host):  # which keeps it on the GPU
         return
     for position, value in inputs.items():
-        if isinstance(value.type, ir.TensorType) and value.shape and not is_small(value):
-            copy = ir.node("Concat", [value], {"axis": 0})
-            copy.outputs[0].type, copy.outputs[0].shape = value.type, value.shape
-            node.prepend(copy)
-            node.replace_input_with(position, copy.outputs[0])
+        if isinstance(value.type, ir.TensorType) and not is_small(value):
+            copy_for(value, [(node, position)])
             return
-
-
-def _comes_from_host(value: ir.Value) -> bool:
-    producer = value.producer()
-    return producer is not None and (is_on_host(producer) or writes_on_host(producer))

@@ -3,6 +3,7 @@
 import onnx_ir as ir
 
 from graphferry.custom_ops.catalog import OPS
+from graphferry.runtime.cuda.placement.marks import is_on_host
 
 _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
 _SECOND = """
@@ -35,3 +36,8 @@ def reads_on_host(node: ir.Node, position: int) -> bool:
 
 def writes_on_host(node: ir.Node) -> bool:
     return not node.domain and node.op_type in _HOST_OUTPUTS
+
+
+def comes_from_host(value: ir.Value | None) -> bool:
+    producer = value.producer() if value else None
+    return producer is not None and (is_on_host(producer) or writes_on_host(producer))

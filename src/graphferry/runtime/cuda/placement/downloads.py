@@ -1,0 +1,55 @@
+"""Downloads for the nodes of a branch or a loop that run on the host.
+
+As a subgraph starts, onnxruntime 1.32 fetches what its host nodes read from outside with a plain cudaMemcpy.
+That does not wait for the stream on which the value is still being computed. A download between two nodes of
+one graph does wait, so every download is made one of those.
+"""
+
+import onnx_ir as ir
+
+from graphferry.runtime.cuda import graphs
+from graphferry.runtime.cuda.placement.copies import constants_of
+from graphferry.runtime.cuda.placement.marks import copy_on_host, is_on_host
+from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host
+
+
+def order_downloads(model: ir.Model) -> None:
+    constants = constants_of(model)
+    for value in model.graph.inputs:
+        if value not in constants:
+            _download_for_subgraphs(value)
+    _visit(model.graph, constants)
+
+
+def _visit(graph: ir.Graph, constants: set[ir.Value]) -> None:
+    for node in list(graph):
+        for inner in graphs.subgraphs(node):
+            _visit(inner, constants)
+            if not is_on_host(node):
+                for value in inner.inputs[2:] if node.op_type == "Loop" else inner.inputs:
+                    _download_for_subgraphs(_taken_on_the_gpu(value))
+        for value in node.outputs:
+            if value not in constants and not comes_from_host(value):
+                _download_for_subgraphs(value)
+
+
+def _taken_on_the_gpu(state: ir.Value) -> ir.Value:
+    """The provider may move a reader of a loop's state to the host too, if that also reads a size."""
+    uses = state.uses()
+    readers = [use.node for use in uses]
+    may_reach_host = any(map(_is_on_host, uses)) or any(comes_from_host(x) for y in readers for x in y.inputs)
+    return graphs.copy_for(state, uses) if may_reach_host and _is_tensor(state) else state
+
+
+def _download_for_subgraphs(value: ir.Value) -> None:
+    uses = [use for use in value.uses() if use.node.graph is not value.graph and _is_on_host(use)]
+    if uses and _is_tensor(value):
+        copy_on_host(value, uses)
+
+
+def _is_on_host(use: graphs.Use) -> bool:
+    return is_on_host(use[0]) or reads_on_host(*use)
+
+
+def _is_tensor(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.TensorType) and value.dtype != ir.DataType.STRING
