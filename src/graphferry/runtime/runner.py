@@ -68,6 +68,11 @@ class Runner:
         return "cpu" if isinstance(self._session, ort.InferenceSession) else "cuda"
 
     @property
+    def captures_graphs(self) -> bool:
+        """Whether input shapes that repeat are captured as CUDA graphs, on their second run."""
+        return not isinstance(self._session, ort.InferenceSession) and self._session.captures_graphs
+
+    @property
     def inputs(self) -> list[ValueInfo]:
         return _describe(self._session.get_inputs())
 

@@ -65,6 +65,10 @@ def newest_cuda() -> tuple[int, int]:
     return version // 1000, version % 1000 // 10
 
 
+def current_card() -> int:
+    return _number("cudaGetDevice")
+
+
 def card_count() -> int:
     return _number("cudaGetDeviceCount")
 

@@ -38,6 +38,7 @@ class _Arena(NamedTuple):
     limit: int
     has_graphs: bool  # which keep its addresses
     without_graphs: Callable[[], Guard | None] = lambda: None
+    last_bytes: int = 0  # of one that has graphs
 
 
 held: dict[int, int] = {}  # by card, when last measured
@@ -71,6 +72,13 @@ def allow_shrinking(session: "ort.InferenceSession", without_graphs: Guard) -> N
     """`without_graphs` is a method that forgets the session's graphs, and holds its runs back for a block."""
     with _lock:
         _arenas[session] = _arenas[session]._replace(without_graphs=WeakMethod(without_graphs))
+
+
+def remeasure(session: "ort.InferenceSession") -> None:
+    """Call this while a session with graphs cannot run: asking it uses the handles of its one stream."""
+    size = _ask(session, _arenas[session])
+    with _lock:
+        _arenas[session] = _arenas[session]._replace(last_bytes=size)
 
 
 def count_buffer(owner: object, card: int, size: int) -> None:
@@ -132,6 +140,10 @@ def _on(card: int) -> list[tuple["ort.InferenceSession", _Arena]]:
 
 
 def _bytes_of(session: "ort.InferenceSession", arena: _Arena) -> int:
+    return arena.last_bytes if arena.has_graphs else _ask(session, arena)
+
+
+def _ask(session: "ort.InferenceSession", arena: _Arena) -> int:
     """onnxruntime tells what an arena has left only as it refuses a tensor, so offer a huge one."""
     for value, place in zip(session.get_inputs(), session.get_input_memory_infos(), strict=False):
         if place.name == "Cuda":

@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable
-from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
+from ctypes import byref, c_size_t, c_ulonglong, c_void_p
 from enum import IntEnum
 from typing import Any
 
@@ -25,14 +25,13 @@ class Direction(IntEnum):
 
 def created(owner: object, create: str, destroy: str, *arguments: Any) -> c_void_p:
     """Return a new handle of CUDA's, which lasts as long as its owner."""
-    handle, card = c_void_p(), c_int()
-    driver.call("cudaGetDevice", byref(card))
+    handle = c_void_p()
     driver.call(create, byref(handle), *arguments)
-    weakref.finalize(owner, _destroy, destroy, handle, card).atexit = False
+    weakref.finalize(owner, _destroy, destroy, handle, driver.current_card()).atexit = False
     return handle
 
 
-def _destroy(function: str, handle: c_void_p, card: c_int) -> None:
+def _destroy(function: str, handle: c_void_p, card: int) -> None:
     _ignoring_failure("cudaSetDevice", card)  # or this thread could make a context on another
     _ignoring_failure(function, handle)
 
