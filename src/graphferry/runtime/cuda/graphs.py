@@ -1,5 +1,6 @@
 """An ONNX file as a graph that can be changed, and back."""
 
+import contextlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -46,6 +47,32 @@ def serialized(model: ir.Model) -> bytes:
     finally:
         for value, shape in inferred.items():
             value.shape = shape
+
+
+def infer_types(node: ir.Node, opset: int) -> None:
+    """Type the results of a new node of ONNX's own, as `read` would have."""
+    for value in (*node.inputs, *node.outputs):
+        if value is not None and not value.name:
+            value.name = f"graphferry.{id(value)}"
+    inputs = {str(x.name): x for x in node.inputs if x is not None}
+    for value in node.outputs:
+        value.meta[_DECLARED_SHAPE] = None
+    if any(x.type is None for x in inputs.values()):
+        return
+    types = {name: ir.serde.serialize_value(x).type for name, x in inputs.items()}
+    tensors = {
+        name: ir.convenience.get_const_tensor(x) for name, x in inputs.items() if not x.is_graph_input()
+    }
+    known = {
+        name: ir.serde.serialize_tensor(x) for name, x in tensors.items() if x is not None and x.size < 64
+    }
+    schema = onnx.defs.get_schema(node.op_type, opset)
+    with contextlib.suppress(onnx.shape_inference.InferenceError):  # The run will fail, with its own words.
+        found = onnx.shape_inference.infer_node_outputs(schema, ir.serde.serialize_node(node), types, known)
+        for value in node.outputs:
+            proto = found.get(str(value.name), onnx.TypeProto())
+            value.type = ir.serde.deserialize_type_proto_for_type(proto)
+            value.shape = ir.serde.deserialize_type_proto_for_shape(proto)
 
 
 def subgraphs(node: ir.Node) -> list[ir.Graph]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from graphferry.runtime.cuda import graphs, placement
+from graphferry.runtime.cuda import gaps, graphs, placement
 from graphferry.runtime.cuda.borders import guard_borders
 from graphferry.runtime.cuda.refusals import refused_nodes
 from graphferry.runtime.cuda.transposed import replace_transposed_convolutions
@@ -43,8 +43,12 @@ def _prepared(source: bytes | Path, options: Options) -> Prepared:
 
 def _place(model: ir.Model, options: Options) -> None:
     placement.keep_strings_on_host(model)
+    gaps.keep_misfits_on_host(model)
     for node in refused_nodes(model, options):
-        placement.keep_on_host(node)
+        if not gaps.has_substitute(model, node):
+            placement.keep_on_host(node)
     placement.save_copies(model)
+    gaps.rewrite(model)
+    gaps.pass_sizes_as_arguments(model)
     placement.hold_places(model)
     placement.order_downloads(model)
