@@ -209,11 +209,11 @@ class Opener:
         assert recipe.signature_name is not None
         try:
             with _late_trials, self.prepared.kept.lent(recipe.graph) as file:
-                recipe = replace(recipe, model_file=file)
+                lent = replace(recipe, model_file=file)
                 try:
                     if recipe.options.device == "cuda":
-                        return self._open_on_cards(recipe, accept_any)[0]
-                    return self._open(recipe, accept_any)
+                        return self._open_on_cards(lent, accept_any)[0]
+                    return self._open(lent, accept_any)
                 except GraphferryError as error:
                     if may_pass(error):
                         raise

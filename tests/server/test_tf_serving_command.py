@@ -34,7 +34,7 @@ WITHOUT_EFFECT = """
     --enable_batching --enable_grpc_healthcheck_service --enable_profiler=false --flush_filesystem_caches=0
     --grpc_max_threads=9 --load_retry_interval_micros=-1 --max_num_load_retries=0 --num_load_threads=2
     --num_request_iterations_for_warmup=3 --num_tflite_interpreters_per_pool=2 --num_tflite_pools=2
-    --num_unload_threads=2 --per_process_gpu_memory_fraction=.5 --remove_unused_fields_from_bundle_metagraph=0
+    --num_unload_threads=2 --remove_unused_fields_from_bundle_metagraph=0
     --rest_api_num_threads=48 --skip_initialize_tpu --tensorflow_inter_op_parallelism=2
     --thread_pool_factory_config_file=f --xla_cpu_compilation_enabled --xla_gpu_compilation_enabled
 """.split()
@@ -367,3 +367,13 @@ def test_cors_the_metrics_and_the_time_out_behind_a_token(server_of, tmp_path):
         )
         status, answer = http_call(server.http_address, route, {"inputs": FOREVER}, token)
         assert (status, b"--rest_api_timeout_in_ms" in answer) == (504, True)
+
+
+def test_the_share_of_a_gpus_memory(settings_of):
+    flag, ours = "--per_process_gpu_memory_fraction", {"GRAPHFERRY_GPU_MEMORY_BYTES": "5"}
+    settings = settings_of(f"{flag}=.25", env=ours)
+    assert (settings.tf_serving.gpu_memory_fraction, settings.gpu_memory_bytes) == (0.25, None)
+    settings = settings_of(f"{flag}=0", env=ours)
+    assert (settings.tf_serving.gpu_memory_fraction, settings.gpu_memory_bytes) == (None, 5)
+    with pytest.raises(Refused, match="but not both"):
+        settings_of(f"{flag}=.25", "--gpu-memory-bytes=5")
