@@ -18,7 +18,7 @@ from typing import Any
 
 from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
-from graphferry.runtime.cuda import contexts, memory, readiness
+from graphferry.runtime.cuda import contexts, driver, memory, readiness
 from graphferry.runtime.cuda.cards import Survey
 from graphferry.runtime.errors import is_out_of_memory, may_hide_lack_of_memory
 from graphferry.runtime.runner import Interrupt
@@ -155,7 +155,9 @@ class Handler:
     def trim(self) -> None:
         heap.trim()
         for card in list(contexts.cards):
-            memory.keep_to_budget(card)
+            with contexts.watched(card):
+                driver.use_card(card)
+                memory.keep_to_budget(card)
 
     def run(
         self,

@@ -1,5 +1,6 @@
 """The models on a card share one budget."""
 
+import contextlib
 from functools import partial
 
 import numpy as np
@@ -52,6 +53,8 @@ def test_models_together_keep_to_the_budget(gpu, tmp_path, captures_graphs):
         first(rows(30))
     assert 30 * MIB < memory.measure(0) == pytest.approx(on_card(gpu), rel=0.001)
 
+    with contextlib.suppress(OutOfMemory):  # A worker then tries again.
+        second(rows(30))
     second(rows(30))
     memory.keep_to_budget(0)
     assert on_card(gpu) < BUDGET

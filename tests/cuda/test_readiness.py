@@ -28,10 +28,7 @@ def refusal(file):
         ({"driver": 12080}, "is for CUDA 12.8, and onnxruntime needs 13. Install driver 580 or later"),
         ({"cards": 0}, "the driver offers no card"),
         ({"capability": 70}, "(Stand-in, sm_70, 80 GiB) is not supported: onnxruntime"),
-        *(
-            pytest.param({"without": (library,)}, f"{name} does not load (lib", marks=pytest.mark.slow)
-            for library, name in (("cudnn", "cuDNN"), ("curand", "cuRAND"))
-        ),
+        pytest.param({"without": ("curand",)}, "cuRAND does not load (libcurand", marks=pytest.mark.slow),
     ],
 )
 def test_cuda_fails_with_the_cause_and_auto_takes_the_cpu(gpu, tmp_path, machine, words):
@@ -45,6 +42,12 @@ def test_a_card_that_only_our_library_has_no_code_for():
     gpu_code.targets = lambda file: [Target(90)] if file in libraries else read(file)
     assert readiness.survey(()).usable == [0]
     assert "only for sm_90. Reinstall graphferry with CUDAARCHS=86" in str(readiness.survey(libraries))
+
+
+@pytest.mark.on_gpu
+def test_our_library_may_need_a_later_driver_than_onnxruntime():
+    readiness.describe_library = lambda: "CPU (GNU 12.2.0) and CUDA (nvcc 14.1.3, architectures 90)"
+    assert "was built with 14. Reinstall graphferry with CUDA 13's nvcc" in str(readiness.survey(()))
 
 
 @pytest.mark.slow

@@ -91,6 +91,11 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     return False
 
 
+def is_refusal_of_the_driver(error: BaseException) -> bool:
+    """Whether a library of kernels, which has a CUDA runtime of its own, finds the driver too old."""
+    return "driver version is insufficient" in str(error)
+
+
 def may_hide_lack_of_memory(error: BaseException | None) -> bool:
     for cause in with_causes(error):
         if isinstance(cause, ProtobufError) or any(words in str(cause) for words in _VAGUE_WORDS):

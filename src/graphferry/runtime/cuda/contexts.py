@@ -35,9 +35,9 @@ def watched(card: int) -> Iterator[None]:
     """Wrap an opening or a run. `DeviceLost` takes the place of any error that comes with a dead context."""
     try:
         yield
+        memory.keep_to_budget(card, is_urgent=False)
     except Exception as error:
         check(card)
         if is_out_of_memory(error):  # What it did get would be lost to the other models.
             memory.give_back(card)
         raise
-    memory.keep_to_budget(card, is_urgent=False)

@@ -4,12 +4,13 @@ import ctypes
 import functools
 import logging
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import onnxruntime as ort
 
-from graphferry.custom_ops import library_file
+from graphferry.custom_ops import describe_library, library_file
 from graphferry.runtime.cuda import contexts, driver, gpu_code
 from graphferry.runtime.cuda.cards import NO_DRIVER, Card, Survey
 from graphferry.runtime.errors import CudaUnavailable
@@ -91,6 +92,11 @@ def _missing_software() -> str | None:
         return (
             f"the NVIDIA driver is for CUDA {major}.{minor}, and onnxruntime needs {driver.CUDA_MAJOR}. "
             f"Install {f'driver {wanted} or later' if wanted else 'a later driver'}"
+        )
+    if (compiler := re.search(r"nvcc (\d+)", describe_library())) and major < int(compiler[1]):
+        return (
+            f"the NVIDIA driver is for CUDA {major}.{minor}, and graphferry's native library was built with "
+            f"{compiler[1]}. Reinstall graphferry with CUDA {major}'s nvcc"
         )
     return None
 
