@@ -46,8 +46,9 @@ def many_kinds(x):
         return y + ops.crop_and_resize(y[None], [[0, 0, 1, 1]], [0], [1, 1], [0]).sum()
 
 
-@pytest.mark.parametrize("options", [{}, {"precision": "fp16", "opset": 13, "portable": True}], ids=str)
-def test_marks_reach_every_node_after_saving_and_reading_back(options, tmp_path):
+@pytest.mark.parametrize("converts", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_marks_reach_every_node_after_saving_and_reading_back(converts, tmp_path):
+    options = {"precision": "fp16", "opset": 13, "portable": True} if converts else {}
     with ir.Program() as program:
         x = ops.sinh(ir.data("x", ("batch", 3, 4)))
         with marked():
