@@ -104,7 +104,9 @@ def test_a_program_in_a_cpu_scope_trains_as_on_the_cpu(gpu):
 
 @pytest.mark.on_gpu
 def test_strings_bfloat16_and_python_kernels_pass_beside_the_gpu(gpu):
-    register(CustomOp("Sums", {"x": "float32[n]"}, {"y": "float32[n]"}, domain="com.example", python=np.cumsum))
+    register(
+        CustomOp("Sums", {"x": "float32[n]"}, {"y": "float32[n]"}, domain="com.example", python=np.cumsum)
+    )
     with ir.Program() as program:
         text, narrow = ir.data("text", ("n",), "string"), ir.data("narrow", ("n",), "bfloat16")
         sums = ops.sums(ir.data("x", ("n",)))

@@ -64,7 +64,7 @@ class StandIn:
     driver: int = 13000  # the newest CUDA that it runs: 12080 is 12.8
     memory: int = 80 << 30  # of each card
     without: tuple[str, ...] = ()  # libraries that are not installed, such as "cudnn"
-    trace: bool = False  # prints the name of each kernel that is launched
+    trace: bool = False  # prints each kernel that is launched and each wait for a stream, with the stream
 
     @property
     def environment(self):

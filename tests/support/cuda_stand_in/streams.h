@@ -141,7 +141,11 @@ Error cudaStreamDestroy(Stream* handle) {
   });
 }
 
-Error cudaStreamSynchronize(Stream* handle) { return on_stream(handle, wait_for); }
+Error cudaStreamSynchronize(Stream* handle) {
+  if (setting("CUDA_STAND_IN_TRACE", 0)) std::fprintf(stderr, "wait on %p\n", handle);
+  return on_stream(handle, wait_for);
+}
+
 Error cudaStreamQuery(Stream* handle) { return cudaStreamSynchronize(handle); }
 
 Error cudaDeviceSynchronize() {

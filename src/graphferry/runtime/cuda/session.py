@@ -10,6 +10,7 @@ from typing import Any
 import onnxruntime as ort
 
 from graphferry.runtime.cuda import contexts, driver, graphs
+from graphferry.runtime.cuda.branches import Branches, divide_by_streams
 from graphferry.runtime.cuda.buffers import DeviceArray, Staging
 from graphferry.runtime.cuda.capture import CapturedPart
 from graphferry.runtime.cuda.plain import PlainPart
@@ -32,7 +33,7 @@ class CudaSession:
         self._subject = repr(str(model)) if isinstance(model, Path) else "a model in memory"
         self._idle: list[Staging] = []
         self._whole: PlainPart | None = None
-        self._parts: list[PlainPart | CapturedPart] = []
+        self._parts: list[PlainPart | CapturedPart | Branches] = []
         prepared = prepare(model, options)
         with contexts.watched(self._card):
             driver.use_card(self._card)
@@ -81,12 +82,16 @@ class CudaSession:
             return self._whole.session.run_with_ort_values(outputs, feeds, run_options)
 
     def _open(self, prepared: Prepared) -> None:
+        if branches := divide_by_streams(prepared.model, self._subject):
+            self._describe(open_on_provider(prepared.model, prepared.folder, self._options))
+            self._parts = [Branches(branches, prepared.folder, self._options)]
+            return
         wish = self._options.cuda.captures_graphs
         is_asked_for = bool(wish) or has_marks(prepared.model)
         try:
             if wish is False:
                 raise NotCapturable("they are turned off")
-            self._parts = self._open_parts(prepared, is_asked_for)
+            self._parts += self._open_parts(prepared, is_asked_for)
         except (NotCapturable, RuntimeFailure) as error:
             contexts.check(self._card)
             reason = str(error)

@@ -7,21 +7,19 @@ each part that needs one computes it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.capturable import is_repeatable
+from graphferry.runtime.cuda.parts import closure, extracted, is_numeric, operands
 from graphferry.runtime.cuda.placement import is_on_host, reads_on_host, writes_on_host
 
 _MARK = "graphferry.capture"  # which `ir.cuda_graph_scope` sets
 _FEWEST_NODES = 10  # unless a graph was asked for. With fewer, it saves less than its copies cost
 _MOST_PARTS = 17
 _T = ir.DataType
-_NUMPY_TYPES = {_T.BOOL, _T.FLOAT16, _T.FLOAT, _T.DOUBLE}
-_NUMPY_TYPES |= {_T.INT8, _T.INT16, _T.INT32, _T.INT64, _T.UINT8, _T.UINT16, _T.UINT32, _T.UINT64}
 
 
 class NotCapturable(Exception):
@@ -84,24 +82,24 @@ class Split:
         parts = []
         levels = sorted({*self._nodes, *outputs}, reverse=True)
         for level in levels:
-            nodes, taken = self._closure(level, outputs[level])
+            nodes, taken = closure(self._nodes[level], outputs[level], self._is_computed_data)
             for value in filter(self._is_computed_data, taken):
-                if not _is_numeric(value):
+                if not is_numeric(value):
                     raise NotCapturable(f"{value.name!r} would pass between its parts, and is not numeric")
                 outputs[self._levels[value]][value] = None
             if not outputs[level]:
                 raise NotCapturable("no output depends on one of its parts")
             is_whole = len(levels) == 1 and set(graph.inputs) <= set(taken)
-            model = self._model if is_whole else self._extracted(nodes, taken, outputs[level])
+            model = self._model if is_whole else extracted(self._model, nodes, taken, outputs[level])
             parts.append(Part(model, is_captured=bool(level % 2)))
         return parts[::-1]
 
     def _place(self, node: ir.Node) -> None:
         if any(x is not None and x not in self._kinds for x in node.inputs):
             raise NotCapturable(f"nothing computes an input of {node.op_type}")
-        operands = list(self._operands(node))
-        level = max((self._levels[x] for x in operands), default=self._first_level)
-        kind = self._kind(node, {self._kinds[x] for x in operands})
+        read = list(operands(node))
+        level = max((self._levels[x] for x in read), default=self._first_level)
+        kind = self._kind(node, {self._kinds[x] for x in read})
         if kind is _Kind.DATA:
             is_wanted = _MARK in node.metadata_props if self._has_marks else level == 1
             obstacle = self._obstacle(node) if is_wanted else None
@@ -141,7 +139,7 @@ class Split:
                 return f"reads {value.name!r} on the host"
             if value.is_initializer():
                 return f"takes {value.name!r}, an input that has a default"
-        if not all(_is_numeric(x) for x in (*node.inputs, *node.outputs) if x is not None and x.name):
+        if not all(is_numeric(x) for x in (*node.inputs, *node.outputs) if x is not None and x.name):
             return "has a value that is not known to be a numeric tensor"
         return None
 
@@ -149,48 +147,5 @@ class Split:
         sizes = (index for index, x in enumerate(node.inputs) if x and self._kinds[x] is _Kind.SIZES)
         return not all(reads_on_host(node, index) for index in sizes)
 
-    def _operands(self, node: ir.Node) -> Iterator[ir.Value]:
-        """Yield a node's inputs, and the values of the main graph that its subgraphs read."""
-        for inner in ir.traversal.RecursiveGraphIterator([node]):  # type: ignore[arg-type]
-            yield from (x for x in inner.inputs if x in self._kinds)
-
     def _is_computed_data(self, value: ir.Value) -> bool:
         return value.producer() is not None and self._kinds[value] is _Kind.DATA
-
-    def _closure(self, level: int, outputs: Iterable[ir.Value]) -> tuple[set[ir.Node], list[ir.Value]]:
-        """Return a level's nodes with the constants and sizes that they need, and what those take."""
-        nodes = set(self._nodes[level])
-        pending = [*outputs, *(x for node in self._nodes[level] for x in self._operands(node))]
-        taken: dict[ir.Value, None] = {}
-        while pending:
-            value = pending.pop()
-            producer = value.producer()
-            if producer in nodes:
-                continue
-            if producer is None or self._kinds[value] is _Kind.DATA:
-                taken[value] = None
-            else:
-                nodes.add(producer)
-                pending += self._operands(producer)
-        return nodes, list(taken)
-
-    def _extracted(self, nodes: set[ir.Node], taken: list[ir.Value], outputs: Iterable[ir.Value]) -> ir.Model:
-        model, graph = self._model, self._model.graph
-        inputs = [x for x in taken if x.is_graph_input() or not x.is_initializer()]
-        part = ir.GraphView(
-            inputs,
-            list(outputs),
-            nodes=[node for node in graph if node in nodes],
-            initializers=[x for x in taken if x.is_initializer()],
-            opset_imports=graph.opset_imports,
-            name=graph.name,
-        ).clone()
-        for original, value in zip(inputs, part.inputs, strict=True):
-            # onnxruntime holds inputs to their shapes, and files declare wrong ones for inner values.
-            if not original.is_graph_input() and value.shape is not None:
-                value.shape = ir.Shape([None] * value.shape.rank())
-        return ir.Model(part, ir_version=model.ir_version, functions=list(model.functions.values()))
-
-
-def _is_numeric(value: ir.Value) -> bool:
-    return isinstance(value.type, ir.TensorType) and value.dtype in _NUMPY_TYPES
