@@ -42,6 +42,10 @@ def case(op_type, *operands, results=1, opset=21, **attributes):
 AFTER_A_SELECTION = """g (float[N, 2, 3] all, bool[N] k) => (y) <float[2] a = {1, 2}, float[2] b = {3, 5}> {
     x = Compress<axis = 0>(all, k)  y = BatchNormalization(x, a, b, b, a)
 }"""
+PADDLES_TOP_K = """g (float[N] x) => (y, z) <double top = {inf}, double most = {1.7976931348623157e308}> {
+    k = Shape(x)  wide = Cast<to = 11>(x)  finite = Min(wide, most)  is_nan = IsNaN(x)
+    keys = Where(is_nan, top, finite)  y, z = TopK(keys, k)
+}"""
 KERNEL = list(np.arange(36, dtype="f").reshape(2, 2, 3, 3))
 EMPTY_REDUCTIONS = [
     *(
@@ -59,6 +63,7 @@ FAILING = [
     case("Compress", empty(0, 3), empty(0, dtype=bool), axis=0),
     case("Compress", floats(2, 3), empty(0, dtype=bool)),
     case("Sum", empty(0), empty(0), empty(0)),
+    case("MaxPool", empty(0, 1, 2), results=2, kernel_shape=[2]),
 ]
 SUBSTITUTED = [
     case("Greater", np.uint8([0, 255]), np.uint8([1, 0])),
@@ -90,6 +95,8 @@ REWRITTEN = [
     case("TopK", np.float32([1, NAN, INF, NAN]), [3], results=2),
     case("TopK", np.int32([2**31 - 1, -(2**31), 0, 2**31 - 1, -(2**31)] * 80), [400], results=2),
     case("TopK", np.uint8([3, 0, 3, 0]), [3], results=2, largest=0),
+    pytest.param(parsed(PADDLES_TOP_K).SerializeToString(), {"x": np.float32([1, INF, NAN, INF, NAN, -INF])}),
+    case("MaxPool", floats(2, 2, 5), results=2, kernel_shape=[2]),
     case("Compress", floats(2, 3), np.array([True, False, True, True]), axis=-1),
     case("Compress", floats(2, 3), np.array([False, True, True]), opset=11),
     case("ScatterElements", floats(2, 3), np.array([[2, -1, 0], [1, 1, 1]]), floats(2, 3) + 1, axis=1),
@@ -112,7 +119,6 @@ ON_HOST = [
     case("Shrink", empty(0)),
     case("Gelu", np.array(1, "f")),
     case("LRN", floats(1, 20, 1, 1), size=17),
-    case("MaxPool", empty(0, 1, 2), results=2, kernel_shape=[2]),
     case("Pow", np.array([5]), np.array([3])),
     case("ReduceL1", np.float32([-1]), noop_with_empty_axes=1),
     case("ReduceLogSumExp", empty(2, 0), [1]),
@@ -139,10 +145,7 @@ def test_a_rewritten_node_gives_the_same_answers(source, feeds):
     for actual, expected in zip(
         answers(graphs.serialized(model), feeds), answers(source, feeds), strict=True
     ):
-        if node.op_type == "BatchNormalization":
-            np.testing.assert_allclose(actual, expected, atol=1e-6, strict=True)
-        else:
-            np.testing.assert_array_equal(actual, expected, strict=True)
+        np.testing.assert_array_equal(actual, expected, strict=True)
 
 
 def test_the_keys_that_top_k_ranks_are_finite_and_distinct():
@@ -186,17 +189,22 @@ def test_an_ordinary_network_stays_as_it_is():
     assert not any(map(placement.is_on_host, nodes))
 
 
-SIZES = """g (float[N, W, 2] x) => (y, z) {
-    shape = Shape(x)  count = Size(x)  divisor = Cast<to = 1>(count)  y = Div(x, divisor)
+SIZES = """g (float[N, W, 2] x) => (y, z, picked) <float[9] steps = {0, 1, 2, 3, 4, 5, 6, 7, 8}> {
+    width = Shape<start = 1, end = 2>(x)  count = Size(x)  divisor = Cast<to = 1>(count)  y = Div(x, divisor)
     ints = Cast<to = 7>(x)  start = Shape<end = 2>(x)  z = Mul(ints, start)
+    scale = Cast<to = 1>(width)  places = Div(steps, scale)  sources = Cast<to = 7>(places)
+    picked = Gather<axis = 1>(x, sources)
 }"""
 
 
 def test_a_size_keeps_its_value_on_the_way_to_the_gpu():
     source, feeds = parsed(SIZES).SerializeToString(), {"x": floats(3, 5, 2) * 9}
     model = graphs.read(source)
-    placement.keep_on_host(model.graph[2])
-    gaps.pass_sizes_as_arguments(model)
+    divisor, scale, places, sources = (model.graph[i] for i in (2, 7, 8, 9))
+    for node in (divisor, scale, places, sources):
+        placement.keep_on_host(node)
+    gaps.pass_sizes_as_arguments(model, settled=[places])
+    assert [placement.is_on_host(node) for node in (scale, places, sources)] == [True, True, False]
     assert [node.op_type for node in model.graph].count("Pad") == 3
     np.testing.assert_equal(answers(graphs.serialized(model), feeds), answers(source, feeds))
 

@@ -51,9 +51,6 @@ def serialized(model: ir.Model) -> bytes:
 
 def infer_types(node: ir.Node, opset: int) -> None:
     """Type the results of a new node of ONNX's own, as `read` would have."""
-    for value in (*node.inputs, *node.outputs):
-        if value is not None and not value.name:
-            value.name = f"graphferry.{id(value)}"
     inputs = {str(x.name): x for x in node.inputs if x is not None}
     for value in node.outputs:
         value.meta[_DECLARED_SHAPE] = None

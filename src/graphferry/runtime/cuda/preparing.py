@@ -44,11 +44,12 @@ def _prepared(source: bytes | Path, options: Options) -> Prepared:
 def _place(model: ir.Model, options: Options) -> None:
     placement.keep_strings_on_host(model)
     gaps.keep_misfits_on_host(model)
+    settled = set(filter(placement.is_on_host, model.graph.all_nodes()))
     for node in refused_nodes(model, options):
         if not gaps.has_substitute(model, node):
             placement.keep_on_host(node)
     placement.save_copies(model)
     gaps.rewrite(model)
-    gaps.pass_sizes_as_arguments(model)
+    gaps.pass_sizes_as_arguments(model, settled)
     placement.hold_places(model)
     placement.order_downloads(model)

@@ -1,6 +1,7 @@
 """The form of a gap, and writing the nodes that fill it."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import onnx_ir as ir
 from graphferry.runtime.cuda import graphs, placement
 
 Operand = Any  # a value, None, or what NumPy makes an array of
+
+_NUMBERS = itertools.count()  # A graph's own names for new values may be taken in its subgraphs.
 
 
 class Gap(NamedTuple):
@@ -45,7 +48,8 @@ class Builder:
         self, op_type: str, operands: Sequence[Operand], attributes: dict[str, Any], count: int
     ) -> ir.Node:
         inputs = [x if x is None or isinstance(x, ir.Value) else self.constant(x) for x in operands]
-        node = ir.node(op_type, inputs, attributes, num_outputs=count)
+        results = [ir.Value(name=f"graphferry.gap.{next(_NUMBERS)}") for _ in range(count)]
+        node = ir.node(op_type, inputs, attributes, outputs=results)
         node.metadata_props.update(self._node.metadata_props)
         if self._is_on_host:
             placement.keep_on_host(node)

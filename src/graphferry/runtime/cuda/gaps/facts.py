@@ -4,7 +4,6 @@ from typing import Any
 
 import onnx_ir as ir
 
-FLOATS = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16, ir.DataType.FLOAT, ir.DataType.DOUBLE)
 _FEW = 4096
 _SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
@@ -41,8 +40,8 @@ def may_be_empty(x: ir.Value, axes: list[int] | None = None) -> bool:
 
 
 def follows_a_selection(node: ir.Node) -> bool:
-    """Whether its input may be empty although the model's are not, as when a detector finds nothing."""
-    if not may_be_empty(data(node)):
+    """Whether it may get no rows although the model gets some, as when a detector finds nothing."""
+    if not may_be_empty(data(node), [0]):
         return False
     seen, queue = {node}, [node]
     for reader in queue:

@@ -32,11 +32,9 @@ def is_host_only(node: ir.Node) -> bool:
             return may_be_empty(data(node))
         case "Gelu":  # It refuses a scalar (seen).
             return rank(data(node)) == 0
-        case "LRN":  # cuDNN documents these limits, and takes no empty tensor (read).
+        case "LRN":  # These are past cuDNN's limits (read).
             is_tiny = given.get_float("bias", 1) < 1e-5 or given.get_float("beta", 0.75) < 0.01
-            return is_tiny or given.get_int("size", 0) > 16 or follows_a_selection(node)
-        case "MaxPool":  # It leaves out empty indices (seen).
-            return len(node.outputs) > 1 and bool(node.outputs[1].name) and may_be_empty(node.outputs[0])
+            return is_tiny or given.get_int("size", 0) > 16
         case "Pow":  # It truncates a float64 power that may be a hair too small (read).
             return is_integer(data(node))
         case "ReduceL1" | "ReduceL2" | "ReduceSumSquare":  # Over no axes they only copy (seen).

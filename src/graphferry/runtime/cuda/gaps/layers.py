@@ -3,19 +3,20 @@
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.gaps.builder import Builder, Gap
-from graphferry.runtime.cuda.gaps.facts import data, follows_a_selection, rank
+from graphferry.runtime.cuda.gaps.facts import data, follows_a_selection, may_be_empty, rank
 
 
-def _scale_and_shift(op: Builder, node: ir.Node) -> ir.Value | None:
-    """The kernel hands cuDNN an empty tensor (seen), which cuDNN refuses (read)."""
-    x, count = data(node), rank(data(node))
-    if count is None or x.dtype is None or len(node.outputs) > 1:
+def _has_indices(node: ir.Node) -> bool:
+    return len(node.outputs) > 1 and bool(node.outputs[1].name) and may_be_empty(data(node), [0])
+
+
+def _with_a_spare_row(op: Builder, node: ir.Node) -> list[ir.Value] | None:
+    """Given no rows, MaxPool omits its indices, and the others call cuDNN (seen), which refuses (read)."""
+    count = rank(data(node))
+    if count is None:
         return None
-    scale, bias, mean, variance = (op.cast(data(node, i), ir.DataType.DOUBLE) for i in range(1, 5))
-    factor = op("Div", scale, op("Sqrt", op("Add", variance, node.attributes.get_float("epsilon", 1e-5))))
-    shift = op("Sub", bias, op("Mul", mean, factor))
-    factor, shift = (op("Reshape", op.cast(y, x.dtype), [-1] + [1] * (count - 2)) for y in (factor, shift))
-    return op("Add", op("Mul", x, factor), shift)
+    padded = op("Pad", data(node), [0] * count + [1] + [0] * (count - 1))
+    return [op("Slice", y, [0], [-1]) for y in op.again(padded, *node.inputs[1:])]
 
 
 def _counts_past_the_pads(node: ir.Node) -> bool:
@@ -30,6 +31,7 @@ def _count_only_pixels(op: Builder, node: ir.Node) -> list[ir.Value] | None:
 
 
 GAPS = [
-    Gap("BatchNormalization", follows_a_selection, _scale_and_shift, since=9),
+    Gap("BatchNormalization LRN", follows_a_selection, _with_a_spare_row),
+    Gap("MaxPool", _has_indices, _with_a_spare_row),
     Gap("AveragePool", _counts_past_the_pads, _count_only_pixels, since=10),
 ]

@@ -4,7 +4,7 @@ from graphferry.runtime.cuda.placement.annotations import CONFIG, annotated
 from graphferry.runtime.cuda.placement.copies import save_copies
 from graphferry.runtime.cuda.placement.downloads import order_downloads
 from graphferry.runtime.cuda.placement.holding import hold_places
-from graphferry.runtime.cuda.placement.marks import copy_on_host, is_on_host, keep_on_host
+from graphferry.runtime.cuda.placement.marks import copy_on_host, is_on_host, keep_on_host, release_from_host
 from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
 from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
 
@@ -18,6 +18,7 @@ __all__ = [
     "keep_strings_on_host",
     "order_downloads",
     "reads_on_host",
+    "release_from_host",
     "save_copies",
     "writes_on_host",
 ]

@@ -14,6 +14,10 @@ def keep_on_host(node: ir.Node) -> None:
     node.metadata_props[_DEVICE] = "cpu"
 
 
+def release_from_host(node: ir.Node) -> None:
+    node.metadata_props.pop(_DEVICE, None)
+
+
 def is_on_host(node: ir.Node) -> bool:
     return node.metadata_props.get(_DEVICE) == "cpu"
 
