@@ -177,7 +177,8 @@ class Batcher:
         batch = Batch(
             jobs, has_all_cores=is_alone, is_slow=self._pace.is_slow, is_on_cpu=self.policy.is_on_cpu
         )
-        if self._may_stack and (sizes := self._backend.batch_sizes):
+        sizes = self._backend.batch_sizes
+        if sizes and self._may_stack and (len(jobs) > 1 or self.policy.has_proven_rows):
             batch.pad(sizes)
         self._running.append(batch)
         if are_calls_left and spare_lanes:

@@ -23,6 +23,7 @@ class Policy:
     is_on_cpu: bool
     max_calls: int  # accepted and not yet answered
     max_bytes: int  # of those calls
+    has_proven_rows: bool = False  # so even a lone call may be padded; config.pbtxt's word is not enough
     keeps_state: bool = False  # between the calls of a sequence
     idle_seconds: float = 0  # after which it drops a sequence
     stateful_members: tuple[tuple[str, str], ...] = ()  # of an ensemble, at any depth, by name and version

@@ -173,6 +173,7 @@ class _Load:
             is_on_cpu=is_on_cpu,
             max_calls=settings.max_queued_calls,
             max_bytes=settings.max_queued_bytes,
+            has_proven_rows=self._outline.graph(graph).why_not_batchable is None,
         )
         return Batcher(self._opener.name, self._opener.version, backend, policy, self._cores, self._backlog)
 
@@ -190,9 +191,6 @@ class _Load:
         return 0, f"batching is off: {why_not}"
 
     def _batch_sizes(self, graph: int, is_default: bool) -> tuple[int, ...]:
-        """Padding takes a proof. On config.pbtxt's word alone, it might change even a lone call's answer."""
-        if self._outline.graph(graph).why_not_batchable is not None:
-            return ()
         return batch_sizes(self._batching(graph, is_default)[0], preferred_sizes(self._config.message))
 
     def _log(self, servable: Servable) -> None:

@@ -27,26 +27,30 @@ _RUNS = 2  # of each size: the first builds the plans, and the second is capture
 
 def warm_up_card(model: Model) -> Model:
     """Return the model to serve. Its recipe has what was decided, so that a restart does not decide again."""
-    recipe = model.recipe
-    is_new = recipe.options.cuda.convolution_search is None
+    is_new = model.recipe.options.cuda.convolution_search is None
     if is_new and (sample := sample_inputs(model)):  # The file may be gone by the next opening.
-        recipe = replace(recipe, sample=_resized(sample, 1) if recipe.batch_sizes else sample)
+        model.recipe = replace(model.recipe, sample=sample)
+    recipe = model.recipe
     example = recipe.warm_up_seconds and (recipe.sample or made_up_inputs(model, _shapes(model)))
     if not example:
         model.recipe = recipe.with_batch_sizes(())
         return model
-    row_bytes = sum(x[:1].nbytes for x in example.values() if x.ndim)
-    sizes = tuple(size for size in recipe.batch_sizes if size * row_bytes <= _MOST_BYTES)
-    model.recipe = recipe.with_batch_sizes(sizes)
+    if not is_new:
+        _run_each_size(model, example)
+        return model
 
-    if is_new:
+    model.recipe = _with_search(recipe, "HEURISTIC").with_batch_sizes(_possible_sizes(model, example))
+    # A pipeline's loop takes one picture at a time, whatever the batch's size.
+    is_pipeline = any(spec.datatype is BYTES for spec in model.signature.inputs.values())
+    has_plans = convolutions.has_convolutions(recipe.model_file, in_loops=not is_pipeline)
+    if has_plans:
         model = _with_best_search(model, example)
-        _drop_useless_sizes(model)
-    _run_each_size(model, example)
-    if is_new:
-        _drop_useless_sizes(model)
-        if sizes := model.recipe.batch_sizes:
-            log.info("%s pads its batches to %s rows", recipe.subject, ", ".join(map(str, sizes)))
+    if has_plans or _captures_graphs(model):
+        _run_each_size(model, example)
+    if not has_plans and not _captures_graphs(model):  # Capturing may have failed only now.
+        model.recipe = model.recipe.with_batch_sizes(())
+    if sizes := model.recipe.batch_sizes:
+        log.info("%s pads its batches to %s rows", recipe.subject, ", ".join(map(str, sizes)))
     return model
 
 
@@ -62,24 +66,24 @@ def _shapes(model: Model) -> dict[str, Shape]:
     return shapes
 
 
-def _drop_useless_sizes(model: Model) -> None:
-    """Padding is only waste, unless the card keeps something for each size."""
-    recipe = model.recipe
-    # A pipeline's loop takes one picture at a time, whatever the batch's size.
-    is_pipeline = any(spec.datatype is BYTES for spec in model.signature.inputs.values())
-    if not recipe.batch_sizes or recipe.options.cuda.captures_graphs:
-        return
-    if not convolutions.has_convolutions(recipe.model_file, in_loops=not is_pipeline):
-        model.recipe = recipe.with_batch_sizes(())
+def _possible_sizes(model: Model, example: Feeds) -> tuple[int, ...]:
+    if not all(x.ndim and _shapes(model)[name][:1] == (ANY_SIZE,) for name, x in example.items()):
+        return ()
+    row_bytes = sum(x[:1].nbytes for x in example.values())
+    return tuple(size for size in model.recipe.batch_sizes if size * row_bytes <= _MOST_BYTES)
+
+
+def _captures_graphs(model: Model) -> bool:
+    return bool(model.recipe.options.cuda.captures_graphs)
 
 
 def _with_best_search(model: Model, example: Feeds) -> Model:
-    recipe = model.recipe = _with_search(model.recipe, "HEURISTIC")  # which it was opened with
+    """Return the model, or one like it with the other search."""
+    recipe = model.recipe
     shapes = _shapes(model).values()
     has_free_sizes = any(ANY_SIZE in shape[1:] for shape in shapes)
     has_free_rows = not recipe.batch_sizes and any(ANY_SIZE in shape[:1] for shape in shapes)
-    is_typical = recipe.sample or not has_free_sizes
-    if not is_typical or not convolutions.has_convolutions(recipe.model_file):
+    if has_free_sizes and not recipe.sample:  # Made-up sizes say nothing of the callers'.
         return model
     feeds = _resized(example, max((size for size in recipe.batch_sizes if size <= _MEASURED_ROWS), default=0))
     seconds = recipe.warm_up_seconds

@@ -21,6 +21,7 @@ class LocalModel:
 
     is_suspect = False
     most_calls = sys.maxsize
+    batch_sizes: tuple[int, ...] = ()
 
     def __init__(self, recipe: Recipe, check: Callable[[Signature], None], run_seconds: float) -> None:
         opening = Opening(recipe)

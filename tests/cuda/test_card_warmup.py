@@ -129,12 +129,12 @@ def test_no_batch_builds_a_plan_even_after_a_restart(gpu, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--in-process", "--workers=1"])
-def test_only_what_is_proven_is_padded(gpu, tmp_path, flag):
+def test_every_model_of_a_repository_is_warmed_up(gpu, tmp_path, flag):
     """With one worker, the later models move there from their trial."""
     for name in ("a", "b"):
         write_model(tmp_path / name / "1/model.onnx", network())
     write_model(tmp_path / "mixing/1/model.onnx", network(last="Softmax<axis = 0>(wide)"))
-    (tmp_path / "mixing/config.pbtxt").write_text("max_batch_size: 64 dynamic_batching {}")
+    (tmp_path / "mixing/config.pbtxt").write_text("max_batch_size: 64")
     (tmp_path / "b/config.pbtxt").write_text("dynamic_batching { preferred_batch_size: [48] }")
     with serve(tmp_path, flag, env=gpu.environment) as server, Client(server.grpc_address) as client:
         assert [plans_of_calls(gpu, client, name) for name in ("a", "b")] == [0, 0]

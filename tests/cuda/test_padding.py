@@ -39,13 +39,13 @@ g (int32[N, 2] id, int32[N, 2] divisor, string[N, 2] word, int32 offset) => (int
 class Served(LocalModel):
     """A model behind a batcher. `runs` has the rows of each run, with its padding."""
 
-    def __init__(self, file, sizes=SIZES, most_rows=np.inf):
+    def __init__(self, file, sizes=SIZES, most_rows=np.inf, is_proven=True):
         outline = read_outline(file.read_bytes())
         assert outline.why_not_batchable is None
         options = Options(threads=1, is_guarded=True)
         super().__init__(Recipe("m", "1", file, 0, outline.traits, None, options, None, 0), lambda _: None, 0)
         self.batch_sizes, self.most_rows, self.runs, self.gate = sizes, most_rows, [], threading.Lock()
-        policy = Policy(16, 1, borrows_cores=False, is_on_cpu=False, max_calls=99, max_bytes=10**6)
+        policy = Policy(16, 1, False, False, max_calls=99, max_bytes=10**6, has_proven_rows=is_proven)
         self.batcher = Batcher("m", "1", self, policy, Cores(1))
 
     def run(self, batch):
@@ -126,6 +126,14 @@ def test_a_call_that_fits_only_without_padding_is_answered(lookup):
     assert_as_alone(model, Served(lookup, ()), [call(5)])
     assert model.answers(call(7)) == [(StatusCode.RESOURCE_EXHAUSTED, "the model ran out of memory")]
     assert model.runs == [8, 5, 8, 7]
+
+
+def test_without_a_proof_only_calls_that_share_a_run_are_padded(lookup):
+    model = Served(lookup, is_proven=False)
+    model.answers(call(3), call(3), call(3))
+    assert model.runs in ([16], [8, 3], [3, 8])
+    model.answers(call(5))
+    assert model.runs[-1] == 5
 
 
 def test_no_batch_is_stacked_past_the_largest_size(lookup):
