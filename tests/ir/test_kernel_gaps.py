@@ -158,6 +158,11 @@ def test_strings_move_as_numbers_do():
         assert run(op_type, names[x], *others, **attributes).tolist() == expected.tolist(), op_type
 
 
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+def test_strings_are_counted_by_their_shape(shape):
+    np.testing.assert_array_equal(run("Size", np.full(shape, "a", object)), math.prod(shape), strict=True)
+
+
 def test_top_zero_is_empty():
     values, indices = ir.ops.top_k(np.ones((2, 3), "float32"), [0])
     assert (values.shape, indices.shape, indices.dtype) == ((2, 0), (2, 0), np.int64)

@@ -152,6 +152,8 @@ TABLE: Table = {
     ),
     **for_each("Resize", "bool int16 uint16 uint32 int64 uint64 float64", _resize),
     ("Gather", "object"): _gather_strings,
+    # The CUDA provider claims Size for strings too, and crashes as it copies them.
+    ("Size", "object"): lambda op, x: op.ReduceProd(op.Shape(x), keepdims=0),
     ("Pad", "object"): _pad_strings,
     ("Trilu", "object"): lambda op, x, k=None, upper=1: _strings_by_position(
         op, x, None, lambda numbers: op.Trilu(numbers, k, upper=upper)

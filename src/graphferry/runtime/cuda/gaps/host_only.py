@@ -62,10 +62,6 @@ def _has_channels_last(node: ir.Node) -> bool:
         return bool(scales.size == 4 and scales[1] != 1)
     if before is None or after is None or len(before) != 4 or len(after) != 4:
         return False
-    is_known = [isinstance(before[axis], int) and isinstance(after[axis], int) for axis in range(4)]
-    # Without more to go by, the axis whose size is known is that of the channels.
-    return (
-        before[1] != after[1]
-        if is_known[1]
-        else isinstance(before[3], int) and not isinstance(before[1], int)
-    )
+    if not isinstance(before[1], int):  # The number of channels is known, as a rule.
+        return isinstance(before[3], int)
+    return isinstance(after[1], int) and before[1] != after[1]

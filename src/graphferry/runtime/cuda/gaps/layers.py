@@ -13,7 +13,7 @@ def _has_indices(node: ir.Node) -> bool:
 def _with_a_spare_row(op: Builder, node: ir.Node) -> list[ir.Value] | None:
     """Given no rows, MaxPool omits its indices, and the others call cuDNN (seen), which refuses (read)."""
     count = rank(data(node))
-    if count is None:
+    if count is None or (node.op_type == "BatchNormalization" and len(node.outputs) > 1):  # which trains
         return None
     padded = op("Pad", data(node), [0] * count + [1] + [0] * (count - 1))
     return [op("Slice", y, [0], [-1]) for y in op.again(padded, *node.inputs[1:])]
