@@ -53,6 +53,7 @@ def test_an_unknown_device_is_refused(device):
 
 
 @pytest.mark.on_gpu
+@pytest.mark.slow
 def test_a_training_step_copies_the_weights_once_each_way_and_resumes(gpu, tmp_path):
     with ir.Program() as program:
         loss = nn.dropout(nn.linear(ir.data("x", ("batch", 256)), 256), 0.5).mean()
@@ -78,6 +79,7 @@ def test_later_steps_leave_earlier_values_of_a_weight_alone():
 
 
 @pytest.mark.on_gpu
+@pytest.mark.slow
 def test_a_table_that_trains_by_rows_stays_on_the_host(gpu):
     with ir.Program() as program:
         rows = nn.embedding(ir.data("ids", ("batch",), "int64"), 10_000, 16, sparse=True)
@@ -119,6 +121,7 @@ def test_strings_bfloat16_and_python_kernels_pass_beside_the_gpu(gpu):
 
 @pytest.mark.on_gpu
 @pytest.mark.parametrize("feeds", [{"x": floats(3, 2, 2), "i": [0]}, {"x": floats(5, 2, 2), "i": [9]}])
+@pytest.mark.slow
 def test_a_failure_names_the_line_that_built_its_operator(feeds):
     with ir.Program() as program:
         y = ops.sin(ir.data("x", ("batch", 2, 2))).reshape(-1, 5, 1)
