@@ -74,7 +74,7 @@ def _possible_sizes(model: Model, example: Feeds) -> tuple[int, ...]:
 
 
 def _captures_graphs(model: Model) -> bool:
-    return bool(model.recipe.options.cuda.captures_graphs)
+    return model.instance().runner.captures_graphs
 
 
 def _with_best_search(model: Model, example: Feeds) -> Model:

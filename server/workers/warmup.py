@@ -9,7 +9,7 @@ import numpy as np
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
-from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.errors import RuntimeFailure, is_refusal_of_the_driver
 from graphferry.runtime.runner import interrupt_after
 from graphferry.samples import file as samples
 from graphferry.samples.compare import difference
@@ -69,7 +69,8 @@ def _run_made_up_inputs(subject: str, model: Model) -> None:
     try:
         _run(model, feeds, list(model.signature.outputs), model.recipe.warm_up_seconds)
     except StatusError as refusal:
-        if refusal.code is StatusCode.INTERNAL:  # anything else may be the made-up inputs' fault
+        # Any other status may be the made-up inputs' fault.
+        if refusal.code is StatusCode.INTERNAL and not is_refusal_of_the_driver(refusal):
             raise
         # A further signature often takes tf.Examples, which these never are.
         level = logging.INFO if model.recipe.signature_name is None else logging.DEBUG

@@ -32,9 +32,9 @@ def network(side=6, last="Relu(wide)"):
     }}"""
 
 
-def recipe_of(folder, graph, **fields):
+def recipe_of(folder, graph, captures_graphs=False, **fields):
     file = write_model(folder / "model.onnx", graph)
-    options = Options(device="cuda", cuda=CudaOptions(batch_sizes=SIZES, captures_graphs=False))
+    options = Options(device="cuda", cuda=CudaOptions(batch_sizes=SIZES, captures_graphs=captures_graphs))
     recipe = Recipe("m", "1", file, 0, read_outline(file.read_bytes()).traits, None, options, None, 30)
     return replace(recipe, **fields)
 
@@ -86,6 +86,17 @@ def test_a_model_that_keeps_nothing_for_a_size_is_not_padded(tmp_path):
     assert (
         opened(recipe_of(tmp_path, "g (float[N, 2] x) => (float[N, 2] y) { y = Sin(x) }")).batch_sizes == ()
     )
+
+
+@pytest.mark.on_gpu
+def test_each_size_is_captured(gpu, tmp_path):
+    graph = "g (float[N, 1, 6, 6] x) => (float[N, 1, 6, 6] y) { z = Sin(x)  y = Cos(z) }"
+    model = opened(recipe_of(tmp_path, graph, captures_graphs=True))
+    assert model.batch_sizes == SIZES
+    before = gpu.counts()
+    new_plans(gpu, model, 6)
+    counts = gpu.counts() - before
+    assert (counts.captures, counts.replays) == (0, len(SIZES))
 
 
 @pytest.mark.on_gpu(memory=1 << 30)
