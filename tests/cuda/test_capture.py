@@ -149,6 +149,17 @@ def test_the_rest_of_a_model_takes_values_on_the_card(gpu):
     assert (counts.replays, counts.uploads, counts.downloads, counts.misuses) == (1, 1, 1, 0)
 
 
+@pytest.mark.parametrize("shape", [(), (2, 3), (2, 0)])
+def test_a_count_of_elements_does_not_wait_for_the_card(shape, gpu):
+    text = """g (float[] x) => (float[N] y) <int64[1] zero = {0}>
+    { count = Size(x)  length = Unsqueeze(count, zero)  y = Reshape<allowzero = 1>(x, length) }"""
+    runner = opened(text)
+    for value in range(3):
+        x = np.full(shape, value, np.float32)
+        np.testing.assert_array_equal(runner.run(None, {"x": x})[0], x.ravel(), strict=True)
+    assert (gpu.counts().captures, gpu.counts().misuses) == (1, 0)
+
+
 def test_marks_choose_what_is_captured(gpu):
     text = """g (float[N, 4] x, int64[2] sizes) => (float[?, ?] y) <int64[1] one = {1}>
     { a = Reshape(x, sizes)  b = Unsqueeze(a, one)  y = Squeeze(b, one) }"""

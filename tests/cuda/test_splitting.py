@@ -121,6 +121,12 @@ def test_parts(expected, arguments):
     ("reason", "arguments"),
     [
         ("NonZero 'n' is not among", case("n = NonZero(x) y = Cast<to=1>(n)")),
+        (
+            "'w' has a default",
+            case(
+                "s = Shape(w) y = Expand(x, s)", inputs="float[3] x, float[N] w", constants="float[1] w = {2}"
+            ),
+        ),
         ("strings", case("a = Relu(x) y = Cast<to=8>(a)", outputs="string[] y")),
         (
             "'s' would pass between its parts",

@@ -8,6 +8,7 @@ card that another shape replaces, as `ConvTranspose` does its plan.
 import onnx_ir as ir
 
 from graphferry.custom_ops.declaration import DOMAIN
+from graphferry.runtime.cuda.placement import is_on_host, keep_on_host
 
 _BY_DOMAIN = {
     "": """
@@ -17,9 +18,9 @@ _BY_DOMAIN = {
         HardSigmoid HardSwish Identity InstanceNormalization IsInf IsNaN LRN LayerNormalization LeakyRelu
         Less LessOrEqual Log LogSoftmax MatMul Max MaxPool Min Mul Neg Not Or PRelu Pad Pow QuantizeLinear
         Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
-        ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Round Selu Sigmoid Sign Sin Slice Softmax
-        Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh ThresholdedRelu Tile TopK Transpose
-        Trilu Unsqueeze Upsample Where Xor
+        ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Round ScatterElements Selu Sigmoid Sign Sin
+        Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh ThresholdedRelu Tile
+        TopK Transpose Trilu Unsqueeze Upsample Where Xor
     """,
     "com.microsoft": """
         Attention BiasGelu EmbedLayerNormalization FastGelu FusedMatMul Gelu QuickGelu SkipLayerNormalization
@@ -38,3 +39,15 @@ def is_repeatable(node: ir.Node) -> bool:
     if node.op_type == "Resize" and node.attributes.get_int("antialias"):  # It uploads a table.
         return False
     return (node.domain, node.op_type) in _OPERATORS
+
+
+def count_without_waiting(model: ir.Model) -> None:
+    """onnxruntime waits for the stream before it reads what a `Size` gives, though not a `Shape`."""
+    for node in model.graph:
+        if not node.domain and node.op_type == "Size" and not is_on_host(node):
+            shape = ir.node("Shape", node.inputs)
+            model.graph.insert_before(node, shape)
+            node.op_type = "ReduceProd"
+            node.replace_input_with(0, shape.outputs[0])
+            node.attributes.add(ir.AttrInt64("keepdims", 0))
+            keep_on_host(node)

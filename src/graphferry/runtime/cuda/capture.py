@@ -24,6 +24,7 @@ import onnxruntime as ort
 from graphferry.runtime.conversion import Array
 from graphferry.runtime.cuda import contexts, driver, memory
 from graphferry.runtime.cuda.buffers import DeviceArray, Staging, as_ort_values, device_of, is_on_card
+from graphferry.runtime.cuda.capturable import count_without_waiting
 from graphferry.runtime.cuda.provider import open_on_provider
 from graphferry.runtime.cuda.splitting import NotCapturable
 from graphferry.runtime.cuda.streams import OPENING_OR_CAPTURING, Direction, Graph, Stream
@@ -60,6 +61,7 @@ class _Shapes:
 
 class CapturedPart:
     def __init__(self, model: ir.Model, folder: Path | None, options: Options, subject: str) -> None:
+        count_without_waiting(model)
         _require_no_host_copies(model, folder, options)
         stream = Stream()
         self.session = open_on_provider(model, folder, options, user_compute_stream=str(stream.handle.value))

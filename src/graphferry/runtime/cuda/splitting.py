@@ -87,6 +87,9 @@ class Split:
                 if not is_numeric(value):
                     raise NotCapturable(f"{value.name!r} would pass between its parts, and is not numeric")
                 outputs[self._levels[value]][value] = None
+            for value in taken if level % 2 else ():  # It may take one only for its size.
+                if self._kinds[value] is _Kind.DATA and (value.is_initializer() or not is_numeric(value)):
+                    raise NotCapturable(f"input {value.name!r} has a default, or is not a numeric tensor")
             if not outputs[level]:
                 raise NotCapturable("no output depends on one of its parts")
             is_whole = len(levels) == 1 and set(graph.inputs) <= set(taken)
