@@ -84,39 +84,48 @@ class Recording:
         options = json.loads(str(self.entries("options").get("", "{}")))
         return options | {"source": self.unpack(folder) / options.get("source", "")}
 
+    def runs(self, answers="out"):
+        """Yield the feeds of each run, and its outputs as they are stored."""
+        for run in (0, 1):
+            if expected := list(self.entries(f"{answers}{run}:").values()):
+                yield {name: _restored(array) for name, array in self.entries(f"in{run}:").items()}, expected
+
     def check(self, run_model, answers="out"):
         """`run_model` maps feeds to a list of outputs, which must be the framework's, or "numpy"'s."""
         tolerance = float(self.entries("tolerance")[""])
         assert self.entries(f"{answers}0:")
-        for run in (0, 1):
-            if expected := list(self.entries(f"{answers}{run}:").values()):
-                feeds = {name: _restored(array) for name, array in self.entries(f"in{run}:").items()}
-                for got, want in zip(run_model(feeds), expected, strict=True):
-                    if want.dtype.kind == "U":
-                        assert got.dtype == object
-                        assert _restored(storable(got)).tolist() == _restored(want).tolist()
-                        assert got.shape == want.shape
-                    elif want.dtype.kind == "f":
-                        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
-                    else:
-                        np.testing.assert_array_equal(got, want, strict=True)
+        for feeds, expected in self.runs(answers):
+            for got, want in zip(run_model(feeds), expected, strict=True):
+                if want.dtype.kind == "U":
+                    assert got.dtype == object
+                    assert _restored(storable(got)).tolist() == _restored(want).tolist()
+                    assert got.shape == want.shape
+                elif want.dtype.kind == "f":
+                    np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
+                else:
+                    np.testing.assert_array_equal(got, want, strict=True)
 
 
 def all_recordings(folder=FOLDER):
     return [Recording(file, name) for file in sorted(folder.glob("*.npz")) for name in _keys_by_draw(file)]
 
 
+def main_draws(recordings):
+    """Leave out a case's other draws if it has a second, which is the one with unknown sizes."""
+    known = set(recordings)
+    seconds = {each: Recording(each.file, re.sub(r"-\d+$", "-1", each.name)) for each in recordings}
+    return [each for each, second in seconds.items() if second == each or second not in known]
+
+
 def as_parameters(recordings):
-    """`make test` replays a case's second draw, which has unknown sizes. Its others are marked slow."""
+    """`make test` replays each case's main draw. Its others are marked slow."""
     import pytest  # The recorders import this module too, in the frameworks' environments.
 
-    known = set(recordings)
-
-    def marks(each):
-        second = Recording(each.file, re.sub(r"-\d+$", "-1", each.name))
-        return [pytest.mark.slow] if second != each and second in known else []
-
-    return [pytest.param(each, id=str(each), marks=marks(each)) for each in recordings]
+    main = set(main_draws(recordings))
+    return [
+        pytest.param(each, id=str(each), marks=[] if each in main else [pytest.mark.slow])
+        for each in recordings
+    ]
 
 
 def recording(family, dialect, name):

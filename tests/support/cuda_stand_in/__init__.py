@@ -64,13 +64,14 @@ class StandIn:
     driver: int = 13000  # the newest CUDA that it runs: 12080 is 12.8
     memory: int = 80 << 30  # of each card
     without: tuple[str, ...] = ()  # libraries that are not installed, such as "cudnn"
+    fails_captures: bool = False  # when they end
     trace: bool = False  # prints each kernel that is launched and each wait for a stream, with the stream
 
     @property
     def environment(self):
         """What to add to the environment of a process, as in `serve(path, env=gpu.environment)`."""
         folders = [str(self.libraries / name) for name in LIBRARIES if name not in self.without]
-        numbers = ("cards", "capability", "driver", "memory", "trace")
+        numbers = ("cards", "capability", "driver", "memory", "fails_captures", "trace")
         return {
             "LD_LIBRARY_PATH": os.pathsep.join(folders),
             "CUDA_STAND_IN_LEDGER": str(self.ledger),

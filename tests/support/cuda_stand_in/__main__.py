@@ -1,6 +1,6 @@
 """python -m support.cuda_stand_in COMMAND...: run a command over the stand-in, and print the counters.
 
-Settings come from the environment: CUDA_STAND_IN_CARDS, _CAPABILITY, _DRIVER, _MEMORY and _TRACE.
+Settings come from the environment: CUDA_STAND_IN_CARDS for `StandIn.cards`, and so on.
 """
 
 import os

@@ -32,7 +32,8 @@ extern "C" {
 Error cudaLaunchKernel(const void* kernel, Extent grid, Extent block, void**, size_t, Stream* handle) {
   return on_stream(handle, [&](Stream& stream) {
     if (setting("CUDA_STAND_IN_TRACE", 0)) {
-      std::fprintf(stderr, "launch %s, grid %u %u %u, on %p\n", kernel_names[kernel], grid.x, grid.y, grid.z, handle);
+      const char* name = kernel_names.count(kernel) ? kernel_names[kernel] : "one of ours";
+      std::fprintf(stderr, "launch %s, grid %u %u %u, on %p\n", name, grid.x, grid.y, grid.z, handle);
     }
     if (!has_kernel_image()) return kNoKernelImage;
     if (!is_default(handle) && stream.card != current_card) {

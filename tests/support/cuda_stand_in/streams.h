@@ -244,7 +244,7 @@ Error cudaStreamEndCapture(Stream* handle, Graph** graph) {
     for (Stream* member : streams) {
       if (member->capture == capture) member->capture.reset();
     }
-    if (capture->is_invalid) return kCaptureInvalidated;
+    if (capture->is_invalid || setting("CUDA_STAND_IN_FAILS_CAPTURES", 0)) return kCaptureInvalidated;
     count(kCaptures);
     *graph = new Graph(capture->graph);
     return kSuccess;
