@@ -1,7 +1,7 @@
 """Where a kernel of the CUDA provider fails, or answers otherwise than the CPU's, or is missing.
 
 Each reason ends with how we know: "seen" over a stand-in for CUDA, which runs all of a kernel's code on the
-host, or "read" in onnxruntime's source.
+host, or "read" in the source, the manuals or the bug reports of onnxruntime and cuDNN.
 """
 
 import onnx_ir as ir

@@ -18,7 +18,8 @@ _NUMBERS = itertools.count()  # A graph's own names for new values may be taken 
 class Gap(NamedTuple):
     op_types: str
     applies: Callable[[ir.Node], bool]
-    write: Callable[["Builder", ir.Node], ir.Value | list[ir.Value] | None]  # None, before it adds a node
+    # It returns the new results, or None, having added nothing, to leave the node to the host.
+    write: Callable[["Builder", ir.Node], ir.Value | list[ir.Value] | None]
     since: int = 11  # the first opset that has what it writes
 
     def covers(self, node: ir.Node) -> bool:
@@ -75,7 +76,7 @@ class Builder:
         self._is_on_host = False
 
     def constant(self, array: Any, dtype: ir.DataType | None = None) -> ir.Value:
-        return self("Constant", value=ir.tensor(np.asarray(array, dtype and dtype.numpy())))
+        return self("Constant", value=ir.tensor(np.asarray(array, dtype.numpy() if dtype else None)))
 
     def cast(self, x: ir.Value, dtype: ir.DataType | None) -> ir.Value:
         return x if x.dtype == dtype else self("Cast", x, to=dtype)
