@@ -25,8 +25,8 @@ _MEASURED_ROWS = 16
 _RUNS = 2  # of each size: the first builds the plans, and the second is captured
 
 
-def warm_up_card(model: Model) -> Model:
-    """Return the model to serve. Its recipe has what was decided, so that a restart does not decide again."""
+def warm_up_card(model: Model) -> None:
+    """The model's recipe gets what is decided here, so that a restart does not decide again."""
     is_new = model.recipe.options.cuda.convolution_search is None
     if is_new and (sample := sample_inputs(model)):  # The file may be gone by the next opening.
         model.recipe = replace(model.recipe, sample=sample)
@@ -34,24 +34,23 @@ def warm_up_card(model: Model) -> Model:
     example = recipe.warm_up_seconds and (recipe.sample or made_up_inputs(model, _shapes(model)))
     if not example:
         model.recipe = recipe.with_batch_sizes(())
-        return model
+        return
     if not is_new:
         _run_each_size(model, example)
-        return model
+        return
 
     model.recipe = _with_search(recipe, "HEURISTIC").with_batch_sizes(_possible_sizes(model, example))
     # A pipeline's loop takes one picture at a time, whatever the batch's size.
     is_pipeline = any(spec.datatype is BYTES for spec in model.signature.inputs.values())
     has_plans = convolutions.has_convolutions(recipe.model_file, in_loops=not is_pipeline)
     if has_plans:
-        model = _with_best_search(model, example)
+        _choose_search(model, example)
     if has_plans or _captures_graphs(model):
         _run_each_size(model, example)
     if not has_plans and not _captures_graphs(model):  # Capturing may have failed only now.
         model.recipe = model.recipe.with_batch_sizes(())
     if sizes := model.recipe.batch_sizes:
         log.info("%s pads its batches to %s rows", recipe.subject, ", ".join(map(str, sizes)))
-    return model
 
 
 def _shapes(model: Model) -> dict[str, Shape]:
@@ -77,14 +76,13 @@ def _captures_graphs(model: Model) -> bool:
     return model.instance().runner.captures_graphs
 
 
-def _with_best_search(model: Model, example: Feeds) -> Model:
-    """Return the model, or one like it with the other search."""
+def _choose_search(model: Model, example: Feeds) -> None:
     recipe = model.recipe
     shapes = _shapes(model).values()
     has_free_sizes = any(ANY_SIZE in shape[1:] for shape in shapes)
     has_free_rows = not recipe.batch_sizes and any(ANY_SIZE in shape[:1] for shape in shapes)
     if has_free_sizes and not recipe.sample:  # Made-up sizes say nothing of the callers'.
-        return model
+        return
     feeds = _resized(example, max((size for size in recipe.batch_sizes if size <= _MEASURED_ROWS), default=0))
     seconds = recipe.warm_up_seconds
     try:
@@ -102,13 +100,13 @@ def _with_best_search(model: Model, example: Feeds) -> Model:
             warm_up(other)
     except (GraphferryError, MemoryError) as failure:
         log.info("%s keeps cuDNN's HEURISTIC search, unmeasured: %s", recipe.subject, failure)
-        return model
-    best = other if pays else model
-    search = best.recipe.options.cuda.convolution_search
+        return
+    if pays:
+        model.become(other)
+    search = model.recipe.options.cuda.convolution_search
     log.info(
         "%s has cuDNN's %s search: HEURISTIC %s, EXHAUSTIVE %s", recipe.subject, search, heuristic, exhaustive
     )
-    return best
 
 
 def _with_search(recipe: Recipe, search: Search) -> Recipe:

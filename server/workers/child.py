@@ -136,7 +136,8 @@ class Handler:
         warm_up(_models[key])
 
     def warm_up_card(self, key: int) -> Recipe:
-        model = _models[key] = warm_up_card(_models[key])
+        model = _models[key]
+        warm_up_card(model)
         memory.require_room(model.recipe.options.cuda.card)
         return model.recipe
 

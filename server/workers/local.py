@@ -33,7 +33,7 @@ class LocalModel:
             opening.tune()
         self._model, self.recipe = opening.model, opening.recipe
         if self.recipe.options.device == "cuda":
-            self._model = warm_up_card(self._model)
+            warm_up_card(self._model)
             self.recipe = replace(self._model.recipe, tuning=None)
         self.batch_sizes = self.recipe.batch_sizes
 

@@ -60,6 +60,11 @@ class Model:
         else:
             self._wide = self._other
 
+    def become(self, other: "Model") -> None:
+        """Take over another opening of the same file, and free this one."""
+        self._narrow, self._wide, self._other = other._narrow, other._wide, other._other
+        self.recipe = other.recipe
+
     def instance(self, has_all_cores: bool = True) -> Instance:
         """Return what one thread runs the model with. `failure_status` explains its errors to a caller."""
         return (self._wide if has_all_cores else self._narrow).instance(strings_as_bytes=True)

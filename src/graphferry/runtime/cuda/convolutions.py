@@ -35,7 +35,7 @@ def has_convolutions(model: bytes | Path, *, in_loops: bool = True) -> bool:
         )
 
     outline = read(model)
-    return any(are_among(owner.node) for owner in (outline.graph, *outline.functions))
+    return are_among(outline.graph.node) or any(are_among(each.node) for each in outline.functions)
 
 
 def timings(runs: Sequence[Callable[[], object]]) -> list[Timing]:

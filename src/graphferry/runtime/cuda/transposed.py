@@ -67,7 +67,7 @@ def _replace(node: ir.Node) -> None:
     def constant(array: Any) -> ir.Value:
         tensor = ir.tensor(np.ascontiguousarray(array))
         result = add("Constant", value=tensor)
-        result.type, result.shape = ir.TensorType(tensor.dtype), ir.Shape(tensor.shape)
+        result.type, result.shape = ir.TensorType(tensor.dtype), ir.Shape(array.shape)
         return result
 
     stored = [_by_phase(weights, stride, *taps), *(np.repeat(_array(each), stride**2) for each in bias)]
