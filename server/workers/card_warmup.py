@@ -124,12 +124,12 @@ def _run_each_size(model: Model, example: Feeds) -> None:
                 feeds = _resized(example, size)
                 for _ in range(_RUNS):
                     _run(model, feeds, interrupt)
-            except errors.InputsRejected:  # which may be the made-up inputs' fault
-                pass
             except errors.Interrupted:
                 log.info("%s is only partly warmed up on its GPU, for lack of time", recipe.subject)
                 break
             except (errors.RuntimeFailure, MemoryError) as failure:
+                if isinstance(failure, errors.InputsRejected) or errors.is_refusal_of_the_driver(failure):
+                    continue  # The size is not at fault.
                 what = f"a batch of {size} rows" if size else "its warm-up"
                 log.warning("%s cannot run %s: %s", recipe.subject, what, failure)
                 failed.add(size)
