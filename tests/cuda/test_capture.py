@@ -10,9 +10,12 @@ from unittest import mock
 import numpy as np
 import pytest
 
+import graphferry
+from graphferry import ir
+from graphferry.ir import ops
 from graphferry.runtime.cuda import buffers, capture, driver
 from graphferry.runtime.cuda.streams import Stream
-from graphferry.runtime.errors import InputsRejected, Interrupted, OutOfMemory
+from graphferry.runtime.errors import DeviceLost, InputsRejected, Interrupted, OutOfMemory
 from graphferry.runtime.options import CudaOptions, Options
 from graphferry.runtime.runner import Interrupt, Runner
 from support.onnx_models import parsed
@@ -86,7 +89,7 @@ def test_a_shape_is_captured_on_its_second_run_and_replays_see_new_values(gpu):
     assert gpu.counts().misuses == gpu.counts().captured_host_copies == 0
 
 
-@pytest.mark.parametrize("captures_graphs", [True, False])
+@pytest.mark.parametrize("captures_graphs", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_threads_get_their_own_answers_while_other_models_open(gpu, captures_graphs):
     runner = opened(COPIES, captures_graphs)
     barrier = threading.Barrier(4)
@@ -149,6 +152,7 @@ def test_the_rest_of_a_model_takes_values_on_the_card(gpu):
     assert (counts.replays, counts.uploads, counts.downloads, counts.misuses) == (1, 1, 1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(), (2, 3), (2, 0)])
 def test_a_count_of_elements_does_not_wait_for_the_card(shape, gpu):
     text = """g (float[] x) => (float[N] y) <int64[1] zero = {0}>
@@ -173,6 +177,32 @@ def test_marks_choose_what_is_captured(gpu):
     assert lines == ["a model in memory runs without CUDA graphs: Reshape 'a' reads 'sizes' on the host"]
 
 
+@pytest.mark.slow
+def test_a_session_captures_just_the_operators_in_a_scope(gpu):
+    with ir.Program() as program:
+        before_scope = ops.sin(ir.data("x", ("batch", 4)))
+        with ir.cuda_graph_scope():
+            inside = ops.tanh(ops.cos(before_scope))
+        y = ops.exp(inside)
+    session = graphferry.Session(program, device="cuda")
+    for _ in range(3):
+        before = gpu.counts()
+        session.run({"x": rows(2)}, [y])
+    counts = gpu.counts() - before
+    assert (counts.replays, counts.launches) == (1, 2)
+
+
+@pytest.mark.slow
+def test_a_dead_context_is_found_by_a_replay(gpu):
+    runner = opened(COPIES)
+    for start in range(2):
+        check_copies(runner, 2, start)
+    gpu.poison()
+    with pytest.raises(DeviceLost):
+        check_copies(runner, 2, 3)
+
+
+@pytest.mark.slow
 def test_by_default_only_a_model_of_some_length_is_captured():
     chain = " ".join(f"x{index + 1} = Sin(x{index})" for index in range(10))
     assert opened(f"g (float[N] x0) => (float[N] x10) {{ {chain} }}", None).captures_graphs
@@ -226,6 +256,7 @@ def test_a_graph_goes_when_the_plans_of_its_convolutions_do(gpu):
         assert (counts.replays, counts.plans) == (replays, plans)
 
 
+@pytest.mark.slow
 def test_ever_new_shapes_take_few_captures_and_bounded_memory(gpu):
     runner = opened(COPIES)
     for count in range(1, 41):

@@ -106,7 +106,7 @@ class Staging:
                 return None
             self._pinned[name] = _Memory(size, is_pinned=True)
         contents = (ctypes.c_byte * self._pinned[name].size).from_address(self._pinned[name].address)
-        return np.ndarray(like.shape, like.dtype, contents)
+        return np.ndarray(like.shape, like.dtype, memoryview(contents))
 
 
 def _with_room_to_grow(size: int) -> int:

@@ -79,7 +79,7 @@ class CapturedPart:
         memory.allow_shrinking(self.session, self._without_graphs)
 
     def run(self, values: Mapping[str, Any], staging: Staging, run_options: ort.RunOptions | None) -> Arrays:
-        """Return outputs that are ready once the instance's stream has finished."""
+        """Return the outputs, and the inputs for later parts. The instance's stream waits for them."""
         inputs = {name: self._on_device(name, values, staging) for name in self._inputs}
         with self._lock:
             if run_options and run_options.terminate:
@@ -91,7 +91,7 @@ class CapturedPart:
                 self._copy(outputs, results)
             finally:
                 staging.stream.follow(self._stream)
-        return outputs
+        return inputs | outputs
 
     @contextlib.contextmanager
     def _without_graphs(self) -> Iterator[None]:

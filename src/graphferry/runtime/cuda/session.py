@@ -119,6 +119,8 @@ class CudaSession:
             self._describe(opened[0].session)
         if split.obstacles:
             level = logging.INFO if is_asked_for else logging.DEBUG
+            if has_marks(prepared.model):
+                level = logging.WARNING
             log.log(level, "CUDA graphs hold only part of %s: %s", self._subject, split.obstacles[0])
         return opened
 
