@@ -109,9 +109,9 @@ def test_a_size_is_computed_from_an_input_without_a_copy_from_the_gpu(gpu):
         }""")
     runner = Runner(model, ON_CUDA)
     before = gpu.counts()
-    (best,) = runner.run(["best"], {"x": np.ones((5, 8), "float32"), "parts": np.int32([1, 2])})
+    best, places = runner.run(None, {"x": np.ones((5, 8), "float32"), "parts": np.int32([1, 2])})
     assert best.shape == (5, 3)
-    assert (gpu.counts() - before).download_bytes == best.nbytes
+    assert (gpu.counts() - before).download_bytes == best.nbytes + places.nbytes
 
 
 @pytest.mark.on_gpu
@@ -196,3 +196,19 @@ def test_the_host_waits_for_what_a_branch_or_a_loop_reads_from_the_gpu(gpu):
     x = np.float32([[[1, 2], [3, 4]]])
     Runner(model, ON_CUDA).run(None, {"x": x, "c": np.array(True)})
     assert gpu.counts().misuses == 0
+
+
+@pytest.mark.on_gpu
+@pytest.mark.parametrize("divisor", ["three", "folded"])
+def test_the_host_and_the_gpu_may_share_a_constant_across_a_branch(divisor):
+    text = f"""
+        g (int64[N] a, int64[N] b, bool c) => (int64[N] product, int64[N] y) <int64 three = {{3}}> {{
+            folded = Abs(three)
+            product = Mul(a, {divisor})
+            y = If(c) <
+                then_branch = t () => (int64[N] rest) {{ rest = Mod(b, {divisor}) }},
+                else_branch = e () => (int64[N] negated) {{ negated = Neg(b) }}>
+        }}"""
+    runner = Runner(model_of(text, in_cpu_scope=["rest"]), ON_CUDA)
+    (y,) = runner.run(["y"], {"a": np.arange(2), "b": np.array([7, 8]), "c": np.array(True)})
+    assert y.tolist() == [1, 2]

@@ -7,7 +7,8 @@ the CPU into the MatMul before it, and so run both on the GPU.
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.gaps.builder import Builder
-from graphferry.runtime.cuda.placement import copy_on_host, is_on_host
+from graphferry.runtime.cuda.graphs import copy_for
+from graphferry.runtime.cuda.placement import is_on_host, keep_on_host
 
 _FLOATS = (ir.DataType.FLOAT16, ir.DataType.FLOAT, ir.DataType.DOUBLE)
 _OPSET_OF_EXPAND = 8
@@ -24,7 +25,7 @@ def guard_borders(model: ir.Model) -> None:
         for value in node.outputs:
             across = [use for use in value.uses() if is_on_host(use.node) != is_on_host(node)]
             if across and isinstance(value.type, ir.TensorType) and value.dtype in _FLOATS:
-                copy_on_host(value, across)
+                keep_on_host(copy_for(value, across))
 
 
 def _write_out_hard_swish(op: Builder, x: ir.Value | None) -> None:

@@ -38,7 +38,7 @@ def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
 
 def serialized(model: ir.Model) -> bytes:
     """Write only the shapes that the file declared: onnxruntime would trust ours, and callers see some."""
-    passes.NameFixPass()(model)
+    _name_apart(model)
     inferred = {value: value.shape for value in _values(model) if _DECLARED_SHAPE in value.meta}
     try:
         for value in inferred:
@@ -76,20 +76,35 @@ def subgraphs(node: ir.Node) -> list[ir.Graph]:
     return [x.as_graph() for x in node.attributes.values() if x.type == ir.AttributeType.GRAPH]
 
 
-def copy_for(value: ir.Value, uses: Collection[Use]) -> ir.Value:
-    """Let these readers have a copy of a tensor. No pass removes an Expand to the shape of a scalar."""
+def copy_for(value: ir.Value, uses: Collection[Use], graph: ir.Graph | None = None) -> ir.Node:
+    """Let these readers have a copy of a tensor, made in `graph` or else in its own.
+
+    It is an Expand to the shape of a scalar, which no pass of onnxruntime's removes.
+    """
     no_axes = ir.node("Constant", [], {"value": ir.tensor(np.zeros(0, np.int64))})
     result = ir.Value(type=value.type, shape=value.shape)
     result.meta[_DECLARED_SHAPE] = None
-    nodes = [no_axes, ir.node("Expand", [value, no_axes.outputs[0]], outputs=[result])]
-    if producer := value.producer():
-        producer.append(nodes)
+    copy = ir.node("Expand", [value, no_axes.outputs[0]], outputs=[result])
+    if graph is None and (producer := value.producer()):
+        producer.append([no_axes, copy])
     else:
-        assert isinstance(value.graph, ir.Graph)
-        value.graph[0].prepend(nodes)
+        next(iter(graph or value.graph or ())).prepend([no_axes, copy])
     for reader, position in uses:
         reader.replace_input_with(position, result)
-    return result
+    return copy
+
+
+def _name_apart(model: ir.Model) -> None:
+    """Each graph names its new values by itself, but none may share a name with one in a graph around it."""
+    own = {*model.graph.inputs, *model.graph.outputs, *model.graph.initializers.values()}
+    stored = (value for graph in model.graph.subgraphs() for value in list(graph.initializers.values()))
+    values = [value for value in dict.fromkeys([*_values(model), *stored]) if value.name and value not in own]
+    taken = {value.name for value in own}
+    for number, value in enumerate(values):
+        while value.name in taken:
+            value.name = f"{value.name}.{number}"
+        taken.add(value.name)
+    passes.NameFixPass()(model)  # for the nodes
 
 
 def _may_have_kernel(function: ir.Function, libraries: Collection[Path]) -> bool:

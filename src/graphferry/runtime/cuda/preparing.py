@@ -42,6 +42,7 @@ def _prepared(source: bytes | Path, options: Options) -> Prepared:
 
 
 def _place(model: ir.Model, options: Options) -> None:
+    placement.store_in_subgraphs(model)
     placement.keep_strings_on_host(model)
     gaps.keep_misfits_on_host(model)
     settled = set(filter(placement.is_on_host, model.graph.all_nodes()))
@@ -52,4 +53,5 @@ def _place(model: ir.Model, options: Options) -> None:
     gaps.rewrite(model)
     gaps.pass_sizes_as_arguments(model, settled)
     placement.hold_places(model)
+    placement.fold_in_subgraphs(model)
     placement.order_downloads(model)

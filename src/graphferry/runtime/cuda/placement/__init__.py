@@ -1,17 +1,18 @@
 """Which nodes stay on the host, and how onnxruntime is told."""
 
 from graphferry.runtime.cuda.placement.annotations import CONFIG, annotated
+from graphferry.runtime.cuda.placement.constants import fold_in_subgraphs, store_in_subgraphs
 from graphferry.runtime.cuda.placement.copies import save_copies
 from graphferry.runtime.cuda.placement.downloads import order_downloads
 from graphferry.runtime.cuda.placement.holding import hold_places
-from graphferry.runtime.cuda.placement.marks import copy_on_host, is_on_host, keep_on_host, release_from_host
+from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host, release_from_host
 from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
 from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
 
 __all__ = [
     "CONFIG",
     "annotated",
-    "copy_on_host",
+    "fold_in_subgraphs",
     "hold_places",
     "is_on_host",
     "keep_on_host",
@@ -20,5 +21,6 @@ __all__ = [
     "reads_on_host",
     "release_from_host",
     "save_copies",
+    "store_in_subgraphs",
     "writes_on_host",
 ]

@@ -13,9 +13,10 @@ from dataclasses import dataclass, field
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.graphs import subgraphs
+from graphferry.runtime.cuda.placement.constants import constants_of
 from graphferry.runtime.cuda.placement.marks import is_in_a_scope, is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.minimum_cut import Edge, source_side
-from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.operands import FEW_ELEMENTS, reads_on_host, writes_on_host
 
 _HOST, _GPU = "host", "gpu"
 
@@ -30,7 +31,6 @@ _LIGHT = """
 """.split()
 _FOR_THE_GPU = (None, ir.DataType.FLOAT16, ir.DataType.BFLOAT16)  # as dtypes
 
-_FEW_ELEMENTS = 4096
 _LARGE_COPY = 100  # in copies of a few elements
 _DOWNLOAD = 2  # in uploads of the same size
 _STEPS = 8  # that a loop is taken to have
@@ -105,7 +105,7 @@ def is_small(value: ir.Value) -> bool:
     shape = value.shape
     if shape is None:
         return not _holds_floats(value)
-    return math.prod(shape.numpy()) <= _FEW_ELEMENTS if shape.is_static() else len(shape) == 1
+    return math.prod(shape.numpy()) <= FEW_ELEMENTS if shape.is_static() else len(shape) == 1
 
 
 def _is_bulk(value: ir.Value) -> bool:
@@ -116,13 +116,3 @@ def _is_bulk(value: ir.Value) -> bool:
 
 def _holds_floats(value: ir.Value) -> bool:
     return value.dtype is None or value.dtype.is_floating_point() or value.dtype == ir.DataType.UINT8
-
-
-def constants_of(model: ir.Model) -> set[ir.Value]:
-    """onnxruntime computes these as it loads, and keeps them on each side that reads them."""
-    found = {value for graph in model.graphs() for value in graph.initializers.values()}
-    for node in model.graph.all_nodes():
-        is_folded = node.op_type == "Constant" or (node.op_type in _LIGHT and node.inputs)
-        if is_folded and not subgraphs(node) and all(x is None or x in found for x in node.inputs):
-            found.update(node.outputs)
-    return found

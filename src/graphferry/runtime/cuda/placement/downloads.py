@@ -8,8 +8,8 @@ one graph does wait, so every download is made one of those.
 import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs
-from graphferry.runtime.cuda.placement.copies import constants_of
-from graphferry.runtime.cuda.placement.marks import copy_on_host, is_on_host
+from graphferry.runtime.cuda.placement.constants import constants_of
+from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host
 
 
@@ -38,13 +38,13 @@ def _taken_on_the_gpu(state: ir.Value) -> ir.Value:
     uses = state.uses()
     readers = [use.node for use in uses]
     may_reach_host = any(map(_is_on_host, uses)) or any(comes_from_host(x) for y in readers for x in y.inputs)
-    return graphs.copy_for(state, uses) if may_reach_host and _is_tensor(state) else state
+    return graphs.copy_for(state, uses).outputs[0] if may_reach_host and _is_tensor(state) else state
 
 
 def _download_for_subgraphs(value: ir.Value) -> None:
     uses = [use for use in value.uses() if use.node.graph is not value.graph and _is_on_host(use)]
     if uses and _is_tensor(value):
-        copy_on_host(value, uses)
+        keep_on_host(graphs.copy_for(value, uses))
 
 
 def _is_on_host(use: graphs.Use) -> bool:

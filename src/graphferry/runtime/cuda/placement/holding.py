@@ -3,7 +3,8 @@
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.graphs import copy_for, subgraphs
-from graphferry.runtime.cuda.placement.copies import constants_of, is_small
+from graphferry.runtime.cuda.placement.constants import constants_of
+from graphferry.runtime.cuda.placement.copies import is_small
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host, writes_on_host
 
@@ -32,7 +33,7 @@ def _compute_in_float32(node: ir.Node) -> None:
         cast = _cast(node.inputs[position], ir.DataType.FLOAT)
         node.prepend(cast)
         node.replace_input_with(position, cast.outputs[0])
-    results = [ir.Value(name=f"{x.name}.wide" if x.name else "", shape=x.shape) for x in node.outputs]
+    results = [ir.Value(name=f"{x.name}.wide" if x.name else "") for x in node.outputs]
     wide = ir.node(node.op_type, node.inputs, node.attributes, outputs=results, name=node.name)
     keep_on_host(wide)
     casts = {

@@ -1,10 +1,6 @@
 """The mark of a node that stays on the host."""
 
-from collections.abc import Collection
-
 import onnx_ir as ir
-
-from graphferry.runtime.cuda import graphs
 
 _DEVICE = "graphferry.device"  # which `ir.device_scope` sets too
 _FOR_THE_GPU = ("graphferry.capture", "graphferry.stream")
@@ -25,9 +21,3 @@ def is_on_host(node: ir.Node) -> bool:
 def is_in_a_scope(node: ir.Node) -> bool:
     """Whether it has been said where this node should run."""
     return any(key in node.metadata_props for key in (_DEVICE, *_FOR_THE_GPU))
-
-
-def copy_on_host(value: ir.Value, uses: Collection[graphs.Use]) -> None:
-    copy = graphs.copy_for(value, uses).producer()
-    assert copy is not None
-    keep_on_host(copy)
