@@ -16,9 +16,8 @@ def batch_sizes(max_rows: int, preferred: Collection[int] = ()) -> tuple[int, ..
     sizes = sorted(size for size in {*powers, *preferred, max_rows} if 0 < size <= max_rows)
 
     def need(position: int) -> tuple[bool, float]:
-        return sizes[position] in preferred, (sizes[position + 1] + _IDLE_ROWS) / (
-            sizes[position - 1] + _IDLE_ROWS
-        )
+        gap = (sizes[position + 1] + _IDLE_ROWS) / (sizes[position - 1] + _IDLE_ROWS)
+        return sizes[position] in preferred, gap
 
     while len(sizes) > _MOST_SIZES:
         del sizes[min(range(1, len(sizes) - 1), key=need)]

@@ -128,7 +128,8 @@ def _run_each_size(model: Model, example: Feeds) -> None:
                 log.info("%s is only partly warmed up on its GPU, for lack of time", recipe.subject)
                 break
             except (errors.RuntimeFailure, MemoryError) as failure:
-                if isinstance(failure, errors.InputsRejected) or errors.is_refusal_of_the_driver(failure):
+                is_pretence = errors.is_from_a_pretend_driver(failure, recipe.options.libraries)
+                if isinstance(failure, errors.InputsRejected) or is_pretence:
                     continue  # The size is not at fault.
                 what = f"a batch of {size} rows" if size else "its warm-up"
                 log.warning("%s cannot run %s: %s", recipe.subject, what, failure)

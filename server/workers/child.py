@@ -230,9 +230,8 @@ class Handler:
 
 def _portable(error: Exception) -> Exception:
     """Return a copy of an error that the front can unpickle. Any lack of memory becomes a `MemoryError`."""
-    if (
-        is_out_of_memory(error) and not contexts.cards
-    ):  # With CUDA there is no limit that a grant could raise.
+    # With CUDA there is no limit that a grant could raise.
+    if is_out_of_memory(error) and not contexts.cards:
         return MemoryError(str(error))
     try:
         copy: Exception = pickle.loads(pickle.dumps(error))

@@ -35,9 +35,7 @@ class Model:
         options = replace(runner.options, is_guarded=True, device=runner.device)
         other_threads = recipe.other_threads if runner.device == "cpu" else None
         self.recipe = replace(recipe, options=options, other_threads=other_threads)
-        if (
-            runner.device == "cuda" and recipe.warm_up_seconds
-        ):  # A first run loads libraries and builds plans.
+        if runner.device == "cuda" and recipe.warm_up_seconds:  # A first run loads cuDNN, and builds plans.
             self.recipe = replace(self.recipe, warm_up_seconds=LONGEST_WARM_UP_S)
         self.signature = signature_of(runner.interface, recipe.traits)
         names = {value.name_in_file: value.name for value in runner.interface.outputs}

@@ -9,7 +9,7 @@ import numpy as np
 from grpc import StatusCode
 
 from graphferry.errors import GraphferryError
-from graphferry.runtime.errors import RuntimeFailure, is_refusal_of_the_driver
+from graphferry.runtime.errors import RuntimeFailure, is_from_a_pretend_driver
 from graphferry.runtime.runner import interrupt_after
 from graphferry.samples import file as samples
 from graphferry.samples.compare import difference
@@ -70,7 +70,8 @@ def _run_made_up_inputs(subject: str, model: Model) -> None:
         _run(model, feeds, list(model.signature.outputs), model.recipe.warm_up_seconds)
     except StatusError as refusal:
         # Any other status may be the made-up inputs' fault.
-        if refusal.code is StatusCode.INTERNAL and not is_refusal_of_the_driver(refusal):
+        libraries = model.recipe.options.libraries
+        if refusal.code is StatusCode.INTERNAL and not is_from_a_pretend_driver(refusal, libraries):
             raise
         # A further signature often takes tf.Examples, which these never are.
         level = logging.INFO if model.recipe.signature_name is None else logging.DEBUG

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+from graphferry import GraphferryError
 from graphferry.runtime.cuda import gaps, graphs, placement
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
@@ -170,6 +171,17 @@ def test_what_only_the_host_gets_right_runs_there(gpu):
         for actual, expected in zip(on_the_gpu(source, feeds), answers(source, feeds), strict=True):
             np.testing.assert_allclose(actual, expected, rtol=1e-6, strict=True)
     assert gpu.counts().launches == 0
+
+
+@pytest.mark.on_gpu
+def test_a_resize_that_turns_out_to_have_its_channels_last_is_refused():
+    source = parsed("""g (float[A, B, C, D] x, int64[4] sizes) => (y) {
+        y = Resize<mode = "linear">(x, , , sizes)
+    }""").SerializeToString()
+    x = floats(1, 2, 2, 3)
+    assert on_the_gpu(source, {"x": x, "sizes": np.array([1, 2, 4, 6])})[0].shape == (1, 2, 4, 6)
+    with pytest.raises(GraphferryError, match="only channels first"):
+        on_the_gpu(source, {"x": x, "sizes": np.array([1, 4, 4, 3])})
 
 
 def test_an_ordinary_network_stays_as_it_is():

@@ -1,10 +1,12 @@
 """onnxruntime's failures, sorted by whose fault they are."""
 
 import re
+from collections.abc import Collection
+from pathlib import Path
 
 from google.protobuf.message import Error as ProtobufError
 
-from graphferry.custom_ops import has_library
+from graphferry.custom_ops import has_library, library_file
 from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.errors import GraphferryError, with_causes
 
@@ -91,9 +93,12 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     return False
 
 
-def is_refusal_of_the_driver(error: BaseException) -> bool:
-    """Whether a library of kernels, which has a CUDA runtime of its own, finds the driver too old."""
-    return "driver version is insufficient" in str(error)
+def is_from_a_pretend_driver(error: BaseException, libraries: Collection[Path]) -> bool:
+    """Whether our library's own CUDA runtime refuses a driver that `readiness` has found new enough for it.
+
+    Only a stand-in for CUDA does that. A user's library may really need a later driver.
+    """
+    return "driver version is insufficient" in str(error) and set(libraries) == {library_file()}
 
 
 def may_hide_lack_of_memory(error: BaseException | None) -> bool:
