@@ -32,8 +32,7 @@ def compare(original, feeds):
     model = graphs.read(original.SerializeToString())
     input_checks = add_checks(model)
     actual = input_checks and outcome(graphs.serialized(input_checks), feeds)
-    is_hoisted = isinstance(actual, Exception)
-    if not is_hoisted:
+    if not isinstance(actual, Exception):
         actual = outcome(graphs.serialized(model), feeds)
     story = f"{onnx.printer.to_text(original)}\n{feeds}\n{expected}\n{actual}"
     if not isinstance(expected, Exception):
@@ -41,7 +40,7 @@ def compare(original, feeds):
         has_probe = input_checks or any(PROBE_SUFFIX in node.name for node in model.graph.all_nodes())
         return "passes" if has_probe else "proven"
     assert type(actual) is type(expected) and repr(classify(actual)) == repr(classify(expected)), story
-    assert is_hoisted or PROBE_SUFFIX in str(actual), story
+    assert PROBE_SUFFIX in str(actual), story
     return "fails"
 
 

@@ -25,7 +25,7 @@ _UNLOADED_LIBRARY = re.compile(
 )
 _LIBRARY_FLAG = "--op-library PATH (in Python, op_libraries=[PATH])"
 PROBE_SUFFIX = "__probe_"  # On a GPU, a node with this and a number after its name fails in another's place.
-_PROBE_NAME = re.compile(rf"{PROBE_SUFFIX}\d+(?=' Status Message)")
+_PROBE_NAME = re.compile(rf"(?:{PROBE_SUFFIX}\d+)+(?=' Status Message)")
 # ONNX has no assertion. Ours gathers out of range, in a node that is named by what is wrong.
 _FAILED_CHECK = re.compile(
     r"Gather node\. Name:'([^\n]* [^\n]*)/Gather\w*' Status Message: indices element out .* range \[-1,0\]"

@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from graphferry.runtime.cuda import gaps, graphs, placement
 from graphferry.runtime.cuda.borders import guard_borders
+from graphferry.runtime.cuda.checks import add_checks
 from graphferry.runtime.cuda.refusals import refused_nodes
 from graphferry.runtime.cuda.transposed import replace_transposed_convolutions
 from graphferry.runtime.errors import RuntimeFailure, is_out_of_memory
@@ -36,9 +37,10 @@ def prepare(source: bytes | Path, options: Options) -> Prepared:
 def _prepared(source: bytes | Path, options: Options) -> Prepared:
     model = graphs.read(source, options.libraries)
     guard_borders(model)
+    input_checks = add_checks(model)  # first, while the nodes are those that the CPU's errors would name
     replace_transposed_convolutions(model)
     _place(model, options)
-    return Prepared(model, source.parent if isinstance(source, Path) else None, None)
+    return Prepared(model, source.parent if isinstance(source, Path) else None, input_checks)
 
 
 def _place(model: ir.Model, options: Options) -> None:

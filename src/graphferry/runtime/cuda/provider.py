@@ -1,11 +1,12 @@
 """A prepared model as a session of the CUDA provider."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import onnx_ir as ir
 import onnxruntime as ort
 
-from graphferry.runtime.cuda import memory, placement
+from graphferry.runtime.cuda import checks, memory, placement
 from graphferry.runtime.cuda.streams import OPENING_OR_CAPTURING
 from graphferry.runtime.errors import RuntimeFailure
 from graphferry.runtime.options import CudaOptions, Options
@@ -29,6 +30,7 @@ def open_annotated(
 ) -> ort.InferenceSession:
     provider_options = _provider_options(options.cuda) | provider_options
     ort.set_default_logger_severity(_ERRORS_ONLY)  # or it warns of each session that names its card
+    options = replace(options, passes_off=[*options.passes_off, *checks.PASSES_OFF])
     with OPENING_OR_CAPTURING:
         session = open_with([CPU, (CUDA, provider_options)], model, options, placement.CONFIG | config)
     if CUDA not in session.get_providers():  # when it cannot load, onnxruntime carries on without it

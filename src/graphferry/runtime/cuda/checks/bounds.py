@@ -44,8 +44,7 @@ class Bounds:
             case "Gather" | "GatherElements" | "ScatterElements" | "Scatter":
                 return self._of(operand(node, 1)).fits(sizes.of(data, node.attributes.get_int("axis", 0)))
             case "GatherND" | "ScatterND":
-                first, columns = node.attributes.get_int("batch_dims", 0), self._columns(operand(node, 1))
-                return bool(columns) and all(x.fits(sizes.of(data, i)) for i, x in enumerate(columns, first))
+                return all(self.safe_columns(node) or [False])
             case "Div" | "Mod":
                 if (tensor := sizes.constant(operand(node, 1))) is not None:
                     return bool(tensor.numpy().all())
@@ -56,25 +55,34 @@ class Bounds:
             return position >= len(node.inputs) or node.inputs[position] is None
         return False
 
+    def safe_columns(self, node: ir.Node) -> list[bool]:
+        """For each element of a GatherND's or ScatterND's tuples, whether it is sure to be in range."""
+        if node.op_type not in ("GatherND", "ScatterND"):
+            return []
+        sizes, data, indices = self._sizes, operand(node, 0), operand(node, 1)
+        if not isinstance(count := sizes.of(indices, -1), int):
+            return []
+        if (tensor := sizes.constant(indices)) is not None:
+            columns = [_spanning(tensor.numpy()[..., i]) for i in range(count)]
+        else:
+            columns = [self._of(x) for x in self.parts_of(indices) or [indices] * count]
+        return [
+            x.fits(sizes.of(data, i)) for i, x in enumerate(columns, node.attributes.get_int("batch_dims", 0))
+        ]
+
+    def parts_of(self, indices: ir.Value) -> list[ir.Value]:
+        """Return the single columns that were joined to give these tuples, if they were."""
+        node = indices.producer()
+        parts = [x for x in node.inputs if x is not None] if node and node.op_type == "Concat" else []
+        are_columns = all(self._sizes.of(x, -1) == 1 for x in parts)
+        return parts if are_columns and len(parts) == self._sizes.of(indices, -1) else []
+
     def _of(self, x: ir.Value) -> Range:
         if x not in self._ranges:
             tensor = self._sizes.constant(x)
             is_read = tensor is not None and tensor.dtype in INDEX_TYPES and tensor.size <= _LARGEST_CONSTANT
             self._ranges[x] = _spanning(tensor.numpy()) if tensor is not None and is_read else Range()
         return self._ranges[x]
-
-    def _columns(self, indices: ir.Value) -> list[Range]:
-        """Return a range for each position on the last axis, or none if that has no fixed size."""
-        sizes, node = self._sizes, indices.producer()
-        count = sizes.of(indices, -1)
-        if not isinstance(count, int):
-            return []
-        if (tensor := sizes.constant(indices)) is not None:
-            return [_spanning(tensor.numpy()[..., i]) for i in range(count)]
-        parts = [x for x in node.inputs if x is not None] if node and node.op_type == "Concat" else []
-        if len(parts) == count and all(sizes.of(x, -1) == 1 for x in parts):
-            return [self._of(x) for x in parts]
-        return [self._of(indices)] * count
 
     def _follow(self, node: ir.Node) -> None:
         if node.op_type == "Loop":

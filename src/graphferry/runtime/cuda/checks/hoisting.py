@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.checks.builder import Builder
-from graphferry.runtime.cuda.checks.sizes import RESHAPES, Sizes
+from graphferry.runtime.cuda.checks.sizes import RESHAPES, Sizes, operand
 
 # These cost about one pass over their elements, and give the same on both devices.
 _CHEAP = RESHAPES | frozenset(
@@ -20,52 +20,48 @@ _LARGEST_CONSTANT = 1 << 16  # elements
 _PICTURE_RANK = 4  # Such an input is too large to go through twice.
 
 
+def is_cheap(node: ir.Node) -> bool:
+    return (
+        node.op_type in _CHEAP and not node.domain and all(x.dtype in _DTYPES for x in node.outputs if x.name)
+    )
+
+
 class InputChecks:
     def __init__(self, model: ir.Model, sizes: Sizes, numbers: Iterator[int]) -> None:
         self._model, self._sizes = model, sizes
         self._op = Builder(sizes, numbers)
         self._copies: dict[ir.Value, ir.Value] = {}
-        self._results: list[ir.Value] = []
-        inputs = [
-            x for x in model.graph.inputs if isinstance(x.type, ir.TensorType) and not x.is_initializer()
-        ]
-        self._inputs = set(inputs)
+        self._result: ir.Value | None = None
+        tensors = (x for x in model.graph.inputs if isinstance(x.type, ir.TensorType))
+        self._inputs = inputs = [x for x in tensors if not x.is_initializer()]
         axes = [(x, axis) for x in inputs for axis in range(sizes.rank(x) or 0)]
         self._axes = {size: (x, axis) for x, axis in axes if isinstance(size := sizes.of(x, axis), str)}
         self._computable = {x for x in inputs if x.dtype in _DTYPES and (sizes.rank(x) or 0) < _PICTURE_RANK}
-        for node in model.graph:
-            is_cheap = node.op_type in _CHEAP and not node.domain
-            if is_cheap and all(x.dtype in _DTYPES for x in node.outputs if x.name):
-                self._consider(node)
+        for node in filter(is_cheap, model.graph):
+            self._consider(node)
 
     def can_compute(self, probe: Sequence[ir.Node]) -> bool:
         for node in probe:
             self._consider(node)
         return probe[-1].outputs[0] in self._computable
 
-    def add(self, result: ir.Value) -> None:
-        """Copy the nodes that a probe's result needs."""
-        pending = [result]
-        while pending:
-            value = pending[-1]
-            missing = [x for x in self._needs(value) if x not in self._copies]
-            pending += missing
-            if not missing and pending.pop() not in self._copies:
-                self._copy(value)
-        self._results.append(self._copies[result])
+    def add(self, probe: Sequence[ir.Node]) -> None:
+        """Probes run in the model's order, since a check may be there to forestall a vaguer error."""
+        kernel = probe[-1]
+        for x in kernel.inputs:
+            self._copy_with_sources(x)
+        copies = {x: self._copies[x] for x in kernel.inputs if x is not None}
+        if self._result is not None:
+            copies[operand(kernel, 0)] = self._op.after(self._result, copies[operand(kernel, 0)])
+        self._op.repeat(kernel, copies)
+        self._result = copies[kernel.outputs[0]]
 
     def finish(self) -> ir.Model | None:
-        if not self._results:
+        if self._result is None:
             return None
-        inputs = [
-            self._copies[x] for x in self._model.graph.inputs if x in self._inputs and x in self._copies
-        ]
-        opsets = {
-            domain: n for domain, n in self._model.opset_imports.items() if domain in ("", "com.microsoft")
-        }
-        graph = ir.Graph(
-            inputs, self._results, nodes=self._op.nodes, opset_imports=opsets, name="input checks"
-        )
+        inputs = [self._copies[x] for x in self._inputs if x in self._copies]
+        graph = ir.Graph(inputs, [self._result], nodes=self._op.nodes, name="input checks")
+        graph.opset_imports.update(self._model.opset_imports)
         return ir.Model(graph, ir_version=self._model.ir_version)
 
     def _consider(self, node: ir.Node) -> None:
@@ -87,7 +83,15 @@ class InputChecks:
             return False
         return all(isinstance(size, int) or size in self._axes for size in held)
 
-    def _needs(self, x: ir.Value) -> list[ir.Value]:
+    def _copy_with_sources(self, x: ir.Value | None) -> None:
+        pending = [x] if x is not None else []
+        while pending:
+            if missing := [source for source in self._sources(pending[-1]) if source not in self._copies]:
+                pending += missing
+            elif (value := pending.pop()) not in self._copies:
+                self._copy(value)
+
+    def _sources(self, x: ir.Value) -> list[ir.Value]:
         if self._holds_input_sizes(x):
             return [self._axes[size][0] for size in self._sizes.held[x] if isinstance(size, str)]
         node = x.producer()
@@ -102,13 +106,7 @@ class InputChecks:
         elif self._holds_input_sizes(x):
             copies[x] = self._read_from_inputs(x)
         else:
-            inputs = [value and copies[value] for value in node.inputs]
-            outputs = [ir.Value(name=value.name) for value in node.outputs]
-            attributes = node.attributes.values()
-            op.nodes.append(
-                ir.Node(node.domain, node.op_type, inputs, attributes, outputs=outputs, name=node.name)
-            )
-            copies.update(zip(node.outputs, outputs, strict=True))
+            op.repeat(node, copies)
 
     def _read_from_inputs(self, x: ir.Value) -> ir.Value:
         op = self._op
@@ -116,7 +114,7 @@ class InputChecks:
         for size in self._sizes.held[x]:
             if isinstance(size, int):
                 parts.append(size)
-            else:
+            elif size is not None:
                 source, axis = self._axes[size]
                 parts.append(op("Gather", op("Shape", self._copies[source]), axis))
         vector = op.joined(*parts)

@@ -30,11 +30,6 @@ class Sizes:
         shape = self._shapes.get(x, ())
         return shape[axis] if -len(shape) <= axis < len(shape) else None
 
-    def fixed_shape(self, x: ir.Value) -> ir.Shape | None:
-        if x not in self._shapes:
-            return None
-        return ir.Shape([size if isinstance(size, int) else None for size in self._shapes[x]])
-
     def constant(self, x: ir.Value | None) -> ir.TensorProtocol | None:
         return None if x is None or x in self._defaults else ir.convenience.get_const_tensor(x)
 
@@ -93,9 +88,7 @@ def _inferred_from_inputs(model: ir.Model) -> dict[ir.Value, tuple[Size, ...]]:
     inferred = {x: x.shape for x in declared}
     for x, shape in declared.items():
         x.shape = shape
-    for graph in graphs:
-        weights = (x for x in graph.initializers.values() if x not in declared)
-        inferred |= {x: x.const_value.shape for x in weights if x.const_value is not None}
+    inferred |= {x: x.shape for graph in graphs for x in graph.initializers.values()}
     return {x: tuple(map(_size, shape)) for x, shape in inferred.items() if shape is not None}
 
 
