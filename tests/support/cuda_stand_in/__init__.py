@@ -65,13 +65,14 @@ class StandIn:
     memory: int = 80 << 30  # of each card
     without: tuple[str, ...] = ()  # libraries that are not installed, such as "cudnn"
     fails_captures: bool = False  # when they end
+    downloads_zeros: bool = False  # and never stale bytes, which the host might take for a huge size
     trace: bool = False  # prints each kernel that is launched and each wait for a stream, with the stream
 
     @property
     def environment(self):
         """What to add to the environment of a process, as in `serve(path, env=gpu.environment)`."""
         folders = [str(self.libraries / name) for name in LIBRARIES if name not in self.without]
-        numbers = ("cards", "capability", "driver", "memory", "fails_captures", "trace")
+        numbers = ("cards", "capability", "driver", "memory", "fails_captures", "downloads_zeros", "trace")
         return {
             "LD_LIBRARY_PATH": os.pathsep.join(folders),
             "CUDA_STAND_IN_LEDGER": str(self.ledger),

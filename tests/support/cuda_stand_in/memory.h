@@ -77,6 +77,14 @@ inline bool is_still(Kind kind, const char* address, size_t size) {
   return false;
 }
 
+inline void transfer(const Block& to, const Block& from, size_t size) {
+  if (from.kind == kDevice && to.kind != kDevice && setting("CUDA_STAND_IN_DOWNLOADS_ZEROS", 0)) {
+    std::memset(to.bytes, 0, size);
+  } else {
+    std::memmove(to.bytes, from.bytes, size);
+  }
+}
+
 inline Error copy(Stream& stream, char* target, const char* source, size_t size, Direction direction) {
   if (account().ledger->is_poisoned.exchange(0)) return sticky_error = kIllegalAddress;
   if (!size) return kSuccess;
@@ -98,12 +106,12 @@ inline Error copy(Stream& stream, char* target, const char* source, size_t size,
       return enqueue(stream, [to, staged = std::string(source, size)] { staged.copy(to.bytes, staged.size()); });
     }
     stream.finish();
-    std::memmove(to.bytes, from.bytes, size);
+    transfer(to, from, size);
     return kSuccess;
   }
   return enqueue(stream, [=] {
     if (is_still(to.kind, target, size) && is_still(from.kind, source, size)) {
-      std::memmove(locate(target).bytes, locate(source).bytes, size);
+      transfer(locate(target), locate(source), size);
     }
   });
 }
