@@ -131,9 +131,10 @@ class Rule:
 @contextlib.contextmanager
 def unusable_as_refusal(*also: type[Exception]) -> Iterator[None]:
     """Such as one stride for two axes. The framework would refuse it too, unless the rule is at fault."""
+    caught = (ArithmeticError, LookupError, MemoryError, TypeError, ValueError, *also)
     try:
         yield
-    except (ArithmeticError, LookupError, MemoryError, TypeError, ValueError, *also) as error:
+    except caught as error:
         raise Unsupported(f"has operands or attributes that its rule cannot use ({error!r:.120})") from error
 
 
