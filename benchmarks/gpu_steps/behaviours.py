@@ -25,11 +25,14 @@ INDEXING = {
     "ScatterND": "c = Cast<to = 1>(i) new = Concat<axis = 1>(c, c, c) y = ScatterND(x, i, new)",
 }
 INDICES = {"fed": "i = Cast<to = 7>(at)", "computed": "product = MatMul(at, one) i = Cast<to = 7>(product)"}
+STREAMS = {"left": "one", "right": "another"}  # of the nodes that make these values
 _FEATURES = "a = Conv<pads = [1, 1, 1, 1]>(x, filter) b = Relu(a) c = GlobalAveragePool(b) d = Flatten(c)"
 NETWORKS = {
     "whole": f"{_FEATURES} e = MatMul(d, matrix) y = Tanh(e)",
     "with-a-data-dependent-end": f"{_FEATURES} e = MatMul(d, matrix) f = Floor(e) g = Relu(f) h = NonZero(g)"
     " i = Cast<to = 1>(h) j = ReduceL1<keepdims = 0>(i) k = Sub(j, j) y = Add(e, k)",
+    "on-streams": f"{_FEATURES} left = MatMul(d, matrix) e = Sin(d) right = MatMul(e, matrix)"
+    " y = Sub(left, right)",
 }
 
 
@@ -37,6 +40,9 @@ def _model(graph: str, **weights: Any) -> bytes:
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
     for name, array in weights.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(array), name))
+    for node in model.graph.node:
+        if stream := STREAMS.get(node.output[0]):
+            node.metadata_props.add(key="graphferry.stream", value=stream)
     return model.SerializeToString()
 
 
@@ -92,7 +98,7 @@ def _in_turn(name: str, captures: bool, threads: int, trial: Trial) -> None:
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(call_often, range(threads)))
-    if captures and trial.device == "cuda":
+    if captures and trial.device == "cuda" and name != "on-streams":
         assert ours.captures_graphs, "the answers are right, but no graph was replayed"
 
 

@@ -43,4 +43,5 @@ def check_kernels(report: Report, settings: Settings, host: Host, draws: int = D
 
 
 def run(report: Report, settings: Settings) -> None:
-    check_kernels(report, settings, build_host(library_file(), settings.work))
+    if chosen_ops(settings):
+        check_kernels(report, settings, build_host(library_file(), settings.work))

@@ -1,6 +1,7 @@
 """ResNet-50 and MiniLM served at concurrency 32, against onnxruntime's own time on batches of 32."""
 
 import multiprocessing
+import re
 import shutil
 import sys
 import tempfile
@@ -94,8 +95,8 @@ def _pool(processes: int) -> ProcessPoolExecutor:
 
 def time_server(
     file: Path, feeds: Feeds, expected: np.ndarray, graphs: bool, seconds: float
-) -> tuple[float, float]:
-    """Return its time for as many calls as the batch has rows, and the mean rows of its runs."""
+) -> tuple[float, float, str]:
+    """Return its time for a call of each row, the mean rows of its runs, and its warnings."""
     shares = [
         ({name: x[i::CLIENTS] for name, x in feeds.items()}, expected[i::CLIENTS]) for i in range(CLIENTS)
     ]
@@ -114,7 +115,8 @@ def time_server(
                 if failed := [level for level in levels if level.failures]:
                     raise RuntimeError(f"calls failed: {failed[0].failures} {failed[0].first_failure or ''}")
             rows, runs = (metric(server, f"graphferry_batch_rows_{total}") for total in ("sum", "count"))
-    return CONCURRENCY / sum(level.calls_per_second for level in levels), rows / runs
+            warnings = " ".join(re.findall(r"WARNING (.*)", server.log))  # as when a capture fails
+    return CONCURRENCY / sum(level.calls_per_second for level in levels), rows / runs, warnings[:500]
 
 
 def _alone(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -131,11 +133,11 @@ def compare(report: Report, name: str, file: Path, seconds: float = SECONDS) -> 
     with report.attempt(f"{name} in onnxruntime"):
         own = _alone(time_onnxruntime, file, feeds, False, False, seconds / 2)
     for graphs in (True, False):
-        way, cells = "with" if graphs else "without", ["FAILED", "", "", "FAILED", "FAILED"]
+        way, cells = "with" if graphs else "without", ["FAILED", "", "", "FAILED", "FAILED", ""]
         if own:
             cells[3] = f"{1e3 * own:.2f}"
         with report.attempt(f"{name} served, {way} graphs"):
-            served, rows = time_server(file, feeds, expected, graphs, seconds)
+            served, rows, cells[5] = time_server(file, feeds, expected, graphs, seconds)
             cells[:3] = f"{1e3 * served:.2f}", f"{rows:.1f}", f"{served / own:.2f}" if own else ""
         with report.attempt(f"{name} in onnxruntime, on the card, {way} graphs"):
             cells[4] = f"{1e3 * _alone(time_onnxruntime, file, feeds, True, graphs, seconds / 2):.2f}"
@@ -158,7 +160,8 @@ def run(report: Report, settings: Settings) -> None:
         return
     title = f"Served at concurrency {CONCURRENCY}: ms for {CONCURRENCY} rows, in float32 without TF32"
     served = ["Served", "Mean batch", f"Ratio to `run` (aim: {AIM})"]
-    report.table(title, "Model", "Graphs", *served, "onnxruntime's `run`", "The same with no copies")
+    alone = ["onnxruntime's `run`", "The same with no copies"]
+    report.table(title, "Model", "Graphs", *served, *alone, "The server's warnings")
     for name, file in files.items():
         with report.attempt(name):
             compare(report, name, file.result())

@@ -37,6 +37,16 @@ def test_answers_are_judged_and_blamed_even_after_a_dead_context(gpu, tmp_path):
     assert text.endswith("| machine | passed |\n| answers | FAILED |\n") and done.returncode == 1
 
 
+@pytest.mark.on_gpu
+def test_the_cases_of_graphs_and_streams_do_replay(gpu, tmp_path):
+    behaviours = step("behaviours")
+    behaviours._assert_close = lambda *_: None
+    for case in behaviours.behaviours():
+        if case.family == "four-threads" and case.member.endswith("graphs"):
+            case.check(step("cases").Trial("cuda", tmp_path))
+    assert gpu.counts().replays > 100 and gpu.counts().misuses == 0
+
+
 def test_a_crash_costs_one_case():
     Verdict = step("judging").Verdict
     verdicts = step("answers").verdicts(
@@ -85,4 +95,4 @@ def test_a_served_model_is_timed_beside_onnxruntime(gpu, tmp_path, monkeypatch):
     file = write_model(tmp_path / "copy.onnx", "g (float[N, 2] x) => (float[N, 2] y) { y = Identity(x) }")
     step("serving_speed").compare(report, "copy", file, seconds=0.05)
     assert report.failures == {}
-    assert re.fullmatch(r"(\| copy \| with(out)? \|( [\d.]+ \|){5}\n){2}", settings.report.read_text())
+    assert re.fullmatch(r"(\| copy \| with(out)? \|( [\d.]+ \|){5}.*\n){2}", settings.report.read_text())
