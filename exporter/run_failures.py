@@ -8,9 +8,11 @@ import onnx_ir
 
 from graphferry.ir.onnx.emit.graph import source_operator
 from graphferry.ir.operator import Operator
-from graphferry.runtime.errors import RuntimeFailure
+from graphferry.runtime.errors import PROBE_SUFFIX, RuntimeFailure
 
-_RUNNING = re.compile(r"while running (\w+) node\. Name:'(.*?)' Status Message", re.DOTALL)
+_RUNNING = re.compile(
+    rf"while running (\w+) node\. Name:'(.*?)(?:{re.escape(PROBE_SUFFIX)}\d+)?' Status Message", re.DOTALL
+)
 
 
 class NodeSources:
