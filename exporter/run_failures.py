@@ -11,7 +11,7 @@ from graphferry.ir.operator import Operator
 from graphferry.runtime.errors import PROBE_SUFFIX, RuntimeFailure
 
 _RUNNING = re.compile(
-    rf"while running (\w+) node\. Name:'(.*?)(?:{re.escape(PROBE_SUFFIX)}\d+)?' Status Message", re.DOTALL
+    rf"while running (\w+) node\. Name:'(.*?)(?:{PROBE_SUFFIX}\d+)*' Status Message", re.DOTALL
 )
 
 

@@ -131,7 +131,14 @@ class Rule:
 @contextlib.contextmanager
 def unusable_as_refusal(*also: type[Exception]) -> Iterator[None]:
     """Such as one stride for two axes. The framework would refuse it too, unless the rule is at fault."""
-    caught = (ArithmeticError, LookupError, MemoryError, TypeError, ValueError, *also)
+    caught: tuple[type[Exception], ...] = (
+        ArithmeticError,
+        LookupError,
+        MemoryError,
+        TypeError,
+        ValueError,
+        *also,
+    )
     try:
         yield
     except caught as error:
