@@ -43,7 +43,8 @@ def test_hostile_requests_stay_in_bounds(suite, sanitized):
 def test_kernels_that_copy_from_or_to_the_host_refuse_to_be_captured(sanitized):
     host = Host(*sanitized("address").command, EMULATE_CAPTURE="1")
     suites = [suite for suite in SUITES.values() if suite.cuda]
-    errors = {suite.op: host.run(suite.op, CUDA, [suite.drawn(0)])[0].error for suite in suites}
+    replies = {suite.op: host.run(suite.op, CUDA, [*map(suite.drawn, range(4))]) for suite in suites}
+    errors = {op: "".join(reply.error for reply in each) for op, each in replies.items()}
     refusing = {op for op, error in errors.items() if error}
     uploading = {"CombinedNms", "DistributeFpnProposals", "ViterbiDecode"}
     assert refusing == uploading | {suite.op for suite in suites if suite.waits}

@@ -13,7 +13,7 @@ import re
 from graphferry import custom_ops
 from support.native_host import execute
 
-_CALLED = "cudaLaunchKernel|cudaMemcpyAsync|cudaStreamSynchronize"  # by graphferry/cuda.h
+_CALLED = "cudaLaunchKernel|cudaMemcpyAsync|cudaStreamIsCapturing|cudaStreamSynchronize"  # by cuda.h
 _EXPORTED = "RegisterCustomOps"
 
 
