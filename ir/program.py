@@ -10,7 +10,6 @@ import contextlib
 import copy
 import os
 import secrets
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,9 +38,10 @@ def names_of(references: Reference | Iterable[Reference]) -> list[str]:
     return [name_of(reference) for reference in many]
 
 
-def _own_name(program: Program, name: str) -> str:
+def own_name(program: Program, name: str) -> str:
+    """Return the name of `program[name]`, without the cost of finding a loaded program's types."""
     outputs = dict(program.outputs)
-    meant = outputs.get(name) or program.canonical_name(name)
+    meant = name if name in program else outputs.get(name) or program.canonical_name(name)
     if meant not in program:
         raise GraphferryError(f"the program has no variable {name!r}.{suggest(name, [*outputs, *program])}")
     return meant
@@ -192,13 +192,11 @@ class Program:
     def __getitem__(self, reference: Reference) -> Variable:
         """Return a variable by its own name, else by an output's or by any spelling of its framework's."""
         name = name_of(reference)
-        variable = self._variables[name if name in self._variables else _own_name(self, name)]
-        if self._builder_state.preparation and not (variable.is_data or variable.persistable):
-            # A user may ask for the type next. Our own passes need no more than the file recorded.
-            caller = sys._getframe(1).f_globals.get("__name__", "")
-            if not caller.startswith("graphferry."):
-                self._prepare_for_building()
-        return variable
+        if name in self._variables:
+            return self._variables[name]
+        meant = own_name(self, name)
+        self._prepare_for_building()
+        return self._variables[meant]
 
     def __str__(self) -> str:
         from graphferry.ir.text import to_text

@@ -16,7 +16,7 @@ from graphferry.ir.passes.likely_outputs import ask_for_outputs
 from graphferry.ir.passes.liveness import Liveness
 from graphferry.ir.passes.single_assignment import SingleAssignment
 from graphferry.ir.passes.supply import Asked, refuse_unsupplied
-from graphferry.ir.program import Output, Program
+from graphferry.ir.program import Output, Program, own_name
 from graphferry.ir.report import PruneReport
 from graphferry.ir.types import Array, Kind, Type, as_array
 from graphferry.ir.variable import Variable
@@ -46,7 +46,7 @@ def prune(
     if not output_names:
         raise GraphferryError(ask_for_outputs(program))
     input_names = as_dense(program, inputs or ())
-    fed = [program[name].name for name in input_names]
+    fed = [own_name(program, name) for name in input_names]
     bound = bound_values(program, bind)
     fetched = [output_variable(program, name) for name in output_names]
 
@@ -115,7 +115,7 @@ def as_dense(program: Program, names: Sequence[str]) -> list[str]:
 def bound_values(program: Program, bind: Mapping[str, Any]) -> dict[str, Array]:
     bound = {}
     for spelling, value in bind.items():
-        name = program[spelling].name
+        name = own_name(program, spelling)
         bound[name] = bound_value(program[name], value)
     return bound
 

@@ -199,6 +199,21 @@ def test_the_host_waits_for_what_a_branch_or_a_loop_reads_from_the_gpu(gpu):
 
 
 @pytest.mark.on_gpu
+def test_a_sequence_is_not_divided_between_the_sides(gpu):
+    text = """
+        g (float[N, 2, 2] x, bool c) => (float[N, 2, 2] y) <int64 first = {0}> {
+            moved = Concat <axis = 0> (x)
+            list = SequenceConstruct(moved)
+            y = If(c) <
+                then_branch = t () => (float[N, 2, 2] item) { item = SequenceAt(list, first) },
+                else_branch = e () => (float[N, 2, 2] same) { same = Abs(moved) }>
+        }"""
+    x = np.float32([[[1, 2], [3, 4]]])
+    Runner(model_of(text, in_cpu_scope=["item"]), ON_CUDA).run(None, {"x": x, "c": np.array(True)})
+    assert gpu.counts().misuses == 0
+
+
+@pytest.mark.on_gpu
 @pytest.mark.parametrize("divisor", ["three", "folded"])
 def test_the_host_and_the_gpu_may_share_a_constant_across_a_branch(divisor):
     text = f"""

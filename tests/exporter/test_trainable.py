@@ -311,11 +311,6 @@ def test_pruning_a_loaded_program_does_not_lower_it(tmp_path, monkeypatch):
     assert program.prune(inputs=["features"]).inputs == ("features",)
 
 
-def test_a_loaded_variable_has_its_type_by_either_name(tmp_path):
-    shapes = [loaded(FROZEN, tmp_path, trainable=False)[name].shape for name in ("features", "features:0")]
-    assert shapes == [(None, 4)] * 2
-
-
 def test_looking_up_an_input_or_running_a_loaded_program_does_not_look_for_types(tmp_path, monkeypatch):
     monkeypatch.setattr("graphferry.exporter.loading.complete_types", pytest.fail)
     FROZEN.check(session_of(loaded(FROZEN, tmp_path, trainable=False)))

@@ -7,6 +7,7 @@ from graphferry.runtime.cuda.placement.downloads import order_downloads
 from graphferry.runtime.cuda.placement.holding import hold_places
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host, release_from_host
 from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.sequences import keep_sequences_together
 from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "hold_places",
     "is_on_host",
     "keep_on_host",
+    "keep_sequences_together",
     "keep_strings_on_host",
     "order_downloads",
     "reads_on_host",

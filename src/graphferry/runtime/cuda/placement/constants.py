@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
-from graphferry.runtime.cuda.placement.operands import FEW_ELEMENTS, reads_on_host
+from graphferry.runtime.cuda.placement.operands import FEW_ELEMENTS, is_tensor, reads_on_host
 
 _NEVER_FOLDED = ("Bernoulli", "DequantizeLinear", "Dropout", "Multinomial", "Random")  # how their names begin
 
@@ -43,7 +43,7 @@ def fold_in_subgraphs(model: ir.Model) -> None:
     for graph in model.graph.subgraphs():
         for value, uses in _from_outside(graph, constants).items():
             on_host = [use for use in uses if is_on_host(use[0]) or reads_on_host(*use)]
-            if on_host and isinstance(value.type, ir.TensorType) and value.dtype != ir.DataType.STRING:
+            if on_host and is_tensor(value):
                 keep_on_host(graphs.copy_for(value, on_host, graph))
 
 

@@ -16,7 +16,7 @@ from graphferry.runtime.cuda.graphs import subgraphs
 from graphferry.runtime.cuda.placement.constants import constants_of
 from graphferry.runtime.cuda.placement.marks import is_in_a_scope, is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.minimum_cut import Edge, source_side
-from graphferry.runtime.cuda.placement.operands import FEW_ELEMENTS, reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.operands import FEW_ELEMENTS, is_tensor, reads_on_host, writes_on_host
 
 _HOST, _GPU = "host", "gpu"
 
@@ -52,7 +52,9 @@ def save_copies(model: ir.Model) -> None:
     edges: list[Edge] = []
     for value, route in routes.items():
         if value is not None and value not in constants:
-            edges += _copy_edges(route, route.repeats * (1 if is_small(value) else _LARGE_COPY))
+            edges += _copy_edges(
+                route, route.repeats * (1 if is_tensor(value) and is_small(value) else _LARGE_COPY)
+            )
     for place in source_side(edges, _HOST, _GPU):
         if isinstance(place, ir.Node):
             keep_on_host(place)

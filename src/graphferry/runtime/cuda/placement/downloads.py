@@ -10,7 +10,7 @@ import onnx_ir as ir
 from graphferry.runtime.cuda import graphs
 from graphferry.runtime.cuda.placement.constants import constants_of
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
-from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host
+from graphferry.runtime.cuda.placement.operands import comes_from_host, is_tensor, reads_on_host
 
 
 def order_downloads(model: ir.Model) -> None:
@@ -34,22 +34,20 @@ def _visit(graph: ir.Graph, constants: set[ir.Value]) -> None:
 
 
 def _taken_on_the_gpu(state: ir.Value) -> ir.Value:
-    """The provider may move a reader of a loop's state to the host too, if that also reads a size."""
     uses = state.uses()
-    readers = [use.node for use in uses]
-    may_reach_host = any(map(_is_on_host, uses)) or any(comes_from_host(x) for y in readers for x in y.inputs)
-    return graphs.copy_for(state, uses).outputs[0] if may_reach_host and _is_tensor(state) else state
+    may_reach_host = (
+        any(map(_is_on_host, uses))
+        or any(comes_from_host(x) for use in uses for x in use.node.inputs)  # The provider may move it there.
+        or not (uses or state.is_graph_output())  # onnxruntime keeps there what nothing reads.
+    )
+    return graphs.copy_for(state, uses).outputs[0] if may_reach_host and is_tensor(state) else state
 
 
 def _download_for_subgraphs(value: ir.Value) -> None:
     uses = [use for use in value.uses() if use.node.graph is not value.graph and _is_on_host(use)]
-    if uses and _is_tensor(value):
+    if uses and is_tensor(value):
         keep_on_host(graphs.copy_for(value, uses))
 
 
 def _is_on_host(use: graphs.Use) -> bool:
     return is_on_host(use[0]) or reads_on_host(*use)
-
-
-def _is_tensor(value: ir.Value) -> bool:
-    return isinstance(value.type, ir.TensorType) and value.dtype != ir.DataType.STRING
