@@ -72,17 +72,27 @@ Error cudaGetDeviceProperties(char* properties, int card) {
 Error cudaDeviceGetAttribute(int* value, int attribute, int card) {
   return describe(card, [&] {
     switch (attribute) {
-      case 5: return *value = kGridWidth;
+      case 5:
+        return *value = kGridWidth;
       case 6:
-      case 7: return *value = kGridHeight;
-      case 8: return *value = kSharedBytes;
-      case 10: return *value = kWarp;
-      case 16: return *value = kProcessors;
-      case 39: return *value = kProcessorThreads;
-      case 75: return *value = capability() / 10;
-      case 76: return *value = capability() % 10;
-      case 97: return *value = kMostSharedBytes;
-      default: return *value = kBlockThreads;
+      case 7:
+        return *value = kGridHeight;
+      case 8:
+        return *value = kSharedBytes;
+      case 10:
+        return *value = kWarp;
+      case 16:
+        return *value = kProcessors;
+      case 39:
+        return *value = kProcessorThreads;
+      case 75:
+        return *value = capability() / 10;
+      case 76:
+        return *value = capability() % 10;
+      case 97:
+        return *value = kMostSharedBytes;
+      default:
+        return *value = kBlockThreads;
     }
   });
 }

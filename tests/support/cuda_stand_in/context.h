@@ -66,19 +66,28 @@ struct Explanation {
 
 inline Explanation explain(Error error) {
   switch (error) {
-    case kSuccess: return {"cudaSuccess", "no error"};
-    case kInvalidValue: return {"cudaErrorInvalidValue", "invalid argument"};
-    case kOutOfMemory: return {"cudaErrorMemoryAllocation", "out of memory"};
-    case kInvalidConfiguration: return {"cudaErrorInvalidConfiguration", "invalid configuration argument"};
+    case kSuccess:
+      return {"cudaSuccess", "no error"};
+    case kInvalidValue:
+      return {"cudaErrorInvalidValue", "invalid argument"};
+    case kOutOfMemory:
+      return {"cudaErrorMemoryAllocation", "out of memory"};
+    case kInvalidConfiguration:
+      return {"cudaErrorInvalidConfiguration", "invalid configuration argument"};
     case kInsufficientDriver:
       return {"cudaErrorInsufficientDriver", "CUDA driver version is insufficient for CUDA runtime version"};
-    case kNoDevice: return {"cudaErrorNoDevice", "no CUDA-capable device is detected"};
-    case kInvalidDevice: return {"cudaErrorInvalidDevice", "invalid device ordinal"};
+    case kNoDevice:
+      return {"cudaErrorNoDevice", "no CUDA-capable device is detected"};
+    case kInvalidDevice:
+      return {"cudaErrorInvalidDevice", "invalid device ordinal"};
     case kNoKernelImage:
       return {"cudaErrorNoKernelImageForDevice", "no kernel image is available for execution on the device"};
-    case kInvalidHandle: return {"cudaErrorInvalidResourceHandle", "invalid resource handle"};
-    case kIllegalState: return {"cudaErrorIllegalState", "the operation cannot be performed in the present state"};
-    case kIllegalAddress: return {"cudaErrorIllegalAddress", "an illegal memory access was encountered"};
+    case kInvalidHandle:
+      return {"cudaErrorInvalidResourceHandle", "invalid resource handle"};
+    case kIllegalState:
+      return {"cudaErrorIllegalState", "the operation cannot be performed in the present state"};
+    case kIllegalAddress:
+      return {"cudaErrorIllegalAddress", "an illegal memory access was encountered"};
     case kNotWhileCapturing:
       return {"cudaErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"};
     case kCaptureInvalidated:

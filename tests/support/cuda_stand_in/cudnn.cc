@@ -47,7 +47,8 @@ int cudnnGetTensorNdDescriptor(void*, int, int* type, int* rank, int* sizes, int
   return 0;
 }
 
-int cudnnGetRNNWeightParams(void*, void*, int, size_t, void* weights, int, void*, void** matrix, void*, void** bias) {
+int cudnnGetRNNWeightParams(void*, void*, int, size_t, void* weights, int, void*, void** matrix, void*,
+                            void** bias) {
   if (matrix) *matrix = weights;
   if (bias) *bias = weights;
   return 0;
@@ -80,7 +81,8 @@ struct Algorithm {
   int determinism, math, reserved[3];
 };
 
-int cudnnGetConvolutionForwardAlgorithm_v7(void*, void*, void*, void*, void*, int, int* found, Algorithm* best) {
+int cudnnGetConvolutionForwardAlgorithm_v7(void*, void*, void*, void*, void*, int, int* found,
+                                           Algorithm* best) {
   stand_in_count(kSearches);
   stand_in_count(kPlans);
   *found = 1;
@@ -88,8 +90,8 @@ int cudnnGetConvolutionForwardAlgorithm_v7(void*, void*, void*, void*, void*, in
   return 0;
 }
 
-int cudnnFindConvolutionForwardAlgorithmEx(void*, void*, void*, void*, void*, void*, void*, void*, int, int* found,
-                                           Algorithm* best, void*, size_t) {
+int cudnnFindConvolutionForwardAlgorithmEx(void*, void*, void*, void*, void*, void*, void*, void*, int,
+                                           int* found, Algorithm* best, void*, size_t) {
   return cudnnGetConvolutionForwardAlgorithm_v7(nullptr, nullptr, nullptr, nullptr, nullptr, 1, found, best);
 }
 }

@@ -50,12 +50,14 @@ Error cudaLaunchKernel(const void* kernel, Extent grid, Extent block, void**, si
   });
 }
 
-Error __cudaLaunchKernel(const void* kernel, Extent grid, Extent block, void** arguments, size_t bytes, Stream* handle) {
+Error __cudaLaunchKernel(const void* kernel, Extent grid, Extent block, void** arguments, size_t bytes,
+                         Stream* handle) {
   return cudaLaunchKernel(kernel, grid, block, arguments, bytes, handle);
 }
 
 Error cudaLaunchKernelExC(const Launch* launch, const void* kernel, void** arguments) {
-  return cudaLaunchKernel(kernel, launch->grid, launch->block, arguments, launch->shared_bytes, launch->stream);
+  return cudaLaunchKernel(kernel, launch->grid, launch->block, arguments, launch->shared_bytes,
+                          launch->stream);
 }
 
 // For a call of cuBLAS or cuDNN that computes. It returns their EXECUTION_FAILED when the context is dead.
@@ -71,7 +73,8 @@ Error cudaFuncGetAttributes(char* attributes, const void*) {
   return has_kernel_image() ? kSuccess : last_error = kNoKernelImage;
 }
 
-Error cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int, size_t, unsigned) {
+Error cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int, size_t,
+                                                             unsigned) {
   *blocks = 2;
   return kSuccess;
 }
@@ -83,7 +86,9 @@ void** __cudaRegisterFatBinary(void*) {
   return &handle;
 }
 
-void __cudaRegisterFunction(void**, const void* kernel, char*, const char* name) { kernel_names[kernel] = name; }
+void __cudaRegisterFunction(void**, const void* kernel, char*, const char* name) {
+  kernel_names[kernel] = name;
+}
 
 Error __cudaGetKernel(const void** handle, const void* kernel) {
   *handle = kernel;

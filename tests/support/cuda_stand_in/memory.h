@@ -33,7 +33,8 @@ inline Block locate(const char* address) {
 }
 
 inline char* map_pages(size_t size, int protection) {
-  return static_cast<char*>(mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  return static_cast<char*>(
+      mmap(nullptr, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 }
 
 inline Error allocate(char** address, size_t size, Kind kind) {
@@ -58,7 +59,8 @@ inline Error release(char* address, Kind kind, bool unmaps = true) {
     if (!address) return kSuccess;
     if (Error error = forbid_in_capture("memory is freed during a capture")) return error;
     auto found = blocks.find(address);
-    if (found == blocks.end() || found->second.kind != kind) return misuse(kInvalidValue, "a bad address is freed");
+    if (found == blocks.end() || found->second.kind != kind)
+      return misuse(kInvalidValue, "a bad address is freed");
     finish_everything();
     const Block& block = found->second;
     if (unmaps) munmap(block.bytes, block.size);
@@ -90,11 +92,14 @@ inline Error copy(Stream& stream, char* target, const char* source, size_t size,
   if (!size) return kSuccess;
   Block to = locate(target), from = locate(source);
   auto actual = Direction((from.kind == kDevice) * 2 + (to.kind == kDevice));
-  if (direction != kAnyDirection && direction != actual) return misuse(kInvalidValue, "a copy in the wrong direction");
-  if (size > to.size || size > from.size) return misuse(kInvalidValue, "a copy past the end of an allocation");
+  if (direction != kAnyDirection && direction != actual)
+    return misuse(kInvalidValue, "a copy in the wrong direction");
+  if (size > to.size || size > from.size)
+    return misuse(kInvalidValue, "a copy past the end of an allocation");
   bool crosses = actual == kHostToDevice || actual == kDeviceToHost;
   bool is_pageable = to.kind == kPageable || from.kind == kPageable;
-  if (stream.capture && is_pageable) return invalidate(*stream.capture, "a copy of pageable memory during a capture");
+  if (stream.capture && is_pageable)
+    return invalidate(*stream.capture, "a copy of pageable memory during a capture");
   if (crosses) {
     count(actual == kHostToDevice ? kUploads : kDownloads);
     count(actual == kHostToDevice ? kUploadBytes : kDownloadBytes, size);
@@ -103,7 +108,8 @@ inline Error copy(Stream& stream, char* target, const char* source, size_t size,
   }
   if (is_pageable) {  // CUDA is done with such memory when the call returns.
     if (to.kind == kDevice) {
-      return enqueue(stream, [to, staged = std::string(source, size)] { staged.copy(to.bytes, staged.size()); });
+      return enqueue(stream,
+                     [to, staged = std::string(source, size)] { staged.copy(to.bytes, staged.size()); });
     }
     stream.finish();
     transfer(to, from, size);
@@ -184,10 +190,11 @@ Error cudaMemcpy(char* target, const char* source, size_t size, Direction direct
   });
 }
 
-Error cudaMemcpy2DAsync(char* target, size_t target_pitch, const char* source, size_t source_pitch, size_t width,
-                        size_t rows, Direction direction, Stream* handle) {
+Error cudaMemcpy2DAsync(char* target, size_t target_pitch, const char* source, size_t source_pitch,
+                        size_t width, size_t rows, Direction direction, Stream* handle) {
   for (size_t row = 0; row < rows; ++row) {
-    Error error = cudaMemcpyAsync(target + row * target_pitch, source + row * source_pitch, width, direction, handle);
+    Error error =
+        cudaMemcpyAsync(target + row * target_pitch, source + row * source_pitch, width, direction, handle);
     if (error) return error;
   }
   return kSuccess;

@@ -85,7 +85,8 @@ Error on_stream(Stream* handle, Body body) {
     if (is_default(handle)) {
       for (Stream* stream : streams) {
         if (!stream->is_blocking) continue;
-        if (stream->capture) return invalidate(*stream->capture, "the default stream is used during a capture");
+        if (stream->capture)
+          return invalidate(*stream->capture, "the default stream is used during a capture");
         stream->finish();
       }
       return body(default_stream);
@@ -190,7 +191,9 @@ Error cudaEventRecord(Event* event, Stream* handle) {
   });
 }
 
-Error cudaEventRecordWithFlags(Event* event, Stream* handle, unsigned) { return cudaEventRecord(event, handle); }
+Error cudaEventRecordWithFlags(Event* event, Stream* handle, unsigned) {
+  return cudaEventRecord(event, handle);
+}
 
 Error cudaEventSynchronize(Event* event) {
   return call([&] {
