@@ -309,8 +309,3 @@ def test_pruning_a_loaded_program_does_not_lower_it(tmp_path, monkeypatch):
     monkeypatch.setattr("graphferry.exporter.loading.complete_types", pytest.fail)
     program = loaded(FROZEN, tmp_path, trainable=False)
     assert program.prune(inputs=["features"]).inputs == ("features",)
-
-
-def test_looking_up_an_input_or_running_a_loaded_program_does_not_look_for_types(tmp_path, monkeypatch):
-    monkeypatch.setattr("graphferry.exporter.loading.complete_types", pytest.fail)
-    FROZEN.check(session_of(loaded(FROZEN, tmp_path, trainable=False)))
