@@ -14,6 +14,7 @@ from graphferry.custom_ops.declaration import DOMAIN
 
 Use = tuple[ir.Node, int]  # a reader, and which of its inputs
 
+FEW_ELEMENTS = 4096
 _BODY = "body"  # how the overload of a custom op's body begins
 _DECLARED_SHAPE = "graphferry.declared_shape"
 
@@ -30,6 +31,8 @@ def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
     if result.functions:
         passes.InlinePass(lambda function: not _may_have_kernel(function, libraries))(result)
     result.graph.sort()
+    _store_in_subgraphs(result)
+    _name_apart(result)
     for value in _values(result):
         value.meta[_DECLARED_SHAPE] = value.shape
     passes.ShapeInferencePass(check_type=False, strict_mode=False)(result)
@@ -39,6 +42,7 @@ def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
 def serialized(model: ir.Model) -> bytes:
     """Write only the shapes that the file declared: onnxruntime would trust ours, and callers see some."""
     _name_apart(model)
+    passes.NameFixPass()(model)  # for the nodes
     inferred = {value: value.shape for value in _values(model) if _DECLARED_SHAPE in value.meta}
     try:
         for value in inferred:
@@ -76,6 +80,16 @@ def subgraphs(node: ir.Node) -> list[ir.Graph]:
     return [x.as_graph() for x in node.attributes.values() if x.type == ir.AttributeType.GRAPH]
 
 
+def read_from_outside(graph: ir.Graph) -> dict[ir.Value, list[Use]]:
+    """Return the values of the graphs around it that a subgraph's own nodes read."""
+    found: dict[ir.Value, list[Use]] = {}
+    for node in graph:
+        for position, value in enumerate(node.inputs):
+            if value is not None and value.graph is not graph:
+                found.setdefault(value, []).append((node, position))
+    return found
+
+
 def copy_for(value: ir.Value, uses: Collection[Use], graph: ir.Graph | None = None) -> ir.Node:
     """Let these readers have a copy of a tensor, made in `graph` or else in its own.
 
@@ -94,6 +108,19 @@ def copy_for(value: ir.Value, uses: Collection[Use], graph: ir.Graph | None = No
     return copy
 
 
+def _store_in_subgraphs(model: ir.Model) -> None:
+    """Give each its own copy of small constants. Inference sees no others, and placement needs them there."""
+    for graph in model.graph.subgraphs():
+        for value, uses in read_from_outside(graph).items():
+            may_be_replaced = value.is_graph_input() and model.ir_version >= 4
+            tensor = None if may_be_replaced else ir.convenience.get_const_tensor(value)
+            if tensor is not None and tensor.size <= FEW_ELEMENTS:
+                constant = ir.node("Constant", [], {"value": tensor})
+                graph[0].prepend(constant)
+                for reader, position in uses:
+                    reader.replace_input_with(position, constant.outputs[0])
+
+
 def _name_apart(model: ir.Model) -> None:
     """Each graph names its new values by itself, but none may share a name with one in a graph around it."""
     own = {*model.graph.inputs, *model.graph.outputs, *model.graph.initializers.values()}
@@ -104,7 +131,6 @@ def _name_apart(model: ir.Model) -> None:
         while value.name in taken:
             value.name = f"{value.name}.{number}"
         taken.add(value.name)
-    passes.NameFixPass()(model)  # for the nodes
 
 
 def _may_have_kernel(function: ir.Function, libraries: Collection[Path]) -> bool:

@@ -44,7 +44,6 @@ def _prepared(source: bytes | Path, options: Options) -> Prepared:
 
 
 def _place(model: ir.Model, options: Options) -> None:
-    placement.store_in_subgraphs(model)
     placement.keep_strings_on_host(model)
     gaps.keep_misfits_on_host(model)
     settled = set(filter(placement.is_on_host, model.graph.all_nodes()))

@@ -4,7 +4,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-_FEW = 4096
+from graphferry.runtime.cuda.graphs import FEW_ELEMENTS
+
 _SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
@@ -29,7 +30,7 @@ def is_integer(x: ir.Value) -> bool:
 def constant(x: ir.Value | None) -> Any:
     """Return the array of a small constant that no caller can override, or None."""
     tensor = None if x is None or x.is_graph_input() else ir.convenience.get_const_tensor(x)
-    return None if tensor is None or tensor.size > _FEW else tensor.numpy()
+    return None if tensor is None or tensor.size > FEW_ELEMENTS else tensor.numpy()
 
 
 def may_be_empty(x: ir.Value, axes: list[int] | None = None) -> bool:

@@ -1,7 +1,7 @@
 """Which nodes stay on the host, and how onnxruntime is told."""
 
 from graphferry.runtime.cuda.placement.annotations import CONFIG, annotated
-from graphferry.runtime.cuda.placement.constants import fold_in_subgraphs, store_in_subgraphs
+from graphferry.runtime.cuda.placement.constants import fold_in_subgraphs
 from graphferry.runtime.cuda.placement.copies import save_copies
 from graphferry.runtime.cuda.placement.downloads import order_downloads
 from graphferry.runtime.cuda.placement.holding import hold_places
@@ -23,6 +23,5 @@ __all__ = [
     "reads_on_host",
     "release_from_host",
     "save_copies",
-    "store_in_subgraphs",
     "writes_on_host",
 ]

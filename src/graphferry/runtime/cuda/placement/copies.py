@@ -12,22 +12,23 @@ from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
-from graphferry.runtime.cuda.graphs import subgraphs
+from graphferry.runtime.cuda.graphs import FEW_ELEMENTS, subgraphs
 from graphferry.runtime.cuda.placement.constants import constants_of
 from graphferry.runtime.cuda.placement.marks import is_in_a_scope, is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.minimum_cut import Edge, source_side
-from graphferry.runtime.cuda.placement.operands import FEW_ELEMENTS, is_tensor, reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.operands import is_tensor, reads_on_host, writes_on_host
 
 _HOST, _GPU = "host", "gpu"
 
 # These take about one step for each element.
 _LIGHT = """
-    Cast Compress Concat ConstantOfShape Expand Flatten Gather GatherElements GatherND Identity If Loop
-    Reshape ScatterElements ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
-    SequenceLength ConcatFromSequence Shape Size Slice Split Squeeze Tile Transpose Unsqueeze
-    Abs Add And ArgMax ArgMin Ceil Clip CumSum Div Equal Exp Floor Greater GreaterOrEqual IsInf IsNaN Less
-    LessOrEqual Log Max Min Mod Mul Neg NonZero Not Or Pad Pow Range Reciprocal ReduceMax ReduceMean ReduceMin
-    ReduceProd ReduceSum Round Sign Sqrt Sub Sum Where Xor
+    Abs Add And ArgMax ArgMin Cast Ceil Clip Compress Concat ConcatFromSequence ConstantOfShape Cos CumSum
+    Div Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND Greater GreaterOrEqual Identity If
+    IsInf IsNaN Less LessOrEqual Log Loop Max Min Mod Mul Neg NonZero Not Or Pad Pow Range Reciprocal
+    ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape
+    ReverseSequence Round ScatterElements ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase
+    SequenceInsert SequenceLength Shape Sigmoid Sign Sin Size Slice Split Sqrt Squeeze Sub Sum Tanh Tile
+    Transpose Trilu Unsqueeze Where Xor
 """.split()
 _FOR_THE_GPU = (None, ir.DataType.FLOAT16, ir.DataType.BFLOAT16)  # as dtypes
 

@@ -5,8 +5,6 @@ import onnx_ir as ir
 from graphferry.custom_ops.catalog import OPS
 from graphferry.runtime.cuda.placement.marks import is_on_host
 
-FEW_ELEMENTS = 4096
-
 _REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
 _SECOND = """
     CumSum Expand OneHot Reshape SequenceAt SequenceErase Split Squeeze Tile TopK Trilu Unsqueeze Upsample
