@@ -28,7 +28,7 @@ def all_of(conditions: Sequence[Variable], otherwise: str) -> Variable:
     faults = sum(counts[1:], counts[0])
     zero = fail_unless_zero(faults, builder.constant(0), otherwise)
     size = single("Unsqueeze", zero + faults + 1, [0])  # With `zero`, inference cannot refuse it first.
-    with scopes.changed(path=_on_one_line(otherwise)):  # On CUDA, a Gather out of range gives 0.
+    with scopes.changed(path=_on_one_line(otherwise)):  # for onnxruntime alone, whose CUDA Gather never fails
         return single("ReduceSum", single("Reshape", zero, size), keepdims=0)
 
 

@@ -8,6 +8,7 @@ from graphferry.runtime.cuda.checks import add_checks
 from graphferry.runtime.errors import PROBE_SUFFIX, InputsRejected
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
+from graphferry.runtime.sessions import simplified
 from support.onnx_models import floats, parsed
 from support.serving import http_call, serve, write_model
 
@@ -129,6 +130,18 @@ def test_indices_that_the_gpu_computes_are_checked_inside():
     _, input_checks, inside = checked("""
         g (float[N] x) => (float[N] y) { s = Softmax(x)  i = Cast<to=7>(s)  y = Gather(x, i) }""")
     assert (input_checks, inside) == (None, 1)
+
+
+def test_the_optimizer_keeps_an_operator_waiting_for_its_probe():
+    model, _, _ = checked("""
+        g (float[2] x, int64[2] n) => (int64[1, 2] y) <int64[2] row = {1, 2}> {
+            grown = Exp(x)
+            divisor = Cast<to=7>(grown)
+            dividend = Reshape(n, row)
+            y = Div(dividend, divisor)
+        }""")
+    graph = graphs.read(simplified(graphs.serialized(model), (), ())).graph
+    assert graph.outputs[0].producer().inputs[0].producer().inputs[1].producer().op_type == "Add"
 
 
 def test_a_loop_over_an_axis_needs_no_check():

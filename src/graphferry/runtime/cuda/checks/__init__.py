@@ -21,7 +21,7 @@ from graphferry.runtime.cuda.checks.inserting import insert
 from graphferry.runtime.cuda.checks.probes import PROBES, first_opset
 from graphferry.runtime.cuda.checks.sizes import Sizes
 
-# The fused kernel takes a negative token id, which a Gather counts from the end, as an offset into memory.
+# A Gather counts a negative token id from the end. The fused kernel does not, and on CUDA it does not fail.
 PASSES_OFF = ("EmbedLayerNormFusion",)
 
 

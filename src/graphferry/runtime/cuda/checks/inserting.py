@@ -29,7 +29,7 @@ def insert(op: Builder, node: ir.Node, result: ir.Value, bounds: Bounds) -> None
     delayed = op.after(result, x)
     delayed.type = x.type
     if x.shape is not None:
-        delayed.shape = ir.Shape([size if isinstance(size, int) else None for size in x.shape])
+        delayed.shape = _not_quite_fixed(x.shape)
     added_values = {value for added in op.nodes for value in added.outputs}
     for added in op.nodes[:-1]:
         if added.op_type != "Shape" or added.inputs[0] in added_values:  # A tensor is measured where it is.
@@ -43,6 +43,12 @@ def _position_to_delay(op: Builder, node: ir.Node) -> int:
     variables = [(i, x) for i, x in enumerate(node.inputs) if x is not None and op.sizes.constant(x) is None]
     indices = [i for i, x in variables if x.dtype in INDEX_TYPES]
     return [*indices, *(i for i, _ in variables), 0][0]
+
+
+def _not_quite_fixed(shape: ir.Shape) -> ir.Shape:
+    """onnxruntime would merge a Reshape of a fixed shape with one before it, and so forget the wait."""
+    sizes = [size if isinstance(size, int) else None for size in shape]
+    return ir.Shape([None, *sizes[1:]] if sizes and None not in sizes else sizes)
 
 
 def _without_a_copy(op: Builder, node: ir.Node, indices: ir.Value, bounds: Bounds) -> ir.Value:
