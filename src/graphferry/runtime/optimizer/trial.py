@@ -74,7 +74,8 @@ def failed_trial(runner: Runner, feeds: Feeds | None = None) -> Trial | None:
     # Integer kernels round differently from the floats that they replace, and that is their purpose.
     compares_values = "DequantizeLinear" not in op_types
     with contextlib.suppress(RuntimeFailure):  # Without its answers, there is nothing to compare.
-        plain = Runner(runner.model, replace(runner.options, passes_off=[EVERY_PASS]))
+        cuda = replace(runner.options.cuda, captures_graphs=False)
+        plain = Runner(runner.model, replace(runner.options, passes_off=[EVERY_PASS], cuda=cuda))
         trial = _first_that_runs(plain, _made_up(outline) if feeds is None else [feeds], compares_values)
         if trial and not trial.is_passed_by(runner) and _is_confirmed(trial, plain, runner):
             return trial
