@@ -1,5 +1,6 @@
 """The cases with a known answer: from a framework, a zoo's predictor or an op's reference."""
 
+import contextlib
 import functools
 import runpy
 from collections.abc import Callable, Iterator, Mapping
@@ -8,17 +9,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
+import numpy as np
+
 import graphferry
 from gpu_steps import TESTS
 from graphferry.custom_ops import with_our_library
 from graphferry.custom_ops.catalog import OPS
 from graphferry.ir.feeds import checked_feeds
 from graphferry.ir.onnx.runtime import input_types
+from graphferry.runtime.errors import InputsRejected
 from graphferry.runtime.options import CudaOptions, Device, Options
 from graphferry.runtime.runner import Runner
 from support.native_models import one_node_model
 from support.op_suites import SUITES
-from support.recordings import all_recordings
+from support.recordings import all_recordings, main_draws
 
 DRAWS = 20  # of each op's random inputs
 FRAMEWORKS = ["paddle", "tensorflow", "keras", "tflite"]
@@ -30,11 +34,12 @@ class NotExported(Exception):
 
 @dataclass
 class Trial:
-    """Where a case runs, and the last thing that it ran."""
+    """Where a case runs, and how far it has come."""
 
     device: Device
     folder: Path
     last_run: tuple[Path, Mapping[str, Any]] | None = None
+    suspect: str = ""  # for a failure from here on, if it names no operator
 
     def open(self, model: bytes | Path, **cuda: Any) -> Runner:
         return Runner(
@@ -57,7 +62,18 @@ class Case(NamedTuple):
         return f"{self.group}/{self.family}/{self.member}"
 
 
-def _check_recording(recording: Any, trial: Trial) -> None:
+def _replayed(runner: Runner, feeds: dict[str, Any]) -> list[Any]:
+    """The graph is captured with other values, so that any which it keeps give a wrong answer."""
+    others = {
+        name: np.flip(x).copy() if isinstance(x, np.ndarray) and x.ndim else x for name, x in feeds.items()
+    }
+    for _ in range(3):
+        with contextlib.suppress(InputsRejected):
+            runner.run(None, others)
+    return runner.run(None, feeds)
+
+
+def _check_recording(recording: Any, with_graphs: bool, trial: Trial) -> None:
     try:
         path = graphferry.export(**recording.arguments(trial.folder), out_dir=trial.folder / "out").path
     except graphferry.GraphferryError as error:
@@ -73,12 +89,19 @@ def _check_recording(recording: Any, trial: Trial) -> None:
         return runner.run(None, feeds)
 
     recording.check(run_model)
+    if with_graphs and (capturing := trial.open(path, captures_graphs=True)).captures_graphs:
+        trial.last_run, trial.suspect = None, "(CUDA graphs)"
+        recording.check(lambda feeds: _replayed(capturing, checked_feeds(feeds, inputs, required=inputs)))
 
 
 def recordings() -> Iterator[Case]:
     for framework in FRAMEWORKS:
-        for each in all_recordings(TESTS / framework / "recorded"):
-            yield Case(framework, each.file.stem, each.name, functools.partial(_check_recording, each))
+        draws = all_recordings(TESTS / framework / "recorded")
+        main = set(main_draws(draws))
+        for each in draws:
+            yield Case(
+                framework, each.file.stem, each.name, functools.partial(_check_recording, each, each in main)
+            )
 
 
 def op_model(op: str, drawn: Any) -> bytes:

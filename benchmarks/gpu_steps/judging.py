@@ -33,10 +33,12 @@ def attempt(case: Case, trial: Trial) -> Verdict:
     except NotExported:
         return Verdict(NOT_EXPORTED)
     except AssertionError as error:
-        return Verdict(WRONG, "", str(error) or traceback.format_exc(limit=-1))
+        return Verdict(WRONG, trial.suspect, str(error) or traceback.format_exc(limit=-1))
     except Exception as error:
         named = re.findall(r"while running (\w+) node|implementation for (\w+)", str(error))
-        return Verdict(FAILS, "".join(named[-1]) if named else "", f"{type(error).__name__}: {error}")
+        return Verdict(
+            FAILS, "".join(named[-1]) if named else trial.suspect, f"{type(error).__name__}: {error}"
+        )
     return Verdict(RIGHT)
 
 

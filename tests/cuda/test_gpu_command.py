@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from support.gpu_check import COMMAND, fake_sanitizer, report_and_settings, step
+from support.gpu_check import CHECKOUT, COMMAND, fake_sanitizer, report_and_settings, step
+from support.recordings import Recording
 from support.serving import write_model
 
 COMPUTED = "tensorflow/linear/matmul-0"  # whose first node is a Transpose
@@ -38,13 +39,27 @@ def test_answers_are_judged_and_blamed_even_after_a_dead_context(gpu, tmp_path):
 
 
 @pytest.mark.on_gpu
-def test_the_cases_of_graphs_and_streams_do_replay(gpu, tmp_path):
+def test_the_cases_of_graphs_and_bad_indices_pass_but_for_their_values(gpu, tmp_path):
     behaviours = step("behaviours")
     behaviours._assert_close = lambda *_: None
     for case in behaviours.behaviours():
-        if case.family == "four-threads" and case.member.endswith("graphs"):
+        if re.search("four-threads.*graphs|fed-graphs", case.name):
             case.check(step("cases").Trial("cuda", tmp_path))
     assert gpu.counts().replays > 100 and gpu.counts().misuses == 0
+
+
+@pytest.mark.on_gpu
+def test_a_recorded_case_is_judged_again_from_a_replayed_graph(gpu, tmp_path):
+    cases, checked = step("cases"), []
+    recording = Recording(CHECKOUT / "tests/tensorflow/recorded/linear.npz", "matmul-0")
+
+    def check(recording, run_model):
+        run_model(next(recording.runs())[0])
+        checked.append(gpu.counts().replays)
+
+    Recording.check = check
+    cases._check_recording(recording, True, cases.Trial("cuda", tmp_path))
+    assert checked[0] == 0 and checked[1] >= 2
 
 
 def test_a_crash_costs_one_case():
