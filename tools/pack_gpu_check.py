@@ -26,6 +26,7 @@ MIB = 1 << 20
 LIMIT, PIECE = 64 * MIB, 16 * MIB
 # These do not fit, or need more in turn. A machine for machine learning has them, and the report checks that.
 LEFT_TO_THE_MACHINE = "aiohttp flatbuffers h5py ml-dtypes numpy pillow psutil pyyaml rich".split()
+EXTRAS = ["sentencepiece"]  # for tensorflow-text's recorded cases
 PLATFORMS = [f"manylinux{kind}_x86_64" for kind in ("_2_28", "_2_27", "2014")]
 UNUSED = [
     "bin",
@@ -42,7 +43,7 @@ UNUSED = [
 def requirements() -> list[str]:
     declared = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["dependencies"]
     names = [each.name for each in map(Requirement, declared) if not each.marker or each.marker.evaluate()]
-    return [f"{name}=={version(name)}" for name in names if name not in LEFT_TO_THE_MACHINE]
+    return [f"{name}=={version(name)}" for name in names + EXTRAS if name not in LEFT_TO_THE_MACHINE]
 
 
 def install(site: Path, python: str) -> None:
