@@ -68,6 +68,9 @@ def read_logs(report: Report, names: list[str], logs: list[str], statuses: list[
 
 def run(report: Report, settings: Settings) -> None:
     names = sample(chosen_cases(report, settings))
+    if not names:
+        report.fail("The sample", f"No case is named like {settings.only!r}.")
+        return
     count = min(settings.jobs, len(names))
     files, children = [settings.work / f"memcheck-{i}.log" for i in range(count)], []
     for i, file in enumerate(files):

@@ -17,6 +17,7 @@ import onnxruntime as ort
 
 from gpu_steps import Settings
 from gpu_steps.report import Report
+from gpu_steps.twins import chosen_ops
 from graphferry.bench.load import Level, measure
 from graphferry.protos.inference import ModelInferResponse
 from graphferry.runtime.cuda import driver
@@ -157,6 +158,8 @@ def run(report: Report, settings: Settings) -> None:
     with ThreadPoolExecutor() as pool:
         files = {name: pool.submit(_built, name, settings.work) for name in MODELS if settings.selects(name)}
     if not files:
+        if not chosen_ops(settings):
+            report.fail("The benchmarks", f"No op or model is named like {settings.only!r}.")
         return
     title = f"Served at concurrency {CONCURRENCY}: ms for {CONCURRENCY} rows, in float32 without TF32"
     served = ["Served", "Mean batch", f"Ratio to `run` (aim: {AIM})"]
