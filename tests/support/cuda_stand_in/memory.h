@@ -115,11 +115,12 @@ inline Error copy(Stream& stream, char* target, const char* source, size_t size,
     transfer(to, from, size);
     return kSuccess;
   }
-  return enqueue(stream, [=] {
+  Work work = [=] {
     if (is_still(to.kind, target, size) && is_still(from.kind, source, size)) {
       transfer(locate(target), locate(source), size);
     }
-  });
+  };
+  return enqueue(stream, work, {kCopyNode, target, source});
 }
 
 inline Error fill(Stream& stream, char* target, int value, size_t size) {

@@ -9,7 +9,15 @@
 
 #include "context.h"
 
-using Graph = std::vector<Work>;
+enum NodeType { kKernelNode = 0, kCopyNode = 1, kHostNode = 3 };
+
+struct NodeFacts {
+  NodeType type = kKernelNode;
+  const char *target = nullptr, *source = nullptr;  // of a copy
+};
+
+using Node = std::pair<Work, NodeFacts>;
+using Graph = std::vector<Node>;
 
 enum CaptureMode { kGlobal, kThreadLocal, kRelaxed };
 
@@ -99,14 +107,14 @@ Error on_stream(Stream* handle, Body body) {
 
 inline thread_local Stream* last_given_work = &default_stream;
 
-inline Error enqueue(Stream& stream, Work work) {
+inline Error enqueue(Stream& stream, Work work, NodeFacts facts = {}) {
   if (!stream.capture) {
     last_given_work = &stream;
     stream.queue.push_back(std::move(work));
   } else if (stream.capture->is_invalid) {
     return kCaptureInvalidated;
   } else {
-    stream.capture->graph.push_back(std::move(work));
+    stream.capture->graph.emplace_back(std::move(work), facts);
   }
   return kSuccess;
 }
@@ -164,7 +172,7 @@ Error cudaDeviceSynchronize() {
 
 Error cudaLaunchHostFunc(Stream* handle, void (*function)(void*), void* argument) {
   return on_stream(handle, [&](Stream& stream) {
-    return enqueue(stream, [=] { due_callbacks->push_back([=] { function(argument); }); });
+    return enqueue(stream, [=] { due_callbacks->push_back([=] { function(argument); }); }, {kHostNode});
   });
 }
 
@@ -254,6 +262,24 @@ Error cudaStreamEndCapture(Stream* handle, Graph** graph) {
   });
 }
 
+Error cudaGraphGetNodes(Graph* graph, Node** nodes, size_t* number) {
+  for (size_t index = 0; nodes && index < *number; ++index) nodes[index] = &graph->at(index);
+  *number = graph->size();
+  return kSuccess;
+}
+
+Error cudaGraphNodeGetType(Node* node, NodeType* type) {
+  *type = node->second.type;
+  return kSuccess;
+}
+
+Error cudaGraphMemcpyNodeGetParams(Node* node, const char* (*parameters)[20]) {
+  if (node->second.type != kCopyNode) return kInvalidValue;
+  (*parameters)[4] = node->second.source;
+  (*parameters)[12] = node->second.target;
+  return kSuccess;
+}
+
 Error cudaGraphInstantiate(Graph** executable, Graph* graph, unsigned long long) {
   *executable = new Graph(*graph);
   return kSuccess;
@@ -270,7 +296,7 @@ Error cudaGraphLaunch(Graph* executable, Stream* handle) {
   return on_stream(handle, [&](Stream& stream) {
     if (stream.capture) return invalidate(*stream.capture, "a replay on a stream that is being captured");
     count(kReplays);
-    for (const Work& work : *executable) enqueue(stream, work);
+    for (const Node& node : *executable) enqueue(stream, node.first);
     return kSuccess;
   });
 }
