@@ -15,6 +15,8 @@ from graphferry import GraphferryError, ir
 from graphferry.ir import nn, ops
 from graphferry.runtime.cuda import graphs
 from graphferry.runtime.cuda.branches import divide_by_streams
+from graphferry.runtime.options import Options
+from graphferry.runtime.runner import Runner
 from support.programs import floats
 
 
@@ -168,3 +170,13 @@ def test_a_program_with_streams_trains(gpu):
         session.run({"x": floats(batch, 3, 8, 8)}, [loss])
     assert gpu.counts().streams > 4
     assert gpu.counts().misuses == 0
+
+
+@pytest.mark.slow
+@pytest.mark.on_gpu
+def test_a_large_strided_input_may_be_an_output_too():
+    inputs = "float[N, 3] x, float[N, 3] u"
+    model = model_of(FORK, {"a": "A", "b": "B"}, inputs, outputs="float[N, 3] y, float[N, 3] u")
+    runner = Runner(graphs.serialized(model), Options(device="cuda"))
+    u = np.broadcast_to(floats(3), (3 << 20, 3))  # A copy of it is unmapped as soon as it is dropped.
+    np.testing.assert_array_equal(runner.run(["u"], {"x": floats(2, 3), "u": u})[0], u)

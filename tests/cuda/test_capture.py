@@ -1,6 +1,8 @@
 """Pinned inputs, streams and CUDA graphs. These models only copy, so the stand-in gives real answers."""
 
 import contextlib
+import ctypes
+import gc
 import logging
 import logging.handlers
 import threading
@@ -14,7 +16,7 @@ import graphferry
 from graphferry import ir
 from graphferry.ir import ops
 from graphferry.runtime.cuda import buffers, capture, driver
-from graphferry.runtime.cuda.streams import Stream
+from graphferry.runtime.cuda.streams import Direction, Stream
 from graphferry.runtime.errors import DeviceLost, InputsRejected, Interrupted, OutOfMemory
 from graphferry.runtime.options import CudaOptions, Options
 from graphferry.runtime.runner import Interrupt, Runner
@@ -228,10 +230,29 @@ def waiting(capture_of_stream):
     return lambda stream, work: capture_of_stream(stream, lambda: (work(), stream.finish()))
 
 
+def downloading(capture_of_stream):
+    device, pinned = buffers._Memory(4), buffers._Memory(4, is_pinned=True)
+    return lambda stream, work: capture_of_stream(
+        stream, lambda: (work(), stream.copy(pinned.address, device.address, 4, Direction.DOWN))
+    )
+
+
+def calling_back(capture_of_stream):
+    function = ctypes.CDLL(None).getpid
+    return lambda stream, work: capture_of_stream(
+        stream, lambda: (work(), driver.call("cudaLaunchHostFunc", stream.handle, function, None))
+    )
+
+
 @pytest.mark.parametrize(
     ("method", "replacement", "words"),
-    [("capture", waiting, "CUDA failure"), ("replay", doing_nothing, "a replay differs")],
-    ids=["refused", "wrong"],
+    [
+        ("capture", waiting, "CUDA failure"),
+        ("capture", downloading, "a temporary on the host"),
+        pytest.param("capture", calling_back, "a function on the host", marks=pytest.mark.slow),
+        ("replay", doing_nothing, "a replay differs"),
+    ],
+    ids=["refused", "download", "callback", "wrong"],
 )
 def test_a_failed_capture_falls_back_with_one_line(method, replacement, words):
     runner = opened(COPIES)
@@ -241,6 +262,98 @@ def test_a_failed_capture_falls_back_with_one_line(method, replacement, words):
     assert len(lines) == 1
     assert words in lines[0]
     assert not runner.captures_graphs
+
+
+def test_a_capture_that_was_spoiled_now_and_then_is_made_later(gpu):
+    runner = opened(COPIES)
+    with warnings() as lines:
+        for count in range(1, 5):
+            with mock.patch.object(Stream, "capture", waiting(Stream.capture)):
+                check_copies(runner, count, 0)
+                check_copies(runner, count, 1)
+            check_copies(runner, count, 2)
+    assert (gpu.counts().captures, lines) == (4, [])
+
+
+@pytest.mark.slow
+def test_a_lack_of_memory_only_puts_a_capture_off(gpu):
+    runner = opened(COPIES)
+    with mock.patch.object(buffers.DeviceArray, "new_like", side_effect=OutOfMemory("no room")):
+        for start in range(6):
+            check_copies(runner, 2, start)
+    check_copies(runner, 2, 7)
+    assert gpu.counts().captures == 1
+
+
+@pytest.mark.slow
+def test_garbage_is_not_collected_during_a_capture(gpu):
+    driver.use_card(0)
+    stream, garbage = Stream(), [buffers._Memory(4)]
+    garbage.append(garbage)
+
+    def work():
+        nonlocal garbage
+        garbage = None
+        return [[] for _ in range(20000)]
+
+    stream.capture(work)
+    assert gc.isenabled()
+    gc.collect()
+    assert (gpu.counts().device_bytes[0], gpu.counts().misuses) == (0, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.on_gpu(cards=2)
+def test_dropping_a_buffer_leaves_the_thread_on_its_card():
+    runners = [opened(COPIES, card=card) for card in (0, 1)]
+    buffer = buffers._Memory(4)
+    check_copies(runners[0], 1, 0)
+    del buffer
+    assert driver.current_card() == 0
+
+
+@pytest.mark.slow
+def test_a_session_closes_before_its_stream_even_in_a_cycle(gpu):
+    text = """g (float[N, 1, 1, 1] x, float[2, 1, 1] w, float[M] other) => (float[] y)
+    { product = MatMul(x, w)  flat = Flatten(product)  y = MatMul(flat, other) }"""
+    garbage = [opened(text)]
+    feeds = {"x": np.ones((3, 1, 1, 1), "f"), "w": np.ones((2, 1, 1), "f"), "other": np.ones(5, "f")}
+    with pytest.raises(InputsRejected):  # which leaves the session pinned memory to free on the stream
+        garbage[0].run(None, feeds)
+    garbage.append(garbage)
+    del garbage
+    gc.collect()
+    assert (gpu.counts().device_bytes[0], gpu.counts().misuses) == (0, 0)
+
+
+@pytest.mark.slow
+def test_a_graph_may_upload_what_onnxruntime_keeps_for_it_and_stops_at_a_long_concat(gpu):
+    text = f"""g (float[N, 1, 1, 1] x, float[2, 1, 1] w) => (float[] y)
+    {{ product = MatMul(x, w)  y = Concat<axis = 0>({", ".join(["product"] * 33)}) }}"""
+    runner = opened(text)
+    for _ in range(4):
+        runner.run(None, {"x": np.ones((3, 1, 1, 1), "f"), "w": np.ones((2, 1, 1), "f")})
+    assert (gpu.counts().replays, gpu.counts().captured_host_copies) == (3, 3)
+
+
+def test_an_output_that_is_an_input_has_this_runs_values():
+    text = "g (float[N, 4] x) => (float[N, 4] x, float[N, 4] y) { y = Sin(x) }"
+    runner = opened(text, captures_graphs=False)
+    for given in (rows(2).tolist(), rows(2, 5), rows(2, 9).tolist()):
+        x, _ = runner.run(None, {"x": given})
+        np.testing.assert_array_equal(x, np.float32(given), strict=True)
+        assert not np.shares_memory(x, given)
+
+
+@pytest.mark.slow
+def test_no_run_overwrites_the_inputs_of_one_that_failed(gpu):
+    runner = opened(SPLIT, captures_graphs=False)
+    runner.run(None, {"x": rows(2), "sizes": np.array([4, 2])})
+    with pytest.raises(InputsRejected):
+        runner.run(None, {"x": rows(2), "sizes": np.array([3, 3])})
+    before = gpu.counts()
+    runner.run(None, {"x": rows(2), "sizes": np.array([4, 2])})
+    assert (gpu.counts() - before).allocations == 1
 
 
 def test_a_graph_goes_when_the_plans_of_its_convolutions_do(gpu):

@@ -141,6 +141,8 @@ class Branches:
         self, values: Mapping[str, Any], staging: Staging, run_options: ort.RunOptions | None
     ) -> dict[str, Any]:
         """Return the outputs that are on the host."""
+        # A result may point into one of these, so they last until it is copied.
+        values = {name: np.asarray(x, order="C") for name, x in values.items()}
         coming: dict[str, Future[dict[str, Any]]] = {}
         for branch in self._branches:
             awaited = {name: coming[name] for name in branch.inputs if name in coming}
@@ -162,7 +164,7 @@ class _OpenBranch:
     def run(
         self, values: Mapping[str, Any], awaited: Mapping[str, Future[Any]], run_options: ort.RunOptions
     ) -> dict[str, Any]:
-        arrays = {name: np.asarray(values[name], order="C") for name in self.inputs if name in values}
+        arrays = {name: values[name] for name in self.inputs if name in values}
         given = {name: ort.OrtValue.ortvalue_from_numpy(x)._get_c_value() for name, x in arrays.items()}
         given |= {name: future.result()[name] for name, future in awaited.items()}
         feeds, fetches = native.OrtValueVector(), native.OrtValueVector()

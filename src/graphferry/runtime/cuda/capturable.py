@@ -30,6 +30,7 @@ _BY_DOMAIN = {
         TriangularSolve YoloBox
     """,
 }
+_MOST_CONCATENATED = 32  # onnxruntime refuses to capture more
 _OPERATORS = {(domain, name) for domain, names in _BY_DOMAIN.items() for name in names.split()}
 
 
@@ -37,6 +38,8 @@ def is_repeatable(node: ir.Node) -> bool:
     if node.op_type == "Dropout" and any(node.inputs[2:]):  # which may switch it to training
         return False
     if node.op_type == "Resize" and node.attributes.get_int("antialias"):  # It uploads a table.
+        return False
+    if node.op_type == "Concat" and len(node.inputs) > _MOST_CONCATENATED:
         return False
     return (node.domain, node.op_type) in _OPERATORS
 

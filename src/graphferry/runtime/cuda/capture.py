@@ -11,6 +11,7 @@ copied out before that is released. Uploads and downloads are on the instances' 
 import contextlib
 import logging
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -22,13 +23,13 @@ import onnx_ir as ir
 import onnxruntime as ort
 
 from graphferry.runtime.conversion import Array
-from graphferry.runtime.cuda import contexts, driver, memory
+from graphferry.runtime.cuda import contexts, memory
 from graphferry.runtime.cuda.buffers import DeviceArray, Staging, as_ort_values, device_of, is_on_card
 from graphferry.runtime.cuda.capturable import count_without_waiting
 from graphferry.runtime.cuda.provider import open_on_provider
 from graphferry.runtime.cuda.splitting import NotCapturable
 from graphferry.runtime.cuda.streams import OPENING_OR_CAPTURING, Direction, Graph, Stream
-from graphferry.runtime.errors import InputsRejected, Interrupted, explain
+from graphferry.runtime.errors import InputsRejected, Interrupted, explain, is_out_of_memory
 from graphferry.runtime.options import Options
 from graphferry.samples.compare import difference
 
@@ -38,8 +39,11 @@ _MOST_SHAPES = 64
 _MOST_SHAPES_OF_CONVOLUTIONS = 8  # onnxruntime keeps so many plans, and a graph may run its plan's code
 _MOST_BUFFER_BYTES = 1 << 30  # for the inputs and outputs of all graphs
 _CAPTURES_BETWEEN_DOUBLINGS = 16  # of the runs that a shape needs, so that ever new shapes cost little
+_ATTEMPTS = 3  # Closing any session waits for the device, and so spoils a capture that is under way.
 _TOLERANCE = 1e-3  # Atomic sums round differently each time.
 _NEVER_WRITTEN = 0xFF  # NaN, as a float
+# Flash, memory-efficient and plain. The plans of cuDNN's attention go with the thread that made them.
+_ATTENTION_KERNELS = str(1 | 2 | 16)
 
 Arrays = dict[str, DeviceArray]
 
@@ -63,10 +67,15 @@ class CapturedPart:
     def __init__(self, model: ir.Model, folder: Path | None, options: Options, subject: str) -> None:
         count_without_waiting(model)
         _require_no_host_copies(model, folder, options)
-        stream = Stream()
-        self.session = open_on_provider(model, folder, options, user_compute_stream=str(stream.handle.value))
-        self._stream = stream  # after the session, so that it is destroyed later
-        self.is_capturing = True
+        self._stream = Stream()
+        handle = str(self._stream.handle.value)
+        self.session = open_on_provider(
+            model, folder, options, user_compute_stream=handle, sdpa_kernel=_ATTENTION_KERNELS
+        )
+        # A session uses its stream as it closes. So it holds it, and is never collected as part of a cycle.
+        self.session.stream = self._stream
+        weakref.finalize(self, id, self.session).atexit = False
+        self._attempts_left = _ATTEMPTS
         self._subject = subject
         self._card = options.cuda.card
         self._inputs = _numpy_types(x for x in model.graph.inputs if not x.is_initializer())
@@ -77,6 +86,10 @@ class CapturedPart:
         self._captures = 0
         memory.remeasure(self.session)
         memory.allow_shrinking(self.session, self._without_graphs)
+
+    @property
+    def is_capturing(self) -> bool:
+        return self._attempts_left > 0
 
     def run(self, values: Mapping[str, Any], staging: Staging, run_options: ort.RunOptions | None) -> Arrays:
         """Return the outputs, and the inputs for later parts. The instance's stream waits for them."""
@@ -121,8 +134,9 @@ class CapturedPart:
             self._stream.replay(recording.graph)
             return recording.outputs
 
+        # A replay may still be using the graph that goes, or arena memory that onnxruntime takes for idle.
+        self._stream.finish()
         if len(self._recent) > (_MOST_SHAPES_OF_CONVOLUTIONS if self._has_convolutions else _MOST_SHAPES):
-            self._stream.finish()  # It may still be replaying the graph that goes.
             self._recent.popitem(last=False)
         try:
             results = self._run_plainly(inputs, {}, run_options)
@@ -147,14 +161,20 @@ class CapturedPart:
             return None
         self._captures += 1
         try:
-            return self._record(inputs, results)
+            recording = self._record(inputs, results)
         except Exception as error:  # onnxruntime's errors share no other base
             contexts.check(self._card)
-            self.is_capturing = False
-            log.warning("%s runs without further CUDA graphs: %s", self._subject, explain(error))
+            if isinstance(error, NotCapturable):
+                self._attempts_left = 0
+            elif not is_out_of_memory(error):  # There may be room later.
+                self._attempts_left -= 1
+            if not self.is_capturing:
+                log.warning("%s runs without further CUDA graphs: %s", self._subject, explain(error))
             return None
         finally:
             OPENING_OR_CAPTURING.release()
+        self._attempts_left = _ATTEMPTS
+        return recording
 
     def _record(self, given: Arrays, results: Arrays) -> _Recording:
         inputs = {name: array.new_like() for name, array in given.items()}
@@ -167,7 +187,7 @@ class CapturedPart:
         graph = self._stream.capture(lambda: self._run_plainly(inputs, outputs, without_waiting))
         actual = self._answers(outputs, lambda: self._stream.replay(graph))
         if problem := difference(expected, actual, _TOLERANCE, _TOLERANCE):
-            raise driver.CudaError(f"a replay differs from a plain run: {problem}")
+            raise NotCapturable(f"a replay differs from a plain run: {problem}")
         return _Recording(graph, inputs, outputs)
 
     def _answers(self, outputs: Arrays, work: Callable[[], object]) -> dict[str, Array]:

@@ -116,6 +116,9 @@ def give_back(card: int) -> None:
     """Free what the arenas keep for later runs. That happens only at a run's end, so start and stop one."""
     import onnxruntime as ort
 
+    from graphferry.runtime.cuda import driver
+
+    driver.use_card(card)
     ending = ort.RunOptions()
     ending.terminate = True
     ending.add_run_config_entry("memory.enable_memory_arena_shrinkage", f"gpu:{card}")

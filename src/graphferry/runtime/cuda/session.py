@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 from graphferry.runtime.cuda import contexts, driver, graphs
@@ -17,7 +18,7 @@ from graphferry.runtime.cuda.plain import PlainPart
 from graphferry.runtime.cuda.preparing import Prepared, prepare
 from graphferry.runtime.cuda.provider import open_on_provider
 from graphferry.runtime.cuda.splitting import NotCapturable, Split, has_marks
-from graphferry.runtime.errors import InputsRejected, RuntimeFailure, classify, is_out_of_memory
+from graphferry.runtime.errors import InputsRejected, RuntimeFailure, classify
 from graphferry.runtime.options import Options
 from graphferry.runtime.sessions import open_on_cpu
 
@@ -65,12 +66,12 @@ class CudaSession:
             self._checks.run(None, self._checked(feeds), run_options)
         with contexts.watched(self._card), self._staging() as staging:
             if self._whole:
-                return self._whole.fetch(outputs, feeds, staging, run_options)
+                return _as_given(feeds, outputs, self._whole.fetch(outputs, feeds, staging, run_options))
             values = dict(feeds)
             for part in self._parts:
                 values |= part.run(values, staging, run_options)
             values |= staging.download({x: values[x] for x in outputs if isinstance(values[x], DeviceArray)})
-            return [values[name] for name in outputs]
+            return _as_given(feeds, outputs, [values[name] for name in outputs])
 
     def run_with_ort_values(
         self, outputs: list[str], feeds: dict[str, ort.OrtValue], run_options: ort.RunOptions | None
@@ -79,7 +80,9 @@ class CudaSession:
         if self._checks:
             self._checks.run_with_ort_values(None, self._checked(feeds), run_options)
         with contexts.watched(self._card):
-            return self._whole.session.run_with_ort_values(outputs, feeds, run_options)
+            driver.use_card(self._card)
+            results = self._whole.session.run_with_ort_values(outputs, feeds, run_options)
+        return [feeds.get(name, result) for name, result in zip(outputs, results, strict=True)]
 
     def _open(self, prepared: Prepared) -> None:
         if branches := divide_by_streams(prepared.model, self._subject):
@@ -145,9 +148,9 @@ class CudaSession:
                 staging = Staging()
             try:
                 yield staging
-            except BaseException as error:
+            except BaseException:
                 staging.stream.finish()  # Copies may still be using its buffers.
-                staging.free_device_buffers(if_large=not is_out_of_memory(error))
+                staging.free_device_buffers()  # So may the kernels of a failed run, which nothing waits for.
                 raise
             else:
                 staging.free_device_buffers(if_large=True)
@@ -170,6 +173,16 @@ class CudaSession:
     def _checked(self, feeds: dict[str, Any]) -> dict[str, Any]:
         assert self._checks
         return {x.name: feeds[x.name] for x in self._checks.get_inputs() if x.name in feeds}
+
+
+def _as_given(feeds: dict[str, Any], outputs: list[str], results: list[Any]) -> list[Any]:
+    """onnxruntime downloads an output that is also an input without waiting for its own upload of it."""
+    return [
+        np.array(feeds[name], x.dtype)
+        if name in feeds and isinstance(x, np.ndarray) and x.dtype != object
+        else x
+        for name, x in zip(outputs, results, strict=True)
+    ]
 
 
 def _copied(arguments: Iterable[ort.NodeArg]) -> list[Any]:
