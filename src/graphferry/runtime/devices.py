@@ -1,5 +1,6 @@
 """Opening a model on the device that was asked for."""
 
+import gc
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -35,4 +36,6 @@ def _open_on_cuda(model: bytes | Path, options: Options) -> Session:
     require_cuda(options)
     from graphferry.runtime.cuda.session import CudaSession  # which imports onnx
 
-    return CudaSession(model, options)
+    session = CudaSession(model, options)
+    gc.collect()  # The graph that was prepared has cycles, and holds all the weights.
+    return session

@@ -32,7 +32,9 @@ def open_on_cpu(model: bytes | Path, options: Options) -> ort.InferenceSession:
 def open_with(
     providers: list[Any], model: bytes | Path, options: Options, config: Mapping[str, str]
 ) -> ort.InferenceSession:
-    return _open(model, options, providers, config=config)
+    session = _open(model, options, providers, config=config)
+    session._model_bytes = None  # a copy of all the weights, kept only for a change of providers
+    return session
 
 
 def simplified(model: bytes, passes_off: Collection[str], libraries: Sequence[Path]) -> bytes:

@@ -1,6 +1,7 @@
 """An ONNX file as a graph that can be changed, and back."""
 
 import contextlib
+import io
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -11,12 +12,16 @@ from onnx_ir.passes import common as passes
 
 from graphferry.custom_ops import library_file
 from graphferry.custom_ops.declaration import DOMAIN
+from graphferry.protos import onnx_outline as pb
+from graphferry.runtime.cuda import oddities
+from graphferry.runtime.optimizer.skeleton import strip
 
 Use = tuple[ir.Node, int]  # a reader, and which of its inputs
 
 FEW_ELEMENTS = 4096
 _BODY = "body"  # how the overload of a custom op's body begins
 _DECLARED_SHAPE = "graphferry.declared_shape"
+_NEWEST = 1000  # as the version of an opset
 
 
 def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
@@ -24,33 +29,74 @@ def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
 
     A custom op's body stays a function if `libraries` may have its kernel.
     """
-    if isinstance(model, Path):
-        result = ir.load(model, "protobuf")
-    else:
-        result = ir.from_proto(onnx.ModelProto.FromString(model))
-    if result.functions:
-        passes.InlinePass(lambda function: not _may_have_kernel(function, libraries))(result)
+    folder = str(model.parent) if isinstance(model, Path) else ""
+    proto = onnx.ModelProto.FromString(model.read_bytes() if isinstance(model, Path) else model)
+    oddities.put_aside(proto, folder)
+    result = ir.serde.deserialize_model(proto)
+    ir.external_data.set_base_dir(result.graph, folder)
+    if (
+        result.opset_imports.get("") == 7
+    ):  # The next one changes no meaning, and has the Expand of `copy_for`.
+        result.opset_imports[""] = 8
+    _inline(result, libraries)
     result.graph.sort()
     _store_in_subgraphs(result)
     _name_apart(result)
     for value in _values(result):
         value.meta[_DECLARED_SHAPE] = value.shape
-    passes.ShapeInferencePass(check_type=False, strict_mode=False)(result)
+    for value, found in infer(result).items():
+        value.type = ir.serde.deserialize_type_proto_for_type(found)
+        if (shape := ir.serde.deserialize_type_proto_for_shape(found)) is not None:
+            value.shape = shape
     return result
 
 
-def serialized(model: ir.Model) -> bytes:
-    """Write only the shapes that the file declared: onnxruntime would trust ours, and callers see some."""
-    _name_apart(model)
-    passes.NameFixPass()(model)  # for the nodes
-    inferred = {value: value.shape for value in _values(model) if _DECLARED_SHAPE in value.meta}
+def serialized(model: ir.Model, addition: bytes = b"") -> bytes:
+    """Return the model's file, with the fields of another message added."""
+    with _as_declared(model):
+        proto = _with_blank_weights(model)
+    oddities.bring_back(proto)
+    proto.graph.ClearField("initializer")
+    # Messages that follow each other are read as one. A single one would copy the weights many times.
+    file = io.BytesIO()
+    file.write(proto.SerializeToString() + addition)
+    for value in model.graph.initializers.values():
+        piece = onnx.ModelProto()
+        assert value.const_value is not None
+        ir.serde.serialize_tensor_into(tensor := piece.graph.initializer.add(), value.const_value)
+        tensor.name = value.name or ""
+        file.write(piece.SerializeToString())
+    return file.getvalue()
+
+
+def without_weights(model: ir.Model) -> pb.Model:
+    """Return the model with inputs for its large constants."""
+    with _as_declared(model):
+        proto = _with_blank_weights(model)
+    oddities.bring_back(proto)
+    return _stripped(proto)
+
+
+def infer(model: ir.Model) -> dict[ir.Value, onnx.TypeProto]:
+    """Return the types and shapes that onnx finds for the results of nodes and the inputs of subgraphs."""
+    skeleton = _stripped(_with_blank_weights(model))
+    if model.ir_version >= 4:  # since when a run may replace a constant that is an input too
+        inputs = {value.name for value in model.graph.inputs}
+        for position, tensor in reversed(list(enumerate(skeleton.graph.initializer))):
+            if tensor.name in inputs:
+                del skeleton.graph.initializer[position]
+    for domain in {node.domain for node in model.graph.all_nodes()} - model.opset_imports.keys():
+        skeleton.opset_import.add(domain=domain, version=_NEWEST)  # as onnxruntime takes it
     try:
-        for value in inferred:
-            value.shape = value.meta[_DECLARED_SHAPE]
-        return ir.to_proto(model).SerializeToString()
-    finally:
-        for value, shape in inferred.items():
-            value.shape = shape
+        graphs = [onnx.shape_inference.infer_shapes(skeleton.SerializeToString(), data_prop=True).graph]
+    except onnx.shape_inference.InferenceError:
+        return {}
+    types = {}
+    for graph in graphs:
+        graphs += [x.g for node in graph.node for x in node.attribute if x.HasField("g")]
+        types |= {x.name: x.type for x in (*graph.value_info, *graph.input, *graph.output)}
+    found = {value: types.get(value.name or "", onnx.TypeProto()) for value in _values(model)}
+    return {value: x for value, x in found.items() if x.WhichOneof("value") and not oddities.has_map(x)}
 
 
 def infer_types(node: ir.Node, opset: int) -> None:
@@ -108,6 +154,47 @@ def copy_for(value: ir.Value, uses: Collection[Use], graph: ir.Graph | None = No
     return copy
 
 
+@contextlib.contextmanager
+def _as_declared(model: ir.Model) -> Iterator[None]:
+    """Have only the shapes that the file declared: onnxruntime would trust ours, and callers see some."""
+    _name_apart(model)
+    passes.NameFixPass()(model)  # for the nodes
+    shapes = {value: value.shape for value in _values(model) if _DECLARED_SHAPE in value.meta}
+    try:
+        for value in shapes:
+            value.shape = value.meta[_DECLARED_SHAPE]
+        yield
+    finally:
+        for value, shape in shapes.items():
+            value.shape = shape
+
+
+def _with_blank_weights(model: ir.Model) -> onnx.ModelProto:
+    stored = {value: value.const_value for value in model.graph.initializers.values()}
+    try:
+        for value, tensor in stored.items():
+            if tensor is not None and tensor.size > FEW_ELEMENTS:
+                blank = onnx.TensorProto(data_type=tensor.dtype.value, dims=tensor.shape.numpy())
+                value.const_value = ir.serde.TensorProtoTensor(blank)
+        return ir.serde.serialize_model(model)
+    finally:
+        for value, tensor in stored.items():
+            value.const_value = tensor
+
+
+def _stripped(proto: onnx.ModelProto) -> pb.Model:
+    return strip(pb.Model.FromString(proto.SerializeToString())).model
+
+
+def _inline(model: ir.Model, libraries: Collection[Path]) -> None:
+    versions = dict(model.opset_imports)
+    for function in model.functions.values():  # onnxruntime reads a body in the model's opsets
+        for domain, version in function.opset_imports.items():
+            function.opset_imports[domain] = versions.setdefault(domain, version)
+    if model.functions:
+        passes.InlinePass(lambda function: not _may_have_kernel(function, libraries))(model)
+
+
 def _store_in_subgraphs(model: ir.Model) -> None:
     """Give each its own copy of small constants. Inference sees no others, and placement needs them there."""
     for graph in model.graph.subgraphs():
@@ -134,6 +221,8 @@ def _name_apart(model: ir.Model) -> None:
 
 
 def _may_have_kernel(function: ir.Function, libraries: Collection[Path]) -> bool:
+    if function.domain == "com.microsoft":
+        return True
     if function.domain == DOMAIN:
         return library_file() in libraries
     return function.overload.startswith(_BODY) and any(path != library_file() for path in libraries)

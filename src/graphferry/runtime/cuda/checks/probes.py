@@ -19,7 +19,7 @@ _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
 def first_opset(node: ir.Node) -> int:
     """Return the oldest opset that has all the operators of this node's probe."""
-    return 1 if node.op_type in ("Gather", "Div") else 9
+    return 7 if node.op_type in ("Gather", "Div") else 9
 
 
 def _probe(op_types: str, domain: str = "") -> Callable[[Probe], Probe]:

@@ -2,7 +2,8 @@
 
 import numpy as np
 import onnx_ir as ir
-from onnx_ir.passes.common import ShapeInferencePass
+
+from graphferry.runtime.cuda.graphs import infer
 
 Size = int | str | None  # Two sizes of one name are equal. None is unknown.
 RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
@@ -84,11 +85,14 @@ def _inferred_from_inputs(model: ir.Model) -> dict[ir.Value, tuple[Size, ...]]:
             x.shape = ir.Shape(
                 [n if isinstance(n, int) and n >= 0 else f"{number}.{axis}" for axis, n in enumerate(x.shape)]
             )
-    ShapeInferencePass(check_type=False, strict_mode=False)(model)
-    inferred = {x: x.shape for x in declared}
+    inferred = {x: x.shape for x in model.graph.inputs}
+    inferred |= {x: ir.serde.deserialize_type_proto_for_shape(t) for x, t in infer(model).items()}
     for x, shape in declared.items():
         x.shape = shape
-    inferred |= {x: x.shape for graph in graphs for x in graph.initializers.values()}
+    for graph in graphs:
+        for x in graph.initializers.values():
+            if x.const_value is not None and not (x.is_graph_input() and model.ir_version > 3):
+                inferred[x] = ir.Shape(x.const_value.shape.numpy())
     return {x: tuple(map(_size, shape)) for x, shape in inferred.items() if shape is not None}
 
 

@@ -7,6 +7,7 @@ import onnx_ir as ir
 from graphferry.runtime.cuda.graphs import FEW_ELEMENTS
 
 _SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
+_FOLLOWS = "graphferry.follows_a_selection"  # kept, or each layer would search all those before it
 
 
 def data(node: ir.Node, position: int = 0) -> ir.Value:
@@ -47,8 +48,12 @@ def follows_a_selection(node: ir.Node) -> bool:
     seen, queue = {node}, [node]
     for reader in queue:
         for earlier in set(reader.predecessors()) - seen:
-            if earlier.op_type in _SELECTIONS or earlier.domain:
+            if earlier.op_type in _SELECTIONS or earlier.domain or earlier.meta.get(_FOLLOWS):
+                node.meta[_FOLLOWS] = True
                 return True
-            seen.add(earlier)
-            queue.append(earlier)
+            if _FOLLOWS not in earlier.meta:
+                seen.add(earlier)
+                queue.append(earlier)
+    for earlier in seen:
+        earlier.meta[_FOLLOWS] = False
     return False

@@ -23,6 +23,8 @@ def is_host_only(node: ir.Node) -> bool:
         return True  # Kernels keep strides in arrays of that length (seen).
     given = node.attributes
     match node.op_type:
+        case "Attention":  # It returns the scores only as they are before the mask (seen).
+            return len(node.outputs) > 3 and bool(given.get_int("qk_matmul_output_mode", 0))
         case "BatchNormalization" | "InstanceNormalization":  # The provider refuses both (seen).
             return ranks[0] > 5 or bool(given.get_int("training_mode", 0))
         case "DequantizeLinear" | "QuantizeLinear":  # It has blocks only for 4 bits (seen).

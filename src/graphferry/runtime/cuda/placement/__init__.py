@@ -1,6 +1,6 @@
 """Which nodes stay on the host, and how onnxruntime is told."""
 
-from graphferry.runtime.cuda.placement.annotations import CONFIG, annotated
+from graphferry.runtime.cuda.placement.annotations import CONFIG, annotate, annotated
 from graphferry.runtime.cuda.placement.constants import fold_in_subgraphs
 from graphferry.runtime.cuda.placement.copies import save_copies
 from graphferry.runtime.cuda.placement.downloads import order_downloads
@@ -12,6 +12,7 @@ from graphferry.runtime.cuda.placement.strings import keep_strings_on_host
 
 __all__ = [
     "CONFIG",
+    "annotate",
     "annotated",
     "fold_in_subgraphs",
     "hold_places",

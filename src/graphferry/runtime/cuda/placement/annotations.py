@@ -29,10 +29,14 @@ CONFIG = {
 
 def annotated(model: ir.Model) -> bytes:
     """Return the model for a session with `CONFIG`, whose first provider is the CPU's."""
+    return graphs.serialized(model, annotate(model))
+
+
+def annotate(model: ir.Model) -> bytes:
+    """Return what must be added to the model's file."""
     for node in model.graph.all_nodes():
         node.metadata_props[_ANNOTATION] = _HOST if is_on_host(node) else _GPU
-    # Messages that follow each other are read as one.
-    return graphs.serialized(model) + _rounds(model.opset_imports.get("", 1)).SerializeToString()
+    return _rounds(model.opset_imports.get("", 1)).SerializeToString()
 
 
 def _rounds(opset: int) -> onnx.ModelProto:

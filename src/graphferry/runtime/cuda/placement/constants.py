@@ -7,8 +7,9 @@ there that reads its constant as it is made, as an integer Mod does its divisor,
 import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs
+from graphferry.runtime.cuda.parts import is_numeric
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
-from graphferry.runtime.cuda.placement.operands import is_tensor, reads_on_host
+from graphferry.runtime.cuda.placement.operands import reads_on_host
 
 _NEVER_FOLDED = ("Bernoulli", "DequantizeLinear", "Dropout", "Multinomial", "Random")  # how their names begin
 
@@ -30,5 +31,5 @@ def fold_in_subgraphs(model: ir.Model) -> None:
     for graph in model.graph.subgraphs():
         for value, uses in graphs.read_from_outside(graph).items():
             on_host = [use for use in uses if is_on_host(use[0]) or reads_on_host(*use)]
-            if on_host and value in constants and is_tensor(value):
+            if on_host and value in constants and is_numeric(value):
                 keep_on_host(graphs.copy_for(value, on_host, graph))

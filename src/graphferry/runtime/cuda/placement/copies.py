@@ -13,10 +13,11 @@ from dataclasses import dataclass, field
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.graphs import FEW_ELEMENTS, subgraphs
+from graphferry.runtime.cuda.parts import is_numeric
 from graphferry.runtime.cuda.placement.constants import constants_of
 from graphferry.runtime.cuda.placement.marks import is_in_a_scope, is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.minimum_cut import Edge, source_side
-from graphferry.runtime.cuda.placement.operands import is_tensor, reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.operands import reads_on_host, writes_on_host
 
 _HOST, _GPU = "host", "gpu"
 
@@ -54,7 +55,7 @@ def save_copies(model: ir.Model) -> None:
     for value, route in routes.items():
         if value is not None and value not in constants:
             edges += _copy_edges(
-                route, route.repeats * (1 if is_tensor(value) and is_small(value) else _LARGE_COPY)
+                route, route.repeats * (1 if is_numeric(value) and is_small(value) else _LARGE_COPY)
             )
     for place in source_side(edges, _HOST, _GPU):
         if isinstance(place, ir.Node):

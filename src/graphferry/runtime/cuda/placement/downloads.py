@@ -8,9 +8,10 @@ one graph does wait, so every download is made one of those.
 import onnx_ir as ir
 
 from graphferry.runtime.cuda import graphs
+from graphferry.runtime.cuda.parts import is_numeric
 from graphferry.runtime.cuda.placement.constants import constants_of
 from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
-from graphferry.runtime.cuda.placement.operands import comes_from_host, is_tensor, reads_on_host
+from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host
 
 
 def order_downloads(model: ir.Model) -> None:
@@ -40,12 +41,12 @@ def _taken_on_the_gpu(state: ir.Value) -> ir.Value:
         or any(comes_from_host(x) for use in uses for x in use.node.inputs)  # The provider may move it there.
         or not (uses or state.is_graph_output())  # onnxruntime keeps there what nothing reads.
     )
-    return graphs.copy_for(state, uses).outputs[0] if may_reach_host and is_tensor(state) else state
+    return graphs.copy_for(state, uses).outputs[0] if may_reach_host and is_numeric(state) else state
 
 
 def _download_for_subgraphs(value: ir.Value) -> None:
     uses = [use for use in value.uses() if use.node.graph is not value.graph and _is_on_host(use)]
-    if uses and is_tensor(value):
+    if uses and is_numeric(value):
         keep_on_host(graphs.copy_for(value, uses))
 
 

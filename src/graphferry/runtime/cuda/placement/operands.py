@@ -41,8 +41,3 @@ def writes_on_host(node: ir.Node) -> bool:
 def comes_from_host(value: ir.Value | None) -> bool:
     producer = value.producer() if value else None
     return producer is not None and (is_on_host(producer) or writes_on_host(producer))
-
-
-def is_tensor(value: ir.Value) -> bool:
-    """Whether it is known to be one that a GPU can hold."""
-    return isinstance(value.type, ir.TensorType) and value.dtype != ir.DataType.STRING
