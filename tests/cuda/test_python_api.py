@@ -112,7 +112,7 @@ def test_strings_bfloat16_and_python_kernels_pass_beside_the_gpu(gpu):
     with ir.Program() as program:
         text, narrow = ir.data("text", ("n",), "string"), ir.data("narrow", ("n",), "bfloat16")
         sums = ops.sums(ir.data("x", ("n",)))
-        fetch = [ops.string_concat(text, text), narrow.reshape(-1, 1), sums, ops.sin(sums)]
+        fetch = [ops.string_concat(text, text), narrow.reshape(-1, 1), sums, ops.softmax(sums)]
     feeds = {"text": ["a", "é"], "narrow": np.array([1.5, 2], ml_dtypes.bfloat16), "x": [1, 2]}
     results = graphferry.Session(program, device="cuda").run(feeds, fetch)
     assert [x.tolist() for x in results[:3]] == [["aa", "éé"], [[1.5], [2]], [1, 3]]
