@@ -192,6 +192,7 @@ class Opener:
                     card=card,
                     memory_bytes=gpus.budgets[card],
                     captures_graphs=self.captures_graphs,
+                    subject=str(recipe),
                 )
                 options = replace(recipe.options, device="cuda", cuda=cuda)
                 models.append(self._open(replace(recipe, options=options), check))

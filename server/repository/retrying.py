@@ -16,6 +16,7 @@ _PASSING_WORDS = (
     "bad allocation",
     "Failed to allocate memory",
     "--gpu-memory-bytes",
+    "out of memory",  # on a card that others have filled
     "can't start new thread",
     "No usable temporary directory",
 )

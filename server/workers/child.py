@@ -20,7 +20,7 @@ from graphferry.errors import GraphferryError
 from graphferry.plugin_loading import load_plugins
 from graphferry.runtime.cuda import contexts, driver, memory, readiness
 from graphferry.runtime.cuda.cards import Survey
-from graphferry.runtime.errors import is_out_of_memory, may_hide_lack_of_memory
+from graphferry.runtime.errors import CudaUnavailable, is_out_of_memory, may_hide_lack_of_memory
 from graphferry.runtime.runner import Interrupt
 from graphferry.server.core.datatypes import Array
 from graphferry.server.core.signature import Signature
@@ -231,7 +231,7 @@ class Handler:
 def _portable(error: Exception) -> Exception:
     """Return a copy of an error that the front can unpickle. Any lack of memory becomes a `MemoryError`."""
     # With CUDA there is no limit that a grant could raise.
-    if is_out_of_memory(error) and not contexts.cards:
+    if is_out_of_memory(error) and not (contexts.cards or isinstance(error, CudaUnavailable)):
         return MemoryError(str(error))
     try:
         copy: Exception = pickle.loads(pickle.dumps(error))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from grpc import StatusCode
 
+from graphferry.runtime.cuda import memory
 from graphferry.runtime.runner import Interrupt, interrupt_after
 from graphferry.server.core.batch import Batch
 from graphferry.server.core.signature import Signature
@@ -51,6 +52,8 @@ class LocalModel:
 
     def close(self) -> None:
         del self._model
+        if self.recipe.options.device == "cuda":
+            memory.measure(self.recipe.options.cuda.card)  # for the metric
 
     def _run(self, batch: Batch, interrupt: Interrupt) -> None:
         batch.when_abandoned(interrupt.set)

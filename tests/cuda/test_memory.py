@@ -11,7 +11,7 @@ from graphferry.runtime.cuda import memory
 from graphferry.runtime.errors import OutOfMemory
 from graphferry.runtime.options import CudaOptions, Options
 from graphferry.runtime.runner import Runner
-from support.serving import metric, serve, write_model
+from support.serving import http_call, metric, serve, wait_until, write_model
 
 MIB = 1 << 20
 BUDGET = 40 * MIB
@@ -91,3 +91,13 @@ def test_a_call_over_the_budget_leaves_the_server_well(gpu, tmp_path):
         assert metric(server, "graphferry_gpu_memory_budget_bytes", gpu="0") == BUDGET
         assert 0 < metric(server, "graphferry_gpu_memory_used_bytes", gpu="0") <= BUDGET
         assert not metric(server, "graphferry_worker_deaths_total")
+
+
+@pytest.mark.slow
+def test_the_metric_falls_when_a_model_in_the_front_is_unloaded(gpu, tmp_path):
+    spreader(tmp_path / "a" / "1")
+    with serve(tmp_path, "--device=cuda", "--in-process", "--model-control", env=gpu.environment) as server:
+        used = partial(metric, server, "graphferry_gpu_memory_used_bytes", gpu="0")
+        assert used() >= MIB
+        assert http_call(server.http_address, "/v2/repository/models/a/unload", {})[0] == 200
+        wait_until(lambda: used() == 0)

@@ -103,7 +103,17 @@ def attention_scores():
     return parsed(text, '"": 23'), {"x": np.ones((1, 1, 2, 8), "float32")}
 
 
+def optional_input():
+    text = """g (optional(float[2]) o, float[N, 2] x) => (bool has, float[N, 2] y) {
+        has = OptionalHasElement(o)
+        a = Sin(x) b = Cos(a) c = Sin(b) d = Cos(c) e = Sin(d) f = Cos(e) g = Sin(f) h = Cos(g) i = Sin(h)
+        y = Cos(i)
+    }"""
+    return parsed(text), X
+
+
 CASES = {
+    "optional input": optional_input(),
     "sparse weights": sparse_weights(),
     "maps": maps(),
     "binary keys": binary_keys(),
@@ -148,3 +158,9 @@ def test_large_weights_are_written_whole():
     read = graphs.read(model.SerializeToString())
     assert graphs.without_weights(read).ByteSize() < 1000
     assert onnx.ModelProto.FromString(graphs.serialized(read)).graph.initializer == model.graph.initializer
+
+
+def test_omitted_results_and_names_stay_omitted():
+    model = parsed('g (float[N, 2] x) => (float[N, 2] y) { y, "", spread = LayerNormalization(x, x) }')
+    (node,) = onnx.ModelProto.FromString(graphs.serialized(graphs.read(model.SerializeToString()))).graph.node
+    assert (node.name, node.output) == ("", ["y", "", "spread"])

@@ -11,7 +11,7 @@ from graphferry.runtime.cuda import gpu_code, readiness
 from graphferry.runtime.cuda.gpu_code import Target
 from support.cuda_stand_in.building import PROVIDER
 from support.native_host import execute
-from support.serving import adder, write_model
+from support.serving import adder, serve, write_model
 
 
 def refusal(file):
@@ -34,6 +34,21 @@ def refusal(file):
 def test_cuda_fails_with_the_cause_and_auto_takes_the_cpu(gpu, tmp_path, machine, words):
     vars(gpu).update(machine)
     assert words in gpu.call(refusal, write_model(tmp_path / "model.onnx", adder(1)))
+
+
+@pytest.mark.on_gpu(memory=0)
+def test_version_names_a_card_that_is_full():
+    found = readiness.survey_in_use(())
+    assert not found.usable and "cannot be used (CUDA failure 2 in cudaSetDevice: out of memory)" in str(
+        found
+    )
+
+
+@pytest.mark.slow
+def test_a_server_takes_the_cpu_if_the_card_is_full(gpu, tmp_path):
+    gpu.memory = 0
+    with serve(write_model(tmp_path / "m.onnx", adder(1)), env=gpu.environment) as server:
+        assert "using the CPU for model 'm' version 1: CUDA is not available: card 0 cannot" in server.log
 
 
 @pytest.mark.on_gpu(capability=86)

@@ -45,9 +45,9 @@ def _describe_gpus() -> str:
 
     found = NO_DRIVER
     if has_nvidia_driver():
-        from graphferry.runtime.cuda.readiness import survey  # which imports onnxruntime
+        from graphferry.runtime.cuda.readiness import survey_in_use  # which imports onnxruntime
 
-        found = survey(tuple(with_our_library()))
+        found = survey_in_use(tuple(with_our_library()))
     return str(found) if found.usable else f"none is usable: {found}"
 
 

@@ -21,6 +21,7 @@ class CudaOptions:
     batch_sizes: tuple[int, ...] = ()
     convolution_search: Search | None = None  # None is the first, until `cuda/convolutions.py` has timed both
     captures_graphs: bool | None = None  # None is wherever that is safe, and shapes repeat
+    subject: str | None = None  # what the log calls the model, in place of its file
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,6 +47,7 @@ Error cudaGetDevice(int* card) {
 }
 
 Error cudaSetDevice(int card) {
+  if (!card_memory()) return last_error = kOutOfMemory;  // It has no room for a context.
   return describe(card, [&] { current_card = card; });
 }
 

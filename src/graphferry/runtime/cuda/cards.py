@@ -15,7 +15,7 @@ class Card:
 
     def __str__(self) -> str:
         card = f"card {self.number} ({self.name}, sm_{self.capability}, {self.memory_bytes / 2**30:.0f} GiB)"
-        return f"{card} is not supported: {self.problem}" if self.problem else card
+        return f"{card} {self.problem}" if self.problem else card
 
 
 @dataclass(frozen=True)

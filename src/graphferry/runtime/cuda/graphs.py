@@ -158,7 +158,7 @@ def copy_for(value: ir.Value, uses: Collection[Use], graph: ir.Graph | None = No
 def _as_declared(model: ir.Model) -> Iterator[None]:
     """Have only the shapes that the file declared: onnxruntime would trust ours, and callers see some."""
     _name_apart(model)
-    passes.NameFixPass()(model)  # for the nodes
+    _name_nodes_apart(model)
     shapes = {value: value.shape for value in _values(model) if _DECLARED_SHAPE in value.meta}
     try:
         for value in shapes:
@@ -218,6 +218,16 @@ def _name_apart(model: ir.Model) -> None:
         while value.name in taken:
             value.name = f"{value.name}.{number}"
         taken.add(value.name)
+
+
+def _name_nodes_apart(model: ir.Model) -> None:
+    """One that has no name keeps none, as in the CPU's errors."""
+    for graph in model.graphs():
+        taken = set()
+        for number, node in enumerate(graph):
+            while node.name and node.name in taken:
+                node.name = f"{node.name}.{number}"
+            taken.add(node.name)
 
 
 def _may_have_kernel(function: ir.Function, libraries: Collection[Path]) -> bool:

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import onnxruntime as ort
@@ -51,14 +52,25 @@ def require_cuda(options: Options) -> None:
     card = options.cuda.card
     contexts.check(card)
     survey(tuple(options.libraries)).require(card)
+    if refusal := _refusal(card):
+        raise CudaUnavailable.because(f"card {card} {refusal}")
+    contexts.cards.add(card)
+
+
+def survey_in_use(libraries: tuple[Path, ...]) -> Survey:
+    """Also make a context on each card, which shows one that is full, taken or broken."""
+    found = survey(libraries)
+    cards = (replace(card, problem=card.problem or _refusal(card.number)) for card in found.cards)
+    return replace(found, cards=tuple(cards))
+
+
+def _refusal(card: int) -> str | None:
     try:
         driver.use_card(card)
     except driver.CudaError as error:
         advice = ". In exclusive compute mode it admits one process: serve with --in-process"
-        raise CudaUnavailable.because(
-            f"card {card} cannot be used ({error}){advice if error.code == _TAKEN else ''}"
-        ) from None
-    contexts.cards.add(card)
+        return f"cannot be used ({error}){advice if error.code == _TAKEN else ''}"
+    return None
 
 
 @functools.cache
@@ -140,4 +152,4 @@ def _lack_of_code(library: Path, targets: str, capability: int) -> str:
         owner, way_out = "graphferry's native library", f"Reinstall graphferry with CUDAARCHS={capability}"
     else:
         owner, way_out = str(library), f"Build it with CUDAARCHS={capability}"
-    return f"{owner} has code only for {targets}. {way_out}"
+    return f"is not supported: {owner} has code only for {targets}. {way_out}"

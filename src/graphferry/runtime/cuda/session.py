@@ -31,7 +31,8 @@ class CudaSession:
     def __init__(self, model: bytes | Path, options: Options) -> None:
         self._options = options
         self._card = options.cuda.card
-        self._subject = repr(str(model)) if isinstance(model, Path) else "a model in memory"
+        source = repr(str(model)) if isinstance(model, Path) else "a model in memory"
+        self._subject = options.cuda.subject or source
         self._idle: list[Staging] = []
         self._whole: PlainPart | None = None
         self._parts: list[PlainPart | CapturedPart | Branches] = []
@@ -161,10 +162,10 @@ class CudaSession:
 
     def _check_names(self, outputs: list[str], feeds: dict[str, Any]) -> None:
         """No part knows all of them."""
-        required = {x.name for x in self._inputs}
+        required = {x.name for x in self._inputs if not x.type.startswith("optional")}
         for problem, names in (
             ("needs the input", required - feeds.keys()),
-            ("has no input", feeds.keys() - required - {x.name for x in self._defaults}),
+            ("has no input", feeds.keys() - {x.name for x in (*self._inputs, *self._defaults)}),
             ("has no output", set(outputs) - {x.name for x in self._outputs}),
         ):
             if names:
