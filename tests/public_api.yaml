@@ -132,8 +132,9 @@ python:
   graphferry.ir.cond: {parameters: 'pred, then_fn, else_fn=None', summary: 'Run `then_fn` if `pred` holds and `else_fn` otherwise, and return its variable or variables.'}
   graphferry.ir.constant: {parameters: 'value, dtype=None, *, name=None', summary: 'Make a constant. Python floats are float32, and integers int64.'}
   graphferry.ir.control_dependencies: {parameters: needed, summary: 'Compute the values that these variables have now, before anything that is built inside.'}
+  graphferry.ir.cuda_graph_scope: {parameters: '', summary: 'Mark new operators for capture in a CUDA graph, which launches all their kernels at once.'}
   graphferry.ir.data: {parameters: 'name, shape, dtype=''float32'', *, default=None, need_check_feed=True', summary: Declare an input. A name in `shape` is a size that must be the same wherever it appears.}
-  graphferry.ir.device_scope: {parameters: device, summary: Record the device that new operators are meant for. It reaches their ONNX nodes as metadata.}
+  graphferry.ir.device_scope: {parameters: device, summary: 'With "cpu", new operators stay on the CPU when the model runs on a GPU.'}
   graphferry.ir.function: {parameters: python_function, summary: 'Make a reusable block: it is built once for each set of argument types, and its weights are shared.'}
   graphferry.ir.gradient_override: {parameters: rules, summary: 'Differentiate new operators of these types by other rules, as in {"Round": "Identity"}.'}
   graphferry.ir.gradients: {parameters: 'loss, variables', summary: 'Return each variable''s gradient of `loss`, which has one element; zeros where it has no effect.'}
@@ -150,6 +151,7 @@ python:
   graphferry.ir.role_scope: {parameters: role, summary: Give new operators this role.}
   graphferry.ir.scan: {parameters: 'step, init, xs, *, reverse=False', summary: 'Carry a state along the first axis of `xs`. `step(state, x)` returns the next state and a result.'}
   graphferry.ir.sparse_data: {parameters: 'name, shape, dtype=''float32''', summary: 'Declare a sparse input, fed as `NAME.indices` [entries, rank], `NAME.values` and `NAME.shape`.'}
+  graphferry.ir.stream_scope: {parameters: name, summary: 'On a GPU, run new operators on the CUDA stream of this name, beside those of other streams.'}
   graphferry.ir.to_dense: {parameters: x, summary: 'Fill a sparse value''s gaps, or the ends of a ragged one''s rows, with zeros (or empty strings).'}
   graphferry.ir.while_loop: {parameters: 'cond_fn, body_fn, values', summary: 'While `cond_fn(*values)` holds, replace the values with `body_fn(*values)`. Return the last ones.'}
   graphferry.ir.nn.attention: {parameters: 'query, key, value, *, mask=None, causal=False, name=None', summary: 'Scaled dot-product attention over (..., length, width).'}
@@ -545,7 +547,7 @@ python:
   graphferry.server.Server: {kind: class, parameters: 'settings, *, convert=None, build_pipeline=None', special_methods: [enter, exit], summary: Serves on threads of its own inside a `with` block. The models are loaded before the block starts.}
   graphferry.server.Server.grpc_address: {}
   graphferry.server.Server.http_address: {}
-  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_config=False, config_poll_seconds=None, labels_before_loading=False, warm_up_requests=True, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, tuning=True, workers=4, in_process=False, memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_sequences=10000, max_state_bytes=268435456, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None, tf_serving=...', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
+  graphferry.server.Settings: {kind: class, parameters: 'path, *, name=None, poll_seconds=2, model_config=False, config_poll_seconds=None, labels_before_loading=False, warm_up_requests=True, model_control=False, op_libraries=(), plugins=(), cache_dir=None, cache_bytes=10737418240, device=''auto'', threads=None, tuning=True, workers=4, in_process=False, memory_bytes=None, gpu_memory_bytes=None, run_seconds=0, host=''127.0.0.1'', grpc_port=8001, http_port=8000, fast_path=True, tls_cert=None, tls_key=None, tls_client_ca=None, token_file=None, max_request_bytes=268435456, max_queued_calls=256, max_queued_bytes=1073741824, max_sequences=10000, max_state_bytes=268435456, max_connection_seconds=0, drain_seconds=25, otlp_endpoint=None, tf_serving=...', summary: The argument and flags of `graphferry serve`. A port of 0 picks a free one.}
   graphferry.server.Settings.path: {}
   graphferry.server.Settings.name: {}
   graphferry.server.Settings.poll_seconds: {}
@@ -564,6 +566,7 @@ python:
   graphferry.server.Settings.workers: {}
   graphferry.server.Settings.in_process: {}
   graphferry.server.Settings.memory_bytes: {}
+  graphferry.server.Settings.gpu_memory_bytes: {}
   graphferry.server.Settings.run_seconds: {}
   graphferry.server.Settings.host: {}
   graphferry.server.Settings.grpc_port: {}
@@ -732,6 +735,7 @@ commands:
   graphferry serve --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
   graphferry serve --in-process: {variable: GRAPHFERRY_IN_PROCESS, spellings: [--in-process]}
   graphferry serve --memory-bytes: {takes: integer, variable: GRAPHFERRY_MEMORY_BYTES, spellings: [--memory-bytes]}
+  graphferry serve --gpu-memory-bytes: {takes: integer, variable: GRAPHFERRY_GPU_MEMORY_BYTES, spellings: [--gpu-memory-bytes]}
   graphferry serve --run-seconds: {takes: float, default: 0, variable: GRAPHFERRY_RUN_SECONDS, spellings: [--run-seconds]}
   graphferry serve --host: {takes: text, default: 127.0.0.1, variable: GRAPHFERRY_HOST, spellings: [--host]}
   graphferry serve --grpc-port: {takes: integer, default: 8001, variable: GRAPHFERRY_GRPC_PORT, spellings: [--grpc-port]}
@@ -772,6 +776,7 @@ commands:
   graphferry tf-serving --enable_signature_method_name_check: {takes: boolean, spellings: [--enable_signature_method_name_check]}
   graphferry tf-serving --enable_serialization_as_tensor_content: {takes: boolean, spellings: [--enable_serialization_as_tensor_content]}
   graphferry tf-serving --batching_parameters_file: {takes: text, spellings: [--batching_parameters_file]}
+  graphferry tf-serving --per_process_gpu_memory_fraction: {takes: float, spellings: [--per_process_gpu_memory_fraction]}
   graphferry tf-serving --tensorflow_intra_op_parallelism: {takes: integer, spellings: [--tensorflow_intra_op_parallelism]}
   graphferry tf-serving --tensorflow_session_parallelism: {takes: integer, spellings: [--tensorflow_session_parallelism]}
   graphferry tf-serving --version: {takes: boolean, spellings: [--version]}
@@ -787,7 +792,6 @@ commands:
   graphferry tf-serving --num_tflite_interpreters_per_pool: {takes: integer, spellings: [--num_tflite_interpreters_per_pool]}
   graphferry tf-serving --num_tflite_pools: {takes: integer, spellings: [--num_tflite_pools]}
   graphferry tf-serving --num_unload_threads: {takes: integer, spellings: [--num_unload_threads]}
-  graphferry tf-serving --per_process_gpu_memory_fraction: {takes: float, spellings: [--per_process_gpu_memory_fraction]}
   graphferry tf-serving --remove_unused_fields_from_bundle_metagraph: {takes: boolean, spellings: [--remove_unused_fields_from_bundle_metagraph]}
   graphferry tf-serving --rest_api_num_threads: {takes: integer, spellings: [--rest_api_num_threads]}
   graphferry tf-serving --skip_initialize_tpu: {takes: boolean, spellings: [--skip_initialize_tpu]}
@@ -813,6 +817,7 @@ commands:
   graphferry tf-serving --workers: {takes: integer, default: 4, variable: GRAPHFERRY_WORKERS, spellings: [--workers]}
   graphferry tf-serving --in-process: {variable: GRAPHFERRY_IN_PROCESS, spellings: [--in-process]}
   graphferry tf-serving --memory-bytes: {takes: integer, variable: GRAPHFERRY_MEMORY_BYTES, spellings: [--memory-bytes]}
+  graphferry tf-serving --gpu-memory-bytes: {takes: integer, variable: GRAPHFERRY_GPU_MEMORY_BYTES, spellings: [--gpu-memory-bytes]}
   graphferry tf-serving --run-seconds: {takes: float, default: 0, variable: GRAPHFERRY_RUN_SECONDS, spellings: [--run-seconds]}
   graphferry tf-serving --host: {takes: text, default: 127.0.0.1, variable: GRAPHFERRY_HOST, spellings: [--host]}
   graphferry tf-serving --grpc-port: {takes: integer, default: 8001, variable: GRAPHFERRY_GRPC_PORT, spellings: [--grpc-port]}
@@ -941,6 +946,7 @@ chart:
   gpu.enabled: {default: false}
   gpu.resource: {default: nvidia.com/gpu}
   gpu.runtimeClassName: {default: ''}
+  gpu.memory: {default: ''}
   autoscaling.enabled: {default: false}
   autoscaling.minReplicas: {default: 2}
   autoscaling.maxReplicas: {default: 10}

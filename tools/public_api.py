@@ -72,6 +72,7 @@ ONLY_THESE_MEMBERS = {
 PRIVATE = (
     "graphferry.ir.Block.depth",
     "graphferry.ir.Operator.only_passes_on",
+    "graphferry.ir.Operator.placement",
     "graphferry.ir.Program.reserve_scope",
     "Step.shared",
     "graphferry/allocation.h",

@@ -47,9 +47,8 @@ def _export(recording, folder):
             return None
         raise
     with tempfile.TemporaryDirectory(dir=_kept_exports()) as scratch, contextlib.suppress(OSError):
-        shutil.copytree(folder / "out", Path(scratch, "out")).rename(
-            _place_of(recording)
-        )  # unless it is there
+        copy = shutil.copytree(folder / "out", Path(scratch, "out"))
+        copy.rename(_place_of(recording))  # unless it is there
     return result
 
 
