@@ -75,6 +75,17 @@ def strings_without_their_opsets():
     return parsed(text, '"ai.onnx": 18'), {"x": np.array([1])}
 
 
+def strings_from_a_constant(declaration, ir_version):
+    text = f"""g (int64[N] x) => (int64 y) {declaration} {{
+        a = Add(one, x)
+        b = Cast <to = 8> (a)
+        y = Size(b)
+    }}"""
+    model = parsed(text, '"": 9', one=np.array([1]))
+    model.ir_version = ir_version
+    return model, {"x": np.array([1])}
+
+
 def narrow_weights(dtype, blocks):
     text = f"""g (float[N, 2] x, bool c) => (float[] y) {{
         y = If(c) <then_branch = t () => (float[] a) {{
@@ -120,6 +131,8 @@ CASES = {
     "latin-1": names_in_latin_1(),
     "functions": functions(),
     "no opsets": strings_without_their_opsets(),
+    "stale constant": strings_from_a_constant("<int64[7] one>", 10),
+    "undeclared constant": strings_from_a_constant("", 3),
     "int4": narrow_weights(ml_dtypes.int4, 0),
     "float8": narrow_weights(ml_dtypes.float8_e4m3fn, 2048),
     "old sequence": old_sequence(),

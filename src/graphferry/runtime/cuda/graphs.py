@@ -14,7 +14,7 @@ from graphferry.custom_ops import library_file
 from graphferry.custom_ops.declaration import DOMAIN
 from graphferry.protos import onnx_outline as pb
 from graphferry.runtime.cuda import oddities
-from graphferry.runtime.optimizer.skeleton import strip
+from graphferry.runtime.optimizer.skeleton import blocks, strip
 
 Use = tuple[ir.Node, int]  # a reader, and which of its inputs
 
@@ -34,9 +34,7 @@ def read(model: bytes | Path, libraries: Collection[Path] = ()) -> ir.Model:
     oddities.put_aside(proto, folder)
     result = ir.serde.deserialize_model(proto)
     ir.external_data.set_base_dir(result.graph, folder)
-    if (
-        result.opset_imports.get("") == 7
-    ):  # The next one changes no meaning, and has the Expand of `copy_for`.
+    if result.opset_imports.get("") == 7:  # 8 changes no meaning, and has the Expand of `copy_for`.
         result.opset_imports[""] = 8
     _inline(result, libraries)
     result.graph.sort()
@@ -80,21 +78,16 @@ def without_weights(model: ir.Model) -> pb.Model:
 def infer(model: ir.Model) -> dict[ir.Value, onnx.TypeProto]:
     """Return the types and shapes that onnx finds for the results of nodes and the inputs of subgraphs."""
     skeleton = _stripped(_with_blank_weights(model))
-    if model.ir_version >= 4:  # since when a run may replace a constant that is an input too
-        inputs = {value.name for value in model.graph.inputs}
-        for position, tensor in reversed(list(enumerate(skeleton.graph.initializer))):
-            if tensor.name in inputs:
-                del skeleton.graph.initializer[position]
+    for graph in blocks(skeleton.graph):
+        _keep_sure_constants(graph, has_defaults=model.ir_version >= 4)
+    skeleton.ir_version = max(model.ir_version, 4)  # Before that, onnx sees only constants that are inputs.
     for domain in {node.domain for node in model.graph.all_nodes()} - model.opset_imports.keys():
         skeleton.opset_import.add(domain=domain, version=_NEWEST)  # as onnxruntime takes it
-    try:
-        graphs = [onnx.shape_inference.infer_shapes(skeleton.SerializeToString(), data_prop=True).graph]
-    except onnx.shape_inference.InferenceError:
-        return {}
-    types = {}
-    for graph in graphs:
-        graphs += [x.g for node in graph.node for x in node.attribute if x.HasField("g")]
-        types |= {x.name: x.type for x in (*graph.value_info, *graph.input, *graph.output)}
+    graphs = [onnx.shape_inference.infer_shapes(skeleton.SerializeToString(), data_prop=True).graph]
+    types: dict[str, onnx.TypeProto] = {}
+    for typed in graphs:
+        graphs += [x.g for node in typed.node for x in node.attribute if x.HasField("g")]
+        types |= {x.name: x.type for x in (*typed.value_info, *typed.input, *typed.output)}
     found = {value: types.get(value.name or "", onnx.TypeProto()) for value in _values(model)}
     return {value: x for value, x in found.items() if x.WhichOneof("value") and not oddities.has_map(x)}
 
@@ -184,6 +177,19 @@ def _with_blank_weights(model: ir.Model) -> onnx.ModelProto:
 
 def _stripped(proto: onnx.ModelProto) -> pb.Model:
     return strip(pb.Model.FromString(proto.SerializeToString())).model
+
+
+def _keep_sure_constants(graph: pb.Graph, *, has_defaults: bool) -> None:
+    """Drop the defaults of inputs, which a run may replace, and correct the shapes declared for the rest."""
+    defaults = {value.name for value in graph.input if has_defaults}
+    for position, tensor in reversed(list(enumerate(graph.initializer))):
+        if tensor.name in defaults:
+            del graph.initializer[position]
+    stored = {tensor.name: tensor.dims for tensor in graph.initializer}
+    for value in (*graph.input, *graph.value_info, *graph.output):
+        if value.name in stored:
+            sizes = [pb.Shape.Dimension(dim_value=size) for size in stored[value.name]]
+            value.type.tensor_type.shape.CopyFrom(pb.Shape(dim=sizes))
 
 
 def _inline(model: ir.Model, libraries: Collection[Path]) -> None:

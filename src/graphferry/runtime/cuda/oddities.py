@@ -58,7 +58,7 @@ def _declared(body: onnx.GraphProto | onnx.FunctionProto) -> list[onnx.ValueInfo
 def has_map(kind: onnx.TypeProto) -> bool:
     while (field := kind.WhichOneof("value")) in ("sequence_type", "optional_type"):
         kind = getattr(kind, field).elem_type
-    return field == "map_type"
+    return kind.HasField("map_type")
 
 
 def _hide_map(value: onnx.ValueInfoProto) -> None:
