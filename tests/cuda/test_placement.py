@@ -199,6 +199,21 @@ def test_the_host_waits_for_what_a_branch_or_a_loop_reads_from_the_gpu(gpu):
 
 
 @pytest.mark.on_gpu
+@pytest.mark.parametrize("maker", ["Cast <to = 16> (x)", "com.microsoft.FastGelu(x)"])
+def test_the_host_waits_for_a_tensor_that_no_operator_of_its_own_can_copy(maker, gpu):
+    text = f"""
+        g (float[N, 2, 2] x, bool c) => (float[N, 2, 2] y) {{
+            odd = {maker}
+            y = If(c) <
+                then_branch = t () => (float[N, 2, 2] wide) {{ wide = Cast <to = 1> (odd) }},
+                else_branch = e () => (float[N, 2, 2] same) {{ same = Abs(x) }}>
+        }}"""
+    feeds = {"x": np.ones((1, 2, 2), "float32"), "c": np.array(True)}
+    Runner(model_of(text, in_cpu_scope=["wide"]), ON_CUDA).run(None, feeds)
+    assert gpu.counts().misuses == 0
+
+
+@pytest.mark.on_gpu
 def test_a_sequence_is_not_divided_between_the_sides(gpu):
     text = """
         g (float[N, 2, 2] x, bool c) => (float[N, 2, 2] y) <int64 first = {0}> {

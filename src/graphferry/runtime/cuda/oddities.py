@@ -87,9 +87,8 @@ def _store_as_tensor(attribute: AttributeProto, folder: str) -> None:
 def _dense(tensor: onnx.SparseTensorProto, folder: str) -> onnx.TensorProto:
     values, indices = (numpy_helper.to_array(part, folder) for part in (tensor.values, tensor.indices))
     array = np.full(math.prod(tensor.dims), "" if values.dtype == object else 0, values.dtype)
-    array[np.ravel_multi_index(tuple(indices.T), tuple(tensor.dims)) if indices.ndim == 2 else indices] = (
-        values
-    )
+    places = np.ravel_multi_index(tuple(indices.T), tuple(tensor.dims)) if indices.ndim == 2 else indices
+    array[places] = values
     return numpy_helper.from_array(array.reshape(tensor.dims), tensor.values.name)
 
 

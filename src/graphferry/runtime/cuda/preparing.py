@@ -51,9 +51,10 @@ def _place(model: ir.Model, options: Options) -> None:
         if not gaps.has_substitute(model, node):
             placement.keep_on_host(node)
     placement.save_copies(model)
-    placement.keep_sequences_together(model)
     gaps.rewrite(model)
     gaps.pass_sizes_as_arguments(model, settled)
+    placement.keep_waiting_on_host(model)
+    placement.keep_sequences_together(model)
     placement.hold_places(model)
     placement.fold_in_subgraphs(model)
     placement.order_downloads(model)

@@ -14,6 +14,21 @@ from graphferry.runtime.cuda.placement.marks import is_on_host, keep_on_host
 from graphferry.runtime.cuda.placement.operands import comes_from_host, reads_on_host
 
 
+def keep_waiting_on_host(model: ir.Model) -> None:
+    """We cannot copy a tensor of bfloat16 or of no known type, but a branch on the host waits for it."""
+    for node in model.graph.all_nodes():
+        for inner in graphs.subgraphs(node):
+            read = {
+                x
+                for reader in inner.all_nodes()
+                for i, x in enumerate(reader.inputs)
+                if _is_on_host((reader, i))
+            }
+            entering = [x for x in read if x is not None and (x.graph is node.graph or x in inner.inputs)]
+            if not all(is_numeric(x) or comes_from_host(x) for x in entering):
+                keep_on_host(node)
+
+
 def order_downloads(model: ir.Model) -> None:
     constants = constants_of(model)
     for value in model.graph.inputs:
