@@ -158,9 +158,11 @@ class Batcher:
                     break
             self._serve(batch)
         if is_last:
-            self._backend.close()
-            self._backlog.threads.close()
-            self._has_ended.set()
+            try:
+                self._backend.close()
+            finally:  # or a shutdown would wait for ever
+                self._backlog.threads.close()
+                self._has_ended.set()
 
     def _next_batch(self) -> Batch | None:
         """Return None if this lane should close. Opens another if calls are left for it."""

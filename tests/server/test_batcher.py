@@ -34,6 +34,9 @@ class Pretend(LocalModel):
         self._model._counted_by = {}
         self._run_seconds = 0
 
+    def close(self):
+        del self._model
+
 
 class Harness:
     """A batcher that is busy with a first call until `answers` is called."""
