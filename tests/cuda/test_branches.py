@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 
 import graphferry
@@ -17,6 +16,7 @@ from graphferry.runtime.cuda import graphs
 from graphferry.runtime.cuda.branches import divide_by_streams
 from graphferry.runtime.options import Options
 from graphferry.runtime.runner import Runner
+from support.cuda_parts import answers
 from support.programs import floats
 
 
@@ -28,12 +28,6 @@ def model_of(body, streams, inputs="float[N, 3] x", outputs="float[N, 3] y"):
         if stream := streams.get(node.outputs[0].name):
             node.metadata_props["graphferry.stream"] = stream
     return model
-
-
-def answers(model, values):
-    session = ort.InferenceSession(graphs.serialized(model), providers=["CPUExecutionProvider"])
-    results = session.run(None, {x.name: values[x.name] for x in session.get_inputs()})
-    return {x.name: result for x, result in zip(session.get_outputs(), results, strict=True)}
 
 
 def layout(model):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 import pytest
 
 from graphferry.runtime.cuda import graphs, placement
 from graphferry.runtime.cuda.splitting import NotCapturable, Split
+from support.cuda_parts import answers
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3) - 2
 FEEDS = {"x": X, "sizes": np.array([3, 2]), "flag": np.array(True)}
@@ -22,12 +22,6 @@ def model_of(body, inputs="float[N, 3] x", outputs="y", constants="", marked="",
         if node.outputs[0].name in on_host.split():
             placement.keep_on_host(node)
     return model
-
-
-def answers(model, values):
-    session = ort.InferenceSession(graphs.serialized(model), providers=["CPUExecutionProvider"])
-    results = session.run(None, {x.name: values[x.name] for x in session.get_inputs()})
-    return {x.name: result for x, result in zip(session.get_outputs(), results, strict=True)}
 
 
 def layout(model):

@@ -24,12 +24,12 @@ from graphferry.runtime.cuda.buffers import Staging, device_of
 from graphferry.runtime.cuda.capturable import is_repeatable
 from graphferry.runtime.cuda.parts import closure, extracted, is_numeric, operands
 from graphferry.runtime.cuda.placement import is_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.marks import STREAM
 from graphferry.runtime.cuda.provider import open_on_provider
 from graphferry.runtime.options import Options
 
 log = logging.getLogger(__name__)
 
-_MARK = "graphferry.stream"  # which `ir.stream_scope` sets
 _MOST_BRANCHES = 32  # Each has an arena, and cuBLAS's and cuDNN's handles.
 _MOST_THREADS = 256  # which start only as they are needed
 _HOST = native.OrtDevice(native.OrtDevice.cpu(), native.OrtDevice.default_memory(), 0)
@@ -46,7 +46,7 @@ class Branch:
 def divide_by_streams(model: ir.Model, subject: str) -> list[Branch]:
     """Return the branches, each after those that it reads, or none if the model is to run on one stream."""
     graph = model.graph
-    if not any(_MARK in node.metadata_props for node in graph):
+    if not any(STREAM in node.metadata_props for node in graph):
         return []
     groups = _groups(_sources(graph))
     if len(groups) < 2:
@@ -114,7 +114,7 @@ def _groups(sources: _Sources) -> list[list[ir.Node]]:
 
 def _streams(sources: _Sources) -> dict[ir.Node, str]:
     """A node without a mark, as those added for CUDA are, joins a stream that it lies in the middle of."""
-    streams = {node: node.metadata_props.get(_MARK, "") for node in sources}
+    streams = {node: node.metadata_props.get(STREAM, "") for node in sources}
     feeding: dict[ir.Node, set[str]] = {}
     for node in sources:
         feeding[node] = (

@@ -19,7 +19,7 @@ RUNTIME = f"libcudart.so.{CUDA_MAJOR}"
 # From CUDA's headers.
 _CAPABILITY = (75, 76)  # the attributes for its major and minor number
 _TOTAL_MEMORY_OFFSET = 288  # in cudaDeviceProp
-_NON_BLOCKING = 1
+NON_BLOCKING = 1  # or a stream would take turns with the default one
 _OUT_OF_MEMORY = 2
 
 
@@ -90,7 +90,7 @@ def lasting_error(card: int) -> CudaError | None:
     stream = ctypes.c_void_p()
     try:
         use_card(card)
-        call("cudaStreamCreateWithFlags", ctypes.byref(stream), _NON_BLOCKING)
+        call("cudaStreamCreateWithFlags", ctypes.byref(stream), NON_BLOCKING)
         call("cudaStreamDestroy", stream)
     except CudaError as error:
         return None if error.code == _OUT_OF_MEMORY else error

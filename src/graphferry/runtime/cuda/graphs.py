@@ -115,6 +115,13 @@ def infer_types(node: ir.Node, opset: int) -> None:
             value.shape = ir.serde.deserialize_type_proto_for_shape(proto)
 
 
+def operand(node: ir.Node, position: int = 0) -> ir.Value:
+    """Return an input that is not optional."""
+    value = node.inputs[position]
+    assert value is not None
+    return value
+
+
 def subgraphs(node: ir.Node) -> list[ir.Graph]:
     return [x.as_graph() for x in node.attributes.values() if x.type == ir.AttributeType.GRAPH]
 

@@ -15,8 +15,8 @@ import onnx_ir as ir
 from graphferry.runtime.cuda.capturable import is_repeatable
 from graphferry.runtime.cuda.parts import closure, extracted, is_numeric, operands
 from graphferry.runtime.cuda.placement import is_on_host, reads_on_host, writes_on_host
+from graphferry.runtime.cuda.placement.marks import CAPTURE
 
-_MARK = "graphferry.capture"  # which `ir.cuda_graph_scope` sets
 _FEWEST_NODES = 10  # unless a graph was asked for. With fewer, it saves less than its copies cost
 _MOST_PARTS = 17
 _T = ir.DataType
@@ -39,7 +39,7 @@ class _Kind(Enum):
 
 
 def has_marks(model: ir.Model) -> bool:
-    return any(_MARK in node.metadata_props for node in model.graph.all_nodes())
+    return any(CAPTURE in node.metadata_props for node in model.graph.all_nodes())
 
 
 class Split:
@@ -104,7 +104,7 @@ class Split:
         level = max((self._levels[x] for x in read), default=self._first_level)
         kind = self._kind(node, {self._kinds[x] for x in read})
         if kind is _Kind.DATA:
-            is_wanted = _MARK in node.metadata_props if self._has_marks else level == 1
+            is_wanted = CAPTURE in node.metadata_props if self._has_marks else level == 1
             obstacle = self._obstacle(node) if is_wanted else None
             if obstacle:
                 self.obstacles.append(f"{node.op_type} {node.name or node.outputs[0].name!r} {obstacle}")

@@ -14,7 +14,6 @@ from graphferry.runtime.cuda import contexts, driver
 # Opening a session waits for the whole device, which CUDA refuses while any stream is being captured.
 OPENING_OR_CAPTURING = threading.Lock()
 
-_NON_BLOCKING = 1  # or the stream would take turns with the default one
 _NO_TIMING = 2
 _THREAD_LOCAL = 1  # This thread's waits and allocations end a capture, and other threads' do not.
 _COPY_NODE, _HOST_NODE = 1, 3
@@ -101,7 +100,7 @@ class Stream:
     """A queue of work on this thread's card. One thread at a time may use it."""
 
     def __init__(self) -> None:
-        self.handle = created(self, "cudaStreamCreateWithFlags", "cudaStreamDestroy", _NON_BLOCKING)
+        self.handle = created(self, "cudaStreamCreateWithFlags", "cudaStreamDestroy", driver.NON_BLOCKING)
         self._event = created(self, "cudaEventCreateWithFlags", "cudaEventDestroy", _NO_TIMING)
 
     def copy(self, target: int, source: int, size: int, direction: Direction) -> None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from graphferry.runtime.cuda.checks.sizes import INDEX_TYPES, RESHAPES, Size, Sizes, operand
+from graphferry.runtime.cuda.checks.sizes import INDEX_TYPES, RESHAPES, Size, Sizes
+from graphferry.runtime.cuda.graphs import operand
 
 _PICKS = RESHAPES | frozenset(  # Their elements are among those of their first operand.
     "Compress Expand Gather GatherElements GatherND Slice Split Tile Transpose Unique".split()

@@ -6,7 +6,8 @@ import numpy as np
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.checks.builder import Builder
-from graphferry.runtime.cuda.checks.sizes import RESHAPES, Sizes, operand
+from graphferry.runtime.cuda.checks.sizes import RESHAPES, Sizes
+from graphferry.runtime.cuda.graphs import operand
 
 # These cost about one pass over their elements, and give the same on both devices.
 _CHEAP = RESHAPES | frozenset(

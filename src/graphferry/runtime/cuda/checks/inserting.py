@@ -6,7 +6,8 @@ from graphferry.runtime.cuda import placement
 from graphferry.runtime.cuda.checks.bounds import Bounds
 from graphferry.runtime.cuda.checks.builder import Builder
 from graphferry.runtime.cuda.checks.hoisting import is_cheap
-from graphferry.runtime.cuda.checks.sizes import INDEX_TYPES, operand
+from graphferry.runtime.cuda.checks.sizes import INDEX_TYPES
+from graphferry.runtime.cuda.graphs import operand
 
 _MOST_REPEATED = 64  # nodes
 

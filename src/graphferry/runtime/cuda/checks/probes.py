@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.checks.builder import Builder, Operand
-from graphferry.runtime.cuda.checks.sizes import operand
+from graphferry.runtime.cuda.graphs import operand
 
 Probe = Callable[[Builder, ir.Node], ir.Value]
 PROBES: dict[tuple[str, str], Probe] = {}

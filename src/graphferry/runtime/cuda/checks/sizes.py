@@ -3,17 +3,11 @@
 import numpy as np
 import onnx_ir as ir
 
-from graphferry.runtime.cuda.graphs import infer
+from graphferry.runtime.cuda.graphs import infer, operand
 
 Size = int | str | None  # Two sizes of one name are equal. None is unknown.
 RESHAPES = frozenset({"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"})
 INDEX_TYPES = (ir.DataType.INT32, ir.DataType.INT64)
-
-
-def operand(node: ir.Node, position: int) -> ir.Value:
-    value = node.inputs[position]
-    assert value is not None
-    return value
 
 
 class Sizes:

@@ -5,7 +5,8 @@ import functools
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.gaps.builder import Builder, Gap
-from graphferry.runtime.cuda.gaps.facts import constant, data, may_be_empty, optional
+from graphferry.runtime.cuda.gaps.facts import constant, may_be_empty, optional
+from graphferry.runtime.cuda.graphs import operand
 
 
 def _has_many_inputs(node: ir.Node) -> bool:
@@ -14,7 +15,7 @@ def _has_many_inputs(node: ir.Node) -> bool:
 
 def _in_pairs(op: Builder, node: ir.Node) -> ir.Value:
     """The kernel for three or more launches an empty grid (seen)."""
-    return functools.reduce(functools.partial(op, node.op_type), node.inputs[1:], data(node))
+    return functools.reduce(functools.partial(op, node.op_type), node.inputs[1:], operand(node))
 
 
 def _may_have_crossed_bounds(node: ir.Node) -> bool:
@@ -32,12 +33,17 @@ def _upper_bound_last(op: Builder, node: ir.Node) -> list[ir.Value]:
 
 def _keep_nan(op: Builder, node: ir.Node) -> ir.Value:
     """The kernel's sign of NaN is 0 (read)."""
-    x = data(node)
+    x = operand(node)
     return op("Where", op("IsNaN", x), x, *op.again(x))
 
 
 GAPS = [
     Gap("Max Min Sum", _has_many_inputs, _in_pairs, since=1),
     Gap("Clip", _may_have_crossed_bounds, _upper_bound_last),
-    Gap("Sign", lambda node: data(node).dtype in (ir.DataType.FLOAT, ir.DataType.DOUBLE), _keep_nan, since=9),
+    Gap(
+        "Sign",
+        lambda node: operand(node).dtype in (ir.DataType.FLOAT, ir.DataType.DOUBLE),
+        _keep_nan,
+        since=9,
+    ),
 ]

@@ -4,16 +4,10 @@ from typing import Any
 
 import onnx_ir as ir
 
-from graphferry.runtime.cuda.graphs import FEW_ELEMENTS
+from graphferry.runtime.cuda.graphs import FEW_ELEMENTS, operand
 
 _SELECTIONS = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 _FOLLOWS = "graphferry.follows_a_selection"  # kept, or each layer would search all those before it
-
-
-def data(node: ir.Node, position: int = 0) -> ir.Value:
-    value = node.inputs[position]
-    assert value is not None
-    return value
 
 
 def optional(node: ir.Node, position: int) -> ir.Value | None:
@@ -43,7 +37,7 @@ def may_be_empty(x: ir.Value, axes: list[int] | None = None) -> bool:
 
 def follows_a_selection(node: ir.Node) -> bool:
     """Whether it may get no rows although the model gets some, as when a detector finds nothing."""
-    if not may_be_empty(data(node), [0]):
+    if not may_be_empty(operand(node), [0]):
         return False
     seen, queue = {node}, [node]
     for reader in queue:

@@ -6,13 +6,14 @@ import numpy as np
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.gaps.builder import Builder, Gap
-from graphferry.runtime.cuda.gaps.facts import constant, data, is_integer, rank
+from graphferry.runtime.cuda.gaps.facts import constant, is_integer, rank
+from graphferry.runtime.cuda.graphs import operand
 
 _DOUBLE, _INT64 = ir.DataType.DOUBLE, ir.DataType.INT64
 
 
 def _axes_after(node: ir.Node, default: int) -> int | None:
-    axis, count = node.attributes.get_int("axis", default), rank(data(node))
+    axis, count = node.attributes.get_int("axis", default), rank(operand(node))
     if axis < 0:
         return -axis - 1
     return None if count is None else count - 1 - axis
@@ -20,7 +21,7 @@ def _axes_after(node: ir.Node, default: int) -> int | None:
 
 def _along_the_last_axis(op: Builder, node: ir.Node) -> ir.Value | None:
     """Any other axis goes to cuDNN (seen), which promises nothing of ties or NaN."""
-    x = data(node)
+    x = operand(node)
     if x.shape is None:
         return None
     order = list(range(len(x.shape)))
@@ -44,7 +45,7 @@ def _has_32_bits(x: ir.Value | None) -> bool:
         return bool((known >= sys.float_info.max).all())
     node = x.producer()
     if node is not None and node.op_type == "Cast":
-        return data(node).dtype in (ir.DataType.FLOAT16, ir.DataType.FLOAT)
+        return operand(node).dtype in (ir.DataType.FLOAT16, ir.DataType.FLOAT)
     return node is not None and node.op_type in ("Min", "Where") and all(map(_has_32_bits, node.inputs))
 
 
@@ -53,7 +54,7 @@ def _by_distinct_keys(op: Builder, node: ir.Node) -> list[ir.Value] | None:
 
     So each element is ranked by a finite key of 64 bits, whose last digits hold its position.
     """
-    x, axis, later = data(node), node.attributes.get_int("axis", -1), _axes_after(node, -1)
+    x, axis, later = operand(node), node.attributes.get_int("axis", -1), _axes_after(node, -1)
     if later is None or not _has_32_bits(x):
         return None
     positions = op("Reshape", op("Range", 0, op.size(x, axis), 1), [-1] + [1] * later)

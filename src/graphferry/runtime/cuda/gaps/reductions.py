@@ -3,7 +3,8 @@
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.gaps.builder import Builder, Gap
-from graphferry.runtime.cuda.gaps.facts import constant, data, may_be_empty, optional
+from graphferry.runtime.cuda.gaps.facts import constant, may_be_empty, optional
+from graphferry.runtime.cuda.graphs import operand
 
 _REDUCTIONS = "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare"
 
@@ -18,7 +19,7 @@ def _axes(node: ir.Node) -> list[int] | None:
 
 
 def may_reduce_nothing(node: ir.Node) -> bool:
-    return may_be_empty(data(node), _axes(node))
+    return may_be_empty(operand(node), _axes(node))
 
 
 def may_have_no_axes(node: ir.Node) -> bool:
@@ -41,12 +42,12 @@ def _squeeze_afterwards(op: Builder, node: ir.Node) -> ir.Value | None:
 
 
 def _reaches_infinity(node: ir.Node) -> bool:
-    return data(node).dtype in (ir.DataType.FLOAT, ir.DataType.DOUBLE)
+    return operand(node).dtype in (ir.DataType.FLOAT, ir.DataType.DOUBLE)
 
 
 def _of_halves(op: Builder, node: ir.Node) -> ir.Value:
     """cuDNN's maximum of -inf is the lowest finite number (read). Doubled, only that one overflows."""
-    x = data(node)
+    x = operand(node)
     (half,) = op.again(op("Mul", x, op.constant(0.5, x.dtype)), *node.inputs[1:])
     return op("Add", half, half)
 

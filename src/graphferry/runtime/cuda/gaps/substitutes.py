@@ -4,7 +4,8 @@ import numpy as np
 import onnx_ir as ir
 
 from graphferry.runtime.cuda.gaps.builder import Builder, Gap
-from graphferry.runtime.cuda.gaps.facts import constant, data, optional
+from graphferry.runtime.cuda.gaps.facts import constant, optional
+from graphferry.runtime.cuda.graphs import operand
 
 _T = ir.DataType
 _BYTES = dict.fromkeys([_T.INT8, _T.UINT8], _T.INT32)
@@ -23,11 +24,11 @@ _END = 2**63 - 1
 
 
 def _is_narrow(node: ir.Node) -> bool:
-    return data(node).dtype in _WIDER[node.op_type] and not node.attributes.get_int("select_last_index", 0)
+    return operand(node).dtype in _WIDER[node.op_type] and not node.attributes.get_int("select_last_index", 0)
 
 
 def _widened(op: Builder, node: ir.Node) -> ir.Value:
-    narrow = data(node).dtype
+    narrow = operand(node).dtype
     assert narrow is not None
     wide = _WIDER[node.op_type][narrow]
     operands = []
@@ -40,12 +41,12 @@ def _widened(op: Builder, node: ir.Node) -> ir.Value:
 
 def _pads_int64(node: ir.Node) -> bool:
     fill = optional(node, 2)
-    return data(node).dtype == _T.INT64 and (fill is None or constant(fill) is not None)
+    return operand(node).dtype == _T.INT64 and (fill is None or constant(fill) is not None)
 
 
 def _pad_halves(op: Builder, node: ir.Node) -> ir.Value:
     """A float64 holds 32 bits exactly."""
-    x, fill = data(node), constant(optional(node, 2))
+    x, fill = operand(node), constant(optional(node, 2))
     number = 0 if fill is None else fill.item()
     high = op("Div", x, 2**32)
     halves = [(high, number >> 32), (op("Sub", x, op("Mul", high, 2**32)), number % 2**32)]
@@ -60,7 +61,7 @@ def _pad_halves(op: Builder, node: ir.Node) -> ir.Value:
 
 def _uneven_pads(node: ir.Node) -> tuple[list[int], list[int]] | None:
     """Return what a ConvTranspose cuts from the start and end of each axis, if the provider refuses it."""
-    given, weights = node.attributes, data(node, 1).shape
+    given, weights = node.attributes, operand(node, 1).shape
     if weights is None or not weights.is_static() or "output_shape" in given:
         return None
     count, mode = len(weights) - 2, given.get_string("auto_pad", "NOTSET")

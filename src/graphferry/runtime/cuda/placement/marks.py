@@ -1,9 +1,10 @@
-"""The mark of a node that stays on the host."""
+"""The marks that say where a node runs."""
 
 import onnx_ir as ir
 
 _DEVICE = "graphferry.device"  # which `ir.device_scope` sets too
-_FOR_THE_GPU = ("graphferry.capture", "graphferry.stream")
+CAPTURE = "graphferry.capture"  # which `ir.cuda_graph_scope` sets
+STREAM = "graphferry.stream"  # which `ir.stream_scope` sets
 
 
 def keep_on_host(node: ir.Node) -> None:
@@ -20,4 +21,4 @@ def is_on_host(node: ir.Node) -> bool:
 
 def is_in_a_scope(node: ir.Node) -> bool:
     """Whether it has been said where this node should run."""
-    return any(key in node.metadata_props for key in (_DEVICE, *_FOR_THE_GPU))
+    return any(key in node.metadata_props for key in (_DEVICE, CAPTURE, STREAM))
